@@ -1,0 +1,143 @@
+//! The command line. `analyze`'s flags are also the keys of its config file.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand};
+use serde::Deserialize;
+
+use crate::engine::Engine;
+use crate::lang::Lang;
+use crate::parse::FORMATS;
+use crate::report::Mute;
+use crate::report::manual::Server;
+use crate::rules::Severity;
+
+const EXAMPLES: &str = "\
+Examples:
+  qrtz-digest analyze /var/log/mysql/slow.log
+  qrtz-digest analyze logs.zip --schema schema.sql --pool-size 10 --lang zh-CN
+  ssh db1 cat /var/log/postgresql/postgresql.log | qrtz-digest analyze -
+  qrtz-digest analyze /var/log/mysql --state state.json --out report --baseline report --quiet
+
+Exit codes:
+  0  report written
+  1  report written, with a finding at or above --fail-on
+  2  no report: bad usage, no readable log, or a folder that cannot be written
+  3  report written, but some input was lost";
+
+/// Tells from MySQL and PostgreSQL slow logs whether the Quartz scheduler hurts the database, why, and what to run.
+#[derive(Parser)]
+#[command(name = "qrtz-digest", version, after_help = EXAMPLES, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Language of the text; zh-CN implies --bom [default: en]
+    #[arg(long, global = true, ignore_case = true, display_order = 100)]
+    pub lang: Option<Lang>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Read logs and write the reports
+    #[command(after_help = EXAMPLES)]
+    Analyze(Box<Flags>),
+    /// Explain a rule, an operation or a table; with no name, list them
+    Explain { name: Option<String> },
+    /// Print the server settings that make a log worth reading
+    Setup { server: Server },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Flags {
+    /// Files, folders, archives, or - for standard input
+    #[arg(value_name = "PATH", required_unless_present = "config")]
+    pub paths: Vec<PathBuf>,
+    /// Folder for the reports [default: qrtz-report]
+    #[arg(long, short, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// TOML file whose keys are these flags; flags win
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+    /// [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+
+    /// Output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s, for the index audit
+    #[arg(long, value_name = "FILE", help_heading = "Diagnosis")]
+    pub schema: Vec<PathBuf>,
+    /// Connections in one node's pool
+    #[arg(long, value_name = "N", help_heading = "Diagnosis")]
+    pub pool_size: Option<NonZeroU64>,
+    /// Rows that a statement must read to count as a scan [default: 1000]
+    #[arg(long, value_name = "N", help_heading = "Diagnosis")]
+    pub scan_rows: Option<NonZeroU64>,
+    /// Take tables with this prefix for Quartz's, whatever columns a statement names
+    #[arg(long, value_name = "PREFIX", help_heading = "Diagnosis")]
+    pub table_prefix: Vec<String>,
+
+    /// Leave out what ended earlier: yesterday, today, 24h, 7d, 2025-03-04 or "2025-03-04 09:00"
+    #[arg(long, value_name = "WHEN", help_heading = "Selection")]
+    pub since: Option<String>,
+    /// Leave out what ended at this time or later
+    #[arg(long, value_name = "WHEN", help_heading = "Selection")]
+    pub until: Option<String>,
+    /// Keep only this database; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Selection")]
+    pub database: Vec<String>,
+
+    /// Zone of log times that name none, and of the times shown: Asia/Shanghai or +08:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", help_heading = "Input", allow_hyphen_values = true)]
+    pub timezone: Option<String>,
+    /// Encoding of logs that are not UTF-8: gbk, shift_jis, utf-16le...
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    pub encoding: Option<String>,
+    /// Read every input as this, and do not detect it
+    #[arg(long, help_heading = "Input", value_parser = PossibleValuesParser::new(FORMATS.iter().map(|format| format.name)))]
+    pub format: Option<String>,
+    /// PostgreSQL's setting, for a prefix whose user and database have no label
+    #[arg(long, value_name = "PREFIX", help_heading = "Input")]
+    pub log_line_prefix: Option<String>,
+    /// What a column of an export holds: sql=Text, duration=Elapsed:ms, end, database, rows-examined...
+    #[arg(long, value_name = "FIELD=NAME[:UNIT]", help_heading = "Input")]
+    pub column: Vec<String>,
+    /// The server behind an export of statements [default: mysql]
+    #[arg(long, help_heading = "Input")]
+    pub engine: Option<Engine>,
+
+    /// Also write statements.csv, with a row for each Quartz execution
+    #[arg(long, help_heading = "Output")]
+    pub statements: bool,
+    /// Put each class's slowest statement, values and all, in queries.csv and report.json
+    #[arg(long, help_heading = "Output")]
+    pub show_literals: bool,
+    /// Start CSV files with a byte order mark, so that Excel reads them as UTF-8
+    #[arg(long, help_heading = "Output")]
+    pub bom: bool,
+
+    /// Remember what was read, and read only what is new
+    #[arg(long, value_name = "FILE", help_heading = "Every night")]
+    pub state: Option<PathBuf>,
+    /// Compare with the report in this folder, which may be --out itself
+    #[arg(long, value_name = "DIR", help_heading = "Every night")]
+    pub baseline: Option<PathBuf>,
+    /// Exit with 1 if a finding is at least this severe
+    #[arg(long, value_name = "SEVERITY", help_heading = "Every night")]
+    pub fail_on: Option<Severity>,
+    /// Print nothing unless there is a problem or input was lost
+    #[arg(long, short, help_heading = "Every night")]
+    pub quiet: bool,
+
+    // Only in the config file.
+    #[arg(skip)]
+    pub version: Option<u64>,
+    #[arg(skip)]
+    pub lang: Option<Lang>,
+    #[arg(skip)]
+    pub mute: Vec<Mute>,
+}

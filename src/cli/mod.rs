@@ -1,0 +1,77 @@
+//! The edge: flags, the clock, the terminal and the exit code. Nothing here knows a log format.
+
+mod analyze;
+mod args;
+mod config;
+mod moment;
+mod progress;
+mod settings;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::lang::say;
+use crate::report::manual;
+use args::{Cli, Command};
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    /// A finding at or above `--fail-on`.
+    Found = 1,
+    NoReport = 2,
+    InputLost = 3,
+}
+
+/// Runs the command line in `arguments`, the first of which is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let exit = match Cli::try_parse_from(arguments) {
+        Ok(cli) => execute(cli).unwrap_or_else(|message| {
+            complain(&message);
+            Exit::NoReport
+        }),
+        Err(usage) => {
+            _ = usage.print();
+            if usage.use_stderr() { Exit::NoReport } else { Exit::Done }
+        }
+    };
+    ExitCode::from(exit as u8)
+}
+
+/// An error is a message for the user.
+fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
+    let lang = given_lang.unwrap_or_default();
+    let text = match command {
+        Command::Analyze(flags) => {
+            return analyze::run(settings::Settings::new(*flags, given_lang, jiff::Timestamp::now())?);
+        }
+        Command::Explain { name } => manual::explain(name.as_deref(), lang).ok_or_else(|| {
+            let name = name.unwrap_or_default();
+            say!(
+                lang,
+                "{name:?} is no rule, operation or table; `qrtz-digest explain` lists them",
+                "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
+            )
+        })?,
+        Command::Setup { server } => manual::setup(server, lang),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "qrtz-digest", &mut script);
+            String::from_utf8_lossy(&script).into_owned()
+        }
+    };
+    print(&text);
+    Ok(Exit::Done)
+}
+
+/// A closed pipe, as after `| head`, is no error.
+fn print(text: &str) {
+    _ = io::stdout().write_all(text.as_bytes());
+}
+
+fn complain(message: &str) {
+    _ = writeln!(io::stderr(), "qrtz-digest: {message}");
+}

@@ -1,0 +1,203 @@
+//! Flags and config, checked once and turned into each stage's settings.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::args::Flags;
+use super::{config, moment};
+use crate::lang::{Lang, say};
+use crate::quartz::Table;
+use crate::report::{self, Baseline, BaselineError, describe_io_error};
+use crate::rules::{self, Severity};
+use crate::sql::schema::Schema;
+use crate::wording::Wording;
+use crate::{digest, parse, pipeline};
+
+pub struct Settings {
+    pub paths: Vec<PathBuf>,
+    pub out: PathBuf,
+    pub state: Option<PathBuf>,
+    /// Our own files, which may lie in a folder of logs.
+    pub not_logs: Vec<PathBuf>,
+    /// 0 is one for each core.
+    pub threads: usize,
+    pub is_quiet: bool,
+    pub with_bom: bool,
+    pub fail_on: Option<Severity>,
+    pub pipeline: pipeline::Settings,
+    pub rules: rules::Settings,
+    pub report: report::Settings,
+}
+
+/// Reads a flag's value, or says what was expected of it.
+fn checked<T>(flag: &str, text: &str, value: Option<T>, expected: &str, lang: Lang) -> Result<T, String> {
+    value.ok_or_else(|| {
+        say!(
+            lang,
+            "{flag} {text:?} is not understood; give {expected}",
+            "无法识别 {flag} {text:?}；可用的写法：{expected}"
+        )
+    })
+}
+
+impl Settings {
+    pub fn new(flags: Flags, given_lang: Option<Lang>, now: Timestamp) -> Result<Self, String> {
+        let flags = match flags.config.clone() {
+            Some(path) => config::fill(flags, &path, given_lang.unwrap_or_default())?,
+            None => flags,
+        };
+        let lang = given_lang.or(flags.lang).unwrap_or_default();
+        if flags.paths.is_empty() {
+            return Err(say!(
+                lang,
+                "no log is named, on the command line or as `paths` in the config",
+                "命令行和配置文件的 paths 中都没有指定日志"
+            ));
+        }
+        if flags.state.is_some() && flags.until.is_some() {
+            return Err(say!(
+                lang,
+                "--until cannot go with --state: later records would count as read and never be reported",
+                "--until 不能与 --state 同用：更晚的记录会被记为已读，从而永远不会出现在报告中"
+            ));
+        }
+        let zone =
+            |text: &String| checked("--timezone", text, moment::timezone(text), "Asia/Shanghai, UTC, +08:00", lang);
+        let wording = Wording { lang, timezone: flags.timezone.as_ref().map(zone).transpose()? };
+        let pipeline = pipeline_settings(&flags, &wording, now)?;
+        let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
+        let lock = flags.state.as_deref().map(crate::state::StateFile::lock_path);
+        let own = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
+        Ok(Self {
+            paths: flags.paths,
+            out,
+            state: flags.state,
+            not_logs: own.into_iter().flatten().chain(flags.schema.iter().cloned()).collect(),
+            threads: flags.threads.map_or(0, Into::into),
+            is_quiet: flags.quiet,
+            with_bom: flags.bom || lang == Lang::ZhCn,
+            fail_on: flags.fail_on,
+            rules: rules::Settings {
+                wording: wording.clone(),
+                scan_rows: pipeline.digest.scan_rows,
+                pool_size: flags.pool_size.map(Into::into),
+                schema: schema(&flags.schema, lang)?,
+            },
+            report: report::Settings {
+                wording,
+                mutes: flags.mute,
+                baseline: flags.baseline.map(|folder| baseline(&folder, lang)).transpose()?,
+            },
+            pipeline,
+        })
+    }
+}
+
+fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result<pipeline::Settings, String> {
+    let (lang, local_now) = (wording.lang, now.to_zoned_datetime(wording.timezone.clone().unwrap_or(TimeZone::UTC)));
+    let bound = |flag, text: &Option<String>, open: i64| match text {
+        Some(text) => checked(
+            flag,
+            text,
+            moment::moment(text, &local_now),
+            "yesterday, today, 24h, 7d, 2025-03-04, \"2025-03-04 09:00\"",
+            lang,
+        )
+        .map(Timestamp::as_microsecond),
+        None => Ok(open),
+    };
+    let period = bound("--since", &flags.since, i64::MIN)?..bound("--until", &flags.until, i64::MAX)?;
+    if period.is_empty() {
+        return Err(say!(lang, "--since must be before --until", "--since 必须早于 --until"));
+    }
+    let encoding = |text: &String| {
+        checked(
+            "--encoding",
+            text,
+            encoding_rs::Encoding::for_label_no_replacement(text.as_bytes()),
+            "gbk, gb18030, big5, shift_jis, utf-16le, windows-1252",
+            lang,
+        )
+    };
+    let format_names = parse::FORMATS.iter().map(|format| format.name).collect::<Vec<_>>().join(", ");
+    let format = |text: &String| {
+        checked(
+            "--format",
+            text,
+            parse::FORMATS.iter().copied().find(|format| format.name == text),
+            &format_names,
+            lang,
+        )
+    };
+    let prefix = |text: &String| checked("--log-line-prefix", text, text.parse().ok(), "'%m [%p] %q%u@%d '", lang);
+    let column =
+        |text: &String| checked("--column", text, text.parse().ok(), &parse::export::GivenColumn::usage(), lang);
+    let usual = pipeline::Settings::default();
+    Ok(pipeline::Settings {
+        encoding: flags.encoding.as_ref().map(encoding).transpose()?,
+        format: flags.format.as_ref().map(format).transpose()?,
+        parse: parse::Options {
+            lang,
+            timezone: wording.timezone.clone(),
+            now,
+            line_prefix: flags.log_line_prefix.as_ref().map(prefix).transpose()?,
+            columns: flags.column.iter().map(column).collect::<Result<_, _>>()?,
+            export_engine: flags.engine,
+        },
+        digest: digest::Settings {
+            period,
+            databases: flags.database.clone(),
+            table_prefixes: flags.table_prefix.iter().map(|prefix| prefix.to_ascii_lowercase()).collect(),
+            scan_rows: flags.scan_rows.map_or(usual.digest.scan_rows, Into::into),
+            keeps_examples: flags.show_literals,
+            lists_executions: flags.statements,
+        },
+        ..usual
+    })
+}
+
+fn schema(paths: &[PathBuf], lang: Lang) -> Result<Schema, String> {
+    let mut schema = Schema::default();
+    for path in paths {
+        let in_file = |problem: String| format!("{}: {problem}", path.display());
+        let (dump, known) =
+            (config::read_text(path).map_err(|error| in_file(describe_io_error(&error, lang)))?, schema.tables.len());
+        schema.read(&dump, |name| !Table::readings(name).is_empty()).map_err(|unreadable| {
+            in_file(say!(
+                lang,
+                "the statement at line {line} cannot be read, and passing over it could make an index look missing; remove it, or leave out --schema",
+                "无法解析第 {line} 行的语句，跳过它可能会误报缺少索引；请删除该语句，或不使用 --schema",
+                line = unreadable.line,
+            ))
+        })?;
+        if schema.tables.len() == known {
+            return Err(in_file(say!(
+                lang,
+                "it creates no Quartz table; give what mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s prints",
+                "其中没有 Quartz 表的建表语句；请提供 mysqldump --no-data、SHOW CREATE TABLE 或 pg_dump -s 的输出"
+            )));
+        }
+    }
+    Ok(schema)
+}
+
+fn baseline(folder: &Path, lang: Lang) -> Result<Baseline, String> {
+    Baseline::read(folder).map_err(|error| {
+        let problem = match error {
+            BaselineError::Newer { version } => say!(
+                lang,
+                "its report has schema version {version}, from a newer qrtz-digest",
+                "其中报告的格式版本为 {version}，来自更新的 qrtz-digest"
+            ),
+            BaselineError::Damaged => say!(
+                lang,
+                "its report.json is damaged or is not ours; remove it to start afresh",
+                "其中的 report.json 已损坏或不是本工具生成的；删除后可重新开始"
+            ),
+            BaselineError::Io(error) => describe_io_error(&error, lang),
+        };
+        format!("--baseline {}: {problem}", folder.display())
+    })
+}

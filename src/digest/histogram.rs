@@ -1,0 +1,133 @@
+//! Percentiles of durations, within 1%. Counts are integers, so a merge gives the same result in any order.
+//!
+//! A log has thousands of classes, most of them rare or narrow. So a histogram is a plain list at first, and later
+//! holds only the buckets between its least and its greatest value.
+
+/// 64 buckets to each power of two put a bucket's middle within 0.8% of any value in it.
+const PRECISION_BITS: u32 = 6;
+const MAX_LISTED: usize = 64;
+
+#[derive(Clone, Debug)]
+pub enum Histogram {
+    Listed(Vec<u16>),
+    Counted { first_bucket: u16, counts: Vec<u32> },
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self::Listed(Vec::new())
+    }
+}
+
+#[inline]
+fn bucket_of(value: u64) -> u16 {
+    let shift = (value | 1 << PRECISION_BITS).ilog2() - PRECISION_BITS;
+    ((u64::from(shift) << PRECISION_BITS) + (value >> shift)) as u16
+}
+
+fn middle_of(bucket: u16) -> u64 {
+    let shift = (u32::from(bucket) >> PRECISION_BITS).saturating_sub(1);
+    let least = (u64::from(bucket) - (u64::from(shift) << PRECISION_BITS)) << shift;
+    least + (1 << shift) / 2
+}
+
+impl Histogram {
+    #[inline]
+    pub fn add(&mut self, value: u64) {
+        self.count(bucket_of(value), 1);
+    }
+
+    #[inline]
+    fn count(&mut self, bucket: u16, times: u32) {
+        if let Self::Counted { first_bucket, counts } = self
+            && let Some(count) = counts.get_mut(usize::from(bucket.wrapping_sub(*first_bucket)))
+        {
+            *count = count.saturating_add(times);
+        } else {
+            self.make_room(bucket, times);
+        }
+    }
+
+    fn make_room(&mut self, bucket: u16, times: u32) {
+        match self {
+            Self::Listed(buckets) if buckets.len() + times as usize <= MAX_LISTED => {
+                buckets.extend((0..times).map(|_| bucket))
+            }
+            Self::Listed(buckets) => {
+                let buckets = std::mem::take(buckets);
+                *self = Self::Counted { first_bucket: bucket, counts: vec![times] };
+                buckets.into_iter().for_each(|bucket| self.count(bucket, 1));
+            }
+            Self::Counted { first_bucket, counts } => {
+                let (below, length) = (
+                    usize::from(first_bucket.saturating_sub(bucket)),
+                    usize::from(bucket.saturating_sub(*first_bucket)) + 1,
+                );
+                counts.reserve_exact(below + length.saturating_sub(counts.len()));
+                counts.resize(counts.len().max(length), 0);
+                counts.splice(..0, (0..below).map(|_| 0));
+                *first_bucket = bucket.min(*first_bucket);
+                counts[usize::from(bucket - *first_bucket)] = times;
+            }
+        }
+    }
+
+    /// Buckets and their counts, in order.
+    fn buckets(&self) -> Vec<(u16, u32)> {
+        let mut buckets: Vec<_> = match self {
+            Self::Listed(buckets) => buckets.iter().map(|&bucket| (bucket, 1)).collect(),
+            Self::Counted { first_bucket, counts } => {
+                (*first_bucket..).zip(counts.iter().copied()).filter(|&(_, count)| count > 0).collect()
+            }
+        };
+        buckets.sort_unstable();
+        buckets
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.buckets().into_iter().for_each(|(bucket, count)| self.count(bucket, count));
+    }
+
+    /// By nearest rank. `None` if nothing was added.
+    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u64>; N] {
+        let buckets = self.buckets();
+        let total: u64 = buckets.iter().map(|&(_, count)| u64::from(count)).sum();
+        percents.map(|percent| {
+            let mut seen = 0;
+            let reaches_rank = |&&(_, count): &&(u16, u32)| {
+                seen += u64::from(count);
+                seen * 100 >= total * percent
+            };
+            buckets.iter().find(reaches_rank).map(|&(bucket, _)| middle_of(bucket))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn merged_percentiles_are_within_one_percent(
+            mut values in prop::collection::vec((0..48_u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)), 1..400),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let (mut first, mut second) = (Histogram::default(), Histogram::default());
+            let (head, tail) = values.split_at(cut.index(values.len()));
+            head.iter().for_each(|&value| first.add(value));
+            tail.iter().for_each(|&value| second.add(value));
+            first.merge(&second);
+            values.sort_unstable();
+            for (percent, estimate) in [50, 95, 99].into_iter().zip(first.percentiles([50, 95, 99])) {
+                let exact = values[(values.len() * percent).div_ceil(100) - 1];
+                prop_assert!(estimate.unwrap().abs_diff(exact) * 100 <= exact);
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Finds each event's class. The lexer and the classifier run only for a statement whose key is new.
+
+use foldhash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::class::{Class, SetId, class_id};
+use crate::engine::Engine;
+use crate::limits::{MAX_CLASS_TEXT_BYTES, MAX_CLASSES};
+use crate::parse::Event;
+use crate::quartz::{self, LOCK_NAMES, Operation, Statement, Table};
+use crate::sql::{self, Compared, Keyer, Shape};
+
+/// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
+const MAX_KEYS: usize = 1 << 18;
+/// Sets apart the key and id of a lock table's statement that names one of Quartz's locks.
+const QUARTZ_LOCK_SALT: u64 = 0x5152_545A;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Quartz(SetId, Operation),
+    EndsTransaction,
+    /// Quartz's only where the lock has one of Quartz's names.
+    MaybeQuartzLock,
+    Other,
+}
+
+/// A class that asks for a row of its own.
+#[derive(Clone, Copy)]
+pub struct Application {
+    pub id: u64,
+    pub text_bytes: usize,
+    pub is_exempt: bool,
+}
+
+/// Gives rows to the first classes that apply.
+#[derive(Default)]
+pub struct Admission {
+    admitted: HashSet<u64>,
+    text_bytes: usize,
+}
+
+impl Admission {
+    pub fn admits(&mut self, class: Application) -> bool {
+        let has_room = self.admitted.len() < MAX_CLASSES && self.text_bytes < MAX_CLASS_TEXT_BYTES;
+        if has_room {
+            self.enrol(class);
+        }
+        has_room || class.is_exempt || self.admitted.contains(&class.id)
+    }
+
+    /// Counts a class that has its row, whether or not there is room.
+    pub fn enrol(&mut self, class: Application) {
+        if !class.is_exempt && self.admitted.insert(class.id) {
+            self.text_bytes += class.text_bytes;
+        }
+    }
+
+    pub fn is_unused(&self) -> bool {
+        self.admitted.is_empty()
+    }
+}
+
+pub struct Row {
+    pub id: u64,
+    pub role: Role,
+    pub class: Class,
+}
+
+pub struct Rows<'s> {
+    engine: Engine,
+    prefixes: &'s [String],
+    keyer: Keyer,
+    rows: Vec<Row>,
+    by_id: HashMap<u64, u32>,
+    by_key: HashMap<u64, u32>,
+    /// Rows from here on are new in this block, and not yet admitted.
+    first_new: usize,
+    new_keys: Vec<u64>,
+    last_database: (Vec<u8>, u64),
+}
+
+impl<'s> Rows<'s> {
+    pub fn new(engine: Engine, prefixes: &'s [String]) -> Self {
+        let (keyer, by_id, by_key) = (Keyer::default(), HashMap::default(), HashMap::default());
+        Self {
+            engine,
+            prefixes,
+            keyer,
+            rows: Vec::new(),
+            by_id,
+            by_key,
+            first_new: 0,
+            new_keys: Vec::new(),
+            last_database: (Vec::new(), xxh3_64(b"")),
+        }
+    }
+
+    #[inline]
+    pub fn of(&mut self, event: &Event) -> &mut Row {
+        let database = event.database.unwrap_or_default();
+        if self.last_database.0 != database {
+            database.clone_into(&mut self.last_database.0);
+            self.last_database.1 = xxh3_64(database);
+        }
+        let key = self.keyer.key(event.sql, self.engine) ^ self.last_database.1.rotate_left(1);
+        let mut index = self.find(key, event, false);
+        if self.rows[index].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
+            index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
+        }
+        &mut self.rows[index]
+    }
+
+    #[inline]
+    fn find(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> usize {
+        self.by_key.get(&key).copied().unwrap_or_else(|| self.learn(key, event, is_quartz_lock)) as usize
+    }
+
+    #[inline(never)]
+    fn learn(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> u32 {
+        let (engine, database) = (self.engine, event.database.unwrap_or_default());
+        let text = sql::normalise(event.sql, engine);
+        let id = class_id(engine, database, sql::query_id(&text)) ^ if is_quartz_lock { QUARTZ_LOCK_SALT } else { 0 };
+        let index = match self.by_id.get(&id) {
+            Some(&index) => {
+                let class = &mut self.rows[index as usize].class;
+                if let Some(named) = class.statement().map(|statement| statement.named.folded()) {
+                    class.note_spelling(sql::spelling_of(&named, event.sql, engine));
+                }
+                index
+            }
+            None => {
+                let statement = self.classify(&text, event);
+                let is_unproven =
+                    !is_quartz_lock && statement.as_ref().is_some_and(|statement| statement.needs_quartz_lock_name);
+                let ends_transaction = ["commit", "rollback", "end"].contains(&text.as_str());
+                let class = Class::new(engine, database, text, statement.filter(|_| !is_unproven));
+                let role = match &class.quartz {
+                    Some(quartz) => Role::Quartz(quartz.set, quartz.statement.operation),
+                    None if is_unproven => Role::MaybeQuartzLock,
+                    None if ends_transaction => Role::EndsTransaction,
+                    None => Role::Other,
+                };
+                self.push(Row { id, role, class })
+            }
+        };
+        self.by_key.insert(key, index);
+        self.new_keys.push(key);
+        index
+    }
+
+    fn classify(&self, text: &str, event: &Event) -> Option<Statement> {
+        // Far more than any statement of Quartz's. It bounds the work on a huge one.
+        const SHAPED_BYTES: usize = 1 << 16;
+        let text = Some(&text[..text.floor_char_boundary(SHAPED_BYTES)]).filter(|text| Table::is_mentioned_in(text))?;
+        let statement = quartz::classify(&Shape::of(text, self.engine), self.prefixes)?;
+        Some(Statement { named: sql::spelling_of(&statement.named, event.sql, self.engine), ..statement })
+    }
+
+    fn push(&mut self, row: Row) -> u32 {
+        let index = self.rows.len() as u32;
+        self.by_id.insert(row.id, index);
+        self.rows.push(row);
+        index
+    }
+
+    /// The classes first met in this block, in order.
+    pub fn applications(&self) -> impl Iterator<Item = Application> {
+        self.rows[self.first_new..].iter().map(|row| row.class.application(row.id))
+    }
+
+    /// Ends the block. `admitted` answers each of `applications`.
+    pub fn settle(&mut self, admitted: &[bool]) {
+        if admitted.contains(&false) {
+            self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
+            let new_rows = self.rows.split_off(self.first_new);
+            new_rows.iter().for_each(|row| _ = self.by_id.remove(&row.id));
+            for (row, &is_admitted) in new_rows.into_iter().zip(admitted) {
+                let (id, class) = if is_admitted { (row.id, row.class) } else { row.class.into_other() };
+                match self.by_id.get(&id) {
+                    Some(&index) => self.rows[index as usize].class.merge(class),
+                    None => _ = self.push(Row { id, class, role: if is_admitted { row.role } else { Role::Other } }),
+                }
+            }
+        }
+        if self.by_key.len() > MAX_KEYS {
+            self.by_key.clear();
+        }
+        self.new_keys.clear();
+        self.first_new = self.rows.len();
+    }
+
+    /// A row that only led on to its Quartz twin has nothing in it.
+    pub fn finish(self) -> HashMap<u64, Class> {
+        let is_used = |row: &Row| row.role != Role::MaybeQuartzLock || row.class.calls > 0 || row.class.time_us > 0;
+        self.rows.into_iter().filter(is_used).map(|row| (row.id, row.class)).collect()
+    }
+}
+
+/// The value of a column that a statement compares, whether it is written in place or bound.
+pub fn value_of<'a>(compared: Option<Compared<'a>>, event: &Event<'a>) -> &'a [u8] {
+    match compared {
+        Some(Compared::Text(text)) => text,
+        Some(Compared::Parameter(name)) => sql::bound_value(event.parameters, name).unwrap_or_default(),
+        None => b"",
+    }
+}
+
+fn names_quartz_lock(event: &Event, engine: Engine) -> bool {
+    let [lock] = sql::compared_with(event.sql, engine, ["LOCK_NAME"]);
+    LOCK_NAMES.iter().any(|name| name.as_bytes() == value_of(lock, event))
+}

@@ -1,0 +1,81 @@
+//! The part of the digest that must see a file's events in order.
+
+use super::class::SetId;
+use super::executions::{Execution, ExecutionSink, Listing};
+use super::locks::LockWatch;
+use super::pool::PoolWatch;
+use super::rows::{Admission, Application};
+use super::{Digest, NameId};
+use crate::quartz::Operation;
+
+/// What the sequence needs of one event.
+#[derive(Clone, Copy)]
+pub struct Tick {
+    pub end_us: Option<i64>,
+    /// The log gave the fraction of the second.
+    pub is_exact: bool,
+    pub duration_us: u64,
+    pub is_call: bool,
+    pub has_failed: bool,
+    pub session: u64,
+    pub client: NameId,
+    /// `None` is the end of a transaction.
+    pub quartz: Option<(SetId, Operation)>,
+    /// Set where the statement takes a row lock.
+    pub lock: Option<Lock>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lock {
+    /// The scheduler and the lock's name.
+    pub id: u64,
+    pub name: NameId,
+    pub user: NameId,
+}
+
+/// One block's worth, from a `Tally`.
+#[derive(Default)]
+pub struct Batch {
+    pub(super) ticks: Vec<Tick>,
+    pub(super) executions: Vec<Execution>,
+    pub(super) applications: Vec<Application>,
+    /// The answer to each application.
+    pub(super) admitted: Vec<bool>,
+}
+
+pub struct Sequence<'s> {
+    admission: Admission,
+    locks: LockWatch,
+    pool: PoolWatch,
+    listing: Listing<'s>,
+}
+
+impl<'s> Sequence<'s> {
+    pub fn new(sink: ExecutionSink<'s>) -> Self {
+        Self {
+            admission: Admission::default(),
+            locks: LockWatch::default(),
+            pool: PoolWatch::default(),
+            listing: Listing::new(sink),
+        }
+    }
+
+    pub fn advance(&mut self, batch: &mut Batch) {
+        batch.admitted.clear();
+        batch.admitted.extend(batch.applications.drain(..).map(|class| self.admission.admits(class)));
+        for tick in &batch.ticks {
+            self.pool.add(tick);
+            if tick.is_call {
+                self.locks.add(tick);
+            }
+        }
+        batch.ticks.clear();
+        batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
+    }
+
+    pub fn finish(self) -> Digest {
+        self.listing.finish();
+        let (load, pools) = self.pool.finish();
+        Digest { load, pools, ..self.locks.finish() }
+    }
+}

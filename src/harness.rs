@@ -1,0 +1,87 @@
+//! Entry points for this project's own benchmarks, property tests and fuzz targets. They are not an API.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use crate::engine::Engine;
+use crate::input::{Source, discover};
+use crate::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
+use crate::pipeline::{self, Analysis, Log, Pipeline};
+use crate::report::{self, StatementsWriter};
+use crate::{digest, rules, sql};
+
+/// Each report file's text, by its name.
+pub type Files = BTreeMap<String, String>;
+
+fn format_named(name: &str) -> Option<&'static Format> {
+    FORMATS.iter().copied().find(|format| format.name == name)
+}
+
+pub fn format_names() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().map(|format| format.name)
+}
+
+/// Runs a native format's parser alone, and returns the number of events.
+pub fn parse(format: &str, block: &[u8]) -> usize {
+    let Some(Format { reading: Reading::Native(grammar), .. }) = format_named(format) else { return 0 };
+    let (options, arena) = (parse::Options::default(), bumpalo::Bump::new());
+    let mut caches = Caches::new(&options);
+    let mut parsing = Parsing::new(&arena, &mut caches, 0);
+    (grammar.parse)(block, &mut parsing);
+    parsing.events.len()
+}
+
+fn engine(is_postgres: bool) -> Engine {
+    if is_postgres { Engine::Postgres } else { Engine::MySql }
+}
+
+pub fn fingerprint(sql: &[u8], is_postgres: bool) -> String {
+    sql::normalise(sql, engine(is_postgres))
+}
+
+/// The cache key of each statement.
+pub fn keys<'a>(statements: impl IntoIterator<Item = &'a [u8]>, is_postgres: bool) -> Vec<u64> {
+    let mut keyer = sql::Keyer::default();
+    statements.into_iter().map(|sql| keyer.key(sql, engine(is_postgres))).collect()
+}
+
+pub(crate) fn analyse(log: &[u8], settings: &pipeline::Settings) -> Analysis {
+    let pipeline = Pipeline { settings, progress: &|_| (), bookmarks: None, on_execution: &|_, _| () };
+    pipeline.source(Ok(Source::new(log, false)), Log::new("log", digest::Position::default(), true))
+}
+
+fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
+    let rules = rules::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
+    let report = report::build(analysis, &rules::assess(&analysis.evidence(&rules)), &report::Settings::default());
+    let files = report.files(false, false).expect("writing to memory succeeds");
+    files.into_iter().map(|(name, bytes)| (name, String::from_utf8(bytes).expect("reports are UTF-8"))).collect()
+}
+
+/// The reports on a log in memory, read as a stream. `format` overrides detection.
+pub fn report_on_stream(log: &[u8], format: Option<&str>, block_bytes: usize) -> Files {
+    let settings = pipeline::Settings { format: format.and_then(format_named), block_bytes, ..Default::default() };
+    files(&analyse(log, &settings), &settings)
+}
+
+/// The reports on files, `statements.csv` among them if it is asked for.
+pub fn report_on_files(
+    paths: &[PathBuf],
+    block_bytes: usize,
+    max_record_bytes: usize,
+    lists_executions: bool,
+) -> Files {
+    let digest = digest::Settings { lists_executions, keeps_examples: true, ..Default::default() };
+    let settings = pipeline::Settings { block_bytes, max_record_bytes, digest, ..Default::default() };
+    let listing = Mutex::new(StatementsWriter::new(Vec::new(), Default::default(), false));
+    let on_execution =
+        |log: &str, execution| listing.lock().unwrap_or_else(PoisonError::into_inner).add(log, execution);
+    let analysis = Pipeline { settings: &settings, progress: &|_| (), bookmarks: None, on_execution: &on_execution }
+        .run(discover(paths, &[]));
+    let listed =
+        listing.into_inner().unwrap_or_else(PoisonError::into_inner).finish().expect("writing to memory succeeds");
+    files(&analysis, &settings)
+        .into_iter()
+        .chain([("statements.csv".to_owned(), String::from_utf8_lossy(&listed).into_owned())])
+        .collect()
+}

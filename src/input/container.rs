@@ -1,0 +1,178 @@
+//! Opens compression and archives, known by their first bytes, down to the text inside.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Progress;
+use super::discover::Found;
+use super::source::Source;
+use crate::limits::MAX_NESTING;
+
+const TAR_BLOCK_BYTES: usize = 512;
+
+#[derive(Debug)]
+pub enum OpenError {
+    Io(io::Error),
+    TooDeep,
+    /// A container that is known but not read, by its usual name.
+    Unsupported(&'static str),
+}
+
+impl From<io::Error> for OpenError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// Called for each text with its name, and whether it is a member of an archive.
+pub type Visit<'v> = &'v mut dyn FnMut(&str, bool, Result<Source, OpenError>);
+
+pub struct Opener<'a> {
+    pub encoding: Option<&'static Encoding>,
+    pub progress: Progress<'a>,
+}
+
+#[derive(Clone, Copy)]
+struct Place<'n> {
+    name: &'n str,
+    is_member: bool,
+    depth: usize,
+}
+
+struct Counted<'a, R>(R, Progress<'a>);
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| (self.1)(length as u64))
+    }
+}
+
+impl Opener<'_> {
+    pub fn open(&self, found: Found, visit: Visit) {
+        let name = if found.is_standard_input() { "(stdin)".into() } else { found.path.to_string_lossy() };
+        let place = Place { name: &name, is_member: false, depth: 0 };
+        if found.is_standard_input() {
+            return self.unpack(Source::new(Counted(io::stdin(), self.progress), true), place, visit);
+        }
+        match found.bytes.and_then(|_| File::open(&found.path)).and_then(|file| Ok((file.metadata()?, file))) {
+            Ok((metadata, file)) => {
+                let mut source = Source::new(Counted(&file, self.progress), true);
+                source.plain = metadata.is_file().then_some((&file, 0..metadata.len()));
+                self.unpack(source, place, visit);
+            }
+            Err(error) => visit(&name, false, Err(error.into())),
+        }
+    }
+
+    fn unpack(&self, source: Source, place: Place, visit: Visit) {
+        if let Err(error) = self.try_unpack(source, place, visit) {
+            visit(place.name, place.is_member, Err(error));
+        }
+    }
+
+    fn try_unpack(&self, mut source: Source, place: Place, visit: Visit) -> Result<(), OpenError> {
+        const COMPRESSED_BUFFER_BYTES: usize = 1 << 17;
+        if place.depth > MAX_NESTING {
+            return Err(OpenError::TooDeep);
+        }
+        let buffered = |source| BufReader::with_capacity(COMPRESSED_BUFFER_BYTES, source);
+        let decoder: Box<dyn Read + Send> = match source.peek(TAR_BLOCK_BYTES) {
+            [0x1F, 0x8B, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(source))),
+            // pzstd opens with a skippable frame.
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
+                Box::new(zstd::Decoder::with_buffer(buffered(source))?)
+            }
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => {
+                Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(source)))
+            }
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(source))),
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return self.zip(source, place, visit),
+            [b'7', b'z', 0xBC, 0xAF, ..] => return Err(OpenError::Unsupported("7z")),
+            [b'R', b'a', b'r', b'!', 0x1A, ..] => return Err(OpenError::Unsupported("rar")),
+            [0x04, 0x22, 0x4D, 0x18, ..] => return Err(OpenError::Unsupported("lz4")),
+            head if head.get(257..262) == Some(b"ustar") => return self.tar(source, place, visit),
+            _ => {
+                visit(place.name, place.is_member, Ok(self.text(source)));
+                return Ok(());
+            }
+        };
+        self.try_unpack(Source::new(decoder, false), Place { depth: place.depth + 1, ..place }, visit)
+    }
+
+    fn text<'s>(&self, mut source: Source<'s>) -> Source<'s> {
+        source.skip_leading_nuls();
+        if self.encoding.is_none() && Encoding::for_bom(source.peek(3)).is_none() {
+            return source;
+        }
+        let may_grow = source.may_grow;
+        let mut decoding = DecodeReaderBytesBuilder::new();
+        Source::new(
+            decoding.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(source),
+            may_grow,
+        )
+    }
+
+    fn member(&self, content: impl Read + Send, path: &str, archive: Place, visit: Visit) {
+        let name = format!("{}/{path}", archive.name);
+        self.unpack(
+            Source::new(content, false),
+            Place { name: &name, is_member: true, depth: archive.depth + 1 },
+            visit,
+        );
+    }
+
+    fn tar(&self, mut source: Source, place: Place, visit: Visit) -> Result<(), OpenError> {
+        // The crate's entries cannot cross threads. So it reads each header, and the content is taken from the stream.
+        loop {
+            let mut archive = tar::Archive::new(&mut source);
+            let Some(entry) = archive.entries()?.next().transpose()? else { break };
+            let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
+            let is_file = entry.header().entry_type().is_file();
+            let mut content = source.by_ref().take(size);
+            if is_file {
+                self.member(&mut content, &path, place, visit);
+            }
+            let unread = content.limit().saturating_add(size.wrapping_neg() % TAR_BLOCK_BYTES as u64);
+            if io::copy(&mut source.by_ref().take(unread), &mut io::sink())? < unread {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
+        }
+        // A compressed stream's checksum is at its very end.
+        io::copy(&mut source, &mut io::sink())?;
+        Ok(())
+    }
+
+    fn zip(&self, mut source: Source, place: Place, visit: Visit) -> Result<(), OpenError> {
+        // The list of members is at the end, so a zip that arrives as a stream goes to disk first.
+        let mut file = match &source.plain {
+            Some((file, _)) => file.try_clone()?,
+            None => {
+                let mut copy = tempfile::tempfile()?;
+                io::copy(&mut source, &mut copy)?;
+                copy
+            }
+        };
+        file.rewind()?;
+        let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(io::Error::from)?;
+        if archive.index_for_name("xl/workbook.xml").is_some() {
+            return Err(OpenError::Unsupported("xlsx"));
+        }
+        for index in 0..archive.len() {
+            let path =
+                String::from_utf8_lossy(archive.by_index_raw(index).map_err(io::Error::from)?.name_raw()).into_owned();
+            match archive.by_index(index) {
+                Ok(member) if member.is_dir() || path.starts_with("__MACOSX/") => {}
+                Ok(member) => {
+                    let packed_bytes = member.compressed_size();
+                    self.member(member, &path, place, visit);
+                    (self.progress)(if source.plain.is_some() { packed_bytes } else { 0 });
+                }
+                Err(error) => visit(&format!("{}/{path}", place.name), true, Err(io::Error::from(error).into())),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! From paths to streams of log text, and from those to blocks of whole records. Nothing here knows SQL or Quartz.
+
+mod blocks;
+mod container;
+mod discover;
+mod source;
+
+pub use blocks::{Blocks, Buffer, Framing};
+pub use container::{OpenError, Opener};
+pub use discover::{Found, discover};
+pub use source::Source;
+
+/// Told of each run of bytes read from disk.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);

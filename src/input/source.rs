@@ -1,0 +1,111 @@
+//! A stream whose start can be looked at before it is read.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+
+pub struct Source<'a> {
+    head: Vec<u8>,
+    head_read: usize,
+    /// Met while looking ahead, and kept until the bytes before it have been read.
+    error: Option<io::Error>,
+    rest: Box<dyn Read + Send + 'a>,
+    /// The same bytes in a file, where each worker can read them at its own offset.
+    pub(super) plain: Option<(&'a File, Range<u64>)>,
+    /// No server appends to a compressed file or an archive.
+    pub may_grow: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(stream: impl Read + Send + 'a, may_grow: bool) -> Self {
+        Self { head: Vec::new(), head_read: 0, error: None, rest: Box::new(stream), plain: None, may_grow }
+    }
+
+    /// The next `length` bytes, or as many as there are.
+    pub fn peek(&mut self, length: usize) -> &[u8] {
+        self.head.drain(..std::mem::take(&mut self.head_read));
+        if self.error.is_none() && self.head.len() < length {
+            let wanted = length - self.head.len();
+            self.head.reserve(wanted.min(1 << 16));
+            self.error = self.rest.by_ref().take(wanted as u64).read_to_end(&mut self.head).err();
+        }
+        &self.head[..length.min(self.head.len())]
+    }
+
+    /// The error that stopped `peek`.
+    pub fn take_error(&mut self) -> Option<io::Error> {
+        self.error.take()
+    }
+
+    /// Passes over `length` bytes, or as many as there are.
+    pub fn skip(&mut self, length: u64) -> io::Result<u64> {
+        match &mut self.plain {
+            Some((_, range)) => {
+                let skipped = length.min(range.end - range.start);
+                range.start += skipped;
+                Ok(skipped)
+            }
+            None => io::copy(&mut self.take(length), &mut io::sink()),
+        }
+    }
+
+    /// copytruncate leaves a run of NULs where the old content was.
+    pub(super) fn skip_leading_nuls(&mut self) {
+        const CHUNK_BYTES: usize = 1 << 16;
+        // A single NUL may be half of a UTF-16 character.
+        let mut nuls = if self.peek(2) == [0, 0] { CHUNK_BYTES } else { 0 };
+        while nuls == CHUNK_BYTES {
+            nuls = self.peek(CHUNK_BYTES).iter().take_while(|&&byte| byte == 0).count();
+            self.head_read = nuls;
+            if let Some((_, range)) = &mut self.plain {
+                range.start = range.end.min(range.start + nuls as u64);
+            }
+        }
+    }
+
+    /// A second view of a plain file, for `bytes_before`.
+    pub fn reopened(&self) -> Option<Self> {
+        self.plain.clone().map(|plain| Self { plain: Some(plain), ..Self::new(io::empty(), false) })
+    }
+
+    /// Up to `length` bytes that end `end` bytes from here, if they can be had without reading those between.
+    pub fn bytes_before(&self, end: u64, length: u64) -> Option<Vec<u8>> {
+        let (file, range) = self.plain.as_ref()?;
+        let end = range.start.checked_add(end).filter(|&end| end <= range.end)?;
+        let mut bytes = Vec::new();
+        FileRange { file, range: end.saturating_sub(length).max(range.start)..end }.read_to_end(&mut bytes).ok()?;
+        Some(bytes)
+    }
+}
+
+impl Read for Source<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.head_read < self.head.len() {
+            let length = (&self.head[self.head_read..]).read(buffer)?;
+            self.head_read += length;
+            return Ok(length);
+        }
+        self.error.take().map_or_else(|| self.rest.read(buffer), Err)
+    }
+}
+
+/// A part of a file, read without moving the file's own position. Logs get truncated in use, so none is mapped.
+pub(super) struct FileRange<'a> {
+    pub file: &'a File,
+    pub range: Range<u64>,
+}
+
+impl Read for FileRange<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
+        #[cfg(unix)]
+        let length = std::os::unix::fs::FileExt::read_at(self.file, &mut buffer[..wanted], self.range.start)?;
+        #[cfg(windows)]
+        let length = std::os::windows::fs::FileExt::seek_read(self.file, &mut buffer[..wanted], self.range.start)?;
+        if length == 0 && wanted > 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        self.range.start += length as u64;
+        Ok(length)
+    }
+}

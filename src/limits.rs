@@ -1,0 +1,16 @@
+//! The limits that keep an unattended run small and quick. `docs/limits.md` lists them for users.
+
+/// A longer record is skipped and reported. MySQL's `max_allowed_packet` is 64 MiB unless raised.
+pub const MAX_RECORD_BYTES: usize = 256 << 20;
+
+/// Further statement classes share one row. Quartz's own are never among them.
+pub const MAX_CLASSES: usize = 100_000;
+
+/// The same holds once the classes' texts take this much.
+pub const MAX_CLASS_TEXT_BYTES: usize = 64 << 20;
+
+/// Reports cut a statement's text here, well inside the 32,767 characters of a spreadsheet's cell.
+pub const MAX_TEXT_CHARS: usize = 4000;
+
+/// Layers of archive and compression. A `.tar.gz` of `.gz` files, sent in a zip, has four.
+pub const MAX_NESTING: usize = 6;

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    qrtz_digest::run(std::env::args_os())
+}

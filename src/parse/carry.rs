@@ -1,0 +1,90 @@
+//! The state that crosses records, and so blocks. Each block passes through it in file order.
+
+use bumpalo::Bump;
+use serde::{Deserialize, Serialize};
+
+use super::event::{Event, Kind, Open};
+use super::export::Origins;
+use super::postgres::{Backends, SavedBackend};
+use crate::engine::Engine;
+
+pub struct Carry {
+    engine: Engine,
+    lines: u64,
+    /// MySQL writes `use db` only when the database differs from the previous record's.
+    database: Vec<u8>,
+    server_version: String,
+    backends: Backends,
+    origins: Option<Origins>,
+}
+
+/// What the next run needs of a `Carry`. This is part of the state file's format.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct SavedCarry {
+    lines: u64,
+    database: String,
+    server_version: String,
+    backends: Vec<SavedBackend>,
+}
+
+impl Carry {
+    pub fn resume(engine: Engine, saved: SavedCarry, origins: Option<Origins>) -> Self {
+        let SavedCarry { lines, database, server_version, backends } = saved;
+        Self {
+            engine,
+            lines,
+            database: database.into_bytes(),
+            server_version,
+            backends: Backends::resume(backends),
+            origins,
+        }
+    }
+
+    /// `redact` removes the literals from statements that still wait for their durations.
+    pub fn save(&self, redact: impl Fn(&[u8]) -> String) -> SavedCarry {
+        SavedCarry {
+            lines: self.lines,
+            database: String::from_utf8_lossy(&self.database).into_owned(),
+            server_version: self.server_version.clone(),
+            backends: self.backends.save(redact),
+        }
+    }
+
+    pub fn server_version(&self) -> &str {
+        &self.server_version
+    }
+
+    /// Gives the events of the next block, which holds `line_count` lines, their places, databases and partners.
+    pub fn settle<'a>(&mut self, events: &mut Vec<Event<'a>>, line_count: u64, arena: &'a Bump) {
+        let mut first_line = self.lines + 1;
+        self.lines = self.lines.saturating_add(line_count);
+        if let Some(origins) = &mut self.origins {
+            origins.restore(events, std::mem::take(&mut first_line), self.lines);
+        }
+        match self.engine {
+            Engine::MySql => self.settle_databases(events, first_line, arena),
+            Engine::Postgres => self.backends.settle(events, first_line, arena),
+        }
+    }
+
+    /// The events that were held back for a partner that never came.
+    pub fn finish<'a>(&mut self, arena: &'a Bump) -> Vec<Event<'a>> {
+        self.backends.finish(arena)
+    }
+
+    fn settle_databases<'a>(&mut self, events: &mut [Event<'a>], first_line: u64, arena: &'a Bump) {
+        let mut database: &[u8] = arena.alloc_slice_copy(&self.database);
+        for event in events {
+            event.line += first_line;
+            match event.kind {
+                Kind::Open(Open::Use) => database = event.sql,
+                Kind::Open(Open::Banner) => {
+                    database = b"";
+                    self.server_version = String::from_utf8_lossy(event.sql).into_owned();
+                }
+                _ => event.database = event.database.or(Some(database)),
+            }
+        }
+        database.clone_into(&mut self.database);
+    }
+}

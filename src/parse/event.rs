@@ -1,0 +1,144 @@
+//! What a record says, in the same terms for every format.
+
+/// No statement runs for three years. Such a time comes from a clock that stepped back, and would swamp every sum.
+pub const MAX_DURATION_US: u64 = 100_000_000_000_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    /// One execution with its duration.
+    #[default]
+    Statement,
+    /// Time without a call: a parse, bind or fetch, or a duration whose text was not logged.
+    Step,
+    /// MySQL's sum over throttled statements. Its time is no one statement's.
+    Summary,
+    /// The plan of the execution at `line`, which is counted already.
+    Plan,
+    /// A statement that ended in an error and logged no duration. `failure` is set if a lock was the reason.
+    Failed,
+    /// The server reports that a lock was granted after `duration_us`.
+    Waited,
+    /// `session` held the lock that `sql` waited for.
+    Holder,
+    /// The server had no connection to spare.
+    Refused,
+    Skipped(Skip),
+    /// Only meaningful beside other records. `Carry::settle` uses these up, and later stages pass over them.
+    Open(Open),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Open {
+    /// MySQL's `use db`.
+    Use,
+    /// The log was opened anew. `sql` is the server's version, if it is known.
+    Banner,
+    /// A statement's text, logged before it runs.
+    Announcement {
+        is_fetch: bool,
+    },
+    BareDuration,
+    UnpairedPlan,
+    WaitingFor {
+        process: u32,
+    },
+    Connected,
+    Spent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    /// Text that belongs to no record, such as the start of a slice.
+    Stray,
+    Malformed,
+    /// Stray text that is not UTF-8.
+    OtherEncoding,
+    ImpossibleDuration,
+    UnreadablePlan,
+    TooLarge,
+}
+
+/// How many records were skipped, and where the first few are.
+#[derive(Clone, Debug, Default)]
+pub struct Skipped {
+    pub count: u64,
+    pub first: Vec<(u64, Skip)>,
+    pub too_large: u64,
+}
+
+impl Skipped {
+    const LOCATED: usize = 3;
+
+    pub fn add(&mut self, line: u64, reason: Skip) {
+        self.merge(Self { count: 1, first: vec![(line, reason)], too_large: u64::from(reason == Skip::TooLarge) });
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.too_large += other.too_large;
+        self.first.extend(other.first);
+        self.first.sort_by_key(|&(line, reason)| (reason != Skip::TooLarge, line));
+        self.first.truncate(Self::LOCATED);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Deadlock,
+    LockTimeout,
+    Serialization,
+    /// A lock failure only where the statement does nothing but wait for a lock.
+    StatementTimeout,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    /// Since the Unix epoch.
+    pub us: i64,
+    /// The log gave no fraction.
+    pub whole_second: bool,
+}
+
+/// How a statement read the table that it read most of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Plan<'a> {
+    /// Rows that passed the filter.
+    pub rows_matched: Option<u64>,
+    /// The test that an index answered.
+    pub index_condition: &'a [u8],
+    /// The test applied to each row read.
+    pub filter: &'a [u8],
+    /// MariaDB's `possible_keys`.
+    pub candidate_indexes: &'a [u8],
+}
+
+/// Text that the log does not give is empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Event<'a> {
+    pub kind: Kind,
+    pub failure: Option<Failure>,
+    /// The record says that only a sample of statements is logged.
+    pub is_sampled: bool,
+    /// The record would name an error if there had been one.
+    pub shows_errors: bool,
+    /// Counted from the block's start until `Carry::settle`, and in the file from then on.
+    pub line: u64,
+    pub end: Option<Stamp>,
+    pub duration_us: u64,
+    pub lock_us: Option<u64>,
+    pub rows_examined: Option<u64>,
+    pub rows_sent: Option<u64>,
+    pub rows_changed: Option<u64>,
+    /// The connection or process id, or 0.
+    pub session: u64,
+    /// Pairs PostgreSQL's plans with their executions.
+    pub text_hash: u64,
+    pub sql: &'a [u8],
+    /// PostgreSQL's list of bound values.
+    pub parameters: &'a [u8],
+    /// `None` takes the database of MySQL's last `use`.
+    pub database: Option<&'a [u8]>,
+    pub user: &'a [u8],
+    pub client: &'a [u8],
+    pub plan: Option<&'a Plan<'a>>,
+}

@@ -1,0 +1,208 @@
+//! What the columns of an export mean: one table of names and units, which `--column` adds to.
+
+use clap::ValueEnum;
+
+use crate::lang::{Lang, say};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Field {
+    Sql,
+    Duration,
+    Lock,
+    /// When the statement ended, or the line was logged.
+    End,
+    Start,
+    RowsExamined,
+    RowsSent,
+    RowsAffected,
+    Database,
+    User,
+    Client,
+    /// MySQL's `user[user] @ host [address]`.
+    UserHost,
+    Session,
+    /// Text as the server logged it.
+    Message,
+    /// The server that the text came from.
+    Stream,
+    #[value(skip)]
+    Severity,
+    #[value(skip)]
+    Detail,
+    #[value(skip)]
+    Context,
+    #[value(skip)]
+    FailedStatement,
+    /// PostgreSQL's `host:port`.
+    #[value(skip)]
+    Connection,
+    /// Names the engine in Alibaba Cloud's log service.
+    #[value(skip)]
+    Topic,
+    /// More than 1 where a row sums several executions.
+    #[value(skip)]
+    Calls,
+}
+
+const FIELDS: usize = Field::Calls as usize + 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Seconds,
+    Milliseconds,
+    Microseconds,
+}
+
+impl Unit {
+    pub fn named(word: &str) -> Option<Self> {
+        match word {
+            "s" | "sec" | "secs" | "second" | "seconds" | "秒" => Some(Self::Seconds),
+            "ms" | "毫秒" => Some(Self::Milliseconds),
+            "us" | "µs" | "μs" | "微秒" => Some(Self::Microseconds),
+            _ => None,
+        }
+    }
+}
+
+const S: Option<Unit> = Some(Unit::Seconds);
+const MS: Option<Unit> = Some(Unit::Milliseconds);
+
+/// Names as `fold` leaves them. Where an export has several for one field, the first listed wins. A duration has a
+/// unit here only if every vendor that uses the name documents the same one.
+#[rustfmt::skip]
+const KNOWN: &[(Field, Option<Unit>, &[&str])] = &[
+    (Field::Sql, None, &["sqltext", "querysql", "querysample", "sql语句", "sqlstatement", "sql文本", "执行语句", "sql"]),
+    (Field::Duration, MS, &["querytimems", "querydurationms"]),
+    (Field::Duration, S, &["querytimeseconds", "querytime", "querytimes"]),
+    (Field::Duration, None, &["执行时长", "执行耗时", "duration", "time", "执行时间", "executiontime", "耗时"]),
+    (Field::Lock, MS, &["locktimems", "lockdurationms"]),
+    (Field::Lock, S, &["locktimeseconds", "locktime", "locktimes"]),
+    (Field::Lock, None, &["加锁时长", "锁等待耗时", "锁等待时间", "锁定时长"]),
+    (Field::Start, None, &["executionstarttime", "querystarttime", "执行开始时间", "executeat"]),
+    // In mysql.slow_log and the exports made from it, `start_time` holds the end.
+    (Field::End, None, &["starttime", "logtime", "timestamp", "@timestamp", "time", "执行时间", "executiontime", "timegenerated"]),
+    (Field::RowsExamined, None, &["rowsexamined", "parserowcounts", "parsedrows", "解析行数", "扫描行数"]),
+    (Field::RowsSent, None, &["rowssent", "returnrowcounts", "returnedrows", "返回行数"]),
+    (Field::RowsAffected, None, &["rowsaffected", "rowsaffectedcount"]),
+    (Field::Database, None, &["db", "dbname", "database", "databasename", "数据库", "数据库名", "库名"]),
+    (Field::User, None, &["username", "accountname", "user", "users", "用户名", "用户"]),
+    (Field::UserHost, None, &["userhost", "hostaddress"]),
+    (Field::Client, None, &["remotehost", "clientip", "client", "clientaddress", "host", "客户端地址", "客户端ip", "访问来源"]),
+    (Field::Connection, None, &["connectionfrom"]),
+    (Field::Session, None, &["threadid", "processid", "pid", "线程", "线程id"]),
+    (Field::Message, None, &["textpayload", "log", "message", "@message", "logfiledata"]),
+    (Field::Stream, None, &["logstreamname", "@logstream"]),
+    (Field::Severity, None, &["errorseverity", "errorlevel"]),
+    (Field::Detail, None, &["detail"]),
+    (Field::Context, None, &["context"]),
+    (Field::FailedStatement, None, &["query", "statement"]),
+    (Field::Topic, None, &["topic"]),
+    (Field::Calls, None, &["count"]),
+];
+
+/// A time of day in one vendor's export and a duration in another's. The value tells which.
+const TIME_OR_DURATION: [&str; 3] = ["time", "执行时间", "executiontime"];
+
+/// `--column FIELD=NAME[:UNIT]`
+#[derive(Clone, Debug)]
+pub struct GivenColumn {
+    field: Field,
+    name: String,
+    unit: Option<Unit>,
+}
+
+impl GivenColumn {
+    pub fn usage() -> String {
+        let fields =
+            Field::value_variants().iter().filter_map(|field| Some(field.to_possible_value()?.get_name().to_owned()));
+        format!("FIELD=NAME[:s|ms|us] (FIELD: {})", fields.collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl std::str::FromStr for GivenColumn {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (field, name) = text.split_once('=').ok_or(())?;
+        let field = Field::from_str(&field.replace('_', "-"), true).map_err(drop)?;
+        let (name, unit) = name
+            .rsplit_once(':')
+            .and_then(|(name, unit)| Some((name, Some(Unit::named(unit)?))))
+            .unwrap_or((name, None));
+        Ok(Self { field, name: name.to_owned(), unit })
+    }
+}
+
+/// A header in lower case without spaces or underscores, and the unit that it states.
+fn fold(header: &str) -> (String, Option<Unit>) {
+    let header =
+        header.trim_start_matches('\u{feff}').trim().to_lowercase().replace(['（', '['], "(").replace(['）', ']'], ")");
+    let (name, unit) = match (header.rsplit_once('('), header.rsplit_once('_')) {
+        (Some((name, remark)), _) => (name, Unit::named(remark.trim_end_matches(')').trim())),
+        // Azure's suffixes give the type, so `_s` is a string and not seconds.
+        (_, Some((name, "s" | "d" | "t"))) => (name, None),
+        (_, Some((name, unit @ ("ms" | "us" | "seconds")))) => (name, Unit::named(unit)),
+        _ => (header.as_str(), None),
+    };
+    (name.chars().filter(|character| !character.is_whitespace() && !matches!(character, '_' | '-')).collect(), unit)
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub index: usize,
+    pub header: String,
+    pub unit: Option<Unit>,
+}
+
+/// The column that holds each field.
+#[derive(Clone, Debug)]
+pub struct Mapping([Option<Column>; FIELDS]);
+
+impl Mapping {
+    /// `None` if the columns hold neither statements nor log text. `is_time` looks at a column's first value.
+    pub fn of(headers: &[String], given: &[GivenColumn], is_time: impl Fn(usize) -> bool) -> Option<Self> {
+        let folded: Vec<_> = headers.iter().map(|header| fold(header)).collect();
+        let position = |name: &str| folded.iter().position(|(own, _)| own == name);
+        let mut mapping = Self(Default::default());
+        let mut assign = |field: Field, index: usize, unit| {
+            mapping.0[field as usize].get_or_insert_with(|| Column { index, header: headers[index].clone(), unit });
+        };
+        for column in given {
+            let exact = headers.iter().position(|header| header.trim() == column.name);
+            if let Some(index) = exact.or_else(|| position(&fold(&column.name).0)) {
+                assign(column.field, index, column.unit.or(folded[index].1));
+            }
+        }
+        // Alibaba Cloud's DAS states no unit for its `QueryTime` and `LockTime`.
+        let is_das = position("querystarttime").is_some();
+        for (field, unit, names) in KNOWN {
+            for (name, index) in names.iter().filter_map(|name| Some((name, position(name)?))) {
+                if !TIME_OR_DURATION.contains(name) || is_time(index) == (*field == Field::End) {
+                    assign(
+                        *field,
+                        index,
+                        folded[index].1.or(unit.filter(|_| !(is_das && ["querytime", "locktime"].contains(name)))),
+                    );
+                }
+            }
+        }
+        (mapping.holds_statements() || mapping.get(Field::Message).is_some()).then_some(mapping)
+    }
+
+    pub fn get(&self, field: Field) -> Option<&Column> {
+        self.0[field as usize].as_ref()
+    }
+
+    pub fn holds_statements(&self) -> bool {
+        self.get(Field::Sql).is_some() && self.get(Field::Duration).is_some()
+    }
+}
+
+pub fn unit_is_needed(field: Field, column: &Column, lang: Lang) -> String {
+    let (header, field) = (&column.header, format!("{field:?}").to_lowercase());
+    say!(
+        lang,
+        "the column \"{header}\" states no unit; name it with --column '{field}={header}:s' (or :ms, :us)",
+        "“{header}”列没有注明单位；请用 --column '{field}={header}:s'（或 :ms、:us）指定"
+    )
+}

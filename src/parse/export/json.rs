@@ -1,0 +1,205 @@
+//! JSON that carries log text or statements: one object on each line, an array, or an API's answer that holds an array.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead};
+
+use serde_json::value::RawValue;
+
+use super::columns::Mapping;
+use super::order::chronological;
+use super::row::{Rows, looks_like_time};
+use super::{Entries, Entry, numbered_lines};
+use crate::limits::MAX_RECORD_BYTES;
+use crate::parse::event::Skip;
+use crate::parse::text::{is_blank, lines, without_padding};
+use crate::parse::{Format, Options, Reading};
+
+pub static FORMAT: Format = Format { name: "json", detect, reading: Reading::Wrapped(entries) };
+
+/// Rows lie at most four levels down in every vendor's answer. Each level is read once more, so depth must be bounded.
+const MAX_DEPTH: usize = 6;
+
+/// Only the first two lines count, as statements and plans hold JSON too. A slice starts with a part of a line.
+fn detect(sample: &[u8], _: &Options) -> Option<usize> {
+    let opens = |offset: usize| {
+        let mut bytes = without_padding(&sample[offset..]).iter().filter(|byte| !byte.is_ascii_whitespace());
+        matches!((bytes.next(), bytes.next()), (Some(b'{'), Some(b'"')) | (Some(b'['), Some(b'{' | b'[' | b']')))
+    };
+    let mut filled = lines(sample).filter(|(_, line)| !is_blank(line)).take(2).enumerate();
+    let (_, (offset, _)) = filled.find(|(index, (offset, line))| {
+        opens(*offset) && (*index == 0 || (line.starts_with(b"{\"") && line.ends_with(b"}")))
+    })?;
+    Some(offset)
+}
+
+fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
+    let (mut splitter, mut reader) =
+        (Splitter::default(), Reader { rows: Rows::new(options), options, last: None, entries: Vec::new() });
+    let lines = numbered_lines(source).map(Some).chain([None]);
+    Ok(chronological(lines.flat_map(move |line| {
+        let mut found = |line, object: Result<&[u8], Skip>| reader.object(line, object);
+        match line {
+            Some(Ok((number, Some(text)))) => splitter.feed(number, without_padding(&text), &mut found),
+            Some(Ok((number, None))) => found(number, Err(Skip::TooLarge)),
+            Some(Err(error)) => return vec![Err(error)],
+            None => splitter.abandon(&mut found),
+        }
+        std::mem::take(&mut reader.entries)
+    })))
+}
+
+/// Finds the outermost objects, so that a large array is read a piece at a time and a broken line costs only itself.
+#[derive(Default)]
+struct Splitter {
+    object: Vec<u8>,
+    first_line: u64,
+    depth: usize,
+}
+
+impl Splitter {
+    fn abandon(&mut self, found: &mut impl FnMut(u64, Result<&[u8], Skip>)) {
+        if std::mem::take(&mut self.depth) > 0 {
+            found(
+                self.first_line,
+                Err(if self.object.len() > MAX_RECORD_BYTES { Skip::TooLarge } else { Skip::Malformed }),
+            );
+        }
+        self.object.clear();
+    }
+
+    fn feed(&mut self, number: u64, line: &[u8], found: &mut impl FnMut(u64, Result<&[u8], Skip>)) {
+        if line.starts_with(b"{\"") || self.object.len() > MAX_RECORD_BYTES {
+            self.abandon(found);
+        }
+        let (mut start, mut in_string, mut is_escaped, mut has_stray_text) = (0, false, false, false);
+        for (at, &byte) in line.iter().enumerate() {
+            match (byte, self.depth) {
+                (b'{', 0) => (start, self.first_line, self.depth) = (at, number, 1),
+                (_, 0) => has_stray_text |= !byte.is_ascii_whitespace() && !b"[],}".contains(&byte),
+                _ if std::mem::take(&mut is_escaped) => {}
+                (b'\\', _) => is_escaped = true,
+                (b'"', _) => in_string = !in_string,
+                _ if in_string => {}
+                (b'{', _) => self.depth += 1,
+                (b'}', 1) if self.object.is_empty() => {
+                    self.depth = 0;
+                    found(number, Ok(&line[start..=at]));
+                }
+                (b'}', 1) => {
+                    self.depth = 0;
+                    self.object.extend(&line[..=at]);
+                    found(self.first_line, Ok(&std::mem::take(&mut self.object)));
+                }
+                (b'}', _) => self.depth -= 1,
+                _ => {}
+            }
+        }
+        if in_string {
+            self.abandon(found);
+        } else if self.depth > 0 {
+            self.object.extend(&line[start..]);
+        } else if has_stray_text {
+            found(number, Err(Skip::Stray));
+        }
+    }
+}
+
+struct Reader<'a> {
+    rows: Rows<'a>,
+    options: &'a Options,
+    /// The last object's keys and what they mean, which the next most likely shares.
+    last: Option<(Vec<String>, Option<Mapping>)>,
+    entries: Vec<io::Result<Entry>>,
+}
+
+/// Turns places in an object's text into lines of the file. Places mostly come in order.
+struct Lines<'t> {
+    text: &'t str,
+    offset: usize,
+    line: u64,
+}
+
+impl Lines<'_> {
+    fn of(&mut self, value: &str) -> u64 {
+        let offset = value.as_ptr().addr() - self.text.as_ptr().addr();
+        let between =
+            memchr::memchr_iter(b'\n', &self.text.as_bytes()[self.offset.min(offset)..self.offset.max(offset)]).count()
+                as u64;
+        self.line = if offset < self.offset { self.line - between } else { self.line + between };
+        self.offset = offset;
+        self.line
+    }
+}
+
+impl Reader<'_> {
+    fn object(&mut self, line: u64, object: Result<&[u8], Skip>) {
+        let skipped = object.and_then(|bytes| {
+            let text = String::from_utf8_lossy(bytes);
+            self.search(&text, 0, &mut Lines { text: &text, offset: 0, line }).then_some(()).ok_or(Skip::Malformed)
+        });
+        self.entries.extend(skipped.err().map(|reason| Ok(Entry::skipped(line, reason))));
+    }
+
+    /// Adds the rows that `value` is or holds. Returns whether it found any, or an empty list of them.
+    fn search(&mut self, value: &str, depth: usize, lines: &mut Lines) -> bool {
+        match value.as_bytes().first() {
+            _ if depth > MAX_DEPTH => false,
+            Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(value).is_ok_and(|fields| {
+                let mut children: Vec<&str> = fields.values().map(|child| child.get()).collect();
+                children.sort_by_key(|child| child.as_ptr());
+                self.row(fields.into_iter(), lines.of(value))
+                    || children.into_iter().filter(|child| self.search(child, depth + 1, lines)).count() > 0
+            }),
+            Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(value).is_ok_and(|items| {
+                if self.row(items.iter().map_while(|item| insights_cell(item)), lines.of(value)) {
+                    return true;
+                }
+                let unread: Vec<u64> = items
+                    .iter()
+                    .filter_map(|item| (!self.search(item.get(), depth + 1, lines)).then(|| lines.of(item.get())))
+                    .collect();
+                let holds_rows = unread.len() < items.len();
+                if holds_rows {
+                    self.entries.extend(unread.into_iter().map(|line| Ok(Entry::skipped(line, Skip::Malformed))));
+                }
+                holds_rows || items.is_empty()
+            }),
+            _ => false,
+        }
+    }
+
+    fn row<'v>(&mut self, fields: impl Iterator<Item = (String, &'v RawValue)>, line: u64) -> bool {
+        let (mut is_answer, mut names, mut cells) = (false, Vec::new(), Vec::new());
+        for (name, value) in fields {
+            let cell = match value.get() {
+                nested if nested.starts_with(['{', '[']) => {
+                    is_answer |= ["data", "items"].contains(&name.to_lowercase().as_str());
+                    continue;
+                }
+                "null" => String::new(),
+                scalar => serde_json::from_str(scalar).unwrap_or_else(|_| scalar.to_owned()),
+            };
+            names.push(name);
+            cells.push(cell.into_bytes());
+        }
+        if self.last.as_ref().is_none_or(|(last_names, _)| *last_names != names) {
+            let mapping = Mapping::of(&names, &self.options.columns, |index| looks_like_time(&cells[index]));
+            self.last = Some((names, mapping));
+        }
+        // An API's answer has a `Message` of its own beside its rows.
+        let Some((_, Some(mapping))) = self.last.as_ref().filter(|_| !is_answer) else { return false };
+        self.entries.push(self.rows.entry(mapping, &cells, line));
+        true
+    }
+}
+
+/// CloudWatch Logs Insights writes a row as a list of these.
+fn insights_cell(item: &RawValue) -> Option<(String, &RawValue)> {
+    #[derive(serde::Deserialize)]
+    struct Cell<'a> {
+        field: String,
+        #[serde(borrow)]
+        value: &'a RawValue,
+    }
+    serde_json::from_str(item.get()).ok().map(|Cell { field, value }| (field, value))
+}

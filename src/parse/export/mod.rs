@@ -1,0 +1,66 @@
+//! Logs inside an envelope (syslog, a container runtime, a cloud's JSON) and statements exported as a table.
+//!
+//! Each is turned back into the text of a native format, so that one parser serves it however it travelled.
+
+mod columns;
+pub mod json;
+mod order;
+mod row;
+pub mod stamped;
+pub mod syslog;
+pub mod table;
+mod unwrapped;
+
+use std::io::{self, BufRead, Read};
+
+pub use columns::GivenColumn;
+pub use unwrapped::{Origins, Unwrapped};
+
+use super::event::{Skip, Stamp};
+use crate::limits::MAX_RECORD_BYTES;
+
+pub type Entries<'a> = Box<dyn Iterator<Item = io::Result<Entry>> + Send + 'a>;
+
+/// Native text, and what its envelope said of it.
+#[derive(Debug, Default)]
+pub struct Entry {
+    /// In the file as the user has it.
+    pub line: u64,
+    /// With its line ending, unless the next entry goes on with the same line.
+    pub text: Vec<u8>,
+    /// For text that has no time or process id of its own.
+    pub time: Option<Stamp>,
+    pub process: u64,
+    /// Tells apart the servers of an export that mixes them.
+    pub stream: u64,
+    pub skipped: Option<Skip>,
+    pub assumed: Assumed,
+}
+
+/// What had to be taken for granted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Assumed {
+    pub zone: bool,
+    pub year: bool,
+    pub engine: bool,
+}
+
+impl Entry {
+    fn skipped(line: u64, reason: Skip) -> Self {
+        Self { line, skipped: Some(reason), ..Self::default() }
+    }
+}
+
+/// The lines of a stream with their numbers and endings. A line over the limit is `None`.
+fn numbered_lines<'a>(
+    mut source: impl BufRead + Send + 'a,
+) -> impl Iterator<Item = io::Result<(u64, Option<Vec<u8>>)>> + Send + 'a {
+    (1..).map_while(move |number| {
+        let mut line = Vec::new();
+        match source.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut line) {
+            Ok(0) => None,
+            Ok(MAX_RECORD_BYTES) => Some(source.skip_until(b'\n').map(|_| (number, None))),
+            read => Some(read.map(|_| (number, Some(line)))),
+        }
+    })
+}

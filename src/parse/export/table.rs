@@ -1,0 +1,180 @@
+//! Exports with a row for each statement or log line: CSV in its common dialects, and the forms of mysql.slow_log.
+
+use std::io::{self, BufRead, Read};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::columns::{Field, Mapping};
+use super::order::chronological;
+use super::row::{Rows, looks_like_time};
+use super::{Entries, Entry, numbered_lines};
+use crate::lang::say;
+use crate::limits::MAX_RECORD_BYTES;
+use crate::parse::event::Skip;
+use crate::parse::text::{is_blank, lines, split_line};
+use crate::parse::{Format, Options, Reading};
+
+pub static FORMAT: Format = Format { name: "table", detect, reading: Reading::Wrapped(entries) };
+
+/// A title and a few notes may stand above the header.
+const MAX_TITLE_LINES: usize = 20;
+const SAMPLE_BYTES: u64 = 1 << 16;
+const SLOW_LOG_COLUMNS: [&str; 13] = [
+    "start_time",
+    "user_host",
+    "query_time",
+    "lock_time",
+    "rows_sent",
+    "rows_examined",
+    "db",
+    "last_insert_id",
+    "insert_id",
+    "server_id",
+    "sql_text",
+    "thread_id",
+    "rows_affected",
+];
+
+static SLOW_LOG_ROW: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)^"?\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*"?([,;\t])"?[^\n]* @ [^\n]*?[,;\t]"?\d+:\d\d:\d\d"#)
+        .expect("a valid pattern")
+});
+
+struct Layout {
+    /// Of the header, or of the first row where there is none.
+    offset: usize,
+    has_header: bool,
+    separator: u8,
+    /// The server and its client escape with backslashes and keep a row on one line. Other programs follow RFC 4180.
+    escapes_with_backslashes: bool,
+    mapping: Mapping,
+    least_cells: usize,
+}
+
+fn csv_reader<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
+    csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(source)
+}
+
+fn layout(sample: &[u8], options: &Options) -> Option<Layout> {
+    lines(sample).take(MAX_TITLE_LINES).filter(|(_, line)| !is_blank(line)).find_map(|(offset, line)| {
+        if let Some(row) = SLOW_LOG_ROW.captures(line) {
+            let mapping = Mapping::of(&SLOW_LOG_COLUMNS.map(String::from), &[], |_| false)?;
+            let separator = row[1][0];
+            let escapes_with_backslashes = line.starts_with(b"\"") == (separator == b',') && separator != b';';
+            return Some(Layout {
+                offset,
+                has_header: false,
+                separator,
+                escapes_with_backslashes,
+                mapping,
+                least_cells: 11,
+            });
+        }
+        [b',', b';', b'\t'].into_iter().filter(|separator| line.contains(separator)).find_map(|separator| {
+            let header = csv_reader(line, separator).into_byte_records().next()?.ok()?;
+            let headers: Vec<String> = header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+            let mut rows = csv_reader(split_line(&sample[offset..]).1, separator).into_byte_records().flatten();
+            let first = rows.find(|row| !is_blank(row.as_slice())).unwrap_or_default();
+            let mapping =
+                Mapping::of(&headers, &options.columns, |index| first.get(index).is_some_and(looks_like_time))?;
+            let from_client =
+                separator == b'\t' && headers.iter().any(|name| name == "sql_text") && !line.contains(&b'"');
+            let least_cells = headers.iter().rposition(|name| !name.is_empty())? + 1;
+            (mapping.holds_statements() || mapping.get(Field::End).is_some()).then_some(Layout {
+                offset,
+                has_header: true,
+                separator,
+                escapes_with_backslashes: from_client,
+                mapping,
+                least_cells,
+            })
+        })
+    })
+}
+
+fn detect(sample: &[u8], options: &Options) -> Option<usize> {
+    layout(&sample[..sample.len().min(SAMPLE_BYTES as usize)], options).map(|layout| layout.offset)
+}
+
+/// A row's line and cells. `None` is a row over the limit.
+type Cells<'a> = Box<dyn Iterator<Item = io::Result<(u64, Option<Vec<Vec<u8>>>)>> + Send + 'a>;
+
+fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
+    let mut sample = Vec::new();
+    source.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
+    let layout = layout(&sample, options).ok_or_else(|| {
+        io::Error::other(say!(
+            options.lang,
+            "no header names a statement and a duration; name them with --column sql=NAME --column duration=NAME:UNIT",
+            "表头中找不到 SQL 列和耗时列；请用 --column sql=列名 --column duration=列名:单位 指定"
+        ))
+    })?;
+    let title_lines = sample.drain(..layout.offset).filter(|&byte| byte == b'\n').count() as u64;
+    let source = io::Cursor::new(sample).chain(source);
+    let cells = if layout.escapes_with_backslashes {
+        escaped_rows(source, layout.separator)
+    } else {
+        quoted_rows(source, layout.separator, options)
+    };
+    let mut rows = Rows::new(options);
+    rows.has_decimal_comma = layout.separator == b';';
+    let filled = cells
+        .skip(usize::from(layout.has_header))
+        .filter(|row| !matches!(row, Ok((_, Some(cells))) if cells.iter().all(|cell| is_blank(cell))));
+    Ok(chronological(filled.map(move |row| match row? {
+        (line, Some(cells)) if cells.len() >= layout.least_cells => {
+            rows.entry(&layout.mapping, &cells, title_lines + line)
+        }
+        (line, Some(_)) => Ok(Entry::skipped(title_lines + line, Skip::Malformed)),
+        (line, None) => Ok(Entry::skipped(title_lines + line, Skip::TooLarge)),
+    })))
+}
+
+fn quoted_rows<'a>(source: impl Read + Send + 'a, separator: u8, options: &'a Options) -> Cells<'a> {
+    let (mut reader, mut record) = (csv_reader(source.take(0), separator), csv::ByteRecord::new());
+    Box::new(std::iter::from_fn(move || {
+        reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
+        let line = reader.position().line();
+        match reader.read_byte_record(&mut record) {
+            // After an unclosed quote there is no telling where the next row starts.
+            Ok(_) if reader.get_ref().limit() == 0 => Some(Err(io::Error::other(say!(
+                options.lang,
+                "the row at line {line} is over 256 MiB or has an unclosed quote",
+                "第 {line} 行的记录超过 256 MiB，或者引号没有闭合"
+            )))),
+            Ok(true) => Some(Ok((line, Some(record.iter().map(<[u8]>::to_vec).collect())))),
+            Ok(false) => None,
+            Err(error) => Some(Err(error.into())),
+        }
+    }))
+}
+
+fn escaped_rows<'a>(source: impl BufRead + Send + 'a, separator: u8) -> Cells<'a> {
+    Box::new(numbered_lines(source).map(move |line| {
+        line.map(|(number, text)| (number, text.map(|text| escaped_cells(split_line(&text).0, separator))))
+    }))
+}
+
+fn escaped_cells(line: &[u8], separator: u8) -> Vec<Vec<u8>> {
+    let (mut cells, mut cell, mut is_quoted) = (Vec::new(), Vec::new(), false);
+    let mut bytes = line.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => match bytes.next() {
+                Some(b'n') => cell.push(b'\n'),
+                Some(b'r') => cell.push(b'\r'),
+                Some(b't') => cell.push(b'\t'),
+                Some(b'0') => cell.push(0),
+                Some(escaped @ (b'\\' | b'"')) => cell.push(escaped),
+                other => cell.extend([byte].into_iter().chain(other)),
+            },
+            b'"' if separator != b'\t' => is_quoted = !is_quoted,
+            _ if byte == separator && !is_quoted => cells.push(std::mem::take(&mut cell)),
+            _ => cell.push(byte),
+        }
+    }
+    // A cell whose quote never closes was cut off.
+    cells.extend((!is_quoted).then_some(cell));
+    cells
+}

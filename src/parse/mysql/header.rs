@@ -1,0 +1,192 @@
+//! The `#` lines that open a record.
+
+use memchr::{memchr, memchr_iter};
+use nom::Parser;
+use nom::bytes::complete::tag;
+use nom::sequence::preceded;
+
+use crate::parse::clock::Clock;
+use crate::parse::event::{Event, Failure};
+use crate::parse::text::{Cursor, Parsed, decimal, integer, leading, skip_spaces};
+
+pub const ADMINISTRATOR_COMMAND: &[u8] = b"# administrator command: ";
+const TIME: &[u8] = b"# Time: ";
+const USER: &[u8] = b"# User@Host: ";
+const QUERY_TIME: &[u8] = b"# Query_time: ";
+
+/// The lines that can open a record, in the order in which they come.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Opener {
+    Time,
+    User,
+    QueryTime,
+}
+
+impl Opener {
+    #[inline]
+    pub fn of(line: &[u8]) -> Option<Self> {
+        match line.get(2)? {
+            b'T' if line.starts_with(TIME) => Some(Self::Time),
+            b'U' if line.starts_with(USER) => Some(Self::User),
+            b'Q' if line.starts_with(QUERY_TIME) => Some(Self::QueryTime),
+            _ => None,
+        }
+    }
+}
+
+pub fn ends_statement(text: &[u8]) -> bool {
+    text.ends_with(b";\n") || text.ends_with(b";\r\n")
+}
+
+/// What a header holds besides the fields of its `Event`.
+#[derive(Default)]
+pub struct Header<'a> {
+    pub has_duration: bool,
+    /// The old `250304  9:15:02`, which has no zone and so is the last resort.
+    pub compact_time: &'a [u8],
+    pub possible_keys: Option<&'a [u8]>,
+    possible_keys_column: Option<usize>,
+}
+
+impl<'a> Header<'a> {
+    #[inline]
+    pub fn read(cursor: &mut Cursor<'a>, event: &mut Event<'a>, clock: &mut Clock) -> Self {
+        let (mut header, mut last_opener, mut after_semicolon) = (Self::default(), None, false);
+        while cursor.rest.first() == Some(&b'#') {
+            let opener = Opener::of(cursor.rest);
+            let ends_header = match opener {
+                Some(_) => opener <= last_opener || after_semicolon,
+                None => cursor.rest.starts_with(ADMINISTRATOR_COMMAND),
+            };
+            if ends_header {
+                break;
+            }
+            last_opener = opener.or(last_opener);
+            let line = cursor.take_line();
+            after_semicolon = line.ends_with(b";");
+            match opener {
+                Some(Opener::Time) => header.time(&line[TIME.len()..], event, clock),
+                Some(Opener::User) => user_line(&line[USER.len()..], event),
+                Some(Opener::QueryTime) => header.measures(&line[QUERY_TIME.len()..], event),
+                None => header.other_line(line, event),
+            }
+        }
+        header
+    }
+
+    #[inline]
+    fn time(&mut self, text: &'a [u8], event: &mut Event<'a>, clock: &mut Clock) {
+        if text.get(4) == Some(&b'-') {
+            event.end = clock.read(text).map(|(_, stamp)| stamp);
+            return;
+        }
+        self.compact_time = text;
+        // Some logs of MySQL 5.0 have both on one line.
+        if let Some(user) = memchr(b'#', text).and_then(|at| text[at..].strip_prefix(USER)) {
+            user_line(user, event);
+        }
+    }
+
+    #[inline]
+    fn measures(&mut self, text: &'a [u8], event: &mut Event<'a>) {
+        let Ok((mut rest, duration_us)) = decimal::<6>(skip_spaces(text)) else { return };
+        (self.has_duration, event.duration_us) = (true, duration_us);
+        if let Ok((after, (lock_us, sent, examined))) = usual_measures(rest) {
+            (rest, event.lock_us, event.rows_sent, event.rows_examined) =
+                (after, Some(lock_us), Some(sent), Some(examined));
+        }
+        if !rest.is_empty() {
+            pairs(rest, event);
+        }
+    }
+
+    fn other_line(&mut self, line: &'a [u8], event: &mut Event<'a>) {
+        // TiDB's lines that run to their end, and hold text that could pass for a key.
+        const FREE_TEXT: [&[u8]; 4] = [b"# Prev_stmt: ", b"# Warnings", b"# Plan: ", b"# Binary_plan: "];
+        if let Some(row) = line.strip_prefix(b"# explain: ") {
+            let mut cells = row.split(|&byte| byte == b'\t');
+            match self.possible_keys_column {
+                None => self.possible_keys_column = cells.position(|name| name == b"possible_keys"),
+                Some(column) => self.possible_keys = self.possible_keys.or_else(|| cells.nth(column)),
+            }
+        } else if !FREE_TEXT.iter().any(|start| line.starts_with(start)) {
+            pairs(line, event);
+        }
+    }
+}
+
+/// The three fields that follow `Query_time` on every server but TiDB.
+#[inline]
+fn usual_measures(input: &[u8]) -> Parsed<'_, (u64, u64, u64)> {
+    let spaces = |input| Ok((skip_spaces(input), ()));
+    (
+        preceded((spaces, tag(&b"Lock_time: "[..])), decimal::<6>),
+        preceded((spaces, tag(&b"Rows_sent: "[..])), integer),
+        preceded((spaces, tag(&b"Rows_examined: "[..])), integer),
+    )
+        .parse(input)
+}
+
+/// Reads `Key: value` pairs in any order, and passes over unknown keys.
+fn pairs<'a>(line: &'a [u8], event: &mut Event<'a>) {
+    for colon in memchr_iter(b':', line).filter(|&colon| line.get(colon + 1).is_none_or(|&next| next == b' ')) {
+        let key = line[..colon].rsplit(|&byte| byte == b' ').next().unwrap_or_default();
+        let value = line.get(colon + 2..).unwrap_or_default();
+        let number = || leading(integer, skip_spaces(value));
+        match key {
+            b"Thread_id" | b"Conn_ID" => event.session = number().unwrap_or(event.session),
+            b"Lock_time" | b"LockKeys_time" => event.lock_us = leading(decimal::<6>, value),
+            b"Rows_sent" | b"Result_rows" => event.rows_sent = number(),
+            b"Rows_examined" | b"Process_keys" => event.rows_examined = number(),
+            b"Rows_affected" => event.rows_changed = number(),
+            b"Log_slow_rate_limit" => event.is_sampled = number() > Some(1),
+            b"Schema" | b"DB" => event.database = Some(schema_name(value)),
+            // TiDB's `use` lines belong to one session, so they must not carry over.
+            b"Txn_start_ts" => event.database = event.database.or(Some(b"")),
+            b"Errno" | b"Last_errno" => (event.shows_errors, event.failure) = (true, number().and_then(lock_failure)),
+            _ => {}
+        }
+    }
+}
+
+/// A name can hold spaces, or be empty and followed by the next key.
+fn schema_name(value: &[u8]) -> &[u8] {
+    let end = memchr(b':', value).map(|colon| value[..colon].iter().rposition(|&byte| byte == b' ').unwrap_or(0));
+    value[..end.unwrap_or(value.len())].trim_ascii()
+}
+
+fn lock_failure(errno: u64) -> Option<Failure> {
+    const ER_CHECKREAD: u64 = 1020;
+    const ER_LOCK_WAIT_TIMEOUT: u64 = 1205;
+    const ER_LOCK_DEADLOCK: u64 = 1213;
+    const ER_LOCK_NOWAIT: u64 = 3572;
+    match errno {
+        ER_LOCK_WAIT_TIMEOUT | ER_LOCK_NOWAIT => Some(Failure::LockTimeout),
+        ER_LOCK_DEADLOCK => Some(Failure::Deadlock),
+        ER_CHECKREAD => Some(Failure::Serialization),
+        _ => None,
+    }
+}
+
+#[inline]
+fn user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {
+    let (head, id) = text.split_at(text.len() - text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count());
+    let account_text =
+        head.trim_ascii_end().strip_suffix(b"Id:").inspect(|_| event.session = leading(integer, id).unwrap_or(0));
+    (event.user, event.client) = account(account_text.unwrap_or(text));
+}
+
+/// The login and the client of `account[login] @ hostname [address]`. Any part can be empty.
+#[inline]
+pub fn account(text: &[u8]) -> (&[u8], &[u8]) {
+    fn bracketed(part: &[u8]) -> &[u8] {
+        let part = part.trim_ascii();
+        match (part.strip_suffix(b"]"), part.iter().rposition(|&byte| byte == b'[')) {
+            (Some(inner), Some(open)) if open + 1 < inner.len() => &inner[open + 1..],
+            (Some(_), Some(open)) => part[..open].trim_ascii_end(),
+            _ => part,
+        }
+    }
+    let at = memchr_iter(b'@', text).find(|&at| text[..at].ends_with(b" "));
+    at.map_or((bracketed(text), b""), |at| (bracketed(&text[..at]), bracketed(&text[at + 1..])))
+}

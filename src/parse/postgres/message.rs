@@ -1,0 +1,211 @@
+//! From a message's parts to an event.
+
+use std::sync::LazyLock;
+
+use memchr::{memchr, memchr2, memmem};
+use regex::bytes::Regex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, WAITS, Words};
+use super::plan;
+use crate::parse::Parsing;
+use crate::parse::event::{Event, Kind, MAX_DURATION_US, Open, Skip};
+use crate::parse::text::{decimal, integer, leading, skip_spaces};
+
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub severity: Label,
+    pub text: &'a [u8],
+    pub detail: &'a [u8],
+    pub context: &'a [u8],
+    pub statement: &'a [u8],
+}
+
+impl<'a> Message<'a> {
+    pub fn new(severity: Label, text: &'a [u8]) -> Self {
+        Self { severity, text, detail: b"", context: b"", statement: b"" }
+    }
+
+    /// Adds the message's event, if it is one that matters. `event` holds what the prefix or the columns gave.
+    #[inline]
+    pub fn deliver(&self, event: Event<'a>, parsing: &mut Parsing<'a, '_>) {
+        parsing.events.push(event);
+        let Some(event) = parsing.events.last_mut() else { return };
+        event.shows_errors = true;
+        match self.read(event, parsing.arena) {
+            Some(kind) => {
+                parsing.records += u64::from(!matches!(kind, Kind::Skipped(_)));
+                event.kind = kind;
+            }
+            None => {
+                parsing.records += 1;
+                parsing.events.pop();
+            }
+        }
+    }
+
+    #[inline]
+    fn read(&self, event: &mut Event<'a>, arena: &'a bumpalo::Bump) -> Option<Kind> {
+        let text = without_sqlstate(self.text);
+        if self.severity == Label::Error {
+            return Some(self.error(text, event));
+        }
+        let Some((words, duration_us, rest)) = duration(text) else { return self.without_duration(text, event) };
+        if duration_us > MAX_DURATION_US {
+            return Some(Kind::Skipped(Skip::ImpossibleDuration));
+        }
+        event.duration_us = duration_us;
+        if let Some((step, sql)) = step(words, rest) {
+            event.sql = sql;
+            return Some(if step == Step::Execute { self.execution(event, Kind::Statement) } else { Kind::Step });
+        }
+        match rest.strip_prefix(b"plan:") {
+            // A statement inside a function: its time is already in the outer one's.
+            Some(_) if !self.context.is_empty() && memmem::find(self.context, b"portal").is_none() => None,
+            Some(text) if plan::read(text, event, arena).is_some() => {
+                Some(self.execution(event, Kind::Open(Open::UnpairedPlan)))
+            }
+            Some(_) => Some(Kind::Skipped(Skip::UnreadablePlan)),
+            None if rest.is_empty() => Some(Kind::Open(Open::BareDuration)),
+            None => Some(Kind::Step),
+        }
+    }
+
+    #[inline]
+    fn execution(&self, event: &mut Event<'a>, kind: Kind) -> Kind {
+        (event.text_hash, event.parameters) = (text_hash(event.sql), self.detail);
+        kind
+    }
+
+    fn without_duration(&self, text: &'a [u8], event: &mut Event<'a>) -> Option<Kind> {
+        if self.severity != Label::Log {
+            return None;
+        }
+        if let Some((step, sql)) =
+            LANGUAGES.iter().find_map(|words| step(words, text)).filter(|(step, _)| *step != Step::Prepare)
+        {
+            event.sql = sql;
+            return Some(self.execution(event, Kind::Open(Open::Announcement { is_fetch: step == Step::Fetch })));
+        }
+        if text.starts_with(b"connection authorized") {
+            return Some(Kind::Open(Open::Connected));
+        }
+        PROCESS.iter().find(|word| text.starts_with(word.as_bytes()))?;
+        event.sql = self.statement;
+        match news(text, WAITS)? {
+            News::Acquired => {
+                event.duration_us = waited_us(text)?;
+                Some(Kind::Waited)
+            }
+            _ => {
+                // "Process holding the lock: 4102. Wait queue: ..."
+                let holder = leading(integer, skip_spaces(&self.detail[memchr(b':', self.detail)? + 1..]))?;
+                Some(Kind::Open(Open::WaitingFor { process: holder.try_into().ok()? }))
+            }
+        }
+    }
+
+    fn error(&self, text: &[u8], event: &mut Event<'a>) -> Kind {
+        event.sql = self.statement;
+        match news(text, ERRORS) {
+            Some(News::Refused) => Kind::Refused,
+            Some(News::Failed(failure)) => {
+                event.failure = Some(failure);
+                Kind::Failed
+            }
+            _ => Kind::Failed,
+        }
+    }
+}
+
+/// `log_error_verbosity = verbose` puts a code such as `00000: ` first.
+#[inline]
+fn without_sqlstate(text: &[u8]) -> &[u8] {
+    match text.split_first_chunk::<5>() {
+        Some((code, [b':', b' ', rest @ ..]))
+            if code.iter().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()) =>
+        {
+            rest
+        }
+        _ => text,
+    }
+}
+
+/// Whether the text opens with a duration or announces a statement, so that it may go on over several lines.
+pub fn holds_sql(text: &[u8]) -> bool {
+    let text = without_sqlstate(text);
+    duration(text)
+        .map_or_else(|| LANGUAGES.iter().any(|words| step(words, text).is_some()), |(_, _, rest)| !rest.is_empty())
+}
+
+/// The language, the time and what follows the unit.
+#[inline]
+fn duration(text: &[u8]) -> Option<(&'static Words, u64, &[u8])> {
+    let english = &LANGUAGES[0];
+    let (words, number) = match text.strip_prefix(english.duration.as_bytes()) {
+        Some(number) => (english, number),
+        None => {
+            let own = LANGUAGES.iter().map(|words| (words, words.duration));
+            own.chain(OTHER_DURATIONS.map(|word| (english, word)))
+                .find_map(|(words, word)| Some((words, text.strip_prefix(word.as_bytes())?)))?
+        }
+    };
+    let (rest, duration_us) = decimal::<3>(skip_spaces(number)).ok()?;
+    let rest = match skip_spaces(rest) {
+        [b'm', b's', rest @ ..] => rest,
+        unit => ["ミリ秒", "мс"].iter().find_map(|word| unit.strip_prefix(word.as_bytes()))?,
+    };
+    Some((words, duration_us, skip_spaces(rest.strip_prefix(b",").unwrap_or(rest))))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    /// Parse or bind.
+    Prepare,
+    Execute,
+    Fetch,
+}
+
+/// Reads `statement: SQL`, or a step of the extended protocol such as `execute S_1/C_2: SQL`.
+#[inline]
+fn step<'a>(words: &Words, text: &'a [u8]) -> Option<(Step, &'a [u8])> {
+    let after = |word: &str| {
+        text.first().filter(|&first| *first == word.as_bytes()[0]).and_then(|_| text.strip_prefix(word.as_bytes()))
+    };
+    if let Some(sql) = after(words.statement) {
+        return Some((Step::Execute, skip_spaces(sql)));
+    }
+    let steps = [
+        (words.bind, Step::Prepare),
+        (words.parse, Step::Prepare),
+        (words.fetch, Step::Fetch),
+        (words.execute, Step::Execute),
+    ];
+    let (step, named) = steps.into_iter().find_map(|(word, step)| Some((step, after(word)?)))?;
+    let colon =
+        (0..named.len()).find(|&at| named[at] == b':' && named.get(at + 1).is_none_or(u8::is_ascii_whitespace))?;
+    Some((step, skip_spaces(&named[colon + 1..])))
+}
+
+/// Line breaks and tabs are left out, as a message and its plan write them differently.
+#[inline]
+fn text_hash(sql: &[u8]) -> u64 {
+    match sql.trim_ascii() {
+        sql if memchr2(b'\n', b'\t', sql).is_none() => xxh3_64(sql),
+        sql => xxh3_64(&sql.iter().copied().filter(|byte| !b"\n\r\t".contains(byte)).collect::<Vec<_>>()),
+    }
+}
+
+fn news(text: &[u8], phrases: &[(News, &[&str])]) -> Option<News> {
+    // The server's own words come first. Further on, a message may quote a client's text.
+    const SEARCHED_BYTES: usize = 256;
+    let start = String::from_utf8_lossy(&text[..text.len().min(SEARCHED_BYTES)]);
+    phrases.iter().find(|(_, wordings)| wordings.iter().any(|wording| start.contains(wording))).map(|(news, _)| *news)
+}
+
+fn waited_us(text: &[u8]) -> Option<u64> {
+    static WAIT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([0-9]{1,11})[.,]([0-9]{3}) ?(ms|мс|ミリ秒)").expect("a valid pattern"));
+    let found = WAIT.captures(text)?;
+    Some(leading(integer, &found[1])? * 1000 + leading(integer, &found[2])?)
+}

@@ -1,0 +1,240 @@
+//! The CSV files. Each is a list of columns: a name, and how to fill its cell.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::changes::Change;
+use super::model::{Finding, InputRow, QueryRow, Report, TableRow, query_id_text};
+use crate::digest::{Execution, Load, SECOND_US};
+use crate::wording::{Wording, printable};
+
+type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+fn seconds(us: u64) -> String {
+    format!("{}.{:06}", us / 1_000_000, us % 1_000_000)
+}
+
+fn milliseconds(us: u64) -> String {
+    format!("{}.{:03}", us / 1000, us % 1000)
+}
+
+fn fraction(value: f64) -> String {
+    format!("{value:.4}")
+}
+
+/// What the log does not tell is an empty cell.
+fn or_empty<T>(value: Option<T>, text: impl Fn(T) -> String) -> String {
+    value.map(text).unwrap_or_default()
+}
+
+fn plain(value: &Option<impl ToString>) -> String {
+    or_empty(value.as_ref(), ToString::to_string)
+}
+
+/// The name that a value has in `report.json`.
+fn id(value: impl Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+struct Writer<W: Write>(csv::Writer<W>);
+
+impl<W: Write> Writer<W> {
+    fn new<Row>(mut out: W, columns: &[Column<Row>], with_bom: bool) -> io::Result<Self> {
+        out.write_all(if with_bom { BOM } else { b"" })?;
+        let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
+        writer.write_record(columns.iter().map(|(name, _)| name))?;
+        Ok(Self(writer))
+    }
+
+    fn row<Row>(&mut self, columns: &[Column<Row>], row: &Row) -> io::Result<()> {
+        // A spreadsheet runs a cell that starts with one of these. No number here is negative.
+        let as_text =
+            |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
+        Ok(self.0.write_record(columns.iter().map(|(_, cell)| as_text(cell(row))))?)
+    }
+
+    fn finish(self) -> io::Result<W> {
+        self.0.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
+}
+
+fn table<Row>(rows: &[Row], columns: &[Column<Row>], with_bom: bool) -> io::Result<Vec<u8>> {
+    let mut writer = Writer::new(Vec::new(), columns, with_bom)?;
+    rows.iter().try_for_each(|row| writer.row(columns, row))?;
+    writer.finish()
+}
+
+pub fn files(report: &Report, with_bom: bool) -> io::Result<Vec<(&'static str, Vec<u8>)>> {
+    let mut files = vec![
+        ("findings.csv", findings(report, with_bom)?),
+        ("queries.csv", table(&report.queries, QUERIES, with_bom)?),
+        ("inputs.csv", table(&report.inputs, INPUTS, with_bom)?),
+        ("tables.csv", table(&report.tables, TABLES, with_bom)?),
+        ("timeline.csv", timeline(report, with_bom)?),
+    ];
+    if let Some(changes) = &report.changes {
+        files.push(("changes.csv", table(changes, CHANGES, with_bom)?));
+    }
+    Ok(files)
+}
+
+fn findings(report: &Report, with_bom: bool) -> io::Result<Vec<u8>> {
+    let lang = report.wording.lang;
+    let columns: &[Column<Finding>] = &[
+        ("severity", &|row| id(row.severity)),
+        ("rule", &|row| row.rule.to_owned()),
+        ("cause", &|row| row.cause.to_owned()),
+        ("confidence", &|row| id(row.confidence)),
+        ("engine", &|row| id(row.engine)),
+        ("database", &|row| row.database.clone()),
+        ("table", &|row| row.table.to_owned()),
+        ("query_id", &|row| row.query_id.clone()),
+        ("calls", &|row| plain(&row.calls)),
+        ("total_time_s", &|row| or_empty(row.total_time_us, seconds)),
+        ("summary", &|row| row.summary.clone()),
+        ("evidence", &|row| lang.sentences(&row.evidence)),
+        ("remedy", &|row| row.remedy.clone()),
+        ("check_sql", &|row| row.check_sql.clone()),
+        ("fix_sql", &Finding::fix_sql),
+        ("undo_sql", &Finding::undo_sql),
+        ("table_prefix", &|row| row.table_prefix.clone()),
+        ("first_seen", &|row| plain(&row.first_seen)),
+        ("last_seen", &|row| plain(&row.last_seen)),
+        ("reason", &|row| row.reason.clone()),
+        ("expected", &|row| row.expected.clone()),
+        ("change", &|row| plain(&row.change)),
+        ("muted", &|row| plain(&row.muted)),
+    ];
+    table(&report.findings, columns, with_bom)
+}
+
+const QUERIES: &[Column<QueryRow>] = &[
+    ("query_id", &|row| row.query_id.clone()),
+    ("engine", &|row| row.engine.id().to_owned()),
+    ("database", &|row| row.database.clone()),
+    ("quartz_table", &|row| row.quartz_table.to_owned()),
+    ("operation", &|row| row.operation.to_owned()),
+    ("calls", &|row| row.calls.to_string()),
+    ("total_time_s", &|row| seconds(row.total_time_us)),
+    ("time_share", &|row| or_empty(row.time_share, fraction)),
+    ("mean_ms", &|row| or_empty(row.total_time_us.checked_div(row.calls), milliseconds)),
+    ("p50_ms", &|row| or_empty(row.p50_us, milliseconds)),
+    ("p95_ms", &|row| or_empty(row.p95_us, milliseconds)),
+    ("p99_ms", &|row| or_empty(row.p99_us, milliseconds)),
+    ("max_ms", &|row| or_empty(row.max_us, milliseconds)),
+    ("lock_time_s", &|row| or_empty(row.lock_time_us, seconds)),
+    ("rows_examined", &|row| plain(&row.rows_examined)),
+    ("rows_sent", &|row| plain(&row.rows_sent)),
+    ("scan_calls", &|row| plain(&row.scan_calls)),
+    ("first_seen", &|row| plain(&row.first_seen)),
+    ("last_seen", &|row| plain(&row.last_seen)),
+    ("worst_at", &|row| plain(&row.worst_at)),
+    ("query", &|row| row.query.clone()),
+    ("lock_wait_s", &|row| or_empty(row.lock_wait_us, seconds)),
+    ("lock_failures", &|row| {
+        or_empty(Some(row.lock_failures).filter(|&failures| failures > 0), |failures| failures.to_string())
+    }),
+    ("example", &|row| plain(&row.example)),
+];
+
+const INPUTS: &[Column<InputRow>] = &[
+    ("path", &|row| row.path.clone()),
+    ("format", &|row| row.format.clone()),
+    ("bytes", &|row| plain(&row.bytes)),
+    ("statements", &|row| plain(&row.statements)),
+    ("total_time_s", &|row| or_empty(row.total_time_us, seconds)),
+    ("skipped_records", &|row| plain(&row.skipped_records)),
+    ("first_seen", &|row| plain(&row.first_seen)),
+    ("last_seen", &|row| plain(&row.last_seen)),
+    ("problem", &|row| row.problem.clone()),
+    ("engine", &|row| id(row.engine)),
+    ("filtered_statements", &|row| plain(&row.filtered_statements)),
+];
+
+const TABLES: &[Column<TableRow>] = &[
+    ("engine", &|row| row.engine.id().to_owned()),
+    ("database", &|row| row.database.clone()),
+    ("table", &|row| row.table.to_owned()),
+    ("reads", &|row| row.reads.to_string()),
+    ("writes", &|row| row.writes.to_string()),
+    ("total_time_s", &|row| seconds(row.total_time_us)),
+    ("lock_wait_s", &|row| or_empty(row.lock_wait_us, seconds)),
+    ("rows_examined", &|row| plain(&row.rows_examined)),
+    ("pool_share", &|row| or_empty(row.pool_share, fraction)),
+    ("handbook_pool_impact", &|row| plain(&row.handbook_pool_impact)),
+    ("table_prefix", &|row| row.table_prefix.clone()),
+];
+
+const CHANGES: &[Column<Change>] = &[
+    ("status", &|row| id(row.status)),
+    ("rule", &|row| row.rule.clone()),
+    ("cause", &|row| row.cause.clone()),
+    ("engine", &|row| id(row.engine)),
+    ("database", &|row| row.database.clone()),
+    ("table", &|row| row.table.clone()),
+    ("measure", &|row| plain(&row.measure)),
+    ("before", &|row| or_empty(row.before, fraction)),
+    ("after", &|row| or_empty(row.after, fraction)),
+];
+
+fn timeline(report: &Report, with_bom: bool) -> io::Result<Vec<u8>> {
+    let width_us = report.timeline.width_us;
+    let columns: &[Column<(i64, Load)>] = &[
+        ("start", &|(start_us, _)| report.wording.iso(*start_us)),
+        ("statements", &|(_, load)| load.statements.to_string()),
+        ("quartz_statements", &|(_, load)| load.quartz_statements.to_string()),
+        ("poll_time_s", &|(_, load)| seconds(load.poll_us)),
+        ("lock_wait_s", &|(_, load)| seconds(load.lock_wait_us)),
+        ("avg_connections", &|(_, load)| fraction(load.busy_us as f64 / width_us as f64)),
+        ("peak_connections", &|(_, load)| fraction(load.peak_busy_us as f64 / SECOND_US as f64)),
+        ("polls", &|(_, load)| load.polls.to_string()),
+        ("width_s", &|_| (width_us / SECOND_US).to_string()),
+    ];
+    table(&report.timeline.buckets, columns, with_bom)
+}
+
+/// An execution, its time of day, and the name of its log.
+type Listed = (Execution, Option<String>, String);
+
+const STATEMENTS: &[Column<Listed>] = &[
+    ("time", &|(_, time, _)| plain(time)),
+    ("source", &|(row, _, log)| format!("{log}:{}", row.source.line)),
+    ("database", &|(row, ..)| printable(&row.database)),
+    ("user", &|(row, ..)| printable(&row.user)),
+    ("client", &|(row, ..)| printable(&row.client)),
+    ("operation", &|(row, ..)| row.operation.id().to_owned()),
+    ("query_id", &|(row, ..)| query_id_text(row.query_id)),
+    ("duration_ms", &|(row, ..)| milliseconds(row.duration_us)),
+    ("rows_examined", &|(row, ..)| plain(&row.rows_examined)),
+    ("rows_sent", &|(row, ..)| plain(&row.rows_sent)),
+    ("scan", &|(row, ..)| plain(&row.is_scan)),
+    ("lock_name", &|(row, ..)| row.lock_name.clone()),
+];
+
+/// Writes `statements.csv` row by row, and keeps the first error for the end.
+pub struct StatementsWriter<W: Write> {
+    writer: io::Result<Writer<W>>,
+    wording: Wording,
+}
+
+impl<W: Write> StatementsWriter<W> {
+    pub fn new(out: W, wording: Wording, with_bom: bool) -> Self {
+        Self { writer: Writer::new(out, STATEMENTS, with_bom), wording }
+    }
+
+    pub fn add(&mut self, log: &str, execution: Execution) {
+        let time = execution.end_us.map(|us| self.wording.iso(us));
+        if let Ok(Err(error)) =
+            self.writer.as_mut().map(|writer| writer.row(STATEMENTS, &(execution, time, printable(log))))
+        {
+            self.writer = Err(error);
+        }
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.writer?.finish()
+    }
+}

@@ -1,0 +1,72 @@
+//! The report's folder. No file in it changes until all the new ones are written, and the user's own never do.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use atomic_write_file::AtomicWriteFile;
+use rayon::prelude::*;
+
+use super::{JSON, STATEMENTS};
+
+/// Files that some runs write and others do not. One that is left over would pass for part of the new report.
+const OCCASIONAL: [&str; 5] = [STATEMENTS, "changes.csv", "fixes.sql", "fixes-mysql.sql", "fixes-postgres.sql"];
+
+pub struct Folder {
+    path: PathBuf,
+    is_new: bool,
+}
+
+impl Folder {
+    /// Fails at once if the folder cannot be written, and not after a long run.
+    pub fn prepare(path: &Path) -> io::Result<Self> {
+        let folder = Self { path: path.to_owned(), is_new: !path.exists() };
+        std::fs::create_dir_all(path)?;
+        AtomicWriteFile::open(path.join(JSON))?.discard()?;
+        Ok(folder)
+    }
+
+    pub fn open_statements(&self) -> io::Result<AtomicWriteFile> {
+        AtomicWriteFile::open(self.path.join(STATEMENTS))
+    }
+
+    pub fn replace(&self, files: &[(String, Vec<u8>)], statements: Option<AtomicWriteFile>) -> io::Result<()> {
+        let is_written =
+            |name: &str| files.iter().any(|(own, _)| own == name) || (name == STATEMENTS && statements.is_some());
+        let left_over: Vec<String> = self
+            .earlier_files()
+            .into_iter()
+            .filter(|name| OCCASIONAL.contains(&name.as_str()) && !is_written(name))
+            .collect();
+        // A full disk shows by the time of the sync, and so before any file is replaced.
+        let stage = |(name, content): &(String, Vec<u8>)| {
+            let mut file = AtomicWriteFile::open(self.path.join(name))?;
+            file.write_all(content).and_then(|()| file.sync_data()).map(|()| file)
+        };
+        let staged: Vec<AtomicWriteFile> = files.par_iter().map(stage).collect::<io::Result<_>>()?;
+        statements.iter().try_for_each(|file| file.sync_data())?;
+        for name in left_over {
+            std::fs::remove_file(self.path.join(name))
+                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        }
+        statements.into_iter().chain(staged).try_for_each(AtomicWriteFile::commit)
+    }
+
+    /// What the report that is there now says that it wrote.
+    fn earlier_files(&self) -> Vec<String> {
+        #[derive(serde::Deserialize)]
+        struct Listing {
+            files: Vec<String>,
+        }
+        let text = std::fs::read(self.path.join(JSON)).unwrap_or_default();
+        serde_json::from_slice(&text).map(|Listing { files }| files).unwrap_or_default()
+    }
+}
+
+impl Drop for Folder {
+    /// A run that wrote no report leaves no empty folder. One with files in it is not removed.
+    fn drop(&mut self) {
+        if self.is_new {
+            _ = std::fs::remove_dir(&self.path);
+        }
+    }
+}

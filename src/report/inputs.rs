@@ -1,0 +1,217 @@
+//! What was read, and what was lost, skipped or assumed on the way.
+
+use std::io;
+
+use super::build::shown;
+use super::model::{Coverage, InputRow};
+use crate::digest::{Class, Merge, Span};
+use crate::lang::{Lang, Text, say};
+use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
+use crate::parse::Skip;
+use crate::pipeline::{Log, Problem};
+use crate::wording::{Wording, count, duration, printable};
+
+/// `inputs.csv` has them all.
+const MAX_NOTED_FILES: usize = 10;
+
+pub fn describe_io_error(error: &io::Error, lang: Lang) -> String {
+    let known = match error.kind() {
+        io::ErrorKind::NotFound => Text("no such file or folder", "文件或目录不存在"),
+        io::ErrorKind::PermissionDenied => Text("permission denied", "没有权限"),
+        io::ErrorKind::StorageFull => Text("the disk is full", "磁盘已满"),
+        io::ErrorKind::UnexpectedEof => Text("it is cut off before its end", "文件不完整，提前结束"),
+        _ => return printable(&error.to_string()),
+    };
+    known.get(lang).to_owned()
+}
+
+fn skip_reason(reason: Skip, lang: Lang) -> String {
+    match reason {
+        Skip::Stray => say!(lang, "text outside any record", "不属于任何记录的文本"),
+        Skip::Malformed => say!(lang, "a damaged or unknown record", "损坏或无法识别的记录"),
+        Skip::OtherEncoding => say!(lang, "not UTF-8; try --encoding gbk", "不是 UTF-8，可尝试 --encoding gbk"),
+        Skip::ImpossibleDuration => {
+            say!(lang, "an impossible duration, from a clock that stepped back", "时钟回拨造成的异常耗时")
+        }
+        Skip::UnreadablePlan => {
+            say!(lang, "a plan that is neither text nor JSON", "执行计划既不是 text 也不是 JSON 格式")
+        }
+        Skip::TooLarge => say!(lang, "a record over {mib} MiB", "记录超过 {mib} MiB", mib = MAX_RECORD_BYTES >> 20),
+    }
+}
+
+/// Empty for a log that was read without remark.
+pub fn problem_text(log: &Log, lang: Lang) -> String {
+    let describe = |problem: &Problem| match problem {
+        Problem::Unreadable(error) if log.was_read() => {
+            say!(lang, "read only in part: {cause}", "只读取了一部分：{cause}", cause = describe_io_error(error, lang))
+        }
+        Problem::Unreadable(error) => {
+            say!(lang, "not read: {cause}", "未能读取：{cause}", cause = describe_io_error(error, lang))
+        }
+        Problem::NotALog { is_utf8: true } => say!(
+            lang,
+            "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its columns with --column)",
+            "不是 MySQL 慢日志、PostgreSQL 日志或已知的导出格式（其他导出格式可用 --column 指定各列）"
+        ),
+        Problem::NotALog { is_utf8: false } => say!(
+            lang,
+            "not a log, or not in UTF-8 (name its encoding with --encoding gbk, shift_jis, utf-16le or another)",
+            "不是日志，或编码不是 UTF-8（请用 --encoding gbk、shift_jis、utf-16le 等指定编码）"
+        ),
+        Problem::TooDeep => say!(
+            lang,
+            "not read: over {MAX_NESTING} layers of archive and compression",
+            "未能读取：压缩或打包超过 {MAX_NESTING} 层"
+        ),
+        Problem::Unsupported("xlsx") => {
+            say!(lang, "not read: an Excel workbook; save it as CSV", "未能读取：这是 Excel 工作簿，请另存为 CSV")
+        }
+        Problem::Unsupported(kind) => {
+            say!(lang, "not read: unpack this {kind} file first", "未能读取：请先解压这个 {kind} 文件")
+        }
+        Problem::Skipped { .. } => {
+            let skipped = &log.totals.skipped;
+            let places = lang.list(skipped.first.iter().map(|&(line, reason)| {
+                say!(lang, "line {line} ({why})", "第 {line} 行（{why}）", why = skip_reason(reason, lang))
+            }));
+            let more = if skipped.count > skipped.first.len() as u64 { lang.pick(" and more", "等") } else { "" };
+            say!(
+                lang,
+                "{number} skipped, at {places}{more}",
+                "跳过 {number} 条，位于{places}{more}",
+                number = count(skipped.count)
+            )
+        }
+        Problem::UnfinishedRecord => say!(
+            lang,
+            "its last record is still being written, and waits for the next run",
+            "最后一条记录尚未写完，留待下次读取"
+        ),
+    };
+    log.problems.iter().map(describe).collect::<Vec<_>>().join(lang.pick("; ", "；"))
+}
+
+pub fn row(log: &Log, wording: &Wording) -> InputRow {
+    let known = |value| log.was_read().then_some(value);
+    InputRow {
+        path: printable(&log.name),
+        format: log.format.clone(),
+        engine: log.engine,
+        bytes: known(log.bytes),
+        statements: known(log.totals.statements),
+        total_time_us: known(log.totals.time_us),
+        skipped_records: known(log.totals.skipped.count),
+        filtered_statements: known(log.totals.filtered_statements),
+        first_seen: log.totals.span.first().map(|us| wording.iso(us)),
+        last_seen: log.totals.span.last().map(|us| wording.iso(us)),
+        problem: problem_text(log, wording.lang),
+        lost_input: log.lost_input(),
+    }
+}
+
+pub fn coverage(logs: &[Log], classes: &[&Class], wording: &Wording) -> Coverage {
+    let lang = wording.lang;
+    let statements = classes.iter().map(|class| class.calls).sum();
+    let quartz = || classes.iter().filter(|class| class.quartz.is_some());
+    let quartz_statements = quartz().map(|class| class.calls).sum();
+    let quartz_time = duration(quartz().map(|class| class.time_us).fold(0, u64::saturating_add));
+    let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));
+    let period = wording
+        .span(Span::sum(logs.iter().map(|log| &log.totals.span)))
+        .map(|span| format!("{}{span}", lang.pick(", ", "，")));
+    let read = logs.iter().filter(|log| log.was_read()).count();
+    let summary = say!(
+        lang,
+        "{all} statements from {files}{period}. Quartz ran {own} of them, and took {quartz_time} of their {all_time}.",
+        "{files}共 {all} 条语句{period}。其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
+        all = count(statements),
+        own = count(quartz_statements),
+        files = if read == 1 {
+            say!(lang, "1 log", "1 份日志")
+        } else {
+            say!(lang, "{number} logs", "{number} 份日志", number = count(read as u64))
+        },
+        period = period.unwrap_or_default(),
+    );
+    Coverage {
+        is_complete: !logs.iter().any(Log::lost_input),
+        statements,
+        quartz_statements,
+        summary,
+        notes: notes(logs, wording),
+    }
+}
+
+fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
+    const MAX_PATH_BYTES: usize = 300;
+    let lang = wording.lang;
+    let mut troubled: Vec<&Log> =
+        logs.iter().filter(|log| log.lost_input() || (log.was_read() && !log.problems.is_empty())).collect();
+    troubled.sort_by_key(|log| !log.lost_input());
+    let note = |log: &&Log| {
+        format!(
+            "{}{}{}",
+            shown(&log.name, MAX_PATH_BYTES),
+            lang.pick(": ", "："),
+            shown(&problem_text(log, lang), 4 * MAX_PATH_BYTES)
+        )
+    };
+    let mut notes: Vec<String> = troubled.iter().take(MAX_NOTED_FILES).map(note).collect();
+    let mut note_if = |number: u64, text: String| notes.extend((number > 0).then_some(text));
+    let files = |test: &dyn Fn(&Log) -> bool| logs.iter().filter(|log| test(log)).count() as u64;
+
+    let more = troubled.len().saturating_sub(MAX_NOTED_FILES) as u64;
+    note_if(
+        more,
+        say!(lang, "inputs.csv has remarks on {more} more files.", "另有 {more} 个文件的情况见 inputs.csv。"),
+    );
+    let others = files(&|log| !log.was_read() && !log.lost_input());
+    note_if(
+        others,
+        say!(
+            lang,
+            "Files passed over as no log: {others} (see inputs.csv).",
+            "有 {others} 个文件不是日志，已略过（见 inputs.csv）。"
+        ),
+    );
+    let filtered = logs.iter().map(|log| log.totals.filtered_statements).sum();
+    note_if(
+        filtered,
+        say!(
+            lang,
+            "--since, --until or --database left out {number} statements.",
+            "--since、--until 或 --database 排除了 {number} 条语句。",
+            number = count(filtered)
+        ),
+    );
+    let zone = match &wording.timezone {
+        Some(zone) => {
+            let zone = zone.iana_name().map_or_else(|| wording.zone_at(0), str::to_owned);
+            say!(lang, "Times without a clear zone were read as {zone}.", "时区不明确的时间按 {zone} 解读。")
+        }
+        None => say!(
+            lang,
+            "Some times have no zone, or an ambiguous one such as CST, and were read as UTC. Name the zone with --timezone.",
+            "部分时间没有时区，或时区缩写有歧义（如 CST），已按 UTC 解读。可用 --timezone 指定时区。"
+        ),
+    };
+    note_if(files(&|log| log.assumed.zone), zone);
+    note_if(
+        files(&|log| log.assumed.year),
+        say!(
+            lang,
+            "syslog gave no year, so its times were placed in the last twelve months.",
+            "syslog 没有记录年份，已按最近十二个月解读。"
+        ),
+    );
+    note_if(
+        files(&|log| log.assumed.engine),
+        say!(
+            lang,
+            "An export was taken to be MySQL's. If it is not, give --engine postgres.",
+            "导出文件已按 MySQL 解读；如果不是，请加 --engine postgres。"
+        ),
+    );
+    notes
+}

@@ -1,0 +1,259 @@
+//! What a report says. These types are `report.json`, so their field names are a promise.
+
+use serde::{Deserialize, Serialize};
+
+use super::changes::{Change, Remembered};
+use crate::engine::Engine;
+use crate::rules::{Confidence, Severity};
+use crate::wording::Wording;
+
+pub const SCHEMA_VERSION: u64 = 1;
+
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(skip)]
+    pub wording: Wording,
+    pub verdict: Verdict,
+    pub headline: String,
+    pub coverage: Coverage,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    /// What the logs show to be in order.
+    pub healthy: Vec<Healthy>,
+    /// `None` without a baseline.
+    pub changes: Option<Vec<Change>>,
+    pub tables: Vec<TableRow>,
+    pub clients: Vec<ClientRow>,
+    pub inputs: Vec<InputRow>,
+    #[serde(skip)]
+    pub queries: Vec<QueryRow>,
+    #[serde(skip)]
+    pub timeline: Timeline,
+    /// What the next run compares itself with.
+    pub baseline: Vec<Remembered>,
+}
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    schema_version: u64,
+    generator: String,
+    language: &'static str,
+    #[serde(flatten)]
+    report: &'a Report,
+    top_queries: &'a [QueryRow],
+    files: Vec<&'a str>,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(report: &'a Report, files: Vec<&'a str>) -> Self {
+        const TOP_QUERIES: usize = 50;
+        let top_queries = &report.queries[..report.queries.len().min(TOP_QUERIES)];
+        Self {
+            schema_version: SCHEMA_VERSION,
+            generator: generator(),
+            language: report.wording.lang.tag(),
+            report,
+            top_queries,
+            files,
+        }
+    }
+}
+
+pub fn generator() -> String {
+    format!("qrtz-digest {}", env!("CARGO_PKG_VERSION"))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Problems,
+    Healthy,
+    CannotTell,
+}
+
+#[derive(Serialize)]
+pub struct Coverage {
+    /// False if some input was lost.
+    pub is_complete: bool,
+    pub statements: u64,
+    pub quartz_statements: u64,
+    /// What was read, in a sentence.
+    pub summary: String,
+    /// What was lost, skipped, left out or assumed.
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub rule: &'static str,
+    pub cause: &'static str,
+    pub confidence: Confidence,
+    pub engine: Option<Engine>,
+    pub database: String,
+    pub table_prefix: String,
+    pub table: &'static str,
+    pub query_id: String,
+    pub calls: Option<u64>,
+    pub total_time_us: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    #[serde(skip)]
+    pub periods_us: Vec<(i64, i64)>,
+    pub measures: Vec<Measure>,
+    pub title: &'static str,
+    /// Engine, database and table, in words.
+    pub place: String,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub reason: String,
+    pub remedy: String,
+    pub expected: String,
+    pub check_sql: String,
+    pub fixes: Vec<Fix>,
+    /// The user's reason for muting it.
+    pub muted: Option<String>,
+    /// Since the baseline, in words.
+    pub change: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Measure {
+    pub name: String,
+    pub value: f64,
+}
+
+#[derive(Serialize)]
+pub struct Fix {
+    pub sql: String,
+    pub undo_sql: String,
+}
+
+impl Finding {
+    pub fn is_problem(&self) -> bool {
+        self.severity > Severity::Info && self.muted.is_none()
+    }
+
+    /// Only such a fix stands in `fixes.sql` ready to run.
+    pub fn is_ready_to_fix(&self) -> bool {
+        self.is_problem() && self.confidence > Confidence::Possible
+    }
+
+    /// `poll-full-scan:missing-index`
+    pub fn label(&self) -> String {
+        if self.cause.is_empty() { self.rule.to_owned() } else { format!("{}:{}", self.rule, self.cause) }
+    }
+
+    pub fn fix_sql(&self) -> String {
+        self.fixes.iter().map(|fix| fix.sql.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn undo_sql(&self) -> String {
+        self.fixes.iter().map(|fix| fix.undo_sql.as_str()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+#[derive(Serialize)]
+pub struct Healthy {
+    pub rule: &'static str,
+    pub place: String,
+    pub summary: String,
+}
+
+#[derive(Serialize)]
+pub struct QueryRow {
+    pub query_id: String,
+    pub engine: Engine,
+    pub database: String,
+    pub quartz_table: &'static str,
+    pub operation: &'static str,
+    pub calls: u64,
+    pub total_time_us: u64,
+    pub time_share: Option<f64>,
+    pub p50_us: Option<u64>,
+    pub p95_us: Option<u64>,
+    pub p99_us: Option<u64>,
+    pub max_us: Option<u64>,
+    pub lock_time_us: Option<u64>,
+    pub lock_wait_us: Option<u64>,
+    pub lock_failures: u64,
+    pub rows_examined: Option<u64>,
+    pub rows_sent: Option<u64>,
+    pub scan_calls: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub worst_at: Option<String>,
+    pub query: String,
+    pub example: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct TableRow {
+    pub engine: Engine,
+    pub database: String,
+    pub table_prefix: String,
+    pub table: &'static str,
+    pub reads: u64,
+    pub writes: u64,
+    pub total_time_us: u64,
+    pub lock_wait_us: Option<u64>,
+    pub rows_examined: Option<u64>,
+    /// Of the time that Quartz's statements in this database held connections.
+    pub pool_share: Option<f64>,
+    pub handbook_pool_impact: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct ClientRow {
+    pub engine: Engine,
+    pub database: String,
+    pub client: String,
+    /// A lower bound.
+    pub peak_connections: f64,
+    pub peak_at: String,
+    pub main_operation: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct InputRow {
+    pub path: String,
+    pub format: String,
+    pub engine: Option<Engine>,
+    pub bytes: Option<u64>,
+    pub statements: Option<u64>,
+    pub total_time_us: Option<u64>,
+    pub skipped_records: Option<u64>,
+    pub filtered_statements: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub problem: String,
+    pub lost_input: bool,
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    pub width_us: i64,
+    /// Buckets with nothing in them are left out.
+    pub buckets: Vec<(i64, crate::digest::Load)>,
+}
+
+impl Report {
+    pub fn problems(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.is_problem())
+    }
+
+    /// The worst finding that is not muted.
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().filter(|finding| finding.muted.is_none()).map(|finding| finding.severity).max()
+    }
+
+    /// Nothing here calls for anyone's attention.
+    pub fn is_clean(&self) -> bool {
+        self.verdict != Verdict::Problems && self.coverage.is_complete
+    }
+}
+
+pub fn query_id_text(query_id: u64) -> String {
+    // The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
+    format!("q{query_id:016x}")
+}

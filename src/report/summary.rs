@@ -1,0 +1,120 @@
+//! The text for the terminal, and for cron's mail.
+
+use std::path::Path;
+
+use super::model::{Finding, Report};
+use super::{confidence_word, fixes, label, severity_word};
+use crate::lang::{Lang, Text, say};
+use crate::wording::printable;
+
+const COLUMNS: usize = 110;
+/// A server with hundreds of tenants has the same problem in each.
+const MAX_SHOWN: usize = 10;
+
+fn hanging(lead: &str, text: &str) -> String {
+    let indent = " ".repeat(textwrap::core::display_width(lead));
+    // Settings, flags and paths must stay whole, to be copied.
+    let options = textwrap::Options::new(COLUMNS)
+        .initial_indent(lead)
+        .subsequent_indent(&indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let separator = if text.is_ascii() { textwrap::WordSeparator::AsciiSpace } else { textwrap::WordSeparator::new() };
+    textwrap::fill(
+        text,
+        options.word_separator(separator).break_words(false).wrap_algorithm(textwrap::WrapAlgorithm::FirstFit),
+    ) + "\n"
+}
+
+fn part(label: Text, text: &str, lang: Lang) -> String {
+    let label = label.get(lang);
+    hanging(&format!("  {label}{}", " ".repeat(lang.pick(10, 8) - textwrap::core::display_width(label))), text)
+}
+
+fn problem(finding: &Finding, report: &Report) -> String {
+    let lang = report.wording.lang;
+    let confidence = confidence_word(finding.confidence, lang);
+    let script = (!finding.fixes.is_empty())
+        .then(|| say!(lang, " See {file}.", "见 {file}。", file = fixes::file_name(report, finding.engine)));
+    [
+        format!("{}: {}\n", severity_word(finding.severity, lang).to_uppercase(), finding.summary),
+        part(label::WHERE, &finding.place, lang),
+        part(
+            label::CAUSE,
+            &say!(
+                lang,
+                "{label} ({confidence}). {reason}",
+                "{label}（{confidence}）。{reason}",
+                label = finding.label(),
+                reason = finding.reason
+            ),
+            lang,
+        ),
+        part(label::EVIDENCE, &lang.sentences(&finding.evidence), lang),
+        part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default()), lang),
+        finding.change.as_ref().map(|change| part(label::CHANGE, change, lang)).unwrap_or_default(),
+    ]
+    .concat()
+}
+
+pub fn summary(report: &Report, folder: &Path) -> String {
+    let lang = report.wording.lang;
+    let mut paragraphs: Vec<String> =
+        report.problems().take(MAX_SHOWN).map(|finding| problem(finding, report)).collect();
+    match report.problems().count() {
+        0 => paragraphs.push(format!("{}\n", report.headline)),
+        number if number > MAX_SHOWN => paragraphs.push(say!(
+            lang,
+            "findings.csv has {more} more problems.\n",
+            "另有 {more} 个问题见 findings.csv。\n",
+            more = number - MAX_SHOWN
+        )),
+        _ => {}
+    }
+    let lead = |word: Text| format!("{}{}", word.get(lang), lang.pick(": ", "："));
+    let gone = report.changes.iter().flatten().filter(|change| change.is_gone());
+    let mut lines: Vec<String> =
+        gone.take(MAX_SHOWN).map(|change| hanging(&lead(label::CHANGE), &change.line(lang))).collect();
+    let mut places: Vec<&str> = report.healthy.iter().map(|health| health.place.as_str()).collect();
+    places.sort_unstable();
+    places.dedup();
+    lines.extend(places.into_iter().take(MAX_SHOWN).map(|place| {
+        let shown: Vec<&str> = report
+            .healthy
+            .iter()
+            .filter(|health| health.place == place)
+            .map(|health| health.summary.as_str())
+            .collect();
+        hanging(
+            &lead(Text("In order", "正常")),
+            &format!("{place}{}{}", lang.pick(": ", "："), shown.join(lang.pick("; ", "；"))),
+        )
+    }));
+    lines.extend(report.findings.iter().filter(|finding| !finding.is_problem()).take(MAX_SHOWN).map(|finding| {
+        match &finding.muted {
+            Some(reason) => hanging(&lead(label::MUTED), &format!("{} ({}): {reason}", finding.label(), finding.place)),
+            None => hanging(
+                &lead(Text("Note", "提示")),
+                &say!(
+                    lang,
+                    "{summary}. {remedy}",
+                    "{summary}。{remedy}",
+                    summary = finding.summary,
+                    remedy = finding.remedy
+                ),
+            ),
+        }
+    }));
+    lines.extend(
+        [&report.coverage.summary]
+            .into_iter()
+            .chain(&report.coverage.notes)
+            .map(|note| hanging(&lead(label::INPUT), note)),
+    );
+    lines.push(format!(
+        "{}{}\n",
+        lead(Text("Report", "报告")),
+        printable(&folder.join("report.html").to_string_lossy())
+    ));
+    paragraphs.push(lines.concat());
+    paragraphs.join("\n")
+}

@@ -1,0 +1,94 @@
+//! `ticket.md`: one screen to paste into a ticket.
+
+use super::model::{Finding, Report};
+use super::{confidence_word, fixes, label, severity_word};
+use crate::lang::{Text, say};
+
+/// What fits on a screen. Further problems get a line each, and then only a count.
+const TOLD_IN_FULL: usize = 2;
+const LISTED: usize = 6;
+
+/// Log text stays text in Markdown. An underscore inside a word, as in a column's name, means nothing there.
+fn escaped(text: &str) -> String {
+    let characters: Vec<char> = text.chars().collect();
+    let is_in_word = |at: usize| {
+        at > 0
+            && characters[at - 1].is_alphanumeric()
+            && characters.get(at + 1).is_some_and(|next| next.is_alphanumeric())
+    };
+    let needs_escape =
+        |at: usize| "\\`*[]<>&|~$".contains(characters[at]) || (characters[at] == '_' && !is_in_word(at));
+    (0..characters.len()).flat_map(|at| needs_escape(at).then_some('\\').into_iter().chain([characters[at]])).collect()
+}
+
+fn in_full(finding: &Finding, report: &Report) -> String {
+    let lang = report.wording.lang;
+    let part =
+        |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.pick(": ", "："), escaped(text));
+    let script = (!finding.fixes.is_empty()).then(|| {
+        say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding.engine))
+    });
+    let confidence = confidence_word(finding.confidence, lang);
+    [
+        format!("### [{}] {}\n\n", severity_word(finding.severity, lang), finding.title),
+        format!("{} ({})\n\n", escaped(&finding.summary), escaped(&finding.place)),
+        part(label::EVIDENCE, &lang.sentences(&finding.evidence)),
+        part(
+            label::CAUSE,
+            &say!(
+                lang,
+                "{reason} ({label}, {confidence})",
+                "{reason}（{label}，{confidence}）",
+                reason = finding.reason,
+                label = finding.label()
+            ),
+        ),
+        part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default())),
+        if finding.expected.is_empty() { String::new() } else { part(label::EXPECT, &finding.expected) },
+        finding.change.as_ref().map(|change| part(label::CHANGE, change)).unwrap_or_default(),
+    ]
+    .concat()
+}
+
+pub fn text(report: &Report) -> String {
+    let lang = report.wording.lang;
+    let mut sections = vec![format!("## Quartz{}{}\n", lang.pick(": ", "："), escaped(&report.headline))];
+    sections.extend(report.problems().take(TOLD_IN_FULL).map(|finding| in_full(finding, report)));
+    let others = report
+        .findings
+        .iter()
+        .skip(report.problems().count().min(TOLD_IN_FULL))
+        .filter(|finding| finding.muted.is_none())
+        .map(|finding| {
+            let change = finding.change.as_ref().map(|change| format!(" ({change})")).unwrap_or_default();
+            format!("{}: {} ({}){change}", severity_word(finding.severity, lang), finding.summary, finding.place)
+        });
+    let gone = report.changes.iter().flatten().filter(|change| change.is_gone()).map(|change| change.line(lang));
+    let mut lines: Vec<String> = gone.chain(others).collect();
+    if lines.len() > LISTED {
+        let more = lines.split_off(LISTED).len();
+        lines.push(say!(lang, "{more} more are in report.html.", "另有 {more} 项见 report.html。"));
+    }
+    if !lines.is_empty() {
+        sections.push(lines.iter().map(|line| format!("- {}\n", escaped(line))).collect());
+    }
+    let whole = match report.coverage.is_complete {
+        true => say!(lang, "No input was lost.", "输入完整。"),
+        false => say!(lang, "Some input was lost; see inputs.csv.", "有输入未能读取，见 inputs.csv。"),
+    };
+    let details = say!(
+        lang,
+        "report.html has the details, and SQL to confirm each finding.",
+        "详情和各问题的检查 SQL 见 report.html。"
+    );
+    sections.push(format!("{}\n", lang.sentences(&[escaped(&report.coverage.summary), whole, details])));
+    sections.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn markup_is_escaped_and_column_names_are_not() {
+        assert_eq!(super::escaped("NEXT_FIRE_TIME _a_ <b> [c](d)"), r"NEXT_FIRE_TIME \_a\_ \<b\> \[c\](d)");
+    }
+}

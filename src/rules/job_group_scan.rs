@@ -1,0 +1,68 @@
+use super::evidence::Evidence;
+use super::shared::scans::{self, Filter};
+use super::{Assessment, Rule};
+use crate::lang::{Text, say};
+use crate::quartz::Columns;
+
+pub static RULE: Rule = Rule {
+    id: "job-group-scan",
+    title: Text("A filter on JOB_GROUP scans", "按 JOB_GROUP 过滤导致全表扫描"),
+    detects: Text(
+        "A statement that filters on JOB_GROUP without JOB_NAME reads far more rows than it returns.",
+        "只按 JOB_GROUP 而不带 JOB_NAME 过滤的语句，扫描的行数远多于返回的行数。",
+    ),
+    hurts: Text(
+        "JOB_GROUP comes last in the primary key, which therefore cannot find a group. The shipped index leads with SCHED_NAME, and serves only statements that test that too.",
+        "JOB_GROUP 位于主键的最后一列，无法靠主键定位。自带的二级索引以 SCHED_NAME 开头，只有同时带上该条件的语句才用得上。",
+    ),
+    remedy: Text(
+        "Compare JOB_GROUP for equality, test SCHED_NAME too, and have a secondary index on the two. A pattern that starts with % can use no index.",
+        "对 JOB_GROUP 使用等值条件，同时带上 SCHED_NAME，并在这两列上建二级索引。以 % 开头的模糊匹配无法使用索引。",
+    ),
+    causes: &[],
+    check,
+};
+
+fn check(evidence: &Evidence, assessment: &mut Assessment) {
+    let lang = evidence.lang;
+    for set in &evidence.sets {
+        let suspects = scans::suspects(Filter::JobGroup, &RULE, set, assessment);
+        let subject = say!(lang, "filters on JOB_GROUP", "按 JOB_GROUP 过滤的查询");
+        assessment.findings.extend(scans::indexable(
+            &RULE,
+            &subject,
+            &suspects,
+            |_| Some(Columns::JOB_GROUP),
+            set,
+            evidence,
+        ));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::testing::Log;
+
+    const BY_GROUP: &str = "SELECT JOB_NAME FROM QRTZ_JOB_DETAILS WHERE JOB_GROUP = 'a'";
+
+    #[test]
+    fn offers_an_index_that_the_statement_can_use() {
+        let log = Log::mysql().every_second(BY_GROUP, 0..5, 20_000, 40);
+        assert_eq!(log.findings(), ["job-group-scan confirmed"]);
+        assert!(log.assess().findings[0].fixes[0].sql.contains(" (JOB_GROUP)"));
+    }
+
+    #[test]
+    fn a_pattern_gets_no_index() {
+        assert!(
+            Log::mysql().every_second(&BY_GROUP.replace('=', "LIKE"), 0..5, 20_000, 40).assess().findings[0]
+                .fixes
+                .is_empty()
+        );
+    }
+
+    #[test]
+    fn returning_a_large_group_is_no_scan() {
+        assert!(Log::mysql().every_second(BY_GROUP, 0..5, 20_000, 15_000).findings().is_empty());
+    }
+}

@@ -1,0 +1,180 @@
+//! The part of a finding about polling that is the same whatever the cause: the measurements.
+
+use std::collections::BTreeSet;
+
+use super::episodes::{Basis, Cause, Episode, Period, has_rows, split};
+use super::timing::{LEAST_TIMED_CALLS, are_representative, suggests_scan};
+use super::{advice, probes};
+use crate::digest::{Costs, Group, Merge, SECOND_US, Span};
+use crate::lang::say;
+use crate::quartz::{Operation, Table};
+use crate::rules::evidence::{Evidence, TableSet};
+use crate::rules::{Figure, Finding, Health, Rule, Severity};
+use crate::wording::{count, duration};
+
+/// At this cost a scheduler cannot fire more than ten batches a second.
+const CRITICAL_POLL_US: u64 = SECOND_US as u64 / 10;
+
+/// All of a table set's episodes that have one cause.
+pub struct Trouble<'a> {
+    pub episodes: Vec<&'a Episode>,
+    pub costs: Period,
+    pub lookups: Group,
+    /// The strongest among the episodes.
+    pub basis: Basis,
+    /// When the last scan ran, if cheap polls followed it.
+    pub stopped_at: Option<i64>,
+    /// Of the schedulers concerned, over the whole log.
+    all_polls: Costs,
+}
+
+impl<'a> Trouble<'a> {
+    pub fn of(set: &'a TableSet, cause: Cause) -> Option<Self> {
+        let episodes: Vec<_> = set.polling.episodes.iter().filter(|episode| episode.cause == cause).collect();
+        let schedulers: BTreeSet<_> = episodes.iter().map(|episode| episode.scheduler).collect();
+        let has_stopped = |episode: &&Episode| {
+            split(&set.polling.totals[&episode.scheduler].polls).1.span.last() > episode.span.last()
+        };
+        let last_scan = episodes.iter().map(|episode| episode.span.last()).max()?;
+        Some(Self {
+            costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
+            lookups: Group::sum(episodes.iter().map(|episode| &episode.lookups)),
+            basis: episodes.iter().map(|episode| episode.basis).max()?,
+            stopped_at: last_scan.filter(|_| cause != Cause::Misfired && episodes.iter().all(has_stopped)),
+            all_polls: Costs::sum(schedulers.iter().map(|name| &set.polling.totals[name].polls)),
+            episodes,
+        })
+    }
+
+    /// A finding with the summary, the figures and the evidence that need no cause. `why` is the evidence for the cause.
+    pub fn finding(&self, rule: &'static Rule, set: &TableSet, evidence: &Evidence, why: Vec<String>) -> Finding {
+        let (lang, polls) = (evidence.lang, &self.costs.polls);
+        let (scanning, all) = (split(polls).0, split(&self.all_polls));
+        let (scans, of, typical) =
+            (count(scanning.calls), count(all.0.calls + all.1.calls), duration(scanning.typical_us()));
+        let summary = if has_rows(polls) {
+            let (read, sent) = (count(polls.heavy.mean_examined()), count(polls.heavy.mean_sent()));
+            say!(
+                lang,
+                "{scans} of {of} polls read {read} rows to return {sent}",
+                "{of} 次轮询中有 {scans} 次扫描了 {read} 行，只返回 {sent} 行"
+            )
+        } else if are_representative(&self.lookups, scanning.calls) {
+            let times = count(scanning.typical_us() / self.lookups.typical_us().max(1));
+            say!(
+                lang,
+                "{scans} of {of} polls took about {typical}, {times} times as long as a key lookup",
+                "{of} 次轮询中有 {scans} 次耗时约 {typical}，是主键查询的 {times} 倍"
+            )
+        } else {
+            say!(
+                lang,
+                "{scans} of {of} logged polls took about {typical}",
+                "日志中的 {of} 次轮询有 {scans} 次耗时约 {typical}"
+            )
+        };
+        let (mean, longest, total) =
+            (duration(scanning.mean_us()), duration(scanning.max_us), duration(scanning.time_us));
+        let cost = say!(
+            lang,
+            "They took {mean} on average, {longest} at most, and {total} in all.",
+            "平均耗时 {mean}，最长 {longest}，合计 {total}。"
+        );
+        let periods: Vec<Span> = self.episodes.iter().map(|episode| episode.span).collect();
+        Finding {
+            severity: if scanning.mean_us() >= CRITICAL_POLL_US && self.stopped_at.is_none() {
+                Severity::Critical
+            } else {
+                Severity::Warning
+            },
+            table: Some(Table::Triggers),
+            query_id: set.class(Operation::AcquireTriggers).map(|class| class.query_id),
+            calls: Some(scanning.calls),
+            time_us: Some(scanning.time_us),
+            figures: figures(&self.all_polls),
+            evidence: [cost].into_iter().chain(why).chain(self.context(set, evidence, &periods)).collect(),
+            periods,
+            check_sql: probes::poll(set, evidence.digest.name(self.episodes[0].scheduler)),
+            ..Finding::new(rule, set.scope(), summary)
+        }
+    }
+
+    /// When it happened, to whom, and what it did to the lock.
+    pub fn context(&self, set: &TableSet, evidence: &Evidence, periods: &[Span]) -> Vec<String> {
+        let (lang, wording) = (evidence.lang, &evidence.settings.wording);
+        let names: BTreeSet<_> =
+            self.episodes.iter().map(|episode| evidence.digest.name(episode.scheduler).to_owned()).collect();
+        let schedulers = (set.polling.totals.len() > 1 && !names.contains("")).then(|| {
+            let names = lang.list(names);
+            say!(
+                lang,
+                "Several schedulers share these tables. This concerns {names}.",
+                "多个调度器共用这些表，问题出在 {names}。"
+            )
+        });
+        let stopped = self.stopped_at.map(|at| {
+            let at = wording.time(at);
+            say!(
+                lang,
+                "The scanning stopped at {at}, and later polls were cheap.",
+                "扫描在 {at} 停止，之后的轮询开销很小。"
+            )
+        });
+        let queued = set.waiting.iter().find(|waiting| waiting.is_behind_polling()).map(|waiting| {
+            let (waits, total) = (count(waiting.waits.waited.calls), duration(waiting.waits.waited.time_us));
+            say!(
+                lang,
+                "These statements also held Quartz's lock: {waits} others waited for it, {total} in all.",
+                "这些语句执行时还持有 Quartz 的锁，造成 {waits} 次锁等待，合计 {total}。"
+            )
+        });
+        [advice::when(periods, wording), schedulers, stopped, queued].into_iter().flatten().collect()
+    }
+}
+
+pub fn figures(costs: &Costs) -> Vec<Figure> {
+    let rows = Figure::rows_per_call(
+        costs.heavy.rows_examined.saturating_add(costs.light.rows_examined),
+        costs.measured_calls(),
+    );
+    has_rows(costs)
+        .then_some(rows)
+        .into_iter()
+        .chain([Figure::ms_per_call(costs.runs().time_us, costs.runs().calls)])
+        .collect()
+}
+
+/// Evidence that the polls of every scheduler in the set were cheap throughout.
+pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Health> {
+    let (lang, lookups) = (evidence.lang, &set.polling.lookups);
+    let is_cheap = |polls: &Costs| {
+        let (runs, (scanning, cheap)) = (polls.runs(), split(polls));
+        // A slow server makes lookups slow too. But where even the quickest lookup is slow, the log shows outliers only.
+        let keeps_up = !has_rows(polls)
+            && are_representative(lookups, runs.calls)
+            && !suggests_scan(runs.calls, runs.typical_us(), lookups)
+            && polls.quick.calls > 0;
+        runs.calls >= LEAST_TIMED_CALLS && (cheap.calls > scanning.calls || keeps_up)
+    };
+    let polled = || set.polling.totals.values().map(|total| &total.polls).filter(|polls| polls.runs().calls > 0);
+    let all = Costs::sum(polled());
+    if all.runs().calls == 0 || !set.polling.episodes.is_empty() || !polled().all(is_cheap) {
+        return None;
+    }
+    let (polls, typical) = (count(all.runs().calls), duration(all.runs().typical_us()));
+    let summary = if has_rows(&all) {
+        let rows = count(figures(&all)[0].value.round() as u64);
+        say!(
+            lang,
+            "{polls} polls read {rows} rows each and took about {typical}",
+            "{polls} 次轮询平均只读 {rows} 行，耗时约 {typical}"
+        )
+    } else {
+        say!(
+            lang,
+            "{polls} polls took about {typical}, too little for a scan",
+            "{polls} 次轮询耗时约 {typical}，不可能是全表扫描"
+        )
+    };
+    Some(Health { rule, scope: set.scope(), query_id: None, figures: figures(&all), summary })
+}

@@ -1,0 +1,26 @@
+//! Telling a scan from its time alone, where the log has no row counts.
+
+use crate::digest::Group;
+
+/// Timing is noisy, so it takes several executions to show anything.
+pub const LEAST_TIMED_CALLS: u64 = 5;
+/// A scan of the smallest table that matters takes about this long.
+const LEAST_SCAN_US: u64 = 1000;
+/// An indexed search takes about as long as a key lookup, and a scan hundreds of times as long.
+const LOOKUP_MULTIPLE: u64 = 30;
+/// With no lookups to go by, no indexed search takes this long as a rule.
+const SCAN_US_WITHOUT_LOOKUPS: u64 = 5000;
+
+/// Quartz makes several lookups for each poll. Where the log has far fewer, its threshold hides all but the outliers.
+pub fn are_representative(lookups: &Group, calls: u64) -> bool {
+    lookups.calls >= LEAST_TIMED_CALLS.max(calls / 2)
+}
+
+pub fn suggests_scan(calls: u64, typical_us: u64, lookups: &Group) -> bool {
+    let least_us = if are_representative(lookups, calls) {
+        LEAST_SCAN_US.max(lookups.typical_us().saturating_mul(LOOKUP_MULTIPLE))
+    } else {
+        SCAN_US_WITHOUT_LOOKUPS
+    };
+    calls >= LEAST_TIMED_CALLS && typical_us >= least_us
+}

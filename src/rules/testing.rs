@@ -1,0 +1,121 @@
+//! Builds small logs for the rules' tests.
+
+use std::ops::Range;
+
+use super::{Assessment, Settings, Severity};
+use crate::engine::Engine;
+use crate::{harness, pipeline};
+
+pub const POLL: &str = "SELECT TRIGGER_NAME FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME <= 9 AND NEXT_FIRE_TIME >= 1";
+pub const DOTNET_POLL: &str = "SELECT TRIGGER_NAME FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND TRIGGER_STATE = $1 AND NEXT_FIRE_TIME <= $2 AND NEXT_FIRE_TIME >= $3 LIMIT 1";
+pub const COUNT: &str = "SELECT COUNT(TRIGGER_NAME) FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND NOT (MISFIRE_INSTR = -1) AND NEXT_FIRE_TIME < 1 AND TRIGGER_STATE = 'WAITING'";
+pub const SCAN: &str = "SELECT TRIGGER_NAME FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND NOT (MISFIRE_INSTR = -1) AND NEXT_FIRE_TIME < 1 AND TRIGGER_STATE = 'WAITING'";
+pub const READ: &str =
+    "SELECT * FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND TRIGGER_NAME = 'a' AND TRIGGER_GROUP = 'b'";
+pub const UPDATE: &str = "UPDATE QRTZ_TRIGGERS SET NEXT_FIRE_TIME = 1 WHERE SCHED_NAME = 'main' AND TRIGGER_NAME = 'a' AND TRIGGER_GROUP = 'b'";
+pub const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE";
+
+/// Times are seconds after midnight.
+pub struct Log {
+    engine: Engine,
+    text: String,
+    session: (u64, &'static str),
+    settings: Settings,
+}
+
+impl Log {
+    fn new(engine: Engine) -> Self {
+        Self {
+            engine,
+            text: String::new(),
+            session: (7, "scheduler"),
+            settings: Settings { scan_rows: 1000, ..Settings::default() },
+        }
+    }
+
+    pub fn mysql() -> Self {
+        Self::new(Engine::MySql)
+    }
+
+    pub fn postgres() -> Self {
+        Self::new(Engine::Postgres)
+    }
+
+    /// The session and user of the statements that follow.
+    pub fn by(self, session: u64, user: &'static str) -> Self {
+        Self { session: (session, user), ..self }
+    }
+
+    pub fn on_version(mut self, version: &str) -> Self {
+        self.text += &format!("mysqld, Version: {version} (Source). started with:\n");
+        self
+    }
+
+    pub fn with_pool_size(mut self, size: u64) -> Self {
+        self.settings.pool_size = Some(size);
+        self
+    }
+
+    /// Adds a schema whose TRIGGERS table has these keys, besides its primary key and the one on its job.
+    pub fn with_triggers_keys(mut self, keys: &str) -> Self {
+        let dump = format!(
+            "CREATE TABLE `QRTZ_TRIGGERS` (SCHED_NAME text, TRIGGER_STATE text, NEXT_FIRE_TIME bigint, \
+             PRIMARY KEY (SCHED_NAME, TRIGGER_NAME, TRIGGER_GROUP), KEY j (SCHED_NAME, JOB_NAME, JOB_GROUP){keys});"
+        );
+        self.settings.schema.read(&dump, |_| true).unwrap();
+        self
+    }
+
+    fn record(mut self, sql: &str, end_s: f64, ms: f64, (examined, sent): (u64, u64)) -> Self {
+        let time = format!(
+            "2025-03-04T{:02}:{:02}:{:09.6}Z",
+            (end_s / 3600.0) as u32,
+            (end_s / 60.0) as u32 % 60,
+            end_s % 60.0
+        );
+        let (session, user) = self.session;
+        self.text += &match self.engine {
+            Engine::MySql => format!(
+                "# Time: {time}\n# User@Host: {user}[{user}] @  [192.0.2.1]  Id: {session}\n\
+                 # Query_time: {:.6}  Lock_time: 0.000000 Rows_sent: {sent}  Rows_examined: {examined}\nuse jobs;\n{sql};\n",
+                ms / 1e3
+            ),
+            Engine::Postgres => format!(
+                "{} [{session}] {user}@jobs LOG:  duration: {ms:.3} ms  statement: {sql}\n",
+                time.replace('T', " ")
+            ),
+        };
+        self
+    }
+
+    pub fn timed(self, sql: &str, end_s: f64, ms: f64) -> Self {
+        self.record(sql, end_s, ms, (1, 1))
+    }
+
+    pub fn rows(self, sql: &str, end_s: u32, examined: u64, sent: u64) -> Self {
+        self.record(sql, end_s.into(), 20.0, (examined, sent))
+    }
+
+    pub fn every_second(self, sql: &str, seconds: Range<u32>, examined: u64, sent: u64) -> Self {
+        seconds.fold(self, |log, second| log.rows(sql, second, examined, sent))
+    }
+
+    pub fn error(mut self, message: &str, sql: &str) -> Self {
+        let prefix = "2025-03-04 00:00:00.000 UTC [7] scheduler@jobs";
+        self.text += &format!("{prefix} ERROR:  {message}\n{prefix} STATEMENT:  {sql}\n");
+        self
+    }
+
+    pub fn assess(&self) -> Assessment {
+        let analysis = harness::analyse(self.text.as_bytes(), &pipeline::Settings::default());
+        super::assess(&analysis.evidence(&self.settings))
+    }
+
+    /// `rule:cause confidence` for each warning or worse.
+    pub fn findings(&self) -> Vec<String> {
+        let problems = self.assess().findings.into_iter().filter(|finding| finding.severity > Severity::Info);
+        let label =
+            |finding: &super::Finding| [finding.rule.id, finding.cause].join(":").trim_end_matches(':').to_owned();
+        problems.map(|finding| format!("{} {:?}", label(&finding), finding.confidence).to_lowercase()).collect()
+    }
+}

@@ -1,0 +1,96 @@
+//! Where strings, numbers and comments end. The lexer and the cache key share these, so they cannot disagree.
+
+use memchr::{memchr, memchr2, memmem};
+
+use crate::engine::Engine;
+
+static WORD_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = (byte as u8).is_ascii_alphanumeric() || byte >= 0x80 || matches!(byte as u8, b'_' | b'$');
+        byte += 1;
+    }
+    table
+};
+
+#[inline]
+pub fn is_word_byte(byte: u8, engine: Engine) -> bool {
+    WORD_BYTES[usize::from(byte)] || (byte == b'@' && engine == Engine::MySql)
+}
+
+#[inline]
+pub fn run_end(sql: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize {
+    start + sql[start..].iter().take_while(|&&byte| belongs(byte)).count()
+}
+
+/// The end of the text quoted from `open`, or `None` if the quote never closes.
+pub fn quoted_end(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<usize> {
+    let quote = sql[open];
+    let escape = if backslash_escapes { b'\\' } else { quote };
+    let mut at = open + 1;
+    loop {
+        at += memchr2(quote, escape, sql.get(at..)?)?;
+        if sql[at] == quote && sql.get(at + 1) != Some(&quote) {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}
+
+/// The end of the number at `start`: a digit, or a point before one.
+#[inline]
+pub fn number_end(sql: &[u8], start: usize) -> usize {
+    let digits_end = |from| run_end(sql, from, |byte| byte.is_ascii_digit());
+    let mut end = digits_end(start);
+    match sql[end..] {
+        [b'x' | b'X' | b'b' | b'B', first, ..] if sql[start..end] == *b"0" && first.is_ascii_hexdigit() => {
+            return run_end(sql, end + 1, |byte| byte.is_ascii_hexdigit());
+        }
+        [b'.', ..] => end = digits_end(end + 1),
+        _ => {}
+    }
+    match sql[end..] {
+        [b'e' | b'E', b'0'..=b'9', ..] => digits_end(end + 1),
+        [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits_end(end + 2),
+        _ => end,
+    }
+}
+
+/// The end of PostgreSQL's `$tag$ ... $tag$`, or `None` if no such string opens at `start`.
+pub fn dollar_quoted_end(sql: &[u8], start: usize) -> Option<usize> {
+    let tag_end = run_end(sql, start + 1, |byte| byte != b'$' && is_word_byte(byte, Engine::Postgres));
+    if sql.get(tag_end) != Some(&b'$') || sql[start + 1].is_ascii_digit() {
+        return None;
+    }
+    let (tag, body) = (&sql[start..=tag_end], tag_end + 1);
+    Some(memmem::find(&sql[body..], tag).map_or(sql.len(), |close| body + close + tag.len()))
+}
+
+/// The end of the comment at `start`, or `None` if none opens there. MySQL's `/*! ... */` is code, not a comment.
+pub fn comment_end(sql: &[u8], start: usize, engine: Engine) -> Option<usize> {
+    let line_end = || memchr(b'\n', &sql[start..]).map_or(sql.len(), |length| start + length);
+    match (&sql[start..], engine) {
+        ([b'#', ..] | [b'-', b'-'] | [b'-', b'-', 0..=b' ', ..], Engine::MySql) => Some(line_end()),
+        ([b'-', b'-', ..], Engine::Postgres) => Some(line_end()),
+        ([b'/', b'*', b'!', ..], Engine::MySql) => None,
+        ([b'/', b'*', body @ ..], Engine::MySql) => {
+            Some(memmem::find(body, b"*/").map_or(sql.len(), |at| start + at + 4))
+        }
+        ([b'/', b'*', ..], Engine::Postgres) => Some(nested_comment_end(sql, start)),
+        _ => None,
+    }
+}
+
+fn nested_comment_end(sql: &[u8], start: usize) -> usize {
+    let (mut depth, mut at) = (1_usize, start + 2);
+    while depth > 0 {
+        match sql[at..] {
+            [b'/', b'*', ..] => (depth, at) = (depth + 1, at + 2),
+            [b'*', b'/', ..] => (depth, at) = (depth - 1, at + 2),
+            [] => break,
+            _ => at += 1,
+        }
+    }
+    at
+}

@@ -1,0 +1,15 @@
+//! SQL text: tokens, the fingerprint that names a statement class, a statement's shape, and schema dumps.
+//! Nothing here knows about logs or Quartz.
+
+mod fingerprint;
+mod key;
+mod lexer;
+mod literal;
+mod lookup;
+pub mod schema;
+mod shape;
+
+pub use fingerprint::{normalise, query_id};
+pub use key::Keyer;
+pub use lookup::{Compared, bound_value, compared_with, spelling_of};
+pub use shape::{Comparison, Shape, TableName, Verb};

@@ -1,0 +1,110 @@
+//! How far each log has been read. A log is known by its text, so renaming or compressing it changes nothing.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::input::Source;
+use crate::parse::SavedCarry;
+
+/// A log is known by this much of its start. Every record has a time or an id, so no two logs share so much.
+pub const HEAD_BYTES: usize = 1 << 16;
+/// The last bytes read are checked too, in case a file was rewritten behind the same start.
+const TAIL_BYTES: u64 = 1 << 10;
+/// A log that no run has met for this long is gone. It is over a year, for those who keep and re-read a year of logs.
+const KEPT_DAYS: i64 = 400;
+
+/// This is the state file's format.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Bookmark {
+    head_bytes: usize,
+    head_hash: u64,
+    /// Of native text: for a log in an envelope, as it is once unwrapped.
+    read_bytes: u64,
+    tail_hash: Option<u64>,
+    /// Days since the epoch.
+    last_met_day: i64,
+    carry: SavedCarry,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Bookmarks {
+    marks: Vec<Bookmark>,
+    #[serde(skip)]
+    today: i64,
+}
+
+/// A log that is being read, and its bookmark if it has one.
+pub struct Claim {
+    head: Vec<u8>,
+    mark: Option<(usize, Bookmark)>,
+}
+
+impl Claim {
+    pub fn read_bytes(&self) -> u64 {
+        self.mark.as_ref().map_or(0, |(_, mark)| mark.read_bytes)
+    }
+
+    pub fn carry(&self) -> SavedCarry {
+        self.mark.as_ref().map(|(_, mark)| mark.carry.clone()).unwrap_or_default()
+    }
+}
+
+fn tail_hash(source: &Source, end: u64) -> Option<u64> {
+    source.bytes_before(end, TAIL_BYTES).map(|tail| xxh3_64(&tail))
+}
+
+impl Bookmarks {
+    pub(super) fn set_today(&mut self, now: jiff::Timestamp) {
+        self.today = now.as_second() / 86_400;
+    }
+
+    /// Comes after the reading, so that logs which are still there are kept however long no run was made.
+    pub(super) fn forget_the_gone(&mut self) {
+        self.marks.retain(|mark| mark.last_met_day >= self.today - KEPT_DAYS);
+    }
+
+    pub fn claim(&mut self, source: &mut Source) -> Claim {
+        let head = source.peek(HEAD_BYTES).to_vec();
+        let whole_hash = xxh3_64(&head);
+        let is_same_log = |mark: &&mut Bookmark| {
+            let head_hash =
+                if mark.head_bytes == head.len() { Some(whole_hash) } else { head.get(..mark.head_bytes).map(xxh3_64) };
+            head_hash == Some(mark.head_hash)
+                && mark
+                    .tail_hash
+                    .is_none_or(|known| tail_hash(source, mark.read_bytes).is_none_or(|found| found == known))
+        };
+        let matching = self.marks.iter_mut().enumerate().filter(|(_, mark)| is_same_log(mark));
+        let mark = matching.max_by_key(|(_, mark)| (mark.head_bytes, mark.read_bytes)).map(|(index, mark)| {
+            mark.last_met_day = self.today;
+            (index, mark.clone())
+        });
+        Claim { head, mark }
+    }
+
+    /// `text` is the log from its start, where it can be read again at any offset.
+    pub fn advance(&mut self, claim: Claim, new_bytes: u64, is_native: bool, text: Option<&Source>, carry: SavedCarry) {
+        if new_bytes == 0 {
+            return;
+        }
+        let read_bytes = claim.read_bytes().saturating_add(new_bytes);
+        let head =
+            &claim.head[..if is_native { read_bytes.min(claim.head.len() as u64) as usize } else { claim.head.len() }];
+        let tail_hash = text.and_then(|text| tail_hash(text, read_bytes));
+        let mark = Bookmark {
+            head_bytes: head.len(),
+            head_hash: xxh3_64(head),
+            read_bytes,
+            tail_hash,
+            last_met_day: self.today,
+            carry,
+        };
+        match claim.mark {
+            Some((index, old)) if old.head_bytes == mark.head_bytes => self.marks[index] = mark,
+            // The shorter start stays known: it may be a whole file too, such as one with only a banner.
+            _ => self.marks.push(mark),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Numbers and times as people read them.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::digest::Span;
+use crate::lang::{Lang, say};
+
+#[derive(Clone, Debug, Default)]
+pub struct Wording {
+    pub lang: Lang,
+    /// Times are shown in this zone, or in UTC.
+    pub timezone: Option<TimeZone>,
+}
+
+/// `20,009`
+pub fn count(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// About three figures: `0.05 ms`, `53 ms`, `2.2 s`, `14 min`.
+pub fn duration(us: u64) -> String {
+    let ms = us as f64 / 1e3;
+    match us {
+        ..1000 => format!("{ms:.2} ms"),
+        1000..9950 => format!("{ms:.1} ms"),
+        9950..999_500 => format!("{ms:.0} ms"),
+        999_500..120_000_000 => format!("{:.1} s", ms / 1e3),
+        120_000_000..7_200_000_000 => format!("{:.0} min", ms / 6e4),
+        _ => format!("{:.1} h", ms / 3.6e6),
+    }
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+/// Log text for a terminal or a one-line field: a control character or a change of writing direction shows as `�`.
+pub fn printable(text: &str) -> String {
+    let is_hidden = |character: char| {
+        character.is_control() || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    };
+    text.chars().map(|character| if is_hidden(character) { char::REPLACEMENT_CHARACTER } else { character }).collect()
+}
+
+impl Wording {
+    fn zoned(&self, us: i64) -> jiff::ZonedDateTime {
+        Timestamp::from_microsecond(us)
+            .unwrap_or_default()
+            .to_zoned_datetime(self.timezone.clone().unwrap_or(TimeZone::UTC))
+    }
+
+    pub fn iso(&self, us: i64) -> String {
+        let time = self.zoned(us);
+        match self.timezone {
+            Some(_) => time.timestamp().display_with_offset(time.offset()).to_string(),
+            None => time.timestamp().to_string(),
+        }
+    }
+
+    /// In a `strftime` pattern.
+    pub fn time_as(&self, pattern: &str, us: i64) -> String {
+        self.zoned(us).strftime(pattern).to_string()
+    }
+
+    pub fn time(&self, us: i64) -> String {
+        format!("{} {}", self.time_as("%F %T", us), self.zone_at(us))
+    }
+
+    pub fn zone_at(&self, us: i64) -> String {
+        if self.timezone.is_some() { self.time_as("%:z", us) } else { "UTC".to_owned() }
+    }
+
+    /// `2025-03-04 09:10:01 to 09:15:00 UTC`
+    pub fn span(&self, span: Span) -> Option<String> {
+        let (first, last) = span.bounds()?;
+        let is_one_day = self.zoned(first).date() == self.zoned(last).date();
+        let (from, to, zone) = (
+            self.time_as("%F %T", first),
+            self.time_as(if is_one_day { "%T" } else { "%F %T" }, last),
+            self.zone_at(last),
+        );
+        Some(say!(self.lang, "{from} to {to} {zone}", "{from} 至 {to} {zone}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_well() {
+        assert_eq!([0, 999, 20_009, 1_000_000].map(count), ["0", "999", "20,009", "1,000,000"]);
+        assert_eq!(
+            [50, 7_440, 53_100, 999_900, 840_000_000].map(duration),
+            ["0.05 ms", "7.4 ms", "53 ms", "1.0 s", "14 min"]
+        );
+    }
+}
