@@ -40,10 +40,8 @@ pub fn fingerprint(sql: &[u8], is_postgres: bool) -> String {
     sql::normalise(sql, engine(is_postgres))
 }
 
-/// The cache key of each statement.
-pub fn keys<'a>(statements: impl IntoIterator<Item = &'a [u8]>, is_postgres: bool) -> Vec<u64> {
-    let mut keyer = sql::Keyer::default();
-    statements.into_iter().map(|sql| keyer.key(sql, engine(is_postgres))).collect()
+pub fn key(sql: &[u8], is_postgres: bool) -> u64 {
+    sql::key(sql, engine(is_postgres))
 }
 
 pub(crate) fn analyse(log: &[u8], settings: &pipeline::Settings) -> Analysis {

@@ -9,6 +9,7 @@ mod engine;
 #[doc(hidden)]
 pub mod harness;
 mod input;
+mod lanes;
 mod lang;
 mod limits;
 mod parse;

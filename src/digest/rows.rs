@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::limits::{MAX_CLASS_TEXT_BYTES, MAX_CLASSES};
 use crate::parse::Event;
 use crate::quartz::{self, LOCK_NAMES, Operation, Statement, Table};
-use crate::sql::{self, Compared, Keyer, Shape};
+use crate::sql::{self, Compared, Shape};
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
 const MAX_KEYS: usize = 1 << 18;
@@ -69,7 +69,6 @@ pub struct Row {
 pub struct Rows<'s> {
     engine: Engine,
     prefixes: &'s [String],
-    keyer: Keyer,
     rows: Vec<Row>,
     by_id: HashMap<u64, u32>,
     by_key: HashMap<u64, u32>,
@@ -81,11 +80,10 @@ pub struct Rows<'s> {
 
 impl<'s> Rows<'s> {
     pub fn new(engine: Engine, prefixes: &'s [String]) -> Self {
-        let (keyer, by_id, by_key) = (Keyer::default(), HashMap::default(), HashMap::default());
+        let (by_id, by_key) = (HashMap::default(), HashMap::default());
         Self {
             engine,
             prefixes,
-            keyer,
             rows: Vec::new(),
             by_id,
             by_key,
@@ -102,7 +100,7 @@ impl<'s> Rows<'s> {
             database.clone_into(&mut self.last_database.0);
             self.last_database.1 = xxh3_64(database);
         }
-        let key = self.keyer.key(event.sql, self.engine) ^ self.last_database.1.rotate_left(1);
+        let key = sql::key(event.sql, self.engine) ^ self.last_database.1.rotate_left(1);
         let mut index = self.find(key, event, false);
         if self.rows[index].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);

@@ -33,7 +33,7 @@ impl Clock {
     }
 
     /// Reads `2025-03-04 09:10:01.250 +08` and its relatives: with `T` or slashes, and with no seconds or zone.
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(&mut self, input: &'a [u8]) -> Option<(&'a [u8], Stamp)> {
         let (rest, minute) = match (input.split_first_chunk(), &self.last) {
             (Some((text, rest @ [b':', ..])), Some((last_text, minute))) if text == last_text => (rest, *minute),
@@ -84,7 +84,7 @@ impl Clock {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn milliseconds(digits: &[u8]) -> (&[u8], u64) {
     let (rest, part) = fraction::<3>(digits);
     (rest, part * 1000)
@@ -108,7 +108,7 @@ fn date_and_minute(input: &[u8]) -> Parsed<'_, [u64; 5]> {
 }
 
 /// The offset from UTC in seconds. Letters other than UTC's give none: `CST` alone is three different zones.
-#[inline]
+#[inline(always)]
 fn zone(input: &[u8]) -> (&[u8], Option<i64>) {
     let two_digits = |tens: u8, ones: u8| i64::from((tens - b'0') * 10 + ones - b'0');
     match input.strip_prefix(b" ").unwrap_or(input) {

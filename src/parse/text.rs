@@ -1,14 +1,16 @@
 //! Lines and numbers, as every format reads them.
 
-use memchr::memchr;
 use nom::IResult;
+
+use crate::lanes::find_byte;
 
 pub type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
 
 /// The first line without its ending, and what follows that ending.
-#[inline]
+#[inline(always)]
 pub fn split_line(text: &[u8]) -> (&[u8], &[u8]) {
-    let (line, rest) = memchr(b'\n', text).map_or((text, &text[text.len()..]), |end| (&text[..end], &text[end + 1..]));
+    let (line, rest) =
+        find_byte(text, b'\n').map_or((text, &text[text.len()..]), |end| (&text[..end], &text[end + 1..]));
     (line.strip_suffix(b"\r").unwrap_or(line), rest)
 }
 
@@ -44,12 +46,23 @@ impl<'a> Cursor<'a> {
         Self { rest: block, line: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_line(&mut self) -> &'a [u8] {
         let (line, rest) = split_line(self.rest);
         self.line += u64::from(!rest.is_empty() || self.rest.last() == Some(&b'\n'));
         self.rest = rest;
         line
+    }
+
+    /// Moves on to the next line, from a parser that has read this one up to `rest`. Returns what it left unread.
+    #[inline(always)]
+    pub fn finish_line(&mut self, rest: &'a [u8]) -> &'a [u8] {
+        if let [b'\n', next @ ..] = rest {
+            (self.rest, self.line) = (next, self.line + 1);
+            return b"";
+        }
+        self.rest = rest;
+        self.take_line()
     }
 
     /// The text from `start` to here, without blank space at its end.
@@ -60,7 +73,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// Digits. A number too large for 64 bits reads as the largest that fits.
-#[inline]
+#[inline(always)]
 pub fn integer(input: &[u8]) -> Parsed<'_, u64> {
     const MAX_SAFE_DIGITS: usize = 19;
     let (mut value, mut length) = (0_u64, 0);
@@ -76,14 +89,24 @@ pub fn integer(input: &[u8]) -> Parsed<'_, u64> {
 }
 
 /// The digits after a decimal point, in units of `10^-PLACES`.
-#[inline]
+#[inline(always)]
 pub fn fraction<const PLACES: usize>(input: &[u8]) -> (&[u8], u64) {
-    if let Some((digits, rest)) = input.split_first_chunk::<PLACES>()
-        && digits.iter().all(u8::is_ascii_digit)
-        && !rest.first().is_some_and(u8::is_ascii_digit)
-    {
-        return (rest, digits.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0')));
+    // Servers write exactly that many digits, which one 64-bit word holds and three multiplications read.
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    if let Some(bytes) = input.first_chunk::<8>() {
+        let values = u64::from_le_bytes(*bytes) ^ (ONES * u64::from(b'0'));
+        let not_digits = (((values & (ONES * 0x7F)) + ONES * (0x80 - 10)) | values) & (ONES * 0x80);
+        if not_digits.trailing_zeros() as usize / 8 == PLACES {
+            let digits = values << (8 * (8 - PLACES));
+            let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+            return (&input[PLACES..], (fours & 0xFFFF) * 10_000 + (fours >> 32));
+        }
     }
+    uneven_fraction::<PLACES>(input)
+}
+
+fn uneven_fraction<const PLACES: usize>(input: &[u8]) -> (&[u8], u64) {
     let (digits, rest) = input.split_at(input.iter().take_while(|byte| byte.is_ascii_digit()).count());
     (
         rest,
@@ -92,10 +115,10 @@ pub fn fraction<const PLACES: usize>(input: &[u8]) -> (&[u8], u64) {
 }
 
 /// A decimal number in units of `10^-PLACES`: 6 places turn seconds into microseconds, 3 do so for milliseconds.
-#[inline]
+#[inline(always)]
 pub fn decimal<const PLACES: usize>(input: &[u8]) -> Parsed<'_, u64> {
     let (rest, whole) = integer(input)?;
-    let (rest, part) = rest.strip_prefix(b".").map_or((rest, 0), fraction::<PLACES>);
+    let (rest, part) = if let [b'.', digits @ ..] = rest { fraction::<PLACES>(digits) } else { (rest, 0) };
     Ok((rest, whole.saturating_mul(10_u64.pow(PLACES as u32)).saturating_add(part)))
 }
 
@@ -110,4 +133,24 @@ pub fn skip_spaces(mut input: &[u8]) -> &[u8] {
 /// The value that `parser` reads at the start of `input`.
 pub fn leading<'a, T>(parser: impl Fn(&'a [u8]) -> Parsed<'a, T>, input: &'a [u8]) -> Option<T> {
     parser(input).ok().map(|(_, value)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decimals_are_exact_with_any_number_of_places() {
+        for (text, expected) in [
+            ("2.909876  Lock", 2_909_876),
+            ("0.999999  ", 999_999),
+            ("2.5 and more", 2_500_000),
+            ("2", 2_000_000),
+            ("0.000001999 ", 1),
+        ] {
+            assert_eq!(leading(decimal::<6>, text.as_bytes()), Some(expected), "{text}");
+        }
+        assert_eq!(leading(decimal::<3>, b"812.094 ms  execute"), Some(812_094));
+        assert_eq!(leading(decimal::<6>, b"99999999999999999999.0"), Some(u64::MAX));
+    }
 }

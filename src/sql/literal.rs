@@ -1,8 +1,9 @@
 //! Where strings, numbers and comments end. The lexer and the cache key share these, so they cannot disagree.
 
-use memchr::{memchr, memchr2, memmem};
+use memchr::{memchr, memmem};
 
 use crate::engine::Engine;
+use crate::lanes::find;
 
 static WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];
@@ -25,12 +26,13 @@ pub fn run_end(sql: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize 
 }
 
 /// The end of the text quoted from `open`, or `None` if the quote never closes.
+#[inline(always)]
 pub fn quoted_end(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<usize> {
     let quote = sql[open];
     let escape = if backslash_escapes { b'\\' } else { quote };
     let mut at = open + 1;
     loop {
-        at += memchr2(quote, escape, sql.get(at..)?)?;
+        at = find(sql, at, |lanes| lanes.is(quote) | lanes.is(escape))?;
         if sql[at] == quote && sql.get(at + 1) != Some(&quote) {
             return Some(at + 1);
         }
@@ -39,10 +41,19 @@ pub fn quoted_end(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<us
 }
 
 /// The end of the number at `start`: a digit, or a point before one.
-#[inline]
+#[inline(always)]
 pub fn number_end(sql: &[u8], start: usize) -> usize {
+    let end = find(sql, start, |lanes| !lanes.within(b'0', b'9')).unwrap_or(sql.len());
+    if sql.get(end).is_some_and(|next| matches!(next | 0x20, b'.' | b'e' | b'x' | b'b')) {
+        long_number_end(sql, start, end)
+    } else {
+        end
+    }
+}
+
+/// The digits from `start` to `end` may go on as a fraction, an exponent, or in another base.
+fn long_number_end(sql: &[u8], start: usize, mut end: usize) -> usize {
     let digits_end = |from| run_end(sql, from, |byte| byte.is_ascii_digit());
-    let mut end = digits_end(start);
     match sql[end..] {
         [b'x' | b'X' | b'b' | b'B', first, ..] if sql[start..end] == *b"0" && first.is_ascii_hexdigit() => {
             return run_end(sql, end + 1, |byte| byte.is_ascii_hexdigit());

@@ -10,6 +10,6 @@ pub mod schema;
 mod shape;
 
 pub use fingerprint::{normalise, query_id};
-pub use key::Keyer;
+pub use key::key;
 pub use lookup::{Compared, bound_value, compared_with, spelling_of};
 pub use shape::{Comparison, Shape, TableName, Verb};

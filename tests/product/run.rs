@@ -55,9 +55,15 @@ impl Desk {
     pub fn finish(&self, mut command: Command) -> Run {
         let output = command.output().unwrap();
         let entries = std::fs::read_dir(self.path("qrtz-report")).into_iter().flatten().map(Result::unwrap);
-        let files = entries.map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read_to_string(entry.path()).unwrap()));
+        let files = entries
+            .map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read_to_string(entry.path()).unwrap()));
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr), files: files.collect() }
+        Run {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+            files: files.collect(),
+        }
     }
 
     pub fn analyze(&self, arguments: &[&str]) -> Run {

@@ -2,9 +2,10 @@
 
 use memchr::{memchr, memchr_iter};
 use nom::Parser;
-use nom::bytes::complete::tag;
+use nom::combinator::opt;
 use nom::sequence::preceded;
 
+use crate::lanes::find;
 use crate::parse::clock::Clock;
 use crate::parse::event::{Event, Failure};
 use crate::parse::text::{Cursor, Parsed, decimal, integer, leading, skip_spaces};
@@ -23,7 +24,7 @@ pub enum Opener {
 }
 
 impl Opener {
-    #[inline]
+    #[inline(always)]
     pub fn of(line: &[u8]) -> Option<Self> {
         match line.get(2)? {
             b'T' if line.starts_with(TIME) => Some(Self::Time),
@@ -49,7 +50,7 @@ pub struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(cursor: &mut Cursor<'a>, event: &mut Event<'a>, clock: &mut Clock) -> Self {
         let (mut header, mut last_opener, mut after_semicolon) = (Self::default(), None, false);
         while cursor.rest.first() == Some(&b'#') {
@@ -62,45 +63,51 @@ impl<'a> Header<'a> {
                 break;
             }
             last_opener = opener.or(last_opener);
-            let line = cursor.take_line();
-            after_semicolon = line.ends_with(b";");
-            match opener {
-                Some(Opener::Time) => header.time(&line[TIME.len()..], event, clock),
-                Some(Opener::User) => user_line(&line[USER.len()..], event),
-                Some(Opener::QueryTime) => header.measures(&line[QUERY_TIME.len()..], event),
-                None => header.other_line(line, event),
-            }
+            let line = cursor.rest;
+            // Each parser stops where its fields do, and that is mostly the end of the line.
+            let unread = match opener {
+                Some(Opener::Time) => header.time(&line[TIME.len()..], cursor, event, clock),
+                Some(Opener::User) => user_line(&line[USER.len()..], cursor, event),
+                Some(Opener::QueryTime) => header.measures(&line[QUERY_TIME.len()..], cursor, event),
+                None => header.other_line(cursor.take_line(), event),
+            };
+            after_semicolon = unread.ends_with(b";");
         }
         header
     }
 
-    #[inline]
-    fn time(&mut self, text: &'a [u8], event: &mut Event<'a>, clock: &mut Clock) {
-        if text.get(4) == Some(&b'-') {
-            event.end = clock.read(text).map(|(_, stamp)| stamp);
-            return;
+    #[inline(always)]
+    fn time(&mut self, text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>, clock: &mut Clock) -> &'a [u8] {
+        if text.get(4) == Some(&b'-')
+            && let Some((rest, end)) = clock.read(text)
+        {
+            event.end = Some(end);
+            return cursor.finish_line(rest);
         }
-        self.compact_time = text;
+        self.compact_time = cursor.finish_line(text);
         // Some logs of MySQL 5.0 have both on one line.
-        if let Some(user) = memchr(b'#', text).and_then(|at| text[at..].strip_prefix(USER)) {
-            user_line(user, event);
+        if let Some(user) = memchr(b'#', self.compact_time).and_then(|at| self.compact_time[at..].strip_prefix(USER)) {
+            any_user_line(user, event);
         }
+        self.compact_time
     }
 
-    #[inline]
-    fn measures(&mut self, text: &'a [u8], event: &mut Event<'a>) {
-        let Ok((mut rest, duration_us)) = decimal::<6>(skip_spaces(text)) else { return };
+    #[inline(always)]
+    fn measures(&mut self, text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>) -> &'a [u8] {
+        let Ok((mut rest, duration_us)) = decimal::<6>(skip_spaces(text)) else { return cursor.finish_line(text) };
         (self.has_duration, event.duration_us) = (true, duration_us);
         if let Ok((after, (lock_us, sent, examined))) = usual_measures(rest) {
             (rest, event.lock_us, event.rows_sent, event.rows_examined) =
                 (after, Some(lock_us), Some(sent), Some(examined));
         }
-        if !rest.is_empty() {
-            pairs(rest, event);
+        let further = cursor.finish_line(rest);
+        if !further.is_empty() {
+            pairs(further, event);
         }
+        further
     }
 
-    fn other_line(&mut self, line: &'a [u8], event: &mut Event<'a>) {
+    fn other_line(&mut self, line: &'a [u8], event: &mut Event<'a>) -> &'a [u8] {
         // TiDB's lines that run to their end, and hold text that could pass for a key.
         const FREE_TEXT: [&[u8]; 4] = [b"# Prev_stmt: ", b"# Warnings", b"# Plan: ", b"# Binary_plan: "];
         if let Some(row) = line.strip_prefix(b"# explain: ") {
@@ -112,19 +119,25 @@ impl<'a> Header<'a> {
         } else if !FREE_TEXT.iter().any(|start| line.starts_with(start)) {
             pairs(line, event);
         }
+        line
     }
 }
 
 /// The three fields that follow `Query_time` on every server but TiDB.
-#[inline]
+#[inline(always)]
 fn usual_measures(input: &[u8]) -> Parsed<'_, (u64, u64, u64)> {
-    let spaces = |input| Ok((skip_spaces(input), ()));
     (
-        preceded((spaces, tag(&b"Lock_time: "[..])), decimal::<6>),
-        preceded((spaces, tag(&b"Rows_sent: "[..])), integer),
-        preceded((spaces, tag(&b"Rows_examined: "[..])), integer),
+        preceded(key(b"Lock_time: "), decimal::<6>),
+        preceded(key(b"Rows_sent: "), integer),
+        preceded(key(b"Rows_examined: "), integer),
     )
         .parse(input)
+}
+
+/// Any spaces and then `name`, whose fixed length makes it one comparison.
+#[inline(always)]
+fn key<'a, const N: usize>(name: &'static [u8; N]) -> impl Fn(&'a [u8]) -> Parsed<'a, ()> {
+    move |input| skip_spaces(input).strip_prefix(name).map(|rest| (rest, ())).ok_or(nom::Err::Error(()))
 }
 
 /// Reads `Key: value` pairs in any order, and passes over unknown keys.
@@ -168,8 +181,34 @@ fn lock_failure(errno: u64) -> Option<Failure> {
     }
 }
 
-#[inline]
-fn user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {
+#[inline(always)]
+fn user_line<'a>(text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>) -> &'a [u8] {
+    if let Ok((rest @ [b'\n', ..], ((_, user @ [_, ..]), _, (host, address), id))) =
+        (bracketed, key(b"@ "), bracketed, opt(preceded((key(b"Id:"), key(b"")), integer))).parse(text)
+    {
+        (event.user, event.client) = (user, if address.is_empty() { host.trim_ascii() } else { address });
+        event.session = id.unwrap_or(event.session);
+        return cursor.finish_line(rest);
+    }
+    let line = cursor.finish_line(text);
+    any_user_line(line, event);
+    line
+}
+
+/// The two parts of `before[inside]`, within one line.
+#[inline(always)]
+fn bracketed(input: &[u8]) -> Parsed<'_, (&[u8], &[u8])> {
+    let next = |from, bracket| {
+        find(input, from, |lanes| lanes.is(bracket) | lanes.is(b'\n'))
+            .filter(|&at| input[at] == bracket)
+            .ok_or(nom::Err::Error(()))
+    };
+    let open = next(0, b'[')?;
+    let close = next(open, b']')?;
+    Ok((&input[close + 1..], (&input[..open], &input[open + 1..close])))
+}
+
+fn any_user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {
     let (head, id) = text.split_at(text.len() - text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count());
     let account_text =
         head.trim_ascii_end().strip_suffix(b"Id:").inspect(|_| event.session = leading(integer, id).unwrap_or(0));
@@ -177,9 +216,8 @@ fn user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {
 }
 
 /// The login and the client of `account[login] @ hostname [address]`. Any part can be empty.
-#[inline]
 pub fn account(text: &[u8]) -> (&[u8], &[u8]) {
-    fn bracketed(part: &[u8]) -> &[u8] {
+    fn name(part: &[u8]) -> &[u8] {
         let part = part.trim_ascii();
         match (part.strip_suffix(b"]"), part.iter().rposition(|&byte| byte == b'[')) {
             (Some(inner), Some(open)) if open + 1 < inner.len() => &inner[open + 1..],
@@ -188,5 +226,5 @@ pub fn account(text: &[u8]) -> (&[u8], &[u8]) {
         }
     }
     let at = memchr_iter(b'@', text).find(|&at| text[..at].ends_with(b" "));
-    at.map_or((bracketed(text), b""), |at| (bracketed(&text[..at]), bracketed(&text[at + 1..])))
+    at.map_or((name(text), b""), |at| (name(&text[..at]), name(&text[at + 1..])))
 }

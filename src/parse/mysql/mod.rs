@@ -134,13 +134,18 @@ fn take_use<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
 }
 
 /// The digits of `SET timestamp=1741050900;`, which may set insert ids first.
+#[inline(always)]
 fn set_timestamp(line: &[u8]) -> Option<&[u8]> {
+    line.strip_prefix(b"SET timestamp=").or_else(|| after_insert_ids(line))?.strip_suffix(b";")
+}
+
+fn after_insert_ids(line: &[u8]) -> Option<&[u8]> {
     let mut settings = line.strip_prefix(b"SET ")?;
     for name in [&b"last_insert_id="[..], b"insert_id="] {
         let skipped: Parsed<u64> = preceded(tag(name), terminated(super::text::integer, tag(","))).parse(settings);
         settings = skipped.map_or(settings, |(rest, _)| rest);
     }
-    settings.strip_prefix(b"timestamp=")?.strip_suffix(b";")
+    settings.strip_prefix(b"timestamp=")
 }
 
 #[inline]
@@ -170,7 +175,7 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
     cursor.since(start)
 }
 
-#[inline]
+#[inline(always)]
 fn banner_version(line: &[u8]) -> Option<&[u8]> {
     const LABEL: &[u8] = b", Version: ";
     let version = &line[memmem::find(line.strip_suffix(b"started with:")?, LABEL)? + LABEL.len()..];

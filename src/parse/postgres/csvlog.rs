@@ -4,7 +4,7 @@
 //! columns, as its quotes are doubled; and a record that was cut short then costs only itself.
 
 use bumpalo::Bump;
-use memchr::{memchr_iter, memchr2};
+use memchr::memchr_iter;
 use nom::Parser;
 use nom::character::complete::one_of;
 
@@ -12,6 +12,7 @@ use super::language::Label;
 use super::message::Message;
 use super::prefix::process_of_session;
 use crate::engine::Engine;
+use crate::lanes::find;
 use crate::parse::event::{Event, Skip};
 use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, split_line, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
@@ -96,12 +97,12 @@ impl<'a> Field<'a> {
 fn field(input: &[u8], separator: u8) -> Parsed<'_, Field<'_>> {
     let Some(body) = input.strip_prefix(b"\"") else {
         let (raw, rest) =
-            input.split_at(input.iter().position(|&byte| byte == separator || byte == b'\n').unwrap_or(input.len()));
+            input.split_at(find(input, 0, |lanes| lanes.is(separator) | lanes.is(b'\n')).unwrap_or(input.len()));
         return Ok((rest, Field { raw, ..Field::default() }));
     };
     let (mut field, mut at) = (Field::default(), 0);
     loop {
-        at += memchr2(b'"', b'\n', &body[at..]).ok_or(nom::Err::Error(()))?;
+        at = find(body, at, |lanes| lanes.is(b'"') | lanes.is(b'\n')).ok_or(nom::Err::Error(()))?;
         match &body[at..] {
             [b'\n', next_line @ ..] if opens_record(next_line) => return Err(nom::Err::Error(())),
             [b'\n', ..] => (field.line_feeds, at) = (field.line_feeds + 1, at + 1),

@@ -1,7 +1,6 @@
 //! `log_destination = jsonlog`: one flat object on each line.
 
 use bumpalo::Bump;
-use memchr::memchr2;
 use nom::Parser;
 use nom::bytes::complete::take_till1;
 use nom::character::complete::char;
@@ -10,6 +9,7 @@ use nom::sequence::separated_pair;
 use super::language::Label;
 use super::message::Message;
 use crate::engine::Engine;
+use crate::lanes::find;
 use crate::parse::event::{Event, Skip};
 use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, skip_spaces, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
@@ -77,7 +77,7 @@ impl<'a> serde::de::Visitor<'_> for IntoArena<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn value(input: &[u8]) -> Parsed<'_, Value<'_>> {
     let input = skip_spaces(input);
     if !input.starts_with(b"\"") {
@@ -87,7 +87,7 @@ fn value(input: &[u8]) -> Parsed<'_, Value<'_>> {
     }
     let (mut at, mut has_escapes) = (1, false);
     loop {
-        at += input.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)).ok_or(nom::Err::Error(()))?;
+        at = find(input, at, |lanes| lanes.is(b'"') | lanes.is(b'\\')).ok_or(nom::Err::Error(()))?;
         if input[at] == b'"' {
             return Ok((&input[at + 1..], Value { raw: &input[..=at], has_escapes }));
         }

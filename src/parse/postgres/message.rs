@@ -2,15 +2,19 @@
 
 use std::sync::LazyLock;
 
-use memchr::{memchr, memchr2, memmem};
+use bumpalo::Bump;
+use memchr::{memchr, memmem};
 use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, WAITS, Words};
 use super::plan;
+use crate::lanes::find;
 use crate::parse::Parsing;
 use crate::parse::event::{Event, Kind, MAX_DURATION_US, Open, Skip};
 use crate::parse::text::{decimal, integer, leading, skip_spaces};
+
+const ENGLISH: &Words = &LANGUAGES[0];
 
 #[derive(Clone, Copy)]
 pub struct Message<'a> {
@@ -45,12 +49,32 @@ impl<'a> Message<'a> {
     }
 
     #[inline]
-    fn read(&self, event: &mut Event<'a>, arena: &'a bumpalo::Bump) -> Option<Kind> {
+    fn read(&self, event: &mut Event<'a>, arena: &'a Bump) -> Option<Kind> {
         let text = without_sqlstate(self.text);
         if self.severity == Label::Error {
             return Some(self.error(text, event));
         }
+        // English comes first and apart, so that its words are compiled in.
+        match after_duration_word(ENGLISH.duration, text) {
+            Some((duration_us, rest)) => self.timed(ENGLISH, duration_us, rest, event, arena),
+            None => self.read_other(text, event, arena),
+        }
+    }
+
+    fn read_other(&self, text: &'a [u8], event: &mut Event<'a>, arena: &'a Bump) -> Option<Kind> {
         let Some((words, duration_us, rest)) = duration(text) else { return self.without_duration(text, event) };
+        self.timed(words, duration_us, rest, event, arena)
+    }
+
+    #[inline(always)]
+    fn timed(
+        &self,
+        words: &Words,
+        duration_us: u64,
+        rest: &'a [u8],
+        event: &mut Event<'a>,
+        arena: &'a Bump,
+    ) -> Option<Kind> {
         if duration_us > MAX_DURATION_US {
             return Some(Kind::Skipped(Skip::ImpossibleDuration));
         }
@@ -139,23 +163,21 @@ pub fn holds_sql(text: &[u8]) -> bool {
 }
 
 /// The language, the time and what follows the unit.
-#[inline]
 fn duration(text: &[u8]) -> Option<(&'static Words, u64, &[u8])> {
-    let english = &LANGUAGES[0];
-    let (words, number) = match text.strip_prefix(english.duration.as_bytes()) {
-        Some(number) => (english, number),
-        None => {
-            let own = LANGUAGES.iter().map(|words| (words, words.duration));
-            own.chain(OTHER_DURATIONS.map(|word| (english, word)))
-                .find_map(|(words, word)| Some((words, text.strip_prefix(word.as_bytes())?)))?
-        }
-    };
-    let (rest, duration_us) = decimal::<3>(skip_spaces(number)).ok()?;
+    let mut wordings =
+        LANGUAGES.iter().map(|words| (words, words.duration)).chain(OTHER_DURATIONS.map(|word| (ENGLISH, word)));
+    wordings
+        .find_map(|(words, word)| after_duration_word(word, text).map(|(duration_us, rest)| (words, duration_us, rest)))
+}
+
+#[inline(always)]
+fn after_duration_word<'a>(word: &str, text: &'a [u8]) -> Option<(u64, &'a [u8])> {
+    let (rest, duration_us) = decimal::<3>(skip_spaces(text.strip_prefix(word.as_bytes())?)).ok()?;
     let rest = match skip_spaces(rest) {
         [b'm', b's', rest @ ..] => rest,
         unit => ["ミリ秒", "мс"].iter().find_map(|word| unit.strip_prefix(word.as_bytes()))?,
     };
-    Some((words, duration_us, skip_spaces(rest.strip_prefix(b",").unwrap_or(rest))))
+    Some((duration_us, skip_spaces(rest.strip_prefix(b",").unwrap_or(rest))))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -167,23 +189,24 @@ enum Step {
 }
 
 /// Reads `statement: SQL`, or a step of the extended protocol such as `execute S_1/C_2: SQL`.
-#[inline]
+#[inline(always)]
 fn step<'a>(words: &Words, text: &'a [u8]) -> Option<(Step, &'a [u8])> {
-    let after = |word: &str| {
-        text.first().filter(|&first| *first == word.as_bytes()[0]).and_then(|_| text.strip_prefix(word.as_bytes()))
-    };
-    if let Some(sql) = after(words.statement) {
+    let (step, named) = if let Some(named) = text.strip_prefix(words.bind.as_bytes()) {
+        (Step::Prepare, named)
+    } else if let Some(named) = text.strip_prefix(words.fetch.as_bytes()) {
+        (Step::Fetch, named)
+    } else if let Some(named) = text.strip_prefix(words.execute.as_bytes()) {
+        (Step::Execute, named)
+    } else if let Some(sql) = text.strip_prefix(words.statement.as_bytes()) {
         return Some((Step::Execute, skip_spaces(sql)));
+    } else {
+        (Step::Prepare, text.strip_prefix(words.parse.as_bytes())?)
+    };
+    // The client chooses the name, which can hold a colon too.
+    let mut colon = find(named, 0, |lanes| lanes.is(b':'))?;
+    while named.get(colon + 1).is_some_and(|next| !next.is_ascii_whitespace()) {
+        colon = find(named, colon + 1, |lanes| lanes.is(b':'))?;
     }
-    let steps = [
-        (words.bind, Step::Prepare),
-        (words.parse, Step::Prepare),
-        (words.fetch, Step::Fetch),
-        (words.execute, Step::Execute),
-    ];
-    let (step, named) = steps.into_iter().find_map(|(word, step)| Some((step, after(word)?)))?;
-    let colon =
-        (0..named.len()).find(|&at| named[at] == b':' && named.get(at + 1).is_none_or(u8::is_ascii_whitespace))?;
     Some((step, skip_spaces(&named[colon + 1..])))
 }
 
@@ -191,7 +214,7 @@ fn step<'a>(words: &Words, text: &'a [u8]) -> Option<(Step, &'a [u8])> {
 #[inline]
 fn text_hash(sql: &[u8]) -> u64 {
     match sql.trim_ascii() {
-        sql if memchr2(b'\n', b'\t', sql).is_none() => xxh3_64(sql),
+        sql if find(sql, 0, |lanes| lanes.within(b'\t', b'\n')).is_none() => xxh3_64(sql),
         sql => xxh3_64(&sql.iter().copied().filter(|byte| !b"\n\r\t".contains(byte)).collect::<Vec<_>>()),
     }
 }

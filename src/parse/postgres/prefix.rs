@@ -8,16 +8,15 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use regex::bytes::{Captures, Regex};
-use wide::u8x16;
 
 use super::language::{Label, Labelled, find_label};
+use crate::lanes::{LANES, Lanes};
 use crate::parse::clock::{Clock, epoch};
 use crate::parse::event::Event;
 use crate::parse::text::{integer, leading};
 
 /// Each session id makes a new shape, so the cache is emptied when it gets this large.
 const MAX_SHAPES: usize = 4096;
-const LANES: usize = 16;
 
 /// A `log_line_prefix` that the user named.
 #[derive(Clone, Debug)]
@@ -35,7 +34,8 @@ impl std::str::FromStr for LinePrefix {
                 (character == '%').then(|| characters.find(|next| !next.is_ascii_digit() && *next != '-')).flatten();
             let (name, value) = match escape {
                 None | Some('%') => {
-                    pattern.extend(shape(character.to_string().as_bytes()).iter().map(|byte| format!(r"\x{byte:02x}")));
+                    pattern
+                        .extend(character.to_string().bytes().map(without_digit).map(|byte| format!(r"\x{byte:02x}")));
                     continue;
                 }
                 Some('q') => {
@@ -80,8 +80,8 @@ static GUESSES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     .into()
 });
 
-fn shape(prefix: &[u8]) -> Vec<u8> {
-    prefix.iter().map(|&byte| if byte.is_ascii_digit() { b'0' } else { byte }).collect()
+fn without_digit(byte: u8) -> u8 {
+    if byte.is_ascii_digit() { b'0' } else { byte }
 }
 
 /// Offsets into a prefix.
@@ -132,7 +132,7 @@ impl Layout {
         self.client = self.client.take().or(text("client"));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(&self, prefix: &'a [u8], line: u64, clock: &mut Clock) -> Event<'a> {
         let text = |field: &Option<Range<usize>>| field.clone().map_or(&b""[..], |field| &prefix[field]);
         let end = match (self.time, self.epoch) {
@@ -168,16 +168,22 @@ impl<'o> Prefixes<'o> {
     }
 
     /// As `find_label`, and `layout` then fits the line's prefix.
-    #[inline]
+    #[inline(always)]
     pub fn split<'a>(&mut self, line: &'a [u8]) -> Option<Labelled<'a>> {
-        if let Some((prefix, rest)) = line.split_at_checked(self.last_shape.len()) {
-            let label = [(&b"LOG:  "[..], Label::Log), (b"DETAIL:  ", Label::Detail)]
-                .into_iter()
-                .find(|(word, _)| rest.starts_with(word));
-            if let Some((word, label)) = label.filter(|_| has_shape(prefix, &self.last_shape)) {
-                return Some(Labelled { prefix, label, text_start: prefix.len() + word.len(), has_two_spaces: true });
+        let common = line.split_at_checked(self.last_shape.len()).and_then(|(prefix, rest)| match rest {
+            [b'L', b'O', b'G', b':', b' ', b' ', text @ ..] => Some((prefix, Label::Log, text)),
+            [b'D', b'E', b'T', b'A', b'I', b'L', b':', b' ', b' ', text @ ..] => Some((prefix, Label::Detail, text)),
+            _ => None,
+        });
+        match common.filter(|(prefix, ..)| has_shape(prefix, &self.last_shape)) {
+            Some((prefix, label, text)) => {
+                Some(Labelled { prefix, label, text_start: line.len() - text.len(), has_two_spaces: true })
             }
+            None => self.split_another(line),
         }
+    }
+
+    fn split_another<'a>(&mut self, line: &'a [u8]) -> Option<Labelled<'a>> {
         let labelled = find_label(line)?;
         if !has_shape(labelled.prefix, &self.last_shape) {
             self.adopt(labelled.prefix);
@@ -190,32 +196,29 @@ impl<'o> Prefixes<'o> {
     }
 
     fn adopt(&mut self, prefix: &[u8]) {
-        self.last_shape = shape(prefix);
-        if !self.layouts.contains_key(&self.last_shape) {
-            if self.layouts.len() >= MAX_SHAPES {
-                self.layouts.clear();
-            }
-            self.layouts.insert(self.last_shape.clone(), Layout::of(&self.last_shape, self.given));
+        self.last_shape.clear();
+        self.last_shape.extend(prefix.iter().copied().map(without_digit));
+        if let Some(layout) = self.layouts.get(&self.last_shape) {
+            return self.last_layout.clone_from(layout);
         }
-        self.last_layout = self.layouts[&self.last_shape].clone();
+        if self.layouts.len() >= MAX_SHAPES {
+            self.layouts.clear();
+        }
+        self.last_layout = Layout::of(&self.last_shape, self.given);
+        self.layouts.insert(self.last_shape.clone(), self.last_layout.clone());
     }
 }
 
-#[inline]
+#[inline(always)]
 fn has_shape(prefix: &[u8], known: &[u8]) -> bool {
-    let agree = |text: &[u8; LANES], known: &[u8; LANES]| {
-        let (text, zero) = (u8x16::from_array(*text), u8x16::splat(b'0'));
-        let value = text - zero;
-        let is_digit = value.min(u8x16::splat(9)).simd_eq(value);
-        (text - (value & is_digit)).simd_eq(u8x16::from_array(*known)).all()
-    };
+    let agree = |text: &[u8; LANES], known: &[u8; LANES]| Lanes::new(text).has_shape(Lanes::new(known));
     match (prefix.last_chunk(), known.last_chunk()) {
         _ if prefix.len() != known.len() => false,
         (Some(text_end), Some(known_end)) => {
             agree(text_end, known_end)
                 && prefix.as_chunks().0.iter().zip(known.as_chunks().0).all(|(text, known)| agree(text, known))
         }
-        _ => shape(prefix) == known,
+        _ => prefix.iter().copied().map(without_digit).eq(known.iter().copied()),
     }
 }
 
