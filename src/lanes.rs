@@ -3,6 +3,7 @@
 use wide::u8x16;
 
 pub const LANES: usize = 16;
+const WIDE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Lanes(u8x16);
@@ -34,7 +35,7 @@ impl Lanes {
 
 /// A bit for each of the 16 bytes from `at` that passes `test`. Bytes past the end pass none.
 #[inline(always)]
-pub fn mask_at(text: &[u8], at: usize, test: impl Fn(Lanes) -> u8x16) -> u32 {
+fn mask_at(text: &[u8], at: usize, test: impl Fn(Lanes) -> u8x16) -> u32 {
     let rest = &text[at..];
     match (rest.first_chunk(), text.last_chunk()) {
         (Some(bytes), _) => test(Lanes::new(bytes)).to_bitmask(),
@@ -71,9 +72,54 @@ pub fn find(text: &[u8], mut at: usize, test: impl Fn(Lanes) -> u8x16) -> Option
     None
 }
 
+/// As `mask_at`, for 64 bytes.
+#[inline(always)]
+fn wide_mask_at(text: &[u8], at: usize, test: impl Fn(Lanes) -> u8x16) -> u64 {
+    let of = |bytes: &[u8; WIDE]| {
+        (0..)
+            .zip(bytes.as_chunks().0)
+            .fold(0, |mask, (part, lanes)| mask | u64::from(test(Lanes::new(lanes)).to_bitmask()) << (part * LANES))
+    };
+    match (text[at..].first_chunk(), text.last_chunk()) {
+        (Some(bytes), _) => of(bytes),
+        (None, Some(last)) => of(last) >> (at + WIDE - text.len()),
+        (None, None) => (at..text.len())
+            .step_by(LANES)
+            .fold(0, |mask, part| mask | u64::from(mask_at(text, part, &test)) << (part - at)),
+    }
+}
+
+/// Finds the bytes that pass one test, at rising offsets. Those that lie close together cost one test of the text.
+#[derive(Default)]
+pub struct Finder {
+    /// `mask` has a bit for each of the 64 bytes before this.
+    end: usize,
+    mask: u64,
+}
+
+impl Finder {
+    #[inline(always)]
+    pub fn next(&mut self, text: &[u8], mut at: usize, test: impl Fn(Lanes) -> u8x16) -> Option<usize> {
+        if at < self.end {
+            match self.mask >> (at + WIDE - self.end) {
+                0 => at = self.end,
+                found => return Some(at + found.trailing_zeros() as usize),
+            }
+        }
+        while at < text.len() {
+            (self.mask, self.end) = (wide_mask_at(text, at, &test), at + WIDE);
+            if self.mask != 0 {
+                return Some(at + self.mask.trailing_zeros() as usize);
+            }
+            at = self.end;
+        }
+        None
+    }
+}
+
 #[inline(always)]
 pub fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
-    find(text, 0, |lanes| lanes.is(byte))
+    Finder::default().next(text, 0, |lanes| lanes.is(byte))
 }
 
 #[cfg(test)]
@@ -82,10 +128,13 @@ mod tests {
 
     #[test]
     fn finds_a_byte_at_every_place_of_every_length() {
-        for length in 0..70 {
+        for length in 0..140 {
             for (place, from) in (0..=length).flat_map(|place| (0..=length + 1).map(move |from| (place, from))) {
                 let text: Vec<u8> = (0..length).map(|at| u8::from(at != place)).collect();
-                assert_eq!(find(&text, from, |lanes| lanes.is(0)), (from..length).contains(&place).then_some(place));
+                let (expected, mut finder) = ((from..length).contains(&place).then_some(place), Finder::default());
+                assert_eq!(find(&text, from, |lanes| lanes.is(0)), expected);
+                assert_eq!(finder.next(&text, 0, |lanes| lanes.is(0)), (place < length).then_some(place));
+                assert_eq!(finder.next(&text, from.max(place.min(length)), |lanes| lanes.is(0)), expected);
             }
         }
     }

@@ -75,32 +75,18 @@ pub struct Rows<'s> {
     /// Rows from here on are new in this block, and not yet admitted.
     first_new: usize,
     new_keys: Vec<u64>,
-    last_database: (Vec<u8>, u64),
 }
 
 impl<'s> Rows<'s> {
     pub fn new(engine: Engine, prefixes: &'s [String]) -> Self {
         let (by_id, by_key) = (HashMap::default(), HashMap::default());
-        Self {
-            engine,
-            prefixes,
-            rows: Vec::new(),
-            by_id,
-            by_key,
-            first_new: 0,
-            new_keys: Vec::new(),
-            last_database: (Vec::new(), xxh3_64(b"")),
-        }
+        Self { engine, prefixes, rows: Vec::new(), by_id, by_key, first_new: 0, new_keys: Vec::new() }
     }
 
     #[inline]
     pub fn of(&mut self, event: &Event) -> &mut Row {
         let database = event.database.unwrap_or_default();
-        if self.last_database.0 != database {
-            database.clone_into(&mut self.last_database.0);
-            self.last_database.1 = xxh3_64(database);
-        }
-        let key = sql::key(event.sql, self.engine) ^ self.last_database.1.rotate_left(1);
+        let key = sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1);
         let mut index = self.find(key, event, false);
         if self.rows[index].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);

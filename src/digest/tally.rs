@@ -141,7 +141,7 @@ impl<'s> Tally<'s> {
         event.end.is_none_or(|end| period.contains(&end.us)) && (databases.is_empty() || is_in_database())
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, name: &[u8]) -> NameId {
         let hash = xxh3_64(name);
         if std::mem::replace(&mut self.recent_names[hash as usize % 32], hash) != hash {

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted_end};
 use crate::engine::Engine;
-use crate::lanes::{Lanes, find};
+use crate::lanes::{Finder, Lanes};
 
 #[inline]
 pub fn key(sql: &[u8], engine: Engine) -> u64 {
@@ -26,7 +26,8 @@ fn without_literals(sql: &[u8], engine: Engine) -> Option<u64> {
         lanes.within(b'"', b'\'') | lanes.within(b'/', b'9') | lanes.is(b'-') | lanes.is(b'`') | lanes.is(b'\\')
     };
     let (mut hash, mut kept_from, mut at) = (0_u64, 0, 0);
-    while let Some(special) = find(sql, at, may_open) {
+    let mut specials = Finder::default();
+    while let Some(special) = specials.next(sql, at, may_open) {
         match step(sql, special, engine)? {
             Step::Keep { end } => at = end,
             Step::Cut { end, mark } => {
@@ -50,16 +51,20 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
         sql.get(end).is_none_or(|&next| !is_word_byte(next, engine) && next != b'.').then_some(Step::Cut { end, mark })
     };
     let keep_one = Step::Keep { end: at + 1 };
+    // The usual cases come first, as tests that the processor can predict one by one.
+    if sql[at] == b'\'' && (engine == Engine::MySql || before | 0x20 != b'e') {
+        return literal(quoted_end(sql, at, engine == Engine::MySql)?, b'\'');
+    }
+    if sql[at] == b'$' && sql.get(at + 1).is_some_and(u8::is_ascii_digit) {
+        return Some(Step::Keep { end: at + 2 });
+    }
     match (sql[at], engine) {
-        (b'\'', Engine::Postgres) if matches!(before, b'e' | b'E') => {
+        (b'\'', _) => {
             let is_prefix = at < 2 || !is_word_byte(sql[at - 2], engine);
             literal(quoted_end(sql, at, is_prefix)?, b'\'')
         }
-        (quote @ b'\'', _) | (quote @ b'"', Engine::MySql) => {
-            literal(quoted_end(sql, at, engine == Engine::MySql)?, quote)
-        }
+        (b'"', Engine::MySql) => literal(quoted_end(sql, at, true)?, b'"'),
         (b'`', Engine::MySql) | (b'"', Engine::Postgres) => Some(Step::Keep { end: quoted_end(sql, at, false)? }),
-        (b'$', _) if sql.get(at + 1).is_some_and(u8::is_ascii_digit) => Some(Step::Keep { end: at + 2 }),
         (b'0'..=b'9' | b'$', _) if is_word_byte(before, engine) => Some(keep_one),
         (b'0'..=b'9', _) if matches!(before, b'.' | b'!') => None,
         (b'0'..=b'9', _) => literal(number_end(sql, at), b'0'),

@@ -2,10 +2,9 @@
 
 use memchr::{memchr, memchr_iter};
 use nom::Parser;
-use nom::combinator::opt;
 use nom::sequence::preceded;
 
-use crate::lanes::find;
+use crate::lanes::Finder;
 use crate::parse::clock::Clock;
 use crate::parse::event::{Event, Failure};
 use crate::parse::text::{Cursor, Parsed, decimal, integer, leading, skip_spaces};
@@ -183,29 +182,32 @@ fn lock_failure(errno: u64) -> Option<Failure> {
 
 #[inline(always)]
 fn user_line<'a>(text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>) -> &'a [u8] {
-    if let Ok((rest @ [b'\n', ..], ((_, user @ [_, ..]), _, (host, address), id))) =
-        (bracketed, key(b"@ "), bracketed, opt(preceded((key(b"Id:"), key(b"")), integer))).parse(text)
-    {
-        (event.user, event.client) = (user, if address.is_empty() { host.trim_ascii() } else { address });
-        event.session = id.unwrap_or(event.session);
-        return cursor.finish_line(rest);
-    }
     let line = cursor.finish_line(text);
-    any_user_line(line, event);
+    if usual_user_line(text, line.len(), event).is_none() {
+        any_user_line(line, event);
+    }
     line
 }
 
-/// The two parts of `before[inside]`, within one line.
+/// `account[login] @ hostname [address]`, and perhaps an id, in the first `length` bytes.
 #[inline(always)]
-fn bracketed(input: &[u8]) -> Parsed<'_, (&[u8], &[u8])> {
-    let next = |from, bracket| {
-        find(input, from, |lanes| lanes.is(bracket) | lanes.is(b'\n'))
-            .filter(|&at| input[at] == bracket)
-            .ok_or(nom::Err::Error(()))
+fn usual_user_line<'a>(text: &'a [u8], length: usize, event: &mut Event<'a>) -> Option<()> {
+    let (line, mut brackets) = (&text[..length], Finder::default());
+    let mut next = |from, bracket| {
+        let at = brackets.next(text, from, |lanes| lanes.is(b'[') | lanes.is(b']'))?;
+        (line.get(at) == Some(&bracket)).then_some(at + 1)
     };
-    let open = next(0, b'[')?;
-    let close = next(open, b']')?;
-    Ok((&input[close + 1..], (&input[..open], &input[open + 1..close])))
+    let login = next(0, b'[')?;
+    let after_login = next(login, b']').filter(|&end| end > login + 1)?;
+    let address = next(after_login, b'[')?;
+    let end = next(address, b']')?;
+    let host = line[after_login..address - 1].strip_prefix(b" @ ")?;
+    if end < length {
+        event.session = leading(integer, skip_spaces(skip_spaces(&line[end..]).strip_prefix(b"Id:")?))?;
+    }
+    event.user = &line[login..after_login - 1];
+    event.client = if address + 1 == end { host.trim_ascii() } else { &line[address..end - 1] };
+    Some(())
 }
 
 fn any_user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {

@@ -93,8 +93,12 @@ impl<'a> Field<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn field(input: &[u8], separator: u8) -> Parsed<'_, Field<'_>> {
+    // Half of the columns are empty.
+    if input.first() == Some(&separator) {
+        return Ok((input, Field::default()));
+    }
     let Some(body) = input.strip_prefix(b"\"") else {
         let (raw, rest) =
             input.split_at(find(input, 0, |lanes| lanes.is(separator) | lanes.is(b'\n')).unwrap_or(input.len()));

@@ -3,13 +3,11 @@
 use bumpalo::Bump;
 use nom::Parser;
 use nom::bytes::complete::take_till1;
-use nom::character::complete::char;
-use nom::sequence::separated_pair;
 
 use super::language::Label;
 use super::message::Message;
 use crate::engine::Engine;
-use crate::lanes::find;
+use crate::lanes::Finder;
 use crate::parse::event::{Event, Skip};
 use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, skip_spaces, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
@@ -57,41 +55,44 @@ impl<'a> Value<'a> {
         if !self.has_escapes {
             return Some(self.bare());
         }
-        // Read as bytes, because the server writes each database's own encoding.
-        serde::Deserializer::deserialize_bytes(&mut serde_json::Deserializer::from_slice(self.raw), IntoArena(arena))
-            .ok()
-    }
-}
-
-struct IntoArena<'a>(&'a Bump);
-
-impl<'a> serde::de::Visitor<'_> for IntoArena<'a> {
-    type Value = &'a [u8];
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<&'a [u8], E> {
-        Ok(self.0.alloc_slice_copy(bytes))
-    }
-}
-
-#[inline(always)]
-fn value(input: &[u8]) -> Parsed<'_, Value<'_>> {
-    let input = skip_spaces(input);
-    if !input.starts_with(b"\"") {
-        return take_till1(|byte| matches!(byte, b',' | b'}' | b'{' | b'[' | b' '))
-            .map(|raw| Value { raw, has_escapes: false })
-            .parse(input);
-    }
-    let (mut at, mut has_escapes) = (1, false);
-    loop {
-        at = find(input, at, |lanes| lanes.is(b'"') | lanes.is(b'\\')).ok_or(nom::Err::Error(()))?;
-        if input[at] == b'"' {
-            return Ok((&input[at + 1..], Value { raw: &input[..=at], has_escapes }));
+        let (escaped, mut backslashes) = (self.bare(), Finder::default());
+        let (text, mut from, mut length) = (arena.alloc_slice_copy(escaped), 0, 0);
+        while let Some(at) = backslashes.next(escaped, from, |lanes| lanes.is(b'\\')) {
+            text[length..][..at - from].copy_from_slice(&escaped[from..at]);
+            length += at - from + 1;
+            text[length - 1] = match escaped[at + 1] {
+                b'n' => b'\n',
+                b't' => b'\t',
+                byte @ (b'"' | b'\\') => byte,
+                _ => return self.text_with_rare_escapes(arena),
+            };
+            from = at + 2;
         }
-        (at, has_escapes) = (at + 2, true);
+        text.copy_within(from.., length);
+        Some(&text[..length + escaped.len() - from])
+    }
+
+    fn text_with_rare_escapes(self, arena: &'a Bump) -> Option<&'a [u8]> {
+        let text: String = serde_json::from_str(&String::from_utf8_lossy(self.raw)).ok()?;
+        Some(arena.alloc_str(&text).as_bytes())
+    }
+}
+
+/// The value at `at`, and where it ends. `marks` finds the line's quotes and backslashes.
+#[inline(always)]
+fn value<'a>(line: &'a [u8], mut at: usize, marks: &mut Finder) -> Option<(Value<'a>, usize)> {
+    at = line.len() - skip_spaces(&line[at..]).len();
+    if line.get(at) != Some(&b'"') {
+        let bare: Parsed<_> = take_till1(|byte| matches!(byte, b',' | b'}' | b'{' | b'[' | b' ')).parse(&line[at..]);
+        return bare.ok().map(|(_, raw)| (Value { raw, has_escapes: false }, at + raw.len()));
+    }
+    let (mut end, mut has_escapes) = (at + 1, false);
+    loop {
+        end = marks.next(line, end, |lanes| lanes.is(b'"') | lanes.is(b'\\'))?;
+        if line[end] == b'"' {
+            return Some((Value { raw: &line[at..=end], has_escapes }, end + 1));
+        }
+        (end, has_escapes) = (end + 2, true);
     }
 }
 
@@ -111,9 +112,10 @@ struct Record<'a> {
 
 #[inline]
 fn record(line: &[u8]) -> Option<Record<'_>> {
-    let (mut record, mut input) = (Record::default(), line.strip_prefix(b"{")?);
+    let (mut record, mut marks, mut at) = (Record::default(), Finder::default(), line.starts_with(b"{").then_some(1)?);
     loop {
-        let (rest, (key, value)) = separated_pair(value, char(':'), value).parse(input).ok()?;
+        let (key, colon) = value(line, at, &mut marks).filter(|&(_, colon)| line.get(colon) == Some(&b':'))?;
+        let (value, end) = value(line, colon + 1, &mut marks)?;
         match key.bare() {
             b"timestamp" => record.time = value,
             b"user" => record.user = value,
@@ -127,8 +129,8 @@ fn record(line: &[u8]) -> Option<Record<'_>> {
             b"statement" => record.statement = value,
             _ => {}
         }
-        match skip_spaces(rest) {
-            [b',', rest @ ..] => input = rest,
+        match skip_spaces(&line[end..]) {
+            [b',', rest @ ..] => at = line.len() - rest.len(),
             [b'}', rest @ ..] => return is_blank(rest).then_some(record),
             _ => return None,
         }

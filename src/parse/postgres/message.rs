@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, WAITS, Words};
 use super::plan;
-use crate::lanes::find;
+use crate::lanes::{Finder, find};
 use crate::parse::Parsing;
 use crate::parse::event::{Event, Kind, MAX_DURATION_US, Open, Skip};
 use crate::parse::text::{decimal, integer, leading, skip_spaces};
@@ -31,7 +31,7 @@ impl<'a> Message<'a> {
     }
 
     /// Adds the message's event, if it is one that matters. `event` holds what the prefix or the columns gave.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&self, event: Event<'a>, parsing: &mut Parsing<'a, '_>) {
         parsing.events.push(event);
         let Some(event) = parsing.events.last_mut() else { return };
@@ -211,11 +211,11 @@ fn step<'a>(words: &Words, text: &'a [u8]) -> Option<(Step, &'a [u8])> {
 }
 
 /// Line breaks and tabs are left out, as a message and its plan write them differently.
-#[inline]
+#[inline(always)]
 fn text_hash(sql: &[u8]) -> u64 {
     match sql.trim_ascii() {
-        sql if find(sql, 0, |lanes| lanes.within(b'\t', b'\n')).is_none() => xxh3_64(sql),
-        sql => xxh3_64(&sql.iter().copied().filter(|byte| !b"\n\r\t".contains(byte)).collect::<Vec<_>>()),
+        sql if Finder::default().next(sql, 0, |lanes| lanes.within(b'\t', b'\n')).is_none() => xxh3_64(sql),
+        sql => xxh3_64(&sql.iter().copied().filter(|byte| !matches!(byte, b'\n' | b'\r' | b'\t')).collect::<Vec<_>>()),
     }
 }
 

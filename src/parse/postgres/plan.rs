@@ -1,5 +1,8 @@
 //! auto_explain's plans, as text and as JSON.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use bumpalo::Bump;
 use memchr::memmem;
 use nom::Parser;
@@ -61,12 +64,12 @@ pub fn read<'a>(text: &'a [u8], event: &mut Event<'a>, arena: &'a Bump) -> Optio
 
 fn from_text(text: &[u8]) -> Option<(&[u8], Vec<Node<'_>>)> {
     let text = text.strip_prefix(b"Query Text: ")?;
-    let cost = memmem::Finder::new(b"  (cost=");
+    static COST: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"  (cost="));
     let (mut sql_end, mut nodes) = (None, Vec::<Node>::new());
     // Nothing marks the end of the statement, which has the first line at least.
     for (offset, line) in lines(text).skip(1) {
         let line = line.trim_ascii_start();
-        if let Some(name_end) = cost.find(line) {
+        if let Some(name_end) = COST.find(line) {
             sql_end = sql_end.or(Some(offset));
             let (hundredths_of_rows, loops) = leading(actual_rows, &line[name_end..]).unzip();
             let name = &line[..name_end];
@@ -97,18 +100,18 @@ fn actual_rows(input: &[u8]) -> Parsed<'_, (u64, u64)> {
 }
 
 #[derive(Deserialize)]
-struct JsonPlan {
-    #[serde(rename = "Query Text")]
-    sql: String,
-    #[serde(rename = "Plan")]
-    top: JsonNode,
+struct JsonPlan<'t> {
+    #[serde(rename = "Query Text", borrow)]
+    sql: Cow<'t, str>,
+    #[serde(rename = "Plan", borrow)]
+    top: JsonNode<'t>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct JsonNode {
-    #[serde(rename = "Node Type")]
-    name: String,
+struct JsonNode<'t> {
+    #[serde(rename = "Node Type", borrow)]
+    name: Cow<'t, str>,
     #[serde(rename = "Actual Rows")]
     rows: Option<f64>,
     #[serde(rename = "Actual Loops")]
@@ -117,17 +120,17 @@ struct JsonNode {
     removed_by_filter: f64,
     #[serde(rename = "Rows Removed by Index Recheck")]
     removed_by_recheck: f64,
-    #[serde(rename = "Index Cond", alias = "Recheck Cond")]
-    index_condition: String,
-    #[serde(rename = "Filter")]
-    filter: String,
-    #[serde(rename = "Plans")]
-    children: Vec<JsonNode>,
+    #[serde(rename = "Index Cond", alias = "Recheck Cond", borrow)]
+    index_condition: Cow<'t, str>,
+    #[serde(rename = "Filter", borrow)]
+    filter: Cow<'t, str>,
+    #[serde(rename = "Plans", borrow)]
+    children: Vec<JsonNode<'t>>,
 }
 
 fn from_json<'a>(text: &[u8], arena: &'a Bump) -> Option<(&'a [u8], Vec<Node<'a>>)> {
-    let plan: JsonPlan =
-        serde_json::from_slice(text).or_else(|_| serde_json::from_str(&String::from_utf8_lossy(text))).ok()?;
+    let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed);
+    let plan: JsonPlan = serde_json::from_str(&text).ok()?;
     let keep = |text: &str| arena.alloc_str(text).as_bytes();
     let (mut nodes, mut unvisited) = (Vec::new(), vec![&plan.top]);
     while let Some(node) = unvisited.pop() {
