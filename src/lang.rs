@@ -24,6 +24,10 @@ impl Lang {
         }
     }
 
+    pub fn colon(self) -> &'static str {
+        self.pick(": ", "：")
+    }
+
     /// Joins whole sentences. Chinese puts no space between them.
     pub fn sentences(self, sentences: &[String]) -> String {
         sentences.join(self.pick(" ", ""))

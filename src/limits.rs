@@ -3,7 +3,8 @@
 /// A longer record is skipped and reported. MySQL's `max_allowed_packet` is 64 MiB unless raised.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
-/// Further statement classes share one row. Quartz's own are never among them.
+/// Further statement classes share one row. Those on Quartz's tables have as many places again to themselves, and the
+/// poll, the misfire statements and the row lock always get a row.
 pub const MAX_CLASSES: usize = 100_000;
 
 /// The same holds once the classes' texts take this much.

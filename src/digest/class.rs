@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::admission::{Application, Quota};
 use super::histogram::Histogram;
 use super::measures::{Merge, Span, grow, grow_known};
-use super::rows::Application;
 use crate::engine::Engine;
 use crate::limits::MAX_TEXT_CHARS;
 use crate::parse::{Event, Failure, Kind};
@@ -139,16 +139,28 @@ impl Class {
     }
 
     pub(super) fn application(&self, id: u64) -> Application {
-        Application { id, text_bytes: self.text.len(), is_exempt: self.quartz.is_some() || self.text == OTHER }
+        let quota = match self.operation() {
+            Some(operation) if operation.is_polling() || operation == Operation::RowLock => Quota::Unlimited,
+            Some(_) => Quota::Quartz,
+            None if self.text == OTHER => Quota::Unlimited,
+            None => Quota::Ordinary,
+        };
+        Application { id, text_bytes: self.text.len(), quota }
     }
 
-    /// The same totals under the row that takes every class past the limit.
+    /// Takes every class past the limit.
+    pub(super) fn other(engine: Engine) -> Self {
+        Self::new(engine, b"", OTHER.to_owned(), None)
+    }
+
+    pub(super) fn other_id(engine: Engine) -> u64 {
+        class_id(engine, b"", sql::query_id(OTHER))
+    }
+
     pub(super) fn into_other(self) -> (u64, Self) {
-        let query_id = sql::query_id(OTHER);
-        (
-            class_id(self.engine, b"", query_id),
-            Self { database: String::new(), query_id, text: OTHER.to_owned(), example: None, ..self },
-        )
+        let mut other = Self::other(self.engine);
+        other.merge(self);
+        (Self::other_id(other.engine), other)
     }
 
     #[inline]
@@ -179,7 +191,7 @@ impl Class {
             self.durations.add(event.duration_us);
             if self.worst < Some((event.duration_us, Reverse(position))) {
                 self.worst = Some((event.duration_us, Reverse(position)));
-                self.example = keeps_example.then(|| example(event));
+                self.example = (keeps_example && self.text != OTHER).then(|| example(event));
             }
         }
     }

@@ -3,6 +3,7 @@
 //! A `Tally` adds up whichever blocks its worker gets, and tallies merge exactly in any order. What depends on order
 //! (who waited for whom, what was in flight together) goes through a file's one `Sequence`.
 
+mod admission;
 mod class;
 mod executions;
 mod histogram;
@@ -31,7 +32,7 @@ pub use timeline::{Load, SECOND_US, Timeline};
 
 use crate::engine::Engine;
 use crate::quartz::Operation;
-use rows::Admission;
+use admission::Admission;
 
 /// The hash of a user, client, scheduler or lock name. `Digest::name` gives the name back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -77,7 +78,7 @@ impl Digest {
     /// Adds another file's digest. Past the limit on classes, its lightest new ones join the `(other)` row.
     pub fn add_file(&mut self, mut file: Self) {
         if self.admission.is_unused() {
-            self.classes.iter().for_each(|(&id, class)| self.admission.enrol(class.application(id)));
+            self.classes.iter().for_each(|(&id, class)| _ = self.admission.admits(class.application(id)));
         }
         let mut classes: Vec<(u64, Class)> = std::mem::take(&mut file.classes).into_iter().collect();
         classes.sort_by(|(_, a), (_, b)| a.rank().cmp(&b.rank()));

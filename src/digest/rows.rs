@@ -1,11 +1,13 @@
 //! Finds each event's class. The lexer and the classifier run only for a statement whose key is new.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::admission::Application;
 use super::class::{Class, SetId, class_id};
 use crate::engine::Engine;
-use crate::limits::{MAX_CLASS_TEXT_BYTES, MAX_CLASSES};
 use crate::parse::Event;
 use crate::quartz::{self, LOCK_NAMES, Operation, Statement, Table};
 use crate::sql::{self, Compared, Shape};
@@ -24,42 +26,6 @@ pub enum Role {
     Other,
 }
 
-/// A class that asks for a row of its own.
-#[derive(Clone, Copy)]
-pub struct Application {
-    pub id: u64,
-    pub text_bytes: usize,
-    pub is_exempt: bool,
-}
-
-/// Gives rows to the first classes that apply.
-#[derive(Default)]
-pub struct Admission {
-    admitted: HashSet<u64>,
-    text_bytes: usize,
-}
-
-impl Admission {
-    pub fn admits(&mut self, class: Application) -> bool {
-        let has_room = self.admitted.len() < MAX_CLASSES && self.text_bytes < MAX_CLASS_TEXT_BYTES;
-        if has_room {
-            self.enrol(class);
-        }
-        has_room || class.is_exempt || self.admitted.contains(&class.id)
-    }
-
-    /// Counts a class that has its row, whether or not there is room.
-    pub fn enrol(&mut self, class: Application) {
-        if !class.is_exempt && self.admitted.insert(class.id) {
-            self.text_bytes += class.text_bytes;
-        }
-    }
-
-    pub fn is_unused(&self) -> bool {
-        self.admitted.is_empty()
-    }
-}
-
 pub struct Row {
     pub id: u64,
     pub role: Role,
@@ -75,12 +41,13 @@ pub struct Rows<'s> {
     /// Rows from here on are new in this block, and not yet admitted.
     first_new: usize,
     new_keys: Vec<u64>,
+    final_roll: Option<Arc<HashSet<u64>>>,
 }
 
 impl<'s> Rows<'s> {
     pub fn new(engine: Engine, prefixes: &'s [String]) -> Self {
         let (by_id, by_key) = (HashMap::default(), HashMap::default());
-        Self { engine, prefixes, rows: Vec::new(), by_id, by_key, first_new: 0, new_keys: Vec::new() }
+        Self { engine, prefixes, rows: Vec::new(), by_id, by_key, first_new: 0, new_keys: Vec::new(), final_roll: None }
     }
 
     #[inline]
@@ -114,9 +81,15 @@ impl<'s> Rows<'s> {
             }
             None => {
                 let statement = self.classify(&text, event);
+                if statement.is_none()
+                    && !ends_transaction(&text)
+                    && self.final_roll.as_ref().is_some_and(|roll| !roll.contains(&id))
+                {
+                    return self.other();
+                }
                 let is_unproven =
                     !is_quartz_lock && statement.as_ref().is_some_and(|statement| statement.needs_quartz_lock_name);
-                let ends_transaction = ["commit", "rollback", "end"].contains(&text.as_str());
+                let ends_transaction = ends_transaction(&text);
                 let class = Class::new(engine, database, text, statement.filter(|_| !is_unproven));
                 let role = match &class.quartz {
                     Some(quartz) => Role::Quartz(quartz.set, quartz.statement.operation),
@@ -130,6 +103,15 @@ impl<'s> Rows<'s> {
         self.by_key.insert(key, index);
         self.new_keys.push(key);
         index
+    }
+
+    /// The row of every class past the limit.
+    fn other(&mut self) -> u32 {
+        let id = Class::other_id(self.engine);
+        self.by_id
+            .get(&id)
+            .copied()
+            .unwrap_or_else(|| self.push(Row { id, role: Role::Other, class: Class::other(self.engine) }))
     }
 
     fn classify(&self, text: &str, event: &Event) -> Option<Statement> {
@@ -153,7 +135,8 @@ impl<'s> Rows<'s> {
     }
 
     /// Ends the block. `admitted` answers each of `applications`.
-    pub fn settle(&mut self, admitted: &[bool]) {
+    pub fn settle(&mut self, admitted: &[bool], final_roll: Option<Arc<HashSet<u64>>>) {
+        self.final_roll = final_roll;
         if admitted.contains(&false) {
             self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
             let new_rows = self.rows.split_off(self.first_new);
@@ -178,6 +161,10 @@ impl<'s> Rows<'s> {
         let is_used = |row: &Row| row.role != Role::MaybeQuartzLock || row.class.calls > 0 || row.class.time_us > 0;
         self.rows.into_iter().filter(is_used).map(|row| (row.id, row.class)).collect()
     }
+}
+
+fn ends_transaction(normalised: &str) -> bool {
+    matches!(normalised, "commit" | "rollback" | "end")
 }
 
 /// The value of a column that a statement compares, whether it is written in place or bound.

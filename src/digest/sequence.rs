@@ -1,10 +1,14 @@
 //! The part of the digest that must see a file's events in order.
 
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::admission::{Admission, Application};
 use super::class::SetId;
 use super::executions::{Execution, ExecutionSink, Listing};
 use super::locks::LockWatch;
 use super::pool::PoolWatch;
-use super::rows::{Admission, Application};
 use super::{Digest, NameId};
 use crate::quartz::Operation;
 
@@ -41,6 +45,7 @@ pub struct Batch {
     pub(super) applications: Vec<Application>,
     /// The answer to each application.
     pub(super) admitted: Vec<bool>,
+    pub(super) final_roll: Option<Arc<HashSet<u64>>>,
 }
 
 pub struct Sequence<'s> {
@@ -63,6 +68,7 @@ impl<'s> Sequence<'s> {
     pub fn advance(&mut self, batch: &mut Batch) {
         batch.admitted.clear();
         batch.admitted.extend(batch.applications.drain(..).map(|class| self.admission.admits(class)));
+        batch.final_roll = self.admission.final_roll();
         for tick in &batch.ticks {
             self.pool.add(tick);
             if tick.is_call {

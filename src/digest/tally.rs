@@ -125,7 +125,7 @@ impl<'s> Tally<'s> {
         }
         self.batch.applications.extend(self.rows.applications());
         in_order(&mut self.batch);
-        self.rows.settle(&self.batch.admitted);
+        self.rows.settle(&self.batch.admitted, self.batch.final_roll.take());
     }
 
     pub fn finish(self) -> (Digest, Totals) {

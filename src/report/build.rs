@@ -160,6 +160,7 @@ fn finding(found: &rules::Finding, settings: &Settings) -> Finding {
         periods_us: found.periods.iter().filter_map(|period| period.bounds()).collect(),
         measures: measures(&found.figures),
         title: found.rule.title.get(wording.lang),
+        impact: found.rule.hurts.get(wording.lang),
         place: place(&found.scope, found.table, wording.lang),
         summary: sentence(&found.summary),
         evidence: found.evidence.iter().map(sentence).collect(),

@@ -61,7 +61,7 @@ const SERIES: [Series; 3] = [
     Series {
         title: Text(
             "Pool level: Quartz statements in flight at the peak, a lower bound",
-            "连接池水位：同时执行的 Quartz 语句峰值（下限）",
+            "连接池水位下限：同时执行的 Quartz 语句峰值",
         ),
         rules: &["pool-pressure", "lock-wait"],
         value: |load| load.peak_busy_us,
@@ -92,10 +92,13 @@ pub fn charts(report: &Report) -> Vec<Chart> {
         };
         let marked = report.problems().filter(|finding| series.rules.contains(&finding.rule));
         let marks = marked.flat_map(|finding| {
-            finding.periods_us.iter().map(|&(from, to)| Mark {
-                x: percent(from - first_us),
-                width: percent(to - from).max(0.4),
-                rule: finding.rule,
+            finding.periods_us.iter().map(|&(from, to)| {
+                let [first_bar, last_bar] = [from, to].map(|us| (us - first_us) / bar_us);
+                Mark {
+                    x: percent(first_bar * bar_us),
+                    width: percent((last_bar - first_bar + 1) * bar_us),
+                    rule: finding.rule,
+                }
             })
         });
         Chart {

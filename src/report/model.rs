@@ -102,6 +102,8 @@ pub struct Finding {
     pub periods_us: Vec<(i64, i64)>,
     pub measures: Vec<Measure>,
     pub title: &'static str,
+    /// Why such a problem matters, for a reader who is no DBA.
+    pub impact: &'static str,
     /// Engine, database and table, in words.
     pub place: String,
     pub summary: String,

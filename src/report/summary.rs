@@ -36,7 +36,7 @@ fn problem(finding: &Finding, report: &Report) -> String {
     let script = (!finding.fixes.is_empty())
         .then(|| say!(lang, " See {file}.", "见 {file}。", file = fixes::file_name(report, finding.engine)));
     [
-        format!("{}: {}\n", severity_word(finding.severity, lang).to_uppercase(), finding.summary),
+        format!("{}{}{}\n", severity_word(finding.severity, lang).to_uppercase(), lang.colon(), finding.summary),
         part(label::WHERE, &finding.place, lang),
         part(
             label::CAUSE,
@@ -70,7 +70,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
         )),
         _ => {}
     }
-    let lead = |word: Text| format!("{}{}", word.get(lang), lang.pick(": ", "："));
+    let lead = |word: Text| format!("{}{}", word.get(lang), lang.colon());
     let gone = report.changes.iter().flatten().filter(|change| change.is_gone());
     let mut lines: Vec<String> =
         gone.take(MAX_SHOWN).map(|change| hanging(&lead(label::CHANGE), &change.line(lang))).collect();
@@ -84,10 +84,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
             .filter(|health| health.place == place)
             .map(|health| health.summary.as_str())
             .collect();
-        hanging(
-            &lead(Text("In order", "正常")),
-            &format!("{place}{}{}", lang.pick(": ", "："), shown.join(lang.pick("; ", "；"))),
-        )
+        hanging(&lead(Text("Fine", "正常")), &format!("{place}{}{}", lang.colon(), shown.join(lang.pick("; ", "；"))))
     }));
     lines.extend(report.findings.iter().filter(|finding| !finding.is_problem()).take(MAX_SHOWN).map(|finding| {
         match &finding.muted {

@@ -23,8 +23,7 @@ fn escaped(text: &str) -> String {
 
 fn in_full(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
-    let part =
-        |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.pick(": ", "："), escaped(text));
+    let part = |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.colon(), escaped(text));
     let script = (!finding.fixes.is_empty()).then(|| {
         say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding.engine))
     });
@@ -52,7 +51,7 @@ fn in_full(finding: &Finding, report: &Report) -> String {
 
 pub fn text(report: &Report) -> String {
     let lang = report.wording.lang;
-    let mut sections = vec![format!("## Quartz{}{}\n", lang.pick(": ", "："), escaped(&report.headline))];
+    let mut sections = vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))];
     sections.extend(report.problems().take(TOLD_IN_FULL).map(|finding| in_full(finding, report)));
     let others = report
         .findings
@@ -61,7 +60,13 @@ pub fn text(report: &Report) -> String {
         .filter(|finding| finding.muted.is_none())
         .map(|finding| {
             let change = finding.change.as_ref().map(|change| format!(" ({change})")).unwrap_or_default();
-            format!("{}: {} ({}){change}", severity_word(finding.severity, lang), finding.summary, finding.place)
+            format!(
+                "{}{}{} ({}){change}",
+                severity_word(finding.severity, lang),
+                lang.colon(),
+                finding.summary,
+                finding.place
+            )
         });
     let gone = report.changes.iter().flatten().filter(|change| change.is_gone()).map(|change| change.line(lang));
     let mut lines: Vec<String> = gone.chain(others).collect();

@@ -68,9 +68,7 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
         (b'0'..=b'9' | b'$', _) if is_word_byte(before, engine) => Some(keep_one),
         (b'0'..=b'9', _) if matches!(before, b'.' | b'!') => None,
         (b'0'..=b'9', _) => literal(number_end(sql, at), b'0'),
-        (b'$', Engine::Postgres) => {
-            Some(dollar_quoted_end(sql, at).map_or(keep_one, |end| Step::Cut { end, mark: b'\\' }))
-        }
+        (b'$', Engine::Postgres) => dollar_quoted_end(sql, at).map_or(Some(keep_one), |end| literal(end, b'$')),
         (b'\\', _) => None,
         (b'/', Engine::MySql) if before == b'*' => None,
         _ => Some(comment_end(sql, at, engine).map_or(keep_one, |end| Step::Cut { end, mark: b' ' })),
@@ -92,6 +90,12 @@ mod tests {
             key("select a from t1 where b = 'it\\'s' and c = 22.5 /**/")
         );
         assert_ne!(key("select a from t1"), key("select a from t2"));
+    }
+
+    #[test]
+    fn a_dollar_quote_straight_after_another_is_not_taken_for_a_name() {
+        let [one, other] = ["$$$$$$ $$ b $$", "$$$$$$ $$ b, c $$"].map(|sql| key(sql.as_bytes(), Engine::Postgres));
+        assert_ne!(one, other);
     }
 
     #[test]

@@ -1,9 +1,11 @@
 //! Tests of the whole product. They are one program, so that they are linked once.
 
+mod browser;
 mod cli;
 mod containers;
 mod exports;
 mod invariants;
+mod limits;
 mod manual;
 mod mysql;
 mod nightly;

@@ -1,1 +1,156 @@
-//! Tests.
+//! The docs say what the product does.
+
+use regex::Regex;
+
+use crate::run::{BINARY, Desk, in_project, sample};
+
+fn page(path: &str) -> String {
+    std::fs::read_to_string(in_project(path)).unwrap()
+}
+
+/// The first fenced block of a page that is marked `kind`.
+fn fenced(path: &str, kind: &str) -> String {
+    page(path).split_once(&format!("```{kind}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
+}
+
+#[test]
+fn the_rule_pages_are_what_explain_prints() {
+    let desk = Desk::new();
+    let contents = desk.run(&["explain"]).stdout;
+    let rules: Vec<&str> = contents.lines().skip(1).map_while(|line| line.split_whitespace().next()).collect();
+    for (path, lang, title) in [("docs/rules.md", "en", "Rules"), ("docs/rules.zh-CN.md", "zh-CN", "规则")] {
+        let sections: Vec<String> =
+            rules.iter().map(|rule| desk.run(&["explain", rule, "--lang", lang]).stdout).collect();
+        let expected = format!("# {title}\n\n{}", sections.join("\n"));
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(in_project(path), &expected).unwrap();
+        }
+        assert!(page(path) == expected, "{path} is out of date; run `UPDATE_DOCS=1 cargo test rule_pages`");
+    }
+}
+
+#[test]
+fn the_readmes_show_real_output() {
+    for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
+        let stdout = Desk::new().analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang]).stdout;
+        let shown = fenced(path, "text");
+        assert!(
+            shown.split("...\n").all(|part| stdout.contains(part)) && stdout.starts_with(shown.lines().next().unwrap()),
+            "{path}:\n{stdout}"
+        );
+    }
+}
+
+#[test]
+fn every_report_column_is_documented() {
+    let run = Desk::new().write("a.log", "").analyze(&["a.log", "--statements", "--baseline", "none"]);
+    let docs = page("docs/reports.md");
+    for (name, text) in run.files.iter().filter(|(name, _)| name.ends_with(".csv")) {
+        let section =
+            docs.split("\n## ").find(|section| section.starts_with(name.as_str())).unwrap_or_else(|| panic!("{name}"));
+        let lacking: Vec<&str> = text
+            .lines()
+            .next()
+            .unwrap()
+            .split(',')
+            .filter(|column| !section.contains(&format!("`{column}`")))
+            .collect();
+        assert!(lacking.is_empty(), "{name}: {lacking:?}");
+    }
+}
+
+#[test]
+fn no_message_lacks_its_translation() {
+    const STRING: &str = r#""((?:[^"\\]|\\.)*)""#;
+    let pair = Regex::new(&format!(
+        r"(?s)(?:say!\(\s*[\w.]+,|\bText\(|\bt\(|\b(?:Always|Sometimes|Never))\s*{STRING},?\s*{STRING}"
+    ))
+    .unwrap();
+    let (placeholder, chinese, prose) =
+        (Regex::new(r"\{\w+").unwrap(), Regex::new(r"\p{Han}").unwrap(), Regex::new(r"[a-z]{2}").unwrap());
+    let placeholders = |text: &str| {
+        placeholder.find_iter(text).map(|found| found.as_str().to_owned()).collect::<std::collections::BTreeSet<_>>()
+    };
+    let mut messages = 0;
+    for entry in walkdir::WalkDir::new(in_project("src"))
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_type().is_file())
+    {
+        for found in pair.captures_iter(&std::fs::read_to_string(entry.path()).unwrap()) {
+            let has_words = prose.is_match(&placeholder.replace_all(&found[1], "").replace(" is ", ""));
+            assert!(chinese.is_match(&found[2]) || !has_words, "{}: {}", entry.path().display(), &found[1]);
+            assert_eq!(placeholders(&found[1]), placeholders(&found[2]), "{}", entry.path().display());
+            messages += 1;
+        }
+    }
+    assert!(messages > 300, "the pattern no longer finds the messages: {messages}");
+
+    let run = Desk::new().analyze(&[
+        in_project("samples").to_str().unwrap(),
+        "--lang",
+        "zh-CN",
+        "--pool-size",
+        "1",
+        "--baseline",
+        "none",
+    ]);
+    let english = Regex::new(r"\b(the|and|for|with|was|not) [a-z]+").unwrap();
+    assert_eq!(
+        english.find(&[run.stdout, run.files["ticket.md"].clone(), run.files["findings.csv"].clone()].concat()),
+        None
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn the_crontab_line_and_the_timer_mail_only_news() {
+    let crontab = fenced("docs/nightly.md", "crontab");
+    let service = fenced("docs/nightly.md", "ini");
+    let commands = [
+        crontab.lines().last().unwrap().splitn(6, ' ').last().unwrap(),
+        service.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap(),
+    ];
+    for command in commands {
+        assert!(!command.contains('%'), "cron and systemd both give % a meaning of their own");
+        let desk = Desk::new();
+        let command = command
+            .replace("/usr/local/bin/qrtz-digest", BINARY)
+            .replace(" /var/", &format!(" {}/", desk.path("var").display()));
+        let night = || {
+            let output = std::process::Command::new("/bin/sh")
+                .args(["-c", &command])
+                .env_clear()
+                .current_dir("/")
+                .output()
+                .unwrap();
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+        };
+        desk.write("var/log/mysql/slow.log", sample("mysql-healthy"));
+        assert_eq!(night(), "");
+        desk.write("var/log/mysql/slow.log.1", sample("mysql-healthy"))
+            .write("var/log/mysql/slow.log", sample("mysql-no-index"));
+        assert!(night().starts_with("WARNING: 68 of 68 polls"));
+        assert_eq!(night(), "");
+    }
+}
+
+#[test]
+#[ignore = "needs DuckDB's Python package"]
+fn the_duckdb_queries_run() {
+    let desk = Desk::new();
+    for (host, name) in [("db1", "mysql-no-index"), ("db2", "postgres-healthy")] {
+        desk.write("a.log", sample(name)).analyze(&["a.log", "--statements", "--out", &format!("reports/{host}")]);
+    }
+    let script =
+        "import duckdb, sys\nfor query in sys.argv[1].split(';')[:-1]: print(duckdb.execute(query).fetchall())";
+    let mut python = std::process::Command::new("python3");
+    python.args(["-c", script, &fenced("docs/nightly.md", "sql")]).current_dir(desk.path(""));
+    let run = desk.finish(python);
+    assert!(
+        run.code == 0 && run.stdout.contains("('db1', 68, 68,") && run.stdout.contains("('db2', 77, 0,"),
+        "{}{}",
+        run.stdout,
+        run.stderr
+    );
+}

@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Compare qrtz-digest with wc -l, the decompressors, pt-query-digest and pgBadger: compare.py [MEGABYTES]
+
+Needs Debian's percona-toolkit, pgbadger, zstd and time, and ten times the size in free disk and memory.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import logs
+from measure import Command, analyze, build, median, once, statements_reported
+
+# The Perl tools would take minutes on the whole log. Their rate is the same on this much.
+RIVAL_MEGABYTES = 30
+
+
+def megabytes_of(log: Path) -> float:
+    return log.stat().st_size / 1e6
+
+
+def against_wc(name: str, log: Path) -> float:
+    counting, own, alone = median(["wc", "-l", log]), median(analyze(log)), median(analyze(log, "--threads", "1"), 3)
+    print(
+        f"{name}: {own.seconds:.2f} s, {megabytes_of(log) / own.seconds:,.0f} MB/s, "
+        f"{own.seconds / counting.seconds:.1f} times wc -l, {alone.seconds / own.seconds:.2f} times one thread's "
+        f"speed, {own.peak_mb:.0f} MB"
+    )
+    return own.seconds
+
+
+def against_decompressors(log: Path, plain_seconds: float) -> None:
+    for program, suffix in (("zstd", "zst"), ("gzip", "gz")):
+        subprocess.run([program, "-qkf", log], check=True)
+        packed = Path(f"{log}.{suffix}")
+        own, unpacking = median(analyze(packed), 3).seconds, median([program, "-dc", packed], 1).seconds
+        ratio = own / max(unpacking, plain_seconds)
+        print(f"  as {suffix}: {own:.2f} s; {program} -dc takes {unpacking:.2f} s; {ratio:.2f} times the slower")
+
+
+def against_rival(log_format: str, folder: Path, own_mb_per_s: float) -> None:
+    log = logs.write(folder / "small.log", logs.copies(log_format), RIVAL_MEGABYTES)
+    result = folder / "rival.json"
+    command: Command
+    keys: tuple[str, ...]
+    if log_format == "mysql":
+        command = ["sh", "-c", 'pt-query-digest --no-version-check --output json "$0" > "$1"', log, result]
+        name, keys = "pt-query-digest", ("global", "query_count")
+    else:
+        command = ["pgbadger", "-q", "-j", "2", "-f", "stderr", "-p", "%m [%p] %q%u@%d ", "-o", result, log]
+        name, keys = "pgBadger", ("overall_stat", "postgres", "queries_number")
+    rate = megabytes_of(log) / once(command).seconds
+    counted = json.loads(result.read_text("latin-1"), strict=False)
+    for key in keys:
+        counted = counted[key]
+    once(analyze(log))
+    if counted != statements_reported(log):
+        raise SystemExit(f"{name} counts {counted} statements, and qrtz-digest {statements_reported(log)}")
+    print(f"  {name}: {rate:.1f} MB/s, {own_mb_per_s / rate:.0f} times slower; both count {counted:,} statements")
+
+
+def many_small_files(folder: Path) -> None:
+    (folder / "many").mkdir()
+    text = logs.sample("mysql").encode("latin-1")
+    for number in range(10_000):
+        (folder / f"many/{number}.log").write_bytes(text[: text.index(b"# Time", 20_000)])
+    cost = median(analyze(folder / "many"), 3)
+    print(f"10,000 files of 20 KB: {cost.seconds:.2f} s, {cost.peak_mb:.0f} MB")
+    shutil.rmtree(folder / "many")
+
+
+def main() -> None:
+    megabytes = float(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    build()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for log_format in ("mysql", "stderr", "csvlog", "jsonlog"):
+            log = logs.write(folder / "big.log", logs.copies(log_format), megabytes)
+            seconds = against_wc(log_format, log)
+            if log_format in ("mysql", "stderr"):
+                against_decompressors(log, seconds)
+                against_rival(log_format, folder, megabytes_of(log) / seconds)
+        against_wc("mysql, every statement different", logs.write(folder / "big.log", logs.distinct(), megabytes))
+        many_small_files(folder)
+        against_wc("mysql, ten times the size", logs.write(folder / "big.log", logs.copies("mysql"), 10 * megabytes))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""Large logs, grown from the samples."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from measure import PROJECT
+
+# Sample text is handled as Latin-1, which keeps every byte as it is.
+MINUTE = re.compile(r"(\d{4}-\d\d-\d\d)([T ])(\d\d:\d\d)")
+VALUE = re.compile(r"(?<=sync-)\d|(?<=\D179)\d(?=\d{9}\D)")
+SHOP_TABLE = re.compile(r"(?<=FROM orders)|(?<=UPDATE orders)")
+MESSAGE = re.compile(r"(?m)^(\S+ \S+ UTC) \[(\d+)\] (\w+)@(\w+) LOG:  (.*(?:\n\t.*)*)(?:\n.* DETAIL:  (.*))?")
+APPLICATION_TABLES = 500
+
+
+def as_csvlog(found: re.Match[str]) -> str:
+    time, process, user, database, message, detail = (field or "" for field in found.groups())
+    texts = ",".join('"' + text.replace('"', '""') + '"' if text else "" for text in (message, detail))
+    session = f'{process},"127.0.0.1:59670",6b2e8ceb.{int(process):x},149,"SELECT",{time},6/9,868'
+    return f'{time},"{user}","{database}",{session},LOG,00000,{texts},,,,,,,,"JDBC","client backend",,0\n'
+
+
+def as_jsonlog(found: re.Match[str]) -> str:
+    time, process, user, database, message, detail = found.groups()
+    record = {"timestamp": time, "user": user, "dbname": database, "pid": int(process), "remote_host": "127.0.0.1"}
+    record |= {"remote_port": 59670, "session_id": "6b2e8ceb.1146", "line_num": 149, "ps": "SELECT"}
+    record |= {"session_start": time, "vxid": "6/9", "txid": 868, "error_severity": "LOG", "message": message}
+    record |= {"detail": detail} if detail else {}
+    record |= {"application_name": "JDBC", "backend_type": "client backend", "query_id": 0}
+    return json.dumps(record, separators=(",", ":"), ensure_ascii=False) + "\n"
+
+
+def sample(log_format: str) -> str:
+    name = "mysql-no-index" if log_format == "mysql" else "postgres-healthy"
+    text = gzip.decompress((PROJECT / f"samples/{name}.log.gz").read_bytes()).decode("latin-1")
+    convert = {"csvlog": as_csvlog, "jsonlog": as_jsonlog}.get(log_format)
+    return "".join(map(convert, MESSAGE.finditer(text))) if convert else text
+
+
+def copies(log_format: str) -> Iterator[bytes]:
+    """The sample again and again: each copy a minute later, with other values and another application table."""
+    text = SHOP_TABLE.sub("_{table}", VALUE.sub(r"\g<0>{value}", sample(log_format)))
+    minutes = set(MINUTE.findall(text))
+    for copy in count():
+        moved = text.replace("{table}", str(copy % APPLICATION_TABLES)).replace("{value}", str(copy))
+        for day, separator, minute in sorted(minutes, reverse=True):
+            later = datetime.fromisoformat(f"{day} {minute}") + timedelta(minutes=copy)
+            moved = moved.replace(day + separator + minute, later.isoformat(separator, "minutes"))
+        yield moved.encode("latin-1")
+
+
+def distinct() -> Iterator[bytes]:
+    """A MySQL log in which no two statements are of one class."""
+    header = "# Time: 2025-03-04T01:00:00.000000Z\n# User@Host: a[a] @  [192.0.2.1]  Id: 1\n"
+    header += "# Query_time: 0.001000  Lock_time: 0.000004 Rows_sent: 1  Rows_examined: 1\nSET timestamp=1741050000;\n"
+    for table in count():
+        yield f"{header}SELECT id, status, total FROM t{table} WHERE id = {table} AND status IN ('a', 'b');\n".encode()
+
+
+def write(path: Path, parts: Iterator[bytes], megabytes: float) -> Path:
+    with path.open("wb") as log:
+        while log.tell() < megabytes * 1e6:
+            log.write(next(parts))
+    return path
