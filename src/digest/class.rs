@@ -135,7 +135,7 @@ impl Class {
     }
 
     pub(super) fn rank(&self) -> impl Ord {
-        (Reverse(self.time_us), Reverse(self.calls), self.engine, &self.database, self.query_id, self.quartz.is_some())
+        (Reverse(self.time_us), Reverse(self.calls), self.query_id, self.engine, &self.database, self.quartz.is_some())
     }
 
     pub(super) fn application(&self, id: u64) -> Application {

@@ -81,10 +81,8 @@ impl<'s> Rows<'s> {
             }
             None => {
                 let statement = self.classify(&text, event);
-                if statement.is_none()
-                    && !ends_transaction(&text)
-                    && self.final_roll.as_ref().is_some_and(|roll| !roll.contains(&id))
-                {
+                let is_ordinary = statement.is_none() && !ends_transaction(&text);
+                if is_ordinary && self.final_roll.as_ref().is_some_and(|roll| !roll.contains(&id)) {
                     return self.other();
                 }
                 let is_unproven =

@@ -244,7 +244,7 @@ impl<'s> Tally<'s> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tick(&mut self, event: &Event, quartz: Option<(SetId, Operation)>, lock: Option<Lock>) {
         let client = self.name(event.client);
         self.batch.ticks.push(Tick {

@@ -192,16 +192,17 @@ fn user_line<'a>(text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>)
 /// `account[login] @ hostname [address]`, and perhaps an id, in the first `length` bytes.
 #[inline(always)]
 fn usual_user_line<'a>(text: &'a [u8], length: usize, event: &mut Event<'a>) -> Option<()> {
-    let (line, mut brackets) = (&text[..length], Finder::default());
-    let mut next = |from, bracket| {
-        let at = brackets.next(text, from, |lanes| lanes.is(b'[') | lanes.is(b']'))?;
-        (line.get(at) == Some(&bracket)).then_some(at + 1)
-    };
-    let login = next(0, b'[')?;
-    let after_login = next(login, b']').filter(|&end| end > login + 1)?;
-    let address = next(after_login, b'[')?;
-    let end = next(address, b']')?;
-    let host = line[after_login..address - 1].strip_prefix(b" @ ")?;
+    let (line, mut brackets, mut at) = (&text[..length], Finder::default(), 0);
+    let mut after = [0; 4];
+    for (after, bracket) in after.iter_mut().zip(b"[][]") {
+        at = brackets
+            .next(text, at, |lanes| lanes.is(b'[') | lanes.is(b']'))
+            .filter(|&at| line.get(at) == Some(bracket))?
+            + 1;
+        *after = at;
+    }
+    let [login, after_login, address, end] = after;
+    let host = line[after_login..address - 1].strip_prefix(b" @ ").filter(|_| after_login > login + 1)?;
     if end < length {
         event.session = leading(integer, skip_spaces(skip_spaces(&line[end..]).strip_prefix(b"Id:")?))?;
     }
