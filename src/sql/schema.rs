@@ -65,8 +65,10 @@ static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
 static MYSQL_MARK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)TABLE\s+`|\bENGINE\s*=|\bBLOB\s+(NOT\s+)?NULL").expect("a valid pattern"));
 /// MySQL's and MariaDB's words for an index that the planner does not see, spelled as the parser reads them.
-static HIDDEN_MARK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\) (/\*!\d+ INVISIBLE \*/|INVISIBLE|IGNORED)").expect("a valid pattern"));
+static HIDDEN_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    let options = r"( USING \w+| KEY_BLOCK_SIZE=\d+| COMMENT '([^']|'')*')*";
+    Regex::new(&format!(r"\){options} (/\*!\d+ INVISIBLE \*/|INVISIBLE|IGNORED)")).expect("a valid pattern")
+});
 const HIDDEN_COMMENT: &str = "COMMENT 'hidden from the planner'";
 
 impl Schema {
@@ -79,9 +81,13 @@ impl Schema {
                 database = Some(name.as_str().to_owned());
             } else if let Some(statement) = found.name("statement")
                 && wanted(found["table"].trim_end_matches(['`', '"']))
+                // `mysql -B` heads its output with "Create Table", and the next line starts with the table's name.
+                && !dump[statement.end()..].starts_with("\tCREATE")
             {
                 let text = statement_at(&dump[statement.start()..], engine);
-                let adds_key = ["KEY", "INDEX", "UNIQUE"].iter().any(|word| text.to_uppercase().contains(word));
+                let has =
+                    |word| text.to_uppercase().split(|c: char| c.is_whitespace() || c == '(').any(|own| own == word);
+                let adds_key = has("ADD") && ["KEY", "INDEX", "UNIQUE"].into_iter().any(has);
                 match parse(&text, engine) {
                     Ok(parsed) => self.apply(parsed, engine, &database),
                     Err(_) if text.to_uppercase().starts_with("ALTER") && !adds_key => {}
@@ -213,6 +219,7 @@ mod tests {
     fn indexes(dump: &str) -> Vec<String> {
         let mut schema = Schema::default();
         schema.read(dump, |name| name.ends_with("triggers")).unwrap();
+        assert_eq!(schema.tables.len(), 1, "{dump}");
         let describe = |index: &Index| {
             let part =
                 |part: &IndexPart| format!("{}{}", part.column, if part.is_numeric_cast { "::numeric" } else { "" });
@@ -249,5 +256,18 @@ mod tests {
     fn an_unreadable_index_is_an_error_and_not_a_missing_index() {
         let dump = "CREATE TABLE triggers (a int);\nCREATE INDEX i ON triggers (a,, b);";
         assert_eq!(Schema::default().read(dump, |_| true).unwrap_err().line, 2);
+    }
+
+    #[test]
+    fn an_index_is_hidden_whatever_options_come_first() {
+        let dump = "CREATE TABLE `triggers` (`a` int, KEY `i` (`a`) USING BTREE COMMENT 'it''s off' /*!80000 INVISIBLE */, \
+                    KEY `j` (`a`) USING BTREE IGNORED, KEY `k` (`a`) COMMENT 'IGNORED');";
+        assert_eq!(indexes(dump), ["i(a) hidden", "j(a) hidden", "k(a)"]);
+    }
+
+    #[test]
+    fn a_statement_that_only_names_a_key_is_passed_over() {
+        let dump = "CREATE TABLE triggers (a int PRIMARY KEY);\nALTER TABLE triggers CLUSTER ON triggers_pkey;";
+        assert_eq!(indexes(dump), ["PRIMARY(a)"]);
     }
 }
