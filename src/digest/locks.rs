@@ -14,6 +14,8 @@ use crate::quartz::{Operation, UnderLock};
 
 /// A free lock is granted in well under this, even on a busy machine.
 const WAIT_US: u64 = 10_000;
+/// A server that logs a statement quicker than this has no threshold to speak of.
+const NO_THRESHOLD_US: u64 = 1000;
 /// A wait that delays a firing enough for someone to notice.
 pub const LONG_WAIT_US: u64 = 500_000;
 /// Quartz's statements under the lock take under a millisecond each, and a whole turn a few.
@@ -44,6 +46,8 @@ pub struct Holder {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Waits {
     pub attempts: u64,
+    /// Those that were made while the log had no threshold.
+    pub in_full_view: u64,
     /// Those that had to wait, and of them those that waited long.
     pub waited: Group,
     pub long_calls: u64,
@@ -56,9 +60,17 @@ pub struct Waits {
     pub untimed_us: u64,
 }
 
+impl Waits {
+    /// Whether attempts that did not wait are in the log too.
+    pub fn are_complete(&self) -> bool {
+        self.in_full_view > self.attempts / 2
+    }
+}
+
 impl Merge for Waits {
     fn merge(&mut self, other: &Self) {
         self.attempts += other.attempts;
+        self.in_full_view += other.in_full_view;
         self.waited.merge(&other.waited);
         self.long_calls += other.long_calls;
         grow(&mut self.behind_silence_us, other.behind_silence_us);
@@ -73,7 +85,7 @@ struct Watched {
     holder: Option<Holder>,
     /// The end of the last grant, or of the holder's last statement.
     last_sign_us: i64,
-    /// A grant without a wait was logged, so the log has no threshold to speak of.
+    /// A quick statement of the current turn was logged. Each turn must show that anew, as thresholds get changed.
     sees_everything: bool,
     silences: VecDeque<(Range<i64>, Option<Holder>)>,
 }
@@ -117,7 +129,9 @@ impl Watched {
             (true, true) => SILENCE_US,
         };
         if quiet_until_us.saturating_sub(self.last_sign_us) >= least_us {
-            remember(&mut self.silences, (self.last_sign_us..quiet_until_us, self.holder));
+            // With a threshold the last logged grant is some victim's, and the true holder's was too quick to log.
+            let holder = self.holder.filter(|_| self.sees_everything);
+            remember(&mut self.silences, (self.last_sign_us..quiet_until_us, holder));
         }
         self.last_sign_us = end_us;
     }
@@ -147,6 +161,7 @@ impl LockWatch {
                 (session, _) => lock.holder.is_some_and(|holder| holder.session == session),
             };
             if is_holders {
+                lock.sees_everything |= tick.duration_us < NO_THRESHOLD_US;
                 // A slow statement's time is taken out of the silence later, whoever ran it.
                 lock.sign(if is_slow { end_us } else { start_us }, end_us, tick.is_exact);
                 lock.holder = lock.holder.filter(|_| tick.quartz.is_some());
@@ -185,13 +200,15 @@ impl LockWatch {
         }
         if let (Some(index), Some(end_us)) = (self.watched(set, lock), tick.end_us) {
             let watched = &mut self.locks[index];
-            watched.sees_everything |= !has_waited;
+            let is_quick = tick.duration_us < NO_THRESHOLD_US;
+            waits.in_full_view = u64::from(is_quick || watched.sees_everything);
             // A wait that fails shows that the silence lasted this long, and that the holder is still the same.
             watched.sign(end_us, end_us, tick.is_exact);
             if has_waited {
                 self.divide(index, &(end_us - tick.duration_us as i64..end_us), tick.is_exact, &mut waits);
             }
             if !tick.has_failed {
+                self.locks[index].sees_everything = is_quick;
                 self.grant(index, Holder { user: lock.user, client: tick.client, session: tick.session });
             }
         }
@@ -230,9 +247,7 @@ impl LockWatch {
             waits.behind_silence_us = silent_us;
         }
         *if is_exact { &mut waits.behind_turns_us } else { &mut waits.untimed_us } = unexplained_us - silent_us;
-        // Only such a log shows every grant, and so the true holder.
-        let longest =
-            lock.silences.iter().max_by_key(|(silence, _)| overlap_us(silence, wait)).filter(|_| lock.sees_everything);
+        let longest = lock.silences.iter().max_by_key(|(silence, _)| overlap_us(silence, wait));
         if let Some(&(_, Some(holder))) =
             longest.filter(|_| silent_us > 0 && self.digest.idle_holders.len() < MAX_TRACKED)
         {

@@ -107,7 +107,6 @@ fn finding(waiting: &Waiting, all: &Waits, set: &TableSet, evidence: &Evidence) 
         "{lock} 上发生 {waits} 次锁等待，最长 {longest}，合计 {total}"
     );
     let (cause, reason) = RULE.causes[waiting.cause as usize];
-    let sees_everything = waiting.waits.attempts > waited.calls;
     let (holder, is_seen_holding) = holder(waiting, set, evidence);
     Finding {
         cause,
@@ -115,7 +114,7 @@ fn finding(waiting: &Waiting, all: &Waits, set: &TableSet, evidence: &Evidence) 
         confidence: match waiting.cause {
             Cause::Undetermined => Confidence::Possible,
             Cause::LongTransaction if is_seen_holding => Confidence::Confirmed,
-            Cause::SlowHolder | Cause::Saturation if sees_everything && waiting.waits.untimed_us == 0 => {
+            Cause::SlowHolder | Cause::Saturation if waiting.waits.are_complete() && waiting.waits.untimed_us == 0 => {
                 Confidence::Confirmed
             }
             _ => Confidence::Likely,
@@ -326,5 +325,27 @@ mod tests {
             log.by(u64::from(turn % 10) + 1, "scheduler").timed(LOCK, f64::from(turn) * 0.03, 270.0)
         };
         assert_eq!((10..300).fold(Log::mysql(), turn).findings(), ["lock-wait:saturation likely"]);
+    }
+
+    /// Session 2 waits again and again, behind a holder whose quick statements are under the log's threshold.
+    fn victim_only(log: Log) -> Log {
+        [10.0, 15.0, 20.0].into_iter().fold(log.by(2, "scheduler"), |log, end| log.timed(LOCK, end, 1900.0))
+    }
+
+    #[test]
+    fn with_a_threshold_a_victim_is_not_named_as_the_holder() {
+        let just_over_the_threshold = Log::mysql().timed(LOCK, 0.0, 6.0);
+        let threshold_set_back = Log::mysql().timed(LOCK, 0.0, 0.1).timed("COMMIT", 0.001, 0.1);
+        for log in [just_over_the_threshold, threshold_set_back].map(victim_only) {
+            assert_eq!(log.findings(), ["lock-wait:long-transaction likely"]);
+            assert!(log.assess().findings[0].evidence.concat().contains("The holder is not in the log"));
+        }
+    }
+
+    /// Four nodes of real Quartz on PostgreSQL 15, where each commit takes 30 ms.
+    #[test]
+    fn slow_commits_on_a_real_server_are_saturation() {
+        let log = Log::captured(include_bytes!("../../tests/fixtures/postgres-saturation.log.gz"));
+        assert_eq!(log.findings(), ["lock-wait:saturation confirmed"]);
     }
 }

@@ -41,6 +41,11 @@ impl Log {
         Self::new(Engine::Postgres)
     }
 
+    /// A real server's log, from its gzip file.
+    pub fn captured(gzip: &[u8]) -> Self {
+        Self { text: std::io::read_to_string(flate2::read::GzDecoder::new(gzip)).unwrap(), ..Self::postgres() }
+    }
+
     /// The session and user of the statements that follow.
     pub fn by(self, session: u64, user: &'static str) -> Self {
         Self { session: (session, user), ..self }

@@ -43,7 +43,7 @@ fn cause(waits: &Waits) -> Cause {
     let (mut silence_us, mut turns_us) = (waits.behind_silence_us, waits.behind_turns_us);
     // Times in whole seconds hide short holds. If the log has every attempt, the share that waited tells instead:
     // in a queue nearly all do, and behind one long holder few.
-    if waits.attempts > waits.waited.calls {
+    if waits.are_complete() {
         match waits.waited.calls * 4 / waits.attempts {
             0 => silence_us = silence_us.saturating_add(waits.untimed_us),
             1 => {}
