@@ -53,7 +53,7 @@ fn script(report: &Report, engine: Option<Engine>) -> String {
         script += &comment(&say!(lang, "There is nothing to run.", "没有需要执行的 SQL。"));
     } else {
         let command = if engine == Some(Engine::Postgres) {
-            format!("psql -v ON_ERROR_STOP=1 -f {file}")
+            format!("psql -v ON_ERROR_STOP=1 -f {file} DATABASE")
         } else {
             format!("mysql DATABASE < {file}")
         };

@@ -95,7 +95,8 @@ impl Target {
     }
 
     fn mysql_fix(&self, name: &str, index: &IndexSpec) -> Fix {
-        let listed = "UPPER(GROUP_CONCAT(COLUMN_NAME, ',' ORDER BY SEQ_IN_INDEX SEPARATOR ''))";
+        // An expression in an index has no column name, and GROUP_CONCAT would pass over it.
+        let listed = "UPPER(GROUP_CONCAT(IFNULL(COLUMN_NAME, '()'), ',' ORDER BY SEQ_IN_INDEX SEPARATOR ''))";
         let listed =
             if index.after_sched_name { format!("REPLACE({listed}, 'SCHED_NAME,', '')") } else { listed.to_owned() };
         let serves =
