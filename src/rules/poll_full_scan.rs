@@ -241,4 +241,28 @@ mod tests {
             Log::mysql().rows(&hostile(COUNT), 0, 20_000, 1).every_second(&hostile(POLL), 1..20, 20_000, 1).assess();
         assert!(assessment.findings[0].fixes.is_empty() && assessment.findings[0].check_sql.is_empty());
     }
+
+    #[test]
+    fn on_postgres_slow_polls_alone_may_be_a_backlog_on_a_fixed_table() {
+        let log = (1..20).fold(Log::postgres(), |log, second| log.timed(POLL, second.into(), 17.0));
+        assert_eq!(log.findings(), ["poll-full-scan:undetermined possible"]);
+    }
+
+    #[test]
+    fn a_newer_dump_makes_no_backlog_of_polls_that_found_nothing_due() {
+        let log = Log::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..20, 20_000, 0);
+        let log = log.with_triggers_keys(", KEY k (TRIGGER_STATE, NEXT_FIRE_TIME)");
+        assert_eq!(log.findings(), ["poll-full-scan:missing-index likely"]);
+    }
+
+    #[test]
+    fn a_time_between_a_lookup_and_a_clear_scan_is_not_called_healthy() {
+        let polls = |ms| {
+            (1..20).fold(Log::postgres(), |log, second| {
+                log.timed(POLL, second.into(), ms).timed(READ, second.into(), 0.02)
+            })
+        };
+        assert!(polls(0.05).assess().polls_are_healthy);
+        assert!(polls(0.5).findings().is_empty() && !polls(0.5).assess().polls_are_healthy);
+    }
 }

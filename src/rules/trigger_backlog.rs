@@ -167,8 +167,8 @@ fn storm(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
         reason: RULE.causes[1].1.get(lang).to_owned(),
         remedy: say!(
             lang,
-            "Add no index. Find out why the scheduler stopped or fell behind. To clear a large backlog in fewer scans, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
-            "不需要加索引。先查明调度器为何停止或落后。若想用更少的扫描消化积压，可把 {batch} 从 20 调到几百，代价是每轮持锁时间变长。"
+            "No index ends this. Find out why the scheduler stopped or fell behind. To clear a large backlog in fewer scans, raise {batch} from 20 to a few hundred; each pass then holds the lock longer. Only a log from after the storm can show whether the poll lacks its index.",
+            "加索引解决不了这个问题。先查明调度器为何停止或落后。若想用更少的扫描消化积压，可把 {batch} 从 20 调到几百，代价是每轮持锁时间变长。轮询是否缺少索引，要等风暴过后再分析日志才能判断。"
         ),
         expected: say!(
             lang,

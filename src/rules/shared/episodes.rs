@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::timing::{are_representative, suggests_scan};
 use crate::digest::{Costs, Group, Merge, NameId, PollKey, SECOND_US, Span};
-use crate::engine::Engine;
 use crate::quartz::{Client, Fit, Operation, Table};
 use crate::rules::evidence::{Evidence, TableSet};
 
@@ -38,8 +37,6 @@ pub enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Basis {
     Nothing,
-    /// Java's driver defeats every shipped index on PostgreSQL.
-    Driver,
     /// The log's threshold hid misfire-count, so it was far quicker than the polls.
     CountsUnlogged,
     CountsLate,
@@ -61,9 +58,7 @@ impl Basis {
     fn cause(self) -> Cause {
         match self {
             Self::Nothing => Cause::Undetermined,
-            Self::Driver | Self::NothingDue | Self::CountsScanToo | Self::NoIndexInPlan | Self::NoIndexInSchema => {
-                Cause::Unindexed
-            }
+            Self::NothingDue | Self::CountsScanToo | Self::NoIndexInPlan | Self::NoIndexInSchema => Cause::Unindexed,
             _ => Cause::Due,
         }
     }
@@ -157,7 +152,6 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
             lookups: &lookups,
             lookup_width_us: digest.lookups.period_us(PERIOD_US),
             shortest_us: evidence.shortest_us(set.engine).unwrap_or(0),
-            driver_casts: set.engine == Engine::Postgres && client == Client::Java,
             schema_fit: set.fit(Table::Triggers, &set.poll_index(client)),
         };
         episodes.extend(scheduler.episodes());
@@ -175,7 +169,6 @@ struct Scheduler<'a> {
     lookups: &'a BTreeMap<i64, Group>,
     lookup_width_us: i64,
     shortest_us: u64,
-    driver_casts: bool,
     schema_fit: Option<Fit>,
 }
 
@@ -309,7 +302,6 @@ impl Scheduler<'_> {
             () if counts_scan => Basis::CountsScanToo,
             () if polls.signs.none_matched => Basis::NothingDue,
             () if was_cheap_before && self.was_cheap_after(episode) => Basis::CheapBeforeAndAfter,
-            () if self.driver_casts && !was_cheap_before => Basis::Driver,
             () => Basis::Nothing,
         }
     }
@@ -318,12 +310,15 @@ impl Scheduler<'_> {
         self.cheap_polls.span.last() > episode.span.last()
     }
 
-    /// A dump may be newer than the log, so an index in it does not overrule a plan, or scanning that has stopped.
+    /// A dump may be newer than the log, so an index in it does not overrule a plan, scanning that has stopped, or
+    /// scanning with nothing due.
     fn settled_by_schema(&self, basis: Basis, episode: &Episode) -> Basis {
         match (self.schema_fit, basis.cause()) {
             (Some(Fit::Serves), Cause::Undetermined) => Basis::IndexInSchema,
             (Some(Fit::Serves), Cause::Unindexed)
-                if basis != Basis::NoIndexInPlan && !self.was_cheap_after(episode) =>
+                if basis != Basis::NoIndexInPlan
+                    && !self.was_cheap_after(episode)
+                    && !episode.costs.polls.signs.none_matched =>
             {
                 Basis::IndexInSchema
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::episodes::{Basis, Cause, Episode, Period, has_rows, split};
-use super::timing::{LEAST_TIMED_CALLS, are_representative, suggests_scan};
+use super::timing::{LEAST_TIMED_CALLS, are_representative, rules_out_scan};
 use super::{advice, probes};
 use crate::digest::{Costs, Group, Merge, SECOND_US, Span};
 use crate::lang::say;
@@ -149,12 +149,11 @@ pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Optio
     let (lang, lookups) = (evidence.lang, &set.polling.lookups);
     let is_cheap = |polls: &Costs| {
         let (runs, (scanning, cheap)) = (polls.runs(), split(polls));
-        // A slow server makes lookups slow too. But where even the quickest lookup is slow, the log shows outliers only.
-        let keeps_up = !has_rows(polls)
-            && are_representative(lookups, runs.calls)
-            && !suggests_scan(runs.calls, runs.typical_us(), lookups)
-            && polls.quick.calls > 0;
-        runs.calls >= LEAST_TIMED_CALLS && (cheap.calls > scanning.calls || keeps_up)
+        match has_rows(polls) {
+            true => runs.calls >= LEAST_TIMED_CALLS && cheap.calls > scanning.calls,
+            // Where no poll at all is quick, the log shows outliers only.
+            false => cheap.calls > 0 && rules_out_scan(runs.calls, runs.typical_us(), lookups),
+        }
     };
     let polled = || set.polling.totals.values().map(|total| &total.polls).filter(|polls| polls.runs().calls > 0);
     let all = Costs::sum(polled());

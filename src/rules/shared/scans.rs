@@ -1,7 +1,7 @@
 //! Scans by statements other than the poll: which rule each belongs to, and the measurements that they all report.
 
 use super::episodes::Cause;
-use super::timing::{LEAST_TIMED_CALLS, are_representative, suggests_scan};
+use super::timing::{are_representative, rules_out_scan, suggests_scan};
 use super::{advice, ddl, probes};
 use crate::digest::{Class, Merge, Span};
 use crate::lang::say;
@@ -91,9 +91,7 @@ pub fn suspects<'a>(
             _ => class.scan_calls,
         };
         let suspect = Suspect { class, statement, scans };
-        let was_quick = class.calls >= LEAST_TIMED_CALLS
-            && !suggests_scan(class.calls, median_us, lookups)
-            && are_representative(lookups, 0);
+        let was_quick = rules_out_scan(class.calls, median_us, lookups) && are_representative(lookups, 0);
         if scans > 0 || filter == Filter::JobData {
             suspects.push(suspect);
         } else if class.measured_calls > 0 || was_quick {

@@ -10,6 +10,10 @@ const LEAST_SCAN_US: u64 = 1000;
 const LOOKUP_MULTIPLE: u64 = 30;
 /// With no lookups to go by, no indexed search takes this long as a rule.
 const SCAN_US_WITHOUT_LOOKUPS: u64 = 5000;
+/// A scan of a thousand triggers takes about this long, so nothing quicker has read many rows.
+const QUICKEST_SCAN_US: u64 = 200;
+/// An indexed search that sorts a few rows stays within this many key lookups.
+const INDEXED_MULTIPLE: u64 = 10;
 
 /// Quartz makes several lookups for each poll. Where the log has far fewer, its threshold hides all but the outliers.
 pub fn are_representative(lookups: &Group, calls: u64) -> bool {
@@ -23,4 +27,12 @@ pub fn suggests_scan(calls: u64, typical_us: u64, lookups: &Group) -> bool {
         SCAN_US_WITHOUT_LOOKUPS
     };
     calls >= LEAST_TIMED_CALLS && typical_us >= least_us
+}
+
+/// Between this and `suggests_scan` lie the scans of small tables, of which time tells nothing.
+pub fn rules_out_scan(calls: u64, typical_us: u64, lookups: &Group) -> bool {
+    // A slow server makes lookups slow too.
+    let keeps_up =
+        are_representative(lookups, calls) && typical_us <= lookups.typical_us().saturating_mul(INDEXED_MULTIPLE);
+    calls >= LEAST_TIMED_CALLS && (typical_us < QUICKEST_SCAN_US || keeps_up)
 }
