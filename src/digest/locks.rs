@@ -85,7 +85,9 @@ struct Watched {
     holder: Option<Holder>,
     /// The end of the last grant, or of the holder's last statement.
     last_sign_us: i64,
-    /// A quick statement of the current turn was logged. Each turn must show that anew, as thresholds get changed.
+    /// The end of the last statement under the lock that any threshold would have hidden.
+    last_quick_us: i64,
+    /// Such a statement was logged in this turn or just before it. Each turn must show that anew, as thresholds change.
     sees_everything: bool,
     silences: VecDeque<(Range<i64>, Option<Holder>)>,
 }
@@ -104,12 +106,17 @@ pub struct LockWatch {
     /// The locks that have a holder.
     held: Vec<usize>,
     slow_runs: VecDeque<SlowRun>,
+    last_end_us: Option<i64>,
     waits: Recorder<SetId, Waits>,
     digest: Digest,
 }
 
 fn overlap_us(a: &Range<i64>, b: &Range<i64>) -> u64 {
     a.end.min(b.end).saturating_sub(a.start.max(b.start)).max(0) as u64
+}
+
+fn handover_us(is_exact: bool) -> i64 {
+    if is_exact { HANDOVER_US } else { SECOND_US }
 }
 
 fn remember<T>(recent: &mut VecDeque<T>, item: T) {
@@ -140,10 +147,22 @@ impl Watched {
 impl LockWatch {
     #[inline]
     pub fn add(&mut self, tick: &Tick) {
-        match (tick.quartz, tick.lock, tick.end_us) {
-            (Some((set, _)), Some(lock), _) => self.attempt(tick, set, lock),
+        self.last_end_us = self.end_of(tick);
+        match (tick.quartz, tick.lock, self.last_end_us) {
+            (Some((set, _)), Some(lock), end_us) => self.attempt(&Tick { end_us, ..*tick }, set, lock),
             (_, _, Some(end_us)) => self.statement(tick, end_us),
             _ => {}
+        }
+    }
+
+    /// Some MariaDB releases stamp a record with its start. It is written at its end, so after the record before it.
+    #[inline]
+    fn end_of(&self, tick: &Tick) -> Option<i64> {
+        match (tick.end_us, self.last_end_us) {
+            (Some(stamp_us), Some(last_us)) if !tick.is_exact => {
+                Some(last_us.clamp(stamp_us, stamp_us.saturating_add_unsigned(tick.duration_us)))
+            }
+            (stamp_us, _) => stamp_us,
         }
     }
 
@@ -161,7 +180,9 @@ impl LockWatch {
                 (session, _) => lock.holder.is_some_and(|holder| holder.session == session),
             };
             if is_holders {
-                lock.sees_everything |= tick.duration_us < NO_THRESHOLD_US;
+                if tick.duration_us < NO_THRESHOLD_US {
+                    (lock.sees_everything, lock.last_quick_us) = (true, end_us);
+                }
                 // A slow statement's time is taken out of the silence later, whoever ran it.
                 lock.sign(if is_slow { end_us } else { start_us }, end_us, tick.is_exact);
                 lock.holder = lock.holder.filter(|_| tick.quartz.is_some());
@@ -183,6 +204,7 @@ impl LockWatch {
                 set,
                 holder: None,
                 last_sign_us: i64::MIN,
+                last_quick_us: i64::MIN,
                 sees_everything: false,
                 silences: VecDeque::new(),
             });
@@ -208,7 +230,9 @@ impl LockWatch {
                 self.divide(index, &(end_us - tick.duration_us as i64..end_us), tick.is_exact, &mut waits);
             }
             if !tick.has_failed {
-                self.locks[index].sees_everything = is_quick;
+                let watched = &mut self.locks[index];
+                watched.last_quick_us = if is_quick { end_us } else { watched.last_quick_us };
+                watched.sees_everything = end_us.abs_diff(watched.last_quick_us) <= handover_us(tick.is_exact) as u64;
                 self.grant(index, Holder { user: lock.user, client: tick.client, session: tick.session });
             }
         }
@@ -226,14 +250,13 @@ impl LockWatch {
 
     fn divide(&mut self, index: usize, wait: &Range<i64>, is_exact: bool, waits: &mut Waits) {
         let (lock, wait_us) = (&self.locks[index], wait.end.abs_diff(wait.start));
-        let handover_us = if is_exact { HANDOVER_US } else { SECOND_US };
         for slow in self.slow_runs.iter().filter(|slow| slow.quartz.is_none_or(|(set, _)| set == lock.set)) {
             let shared_us = overlap_us(&slow.run, wait).min(wait_us - waits.behind_slow_us);
             let operation = slow.quartz.map(|(_, operation)| operation);
             let is_under_lock = slow.held == Some(index)
                 || (!lock.sees_everything
                     && (operation.is_some_and(|operation| operation.under_lock() == UnderLock::Always)
-                        || (wait.end - slow.run.end <= handover_us && shared_us >= wait_us / 2)));
+                        || (wait.end - slow.run.end <= handover_us(is_exact) && shared_us >= wait_us / 2)));
             if is_under_lock && shared_us > 0 {
                 waits.behind_slow_us += shared_us;
                 self.digest.slow_holders.entry((lock.set, operation)).or_default().add(shared_us, Some(wait.end));

@@ -348,4 +348,25 @@ mod tests {
         let log = Log::captured(include_bytes!("../../tests/fixtures/postgres-saturation.log.gz"));
         assert_eq!(log.findings(), ["lock-wait:saturation confirmed"]);
     }
+
+    #[test]
+    fn a_wait_stamped_with_its_start_does_not_make_its_victim_the_holder() {
+        let hold = |log: Log, start: u32| {
+            let log = log.by(1, "shop").started(LOCK, start, 0.1).started("COMMIT", start + 5, 0.1);
+            [2, 3].into_iter().fold(log, |log, session| {
+                log.by(session, "scheduler").started(LOCK, start, 5000.0).started("COMMIT", start + 5, 0.1)
+            })
+        };
+        let evidence = hold(hold(Log::mysql(), 0), 10).assess().findings[0].evidence.concat();
+        assert!(evidence.contains("session 1 (shop@192.0.2.1)"), "{evidence}");
+    }
+
+    #[test]
+    fn a_holder_that_queued_for_a_moment_is_still_named() {
+        let hold = |log: Log, start: f64| {
+            let log = log.by(2, "scheduler").timed(LOCK, start, 0.1).timed("COMMIT", start + 0.009, 0.1);
+            log.by(1, "shop").timed(LOCK, start + 0.01, 9.0).by(2, "scheduler").timed(LOCK, start + 2.0, 1900.0)
+        };
+        assert!(hold(hold(Log::mysql(), 0.0), 2.01).assess().findings[0].evidence.concat().contains("session 1 (shop"));
+    }
 }

@@ -46,6 +46,18 @@ impl Log {
         Self { text: std::io::read_to_string(flate2::read::GzDecoder::new(gzip)).unwrap(), ..Self::postgres() }
     }
 
+    /// A record as MariaDB 10.11 writes it: stamped with the whole second in which it started.
+    pub fn started(mut self, sql: &str, start_s: u32, ms: f64) -> Self {
+        let (session, user) = self.session;
+        self.text += &format!(
+            "# User@Host: {user}[{user}] @  [192.0.2.1]\n# Thread_id: {session}  Schema: jobs  QC_hit: No\n\
+             # Query_time: {:.6}  Lock_time: 0.000000  Rows_sent: 1  Rows_examined: 1\nSET timestamp={};\n{sql};\n",
+            ms / 1e3,
+            1_741_046_400 + start_s
+        );
+        self
+    }
+
     /// The session and user of the statements that follow.
     pub fn by(self, session: u64, user: &'static str) -> Self {
         Self { session: (session, user), ..self }
