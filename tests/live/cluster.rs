@@ -1,0 +1,52 @@
+//! Real Quartz, as `Workload.java` runs it.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+
+use crate::process::{PATIENCE, Tethered, output};
+use crate::run::in_project;
+use crate::store::Store;
+
+pub const QUARTZ_JAR: &str = "/usr/share/java/quartz2.jar";
+const LIBRARIES: [&str; 5] = ["HikariCP", "slf4j-api", "slf4j-nop", "mariadb-java-client", "postgresql"];
+
+pub struct Cluster {
+    _process: Tethered,
+    firings: Receiver<()>,
+}
+
+impl Cluster {
+    /// Returns once jobs fire.
+    pub fn start(store: &Store) -> Self {
+        let (server, classes) = (store.server, store.server.path("classes"));
+        let jars = LIBRARIES.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
+        let class_path = format!("{}:{QUARTZ_JAR}:{jars}", classes.display());
+        if !classes.exists() {
+            let source = in_project("tests/live/Workload.java");
+            output(Command::new("javac").args(["-cp", &class_path, "-d"]).args([classes, source]), "");
+        }
+        let url = format!("jdbc:{}://127.0.0.1:{}/{}", server.pick("mariadb", "postgresql"), server.port, store.name);
+        let mut process = Tethered::spawn(
+            Command::new("java")
+                .args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "Workload", &url])
+                .stdout(Stdio::piped()),
+        );
+        let (lines, (sender, firings)) = (BufReader::new(process.0.stdout.take().unwrap()).lines(), channel());
+        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|_| sender.send(())));
+        let cluster = Self { _process: process, firings };
+        cluster.fire(1);
+        cluster
+    }
+
+    /// Waits for more firings. Counting these, and not seconds, gives a slow machine as full a log as a quick one.
+    pub fn fire(&self, jobs: usize) {
+        self.firings.try_iter().for_each(drop);
+        (0..jobs).for_each(|_| self.firings.recv_timeout(PATIENCE).expect("Quartz keeps firing"));
+    }
+}
+
+/// The log of a cluster that starts, fires some jobs and stops.
+pub fn log_of_run(store: &Store) -> Vec<u8> {
+    store.server.log_of(|| Cluster::start(store).fire(30))
+}

@@ -1,0 +1,53 @@
+//! Runs real Quartz on real servers, and then all the SQL that the reports suggest. See `docs/live-test.md`.
+#![cfg(unix)]
+
+mod cluster;
+mod dba;
+mod process;
+#[allow(dead_code, reason = "the tests of the product use the rest")]
+#[path = "../product/run.rs"]
+mod run;
+mod server;
+mod store;
+
+mod backlog;
+mod console;
+mod locks;
+mod poll;
+mod setup;
+
+use std::collections::BTreeSet;
+
+use dba::Dba;
+use server::{Kind, Server};
+
+#[test]
+#[ignore = "needs MariaDB, Java and Quartz"]
+fn mysql() {
+    prove(&Server::mysql());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, Java and Quartz"]
+fn postgres() {
+    prove(&Server::postgres());
+}
+
+fn prove(server: &Server) {
+    println!("\n{}", server.sql("SELECT version();").trim());
+    let dba = Dba::default();
+    setup::configures_the_log(server, &dba);
+    poll::is_cured_by_the_fix(server, &dba);
+    setup::log_every_plan(server);
+    console::scans_are_cured_by_their_fixes(server, &dba);
+    console::audit_restores_indexes(server, &dba);
+    backlog::gets_no_index(server, &dba);
+    locks::holder_is_caught(server, &dba);
+
+    let listed = run::Desk::new().run(&["explain"]).stdout;
+    let rules = listed.lines().skip(1).map_while(|line| line.split_whitespace().next());
+    // MariaDB logs no errors. That rule's check is the same as lock-wait's.
+    let rules: BTreeSet<_> =
+        rules.filter(|&rule| (rule, server.kind) != ("lock-failure", Kind::MariaDb)).map(str::to_owned).collect();
+    assert_eq!(dba.checked.into_inner(), rules, "each rule's check must meet a server");
+}
