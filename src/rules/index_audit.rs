@@ -87,7 +87,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
             ddl::add_index(set, gap.table, &gap.index)
                 .is_some_and(|fix| assessment.findings.iter().any(|finding| finding.fixes.contains(&fix)))
         };
-        gaps.retain(|gap| !(gap.index.fire_time.is_some() && poll_is_reported) && !is_offered(gap));
+        gaps.retain(|gap| !((gap.index.fire_time.is_some() && poll_is_reported) || is_offered(gap)));
         for (fit, cause) in [Fit::Missing, Fit::WrongOrder, Fit::Unusable].into_iter().zip(RULE.causes) {
             let of_cause: Vec<&Gap> = gaps.iter().filter(|gap| gap.fit == fit).collect();
             assessment.findings.extend(finding(cause, &of_cause, set, evidence));

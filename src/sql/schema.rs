@@ -143,7 +143,7 @@ fn statement_at(text: &str, engine: Engine) -> String {
     let is_table =
         text.split_whitespace().take(3).any(|word| word.eq_ignore_ascii_case("TABLE")) && text.starts_with(['C', 'c']);
     let (mut lexer, mut depth) = (Lexer::new(text.as_bytes(), engine), 0_usize);
-    while let Some(token) = lexer.next() {
+    for token in lexer.by_ref() {
         match token {
             Token::Symbol(b"(") => depth += 1,
             Token::Symbol(b")") if depth == 1 && is_table => break,
