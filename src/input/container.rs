@@ -27,6 +27,10 @@ impl From<io::Error> for OpenError {
     }
 }
 
+fn cut_off() -> OpenError {
+    OpenError::Io(io::ErrorKind::UnexpectedEof.into())
+}
+
 /// Called for each text with its name, and whether it is a member of an archive.
 pub type Visit<'v> = &'v mut dyn FnMut(&str, bool, Result<Source, OpenError>);
 
@@ -126,9 +130,27 @@ impl Opener<'_> {
 
     fn tar(&self, mut source: Source, place: Place, visit: Visit) -> Result<(), OpenError> {
         // The crate's entries cannot cross threads. So it reads each header, and the content is taken from the stream.
+        let mut has_end_mark = false;
         loop {
+            // Blocks of NULs end an archive. Another may follow, where several were joined.
+            match source.peek(TAR_BLOCK_BYTES) {
+                // A compressed stream's checksum is at its very end.
+                [] if has_end_mark => return source.take_error().map_or(Ok(()), |error| Err(error.into())),
+                [] => return Err(cut_off()),
+                block => has_end_mark = block.iter().all(|&byte| byte == 0),
+            }
+            if has_end_mark {
+                io::copy(&mut source.by_ref().take(TAR_BLOCK_BYTES as u64), &mut io::sink())?;
+                continue;
+            }
+            if source.peek(TAR_BLOCK_BYTES).len() < TAR_BLOCK_BYTES {
+                return Err(cut_off());
+            }
             let mut archive = tar::Archive::new(&mut source);
-            let Some(entry) = archive.entries()?.next().transpose()? else { break };
+            let entry = archive.entries()?.next().ok_or_else(cut_off)??;
+            if entry.header().entry_type().is_gnu_sparse() {
+                return Err(OpenError::Unsupported("sparse tar"));
+            }
             let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
             let is_file = entry.header().entry_type().is_file();
             let mut content = source.by_ref().take(size);
@@ -137,12 +159,9 @@ impl Opener<'_> {
             }
             let unread = content.limit().saturating_add(size.wrapping_neg() % TAR_BLOCK_BYTES as u64);
             if io::copy(&mut source.by_ref().take(unread), &mut io::sink())? < unread {
-                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+                return Err(cut_off());
             }
         }
-        // A compressed stream's checksum is at its very end.
-        io::copy(&mut source, &mut io::sink())?;
-        Ok(())
     }
 
     fn zip(&self, mut source: Source, place: Place, visit: Visit) -> Result<(), OpenError> {
@@ -156,7 +175,11 @@ impl Opener<'_> {
             }
         };
         file.rewind()?;
-        let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(io::Error::from)?;
+        let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|error| match error {
+            // It starts as a zip does, so what is missing is that list.
+            zip::result::ZipError::InvalidArchive(_) => cut_off(),
+            other => io::Error::from(other).into(),
+        })?;
         if archive.index_for_name("xl/workbook.xml").is_some() {
             return Err(OpenError::Unsupported("xlsx"));
         }
