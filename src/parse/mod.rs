@@ -42,6 +42,12 @@ pub struct Format {
     pub reading: Reading,
 }
 
+impl Format {
+    pub fn is_native(&self) -> bool {
+        matches!(self.reading, Reading::Native(_))
+    }
+}
+
 pub enum Reading {
     /// Text as a server writes it. It is cut into blocks and parsed in parallel.
     Native(Grammar),
@@ -62,6 +68,22 @@ pub struct Grammar {
 
 /// The format that shows first in `sample`. A statement's text can imitate any format, but only inside a record.
 pub fn detect(sample: &[u8], options: &Options, allowed: impl Fn(&Format) -> bool) -> Option<&'static Format> {
+    const ENVELOPE_SAMPLE_BYTES: usize = 1 << 18;
+    let (offset, format) = first_shown(sample, options, &allowed)?;
+    if offset > 0 || !format.is_native() {
+        return Some(format);
+    }
+    // A slice that starts inside a line has lost that line's envelope. The lines after it still have theirs.
+    let rest = text::split_line(&sample[..sample.len().min(ENVELOPE_SAMPLE_BYTES)]).1;
+    let later = first_shown(&[b"(cut)\n", rest].concat(), options, &allowed).map(|(_, later)| later);
+    later.filter(|later| !later.is_native() && later.name != export::table::FORMAT.name).or(Some(format))
+}
+
+fn first_shown(
+    sample: &[u8],
+    options: &Options,
+    allowed: impl Fn(&Format) -> bool,
+) -> Option<(usize, &'static Format)> {
     // Enough to hold the records that a detector reads past a line.
     const MARGIN_BYTES: usize = 1 << 14;
     let (mut first, mut sample) = (None, sample);
@@ -75,11 +97,16 @@ pub fn detect(sample: &[u8], options: &Options, allowed: impl Fn(&Format) -> boo
             sample = &sample[..sample.len().min(lines_end)];
         }
     }
-    first.map(|(_, format)| format)
+    first
 }
 
 /// Whether a text too short to show its format could be the start of a server's first record.
 pub fn opens_unfinished_record(text: &[u8]) -> bool {
+    // By then every format has shown itself.
+    const MAX_OPENING_BYTES: usize = 1024;
+    if text.len() > MAX_OPENING_BYTES {
+        return false;
+    }
     let is_one_line = !text.contains(&b'\n');
     let starts_with_date = matches!(text, [b'2', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', ..]);
     (is_one_line && starts_with_date)

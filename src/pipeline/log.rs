@@ -1,22 +1,36 @@
 //! One log from its first byte: which format it is, how much of it is new, and what went wrong in reading it.
 
-use std::io::BufReader;
-use std::sync::PoisonError;
+use std::io::{self, BufRead, BufReader};
+use std::sync::{MutexGuard, PoisonError};
 
 use super::Pipeline;
-use super::outcome::{Log, Problem};
+use super::outcome::{Content, Log, Problem};
 use super::workers::{Job, Reach};
 use crate::digest::{Digest, Sequence};
 use crate::input::{Blocks, Framing, Source};
-use crate::parse::export::{Origins, Unwrapped};
-use crate::parse::{self, Carry, Format, Grammar, Reading};
+use crate::parse::export::{Entries, Origins, Unwrapped};
+use crate::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
 use crate::sql;
-use crate::state::{Claim, HEAD_BYTES};
+use crate::state::{Bookmarks, Claim, HEAD_BYTES};
 
 /// Detection looks further only if it must: a slice can start inside a long record.
 const SAMPLE_BYTES: [usize; 3] = [1 << 14, 1 << 18, 1 << 24];
 /// A few stray lines are ordinary. From this many, if they outnumber the records, the log was not really read.
 const MANY_SKIPPED: u64 = 10;
+/// A slice can have a broken record at each end.
+const SLICE_ENDS: u64 = 2;
+
+type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io::Result<Entries<'a>>;
+
+/// What one reading of a log gave.
+struct Pass<'s> {
+    digest: Digest,
+    reach: Reach,
+    /// How far its bookmark moves: in bytes of a native log, and in entries of a wrapped one.
+    advance: u64,
+    /// The log from its start, where it can be read again at any offset.
+    text: Option<Source<'s>>,
+}
 
 impl Pipeline<'_> {
     pub(super) fn log(&self, mut source: Source, log: &mut Log) -> Result<Digest, Problem> {
@@ -25,59 +39,78 @@ impl Pipeline<'_> {
             log.format = "empty".to_owned();
             return Ok(Digest::default());
         };
-        let claim = self.bookmarks.map(|marks| marks.lock().unwrap_or_else(PoisonError::into_inner).claim(&mut source));
-        let read_before_bytes = claim.as_ref().map_or(0, Claim::read_bytes);
-        let (digest, reach) = match &format.reading {
-            Reading::Native(grammar) => {
-                log.format = format.name.to_owned();
-                let tail = source.reopened();
-                source.skip(read_before_bytes).map_err(Problem::Unreadable)?;
-                let (digest, reach) = self.read(source, grammar, None, claim.as_ref(), log);
-                (digest, Some((reach, tail)))
-            }
-            Reading::Wrapped(entries) => {
-                let may_grow = source.may_grow;
-                let entries = entries(Box::new(BufReader::with_capacity(HEAD_BYTES, source)), &self.settings.parse)
-                    .map_err(Problem::Unreadable)?;
-                let (text, origins) = Unwrapped::new(entries, read_before_bytes);
-                let mut source = Source::new(text, may_grow);
-                let inner = self.detect(&mut source, |format| matches!(format.reading, Reading::Native(_)))?;
-                let read = match inner {
-                    Some(Format { name, reading: Reading::Native(grammar), .. }) => {
-                        log.format = format!("{}/{name}", format.name);
-                        let (digest, reach) = self.read(source, grammar, Some(origins.clone()), claim.as_ref(), log);
-                        (digest, Some((reach, None)))
-                    }
-                    // Entries, but none that holds a log: some other program's JSON.
-                    _ if read_before_bytes == 0 && origins.remarks().0.count > 0 => {
-                        return Err(Problem::NotALog { is_utf8: true });
-                    }
-                    _ => {
-                        log.format = format.name.to_owned();
-                        (Digest::default(), None)
-                    }
-                };
-                let (skipped, assumed) = origins.remarks();
-                log.totals.skipped.merge(skipped);
-                log.assumed = assumed;
-                read
-            }
+        let claim = self.marks().map(|mut marks| marks.claim(&mut source));
+        let is_first_reading = claim.as_ref().is_none_or(|claim| claim.read_bytes() == 0);
+        let pass = match &format.reading {
+            Reading::Native(grammar) => Some(self.native(source, format.name, grammar, claim.as_ref(), log)?),
+            Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,
         };
-        if let Some((reach, tail)) = reach {
-            if let (Some(marks), Some(claim), Some(engine)) = (self.bookmarks, claim, log.engine) {
-                let carry = reach.carry.save(|text| sql::normalise(text, engine));
-                let is_native = matches!(format.reading, Reading::Native(_));
-                marks.lock().unwrap_or_else(PoisonError::into_inner).advance(
-                    claim,
-                    reach.bytes,
-                    is_native,
-                    tail.as_ref(),
-                    carry,
-                );
-            }
-            note(reach, log);
+        let Some(Pass { digest, reach, advance, text }) = pass else { return Ok(Digest::default()) };
+        if is_first_reading && self.is_other_text(&reach, &log.totals.skipped) {
+            *log = Log::new(&log.name, log.position, log.is_named);
+            return Err(Problem::NotALog(Content::Text));
         }
+        if let (Some(mut marks), Some(claim), Some(engine)) = (self.marks(), claim, log.engine) {
+            let carry = reach.carry.save(|text| sql::normalise(text, engine));
+            marks.advance(claim, advance, format.is_native(), text.as_ref(), carry);
+        }
+        note(reach, log);
         Ok(digest)
+    }
+
+    fn marks(&self) -> Option<MutexGuard<'_, Bookmarks>> {
+        self.bookmarks.map(|marks| marks.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn native<'s>(
+        &self,
+        mut source: Source<'s>,
+        name: &str,
+        grammar: &'static Grammar,
+        claim: Option<&Claim>,
+        log: &mut Log,
+    ) -> Result<Pass<'s>, Problem> {
+        log.format = name.to_owned();
+        let text = source.reopened();
+        source.skip(claim.map_or(0, Claim::read_bytes)).map_err(Problem::Unreadable)?;
+        let (digest, reach) = self.read(source, grammar, None, claim, log);
+        Ok(Pass { digest, advance: reach.bytes, reach, text })
+    }
+
+    /// `None` for an envelope with no log text in it, or none that is new.
+    fn wrapped(
+        &self,
+        source: Source,
+        name: &str,
+        unwrap: Unwrap,
+        claim: Option<&Claim>,
+        log: &mut Log,
+    ) -> Result<Option<Pass<'static>>, Problem> {
+        let (may_grow, read_before) = (source.may_grow, claim.map_or(0, Claim::read_bytes));
+        let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, source));
+        let entries = unwrap(envelope, &self.settings.parse).map_err(Problem::Unreadable)?;
+        let (text, origins) = Unwrapped::new(entries, read_before);
+        let mut source = Source::new(text, may_grow);
+        let inner = match self.detect(&mut source, Format::is_native) {
+            // What was added to a known log since the last run need not hold a record yet.
+            Err(Problem::NotALog(_)) if read_before > 0 => None,
+            // Entries, but no text in any: some other program's JSON or table.
+            Ok(None) if read_before == 0 && origins.has_only_foreign_entries() => {
+                return Err(Problem::NotALog(Content::Text));
+            }
+            inner => inner?,
+        };
+        let Some(Format { name: inner_name, reading: Reading::Native(grammar), .. }) = inner else {
+            (log.format, log.totals.skipped) = (name.to_owned(), origins.remarks().0);
+            note_skipped(0, log);
+            return Ok(None);
+        };
+        log.format = format!("{name}/{inner_name}");
+        let (digest, reach) = self.read(source, grammar, Some(origins.clone()), claim, log);
+        let (skipped, assumed) = origins.remarks();
+        log.totals.skipped.merge(skipped);
+        log.assumed = assumed;
+        Ok(Some(Pass { digest, advance: origins.entries_read(reach.has_unfinished_record), reach, text: None }))
     }
 
     /// `None` for a source with nothing in it.
@@ -95,20 +128,31 @@ impl Pipeline<'_> {
                 break;
             }
         }
-        let sample = source.peek(SAMPLE_BYTES[0]);
-        let (is_empty, is_utf8) = (
-            sample.trim_ascii().is_empty(),
-            str::from_utf8(sample).map_or_else(|error| error.error_len().is_none(), |text| !text.contains('\0')),
-        );
-        let opens_record = parse::opens_unfinished_record(sample);
+        let sample = source.peek(SAMPLE_BYTES[1]);
+        let (is_empty, content) = (sample.trim_ascii().is_empty(), Content::of(sample));
+        let opens_record = content == Content::Text && parse::opens_unfinished_record(sample);
         match (source.take_error(), self.settings.format.filter(|format| is_allowed(format))) {
             (Some(error), _) => Err(Problem::Unreadable(error)),
-            _ if is_empty => Ok(None),
-            (None, Some(named)) => Ok(Some(named)),
-            // The server is in the middle of a new file's first record.
-            _ if opens_record => Ok(None),
-            (None, None) => Err(Problem::NotALog { is_utf8 }),
+            // The server may be in the middle of a new file's first record.
+            _ if is_empty || opens_record => Ok(None),
+            (None, Some(named)) if content == Content::Text => Ok(Some(named)),
+            (None, _) => Err(Problem::NotALog(content)),
         }
+    }
+
+    /// Text without a record passed for a log: by `--format`, or by the banner that MySQL's general log has too.
+    fn is_other_text(&self, reach: &Reach, skipped: &Skipped) -> bool {
+        // Stray text on the first line is the start of a slice, and a little after a banner is its end.
+        const BANNER_BYTES: u64 = 512;
+        let is_foreign = |&(line, reason): &(u64, Skip)| {
+            reason == Skip::Stray && (self.settings.format.is_some() || (line > 1 && reach.bytes > BANNER_BYTES))
+        };
+        reach.records == 0
+            && reach.error.is_none()
+            && !reach.has_unfinished_record
+            && skipped.too_large == 0
+            && skipped.first.iter().any(is_foreign)
+            && skipped.first.iter().all(|&(_, reason)| reason != Skip::OtherEncoding)
     }
 
     fn read(
@@ -145,11 +189,17 @@ fn note(reach: Reach, log: &mut Log) {
     log.server_version = reach.carry.server_version().to_owned();
     log.assumed.zone |= reach.assumed_zone;
     log.problems.extend(reach.error.map(Problem::Unreadable));
-    let skipped = &log.totals.skipped;
-    if skipped.count > 0 {
-        log.problems.push(Problem::Skipped { is_most: skipped.count >= MANY_SKIPPED.max(reach.records) });
-    }
+    note_skipped(reach.records, log);
     if reach.has_unfinished_record {
         log.problems.push(Problem::UnfinishedRecord);
     }
+}
+
+fn note_skipped(records: u64, log: &mut Log) {
+    let Skipped { count, ref first, .. } = log.totals.skipped;
+    let is_most = match records {
+        0 => count > SLICE_ENDS || first.iter().any(|&(_, reason)| reason == Skip::OtherEncoding),
+        _ => count >= MANY_SKIPPED.max(records),
+    };
+    log.problems.extend((count > 0).then_some(Problem::Skipped { is_most }));
 }

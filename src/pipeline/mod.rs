@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use encoding_rs::Encoding;
 use rayon::prelude::*;
 
-pub use outcome::{Log, Problem};
+pub use outcome::{Content, Log, Problem};
 
 use crate::digest::{self, Digest, Execution, Position};
 use crate::input::{Found, OpenError, Opener, Progress, Source};

@@ -29,9 +29,7 @@ pub struct Log {
 pub enum Problem {
     /// At the start or midway.
     Unreadable(io::Error),
-    NotALog {
-        is_utf8: bool,
-    },
+    NotALog(Content),
     TooDeep,
     Unsupported(&'static str),
     /// `Totals::skipped` has the count and the places.
@@ -39,6 +37,30 @@ pub enum Problem {
         is_most: bool,
     },
     UnfinishedRecord,
+}
+
+/// What a file that shows no format seems to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Text,
+    /// Text that is not UTF-8.
+    OtherEncoding,
+    /// Text whose lines end in a carriage return alone.
+    CarriageReturns,
+    /// Or UTF-16 without a byte order mark.
+    Binary,
+}
+
+impl Content {
+    pub fn of(sample: &[u8]) -> Self {
+        match str::from_utf8(sample) {
+            _ if sample.contains(&0) => Self::Binary,
+            // The sample may end inside a character.
+            Err(error) if error.error_len().is_some() => Self::OtherEncoding,
+            _ if sample.trim_ascii().contains(&b'\r') && !sample.contains(&b'\n') => Self::CarriageReturns,
+            _ => Self::Text,
+        }
+    }
 }
 
 impl From<OpenError> for Problem {
@@ -72,11 +94,17 @@ impl Log {
         !self.format.is_empty()
     }
 
+    /// Whether the user should hear of this file. One that was passed over may be a log saved in another form.
+    pub fn deserves_note(&self) -> bool {
+        self.lost_input()
+            || self.problems.iter().any(|problem| !matches!(problem, Problem::NotALog(Content::Text | Content::Binary)))
+    }
+
     /// Whether statements that the user meant to be counted may be missing from the report.
     pub fn lost_input(&self) -> bool {
         self.problems.iter().any(|problem| match problem {
+            Problem::NotALog(_) | Problem::Unsupported("xlsx") => self.is_named,
             Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
-            Problem::NotALog { .. } => self.is_named,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
             Problem::UnfinishedRecord => false,
         })

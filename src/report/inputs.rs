@@ -1,5 +1,6 @@
 //! What was read, and what was lost, skipped or assumed on the way.
 
+use std::collections::HashMap;
 use std::io;
 
 use super::build::shown;
@@ -8,7 +9,7 @@ use crate::digest::{Class, Merge, Span};
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::parse::Skip;
-use crate::pipeline::{Log, Problem};
+use crate::pipeline::{Content, Log, Problem};
 use crate::wording::{Wording, count, duration, printable};
 
 /// `inputs.csv` has them all.
@@ -49,12 +50,17 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         Problem::Unreadable(error) => {
             say!(lang, "not read: {cause}", "未能读取：{cause}", cause = describe_io_error(error, lang))
         }
-        Problem::NotALog { is_utf8: true } => say!(
+        Problem::NotALog(Content::Text) => say!(
             lang,
             "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its columns with --column)",
             "不是 MySQL 慢日志、PostgreSQL 日志或已知的导出格式（其他导出格式可用 --column 指定各列）"
         ),
-        Problem::NotALog { is_utf8: false } => say!(
+        Problem::NotALog(Content::CarriageReturns) => say!(
+            lang,
+            "not read: its lines end in CR alone; save it with LF or CRLF line ends",
+            "未能读取：行尾只有 CR，请改用 LF 或 CRLF 换行后保存"
+        ),
+        Problem::NotALog(Content::OtherEncoding | Content::Binary) => say!(
             lang,
             "not a log, or not in UTF-8 (name its encoding with --encoding gbk, shift_jis, utf-16le or another)",
             "不是日志，或编码不是 UTF-8（请用 --encoding gbk、shift_jis、utf-16le 等指定编码）"
@@ -143,11 +149,19 @@ pub fn coverage(logs: &[Log], classes: &[&Class], wording: &Wording) -> Coverage
     }
 }
 
+/// Two logs with the same totals: a file beside its archive, or a server's stderr log beside its csvlog.
+fn copies(logs: &[Log]) -> Option<(&Log, &Log)> {
+    let mut seen = HashMap::new();
+    logs.iter().filter(|log| log.totals.statements > 0).find_map(|log| {
+        let totals = (log.totals.statements, log.totals.time_us, log.totals.span.bounds());
+        Some((seen.insert(totals, log)?, log))
+    })
+}
+
 fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
     const MAX_PATH_BYTES: usize = 300;
     let lang = wording.lang;
-    let mut troubled: Vec<&Log> =
-        logs.iter().filter(|log| log.lost_input() || (log.was_read() && !log.problems.is_empty())).collect();
+    let mut troubled: Vec<&Log> = logs.iter().filter(|log| log.deserves_note()).collect();
     troubled.sort_by_key(|log| !log.lost_input());
     let note = |log: &&Log| {
         format!(
@@ -175,6 +189,18 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             "有 {others} 个文件不是日志，已略过（见 inputs.csv）。"
         ),
     );
+    if let Some((first, second)) = copies(logs) {
+        note_if(
+            1,
+            say!(
+                lang,
+                "{first} and {second} seem to hold the same statements, which are then counted twice.",
+                "{first} 和 {second} 的内容似乎相同，其中的语句会被重复统计。",
+                first = shown(&first.name, MAX_PATH_BYTES),
+                second = shown(&second.name, MAX_PATH_BYTES),
+            ),
+        );
+    }
     let filtered = logs.iter().map(|log| log.totals.filtered_statements).sum();
     note_if(
         filtered,
@@ -197,6 +223,14 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         ),
     };
     note_if(files(&|log| log.assumed.zone), zone);
+    note_if(
+        files(&|log| log.totals.statements > 0 && log.totals.span.first().is_none()),
+        say!(
+            lang,
+            "Some logs give no time of day, so their statements are not in the timeline. In an export, name that column with --column end=NAME.",
+            "部分日志没有时间信息，其语句不会出现在时间线中。导出文件可用 --column end=列名 指定时间列。"
+        ),
+    );
     note_if(
         files(&|log| log.assumed.year),
         say!(

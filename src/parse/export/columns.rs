@@ -39,6 +39,9 @@ pub enum Field {
     /// Names the engine in Alibaba Cloud's log service.
     #[value(skip)]
     Topic,
+    /// Which of a server's logs a Cloud SQL entry is from.
+    #[value(skip)]
+    LogName,
     /// More than 1 where a row sums several executions.
     #[value(skip)]
     Calls,
@@ -91,13 +94,14 @@ const KNOWN: &[(Field, Option<Unit>, &[&str])] = &[
     (Field::Connection, None, &["connectionfrom"]),
     (Field::Session, None, &["threadid", "processid", "pid", "线程", "线程id"]),
     (Field::Message, None, &["textpayload", "log", "message", "@message", "logfiledata"]),
-    (Field::Stream, None, &["logstreamname", "@logstream"]),
+    (Field::Stream, None, &["logstreamname", "@logstream", "resource", "resource.labels.databaseid"]),
     (Field::Severity, None, &["errorseverity", "errorlevel"]),
     (Field::Detail, None, &["detail"]),
     (Field::Context, None, &["context"]),
     (Field::FailedStatement, None, &["query", "statement"]),
     (Field::Topic, None, &["topic"]),
-    (Field::Calls, None, &["count"]),
+    (Field::LogName, None, &["logname"]),
+    (Field::Calls, None, &["count", "calls", "执行次数"]),
 ];
 
 /// A time of day in one vendor's export and a duration in another's. The value tells which.
@@ -133,18 +137,27 @@ impl std::str::FromStr for GivenColumn {
     }
 }
 
-/// A header in lower case without spaces or underscores, and the unit that it states.
-fn fold(header: &str) -> (String, Option<Unit>) {
+/// A header in its parts.
+struct Folded {
+    /// In lower case, without spaces or underscores.
+    name: String,
+    /// What stands in brackets or as a suffix: a unit, or a zone.
+    remark: String,
+}
+
+fn fold(header: &str) -> Folded {
     let header =
         header.trim_start_matches('\u{feff}').trim().to_lowercase().replace(['（', '['], "(").replace(['）', ']'], ")");
-    let (name, unit) = match (header.rsplit_once('('), header.rsplit_once('_')) {
-        (Some((name, remark)), _) => (name, Unit::named(remark.trim_end_matches(')').trim())),
+    let (name, remark) = header.rsplit_once('(').unwrap_or((&header, ""));
+    let (name, remark) = match (name.trim_end().rsplit_once('_'), remark.trim_end_matches(')').trim()) {
         // Azure's suffixes give the type, so `_s` is a string and not seconds.
-        (_, Some((name, "s" | "d" | "t"))) => (name, None),
-        (_, Some((name, unit @ ("ms" | "us" | "seconds")))) => (name, Unit::named(unit)),
-        _ => (header.as_str(), None),
+        (Some((name, "s" | "d" | "t")), remark) | (Some((name, remark @ ("ms" | "us" | "seconds"))), "") => {
+            (name, remark)
+        }
+        (_, remark) => (name, remark),
     };
-    (name.chars().filter(|character| !character.is_whitespace() && !matches!(character, '_' | '-')).collect(), unit)
+    let name = name.chars().filter(|character| !character.is_whitespace() && !matches!(character, '_' | '-')).collect();
+    Folded { name, remark: remark.to_owned() }
 }
 
 #[derive(Clone, Debug)]
@@ -152,6 +165,8 @@ pub struct Column {
     pub index: usize,
     pub header: String,
     pub unit: Option<Unit>,
+    /// Its times are in UTC, though they do not say so.
+    pub is_utc: bool,
 }
 
 /// The column that holds each field.
@@ -162,28 +177,43 @@ impl Mapping {
     /// `None` if the columns hold neither statements nor log text. `is_time` looks at a column's first value.
     pub fn of(headers: &[String], given: &[GivenColumn], is_time: impl Fn(usize) -> bool) -> Option<Self> {
         let folded: Vec<_> = headers.iter().map(|header| fold(header)).collect();
-        let position = |name: &str| folded.iter().position(|(own, _)| own == name);
-        let mut mapping = Self(Default::default());
-        let mut assign = |field: Field, index: usize, unit| {
-            mapping.0[field as usize].get_or_insert_with(|| Column { index, header: headers[index].clone(), unit });
+        let position = |name: &str| folded.iter().position(|own| own.name == name);
+        let is_huawei_rds = position("querysample").is_some();
+        let column = |index: usize, unit| {
+            let Folded { name, remark } = &folded[index];
+            let is_utc = remark == "utc" || name == "@timestamp" || is_huawei_rds;
+            Column { index, header: headers[index].clone(), unit, is_utc }
         };
-        for column in given {
-            let exact = headers.iter().position(|header| header.trim() == column.name);
-            if let Some(index) = exact.or_else(|| position(&fold(&column.name).0)) {
-                assign(column.field, index, column.unit.or(folded[index].1));
+        let (mut mapping, mut taken) = (Self(Default::default()), Vec::new());
+        for GivenColumn { field, name, unit } in given {
+            let exact = headers.iter().position(|header| header.trim() == name);
+            if let Some(index) = exact.or_else(|| position(&fold(name).name)) {
+                mapping.0[*field as usize] = Some(column(index, unit.or(Unit::named(&folded[index].remark))));
+                taken.push(index);
             }
         }
+        // A start would take the place of the end that the user named.
+        let is_end_given = mapping.get(Field::End).is_some();
         // Alibaba Cloud's DAS states no unit for its `QueryTime` and `LockTime`.
         let is_das = position("querystarttime").is_some();
-        for (field, unit, names) in KNOWN {
-            for (name, index) in names.iter().filter_map(|name| Some((name, position(name)?))) {
-                if !TIME_OR_DURATION.contains(name) || is_time(index) == (*field == Field::End) {
-                    assign(
-                        *field,
-                        index,
-                        folded[index].1.or(unit.filter(|_| !(is_das && ["querytime", "locktime"].contains(name)))),
-                    );
+        for (field, usual_unit, names) in KNOWN.iter().filter(|(field, ..)| !(is_end_given && *field == Field::Start)) {
+            for (&name, index) in names.iter().filter_map(|name| Some((name, position(name)?))) {
+                if taken.contains(&index)
+                    || (TIME_OR_DURATION.contains(&name) && is_time(index) != (*field == Field::End))
+                {
+                    continue;
                 }
+                let is_in_doubt = match name {
+                    "querytime" => is_das,
+                    // Beside a duration in another unit, it is as likely to be in that one.
+                    "locktime" => is_das || mapping.get(Field::Duration).is_some_and(|own| own.unit != S),
+                    _ => false,
+                };
+                let unit = match folded[index].remark.as_str() {
+                    "" => usual_unit.filter(|_| !is_in_doubt),
+                    remark => Unit::named(remark),
+                };
+                mapping.0[*field as usize].get_or_insert_with(|| column(index, unit));
             }
         }
         (mapping.holds_statements() || mapping.get(Field::Message).is_some()).then_some(mapping)

@@ -5,12 +5,14 @@ use std::io::{self, BufRead};
 
 use serde_json::value::RawValue;
 
+use super::cell::looks_like_time;
 use super::columns::Mapping;
 use super::order::chronological;
-use super::row::{Rows, looks_like_time};
+use super::row::Rows;
 use super::{Entries, Entry, numbered_lines};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::event::Skip;
+use crate::parse::postgres::find_label;
 use crate::parse::text::{is_blank, lines, without_padding};
 use crate::parse::{Format, Options, Reading};
 
@@ -18,6 +20,12 @@ pub static FORMAT: Format = Format { name: "json", detect, reading: Reading::Wra
 
 /// Rows lie at most four levels down in every vendor's answer. Each level is read once more, so depth must be bounded.
 const MAX_DEPTH: usize = 6;
+
+/// Where the vendors' answers keep their rows. An empty list under any other name is not an export without rows.
+#[rustfmt::skip]
+const LISTS_OF_ROWS: [&str; 11] = [
+    "events", "logEvents", "results", "records", "SQLSlowRecord", "Logs", "Items", "SlowQueries", "Rows", "slow_log_list", "slow_logs",
+];
 
 /// Only the first two lines count, as statements and plans hold JSON too. A slice starts with a part of a line.
 fn detect(sample: &[u8], _: &Options) -> Option<usize> {
@@ -29,7 +37,16 @@ fn detect(sample: &[u8], _: &Options) -> Option<usize> {
     let (_, (offset, _)) = filled.find(|(index, (offset, line))| {
         opens(*offset) && (*index == 0 || (line.starts_with(b"{\"") && line.ends_with(b"}")))
     })?;
-    Some(offset)
+    (!lines(&sample[offset..]).skip(1).any(|(_, line)| is_from_server(line))).then_some(offset)
+}
+
+/// JSON before such a line was a part of a plan or a statement, in a slice of a server's own log.
+fn is_from_server(line: &[u8]) -> bool {
+    match line {
+        [] | [b' ' | b'\t' | b'{' | b'}' | b'"' | b',', ..] | [b'[', b'{', ..] => false,
+        [b'#', b' ', ..] | [b'1' | b'2', _, _, _, b'-', ..] => true,
+        _ => find_label(line).is_some(),
+    }
 }
 
 fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
@@ -42,7 +59,10 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
             Some(Ok((number, Some(text)))) => splitter.feed(number, without_padding(&text), &mut found),
             Some(Ok((number, None))) => found(number, Err(Skip::TooLarge)),
             Some(Err(error)) => return vec![Err(error)],
-            None => splitter.abandon(&mut found),
+            None => {
+                splitter.abandon(&mut found);
+                reader.entries.extend(splitter.lost_rows.then(|| Err(io::ErrorKind::UnexpectedEof.into())));
+            }
         }
         std::mem::take(&mut reader.entries)
     })))
@@ -54,11 +74,16 @@ struct Splitter {
     object: Vec<u8>,
     first_line: u64,
     depth: usize,
+    /// The object holds a list of objects.
+    holds_rows: bool,
+    /// Such an object broke off, which costs more than one record.
+    lost_rows: bool,
 }
 
 impl Splitter {
     fn abandon(&mut self, found: &mut impl FnMut(u64, Result<&[u8], Skip>)) {
         if std::mem::take(&mut self.depth) > 0 {
+            self.lost_rows |= self.holds_rows && self.object.len() <= MAX_RECORD_BYTES;
             found(
                 self.first_line,
                 Err(if self.object.len() > MAX_RECORD_BYTES { Skip::TooLarge } else { Skip::Malformed }),
@@ -74,13 +99,17 @@ impl Splitter {
         let (mut start, mut in_string, mut is_escaped, mut has_stray_text) = (0, false, false, false);
         for (at, &byte) in line.iter().enumerate() {
             match (byte, self.depth) {
-                (b'{', 0) => (start, self.first_line, self.depth) = (at, number, 1),
+                (b'{', 0) => (start, self.first_line, self.depth, self.holds_rows) = (at, number, 1, false),
                 (_, 0) => has_stray_text |= !byte.is_ascii_whitespace() && !b"[],}".contains(&byte),
                 _ if std::mem::take(&mut is_escaped) => {}
                 (b'\\', _) => is_escaped = true,
                 (b'"', _) => in_string = !in_string,
                 _ if in_string => {}
-                (b'{', _) => self.depth += 1,
+                (b'{', _) => {
+                    let before = Some(line[..at].trim_ascii_end()).filter(|before| !before.is_empty());
+                    self.holds_rows |= before.unwrap_or_else(|| self.object.trim_ascii_end()).ends_with(b"[");
+                    self.depth += 1;
+                }
                 (b'}', 1) if self.object.is_empty() => {
                     self.depth = 0;
                     found(number, Ok(&line[start..=at]));
@@ -140,29 +169,40 @@ impl Reader<'_> {
         self.entries.extend(skipped.err().map(|reason| Ok(Entry::skipped(line, reason))));
     }
 
-    /// Adds the rows that `value` is or holds. Returns whether it found any, or an empty list of them.
+    /// Adds the rows that `value` is or holds. Returns whether it found any, or is known to hold none.
     fn search(&mut self, value: &str, depth: usize, lines: &mut Lines) -> bool {
         match value.as_bytes().first() {
             _ if depth > MAX_DEPTH => false,
             Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(value).is_ok_and(|fields| {
                 let mut children: Vec<&str> = fields.values().map(|child| child.get()).collect();
                 children.sort_by_key(|child| child.as_ptr());
-                self.row(fields.into_iter(), lines.of(value))
+                let is_empty_answer =
+                    LISTS_OF_ROWS.iter().filter_map(|&name| fields.get(name)).any(|list| is_empty_list(list));
+                // CloudNativePG's operator writes its own messages between the server's.
+                let is_operator =
+                    fields.contains_key("msg") && fields.contains_key("level") && !fields.contains_key("record");
+                let line = lines.of(value);
+                self.entries.extend(is_operator.then(|| Ok(Entry::foreign(line))));
+                is_operator
+                    || self.row(fields.into_iter(), line)
                     || children.into_iter().filter(|child| self.search(child, depth + 1, lines)).count() > 0
+                    || is_empty_answer
             }),
             Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(value).is_ok_and(|items| {
                 if self.row(items.iter().map_while(|item| insights_cell(item)), lines.of(value)) {
                     return true;
                 }
-                let unread: Vec<u64> = items
-                    .iter()
-                    .filter_map(|item| (!self.search(item.get(), depth + 1, lines)).then(|| lines.of(item.get())))
-                    .collect();
+                let mut unread = Vec::new();
+                for item in &items {
+                    if !self.search(item.get(), depth + 1, lines) {
+                        unread.push(lines.of(item.get()));
+                    }
+                }
                 let holds_rows = unread.len() < items.len();
                 if holds_rows {
                     self.entries.extend(unread.into_iter().map(|line| Ok(Entry::skipped(line, Skip::Malformed))));
                 }
-                holds_rows || items.is_empty()
+                holds_rows
             }),
             _ => false,
         }
@@ -172,6 +212,12 @@ impl Reader<'_> {
         let (mut is_answer, mut names, mut cells) = (false, Vec::new(), Vec::new());
         for (name, value) in fields {
             let cell = match value.get() {
+                // Cloud SQL names the server in there.
+                nested if name == "resource" && nested.starts_with('{') => {
+                    serde_json::from_str::<serde_json::Value>(nested)
+                        .map(|resource| resource["labels"]["database_id"].to_string())
+                        .unwrap_or_default()
+                }
                 nested if nested.starts_with(['{', '[']) => {
                     is_answer |= ["data", "items"].contains(&name.to_lowercase().as_str());
                     continue;
@@ -191,6 +237,10 @@ impl Reader<'_> {
         self.entries.push(self.rows.entry(mapping, &cells, line));
         true
     }
+}
+
+fn is_empty_list(value: &RawValue) -> bool {
+    value.get().strip_prefix('[').is_some_and(|rest| rest.trim_start() == "]")
 }
 
 /// CloudWatch Logs Insights writes a row as a list of these.

@@ -2,6 +2,7 @@
 //!
 //! Each is turned back into the text of a native format, so that one parser serves it however it travelled.
 
+mod cell;
 mod columns;
 pub mod json;
 mod order;
@@ -46,6 +47,11 @@ pub struct Assumed {
 }
 
 impl Entry {
+    /// Another program's line in the same envelope, which is no loss.
+    fn foreign(line: u64) -> Self {
+        Self { line, ..Self::default() }
+    }
+
     fn skipped(line: u64, reason: Skip) -> Self {
         Self { line, skipped: Some(reason), ..Self::default() }
     }

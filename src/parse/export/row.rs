@@ -3,15 +3,15 @@
 use std::io::{self, Write};
 
 use super::columns::{Field, Mapping, Unit, unit_is_needed};
-use super::{Assumed, Entry};
+use super::{Assumed, Entry, cell};
 use crate::engine::Engine;
 use crate::lang::say;
 use crate::parse::Options;
-use crate::parse::clock::{Clock, epoch};
+use crate::parse::clock::Clock;
 use crate::parse::event::{MAX_DURATION_US, Skip, Stamp};
 use crate::parse::mysql::account;
 use crate::parse::postgres::{csvlog::without_port, find_label};
-use crate::parse::text::{leading, split_line};
+use crate::parse::text::split_line;
 
 /// mysql.slow_log holds these by their bare names.
 const COMMANDS: [&str; 14] = [
@@ -31,9 +31,14 @@ const COMMANDS: [&str; 14] = [
     "Binlog Dump GTID",
 ];
 
+/// Docker cuts a longer line into entries of this size, and only the last has the line's ending.
+const DOCKER_PIECE_BYTES: usize = 16 << 10;
+
 pub struct Rows<'a> {
     options: &'a Options,
     clock: Clock,
+    /// Some row's time was read, so a row without one is damaged, or is a spreadsheet's total.
+    has_times: bool,
     /// A spreadsheet that separates cells with semicolons writes `1,5` for 1.5.
     pub has_decimal_comma: bool,
 }
@@ -56,105 +61,106 @@ impl Row<'_> {
     }
 
     fn count(&self, field: Field) -> Option<u64> {
-        let text = self.text(field);
-        let mut groups = text.trim_end_matches(".0").split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'']);
-        let first = groups.next()?.parse::<u64>().ok()?;
-        groups.try_fold(first, |sum, group| {
-            sum.checked_mul(1000)?.checked_add(group.parse().ok().filter(|_| group.len() == 3)?)
-        })
-    }
-}
-
-pub fn looks_like_time(cell: &[u8]) -> bool {
-    cell.iter().filter(|byte| matches!(byte, b'-' | b'/')).count() >= 2 || epoch_time(cell).is_some()
-}
-
-/// Ten digits are seconds and thirteen milliseconds, for any date from 2001 to 2286.
-fn epoch_time(cell: &[u8]) -> Option<Stamp> {
-    match cell.iter().take_while(|byte| byte.is_ascii_digit()).count() {
-        10 => leading(epoch, cell),
-        13 => leading(epoch, &[&cell[..10], b".", &cell[10..13]].concat()),
-        _ => None,
+        cell::count(&self.text(field))
     }
 }
 
 impl<'a> Rows<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, clock: Clock::new(options.timezone.clone()), has_decimal_comma: false }
+        Self { options, clock: Clock::new(options.timezone.clone()), has_times: false, has_decimal_comma: false }
     }
 
     /// An error is a fault of the whole export, such as a missing unit.
     pub fn entry(&mut self, mapping: &Mapping, cells: &[Vec<u8>], line: u64) -> io::Result<Entry> {
         let row = Row { mapping, cells };
+        let entry =
+            if mapping.holds_statements() { self.statement(&row, line)? } else { self.carried_text(&row, line) };
         let stream = mapping.get(Field::Stream).map_or(0, |_| xxhash_rust::xxh3::xxh3_64(row.get(Field::Stream)));
-        let mut entry = Entry { line, stream, ..Entry::default() };
-        if mapping.holds_statements() {
-            let duration_us = self
-                .duration_us(&row, Field::Duration)?
-                .filter(|_| !row.text(Field::Calls).parse().is_ok_and(|calls: u64| calls > 1));
-            let Some(duration_us) = duration_us else { return Ok(Entry::skipped(line, Skip::Malformed)) };
-            let start = self.time(&row, Field::Start, line)?;
-            let end = start.map(|start| Stamp { us: start.us + duration_us.min(MAX_DURATION_US) as i64, ..start });
-            entry.time = if end.is_some() { end } else { self.time(&row, Field::End, line)? };
-            let named =
-                self.options.export_engine.or(row.get(Field::Topic).ends_with(b"_pg").then_some(Engine::Postgres));
-            entry.assumed.engine = named.is_none()
-                && [Field::RowsExamined, Field::Lock, Field::UserHost]
-                    .iter()
-                    .all(|&field| mapping.get(field).is_none());
-            entry.text = match named.unwrap_or(Engine::MySql) {
-                Engine::MySql => slow_log_record(&row, duration_us, self.duration_us(&row, Field::Lock)?)?,
-                Engine::Postgres => {
-                    let sql = String::from_utf8_lossy(row.get(Field::Sql));
-                    jsonlog_line(
-                        &row,
-                        "LOG",
-                        &format!("duration: {}.{:03} ms  statement: {sql}", duration_us / 1000, duration_us % 1000),
-                    )
-                }
-            };
-        } else {
-            entry.time = self.time(&row, Field::End, line)?;
-            let (message, severity) = (row.get(Field::Message), row.text(Field::Severity));
-            let is_whole_line = || find_label(split_line(message).0).is_some_and(|found| found.has_two_spaces);
-            entry.text = if severity.is_empty() || (row.get(Field::Session).is_empty() && is_whole_line()) {
-                // Docker keeps each line's ending, and leaves it off where the next entry continues the line.
-                let ends_itself = message.ends_with(b"\n")
-                    || mapping.get(Field::Message).is_some_and(|column| column.header == "log");
-                [message, if ends_itself { b"" } else { b"\n" }].concat()
-            } else {
-                jsonlog_line(&row, &severity, &String::from_utf8_lossy(message))
-            };
-        }
-        entry.assumed = Assumed { zone: self.clock.assumed_zone, ..entry.assumed };
-        Ok(entry)
+        Ok(Entry { stream, assumed: Assumed { zone: self.clock.assumed_zone, ..entry.assumed }, ..entry })
     }
 
-    fn time(&mut self, row: &Row, field: Field, line: u64) -> io::Result<Option<Stamp>> {
-        let cell = row.get(field).trim_ascii();
-        // A 12-hour clock is refused with the rest: its `PM` would pass for a zone.
-        let read = self.clock.read(cell).filter(|_| !cell.ends_with(b"AM") && !cell.ends_with(b"PM"));
-        match (read.map(|(_, time)| time).or_else(|| epoch_time(cell)), row.mapping.get(field)) {
-            (None, Some(column)) if looks_like_time(cell) => Err(io::Error::other(say!(
+    fn statement(&mut self, row: &Row, line: u64) -> io::Result<Entry> {
+        let is_one_execution =
+            !row.get(Field::Sql).trim_ascii().is_empty() && row.count(Field::Calls).is_none_or(|calls| calls <= 1);
+        let Some(duration_us) = self.duration_us(row, Field::Duration)?.filter(|_| is_one_execution) else {
+            return Ok(Entry::skipped(line, Skip::Malformed));
+        };
+        if is_placeholder(row.get(Field::Sql)) {
+            return Err(io::Error::other(say!(
                 self.options.lang,
-                "line {line}: the column \"{header}\" is not in the form 2025-03-04 21:15:00, so its day and month cannot be told; export it in that form",
-                "第 {line} 行：“{header}”列不是 2025-03-04 21:15:00 这种格式，无法确定日和月；请按此格式导出",
+                "line {line}: a placeholder stands for the statement; export CONVERT(sql_text USING utf8mb4) AS sql_text",
+                "第 {line} 行：SQL 列里只有占位符；请导出 CONVERT(sql_text USING utf8mb4) AS sql_text"
+            )));
+        }
+        let time = self.end(row, duration_us, line)?;
+        if time.is_none() && self.has_times {
+            return Ok(Entry::skipped(line, Skip::Malformed));
+        }
+        self.has_times = time.is_some();
+        let named = self.options.export_engine.or(row.get(Field::Topic).ends_with(b"_pg").then_some(Engine::Postgres));
+        let shows_mysql =
+            [Field::RowsExamined, Field::Lock, Field::UserHost].iter().any(|&field| row.mapping.get(field).is_some());
+        let text = match named.unwrap_or(Engine::MySql) {
+            Engine::MySql => slow_log_record(row, duration_us, self.duration_us(row, Field::Lock)?)?,
+            Engine::Postgres => {
+                let (ms, us, sql) =
+                    (duration_us / 1000, duration_us % 1000, String::from_utf8_lossy(row.get(Field::Sql)));
+                jsonlog_line(row, "LOG", &format!("duration: {ms}.{us:03} ms  statement: {sql}"))
+            }
+        };
+        let assumed = Assumed { engine: named.is_none() && !shows_mysql, ..Assumed::default() };
+        Ok(Entry { line, text, time, assumed, ..Entry::default() })
+    }
+
+    fn carried_text(&mut self, row: &Row, line: u64) -> Entry {
+        if ["mysql.err", "mysql-general.log"].iter().any(|name| row.text(Field::LogName).ends_with(name)) {
+            return Entry::foreign(line);
+        }
+        let (message, severity) = (row.get(Field::Message), row.text(Field::Severity));
+        // Azure gives the severity and process a field each, and yet leaves the prefix and label in the message.
+        let is_whole_line = || {
+            find_label(split_line(message).0).is_some_and(|found| {
+                found.has_two_spaces
+                    && (row.get(Field::Session).is_empty() || found.prefix.first().is_none_or(u8::is_ascii_digit))
+            })
+        };
+        let text = if severity.is_empty() || is_whole_line() {
+            let is_docker = row.mapping.get(Field::Message).is_some_and(|column| column.header == "log");
+            let needs_ending = !(message.ends_with(b"\n") || (is_docker && message.len() >= DOCKER_PIECE_BYTES));
+            [message, if needs_ending { b"\n" } else { b"" }].concat()
+        } else {
+            jsonlog_line(row, &severity, &String::from_utf8_lossy(message))
+        };
+        Entry { line, text, time: self.time(row, Field::End), ..Entry::default() }
+    }
+
+    fn time(&mut self, row: &Row, field: Field) -> Option<Stamp> {
+        cell::time(&row.text(field), row.mapping.get(field)?.is_utc, &mut self.clock)
+    }
+
+    /// When a statement ended. It is an error if the export's first time is in a form that cannot be read.
+    fn end(&mut self, row: &Row, duration_us: u64, line: u64) -> io::Result<Option<Stamp>> {
+        let after = |start: Stamp| Stamp { us: start.us + duration_us.min(MAX_DURATION_US) as i64, ..start };
+        let end = self.time(row, Field::Start).map(after).or_else(|| self.time(row, Field::End));
+        let mut filled = [Field::Start, Field::End].into_iter().filter(|&field| !row.text(field).is_empty());
+        match filled.find_map(|field| row.mapping.get(field)) {
+            Some(column) if end.is_none() && !self.has_times => Err(io::Error::other(say!(
+                self.options.lang,
+                "line {line}: the column \"{header}\" is not in the form 2025-03-04 21:15:00, and other forms are ambiguous; export it in that form",
+                "第 {line} 行：“{header}”列不是 2025-03-04 21:15:00 这种格式，其他格式有歧义；请按此格式导出",
                 header = column.header,
             ))),
-            (time, _) => Ok(time),
+            _ => Ok(end),
         }
     }
 
     /// Reads `1.25`, `1.25 s` or `00:00:01.250000`.
     fn duration_us(&self, row: &Row, field: Field) -> io::Result<Option<u64>> {
         let Some(column) = row.mapping.get(field) else { return Ok(None) };
-        let text = if self.has_decimal_comma { row.text(field).replace(',', ".") } else { row.text(field) };
+        let text = row.text(field);
         let digits = text.trim_end_matches(char::is_alphabetic);
-        let Some(amount) =
-            digits.split(':').try_fold(0.0, |sum, part| Some(sum * 60.0 + part.trim().parse::<f64>().ok()?))
-        else {
-            return Ok(None);
-        };
+        let add_part = |sum: f64, part| Some(sum * 60.0 + cell::amount(part, self.has_decimal_comma)?);
+        let Some(amount) = digits.split(':').try_fold(0.0, add_part) else { return Ok(None) };
         let unit = match &text[digits.len()..] {
             "" if digits.contains(':') => Some(Unit::Seconds),
             "" => Some(column.unit.ok_or_else(|| io::Error::other(unit_is_needed(field, column, self.options.lang)))?),
@@ -169,14 +175,23 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// Some clients export `BLOB`, `(BLOB) 120 bytes` or `[BLOB - 120 B]` in place of a BLOB.
+fn is_placeholder(sql: &[u8]) -> bool {
+    sql == b"BLOB" || sql.starts_with(b"(BLOB)") || sql.starts_with(b"[BLOB")
+}
+
 fn user_and_client(row: &Row) -> (String, String) {
-    let joined = row.text(Field::UserHost);
+    // Azure's `Host` holds the user too.
+    let (joined, own_client) = match row.text(Field::Client) {
+        host if host.contains(" @ ") => (host, String::new()),
+        host => (row.text(Field::UserHost), host),
+    };
     // Tencent Cloud's `UserHost` is the host alone.
     let (user, client) = if joined.contains('@') { account(joined.as_bytes()) } else { (&b""[..], joined.as_bytes()) };
     let either =
         |own: String, other: &[u8]| if own.is_empty() { String::from_utf8_lossy(other).into_owned() } else { own };
     let client = if client.is_empty() { without_port(row.get(Field::Connection)) } else { client };
-    (either(row.text(Field::User), user), either(row.text(Field::Client), client))
+    (either(row.text(Field::User), user), either(own_client, client))
 }
 
 fn slow_log_record(row: &Row, duration_us: u64, lock_us: Option<u64>) -> io::Result<Vec<u8>> {

@@ -28,9 +28,10 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
         r"(?x-u) ^ (?:\d+\x20)? (?:<\d+>(?:1\x20)?)?
         (?: (?<iso>\d{4}-\d\d-\d\dT\S+) | (?<month>[A-Z][a-z]{2})\x20+(?<day>\d\d?)\x20(?<time>\d\d:\d\d:\d\d(?:\.\d+)?) ) \x20
         (?: (?:\S+\x20)? (?<program>[^\s\[]+) \[ (?<heroku>postgres\.)? (?<process>\d+) \] :?
-          | \S+\x20 (?<program5424>\S+) \x20 (?<heroku5424>postgres\.)? (?<process5424>\d+) \x20- (?:\x20-)? ) \x20
+          | \S+\x20 (?<program5424>\S+) \x20 (?<heroku5424>postgres\.)? (?<process5424>\d+) \x20-
+            (?: \x20 (?: - | (?:\[[\w@.]+\x20\w+=[^\]]*\])+ ) )? ) \x20
         (?: \[[A-Z_]+\]\x20 )?
-        (?<mark> \[\d+ (?:-(?<piece>\d+))? \] \x20? )?",
+        (?<mark> \[(?<message>\d+) (?:-(?<piece>\d+))? \] \x20? )?",
     )
     .expect("a valid pattern")
 });
@@ -38,7 +39,9 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
 /// `syslog_ident` can be anything, so the mark counts as well as the name.
 fn is_from_postgres(header: &Captures) -> bool {
     let program = header.name("program").or(header.name("program5424")).map_or(&b""[..], |program| program.as_bytes());
-    program.starts_with(b"post") || ["piece", "heroku", "heroku5424"].iter().any(|name| header.name(name).is_some())
+    program.starts_with(b"postgres")
+        || program == b"postmaster"
+        || ["piece", "heroku", "heroku5424"].iter().any(|name| header.name(name).is_some())
 }
 
 fn detect(sample: &[u8], _: &Options) -> Option<usize> {
@@ -73,6 +76,8 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
 
 struct Message {
     entry: Entry,
+    /// Its number within its process, where its pieces are numbered too.
+    number: Option<u64>,
     last_piece_line: u64,
     /// The file ends in the middle of its last piece.
     is_cut_off: bool,
@@ -110,38 +115,53 @@ impl Assembly {
         Some(entry)
     }
 
-    fn push(&mut self, entry: Entry, is_cut_off: bool) {
-        self.waiting.push_back(Message { entry, last_piece_line: self.line, is_cut_off });
+    fn skip(&mut self, reason: Skip) {
+        let entry = Entry::skipped(self.line, reason);
+        self.waiting.push_back(Message { entry, number: None, last_piece_line: self.line, is_cut_off: false });
     }
 
     fn add(&mut self, number: u64, text: Option<&[u8]>) {
         self.line = number;
-        let Some(text) = text else { return self.push(Entry::skipped(number, Skip::TooLarge), false) };
+        let Some(text) = text else { return self.skip(Skip::TooLarge) };
         let (line, is_cut_off) = (without_padding(split_line(text).0), !text.ends_with(b"\n"));
         let header = match HEADER.captures(line) {
             Some(header) if is_from_postgres(&header) => header,
-            None if !is_blank(line) && !has_syslog_time(line) => {
-                return self.push(Entry::skipped(number, Skip::Stray), false);
-            }
+            None if !is_blank(line) && !is_foreign(line) => return self.skip(Skip::Stray),
             _ => return,
         };
         let number_in = |name| header.name(name).and_then(|digits| leading(integer, digits.as_bytes()));
         let process = number_in("process").or(number_in("process5424")).unwrap_or(0);
-        let piece = unescaped(&line[header.get_match().end()..]);
+        let mut piece = unescaped(&line[header.get_match().end()..]);
+        if is_cut_off && header.name("mark").is_none() && (piece.is_empty() || piece.starts_with(b"[")) {
+            // The file ends inside the mark, so there is no telling which message the piece belongs to.
+            return self.skip(Skip::Malformed);
+        }
+        let message_number = number_in("piece").and(number_in("message"));
         let label = find_label(&piece).map(|found| found.label);
         if number_in("piece").map_or(label.is_some_and(|label| !label.is_follow_up()), |piece| piece == 1) {
             let (time, assumed) = if has_own_time(&piece) { Default::default() } else { self.time(&header) };
             self.newest.insert(process, self.released + self.waiting.len());
-            return self
-                .push(Entry { line: number, text: piece, time, process, assumed, ..Entry::default() }, is_cut_off);
+            let entry = Entry { line: number, text: piece, time, process, assumed, ..Entry::default() };
+            return self.waiting.push_back(Message {
+                entry,
+                number: message_number,
+                last_piece_line: number,
+                is_cut_off,
+            });
         }
-        let Some(message) = self.newest.get(&process).map(|&index| &mut self.waiting[index - self.released]) else {
-            return self.push(Entry::skipped(number, Skip::Stray), false);
+        // Syslog drops lines under load. A piece whose start is gone must not join an earlier message.
+        let newest = self.newest.get(&process).map(|&index| &mut self.waiting[index - self.released]);
+        let Some(message) = newest.filter(|message| message.number == message_number) else {
+            return self.skip(Skip::Stray);
         };
         (message.last_piece_line, message.is_cut_off) = (number, is_cut_off);
         if message.entry.skipped.is_some() || message.entry.text.len() > MAX_RECORD_BYTES {
             message.entry = Entry { process, ..Entry::skipped(message.entry.line, Skip::TooLarge) };
             return;
+        }
+        // journalctl shows a tab as eight spaces.
+        if piece.starts_with(&[b' '; 8]) {
+            piece.splice(..8, [b'\t']);
         }
         // Any other piece is the rest of a line that was cut at 900 bytes.
         if piece.starts_with(b"\t") || label.is_some() || header.name("mark").is_none() {
@@ -174,9 +194,10 @@ fn has_own_time(piece: &[u8]) -> bool {
     matches!(piece, [b'1' | b'2', _, _, _, b'-', ..])
 }
 
-/// Another program's line, which is no loss.
-fn has_syslog_time(line: &[u8]) -> bool {
+/// Another program's line or a remark of journalctl's, which is no loss.
+fn is_foreign(line: &[u8]) -> bool {
     has_own_time(line)
+        || line.starts_with(b"-- ")
         || line.starts_with(b"<")
         || line.get(..3).is_some_and(|month| MONTHS.as_bytes().chunks(3).any(|known| known == month))
 }

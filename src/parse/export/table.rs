@@ -1,13 +1,15 @@
 //! Exports with a row for each statement or log line: CSV in its common dialects, and the forms of mysql.slow_log.
 
 use std::io::{self, BufRead, Read};
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::cell::looks_like_time;
 use super::columns::{Field, Mapping};
 use super::order::chronological;
-use super::row::{Rows, looks_like_time};
+use super::row::Rows;
 use super::{Entries, Entry, numbered_lines};
 use crate::lang::say;
 use crate::limits::MAX_RECORD_BYTES;
@@ -49,7 +51,8 @@ struct Layout {
     /// The server and its client escape with backslashes and keep a row on one line. Other programs follow RFC 4180.
     escapes_with_backslashes: bool,
     mapping: Mapping,
-    least_cells: usize,
+    /// How many cells a row has. Any further ones must be empty, or a stray separator has shifted its columns.
+    cells: RangeInclusive<usize>,
 }
 
 fn csv_reader<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
@@ -58,38 +61,50 @@ fn csv_reader<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
 
 fn layout(sample: &[u8], options: &Options) -> Option<Layout> {
     lines(sample).take(MAX_TITLE_LINES).filter(|(_, line)| !is_blank(line)).find_map(|(offset, line)| {
-        if let Some(row) = SLOW_LOG_ROW.captures(line) {
-            let mapping = Mapping::of(&SLOW_LOG_COLUMNS.map(String::from), &[], |_| false)?;
-            let separator = row[1][0];
-            let escapes_with_backslashes = line.starts_with(b"\"") == (separator == b',') && separator != b';';
-            return Some(Layout {
-                offset,
-                has_header: false,
-                separator,
-                escapes_with_backslashes,
-                mapping,
-                least_cells: 11,
-            });
-        }
-        [b',', b';', b'\t'].into_iter().filter(|separator| line.contains(separator)).find_map(|separator| {
-            let header = csv_reader(line, separator).into_byte_records().next()?.ok()?;
-            let headers: Vec<String> = header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
-            let mut rows = csv_reader(split_line(&sample[offset..]).1, separator).into_byte_records().flatten();
-            let first = rows.find(|row| !is_blank(row.as_slice())).unwrap_or_default();
-            let mapping =
-                Mapping::of(&headers, &options.columns, |index| first.get(index).is_some_and(looks_like_time))?;
-            let from_client =
-                separator == b'\t' && headers.iter().any(|name| name == "sql_text") && !line.contains(&b'"');
-            let least_cells = headers.iter().rposition(|name| !name.is_empty())? + 1;
-            (mapping.holds_statements() || mapping.get(Field::End).is_some()).then_some(Layout {
-                offset,
-                has_header: true,
-                separator,
-                escapes_with_backslashes: from_client,
-                mapping,
-                least_cells,
-            })
-        })
+        let mut separators = [b',', b';', b'\t'].into_iter().filter(|separator| line.contains(separator));
+        slow_log_layout(offset, line)
+            .or_else(|| separators.find_map(|separator| header_layout(sample, offset, separator, options)))
+    })
+}
+
+fn slow_log_layout(offset: usize, line: &[u8]) -> Option<Layout> {
+    const OLDEST_COLUMNS: usize = 11;
+    let separator = SLOW_LOG_ROW.captures(line)?[1][0];
+    Some(Layout {
+        offset,
+        has_header: false,
+        separator,
+        escapes_with_backslashes: line.starts_with(b"\"") == (separator == b',') && separator != b';',
+        mapping: Mapping::of(&SLOW_LOG_COLUMNS.map(String::from), &[], |_| false)?,
+        cells: OLDEST_COLUMNS..=usize::MAX,
+    })
+}
+
+fn header_layout(sample: &[u8], offset: usize, separator: u8, options: &Options) -> Option<Layout> {
+    const SAMPLED_ROWS: usize = 5;
+    let (line, below) = split_line(&sample[offset..]);
+    let header = csv_reader(line, separator).into_byte_records().next()?.ok()?;
+    let headers: Vec<String> = header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+    let rows = csv_reader(below, separator).into_byte_records().flatten();
+    let rows: Vec<_> = rows.filter(|row| !is_blank(row.as_slice())).take(SAMPLED_ROWS).collect();
+    let is_time = |index| rows.iter().any(|row| row.get(index).is_some_and(looks_like_time));
+    let mapping = Mapping::of(&headers, &options.columns, is_time)?;
+    let number = mapping.get(if mapping.holds_statements() { Field::Duration } else { Field::End })?.index;
+    let least_cells = headers.iter().rposition(|name| !name.is_empty())? + 1;
+    // In a slice of a log, a line of SQL can list the same names. No rows follow it.
+    let is_row = |row: &csv::ByteRecord| match row.get(number) {
+        Some(cell) if row.len() >= least_cells => cell.iter().any(u8::is_ascii_digit),
+        // The sample can end inside a cell.
+        _ => row.iter().next_back().is_some_and(|last| last.contains(&b'\n')) || sample.len() == SAMPLE_BYTES as usize,
+    };
+    let is_from_client = separator == b'\t' && headers.iter().any(|name| name == "sql_text") && !line.contains(&b'"');
+    (rows.is_empty() || rows.iter().any(is_row)).then_some(Layout {
+        offset,
+        has_header: true,
+        separator,
+        escapes_with_backslashes: is_from_client,
+        mapping,
+        cells: least_cells..=headers.len(),
     })
 }
 
@@ -111,27 +126,37 @@ fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -
         ))
     })?;
     let title_lines = sample.drain(..layout.offset).filter(|&byte| byte == b'\n').count() as u64;
+    let ends_in_crlf = sample.split(|&byte| byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"));
     let source = io::Cursor::new(sample).chain(source);
     let cells = if layout.escapes_with_backslashes {
         escaped_rows(source, layout.separator)
     } else {
-        quoted_rows(source, layout.separator, options)
+        quoted_rows(source, layout.separator, ends_in_crlf, options)
     };
     let mut rows = Rows::new(options);
     rows.has_decimal_comma = layout.separator == b';';
     let filled = cells
         .skip(usize::from(layout.has_header))
         .filter(|row| !matches!(row, Ok((_, Some(cells))) if cells.iter().all(|cell| is_blank(cell))));
-    Ok(chronological(filled.map(move |row| match row? {
-        (line, Some(cells)) if cells.len() >= layout.least_cells => {
-            rows.entry(&layout.mapping, &cells, title_lines + line)
-        }
+    let is_servers_own = layout.escapes_with_backslashes && layout.separator == b',';
+    let is_whole = move |cells: &[Vec<u8>]| {
+        cells.len() >= *layout.cells.start() && cells.iter().skip(*layout.cells.end()).all(|cell| is_blank(cell))
+    };
+    let entries = filled.map(move |row| match row? {
+        (line, Some(cells)) if is_whole(&cells) => rows.entry(&layout.mapping, &cells, title_lines + line),
         (line, Some(_)) => Ok(Entry::skipped(title_lines + line, Skip::Malformed)),
         (line, None) => Ok(Entry::skipped(title_lines + line, Skip::TooLarge)),
-    })))
+    });
+    // The server's file grows, so its rows must keep their places. It writes them as they end, whatever time it gives.
+    Ok(if is_servers_own { Box::new(entries) } else { chronological(entries) })
 }
 
-fn quoted_rows<'a>(source: impl Read + Send + 'a, separator: u8, options: &'a Options) -> Cells<'a> {
+fn quoted_rows<'a>(
+    source: impl Read + Send + 'a,
+    separator: u8,
+    ends_in_crlf: bool,
+    options: &'a Options,
+) -> Cells<'a> {
     let (mut reader, mut record) = (csv_reader(source.take(0), separator), csv::ByteRecord::new());
     Box::new(std::iter::from_fn(move || {
         reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
@@ -143,7 +168,12 @@ fn quoted_rows<'a>(source: impl Read + Send + 'a, separator: u8, options: &'a Op
                 "the row at line {line} is over 256 MiB or has an unclosed quote",
                 "第 {line} 行的记录超过 256 MiB，或者引号没有闭合"
             )))),
-            Ok(true) => Some(Ok((line, Some(record.iter().map(<[u8]>::to_vec).collect())))),
+            Ok(true) => {
+                // The reader stops before the LF of a CRLF and before empty lines, so the row's start is found from its end.
+                let feeds = memchr::memchr_iter(b'\n', record.as_slice()).count() as u64 + u64::from(!ends_in_crlf);
+                let line = line.max(reader.position().line().saturating_sub(feeds));
+                Some(Ok((line, Some(record.iter().map(<[u8]>::to_vec).collect()))))
+            }
             Ok(false) => None,
             Err(error) => Some(Err(error.into())),
         }

@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, Cursor, Read};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Assumed, Entries};
+use super::{Assumed, Entries, Entry};
 use crate::parse::event::{Event, Kind, Open, Skipped, Stamp};
 
 #[derive(Clone, Copy, Default)]
 struct Origin {
+    /// Among the entries that are new to this run.
+    index: u64,
     /// Where the entry starts in the unwrapped text.
     text_line: u64,
     file_line: u64,
@@ -22,6 +24,9 @@ struct Ledger {
     unclaimed: VecDeque<Origin>,
     skipped: Skipped,
     assumed: Assumed,
+    entries: u64,
+    /// Up to the last entry with text. One that is still being written has none, and is met again by the next run.
+    entries_to_last_text: u64,
 }
 
 /// What the reader has noted for the stages after it.
@@ -30,6 +35,8 @@ pub struct Origins {
     ledger: Arc<Mutex<Ledger>>,
     current: Origin,
     last_stream: u64,
+    /// Lines of text that earlier runs read.
+    earlier_lines: Option<u64>,
 }
 
 impl Origins {
@@ -43,12 +50,25 @@ impl Origins {
         (ledger.skipped.clone(), ledger.assumed)
     }
 
+    pub fn has_only_foreign_entries(&self) -> bool {
+        let ledger = self.ledger();
+        ledger.entries > 0 && ledger.entries_to_last_text == 0
+    }
+
+    /// How many new entries the next run can pass over. Bytes would not do: a syslog message grows as pieces arrive.
+    pub fn entries_read(&self, has_unfinished_record: bool) -> u64 {
+        let ledger = self.ledger();
+        let unfinished = ledger.unclaimed.front().filter(|_| has_unfinished_record);
+        unfinished.map_or(ledger.entries_to_last_text, |origin| origin.index)
+    }
+
     /// Gives the events of the block that spans `first_line..=last_line` their lines in the file.
     pub(in crate::parse) fn restore(&mut self, events: &mut Vec<Event>, first_line: u64, last_line: u64) {
+        let earlier_lines = *self.earlier_lines.get_or_insert(first_line - 1);
         let shared = Arc::clone(&self.ledger);
         let mut ledger = shared.lock().unwrap_or_else(PoisonError::into_inner);
         let mut advance = |current: &mut Origin, text_line| {
-            while let Some(next) = ledger.unclaimed.pop_front_if(|next| next.text_line <= text_line) {
+            while let Some(next) = ledger.unclaimed.pop_front_if(|next| next.text_line + earlier_lines <= text_line) {
                 *current = next;
             }
         };
@@ -71,29 +91,35 @@ pub struct Unwrapped<'a> {
     entries: Entries<'a>,
     current: Cursor<Vec<u8>>,
     origins: Origins,
-    text_bytes: u64,
     line_feeds: u64,
     in_mid_line: bool,
-    read_before_bytes: u64,
+    read_before: u64,
 }
 
 impl<'a> Unwrapped<'a> {
-    /// An earlier run read the first `read_before_bytes` of the text, and they are passed over.
-    pub fn new(entries: Entries<'a>, read_before_bytes: u64) -> (Self, Origins) {
-        let origins = Origins::default();
-        let current = Cursor::default();
-        (
-            Self {
-                entries,
-                current,
-                origins: origins.clone(),
-                text_bytes: 0,
-                line_feeds: 0,
-                in_mid_line: false,
-                read_before_bytes,
-            },
-            origins,
-        )
+    /// An earlier run read the first `read_before` entries, and they are passed over.
+    pub fn new(entries: Entries<'a>, read_before: u64) -> (Self, Origins) {
+        let (origins, current) = (Origins::default(), Cursor::default());
+        (Self { entries, current, origins: origins.clone(), line_feeds: 0, in_mid_line: false, read_before }, origins)
+    }
+
+    fn note(&mut self, entry: &Entry) {
+        let mut ledger = self.origins.ledger();
+        let (all, own, index) = (ledger.assumed, entry.assumed, ledger.entries);
+        ledger.assumed =
+            Assumed { zone: all.zone || own.zone, year: all.year || own.year, engine: all.engine || own.engine };
+        ledger.entries += 1;
+        if let Some(reason) = entry.skipped {
+            ledger.skipped.add(entry.line, reason);
+        }
+        let Some(&last_byte) = entry.text.last() else { return };
+        ledger.entries_to_last_text = ledger.entries;
+        if !std::mem::replace(&mut self.in_mid_line, last_byte != b'\n') {
+            let Entry { line: file_line, time, process, stream, .. } = *entry;
+            let text_line = self.line_feeds + 1;
+            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, stream });
+        }
+        self.line_feeds += memchr::memchr_iter(b'\n', &entry.text).count() as u64;
     }
 }
 
@@ -101,28 +127,11 @@ impl Read for Unwrapped<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
             let Some(entry) = self.entries.next().transpose()? else { return Ok(0) };
-            let (is_new, text_line) = (self.text_bytes >= self.read_before_bytes, self.line_feeds + 1);
-            let continues_line = self.in_mid_line;
-            self.text_bytes += entry.text.len() as u64;
-            self.line_feeds += memchr::memchr_iter(b'\n', &entry.text).count() as u64;
-            self.in_mid_line = entry.text.last().map_or(continues_line, |&last| last != b'\n');
-            if !is_new {
+            if self.read_before > 0 {
+                self.read_before -= 1;
                 continue;
             }
-            let mut ledger = self.origins.ledger();
-            let (all, own) = (&mut ledger.assumed, entry.assumed);
-            *all = Assumed { zone: all.zone || own.zone, year: all.year || own.year, engine: all.engine || own.engine };
-            if let Some(reason) = entry.skipped {
-                ledger.skipped.add(entry.line, reason);
-            } else if !continues_line {
-                ledger.unclaimed.push_back(Origin {
-                    text_line,
-                    file_line: entry.line,
-                    time: entry.time,
-                    process: entry.process,
-                    stream: entry.stream,
-                });
-            }
+            self.note(&entry);
             self.current = Cursor::new(entry.text);
         }
         self.current.read(buffer)
