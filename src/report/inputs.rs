@@ -167,7 +167,7 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         format!(
             "{}{}{}",
             shown(&log.name, MAX_PATH_BYTES),
-            lang.pick(": ", "："),
+            lang.colon(),
             shown(&problem_text(log, lang), 4 * MAX_PATH_BYTES)
         )
     };

@@ -8,7 +8,7 @@ use crate::rules::{RULES, Rule};
 const COLUMNS: usize = 110;
 
 fn paragraph(label: Text, text: &str, lang: Lang) -> String {
-    let text = format!("{}{}{text}", label.get(lang), lang.pick(": ", "："));
+    let text = format!("{}{}{text}", label.get(lang), lang.colon());
     // Markdown would show a break between Chinese characters as a space.
     let options =
         textwrap::Options::new(lang.pick(COLUMNS, usize::MAX)).word_separator(textwrap::WordSeparator::AsciiSpace);
@@ -61,9 +61,9 @@ fn contents(lang: Lang) -> String {
 
 fn rule(rule: &Rule, lang: Lang) -> String {
     let causes: String =
-        rule.causes.iter().map(|(id, text)| format!("- `{id}`{}{}\n", lang.pick(": ", "："), text.get(lang))).collect();
+        rule.causes.iter().map(|(id, text)| format!("- `{id}`{}{}\n", lang.colon(), text.get(lang))).collect();
     [
-        format!("## {}{}{}\n", rule.id, lang.pick(": ", "："), rule.title.get(lang)),
+        format!("## {}{}{}\n", rule.id, lang.colon(), rule.title.get(lang)),
         paragraph(Text("What it finds", "检查内容"), rule.detects.get(lang), lang),
         paragraph(Text("Why it hurts", "危害"), rule.hurts.get(lang), lang),
         paragraph(Text("What to do", "处理方法"), rule.remedy.get(lang), lang),

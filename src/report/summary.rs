@@ -93,8 +93,9 @@ pub fn summary(report: &Report, folder: &Path) -> String {
                 &lead(Text("Note", "提示")),
                 &say!(
                     lang,
-                    "{summary}. {remedy}",
-                    "{summary}。{remedy}",
+                    "{summary} ({place}). {remedy}",
+                    "{summary}（{place}）。{remedy}",
+                    place = finding.place,
                     summary = finding.summary,
                     remedy = finding.remedy
                 ),

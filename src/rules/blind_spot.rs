@@ -74,35 +74,30 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
         let sets: Vec<&TableSet> =
             evidence.sets.iter().filter(|set| set.engine == engine && !set.classes.is_empty()).collect();
         let spots = [
-            no_quartz(engine, &sets, evidence),
-            few_polls(engine, &sets, evidence),
-            no_plans(engine, &sets, evidence),
-            unlogged_waits(engine, evidence),
-            sampled(engine, evidence),
+            Vec::from_iter(no_quartz(engine, &sets, evidence)),
+            sets.iter().filter_map(|set| few_polls(set, evidence)).collect(),
+            Vec::from_iter(no_plans(engine, &sets, evidence)),
+            Vec::from_iter(unlogged_waits(engine, evidence)),
+            Vec::from_iter(sampled(engine, evidence)),
         ];
-        for (&(cause, reason), spot) in RULE.causes.iter().zip(spots) {
-            assessment.findings.extend(spot.map(|Spot { summary, remedy, confidence }| {
-                Finding {
-                    cause,
-                    severity: Severity::Info,
-                    confidence,
-                    evidence: evidence
-                        .shortest_us(engine)
-                        .map(|us| {
-                            say!(
-                                evidence.lang,
-                                "The shortest logged statement took {time}.",
-                                "日志中最短的语句耗时 {time}。",
-                                time = duration(us)
-                            )
-                        })
-                        .into_iter()
-                        .collect(),
-                    reason: reason.get(evidence.lang).to_owned(),
-                    remedy,
-                    check_sql: probes::logging(engine),
-                    ..Finding::new(&RULE, Scope { engine: Some(engine), ..Scope::default() }, summary)
-                }
+        let shortest = evidence.shortest_us(engine).map(|us| {
+            say!(
+                evidence.lang,
+                "The shortest logged statement took {time}.",
+                "日志中最短的语句耗时 {time}。",
+                time = duration(us)
+            )
+        });
+        for (&(cause, reason), spots) in RULE.causes.iter().zip(spots) {
+            assessment.findings.extend(spots.into_iter().map(|Spot { summary, remedy, confidence, scope }| Finding {
+                cause,
+                severity: Severity::Info,
+                confidence,
+                evidence: shortest.iter().cloned().collect(),
+                reason: reason.get(evidence.lang).to_owned(),
+                remedy,
+                check_sql: probes::logging(engine),
+                ..Finding::new(&RULE, Scope { engine: Some(engine), ..scope }, summary)
             }));
         }
     }
@@ -112,10 +107,12 @@ struct Spot {
     summary: String,
     remedy: String,
     confidence: Confidence,
+    /// Empty where it concerns the whole server.
+    scope: Scope,
 }
 
 fn confirmed(summary: String, remedy: String) -> Spot {
-    Spot { summary, remedy, confidence: Confidence::Confirmed }
+    Spot { summary, remedy, confidence: Confidence::Confirmed, scope: Scope::default() }
 }
 
 fn lower_the_threshold(engine: Engine, evidence: &Evidence) -> String {
@@ -147,16 +144,15 @@ fn polls(set: &TableSet) -> Costs {
     Costs::sum(set.polling.totals.values().map(|total| &total.polls))
 }
 
-fn few_polls(engine: Engine, sets: &[&TableSet], evidence: &Evidence) -> Option<Spot> {
-    let unjudged =
-        sets.iter().find(|set| set.polling.episodes.is_empty() && polls(set).runs().calls < LEAST_TIMED_CALLS)?;
-    let calls = polls(unjudged).runs().calls;
+fn few_polls(set: &TableSet, evidence: &Evidence) -> Option<Spot> {
+    let calls =
+        Some(polls(set).runs().calls).filter(|&calls| calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty())?;
     let summary = say!(
         evidence.lang,
         "The log has {calls} polls, too few to tell whether polling scans",
         "日志中只有 {calls} 次轮询，不足以判断是否全表扫描"
     );
-    Some(confirmed(summary, lower_the_threshold(engine, evidence)))
+    Some(Spot { scope: set.scope(), ..confirmed(summary, lower_the_threshold(set.engine, evidence)) })
 }
 
 fn no_plans(engine: Engine, sets: &[&TableSet], evidence: &Evidence) -> Option<Spot> {
@@ -208,7 +204,7 @@ fn unlogged_waits(engine: Engine, evidence: &Evidence) -> Option<Spot> {
         ),
         None => return None,
     };
-    Some(Spot { summary, remedy: lower_the_threshold(engine, evidence), confidence })
+    Some(Spot { confidence, ..confirmed(summary, lower_the_threshold(engine, evidence)) })
 }
 
 fn sampled(engine: Engine, evidence: &Evidence) -> Option<Spot> {

@@ -177,7 +177,6 @@ fn a_slice_that_starts_in_a_statement_is_not_taken_for_an_export() {
 }
 
 #[test]
-#[ignore = "lines after a statement's `;` join its text"]
 fn the_error_log_in_the_same_stream_stays_out_of_statements() {
     let warning = "2025-03-04T01:15:01.500000Z 7 [Warning] [MY-010055] [Server] Aborted connection 7 to db: 'jobs'\n";
     let run = listed([&record(1, "jobs"), warning, &record(2, "jobs")].concat(), &[]);
@@ -185,7 +184,6 @@ fn the_error_log_in_the_same_stream_stays_out_of_statements() {
 }
 
 #[test]
-#[ignore = "header and statement lines are compared with their trailing spaces"]
 fn spaces_at_line_ends_change_nothing() {
     let run = listed(record(1, "jobs").replace('\n', "  \n"), &[]);
     assert_eq!(run.cells("queries.csv", &["database", "query"]), [format!("jobs|{NORMALISED}")]);

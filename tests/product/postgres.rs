@@ -225,7 +225,6 @@ fn gbk_messages_need_the_flag_and_say_so() {
 }
 
 #[test]
-#[ignore = "a run of unreadable lines counts as one skipped record"]
 fn gbk_messages_after_an_english_start_are_lost_input() {
     let chinese = line(2, 41, &format!("日志:  执行时间: 2500.000 ms 语句: {SQL}"));
     let text = line(1, 1, "LOG:  database system is ready to accept connections") + &chinese.repeat(20);
@@ -234,7 +233,6 @@ fn gbk_messages_after_an_english_start_are_lost_input() {
 }
 
 #[test]
-#[ignore = "any decimal in the sixth column passes for a session id"]
 fn an_unknown_export_is_not_taken_for_csvlog() {
     let run =
         listed(format!("When,A,B,C,D,Took,Text\n{}", "2025-03-04 01:15:02,a,b,c,d,1.25,SELECT 1\n".repeat(5)), &[]);

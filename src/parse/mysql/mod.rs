@@ -5,10 +5,13 @@
 
 mod header;
 
+use std::sync::LazyLock;
+
 use memchr::memmem;
 use nom::Parser;
 use nom::bytes::complete::tag;
 use nom::sequence::{preceded, terminated};
+use regex::bytes::Regex;
 
 use super::clock::{Clock, epoch};
 use super::event::{Event, Kind, MAX_DURATION_US, Open, Skip, Stamp};
@@ -42,7 +45,8 @@ fn has_header(text: &[u8]) -> bool {
 fn is_finished(record: &[u8]) -> bool {
     let mut cursor = Cursor::new(record);
     Header::read(&mut cursor, &mut Event::default(), &mut Clock::new(None));
-    let body: Vec<&[u8]> = lines(cursor.rest).map(|(_, line)| line).filter(|line| !is_blank(line)).collect();
+    let body = lines(cursor.rest).map(|(_, line)| line.trim_ascii_end());
+    let body: Vec<&[u8]> = body.filter(|line| !is_blank(line) && !is_error_log(line)).collect();
     record.ends_with(b"\n")
         && match body[..] {
             [only] if used_database(only).is_some() => false,
@@ -90,6 +94,9 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
     let timestamp = take_set_timestamp(cursor, event.end.is_none());
     event.end = event.end.or(timestamp).or_else(|| parsing.caches.clock.read_compact(header.compact_time));
     event.sql = take_statement(cursor);
+    while is_error_log(cursor.rest) {
+        cursor.take_line();
+    }
     if let Some(candidate_indexes) = header.possible_keys {
         event.plan = Some(parsing.arena.alloc(super::Plan { candidate_indexes, ..Default::default() }));
     }
@@ -115,7 +122,7 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
 }
 
 fn used_database(line: &[u8]) -> Option<&[u8]> {
-    match line.strip_prefix(b"use ")?.strip_suffix(b";")? {
+    match line.strip_prefix(b"use ")?.trim_ascii_end().strip_suffix(b";")? {
         [b'`', name @ .., b'`'] | name => Some(name),
     }
 }
@@ -136,7 +143,7 @@ fn take_use<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
 /// The digits of `SET timestamp=1741050900;`, which may set insert ids first.
 #[inline(always)]
 fn set_timestamp(line: &[u8]) -> Option<&[u8]> {
-    line.strip_prefix(b"SET timestamp=").or_else(|| after_insert_ids(line))?.strip_suffix(b";")
+    line.strip_prefix(b"SET timestamp=").or_else(|| after_insert_ids(line))?.trim_ascii_end().strip_suffix(b";")
 }
 
 fn after_insert_ids(line: &[u8]) -> Option<&[u8]> {
@@ -161,7 +168,9 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
     let (start, mut after_semicolon) = (cursor.rest, true);
     while !cursor.rest.is_empty() {
         let next = without_padding(cursor.rest);
-        if Opener::of(next).is_some() && (after_semicolon || has_header(next)) {
+        if (Opener::of(next).is_some() && (after_semicolon || has_header(next)))
+            || (after_semicolon && is_error_log(next))
+        {
             break;
         }
         let mut after = *cursor;
@@ -175,10 +184,20 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
     cursor.since(start)
 }
 
+/// A container's server often writes its slow log and its error log to one stream.
+#[inline(always)]
+fn is_error_log(text: &[u8]) -> bool {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)^\d{4}-\d\d-\d\d[T ][ \d:.+Z-]{8,40} \[(?:Note|Warning|ERROR|System)\] ")
+            .expect("a valid pattern")
+    });
+    text.first() == Some(&b'2') && ENTRY.is_match(text)
+}
+
 #[inline(always)]
 fn banner_version(line: &[u8]) -> Option<&[u8]> {
     const LABEL: &[u8] = b", Version: ";
-    let version = &line[memmem::find(line.strip_suffix(b"started with:")?, LABEL)? + LABEL.len()..];
+    let version = &line[memmem::find(line.trim_ascii_end().strip_suffix(b"started with:")?, LABEL)? + LABEL.len()..];
     version.split(|&byte| byte == b' ').next()
 }
 
@@ -187,5 +206,5 @@ fn is_banner_port(line: &[u8]) -> bool {
 }
 
 fn is_banner_end(line: &[u8]) -> bool {
-    line.starts_with(b"Time") && line.ends_with(b"Argument")
+    line.starts_with(b"Time") && line.trim_ascii_end().ends_with(b"Argument")
 }

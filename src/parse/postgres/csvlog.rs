@@ -67,7 +67,9 @@ fn opens_record(text: &[u8]) -> bool {
         rest = after.strip_prefix(&[separator])?;
         Some(field.raw)
     };
-    (0..SESSION).all(|_| next().is_some()) && next().and_then(process_of_session).is_some()
+    // Any decimal would pass for a session id, but for the eight digits of its time.
+    let is_session = |id: &[u8]| id.get(8) == Some(&b'.') && process_of_session(id).is_some();
+    (0..SESSION).all(|_| next().is_some()) && next().is_some_and(is_session)
 }
 
 #[derive(Clone, Copy, Default)]

@@ -46,7 +46,7 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
         let (start, number) = (cursor.rest, cursor.line);
         let line = cursor.take_line();
         let Some(found) = parsing.caches.prefixes.split(line) else {
-            if !is_blank(line) && !std::mem::replace(&mut in_stray_text, true) {
+            if !is_blank(line) && (!std::mem::replace(&mut in_stray_text, true) || is_lost_statement(line)) {
                 if let Some((message, event)) = open.take() {
                     message.deliver(event, parsing);
                 }
@@ -74,6 +74,12 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
         message.deliver(event, parsing);
     }
     cursor.line
+}
+
+/// A duration in an unknown language or encoding. Each counts, where a run of other stray lines counts once.
+fn is_lost_statement(line: &[u8]) -> bool {
+    static DURATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u): \d+\.\d{3} ").expect("a valid pattern"));
+    !line.starts_with(b"\t") && DURATION.is_match(line)
 }
 
 /// Passes the further lines of a text whose first line is `first`.
