@@ -149,7 +149,7 @@ fn few_polls(set: &TableSet, evidence: &Evidence) -> Option<Spot> {
         Some(polls(set).runs().calls).filter(|&calls| calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty())?;
     let summary = say!(
         evidence.lang,
-        "The log has {calls} polls, too few to tell whether polling scans",
+        "The log has too few polls ({calls}) to tell whether they scan",
         "日志中只有 {calls} 次轮询，不足以判断是否全表扫描"
     );
     Some(Spot { scope: set.scope(), ..confirmed(summary, lower_the_threshold(set.engine, evidence)) })

@@ -51,7 +51,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
     for set in &evidence.sets {
         let all = Waits::sum(evidence.digest.waits.periods(set.ids.iter().copied(), PERIOD_US).values());
         let is_reported_elsewhere =
-            |waiting: &&Waiting| waiting.is_behind_polling() && !set.polling.episodes.is_empty();
+            |waiting: &&Waiting| set.polling.episodes.iter().any(|episode| waiting.is_effect_of(episode));
         assessment.findings.extend(
             set.waiting
                 .iter()
@@ -275,7 +275,7 @@ fn remedy(waiting: &Waiting, set: &TableSet, evidence: &Evidence) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::rules::testing::{LOCK, Log, UPDATE};
+    use crate::rules::testing::{LOCK, Log, SCAN, UPDATE};
 
     /// Session 1 takes the lock at `start` and commits 2 s later, while session 2 waits.
     fn hold(log: Log, start: f64, statement_ms: f64) -> Log {
@@ -319,12 +319,25 @@ mod tests {
         assert_eq!(bystander(bystander(Log::mysql(), 0.0), 5.0).findings(), ["lock-wait:long-transaction confirmed"]);
     }
 
+    /// Ten sessions take turns of 30 ms.
+    fn queue(log: Log, turns: std::ops::Range<u32>) -> Log {
+        turns.fold(log, |log, turn| {
+            log.by(u64::from(turn % 10) + 1, "scheduler").timed(LOCK, f64::from(turn) * 0.03, 270.0)
+        })
+    }
+
     #[test]
     fn a_queue_of_quick_turns_is_saturation() {
-        let turn = |log: Log, turn: u32| {
-            log.by(u64::from(turn % 10) + 1, "scheduler").timed(LOCK, f64::from(turn) * 0.03, 270.0)
-        };
-        assert_eq!((10..300).fold(Log::mysql(), turn).findings(), ["lock-wait:saturation likely"]);
+        assert_eq!(queue(Log::mysql(), 10..300).findings(), ["lock-wait:saturation likely"]);
+    }
+
+    #[test]
+    fn a_queue_within_a_storm_is_its_effect_and_one_that_came_first_is_not() {
+        let storm = |seconds| Log::mysql().every_second(SCAN, seconds, 26_000, 6000);
+        let within = queue(storm(0..20), 10..300);
+        assert_eq!(within.findings(), ["trigger-backlog:misfired confirmed"]);
+        assert!(within.assess().findings[0].evidence.concat().contains("290 others waited"));
+        assert_eq!(queue(storm(60..80), 10..2500).findings().len(), 2);
     }
 
     /// Session 2 waits again and again, behind a holder whose quick statements are under the log's threshold.

@@ -119,8 +119,8 @@ fn why(trouble: &Trouble, casts: bool, lang: Lang) -> Vec<String> {
         };
         say!(
             lang,
-            "At the same time misfire-count {cost} too. With the index it stays cheap, even when a backlog starts.",
-            "同一时段的 misfire-count 也{cost}；如果有索引，即使刚开始积压，它的开销也很小。"
+            "At the same time misfire-count {cost} too. With the index it would be cheap.",
+            "同一时段的 misfire-count 也{cost}；如果有索引，它的开销本应很小。"
         )
     });
     let proof = match trouble.basis {
@@ -137,7 +137,7 @@ fn why(trouble: &Trouble, casts: bool, lang: Lang) -> Vec<String> {
             "The logged plan has no index on these columns to choose from.",
             "日志中的执行计划显示这两列上没有可用索引。"
         ),
-        Basis::NothingDue => say!(
+        _ if trouble.basis != Basis::Nothing && trouble.costs.polls.signs.none_matched => say!(
             lang,
             "Polls scanned even when they found nothing due, so it is no backlog.",
             "没有到期触发器时轮询照样扫描，因此不是积压。"
@@ -149,8 +149,8 @@ fn why(trouble: &Trouble, casts: bool, lang: Lang) -> Vec<String> {
         ),
         _ => say!(
             lang,
-            "The log has no plan to prove it; the check does.",
-            "日志中没有执行计划可以证实，可用检查 SQL 确认。"
+            "A backlog that is over a minute old looks the same; the check tells them apart.",
+            "持续一分钟以上的积压也会有同样的表现，可用检查 SQL 区分。"
         ),
     };
     counted.into_iter().chain([proof]).collect()
@@ -164,6 +164,16 @@ mod tests {
     fn fires_when_the_count_scans_along_with_the_poll() {
         let log = Log::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..20, 20_000, 1);
         assert_eq!(log.findings(), ["poll-full-scan:missing-index likely"]);
+    }
+
+    #[test]
+    fn an_old_backlog_is_ruled_out_only_by_a_poll_that_found_nothing() {
+        let evidence = |sent| {
+            let log = Log::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..20, 20_000, sent);
+            log.assess().findings[0].evidence.concat()
+        };
+        assert!(evidence(1).contains("over a minute old looks the same"));
+        assert!(evidence(0).contains("so it is no backlog"));
     }
 
     #[test]

@@ -120,14 +120,17 @@ impl<'a> Trouble<'a> {
                 "扫描在 {at} 停止，之后的轮询开销很小。"
             )
         });
-        let queued = set.waiting.iter().find(|waiting| waiting.is_behind_polling()).map(|waiting| {
-            let (waits, total) = (count(waiting.waits.waited.calls), duration(waiting.waits.waited.time_us));
-            say!(
-                lang,
-                "These statements also held Quartz's lock: {waits} others waited for it, {total} in all.",
-                "这些语句执行时还持有 Quartz 的锁，造成 {waits} 次锁等待，合计 {total}。"
-            )
-        });
+        let queued =
+            set.waiting.iter().find(|waiting| self.episodes.iter().any(|episode| waiting.is_effect_of(episode))).map(
+                |waiting| {
+                    let (waits, total) = (count(waiting.waits.waited.calls), duration(waiting.waits.waited.time_us));
+                    say!(
+                        lang,
+                        "These statements also held Quartz's lock: {waits} others waited for it, {total} in all.",
+                        "这些语句执行时还持有 Quartz 的锁，造成 {waits} 次锁等待，合计 {total}。"
+                    )
+                },
+            );
         [advice::when(periods, wording), schedulers, stopped, queued].into_iter().flatten().collect()
     }
 }
@@ -171,8 +174,8 @@ pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Optio
     } else {
         say!(
             lang,
-            "{polls} polls took about {typical}, too little for a scan",
-            "{polls} 次轮询耗时约 {typical}，不可能是全表扫描"
+            "{polls} polls took about {typical}, too little to have read many rows",
+            "{polls} 次轮询耗时约 {typical}，不可能扫描了大量的行"
         )
     };
     Some(Health { rule, scope: set.scope(), query_id: None, figures: figures(&all), summary })

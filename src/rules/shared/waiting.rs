@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::episodes::{self, Episode};
 use crate::digest::{Digest, Group, Merge, SECOND_US, Span, Waits};
 use crate::quartz::Operation;
 use crate::rules::evidence::TableSet;
@@ -32,10 +33,18 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    /// Then it is an effect of what a polling rule reports.
-    pub fn is_behind_polling(&self) -> bool {
-        self.cause == Cause::SlowHolder
-            && self.slowest.is_some_and(|(operation, _)| operation.is_some_and(Operation::is_polling))
+    /// Then a polling rule reports it as evidence, and it is no finding of its own.
+    pub fn is_effect_of(&self, episode: &Episode) -> bool {
+        let Some(((first, last), (start, end))) = self.waits.waited.span.bounds().zip(episode.span.bounds()) else {
+            return false;
+        };
+        let (start, end) = (start - PERIOD_US, end + PERIOD_US);
+        match (self.cause, self.slowest) {
+            (Cause::SlowHolder, Some((Some(operation), _))) if operation.is_polling() => first <= end && start <= last,
+            // A storm takes the lock again and again. Saturation that came first, or outlasts it, may be its cause.
+            (Cause::Saturation, _) => episode.cause == episodes::Cause::Misfired && start <= first && last <= end,
+            _ => false,
+        }
     }
 }
 
