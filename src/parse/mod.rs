@@ -100,6 +100,13 @@ fn first_shown(
     first
 }
 
+/// Whether the first line goes on, after a carriage return, as it began. It would pass for one long record.
+pub fn has_lines_ended_by_cr(sample: &[u8]) -> bool {
+    let line = text::split_line(sample).0;
+    line.first_chunk::<5>()
+        .is_some_and(|start| line.split(|&byte| byte == b'\r').skip(1).any(|part| part.starts_with(start)))
+}
+
 /// Whether a text too short to show its format could be the start of a server's first record.
 pub fn opens_unfinished_record(text: &[u8]) -> bool {
     // By then every format has shown itself.

@@ -122,7 +122,8 @@ impl Pipeline<'_> {
         for length in SAMPLE_BYTES {
             let sample = source.peek(length);
             if let Some(format) = parse::detect(sample, &self.settings.parse, &is_allowed) {
-                return Ok(Some(format));
+                let is_one_line = format.is_native() && parse::has_lines_ended_by_cr(sample);
+                return if is_one_line { Err(Problem::NotALog(Content::CarriageReturns)) } else { Ok(Some(format)) };
             }
             if sample.len() < length {
                 break;

@@ -233,6 +233,12 @@ fn gbk_messages_after_an_english_start_are_lost_input() {
 }
 
 #[test]
+fn lines_that_end_in_cr_are_not_read_as_one_statement() {
+    let run = listed(line(2, 41, "LOG:  duration: 2.000 ms  statement: SELECT 1").replace('\n', "\r").repeat(3), &[]);
+    assert!(run.code == 2 && run.stderr.contains("CR alone"), "{}", run.stderr);
+}
+
+#[test]
 fn an_unknown_export_is_not_taken_for_csvlog() {
     let run =
         listed(format!("When,A,B,C,D,Took,Text\n{}", "2025-03-04 01:15:02,a,b,c,d,1.25,SELECT 1\n".repeat(5)), &[]);
