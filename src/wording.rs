@@ -20,6 +20,11 @@ pub fn count(number: u64) -> String {
     groups.join(",")
 }
 
+/// `1 wait` or `2 waits`. Chinese has no plural, and its sentences bring their own measure word.
+pub fn counted(number: u64, noun: &str, lang: Lang) -> String {
+    lang.pick(format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" }), count(number))
+}
+
 /// About three figures: `0.05 ms`, `53 ms`, `2.2 s`, `14 min`.
 pub fn duration(us: u64) -> String {
     let ms = us as f64 / 1e3;

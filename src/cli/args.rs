@@ -87,7 +87,7 @@ pub struct Flags {
     /// Leave out what ended at this time or later
     #[arg(long, value_name = "WHEN", help_heading = "Selection")]
     pub until: Option<String>,
-    /// Keep only this database; may be repeated
+    /// Keep only this database, and Quartz's statements that name none; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Selection")]
     pub database: Vec<String>,
 

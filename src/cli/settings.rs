@@ -83,7 +83,7 @@ impl Settings {
                 wording: wording.clone(),
                 scan_rows: pipeline.digest.scan_rows,
                 pool_size: flags.pool_size.map(Into::into),
-                schema: schema(&flags.schema, lang)?,
+                schema: schema(&flags.schema, &flags.database, lang)?,
             },
             report: report::Settings {
                 wording,
@@ -158,7 +158,7 @@ fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result
     })
 }
 
-fn schema(paths: &[PathBuf], lang: Lang) -> Result<Schema, String> {
+fn schema(paths: &[PathBuf], databases: &[String], lang: Lang) -> Result<Schema, String> {
     let mut schema = Schema::default();
     for path in paths {
         let in_file = |problem: String| format!("{}: {problem}", path.display());
@@ -180,6 +180,9 @@ fn schema(paths: &[PathBuf], lang: Lang) -> Result<Schema, String> {
             )));
         }
     }
+    schema
+        .tables
+        .retain(|table| databases.is_empty() || table.database.as_ref().is_none_or(|own| databases.contains(own)));
     Ok(schema)
 }
 

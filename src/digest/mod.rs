@@ -13,6 +13,7 @@ mod polling;
 mod pool;
 mod rows;
 mod sequence;
+mod servers;
 mod tally;
 mod timeline;
 
@@ -24,7 +25,7 @@ pub use class::{Class, Position, SetId};
 pub use executions::Execution;
 pub use locks::{Holder, LONG_WAIT_US, Waits};
 pub use measures::{Group, Merge, Span};
-pub use polling::{Costs, PollKey};
+pub use polling::{Costs, PollKey, Poller};
 pub use pool::PoolLevel;
 pub use sequence::Sequence;
 pub use tally::{Settings, Tally, Totals};
@@ -33,6 +34,7 @@ pub use timeline::{Load, SECOND_US, Timeline};
 use crate::engine::Engine;
 use crate::quartz::Operation;
 use admission::Admission;
+use servers::Servers;
 
 /// The hash of a user, client, scheduler or lock name. `Digest::name` gives the name back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,6 +45,7 @@ pub struct Digest {
     /// By the hash of engine, database and text.
     classes: HashMap<u64, Class>,
     admission: Admission,
+    servers: Servers,
     names: HashMap<NameId, String>,
     pub load: Timeline<(), Load>,
     pub polling: Timeline<PollKey, Costs>,
@@ -80,6 +83,10 @@ impl Digest {
         if self.admission.is_unused() {
             self.classes.iter().for_each(|(&id, class)| _ = self.admission.admits(class.application(id)));
         }
+        if self.servers.is_unused() {
+            self.servers.place(&mut self.polling);
+        }
+        self.servers.place(&mut file.polling);
         let mut classes: Vec<(u64, Class)> = std::mem::take(&mut file.classes).into_iter().collect();
         classes.sort_by(|(_, a), (_, b)| a.rank().cmp(&b.rank()));
         for (id, class) in classes {

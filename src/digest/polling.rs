@@ -11,11 +11,17 @@ use crate::quartz::{Operation, POLL_INDEX_NAME_ENDINGS};
 /// An indexed poll on PostgreSQL takes about 0.05 ms, and a scan of the smallest table that matters about 1 ms.
 const SLOW_US: u64 = 1000;
 
+/// Schedulers that share tables are judged apart, and so are servers whose databases have one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Poller {
+    pub scheduler: NameId,
+    pub server: u8,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PollKey {
     pub set: SetId,
-    /// Schedulers that share tables are judged apart.
-    pub scheduler: NameId,
+    pub poller: Poller,
     pub operation: Operation,
 }
 

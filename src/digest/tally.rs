@@ -6,14 +6,14 @@ use super::class::{Position, SetId, is_scan};
 use super::executions::Execution;
 use super::locks::Holder;
 use super::measures::{Group, Merge, Span, grow};
-use super::polling::{Costs, PollKey};
+use super::polling::{Costs, PollKey, Poller};
 use super::rows::{Role, Rows, value_of};
 use super::sequence::{Batch, Lock, Tick};
 use super::timeline::{Load, Recorder, SECOND_US};
 use super::{Digest, NameId};
 use crate::engine::Engine;
 use crate::parse::{Event, Kind, Skipped};
-use crate::quartz::{LOCK_NAMES, Operation};
+use crate::quartz::{LOCK_NAMES, Operation, Table};
 use crate::sql::{self, Compared};
 
 #[derive(Clone, Debug)]
@@ -136,9 +136,17 @@ impl<'s> Tally<'s> {
     #[inline]
     fn keeps(&self, event: &Event) -> bool {
         let Settings { period, databases, .. } = self.settings;
-        let is_in_database =
-            || databases.iter().any(|name| Some(name.as_bytes()) == event.database) || event.kind == Kind::Refused;
-        event.end.is_none_or(|end| period.contains(&end.us)) && (databases.is_empty() || is_in_database())
+        event.end.is_none_or(|end| period.contains(&end.us))
+            && (databases.is_empty() || self.may_be_in_databases(event))
+    }
+
+    /// A truncated MySQL log, or a short PostgreSQL prefix, names no database. That must not hide Quartz's statements.
+    fn may_be_in_databases(&self, event: &Event) -> bool {
+        match event.database.unwrap_or_default() {
+            _ if event.kind == Kind::Refused => true,
+            b"" => Table::is_mentioned_in(&sql::normalise(event.sql, self.engine)),
+            own => self.settings.databases.iter().any(|name| name.as_bytes() == own),
+        }
     }
 
     #[inline(always)]
@@ -211,7 +219,8 @@ impl<'s> Tally<'s> {
         match event.kind {
             Kind::Statement | Kind::Plan if operation.is_polling() => {
                 let [scheduler] = sql::compared_with(event.sql, self.engine, ["SCHED_NAME"]);
-                let key = PollKey { set, scheduler: self.name(value_of(scheduler, event)), operation };
+                let poller = Poller { scheduler: self.name(value_of(scheduler, event)), server: 0 };
+                let key = PollKey { set, poller, operation };
                 self.polling.cell(key, at.unwrap_or(0)).add(
                     event,
                     self.settings.scan_rows,

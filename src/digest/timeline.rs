@@ -57,6 +57,16 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
         other.cells.into_iter().for_each(|((key, start), value)| self.add(key, start, &value));
     }
 
+    pub fn cells(&self) -> impl Iterator<Item = (K, &V)> {
+        self.cells.iter().map(|((key, _), value)| (*key, value))
+    }
+
+    pub fn rekey(&mut self, new_key: impl Fn(K) -> K) {
+        std::mem::take(&mut self.cells)
+            .into_iter()
+            .for_each(|((key, start), value)| self.add(new_key(key), start, &value));
+    }
+
     /// The distinct keys from `least` on.
     pub fn keys_from(&self, least: K) -> impl Iterator<Item = K> {
         let first_after = |bound| self.cells.range(bound..).next().map(|((key, _), _)| *key);

@@ -18,6 +18,8 @@ pub struct Statement {
     /// Those of them that are tested for equality, which an index always serves.
     pub pinned: C,
     pub limits: bool,
+    /// Quartz.NET names an index of the poll in `FORCE INDEX`.
+    pub hints_poll_index: bool,
     /// The shape is Quartz 1.x's row lock, but an application's own lock table can look the same.
     pub needs_quartz_lock_name: bool,
 }
@@ -57,6 +59,7 @@ pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
         filtered: tested(|comparison| comparison != Comparison::Join),
         pinned: tested(|comparison| comparison == Comparison::Equal),
         limits: shape.limits,
+        hints_poll_index: shape.words.iter().any(|word| word.contains("t_nft_st")),
         needs_quartz_lock_name,
     })
 }

@@ -113,6 +113,11 @@ fn verdict(report: &Report, polls_are_healthy: bool) -> (Verdict, String) {
             "Polling is cheap, but this log cannot show lock waits",
             "轮询开销很小，但这份日志看不出锁等待"
         )),
+        Some(_) if is_blind("slow-statements") => cannot_tell(say!(
+            lang,
+            "Polls do not scan, but this log cannot show why some of Quartz's statements were slow",
+            "轮询没有全表扫描，但这份日志看不出 Quartz 的部分语句为什么慢"
+        )),
         Some(health) => {
             (Verdict::Healthy, say!(lang, "Healthy: {evidence}", "健康：{evidence}", evidence = health.summary))
         }
@@ -150,6 +155,8 @@ fn finding(found: &rules::Finding, settings: &Settings) -> Finding {
         confidence: found.confidence,
         engine: found.scope.engine,
         database: name(&found.scope.database),
+        is_only_database: found.scope.is_only_database,
+        schedulers: found.scope.schedulers.iter().map(|scheduler| name(scheduler)).collect(),
         table_prefix: name(&found.scope.prefix),
         table: found.table.map_or("", Table::name),
         query_id: found.query_id.map(query_id_text).unwrap_or_default(),

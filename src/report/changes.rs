@@ -24,6 +24,8 @@ pub struct Remembered {
     pub severity: Severity,
     pub engine: Option<Engine>,
     pub database: String,
+    pub is_only_database: bool,
+    pub schedulers: Vec<String>,
     pub table_prefix: String,
     pub table: String,
     pub query_id: String,
@@ -172,6 +174,8 @@ impl Remembered {
             severity: finding.severity,
             engine: finding.engine,
             database: finding.database.clone(),
+            is_only_database: finding.is_only_database,
+            schedulers: finding.schedulers.clone(),
             table_prefix: finding.table_prefix.clone(),
             table: finding.table.to_owned(),
             query_id: finding.query_id.clone(),
@@ -185,9 +189,12 @@ impl Remembered {
             && (self.database == database || self.database.is_empty() || database.is_empty())
     }
 
+    /// The health of another database, or of another scheduler in the same tables, clears nothing.
     fn is_cleared_by(&self, health: &Health) -> bool {
-        let scope = &health.scope;
-        self.concerns(health.rule.id, scope.engine, &name(&scope.database), &name(&scope.prefix))
+        let (scope, database) = (&health.scope, name(&health.scope.database));
+        self.concerns(health.rule.id, scope.engine, &database, &name(&scope.prefix))
+            && (self.database == database || self.is_only_database)
+            && self.schedulers.iter().all(|own| scope.schedulers.iter().any(|healthy| name(healthy) == *own))
             && health.query_id.is_none_or(|query_id| query_id_text(query_id) == self.query_id)
     }
 }

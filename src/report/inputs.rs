@@ -10,7 +10,7 @@ use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::parse::Skip;
 use crate::pipeline::{Content, Log, Problem};
-use crate::wording::{Wording, count, duration, printable};
+use crate::wording::{Wording, count, counted, duration, printable};
 
 /// `inputs.csv` has them all.
 const MAX_NOTED_FILES: usize = 10;
@@ -129,15 +129,11 @@ pub fn coverage(logs: &[Log], classes: &[&Class], wording: &Wording) -> Coverage
     let read = logs.iter().filter(|log| log.was_read()).count();
     let summary = say!(
         lang,
-        "{all} statements from {files}{period}. Quartz ran {own} of them, and took {quartz_time} of their {all_time}.",
-        "{files}共 {all} 条语句{period}。其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
-        all = count(statements),
+        "{all} from {files}{period}. Quartz ran {own} of them, and took {quartz_time} of their {all_time}.",
+        "{files} 份日志共 {all} 条语句{period}。其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
+        all = counted(statements, "statement", lang),
         own = count(quartz_statements),
-        files = if read == 1 {
-            say!(lang, "1 log", "1 份日志")
-        } else {
-            say!(lang, "{number} logs", "{number} 份日志", number = count(read as u64))
-        },
+        files = counted(read as u64, "log", lang),
         period = period.unwrap_or_default(),
     );
     Coverage {
@@ -206,9 +202,9 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         filtered,
         say!(
             lang,
-            "--since, --until or --database left out {number} statements.",
+            "--since, --until or --database left out {number}.",
             "--since、--until 或 --database 排除了 {number} 条语句。",
-            number = count(filtered)
+            number = counted(filtered, "statement", lang)
         ),
     );
     let zone = match &wording.timezone {

@@ -91,6 +91,9 @@ pub struct Finding {
     pub confidence: Confidence,
     pub engine: Option<Engine>,
     pub database: String,
+    #[serde(skip)]
+    pub is_only_database: bool,
+    pub schedulers: Vec<String>,
     pub table_prefix: String,
     pub table: &'static str,
     pub query_id: String,

@@ -6,7 +6,7 @@ use crate::digest::{Costs, Merge};
 use crate::engine::Engine;
 use crate::lang::{Text, say};
 use crate::quartz::Operation;
-use crate::wording::{count, duration};
+use crate::wording::{counted, duration};
 
 pub static RULE: Rule = Rule {
     id: "blind-spot",
@@ -59,12 +59,21 @@ pub static RULE: Rule = Rule {
                 "符合条件的语句中，服务器只记录了一部分。",
             ),
         ),
+        (
+            "slow-statements",
+            Text(
+                "Some of Quartz's statements were slow, and no rule found why. A slow log does not show a stalled disk or a busy server.",
+                "Quartz 的部分语句很慢，但没有规则能解释原因。磁盘卡顿或服务器繁忙不会体现在慢日志中。",
+            ),
+        ),
     ],
     check,
 };
 
 /// Any server runs some statement quicker than this, so a log without one has a threshold.
 const NO_THRESHOLD_US: u64 = 1000;
+/// Quartz's statements take a millisecond or so. One in a hundred that takes this long delays firings.
+const SLOW_US: u64 = 500_000;
 const FIRST_VERSION_THAT_LOGS_WAITS: [u64; 3] = [8, 0, 28];
 
 fn check(evidence: &Evidence, assessment: &mut Assessment) {
@@ -79,6 +88,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
             Vec::from_iter(no_plans(engine, &sets, evidence)),
             Vec::from_iter(unlogged_waits(engine, evidence)),
             Vec::from_iter(sampled(engine, evidence)),
+            sets.iter().filter_map(|set| slow_statements(set, &assessment.findings, evidence)).collect(),
         ];
         let shortest = evidence.shortest_us(engine).map(|us| {
             say!(
@@ -126,18 +136,31 @@ fn lower_the_threshold(engine: Engine, evidence: &Evidence) -> String {
 }
 
 fn no_quartz(engine: Engine, sets: &[&TableSet], evidence: &Evidence) -> Option<Spot> {
-    let (lang, statements) = (evidence.lang, count(evidence.logs_of(engine).map(|log| log.totals.statements).sum()));
-    let prefix = say!(
-        lang,
-        "If the tables have an unusual prefix, name it with --table-prefix.",
-        "若表名前缀比较特殊，请用 --table-prefix 指定。"
-    );
-    let summary = say!(
-        lang,
-        "None of the {statements} logged statements is Quartz's",
-        "日志中的 {statements} 条语句都不是 Quartz 的"
-    );
-    sets.is_empty().then(|| confirmed(summary, lang.sentences(&[lower_the_threshold(engine, evidence), prefix])))
+    let lang = evidence.lang;
+    let (summary, hint) = match evidence.logs_of(engine).map(|log| log.totals.statements).sum() {
+        0 => (
+            say!(lang, "There is no statement to judge", "没有可供判断的语句"),
+            say!(
+                lang,
+                "But first see whether --state, --since, --until or --database left them out.",
+                "不过请先确认语句是否被 --state、--since、--until 或 --database 排除了。"
+            ),
+        ),
+        statements => (
+            say!(
+                lang,
+                "Quartz ran none of the {statements} in the log",
+                "日志中的 {statements} 条语句都不是 Quartz 的",
+                statements = counted(statements, "statement", lang)
+            ),
+            say!(
+                lang,
+                "If the tables have an unusual prefix, name it with --table-prefix.",
+                "若表名前缀比较特殊，请用 --table-prefix 指定。"
+            ),
+        ),
+    };
+    sets.is_empty().then(|| confirmed(summary, lang.sentences(&[lower_the_threshold(engine, evidence), hint])))
 }
 
 fn polls(set: &TableSet) -> Costs {
@@ -222,6 +245,31 @@ fn sampled(engine: Engine, evidence: &Evidence) -> Option<Spot> {
     evidence.logs_of(engine).any(|log| log.totals.is_sampled).then(|| confirmed(summary, remedy))
 }
 
+fn slow_statements(set: &TableSet, findings: &[Finding], evidence: &Evidence) -> Option<Spot> {
+    let (lang, scope) = (evidence.lang, set.scope());
+    let is_explained = findings.iter().any(|finding| {
+        finding.severity > Severity::Info
+            && (finding.scope.engine, &finding.scope.database, &finding.scope.prefix)
+                == (scope.engine, &scope.database, &scope.prefix)
+    });
+    let (class, statement) = set.classes.iter().filter(|_| !is_explained).find(|(class, statement)| {
+        statement.operation != Operation::RowLock && class.percentiles_us()[2] >= Some(SLOW_US)
+    })?;
+    let summary = say!(
+        lang,
+        "{name} took up to {longest}, and the log does not show why",
+        "{name} 最长耗时 {longest}，日志看不出原因",
+        name = statement.operation.id(),
+        longest = duration(class.worst?.0),
+    );
+    let remedy = say!(
+        lang,
+        "worst_at in queries.csv points to the record. Look at the server's load, disk and other locks at that time.",
+        "queries.csv 的 worst_at 指向该条记录。请查看当时服务器的负载、磁盘和其他锁。"
+    );
+    Some(Spot { scope, ..confirmed(summary, remedy) })
+}
+
 #[cfg(test)]
 mod tests {
     use crate::rules::testing::{Log, POLL, UPDATE};
@@ -240,7 +288,7 @@ mod tests {
         assert_eq!(spots(Log::mysql().timed("SELECT 1", 0.0, 2000.0)), ["no-quartz-statements"]);
         assert_eq!(
             spots(Log::mysql().on_version("5.7.44-log").timed(UPDATE, 0.0, 2000.0)),
-            ["few-polls", "lock-waits-unlogged"]
+            ["few-polls", "lock-waits-unlogged", "slow-statements"]
         );
         assert_eq!(
             spots((0..9).fold(Log::postgres(), |log, second| log.timed(POLL, second.into(), 0.05))),
@@ -254,7 +302,7 @@ mod tests {
 
     #[test]
     fn a_newer_server_or_no_threshold_logs_its_waits() {
-        for (version, shortest_ms) in [("8.0.28", 2000.0), ("10.11.6-MariaDB", 2000.0), ("5.7.44-log", 0.1)] {
+        for (version, shortest_ms) in [("8.0.28", 200.0), ("10.11.6-MariaDB", 200.0), ("5.7.44-log", 0.1)] {
             assert_eq!(
                 spots(Log::mysql().on_version(version).timed(UPDATE, 0.0, shortest_ms)),
                 ["few-polls"],

@@ -41,6 +41,7 @@ pub struct TableSet<'a> {
     pub engine: Engine,
     pub database: String,
     pub prefix: String,
+    is_only_database: bool,
     /// More than one where statements of an unknown database were added to the only set they can belong to.
     pub ids: Vec<SetId>,
     /// By total time. Empty for a set that only the schema shows.
@@ -92,6 +93,7 @@ fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
         let set = sets
             .entry((class.engine, database, prefix.clone()))
             .or_insert_with(|| TableSet::new(class.engine, database, prefix));
+        set.is_only_database = only_known.is_some();
         if !set.ids.contains(&quartz.set) {
             set.ids.push(quartz.set);
         }
@@ -122,7 +124,17 @@ fn add_dumped_tables<'a>(sets: &mut Vec<TableSet<'a>>, schema: &'a Schema) {
 impl<'a> TableSet<'a> {
     fn new(engine: Engine, database: &str, prefix: String) -> Self {
         let (ids, classes, dumped, polling, waiting) = Default::default();
-        Self { engine, database: database.to_owned(), prefix, ids, classes, dumped, polling, waiting }
+        Self {
+            engine,
+            database: database.to_owned(),
+            prefix,
+            is_only_database: false,
+            ids,
+            classes,
+            dumped,
+            polling,
+            waiting,
+        }
     }
 
     fn find_in(&mut self, schema: &'a Schema) {
@@ -150,7 +162,14 @@ impl<'a> TableSet<'a> {
     }
 
     pub fn scope(&self) -> Scope {
-        Scope { engine: Some(self.engine), database: self.database.clone(), prefix: self.prefix.clone() }
+        let (database, prefix) = (self.database.clone(), self.prefix.clone());
+        Scope {
+            engine: Some(self.engine),
+            database,
+            prefix,
+            is_only_database: self.is_only_database,
+            ..Scope::default()
+        }
     }
 
     /// The heaviest class of an operation.

@@ -1,5 +1,7 @@
 //! What a rule concludes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
@@ -30,6 +32,10 @@ pub struct Scope {
     pub engine: Option<Engine>,
     pub database: String,
     pub prefix: String,
+    /// No other database in the logs has such tables, so a log that names none means this one.
+    pub is_only_database: bool,
+    /// Those that it concerns, where that is known.
+    pub schedulers: BTreeSet<String>,
 }
 
 /// How bad something is for each call, so that a busy night and a quiet one compare.

@@ -138,7 +138,7 @@ fn finding(
             "Make the index visible again with ALTER TABLE ... ALTER INDEX.",
             "用 ALTER TABLE ... ALTER INDEX 把该索引恢复为可见。"
         ),
-        _ => advice::add_index(&gap.index.column_list(), lang),
+        _ => advice::add_index(set, gap.table, &gap.index.column_list(), lang),
     };
     // No statement in the log has needed the lesser indexes, so alone they are a suggestion.
     let is_needed = first.is_vital && !(hangs_on_client && suits_dotnet);

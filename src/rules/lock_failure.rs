@@ -5,7 +5,7 @@ use crate::digest::{Class, Merge, Span};
 use crate::lang::{Text, say};
 use crate::parse::Failure;
 use crate::quartz::{Operation, Statement};
-use crate::wording::count;
+use crate::wording::{count, counted};
 
 pub static RULE: Rule = Rule {
     id: "lock-failure",
@@ -100,7 +100,7 @@ fn finding(index: usize, failure: Failure, set: &TableSet, evidence: &Evidence) 
             say!(
                 lang,
                 "Set {setting} to true, so that nodes claim triggers one at a time. Keep the application's own SQL from writing to Quartz's tables.",
-                "把 {setting} 设为 true，让各节点依次获取触发器；同时避免应用自己的 SQL 直接写 Quartz 的表。",
+                "把 {setting}设为 true，让各节点依次获取触发器；同时避免应用自己的 SQL 直接写 Quartz 的表。",
                 setting = advice::setting("jobStore.acquireTriggersWithinLock", set.client(), lang),
             ),
         ),
@@ -123,9 +123,9 @@ fn finding(index: usize, failure: Failure, set: &TableSet, evidence: &Evidence) 
     };
     let summary = say!(
         lang,
-        "{total} Quartz statements failed on {how}",
+        "{total} failed on {how}",
         "{total} 条 Quartz 语句因{how}而失败",
-        total = count(total),
+        total = counted(total, "Quartz statement", lang),
         how = how.get(lang)
     );
     Some(Finding {

@@ -6,7 +6,7 @@ use crate::digest::{Group, Holder, LONG_WAIT_US, Merge, NameId, Waits};
 use crate::engine::Engine;
 use crate::lang::{Text, say};
 use crate::quartz::{Client, Operation, Table};
-use crate::wording::{count, duration, percent};
+use crate::wording::{count, counted, duration, percent};
 
 pub static RULE: Rule = Rule {
     id: "lock-wait",
@@ -100,10 +100,11 @@ fn finding(waiting: &Waiting, all: &Waits, set: &TableSet, evidence: &Evidence) 
         .map(|(name, _)| digest.name(*name))
         .filter(|name| !name.is_empty())
         .map_or(set.shown_name(Table::Locks), str::to_owned);
-    let (waits, longest, total) = (count(waited.calls), duration(waited.max_us), duration(waited.time_us));
+    let (waits, longest, total) =
+        (counted(waited.calls, "wait", lang), duration(waited.max_us), duration(waited.time_us));
     let summary = say!(
         lang,
-        "{waits} waits for {lock} took up to {longest}, and {total} in all",
+        "{waits} for {lock} took up to {longest}, and {total} in all",
         "{lock} 上发生 {waits} 次锁等待，最长 {longest}，合计 {total}"
     );
     let (cause, reason) = RULE.causes[waiting.cause as usize];

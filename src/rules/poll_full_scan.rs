@@ -93,7 +93,7 @@ fn finding(trouble: &Trouble, cause: Cause, set: &TableSet, evidence: &Evidence)
             "The index may have been added since. If not, add one on ({columns}); the fix does nothing where it exists.",
             "索引可能已经补上。若还没有，请在 ({columns}) 上建索引；索引已存在时修复 SQL 不做任何事。"
         ),
-        _ => advice::add_index(&columns, lang),
+        _ => advice::add_index(set, Table::Triggers, &columns, lang),
     };
     Finding {
         cause,
@@ -177,6 +177,32 @@ mod tests {
     }
 
     #[test]
+    fn scans_that_are_hours_apart_are_not_called_healthy() {
+        let log = |scans| {
+            (1..=scans).fold(Log::mysql().every_second(POLL, 0..100, 9, 1), |log, hour| {
+                log.rows(POLL, hour * 3600, 900_000, 1)
+            })
+        };
+        assert_eq!(log(9).findings(), ["poll-full-scan:undetermined possible"]);
+        assert!(log(2).findings().is_empty() && !log(2).assess().polls_are_healthy);
+    }
+
+    #[test]
+    fn polls_that_crawl_are_not_hidden_by_more_quick_ones() {
+        let log = |every: u32| {
+            (0..300).fold(Log::postgres(), |log, second| {
+                log.timed(POLL, second.into(), if second % every == 0 { 300.0 } else { 0.05 }).timed(
+                    READ,
+                    second.into(),
+                    0.03,
+                )
+            })
+        };
+        assert_eq!(log(3).findings().len(), 1);
+        assert!(log(50).findings().is_empty() && !log(50).assess().polls_are_healthy);
+    }
+
+    #[test]
     fn a_scan_of_a_tiny_table_is_the_best_plan() {
         assert!(Log::mysql().rows(COUNT, 0, 28, 1).every_second(POLL, 1..20, 28, 1).findings().is_empty());
     }
@@ -250,6 +276,7 @@ mod tests {
         let assessment =
             Log::mysql().rows(&hostile(COUNT), 0, 20_000, 1).every_second(&hostile(POLL), 1..20, 20_000, 1).assess();
         assert!(assessment.findings[0].fixes.is_empty() && assessment.findings[0].check_sql.is_empty());
+        assert!(assessment.findings[0].remedy.contains("by hand"));
     }
 
     #[test]

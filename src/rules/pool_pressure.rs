@@ -5,7 +5,7 @@ use crate::digest::{Group, NameId, PoolLevel, SECOND_US, Span};
 use crate::engine::Engine;
 use crate::lang::{Text, say};
 use crate::quartz::{Client, Operation};
-use crate::wording::{count, percent};
+use crate::wording::{count, counted, percent};
 
 pub static RULE: Rule = Rule {
     id: "pool-pressure",
@@ -81,7 +81,7 @@ fn filled(
     evidence: &Evidence,
 ) -> Finding {
     let (lang, peak) = (evidence.lang, figure(level).value);
-    let host = if client.is_empty() { String::new() } else { say!(lang, " from {client}", "来自 {client} 的") };
+    let host = if client.is_empty() { String::new() } else { say!(lang, " from {client}", "来自 {client} 的 ") };
     let summary = say!(
         lang,
         "Quartz statements{host} used at least {peak:.1} of {pool_size} connections",
@@ -102,18 +102,19 @@ fn filled(
         "峰值出现在 {at}，构成为 {shares}。连接池水位达到 80% 以上的时间共 {seconds} 秒。"
     )];
     // One pool cannot hold more than its size.
-    let mixes_pools = client.is_empty() || peak > pool_size as f64 + 1.0;
+    let mixes_pools = client.is_empty() || peak > pool_size as f64;
     sentences.extend(mixes_pools.then(|| {
         say!(
             lang,
-            "The log names no client, or several nodes share one address, so this may be the sum of several pools.",
-            "日志中没有客户端地址，或多个节点共用同一地址，因此这可能是多个连接池之和。"
+            "The log names no client, or several nodes share one address, so this may be the sum of several pools. Or --pool-size is too low.",
+            "日志中没有客户端地址，或多个节点共用同一地址，因此这可能是多个连接池之和；也可能是 --pool-size 给小了。"
         )
     }));
     let size_setting = match set.client() {
-        Client::Java => {
-            "org.quartz.dataSource.NAME.maxConnections; Spring Boot: spring.datasource.hikari.maximum-pool-size, @QuartzDataSource"
-        }
+        Client::Java => lang.pick(
+            "org.quartz.dataSource.NAME.maxConnections (Spring Boot: spring.datasource.hikari.maximum-pool-size, or a @QuartzDataSource)",
+            "org.quartz.dataSource.NAME.maxConnections（Spring Boot 中为 spring.datasource.hikari.maximum-pool-size，或单独的 @QuartzDataSource）",
+        ),
         Client::DotNet => "Maximum Pool Size",
     };
     let (main, mut period) = (operations.first().map(|&(operation, _)| operation), Span::default());
@@ -151,9 +152,9 @@ fn refused(engine: Engine, refusals: &Group, evidence: &Evidence) -> Finding {
     let lang = evidence.lang;
     let summary = say!(
         lang,
-        "The server refused {calls} connections for lack of slots",
+        "The server refused {calls} for lack of slots",
         "服务器因连接数已满拒绝了 {calls} 次连接",
-        calls = count(refusals.calls)
+        calls = counted(refusals.calls, "connection", lang)
     );
     Finding {
         calls: Some(refusals.calls),

@@ -1,7 +1,8 @@
-use super::evidence::Evidence;
+use super::evidence::{Evidence, TableSet};
+use super::shared::probes;
 use super::shared::scans::{self, Filter, Suspect};
-use super::{Assessment, Rule};
-use crate::lang::{Text, say};
+use super::{Assessment, Finding, Rule};
+use crate::lang::{Lang, Text, say};
 use crate::quartz::{Columns, Operation, Statement};
 use crate::sql::Verb;
 
@@ -49,13 +50,36 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
         let mut suspects = scans::suspects(Filter::Other, &RULE, set, assessment);
         suspects.retain(|suspect| !may_need_all_rows(suspect));
         let subject = say!(lang, "calls of one statement", "同类语句");
-        assessment.findings.extend(scans::indexable(&RULE, &subject, &suspects, shipped_index, set, evidence));
+        let finding = scans::indexable(&RULE, &subject, &suspects, shipped_index, set, evidence);
+        let is_of_misfires =
+            !suspects.is_empty() && suspects.iter().all(|suspect| suspect.statement.operation.is_polling());
+        assessment
+            .findings
+            .extend(finding.map(|found| if is_of_misfires { of_misfires(found, set, lang) } else { found }));
+    }
+}
+
+/// The search for misfires scans, and no poll was seen to. Its SQL is Quartz's, so the usual advice does not fit.
+fn of_misfires(finding: Finding, set: &TableSet, lang: Lang) -> Finding {
+    Finding {
+        reason: say!(
+            lang,
+            "The search for late triggers lacks the poll's index, or many triggers are late. Some Quartz.NET 3 releases also force it onto an index that serves it badly.",
+            "查找错过的触发器时缺少轮询所需的索引，或者错过的触发器很多。部分 Quartz.NET 3 版本还会强制它使用不合适的索引。"
+        ),
+        remedy: say!(
+            lang,
+            "Run the check. With no index on TRIGGER_STATE and NEXT_FIRE_TIME see `explain poll-full-scan`, and with many late triggers `explain trigger-backlog`. Quartz.NET 4 forces a better index.",
+            "先执行检查 SQL。若没有 TRIGGER_STATE 和 NEXT_FIRE_TIME 的复合索引，见 `explain poll-full-scan`；若错过的触发器很多，见 `explain trigger-backlog`。Quartz.NET 4 已改用更合适的索引。"
+        ),
+        check_sql: probes::poll(set, ""),
+        ..finding
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::rules::testing::{Log, READ};
+    use crate::rules::testing::{COUNT, Log, READ};
 
     #[test]
     fn fires_for_a_detail_table_read_without_its_key_and_offers_no_index() {
@@ -63,6 +87,12 @@ mod tests {
             Log::mysql().every_second("SELECT * FROM QRTZ_SIMPLE_TRIGGERS WHERE TRIGGER_NAME = 'a'", 0..5, 20_000, 1);
         assert_eq!(log.findings(), ["table-scan confirmed"]);
         assert!(log.assess().findings[0].fixes.is_empty());
+    }
+
+    #[test]
+    fn no_one_is_told_to_rewrite_the_search_for_misfires() {
+        let finding = Log::mysql().every_second(COUNT, 0..5, 20_000, 1).assess().findings.remove(0);
+        assert!(finding.remedy.starts_with("Run the check") && finding.check_sql.contains("over_a_minute_late"));
     }
 
     #[test]

@@ -81,6 +81,11 @@ fn backlog(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
             "The plan lists the index, and passes it over as too many rows match.",
             "执行计划列出了该索引，但因匹配的行太多而没有选用。"
         ),
+        Basis::IndexForced => say!(
+            lang,
+            "The poll forces the index with a hint, so the index exists.",
+            "轮询语句用 FORCE INDEX 指定了该索引，可见索引是存在的。"
+        ),
         Basis::IndexInSchema => say!(
             lang,
             "The schema has the index. This holds if it had it at the time of the log.",
@@ -114,7 +119,7 @@ fn backlog(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
             say!(
                 lang,
                 "If all workers are busy, raise {threads}, and the pool with it. Spread fire times over the minute.",
-                "若工作线程全忙，调大 {threads} 并相应扩大连接池。同时把触发时间错开。"
+                "若工作线程全忙，调大 {threads}并相应扩大连接池。同时把触发时间错开。"
             ),
         ]),
         expected: say!(
@@ -168,7 +173,7 @@ fn storm(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
         remedy: say!(
             lang,
             "No index ends this. Find out why the scheduler stopped or fell behind. To clear a large backlog in fewer scans, raise {batch} from 20 to a few hundred; each pass then holds the lock longer. Only a log from after the storm can show whether the poll lacks its index.",
-            "加索引解决不了这个问题。先查明调度器为何停止或落后。若想用更少的扫描消化积压，可把 {batch} 从 20 调到几百，代价是每轮持锁时间变长。轮询是否缺少索引，要等风暴过后再分析日志才能判断。"
+            "加索引解决不了这个问题。先查明调度器为何停止或落后。若想用更少的扫描消化积压，可把 {batch}从 20 调到几百，代价是每轮持锁时间变长。轮询是否缺少索引，要等风暴过后再分析日志才能判断。"
         ),
         expected: say!(
             lang,
@@ -202,6 +207,13 @@ mod tests {
         let healthy = Log::mysql().rows(COUNT, 0, 0, 1).every_second(POLL, 1..5, 9, 1);
         let log = healthy.every_second(POLL, 6..90, 20_000, 1).rows(COUNT, 60, 20_000, 1);
         assert_eq!(log.findings(), ["poll-full-scan:missing-index likely"]);
+    }
+
+    #[test]
+    fn a_poll_that_forces_the_index_has_it() {
+        let hinted = |sql: &str| sql.replace("TRIGGERS", "TRIGGERS t FORCE INDEX (IDX_QRTZ_T_NFT_ST)");
+        let log = Log::mysql().rows(&hinted(COUNT), 0, 20_000, 1).every_second(&hinted(POLL), 1..20, 20_000, 1);
+        assert_eq!(log.findings(), ["trigger-backlog:due likely"]);
     }
 
     #[test]

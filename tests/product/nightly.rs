@@ -191,6 +191,33 @@ fn each_night_is_compared_with_the_last() {
     }
 }
 
+fn replaced(log: &[u8], pattern: &str, text: &str) -> Vec<u8> {
+    regex::bytes::Regex::new(pattern).unwrap().replace_all(log, text.as_bytes()).into_owned()
+}
+
+#[test]
+fn only_the_health_of_the_same_database_and_scheduler_is_a_fix() {
+    let (sick, healthy) = (sample("mysql-no-index"), sample("mysql-healthy"));
+    let truncated = replaced(&healthy, r"(?m)^use \w+;\n", "");
+    for (before, after, status) in [
+        (sick.clone(), truncated.clone(), "fixed"),
+        ([&sick[..], &healthy].concat(), truncated, "not-seen"),
+        (sick, replaced(&in_orders("mysql-healthy"), "clusterScheduler", "small"), "not-seen"),
+    ] {
+        let desk = Desk::new();
+        desk.write("slow.log", before).analyze(&["slow.log"]);
+        let run = desk.write("slow.log", after).analyze(&["slow.log", "--baseline", "qrtz-report"]);
+        assert_eq!(run.cells("changes.csv", &["status"]), [status]);
+    }
+}
+
+#[test]
+fn a_truncated_log_that_names_no_database_is_not_filtered_away() {
+    let log = replaced(&sample("mysql-no-index"), r"(?m)^use \w+;\n", "");
+    let run = Desk::new().write("slow.log", log).analyze(&["slow.log", "--database", "orders"]);
+    assert_eq!(run.problems(), ["poll-full-scan:missing-index"]);
+}
+
 #[test]
 fn a_baseline_of_version_1_still_opens_and_others_are_refused() {
     let desk = Desk::new();

@@ -130,3 +130,43 @@ fn the_page_and_the_ticket_stay_small_for_any_log() {
     assert!(run.files["report.html"].len() < 1_000_000, "{}", run.files["report.html"].len());
     assert!(run.files["ticket.md"].lines().count() < 40);
 }
+
+#[test]
+fn servers_that_poll_at_the_same_time_are_no_evidence_for_each_other() {
+    let record = |second: u32, rows: u32, sql: &str| {
+        format!(
+            "# Time: 2025-03-04T01:00:{second:02}Z\n# Query_time: 0.05 Lock_time: 0 Rows_sent: 1 Rows_examined: {rows}\n\
+             use jobs;\n{sql} AND TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME < 9;\n"
+        )
+    };
+    let log = |rows| {
+        let count = record(9, rows, "SELECT COUNT(*) FROM QRTZ_TRIGGERS WHERE MISFIRE_INSTR <> -1");
+        let poll = |second| record(second, rows, "SELECT * FROM QRTZ_TRIGGERS WHERE NEXT_FIRE_TIME > 1");
+        count + &(9..30).map(poll).collect::<String>()
+    };
+    let run = Desk::new().write("logs/production", log(20_000)).write("logs/staging", log(9)).analyze(&["logs"]);
+    assert_eq!(run.problems(), ["poll-full-scan:missing-index"]);
+    assert!(run.files["findings.csv"].contains("Several logs cover the same time"));
+}
+
+#[test]
+fn statements_that_crawl_for_no_known_reason_are_not_called_healthy() {
+    let update = "# Query_time: 19\nuse catalog;\nUPDATE QRTZ_TRIGGERS SET PRIORITY = 1 WHERE TRIGGER_NAME = 'a';\n";
+    assert!(analyze(sample("mysql-healthy"), &[]).stdout.starts_with("Healthy"));
+    let run = analyze([&sample("mysql-healthy"), update.as_bytes()].concat(), &[]);
+    assert_eq!(run.cells("findings.csv", &["cause"]), ["slow-statements"]);
+    assert!(run.files["report.json"].contains("cannot-tell"));
+}
+
+#[test]
+fn the_audit_keeps_to_the_databases_that_are_named() {
+    let desk = Desk::new();
+    desk.write("slow.log", "").write(
+        "dump.sql",
+        "USE `staging`;\nCREATE TABLE `QRTZ_TRIGGERS` (SCHED_NAME text, TRIGGER_STATE text, NEXT_FIRE_TIME bigint);\n",
+    );
+    let alters = |database| {
+        desk.analyze(&["slow.log", "--schema", "dump.sql", "--database", database]).files["fixes.sql"].contains("ALTER")
+    };
+    assert_eq!((alters("staging"), alters("orders")), (true, false));
+}

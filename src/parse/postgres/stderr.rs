@@ -34,7 +34,11 @@ fn starts_record(_: &[u8], ahead: &[u8]) -> bool {
 }
 
 fn is_finished(record: &[u8]) -> bool {
-    record.ends_with(b"\n") && !record.trim_ascii_end().ends_with(b"plan:")
+    // A container's runtime writes a message line by line. A plan has a cost at least, or its closing brace.
+    let lacks_plan = split_line(record).0.ends_with(b"plan:")
+        && memchr::memmem::find(record, b"  (cost=").is_none()
+        && !record.trim_ascii_end().ends_with(b"\n\t}");
+    record.ends_with(b"\n") && !lacks_plan
 }
 
 fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {

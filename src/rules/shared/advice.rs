@@ -1,14 +1,17 @@
 //! Sentences that several rules need.
 
+use super::ddl::Target;
 use crate::digest::{Merge, Span};
 use crate::lang::{Lang, say};
-use crate::quartz::Client;
+use crate::quartz::{Client, Table};
+use crate::rules::evidence::TableSet;
 use crate::wording::Wording;
 
 /// A Quartz setting such as `threadPool.threadCount`, by the names that this client knows it by.
 pub fn setting(name: &str, client: Client, lang: Lang) -> String {
     match client {
-        Client::DotNet => format!("quartz.{}", name.replace("threadCount", "maxConcurrency")),
+        // In Chinese, text goes on after a bracket without a space, and after a Latin word with one.
+        Client::DotNet => format!("quartz.{}{}", name.replace("threadCount", "maxConcurrency"), lang.pick("", " ")),
         Client::Java => say!(
             lang,
             "org.quartz.{name} (Spring Boot: spring.quartz.properties.org.quartz.{name})",
@@ -22,7 +25,7 @@ pub fn fire_in_batches(client: Client, lang: Lang) -> String {
     say!(
         lang,
         "Fire in batches: raise {size} towards the number of worker threads, and set jobStore.acquireTriggersWithinLock to true beside it.",
-        "改为批量触发：把 {size} 调大到接近工作线程数，同时把 jobStore.acquireTriggersWithinLock 设为 true。"
+        "改为批量触发：把 {size}调大到接近工作线程数，同时把 jobStore.acquireTriggersWithinLock 设为 true。"
     )
 }
 
@@ -44,7 +47,14 @@ pub fn when(periods: &[Span], wording: &Wording) -> Option<String> {
     })
 }
 
-pub fn add_index(columns: &str, lang: Lang) -> String {
+pub fn add_index(set: &TableSet, table: Table, columns: &str, lang: Lang) -> String {
+    if Target::of(set, table).is_none() {
+        return say!(
+            lang,
+            "Add an index on ({columns}) by hand. No SQL is offered, as the database's or the table's name has unusual characters.",
+            "请手工在 ({columns}) 上建索引。库名或表名含有特殊字符，因此没有生成 SQL。"
+        );
+    }
     say!(
         lang,
         "Add an index on ({columns}). The fix builds it online, and does nothing if such an index exists.",

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::timing::{are_representative, suggests_scan};
-use crate::digest::{Costs, Group, Merge, NameId, PollKey, SECOND_US, Span};
+use crate::digest::{Costs, Group, Merge, PollKey, Poller, SECOND_US, Span};
 use crate::quartz::{Client, Fit, Operation, Table};
 use crate::rules::evidence::{Evidence, TableSet};
 
@@ -20,7 +20,11 @@ const MISFIRE_CHECK_INTERVAL_US: i64 = 75 * SECOND_US;
 /// Without the index, the count reads what the poll reads. A tenth of that means that it had one.
 const CHEAP_SHARE: u64 = 10;
 /// Fewer scans than this, among polls that do not scan, are a passing choice of the planner.
-const LEAST_SCANS: u64 = 3;
+pub const LEAST_SCANS: u64 = 3;
+/// So are scans that make up less than one poll in this many.
+const RARE_SHARE: u64 = 100;
+/// No indexed poll takes this long as a rule, however loaded the machine is.
+pub const CRAWLING_POLL_US: u64 = SECOND_US as u64 / 10;
 /// Outside a storm misfire-scan runs at most once a minute on each node, and few clusters have a dozen.
 const STORM_SCANS: u64 = 12;
 const STORM_INTERVAL_US: u64 = 5 * SECOND_US as u64;
@@ -43,6 +47,8 @@ pub enum Basis {
     CheapBeforeAndAfter,
     IndexInSchema,
     IndexListed,
+    /// The poll names the index in a hint, and would fail without it.
+    IndexForced,
     NothingDue,
     CountsScanToo,
     /// The cheapest misfire-count, in rows or microseconds as the episode is measured.
@@ -81,7 +87,7 @@ impl Merge for Period {
 }
 
 pub struct Episode {
-    pub scheduler: NameId,
+    pub poller: Poller,
     pub span: Span,
     pub costs: Period,
     pub lookups: Group,
@@ -93,8 +99,8 @@ pub struct Episode {
 pub struct Polling {
     /// `None` where no polling statement was logged.
     pub client: Option<Client>,
-    /// Over the whole log, by scheduler.
-    pub totals: BTreeMap<NameId, Period>,
+    /// Over the whole log, by scheduler and server.
+    pub totals: BTreeMap<Poller, Period>,
     pub lookups: Group,
     pub episodes: Vec<Episode>,
 }
@@ -109,10 +115,21 @@ pub fn has_rows(costs: &Costs) -> bool {
     costs.measured_calls() > 0 && costs.measured_calls() >= costs.runs().calls / 2
 }
 
-/// Row counts are exact, so one scan counts. Times have outliers, so most must be slow.
+/// Row counts are exact, so one scan counts. Times have outliers, so most must be slow, or a fifth far too slow.
 fn is_costly(costs: &Costs) -> bool {
     let (scanning, cheap) = split(costs);
-    scanning.calls > 0 && (has_rows(costs) || scanning.calls >= cheap.calls)
+    let is_common = || scanning.calls * if scanning.typical_us() >= CRAWLING_POLL_US { 4 } else { 1 } >= cheap.calls;
+    scanning.calls > 0 && (has_rows(costs) || is_common())
+}
+
+pub fn scans_are_rare(costs: &Costs) -> bool {
+    let (scanning, cheap) = split(costs);
+    scanning.calls * RARE_SHARE <= cheap.calls
+}
+
+/// Then each counts, however far apart they are.
+fn scans_recur(costs: &Costs) -> bool {
+    has_rows(costs) && costs.heavy.runs.calls >= LEAST_SCANS && !scans_are_rare(costs)
 }
 
 pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
@@ -120,13 +137,13 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
     let keys_of = |id| {
         digest
             .polling
-            .keys_from(PollKey { set: id, scheduler: NameId::default(), operation: Operation::ALL[0] })
+            .keys_from(PollKey { set: id, poller: Poller::default(), operation: Operation::ALL[0] })
             .take_while(move |key| key.set == id)
     };
-    let mut schedulers = BTreeMap::<NameId, BTreeMap<i64, Period>>::new();
+    let mut schedulers = BTreeMap::<Poller, BTreeMap<i64, Period>>::new();
     for key in set.ids.iter().flat_map(|&id| keys_of(id)) {
         for (start, costs) in digest.polling.periods([key], PERIOD_US) {
-            let period = schedulers.entry(key.scheduler).or_default().entry(start).or_default();
+            let period = schedulers.entry(key.poller).or_default().entry(start).or_default();
             match key.operation {
                 Operation::AcquireTriggers => period.polls.merge(&costs),
                 Operation::MisfireCount => period.counts.merge(&costs),
@@ -135,20 +152,24 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
         }
     }
     let totals: BTreeMap<_, _> =
-        schedulers.iter().map(|(&name, periods)| (name, Period::sum(periods.values()))).collect();
+        schedulers.iter().map(|(&poller, periods)| (poller, Period::sum(periods.values()))).collect();
     let all = Period::sum(totals.values());
     let signs = Costs::sum([&all.polls, &all.counts, &all.scans]).signs;
     let limits = set.classes.iter().any(|(_, statement)| statement.operation.is_polling() && statement.limits);
     let client =
         if (limits || signs.binds_sched_name) && !signs.casts_each_row { Client::DotNet } else { Client::Java };
     let lookups = digest.lookups.periods(set.ids.iter().copied(), PERIOD_US);
+    let mut polls = set.classes.iter().filter(|(_, statement)| statement.operation == Operation::AcquireTriggers);
+    let forces_index = polls.all(|(_, statement)| statement.hints_poll_index);
     let mut episodes = Vec::new();
-    for (&name, periods) in &schedulers {
+    for (&poller, periods) in &schedulers {
         let scheduler = Scheduler {
-            name,
+            poller,
             periods,
             width_us: digest.polling.period_us(PERIOD_US),
-            cheap_polls: *split(&totals[&name].polls).1,
+            cheap_polls: *split(&totals[&poller].polls).1,
+            scans_recur: scans_recur(&totals[&poller].polls),
+            forces_index,
             lookups: &lookups,
             lookup_width_us: digest.lookups.period_us(PERIOD_US),
             shortest_us: evidence.shortest_us(set.engine).unwrap_or(0),
@@ -161,11 +182,13 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
 }
 
 struct Scheduler<'a> {
-    name: NameId,
+    poller: Poller,
     periods: &'a BTreeMap<i64, Period>,
     width_us: i64,
     /// Over the whole log.
     cheap_polls: Group,
+    scans_recur: bool,
+    forces_index: bool,
     lookups: &'a BTreeMap<i64, Group>,
     lookup_width_us: i64,
     shortest_us: u64,
@@ -232,7 +255,7 @@ impl Scheduler<'_> {
                 .map(|(_, group)| group),
         );
         Episode {
-            scheduler: self.name,
+            poller: self.poller,
             span: split(&costs.polls).0.span,
             costs,
             lookups,
@@ -259,7 +282,7 @@ impl Scheduler<'_> {
         let episode = self.episode(run);
         let (polls, scanning) = (&episode.costs.polls, split(&episode.costs.polls).0);
         let scans = match has_rows(polls) {
-            true => scanning.calls >= LEAST_SCANS || self.cheap_polls.calls == 0,
+            true => scanning.calls >= LEAST_SCANS || self.scans_recur || self.cheap_polls.calls == 0,
             false => {
                 polls.heavy.runs.calls >= LEAST_SCANS
                     || suggests_scan(scanning.calls, scanning.typical_us(), &episode.lookups)
@@ -291,6 +314,7 @@ impl Scheduler<'_> {
             () if polls.signs.many_matched && (cheap_count.is_some() || !counts_scan) => Basis::ManyMatched,
             () if cheap_count.is_some() => Basis::CheapCount(cheap_count.unwrap_or(0)),
             () if polls.signs.index_listed => Basis::IndexListed,
+            () if self.forces_index => Basis::IndexForced,
             () if plan_lacks_index && !polls.signs.many_matched => Basis::NoIndexInPlan,
             () if counts_are_overdue && counts_would_show => {
                 if counts_scan {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::episodes::{Basis, Cause, Episode, Period, has_rows, split};
+use super::episodes::{Basis, CRAWLING_POLL_US, Cause, Episode, LEAST_SCANS, Period, has_rows, scans_are_rare, split};
 use super::timing::{LEAST_TIMED_CALLS, are_representative, rules_out_scan};
 use super::{advice, probes};
-use crate::digest::{Costs, Group, Merge, SECOND_US, Span};
+use crate::digest::{Costs, Group, Merge, Poller, SECOND_US, Span};
 use crate::lang::say;
 use crate::quartz::{Operation, Table};
 use crate::rules::evidence::{Evidence, TableSet};
-use crate::rules::{Figure, Finding, Health, Rule, Severity};
+use crate::rules::{Figure, Finding, Health, Rule, Scope, Severity};
 use crate::wording::{count, duration};
 
 /// At this cost a scheduler cannot fire more than ten batches a second.
@@ -31,17 +31,16 @@ pub struct Trouble<'a> {
 impl<'a> Trouble<'a> {
     pub fn of(set: &'a TableSet, cause: Cause) -> Option<Self> {
         let episodes: Vec<_> = set.polling.episodes.iter().filter(|episode| episode.cause == cause).collect();
-        let schedulers: BTreeSet<_> = episodes.iter().map(|episode| episode.scheduler).collect();
-        let has_stopped = |episode: &&Episode| {
-            split(&set.polling.totals[&episode.scheduler].polls).1.span.last() > episode.span.last()
-        };
+        let pollers: BTreeSet<_> = episodes.iter().map(|episode| episode.poller).collect();
+        let has_stopped =
+            |episode: &&Episode| split(&set.polling.totals[&episode.poller].polls).1.span.last() > episode.span.last();
         let last_scan = episodes.iter().map(|episode| episode.span.last()).max()?;
         Some(Self {
             costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
             lookups: Group::sum(episodes.iter().map(|episode| &episode.lookups)),
             basis: episodes.iter().map(|episode| episode.basis).max()?,
             stopped_at: last_scan.filter(|_| cause != Cause::Misfired && episodes.iter().all(has_stopped)),
-            all_polls: Costs::sum(schedulers.iter().map(|name| &set.polling.totals[name].polls)),
+            all_polls: Costs::sum(pollers.iter().map(|poller| &set.polling.totals[poller].polls)),
             episodes,
         })
     }
@@ -94,17 +93,27 @@ impl<'a> Trouble<'a> {
             figures: figures(&self.all_polls),
             evidence: [cost].into_iter().chain(why).chain(self.context(set, evidence, &periods)).collect(),
             periods,
-            check_sql: probes::poll(set, evidence.digest.name(self.episodes[0].scheduler)),
-            ..Finding::new(rule, set.scope(), summary)
+            check_sql: probes::poll(set, evidence.digest.name(self.episodes[0].poller.scheduler)),
+            ..Finding::new(rule, Scope { schedulers: self.schedulers(evidence), ..set.scope() }, summary)
         }
+    }
+
+    fn schedulers(&self, evidence: &Evidence) -> BTreeSet<String> {
+        scheduler_names(self.episodes.iter().map(|episode| &episode.poller), evidence)
     }
 
     /// When it happened, to whom, and what it did to the lock.
     pub fn context(&self, set: &TableSet, evidence: &Evidence, periods: &[Span]) -> Vec<String> {
         let (lang, wording) = (evidence.lang, &evidence.settings.wording);
-        let names: BTreeSet<_> =
-            self.episodes.iter().map(|episode| evidence.digest.name(episode.scheduler).to_owned()).collect();
-        let schedulers = (set.polling.totals.len() > 1 && !names.contains("")).then(|| {
+        let (names, pollers) = (self.schedulers(evidence), || set.polling.totals.keys());
+        let servers = pollers().any(|poller| poller.server > 0).then(|| {
+            say!(
+                lang,
+                "Several logs cover the same time, and were judged apart. If they are from different servers, analyse each alone to see where the fix belongs.",
+                "有多份日志覆盖同一时段，已分别判断。若它们来自不同的服务器，请逐份分析，以确定该在哪台上修复。"
+            )
+        });
+        let schedulers = (scheduler_names(pollers(), evidence).len() > 1 && !names.is_empty()).then(|| {
             let names = lang.list(names);
             say!(
                 lang,
@@ -131,8 +140,13 @@ impl<'a> Trouble<'a> {
                     )
                 },
             );
-        [advice::when(periods, wording), schedulers, stopped, queued].into_iter().flatten().collect()
+        [advice::when(periods, wording), servers, schedulers, stopped, queued].into_iter().flatten().collect()
     }
+}
+
+fn scheduler_names<'a>(pollers: impl Iterator<Item = &'a Poller>, evidence: &Evidence) -> BTreeSet<String> {
+    let names = pollers.map(|poller| evidence.digest.name(poller.scheduler));
+    names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
 pub fn figures(costs: &Costs) -> Vec<Figure> {
@@ -153,19 +167,20 @@ pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Optio
     let is_cheap = |polls: &Costs| {
         let (runs, (scanning, cheap)) = (polls.runs(), split(polls));
         match has_rows(polls) {
-            true => runs.calls >= LEAST_TIMED_CALLS && cheap.calls > scanning.calls,
+            true => runs.calls >= LEAST_TIMED_CALLS && scans_are_rare(polls),
+            false if scanning.calls >= LEAST_SCANS && scanning.typical_us() >= CRAWLING_POLL_US => false,
             // Where no poll at all is quick, the log shows outliers only.
             false => cheap.calls > 0 && rules_out_scan(runs.calls, runs.typical_us(), lookups),
         }
     };
-    let polled = || set.polling.totals.values().map(|total| &total.polls).filter(|polls| polls.runs().calls > 0);
-    let all = Costs::sum(polled());
-    if all.runs().calls == 0 || !set.polling.episodes.is_empty() || !polled().all(is_cheap) {
+    let polled = || set.polling.totals.iter().filter(|(_, total)| total.polls.runs().calls > 0);
+    let all = Costs::sum(polled().map(|(_, total)| &total.polls));
+    if all.runs().calls == 0 || !set.polling.episodes.is_empty() || !polled().all(|(_, total)| is_cheap(&total.polls)) {
         return None;
     }
     let (polls, typical) = (count(all.runs().calls), duration(all.runs().typical_us()));
     let summary = if has_rows(&all) {
-        let rows = count(figures(&all)[0].value.round() as u64);
+        let (polls, rows) = (count(all.light.runs.calls), count(all.light.mean_examined()));
         say!(
             lang,
             "{polls} polls read {rows} rows each and took about {typical}",
@@ -178,5 +193,6 @@ pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Optio
             "{polls} 次轮询耗时约 {typical}，不可能扫描了大量的行"
         )
     };
-    Some(Health { rule, scope: set.scope(), query_id: None, figures: figures(&all), summary })
+    let scope = Scope { schedulers: scheduler_names(polled().map(|(poller, _)| poller), evidence), ..set.scope() };
+    Some(Health { rule, scope, query_id: None, figures: figures(&all), summary })
 }

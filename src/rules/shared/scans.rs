@@ -9,7 +9,7 @@ use crate::quartz::{Columns, Fit, IndexSpec, Operation, Statement, Table};
 use crate::rules::evidence::{Evidence, TableSet};
 use crate::rules::{Assessment, Confidence, Figure, Finding, Health, Rule, Severity};
 use crate::sql::Verb;
-use crate::wording::{count, duration};
+use crate::wording::{count, counted, duration};
 
 /// Fewer scans than this are someone at a console, and no reason to carry an index.
 const LEAST_REPEATS: u64 = 3;
@@ -138,10 +138,10 @@ pub fn finding(
     };
     let describe = |suspect: &Suspect| {
         let class = suspect.class;
-        let (calls, total) = (count(class.calls), duration(class.time_us));
+        let (calls, total) = (counted(class.calls, "call", lang), duration(class.time_us));
         let text = &class.text[..class.text.floor_char_boundary(QUOTED_BYTES)];
         let more = if text.len() < class.text.len() { "…" } else { "" };
-        say!(lang, "{calls} calls, {total} in all: {text}{more}.", "{calls} 次，合计 {total}：{text}{more}。")
+        say!(lang, "{calls}, {total} in all: {text}{more}.", "{calls} 次，合计 {total}：{text}{more}。")
     };
     let periods = vec![Span::sum(suspects.iter().map(|suspect| &suspect.class.span))];
     let unlisted = suspects.len().checked_sub(LISTED).filter(|&more| more > 0);
@@ -199,7 +199,7 @@ pub fn indexable(
                 "The schema has an index on ({list}), so the value matches many rows or the statistics are stale. Run ANALYZE on the table.",
                 "表结构中已有 ({list}) 索引，说明该值匹配的行很多，或统计信息已过期。请对该表执行 ANALYZE。"
             ),
-            _ => advice::add_index(&list, lang),
+            _ => advice::add_index(set, statement.table, &list, lang),
         });
         finding.fixes.extend(ddl::add_index(set, statement.table, &index));
     }
