@@ -110,8 +110,8 @@ fn verdict(report: &Report, polls_are_healthy: bool) -> (Verdict, String) {
         }
         Some(_) if is_blind("lock-waits-unlogged") => cannot_tell(say!(
             lang,
-            "Polling is cheap, but this log cannot show lock waits",
-            "轮询开销很小，但这份日志看不出锁等待"
+            "Polls do not scan, but this log cannot show lock waits",
+            "轮询没有全表扫描，但这份日志看不出锁等待"
         )),
         Some(_) if is_blind("slow-statements") => cannot_tell(say!(
             lang,

@@ -130,8 +130,8 @@ fn lower_the_threshold(engine: Engine, evidence: &Evidence) -> String {
         (if engine == Engine::MySql { "long_query_time" } else { "log_min_duration_statement" }, engine.id());
     say!(
         evidence.lang,
-        "Set {setting} to 0 for a few minutes (see `setup {name}`).",
-        "把 {setting} 设为 0 并记录几分钟（见 `setup {name}`）。"
+        "Set {setting} to 0 for a few minutes (see `qrtz-digest setup {name}`).",
+        "把 {setting} 设为 0 并记录几分钟（见 `qrtz-digest setup {name}`）。"
     )
 }
 
@@ -188,8 +188,8 @@ fn no_plans(engine: Engine, sets: &[&TableSet], evidence: &Evidence) -> Option<S
     );
     let remedy = say!(
         lang,
-        "Load auto_explain with auto_explain.log_analyze on (see `setup postgres`).",
-        "加载 auto_explain 并开启 auto_explain.log_analyze（见 `setup postgres`）。"
+        "Load auto_explain with auto_explain.log_analyze on (see `qrtz-digest setup postgres`).",
+        "加载 auto_explain 并开启 auto_explain.log_analyze（见 `qrtz-digest setup postgres`）。"
     );
     (engine == Engine::Postgres && sets.iter().any(is_timed_only)).then(|| confirmed(summary, remedy))
 }

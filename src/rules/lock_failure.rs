@@ -116,8 +116,8 @@ fn finding(index: usize, failure: Failure, set: &TableSet, evidence: &Evidence) 
             Text("a lock timeout", "锁超时"),
             say!(
                 lang,
-                "Catch the holder with the check while it happens, and shorten its transaction (see `explain lock-wait`).",
-                "问题发生时用检查 SQL 找出持锁者，并缩短它的事务（见 `explain lock-wait`）。"
+                "Catch the holder with the check while it happens, and shorten its transaction (see `qrtz-digest explain lock-wait`).",
+                "问题发生时用检查 SQL 找出持锁者，并缩短它的事务（见 `qrtz-digest explain lock-wait`）。"
             ),
         ),
     };

@@ -249,8 +249,8 @@ fn remedy(waiting: &Waiting, set: &TableSet, evidence: &Evidence) -> String {
         }
         (Cause::SlowHolder, Some((Some(operation), _))) => say!(
             lang,
-            "Make {name} fast. queries.csv shows its rows and its own lock time, and `explain {name}` what it does.",
-            "优化 {name}。它的扫描行数和自身的锁等待见 queries.csv，用途见 `explain {name}`。",
+            "Make {name} fast. queries.csv shows its rows and its own lock time, and `qrtz-digest explain {name}` what it does.",
+            "优化 {name}。它的扫描行数和自身的锁等待见 queries.csv，用途见 `qrtz-digest explain {name}`。",
             name = operation.id(),
         ),
         (Cause::SlowHolder, _) => say!(
@@ -268,8 +268,8 @@ fn remedy(waiting: &Waiting, set: &TableSet, evidence: &Evidence) -> String {
         ]),
         (Cause::Undetermined, _) => say!(
             lang,
-            "Catch the holder with the check, or log every statement for a few minutes while it happens (see `setup`).",
-            "用检查 SQL 当场抓出持锁者，或在问题发生时记录几分钟的全量日志（见 `setup`）。"
+            "Catch the holder with the check, or log every statement for a few minutes while it happens (see `qrtz-digest setup`).",
+            "用检查 SQL 当场抓出持锁者，或在问题发生时记录几分钟的全量日志（见 `qrtz-digest setup`）。"
         ),
     }
 }

@@ -85,8 +85,8 @@ fn finding(trouble: &Trouble, cause: Cause, set: &TableSet, evidence: &Evidence)
         ),
         _ if confidence == Confidence::Possible => say!(
             lang,
-            "Run the check. If no index has ({columns}), run the fix. If one has, see `explain trigger-backlog`.",
-            "先执行检查 SQL。若没有 ({columns}) 索引，就执行修复 SQL；若已有，请看 `explain trigger-backlog`。"
+            "Run the check. If no index has ({columns}), run the fix. If one has, see `qrtz-digest explain trigger-backlog`.",
+            "先执行检查 SQL。若没有 ({columns}) 索引，就执行修复 SQL；若已有，请看 `qrtz-digest explain trigger-backlog`。"
         ),
         _ if trouble.stopped_at.is_some() => say!(
             lang,

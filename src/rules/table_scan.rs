@@ -69,8 +69,8 @@ fn of_misfires(finding: Finding, set: &TableSet, lang: Lang) -> Finding {
         ),
         remedy: say!(
             lang,
-            "Run the check. With no index on TRIGGER_STATE and NEXT_FIRE_TIME see `explain poll-full-scan`, and with many late triggers `explain trigger-backlog`. Quartz.NET 4 forces a better index.",
-            "先执行检查 SQL。若没有 TRIGGER_STATE 和 NEXT_FIRE_TIME 的复合索引，见 `explain poll-full-scan`；若错过的触发器很多，见 `explain trigger-backlog`。Quartz.NET 4 已改用更合适的索引。"
+            "Run the check. With no index on TRIGGER_STATE and NEXT_FIRE_TIME see `qrtz-digest explain poll-full-scan`, and with many late triggers `qrtz-digest explain trigger-backlog`. Quartz.NET 4 forces a better index.",
+            "先执行检查 SQL。若没有 TRIGGER_STATE 和 NEXT_FIRE_TIME 的复合索引，见 `qrtz-digest explain poll-full-scan`；若错过的触发器很多，见 `qrtz-digest explain trigger-backlog`。Quartz.NET 4 已改用更合适的索引。"
         ),
         check_sql: probes::poll(set, ""),
         ..finding

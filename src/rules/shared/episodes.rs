@@ -23,7 +23,7 @@ const CHEAP_SHARE: u64 = 10;
 pub const LEAST_SCANS: u64 = 3;
 /// So are scans that make up less than one poll in this many.
 const RARE_SHARE: u64 = 100;
-/// No indexed poll takes this long as a rule, however loaded the machine is.
+/// No indexed poll takes this long as a rule, and at this cost a scheduler fires at most ten batches a second.
 pub const CRAWLING_POLL_US: u64 = SECOND_US as u64 / 10;
 /// Outside a storm misfire-scan runs at most once a minute on each node, and few clusters have a dozen.
 const STORM_SCANS: u64 = 12;

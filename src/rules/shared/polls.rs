@@ -5,15 +5,12 @@ use std::collections::BTreeSet;
 use super::episodes::{Basis, CRAWLING_POLL_US, Cause, Episode, LEAST_SCANS, Period, has_rows, scans_are_rare, split};
 use super::timing::{LEAST_TIMED_CALLS, are_representative, rules_out_scan};
 use super::{advice, probes};
-use crate::digest::{Costs, Group, Merge, Poller, SECOND_US, Span};
+use crate::digest::{Costs, Group, Merge, Poller, Span};
 use crate::lang::say;
 use crate::quartz::{Operation, Table};
 use crate::rules::evidence::{Evidence, TableSet};
 use crate::rules::{Figure, Finding, Health, Rule, Scope, Severity};
 use crate::wording::{count, duration};
-
-/// At this cost a scheduler cannot fire more than ten batches a second.
-const CRITICAL_POLL_US: u64 = SECOND_US as u64 / 10;
 
 /// All of a table set's episodes that have one cause.
 pub struct Trouble<'a> {
@@ -81,7 +78,7 @@ impl<'a> Trouble<'a> {
         );
         let periods: Vec<Span> = self.episodes.iter().map(|episode| episode.span).collect();
         Finding {
-            severity: if scanning.mean_us() >= CRITICAL_POLL_US && self.stopped_at.is_none() {
+            severity: if scanning.mean_us() >= CRAWLING_POLL_US && self.stopped_at.is_none() {
                 Severity::Critical
             } else {
                 Severity::Warning
@@ -181,11 +178,11 @@ pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Optio
     let (polls, typical) = (count(all.runs().calls), duration(all.runs().typical_us()));
     let summary = if has_rows(&all) {
         let (polls, rows) = (count(all.light.runs.calls), count(all.light.mean_examined()));
-        say!(
-            lang,
-            "{polls} polls read {rows} rows each and took about {typical}",
-            "{polls} 次轮询平均只读 {rows} 行，耗时约 {typical}"
-        )
+        // A time like that is no sign of health, and has a note of its own.
+        let time = (all.runs().typical_us() < CRAWLING_POLL_US)
+            .then(|| say!(lang, " and took about {typical}", "，耗时约 {typical}"));
+        say!(lang, "{polls} polls read {rows} rows each", "{polls} 次轮询平均只读 {rows} 行")
+            + &time.unwrap_or_default()
     } else {
         say!(
             lang,
