@@ -27,6 +27,7 @@ fn lexer(data: &[u8]) {
     if usize::from(*place) < sql.len() {
         shorter.remove(usize::from(*place));
     }
-    let [whole, part] = [sql, &shorter].map(|text| (harness::key(text, is_postgres), harness::fingerprint(text, is_postgres)));
+    let [whole, part] =
+        [sql, &shorter].map(|text| (harness::key(text, is_postgres), harness::fingerprint(text, is_postgres)));
     assert!(whole.0 != part.0 || whole.1 == part.1, "{whole:?} and {part:?}");
 }
