@@ -27,7 +27,7 @@ pub use locks::{Holder, LONG_WAIT_US, Waits};
 pub use measures::{Group, Merge, Span};
 pub use polling::{Costs, PollKey, Poller};
 pub use pool::PoolLevel;
-pub use sequence::Sequence;
+pub use sequence::{Batch, Sequence};
 pub use tally::{Settings, Tally, Totals};
 pub use timeline::{Load, SECOND_US, Timeline};
 

@@ -134,7 +134,7 @@ impl<'s> Rows<'s> {
 
     /// Ends the block. `admitted` answers each of `applications`.
     pub fn settle(&mut self, admitted: &[bool], final_roll: Option<Arc<HashSet<u64>>>) {
-        self.final_roll = final_roll;
+        self.final_roll = final_roll.or(self.final_roll.take());
         if admitted.contains(&false) {
             self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
             let new_rows = self.rows.split_off(self.first_new);

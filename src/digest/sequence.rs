@@ -48,6 +48,18 @@ pub struct Batch {
     pub(super) final_roll: Option<Arc<HashSet<u64>>>,
 }
 
+impl Batch {
+    /// Its worker cannot go on until it knows which of its new classes were admitted.
+    pub fn needs_answer(&self) -> bool {
+        !self.applications.is_empty()
+    }
+
+    /// Leaves an empty batch with room for as many ticks.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self { ticks: Vec::with_capacity(self.ticks.capacity()), ..Self::default() })
+    }
+}
+
 pub struct Sequence<'s> {
     admission: Admission,
     locks: LockWatch,

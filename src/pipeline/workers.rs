@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use bumpalo::Bump;
 
 use super::turnstile::Turnstile;
-use crate::digest::{self, Digest, Position, Sequence, Tally, Totals};
+use crate::digest::{self, Batch, Digest, Position, Sequence, Tally, Totals};
 use crate::input::{Blocks, Buffer};
 use crate::parse::{self, Caches, Carry, Grammar, Parsing, Skip};
 
@@ -88,7 +88,14 @@ impl<'a> Job<'a> {
                 reach.assumed_zone |= caches.assumed_zone();
                 reach.error = reach.error.take().or(block.error);
             });
-            let in_order = |batch: &mut _| sequencing.pass(block.index, |sequence| sequence.advance(batch));
+            let in_order = |batch: &mut Batch| {
+                if batch.needs_answer() {
+                    sequencing.pass(block.index, |sequence| sequence.advance(batch));
+                } else {
+                    let mut batch = batch.take();
+                    sequencing.pass_or_leave(block.index, move |sequence| sequence.advance(&mut batch));
+                }
+            };
             tally.get_or_insert_with(|| self.tally()).add(&events, in_order);
         }
         tally
