@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import logs
-from measure import Command, analyze, build, median, once, statements_reported
+from measure import Command, analyze, build, fastest, once, statements_reported
 
 # The Perl tools would take minutes on the whole log. Their rate is the same on this much.
 RIVAL_MEGABYTES = 30
@@ -22,8 +22,8 @@ def megabytes_of(log: Path) -> float:
     return log.stat().st_size / 1e6
 
 
-def against_wc(name: str, log: Path) -> float:
-    counting, own, alone = median(["wc", "-l", log]), median(analyze(log)), median(analyze(log, "--threads", "1"), 3)
+def against_wc(name: str, log: Path, rounds: int = 11) -> float:
+    counting, own, alone = fastest([["wc", "-l", log], analyze(log), analyze(log, "--threads", "1")], rounds)
     print(
         f"{name}: {own.seconds:.2f} s, {megabytes_of(log) / own.seconds:,.0f} MB/s, "
         f"{own.seconds / counting.seconds:.1f} times wc -l, {alone.seconds / own.seconds:.2f} times one thread's "
@@ -36,7 +36,7 @@ def against_decompressors(log: Path, plain_seconds: float) -> None:
     for program, suffix in (("zstd", "zst"), ("gzip", "gz")):
         subprocess.run([program, "-qkf", log], check=True)
         packed = Path(f"{log}.{suffix}")
-        own, unpacking = median(analyze(packed), 3).seconds, median([program, "-dc", packed], 1).seconds
+        own, unpacking = (cost.seconds for cost in fastest([analyze(packed), [program, "-dc", packed]], 5))
         ratio = own / max(unpacking, plain_seconds)
         print(f"  as {suffix}: {own:.2f} s; {program} -dc takes {unpacking:.2f} s; {ratio:.2f} times the slower")
 
@@ -67,7 +67,7 @@ def many_small_files(folder: Path) -> None:
     text = logs.sample("mysql").encode("latin-1")
     for number in range(10_000):
         (folder / f"many/{number}.log").write_bytes(text[: text.index(b"# Time", 20_000)])
-    cost = median(analyze(folder / "many"), 3)
+    [cost] = fastest([analyze(folder / "many")], 5)
     print(f"10,000 files of 20 KB: {cost.seconds:.2f} s, {cost.peak_mb:.0f} MB")
     shutil.rmtree(folder / "many")
 
@@ -85,7 +85,7 @@ def main() -> None:
                 against_rival(log_format, folder, megabytes_of(log) / seconds)
         against_wc("mysql, every statement different", logs.write(folder / "big.log", logs.distinct(), megabytes))
         many_small_files(folder)
-        against_wc("mysql, ten times the size", logs.write(folder / "big.log", logs.copies("mysql"), 10 * megabytes))
+        against_wc("mysql, ten times the size", logs.write(folder / "big.log", logs.copies("mysql"), 10 * megabytes), 5)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import statistics
 import subprocess
 import tempfile
 import time
@@ -35,13 +34,17 @@ def once(command: Command) -> Cost:
         return Cost(time.perf_counter() - started, int(peak_kb.read()) / 1000, done.returncode)
 
 
-def median(command: Command, runs: int = 5) -> Cost:
-    """The median of `runs`, after one that fills the page cache."""
+def fastest(commands: list[Command], rounds: int) -> list[Cost]:
+    """Each command's shortest time and largest memory.
+
+    Other work on the machine only ever adds time, and it comes in spells, so the commands take turns.
+    """
     os.sync()
-    costs = [once(command) for _ in range(runs + 1)][1:]
-    if any(cost.exit_code for cost in costs):
-        raise SystemExit(f"failed: {command}")
-    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mb for cost in costs), 0)
+    by_command = list(zip(*([once(command) for command in commands] for _ in range(rounds)), strict=True))
+    for command, costs in zip(commands, by_command, strict=True):
+        if any(cost.exit_code for cost in costs):
+            raise SystemExit(f"failed: {command}")
+    return [Cost(min(cost.seconds for cost in costs), max(cost.peak_mb for cost in costs), 0) for costs in by_command]
 
 
 def analyze(log: Path, *flags: str) -> Command:
