@@ -14,7 +14,7 @@ from pathlib import Path
 import logs
 from measure import Command, analyze, build, fastest, once, statements_reported
 
-# The Perl tools would take minutes on the whole log. Their rate is the same on this much.
+# The Perl tools would take minutes on the whole log.
 RIVAL_MEGABYTES = 30
 
 
