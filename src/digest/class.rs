@@ -134,8 +134,9 @@ impl Class {
         self.durations.percentiles([50, 95, 99]).map(|estimate| estimate.min(longest))
     }
 
-    pub(super) fn rank(&self) -> impl Ord {
-        (Reverse(self.time_us), Reverse(self.calls), self.query_id, self.engine, &self.database, self.quartz.is_some())
+    /// The id settles every tie: database names that are not UTF-8 can differ and still decode alike.
+    pub(super) fn rank(&self, id: u64) -> impl Ord {
+        (Reverse(self.time_us), Reverse(self.calls), self.query_id, self.engine, &self.database, id)
     }
 
     pub(super) fn application(&self, id: u64) -> Application {

@@ -73,9 +73,9 @@ impl Digest {
 
     /// By total time.
     pub fn classes(&self) -> Vec<&Class> {
-        let mut classes: Vec<&Class> = self.classes.values().collect();
-        classes.sort_by(|a, b| a.rank().cmp(&b.rank()));
-        classes
+        let mut classes: Vec<(&u64, &Class)> = self.classes.iter().collect();
+        classes.sort_by(|(a_id, a), (b_id, b)| a.rank(**a_id).cmp(&b.rank(**b_id)));
+        classes.into_iter().map(|(_, class)| class).collect()
     }
 
     /// Adds another file's digest. Past the limit on classes, its lightest new ones join the `(other)` row.
@@ -88,7 +88,7 @@ impl Digest {
         }
         self.servers.place(&mut file.polling);
         let mut classes: Vec<(u64, Class)> = std::mem::take(&mut file.classes).into_iter().collect();
-        classes.sort_by(|(_, a), (_, b)| a.rank().cmp(&b.rank()));
+        classes.sort_by(|(a_id, a), (b_id, b)| a.rank(*a_id).cmp(&b.rank(*b_id)));
         for (id, class) in classes {
             let (id, class) =
                 if self.admission.admits(class.application(id)) { (id, class) } else { class.into_other() };

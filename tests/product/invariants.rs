@@ -62,6 +62,20 @@ const RECORDS: [[&str; 2]; 4] = [
     ],
 ];
 
+#[test]
+fn databases_whose_names_decode_alike_keep_their_order() {
+    // No byte of these is UTF-8, so all the names are shown as one.
+    let log: Vec<u8> = (0xF5..=0xFF_u8)
+        .flat_map(|name| [&b"# Query_time: 1.5\nuse "[..], &[name], b";\nSELECT 1;\n"].concat())
+        .collect();
+    let places = |block_bytes| -> Vec<String> {
+        let queries = rows(&harness::report_on_stream(&log, Some("mysql"), block_bytes)["queries.csv"]);
+        queries.iter().map(|query| query["worst_at"].clone()).collect()
+    };
+    assert_eq!(places(1 << 14).len(), 11);
+    assert_eq!(places(1 << 14), places(16));
+}
+
 proptest! {
     #![proptest_config(seeded(12))]
 
