@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::class::Position;
+use super::sums::Position;
 use crate::parse::{Event, Kind};
 use crate::quartz::Operation;
 

@@ -1,11 +1,12 @@
 //! Percentiles of durations, within 1%. Counts are integers, so a merge gives the same result in any order.
 //!
-//! A log has thousands of classes, most of them rare or narrow. So a histogram is a plain list at first, and later
-//! holds only the buckets between its least and its greatest value.
+//! A log has thousands of classes, most of them rare or narrow. So a histogram is a plain list for as long as
+//! that is smaller, and then counts the buckets between its least and its greatest value.
 
 /// 64 buckets to each power of two put a bucket's middle within 0.8% of any value in it.
 const PRECISION_BITS: u32 = 6;
-const MAX_LISTED: usize = 64;
+/// So short a list is never worth counting.
+const ALWAYS_LISTED: usize = 64;
 
 #[derive(Clone, Debug)]
 pub enum Histogram {
@@ -31,6 +32,13 @@ fn middle_of(bucket: u16) -> u64 {
     least + (1 << shift) / 2
 }
 
+/// A full list doubles, unless the counts would take no more room: each takes that of two entries.
+fn stays_listed(buckets: &Vec<u16>, more: usize) -> bool {
+    let spread = || buckets.iter().max().zip(buckets.iter().min()).map_or(0, |(most, least)| most - least);
+    let length = buckets.len() + more;
+    length <= buckets.capacity().max(ALWAYS_LISTED) || length < usize::from(spread())
+}
+
 impl Histogram {
     #[inline]
     pub fn add(&mut self, value: u64) {
@@ -50,7 +58,7 @@ impl Histogram {
 
     fn make_room(&mut self, bucket: u16, times: u32) {
         match self {
-            Self::Listed(buckets) if buckets.len() + times as usize <= MAX_LISTED => {
+            Self::Listed(buckets) if stays_listed(buckets, times as usize) => {
                 buckets.extend((0..times).map(|_| bucket))
             }
             Self::Listed(buckets) => {
@@ -84,8 +92,16 @@ impl Histogram {
         buckets
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        other.buckets().into_iter().for_each(|(bucket, count)| self.count(bucket, count));
+    pub fn merge(&mut self, mut other: Self) {
+        if matches!(self, Self::Listed(own) if own.is_empty() || matches!(other, Self::Counted { .. })) {
+            std::mem::swap(self, &mut other);
+        }
+        match other {
+            Self::Listed(buckets) => buckets.into_iter().for_each(|bucket| self.count(bucket, 1)),
+            Self::Counted { first_bucket, counts } => {
+                (first_bucket..).zip(counts).for_each(|(bucket, times)| self.count(bucket, times))
+            }
+        }
     }
 
     /// By nearest rank. `None` if nothing was added.
@@ -115,14 +131,14 @@ mod tests {
 
         #[test]
         fn merged_percentiles_are_within_one_percent(
-            mut values in prop::collection::vec((0..48_u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)), 1..400),
+            mut values in prop::collection::vec((0..48_u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)), 1..4000),
             cut in any::<prop::sample::Index>(),
         ) {
             let (mut first, mut second) = (Histogram::default(), Histogram::default());
             let (head, tail) = values.split_at(cut.index(values.len()));
             head.iter().for_each(|&value| first.add(value));
             tail.iter().for_each(|&value| second.add(value));
-            first.merge(&second);
+            first.merge(second);
             values.sort_unstable();
             for (percent, estimate) in [50, 95, 99].into_iter().zip(first.percentiles([50, 95, 99])) {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];

@@ -1,12 +1,14 @@
 //! Totals, histograms and timelines. Nothing here knows a log format.
 //!
-//! A `Tally` adds up whichever blocks its worker gets, and tallies merge exactly in any order. What depends on order
-//! (who waited for whom, what was in flight together) goes through a file's one `Sequence`.
+//! A `Tally` adds up whichever blocks its worker gets, and hands its sums to the file's `Ledger`, where they merge
+//! exactly in any order. What depends on order (who waited for whom, what was in flight together) goes through the
+//! file's `Sequence`.
 
 mod admission;
 mod class;
 mod executions;
 mod histogram;
+mod ledger;
 mod locks;
 mod measures;
 mod polling;
@@ -14,6 +16,7 @@ mod pool;
 mod rows;
 mod sequence;
 mod servers;
+mod sums;
 mod tally;
 mod timeline;
 
@@ -21,13 +24,15 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-pub use class::{Class, Position, SetId};
+pub use class::{Class, SetId};
 pub use executions::Execution;
+pub use ledger::Ledger;
 pub use locks::{Holder, LONG_WAIT_US, Waits};
 pub use measures::{Group, Merge, Span};
 pub use polling::{Costs, PollKey, Poller};
 pub use pool::PoolLevel;
 pub use sequence::{Batch, Sequence};
+pub use sums::Position;
 pub use tally::{Settings, Tally, Totals};
 pub use timeline::{Load, SECOND_US, Timeline};
 
@@ -40,10 +45,12 @@ use servers::Servers;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameId(u64);
 
+/// By the hash of engine, database and text.
+type Classes = HashMap<u64, Box<Class>>;
+
 #[derive(Default)]
 pub struct Digest {
-    /// By the hash of engine, database and text.
-    classes: HashMap<u64, Class>,
+    classes: Classes,
     admission: Admission,
     servers: Servers,
     names: HashMap<NameId, String>,
@@ -72,10 +79,10 @@ impl Digest {
     }
 
     /// By total time.
-    pub fn classes(&self) -> Vec<&Class> {
-        let mut classes: Vec<(&u64, &Class)> = self.classes.iter().collect();
-        classes.sort_by(|(a_id, a), (b_id, b)| a.rank(**a_id).cmp(&b.rank(**b_id)));
-        classes.into_iter().map(|(_, class)| class).collect()
+    pub fn classes(&self, is_wanted: impl Fn(&Class) -> bool) -> Vec<&Class> {
+        let mut classes: Vec<_> = self.classes.iter().filter(|(_, class)| is_wanted(class)).collect();
+        classes.sort_unstable_by(|(a_id, a), (b_id, b)| a.rank(**a_id).cmp(&b.rank(**b_id)));
+        classes.into_iter().map(|(_, class)| &**class).collect()
     }
 
     /// Adds another file's digest. Past the limit on classes, its lightest new ones join the `(other)` row.
@@ -87,26 +94,22 @@ impl Digest {
             self.servers.place(&mut self.polling);
         }
         self.servers.place(&mut file.polling);
-        let mut classes: Vec<(u64, Class)> = std::mem::take(&mut file.classes).into_iter().collect();
-        classes.sort_by(|(a_id, a), (b_id, b)| a.rank(*a_id).cmp(&b.rank(*b_id)));
+        let mut classes: Vec<_> = std::mem::take(&mut file.classes).into_iter().collect();
+        classes.sort_unstable_by(|(a_id, a), (b_id, b)| a.rank(*a_id).cmp(&b.rank(*b_id)));
         for (id, class) in classes {
-            let (id, class) =
-                if self.admission.admits(class.application(id)) { (id, class) } else { class.into_other() };
-            self.add_class(id, class);
+            if self.admission.admits(class.application(id)) {
+                add_class(&mut self.classes, id, class);
+            } else {
+                let other = self.classes.entry(Class::other_id(class.engine));
+                other.or_insert_with(|| Class::other(class.engine)).add(class.sums);
+            }
         }
         self.merge(file);
     }
 
-    fn add_class(&mut self, id: u64, class: Class) {
-        match self.classes.get_mut(&id) {
-            Some(own) => own.merge(class),
-            None => drop(self.classes.insert(id, class)),
-        }
-    }
-
     /// Adds another part of the same file.
     pub fn merge(&mut self, other: Self) {
-        other.classes.into_iter().for_each(|(id, class)| self.add_class(id, class));
+        other.classes.into_iter().for_each(|(id, class)| add_class(&mut self.classes, id, class));
         self.names.extend(other.names);
         self.load.merge(other.load);
         self.polling.merge(other.polling);
@@ -119,6 +122,13 @@ impl Digest {
         merge_maps(&mut self.reported_holders, other.reported_holders);
         merge_maps(&mut self.pools, other.pools);
         merge_maps(&mut self.refused_connections, other.refused_connections);
+    }
+}
+
+fn add_class(classes: &mut Classes, id: u64, class: Box<Class>) {
+    match classes.get_mut(&id) {
+        Some(own) => own.merge(*class),
+        None => drop(classes.insert(id, class)),
     }
 }
 

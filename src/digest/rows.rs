@@ -1,4 +1,4 @@
-//! Finds each event's class. The lexer and the classifier run only for a statement whose key is new.
+//! Finds each event's class. The lexer runs only for a statement whose key is new, and the classifier for a new class.
 
 use std::sync::Arc;
 
@@ -6,64 +6,89 @@ use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::admission::Application;
-use super::class::{Class, SetId, class_id};
+use super::class::{Class, Role, class_id, ends_transaction};
+use super::ledger::Ledger;
+use super::sums::Sums;
 use crate::engine::Engine;
 use crate::parse::Event;
-use crate::quartz::{self, LOCK_NAMES, Operation, Statement, Table};
+use crate::quartz::{self, LOCK_NAMES, Statement, Table};
 use crate::sql::{self, Compared, Shape};
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
-const MAX_KEYS: usize = 1 << 18;
+const MAX_KEYS: usize = 200_000;
+/// More classes than most applications have, in about a megabyte. Past this the sums are handed to the ledger.
+const MAX_OPEN_ROWS: usize = 4096;
 /// Sets apart the key and id of a lock table's statement that names one of Quartz's locks.
 const QUARTZ_LOCK_SALT: u64 = 0x5152_545A;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Quartz(SetId, Operation),
-    EndsTransaction,
-    /// Quartz's only where the lock has one of Quartz's names.
-    MaybeQuartzLock,
-    Other,
+/// What a worker keeps of a class. The rest is in the ledger.
+struct Row {
+    id: u64,
+    query_id: u64,
+    role: Role,
+    /// What the ledger does not have yet.
+    sums: Option<Box<Sums>>,
+    /// The class itself, until the end of the block tells whether it is admitted.
+    applicant: Option<Box<Class>>,
 }
 
-pub struct Row {
-    pub id: u64,
+impl Row {
+    fn new(id: u64, class: &Class) -> Self {
+        Self { id, query_id: class.query_id, role: class.role, sums: None, applicant: None }
+    }
+}
+
+pub struct Found<'r> {
+    pub query_id: u64,
     pub role: Role,
-    pub class: Class,
+    pub sums: &'r mut Sums,
 }
 
 pub struct Rows<'s> {
     engine: Engine,
     prefixes: &'s [String],
+    ledger: &'s Ledger,
     rows: Vec<Row>,
     by_id: HashMap<u64, u32>,
     by_key: HashMap<u64, u32>,
-    /// Rows from here on are new in this block, and not yet admitted.
+    /// The rows that have sums.
+    open: Vec<u32>,
+    /// Rows from here on are new in this block.
     first_new: usize,
     new_keys: Vec<u64>,
     final_roll: Option<Arc<HashSet<u64>>>,
 }
 
 impl<'s> Rows<'s> {
-    pub fn new(engine: Engine, prefixes: &'s [String]) -> Self {
-        let (by_id, by_key) = (HashMap::default(), HashMap::default());
-        Self { engine, prefixes, rows: Vec::new(), by_id, by_key, first_new: 0, new_keys: Vec::new(), final_roll: None }
+    pub fn new(engine: Engine, prefixes: &'s [String], ledger: &'s Ledger) -> Self {
+        let (rows, by_id, by_key, open, new_keys) = Default::default();
+        Self { engine, prefixes, ledger, rows, by_id, by_key, open, first_new: 0, new_keys, final_roll: None }
     }
 
     #[inline]
-    pub fn of(&mut self, event: &Event) -> &mut Row {
+    pub fn of(&mut self, event: &Event) -> Found<'_> {
         let database = event.database.unwrap_or_default();
         let key = sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1);
         let mut index = self.find(key, event, false);
-        if self.rows[index].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
+        if self.rows[index as usize].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
         }
-        &mut self.rows[index]
+        self.opened(index)
     }
 
     #[inline]
-    fn find(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> usize {
-        self.by_key.get(&key).copied().unwrap_or_else(|| self.learn(key, event, is_quartz_lock)) as usize
+    fn find(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> u32 {
+        self.by_key.get(&key).copied().unwrap_or_else(|| self.learn(key, event, is_quartz_lock))
+    }
+
+    #[inline]
+    fn opened(&mut self, index: u32) -> Found<'_> {
+        let Row { query_id, role, sums, .. } = &mut self.rows[index as usize];
+        let sums = sums.get_or_insert_with(|| {
+            self.open.push(index);
+            Box::default()
+        });
+        Found { query_id: *query_id, role: *role, sums }
     }
 
     #[inline(never)]
@@ -71,31 +96,17 @@ impl<'s> Rows<'s> {
         let (engine, database) = (self.engine, event.database.unwrap_or_default());
         let text = sql::normalise(event.sql, engine);
         let id = class_id(engine, database, sql::query_id(&text)) ^ if is_quartz_lock { QUARTZ_LOCK_SALT } else { 0 };
-        let index = match self.by_id.get(&id) {
-            Some(&index) => {
-                let class = &mut self.rows[index as usize].class;
-                if let Some(named) = class.statement().map(|statement| statement.named.folded()) {
-                    class.note_spelling(sql::spelling_of(&named, event.sql, engine));
-                }
-                index
-            }
+        let index = match self.known(id, event) {
+            Some(index) => index,
             None => {
                 let statement = self.classify(&text, event);
                 let is_ordinary = statement.is_none() && !ends_transaction(&text);
                 if is_ordinary && self.final_roll.as_ref().is_some_and(|roll| !roll.contains(&id)) {
                     return self.other();
                 }
-                let is_unproven =
-                    !is_quartz_lock && statement.as_ref().is_some_and(|statement| statement.needs_quartz_lock_name);
-                let ends_transaction = ends_transaction(&text);
-                let class = Class::new(engine, database, text, statement.filter(|_| !is_unproven));
-                let role = match &class.quartz {
-                    Some(quartz) => Role::Quartz(quartz.set, quartz.statement.operation),
-                    None if is_unproven => Role::MaybeQuartzLock,
-                    None if ends_transaction => Role::EndsTransaction,
-                    None => Role::Other,
-                };
-                self.push(Row { id, role, class })
+                let class = Class::new(engine, database, text, statement, is_quartz_lock);
+                let row = Row::new(id, &class);
+                self.push(Row { applicant: Some(class), ..row })
             }
         };
         self.by_key.insert(key, index);
@@ -103,13 +114,31 @@ impl<'s> Rows<'s> {
         index
     }
 
+    /// The row of a class that some worker has met before, perhaps with its table in another spelling.
+    fn known(&mut self, id: u64, event: &Event) -> Option<u32> {
+        let (engine, own) = (self.engine, self.by_id.get(&id).copied());
+        let respell = |class: &mut Class| {
+            if let Some(named) = class.statement().map(|statement| statement.named.folded()) {
+                class.note_spelling(sql::spelling_of(&named, event.sql, engine));
+            }
+            Row::new(id, class)
+        };
+        let row = match own.map(|index| &mut self.rows[index as usize]) {
+            Some(Row { applicant: Some(class), .. }) => respell(class),
+            Some(Row { role: Role::Quartz(..), .. }) | None => self.ledger.with_class(id, respell)?,
+            Some(_) => return own,
+        };
+        own.or_else(|| Some(self.push(row)))
+    }
+
     /// The row of every class past the limit.
     fn other(&mut self) -> u32 {
-        let id = Class::other_id(self.engine);
-        self.by_id
-            .get(&id)
-            .copied()
-            .unwrap_or_else(|| self.push(Row { id, role: Role::Other, class: Class::other(self.engine) }))
+        self.by_id.get(&Class::other_id(self.engine)).copied().unwrap_or_else(|| {
+            let (id, class) = (Class::other_id(self.engine), Class::other(self.engine));
+            let index = self.push(Row::new(id, &class));
+            self.ledger.enter(id, class);
+            index
+        })
     }
 
     fn classify(&self, text: &str, event: &Event) -> Option<Statement> {
@@ -123,29 +152,29 @@ impl<'s> Rows<'s> {
     fn push(&mut self, row: Row) -> u32 {
         let index = self.rows.len() as u32;
         self.by_id.insert(row.id, index);
+        self.open.extend(row.sums.is_some().then_some(index));
         self.rows.push(row);
         index
     }
 
     /// The classes first met in this block, in order.
     pub fn applications(&self) -> impl Iterator<Item = Application> {
-        self.rows[self.first_new..].iter().map(|row| row.class.application(row.id))
+        self.rows[self.first_new..].iter().filter_map(|row| Some(row.applicant.as_ref()?.application(row.id)))
     }
 
     /// Ends the block. `admitted` answers each of `applications`.
     pub fn settle(&mut self, admitted: &[bool], final_roll: Option<Arc<HashSet<u64>>>) {
         self.final_roll = final_roll.or(self.final_roll.take());
         if admitted.contains(&false) {
-            self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
-            let new_rows = self.rows.split_off(self.first_new);
-            new_rows.iter().for_each(|row| _ = self.by_id.remove(&row.id));
-            for (row, &is_admitted) in new_rows.into_iter().zip(admitted) {
-                let (id, class) = if is_admitted { (row.id, row.class) } else { row.class.into_other() };
-                match self.by_id.get(&id) {
-                    Some(&index) => self.rows[index as usize].class.merge(class),
-                    None => _ = self.push(Row { id, class, role: if is_admitted { row.role } else { Role::Other } }),
-                }
+            self.turn_away(admitted);
+        }
+        for row in &mut self.rows[self.first_new..] {
+            if let Some(class) = row.applicant.take() {
+                self.ledger.enter(row.id, class);
             }
+        }
+        if self.open.len() > MAX_OPEN_ROWS {
+            self.hand_over();
         }
         if self.by_key.len() > MAX_KEYS {
             self.by_key.clear();
@@ -154,15 +183,29 @@ impl<'s> Rows<'s> {
         self.first_new = self.rows.len();
     }
 
-    /// A row that only led on to its Quartz twin has nothing in it.
-    pub fn finish(self) -> HashMap<u64, Class> {
-        let is_used = |row: &Row| row.role != Role::MaybeQuartzLock || row.class.calls > 0 || row.class.time_us > 0;
-        self.rows.into_iter().filter(is_used).map(|row| (row.id, row.class)).collect()
+    /// Takes back the rows of the classes that were refused, and adds their sums to `(other)`.
+    fn turn_away(&mut self, admitted: &[bool]) {
+        self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
+        self.open.retain(|&index| (index as usize) < self.first_new);
+        let (mut answers, mut refused) = (admitted.iter(), Sums::default());
+        for row in self.rows.split_off(self.first_new) {
+            if row.applicant.is_some() && answers.next() == Some(&false) {
+                self.by_id.remove(&row.id);
+                refused.merge(*row.sums.unwrap_or_default());
+            } else {
+                self.push(row);
+            }
+        }
+        let other = self.other();
+        self.opened(other).sums.merge(refused);
     }
-}
 
-fn ends_transaction(normalised: &str) -> bool {
-    matches!(normalised, "commit" | "rollback" | "end")
+    pub fn hand_over(&mut self) {
+        for index in self.open.drain(..) {
+            let Row { id, sums, .. } = &mut self.rows[index as usize];
+            self.ledger.with_class(*id, |class| class.add(*sums.take().unwrap_or_default()));
+        }
+    }
 }
 
 /// The value of a column that a statement compares, whether it is written in place or bound.

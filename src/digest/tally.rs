@@ -2,19 +2,24 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::class::{Position, SetId, is_scan};
+use super::class::{Role, SetId};
 use super::executions::Execution;
+use super::ledger::Ledger;
 use super::locks::Holder;
 use super::measures::{Group, Merge, Span, grow};
 use super::polling::{Costs, PollKey, Poller};
-use super::rows::{Role, Rows, value_of};
+use super::rows::{Found, Rows, value_of};
 use super::sequence::{Batch, Lock, Tick};
+use super::sums::{Position, is_scan};
 use super::timeline::{Load, Recorder, SECOND_US};
 use super::{Digest, NameId};
 use crate::engine::Engine;
 use crate::parse::{Event, Kind, Skipped};
 use crate::quartz::{LOCK_NAMES, Operation, Table};
 use crate::sql::{self, Compared};
+
+/// Past this, a worker's timelines go to the ledger. Each visit then brings some blocks' worth.
+const MAX_OWN_CELLS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -77,6 +82,7 @@ pub struct Tally<'s> {
     settings: &'s Settings,
     engine: Engine,
     log: Position,
+    ledger: &'s Ledger,
     rows: Rows<'s>,
     totals: Totals,
     load: Recorder<(), Load>,
@@ -90,12 +96,13 @@ pub struct Tally<'s> {
 }
 
 impl<'s> Tally<'s> {
-    pub fn new(settings: &'s Settings, engine: Engine, log: Position) -> Self {
+    pub fn new(settings: &'s Settings, engine: Engine, log: Position, ledger: &'s Ledger) -> Self {
         Self {
             settings,
             engine,
             log,
-            rows: Rows::new(engine, &settings.table_prefixes),
+            ledger,
+            rows: Rows::new(engine, &settings.table_prefixes, ledger),
             totals: Totals::default(),
             load: Recorder::default(),
             polling: Recorder::default(),
@@ -126,11 +133,21 @@ impl<'s> Tally<'s> {
         self.batch.applications.extend(self.rows.applications());
         in_order(&mut self.batch);
         self.rows.settle(&self.batch.admitted, self.batch.final_roll.take());
+        if self.load.cells() + self.polling.cells() + self.lookups.cells() > MAX_OWN_CELLS
+            && let Some(mut shared) = self.ledger.rest_if_free()
+        {
+            self.load.hand_over(&mut shared.load);
+            self.polling.hand_over(&mut shared.polling);
+            self.lookups.hand_over(&mut shared.lookups);
+        }
     }
 
-    pub fn finish(self) -> (Digest, Totals) {
+    /// Leaves all else in the ledger.
+    pub fn finish(mut self) -> Totals {
+        self.rows.hand_over();
         let (load, polling, lookups) = (self.load.finish(), self.polling.finish(), self.lookups.finish());
-        (Digest { classes: self.rows.finish(), load, polling, lookups, ..self.digest }, self.totals)
+        self.ledger.merge(Digest { load, polling, lookups, ..self.digest });
+        self.totals
     }
 
     #[inline]
@@ -176,9 +193,8 @@ impl<'s> Tally<'s> {
     #[inline]
     fn add_execution(&mut self, event: &Event) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
-        let row = self.rows.of(event);
-        row.class.add(event, position, self.settings.scan_rows, self.settings.keeps_examples);
-        let (role, query_id) = (row.role, row.class.query_id);
+        let Found { query_id, role, sums } = self.rows.of(event);
+        sums.add(event, position, self.settings.scan_rows, self.settings.keeps_examples);
         let calls = u64::from(matches!(event.kind, Kind::Statement | Kind::Summary));
         let time_us = if event.kind == Kind::Plan { 0 } else { event.duration_us };
         self.totals.statements += calls;

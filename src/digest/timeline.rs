@@ -73,11 +73,19 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
         std::iter::successors(first_after((least, i64::MIN)), move |&key| first_after((key, i64::MAX)))
     }
 
+    /// The cells of `key` in order, each with the start of its period of at least `least_width_us`.
+    pub fn cells_by_period(&self, key: K, least_width_us: i64) -> impl Iterator<Item = (i64, &V)> {
+        let period_us = self.period_us(least_width_us);
+        self.cells
+            .range((key, i64::MIN)..(key, i64::MAX))
+            .map(move |((_, start), value)| (floor(*start, period_us), value))
+    }
+
     /// The sum of `keys` in each period of at least `least_width_us`, by the period's start.
     pub fn periods(&self, keys: impl IntoIterator<Item = K>, least_width_us: i64) -> BTreeMap<i64, V> {
         let mut periods = BTreeMap::<i64, V>::new();
-        for ((_, start), value) in keys.into_iter().flat_map(|key| self.cells.range((key, i64::MIN)..(key, i64::MAX))) {
-            periods.entry(floor(*start, self.period_us(least_width_us))).or_default().merge(value);
+        for (start, value) in keys.into_iter().flat_map(|key| self.cells_by_period(key, least_width_us)) {
+            periods.entry(start).or_default().merge(value);
         }
         periods
     }
@@ -118,6 +126,17 @@ impl<K: Copy + Ord, V: Merge> Recorder<K, V> {
         if let Some((key, bucket, value)) = self.open.take() {
             self.timeline.add(key, bucket.start, &value);
         }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.timeline.cells.len()
+    }
+
+    /// Starts afresh, in buckets as wide as those of `shared`.
+    pub fn hand_over(&mut self, shared: &mut Timeline<K, V>) {
+        self.close();
+        shared.merge(std::mem::take(&mut self.timeline));
+        self.timeline.width = shared.width;
     }
 
     pub fn finish(mut self) -> Timeline<K, V> {

@@ -5,7 +5,7 @@ mod container;
 mod discover;
 mod source;
 
-pub use blocks::{Blocks, Buffer, Framing};
+pub use blocks::{Block, Blocks, Buffer, Framing};
 pub use container::{OpenError, Opener};
 pub use discover::{Found, discover};
 pub use source::Source;

@@ -26,9 +26,13 @@ impl<'a, T> Turnstile<'a, T> {
         Self { turn: AtomicU64::new(0), value: Mutex::new(value), advanced: Condvar::new(), left: Mutex::default() }
     }
 
+    pub fn is_early(&self, ticket: u64) -> bool {
+        self.turn.load(Ordering::Acquire) < ticket
+    }
+
     /// Runs `step` once every earlier ticket has passed, and then the steps that were left behind it.
     pub fn pass(&self, ticket: u64, step: impl FnOnce(&mut T)) {
-        let is_early = || self.turn.load(Ordering::Acquire) < ticket;
+        let is_early = || self.is_early(ticket);
         (0..YIELDS_BEFORE_SLEEP).take_while(|_| is_early()).for_each(|_| std::thread::yield_now());
         let mut value =
             self.advanced.wait_while(locked(&self.value), |_| is_early()).unwrap_or_else(PoisonError::into_inner);

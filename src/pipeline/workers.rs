@@ -10,9 +10,9 @@ use std::sync::{Mutex, PoisonError};
 use bumpalo::Bump;
 
 use super::turnstile::Turnstile;
-use crate::digest::{self, Batch, Digest, Position, Sequence, Tally, Totals};
-use crate::input::{Blocks, Buffer};
-use crate::parse::{self, Caches, Carry, Grammar, Parsing, Skip};
+use crate::digest::{self, Batch, Digest, Ledger, Position, Sequence, Tally, Totals};
+use crate::input::{Block, Blocks, Buffer};
+use crate::parse::{self, Caches, Carry, Event, Grammar, Parsing, Skip};
 
 /// How far the reading got.
 pub struct Reach {
@@ -32,13 +32,33 @@ pub struct Job<'a> {
     pub log: Position,
 }
 
-impl<'a> Job<'a> {
+/// A worker's memory for one block.
+struct Workspace<'o> {
+    buffer: Buffer,
+    arena: Bump,
+    caches: Caches<'o>,
+    expected_events: usize,
+}
+
+/// A block that waits to be settled.
+struct Parsed<'w> {
+    block: Block,
+    events: Vec<Event<'w>>,
+    lines: u64,
+    records: u64,
+    assumed_zone: bool,
+    arena: &'w Bump,
+}
+
+impl Job<'_> {
     pub fn run(&self, carry: Carry, sequence: Sequence) -> (Digest, Totals, Reach) {
         let reach =
             Reach { carry, bytes: 0, records: 0, has_unfinished_record: false, assumed_zone: false, error: None };
-        let (settling, sequencing, tallies) = (Turnstile::new(reach), Turnstile::new(sequence), Mutex::new(Vec::new()));
-        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(&settling, &sequencing))) {
-            Ok(tally) => tallies.lock().unwrap_or_else(PoisonError::into_inner).extend(tally.map(Tally::finish)),
+        let (settling, sequencing) = (Turnstile::new(reach), Turnstile::new(sequence));
+        let (ledger, totals) = (Ledger::default(), Mutex::new(Totals::default()));
+        let new_tally = || Tally::new(self.digest_settings, self.grammar.engine, self.log, &ledger);
+        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tally(), &settling, &sequencing))) {
+            Ok(own) => totals.lock().unwrap_or_else(PoisonError::into_inner).merge(own),
             Err(panic) => {
                 settling.abandon();
                 sequencing.abandon();
@@ -51,53 +71,68 @@ impl<'a> Job<'a> {
             work();
         });
 
-        let (mut reach, mut sequence, mut last) = (settling.into_inner(), sequencing.into_inner(), self.tally());
+        let (mut reach, mut sequence, mut last) = (settling.into_inner(), sequencing.into_inner(), new_tally());
         last.add(&reach.carry.finish(&Bump::new()), |batch| sequence.advance(batch));
-        let (mut digest, mut totals) = (sequence.finish(), Totals::default());
-        for (part, part_totals) in
-            tallies.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().chain([last.finish()])
-        {
-            digest.merge(part);
-            totals.merge(part_totals);
-        }
+        let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+        totals.merge(last.finish());
+        let mut digest = ledger.finish();
+        digest.merge(sequence.finish());
         (digest, totals, reach)
     }
 
-    fn tally(&self) -> Tally<'a> {
-        Tally::new(self.digest_settings, self.grammar.engine, self.log)
+    fn work(&self, mut tally: Tally, settling: &Turnstile<Reach>, sequencing: &Turnstile<Sequence>) -> Totals {
+        let [mut usual, mut spare] = [(); 2].map(|()| Workspace {
+            buffer: Buffer::default(),
+            arena: Bump::new(),
+            caches: Caches::new(self.parse_options),
+            expected_events: 0,
+        });
+        while let Some(first) = self.parse_next(&mut usual) {
+            // Cores differ in speed. One that only waited for its turn would be held to the pace of the slowest.
+            let second = settling.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
+            for parsed in [Some(first), second].into_iter().flatten() {
+                let ticket = parsed.block.index;
+                tally.add(&parsed.settle(settling), |batch| hand_on(batch, ticket, sequencing));
+            }
+        }
+        tally.finish()
     }
 
-    /// `None` if every block was taken before this worker started.
-    fn work(&self, settling: &Turnstile<Reach>, sequencing: &Turnstile<Sequence>) -> Option<Tally<'a>> {
-        let (mut buffer, mut arena, mut caches) = (Buffer::default(), Bump::new(), Caches::new(self.parse_options));
-        let (mut tally, mut expected_events) = (None, 0);
-        while let Some(block) = self.blocks.next(&mut buffer) {
-            arena.reset();
-            let mut parsing = Parsing::new(&arena, &mut caches, expected_events);
-            let lines = (self.grammar.parse)(buffer.text(&block), &mut parsing);
-            if block.dropped_lines.is_some() {
-                parsing.skip(lines, Skip::TooLarge);
-            }
-            let Parsing { mut events, records, caches, .. } = parsing;
-            expected_events = events.capacity();
-            settling.pass(block.index, |reach| {
-                reach.carry.settle(&mut events, lines + block.dropped_lines.unwrap_or(0), &arena);
-                reach.bytes += block.source_bytes;
-                reach.records += records;
-                reach.has_unfinished_record |= block.has_unfinished_record;
-                reach.assumed_zone |= caches.assumed_zone();
-                reach.error = reach.error.take().or(block.error);
-            });
-            let in_order = |batch: &mut Batch| {
-                if batch.needs_answer() {
-                    sequencing.pass(block.index, |sequence| sequence.advance(batch));
-                } else {
-                    let mut batch = batch.take();
-                    sequencing.pass_or_leave(block.index, move |sequence| sequence.advance(&mut batch));
-                }
-            };
-            tally.get_or_insert_with(|| self.tally()).add(&events, in_order);
+    fn parse_next<'w>(&self, workspace: &'w mut Workspace) -> Option<Parsed<'w>> {
+        let Workspace { buffer, arena, caches, expected_events } = workspace;
+        let block = self.blocks.next(buffer)?;
+        arena.reset();
+        let mut parsing = Parsing::new(arena, caches, *expected_events);
+        let lines = (self.grammar.parse)(buffer.text(&block), &mut parsing);
+        if block.dropped_lines.is_some() {
+            parsing.skip(lines, Skip::TooLarge);
         }
-        tally
+        let Parsing { events, records, caches, arena } = parsing;
+        *expected_events = events.capacity();
+        let lines = lines + block.dropped_lines.unwrap_or(0);
+        Some(Parsed { block, events, lines, records, assumed_zone: caches.assumed_zone(), arena })
+    }
+}
+
+impl<'w> Parsed<'w> {
+    fn settle(mut self, settling: &Turnstile<Reach>) -> Vec<Event<'w>> {
+        settling.pass(self.block.index, |reach| {
+            reach.carry.settle(&mut self.events, self.lines, self.arena);
+            reach.bytes += self.block.source_bytes;
+            reach.records += self.records;
+            reach.has_unfinished_record |= self.block.has_unfinished_record;
+            reach.assumed_zone |= self.assumed_zone;
+            reach.error = reach.error.take().or(self.block.error);
+        });
+        self.events
+    }
+}
+
+fn hand_on(batch: &mut Batch, ticket: u64, sequencing: &Turnstile<Sequence>) {
+    if batch.needs_answer() {
+        sequencing.pass(ticket, |sequence| sequence.advance(batch));
+    } else {
+        let mut batch = batch.take();
+        sequencing.pass_or_leave(ticket, move |sequence| sequence.advance(&mut batch));
     }
 }

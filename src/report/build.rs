@@ -54,7 +54,7 @@ pub fn measures(figures: &[Figure]) -> Vec<Measure> {
 }
 
 pub fn build(analysis: &Analysis, assessment: &Assessment, settings: &Settings) -> Report {
-    let (wording, classes) = (&settings.wording, analysis.digest.classes());
+    let (wording, classes) = (&settings.wording, analysis.digest.classes(|_| true));
     let mut findings: Vec<Finding> = assessment.findings.iter().map(|found| finding(found, settings)).collect();
     findings.sort_by_key(|finding| !finding.is_problem());
     let (changes, baseline) =
@@ -65,7 +65,7 @@ pub fn build(analysis: &Analysis, assessment: &Assessment, settings: &Settings) 
         place: place(&health.scope, None, wording.lang),
         summary: health.summary.clone(),
     });
-    let total_us = classes.iter().map(|class| class.time_us).fold(0, u64::saturating_add);
+    let total_us = classes.iter().map(|class| class.sums.time_us).fold(0, u64::saturating_add);
     let mut report = Report {
         wording: wording.clone(),
         verdict: Verdict::CannotTell,
@@ -186,8 +186,9 @@ fn share(part: u64, whole: u64) -> Option<f64> {
 }
 
 fn query(class: &Class, total_us: u64, analysis: &Analysis, wording: &Wording) -> QueryRow {
-    let [p50_us, p95_us, p99_us] = class.percentiles_us();
+    let [p50_us, p95_us, p99_us] = class.sums.percentiles_us();
     let worst_at = class
+        .sums
         .worst
         .and_then(|(_, std::cmp::Reverse(at))| Some(format!("{}:{}", printable(&analysis.log_at(at)?.name), at.line)));
     QueryRow {
@@ -196,27 +197,27 @@ fn query(class: &Class, total_us: u64, analysis: &Analysis, wording: &Wording) -
         database: name(&class.database),
         quartz_table: class.statement().map_or("", |statement| statement.table.name()),
         operation: class.operation().map_or("", Operation::id),
-        calls: class.calls,
-        total_time_us: class.time_us,
-        time_share: share(class.time_us, total_us),
+        calls: class.sums.calls,
+        total_time_us: class.sums.time_us,
+        time_share: share(class.sums.time_us, total_us),
         p50_us,
         p95_us,
         p99_us,
-        max_us: class.worst.map(|(duration_us, _)| duration_us),
-        lock_time_us: class.lock_us,
+        max_us: class.sums.worst.map(|(duration_us, _)| duration_us),
+        lock_time_us: class.sums.lock_us,
         lock_wait_us: class.lock_wait_us(),
         lock_failures: [Failure::Deadlock, Failure::LockTimeout, Failure::Serialization]
-            .map(|failure| class.failed(failure).0)
+            .map(|failure| class.sums.failed(failure).0)
             .iter()
             .sum(),
-        rows_examined: class.rows_examined,
-        rows_sent: class.rows_sent,
-        scan_calls: class.rows_examined.map(|_| class.scan_calls),
-        first_seen: class.span.first().map(|us| wording.iso(us)),
-        last_seen: class.span.last().map(|us| wording.iso(us)),
+        rows_examined: class.sums.rows_examined,
+        rows_sent: class.sums.rows_sent,
+        scan_calls: class.sums.rows_examined.map(|_| class.sums.scan_calls),
+        first_seen: class.sums.span.first().map(|us| wording.iso(us)),
+        last_seen: class.sums.span.last().map(|us| wording.iso(us)),
         worst_at,
         query: printable(&class.text),
-        example: class.example.as_ref().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
+        example: class.sums.example.as_ref().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
     }
 }
 
@@ -237,11 +238,11 @@ fn tables(classes: &[&Class]) -> Vec<TableRow> {
             pool_share: None,
             handbook_pool_impact: table.facts().handbook_pool_impact,
         });
-        *if statement.verb == Verb::Select { &mut row.reads } else { &mut row.writes } += class.calls;
-        row.total_time_us = row.total_time_us.saturating_add(class.time_us);
+        *if statement.verb == Verb::Select { &mut row.reads } else { &mut row.writes } += class.sums.calls;
+        row.total_time_us = row.total_time_us.saturating_add(class.sums.time_us);
         row.lock_wait_us = row.lock_wait_us.into_iter().chain(class.lock_wait_us()).reduce(u64::saturating_add);
-        row.rows_examined = row.rows_examined.into_iter().chain(class.rows_examined).reduce(u64::saturating_add);
-        set_us.entry(set).and_modify(|sum| *sum = sum.saturating_add(class.time_us)).or_insert(class.time_us);
+        row.rows_examined = row.rows_examined.into_iter().chain(class.sums.rows_examined).reduce(u64::saturating_add);
+        set_us.entry(set).and_modify(|sum| *sum = sum.saturating_add(class.sums.time_us)).or_insert(class.sums.time_us);
     }
     let mut rows: Vec<_> = rows
         .into_iter()
@@ -252,7 +253,7 @@ fn tables(classes: &[&Class]) -> Vec<TableRow> {
 }
 
 fn clients(digest: &Digest, classes: &[&Class], wording: &Wording) -> Vec<ClientRow> {
-    let sets: BTreeMap<_, _> = classes.iter().filter_map(|class| Some((class.quartz.as_ref()?.set, class))).collect();
+    let sets: BTreeMap<_, _> = classes.iter().filter_map(|class| Some((class.set()?, class))).collect();
     let row = |(&(set, client), level): (_, &crate::digest::PoolLevel)| {
         let class = sets.get(&set)?;
         Some(ClientRow {

@@ -118,10 +118,10 @@ pub fn row(log: &Log, wording: &Wording) -> InputRow {
 
 pub fn coverage(logs: &[Log], classes: &[&Class], wording: &Wording) -> Coverage {
     let lang = wording.lang;
-    let statements = classes.iter().map(|class| class.calls).sum();
-    let quartz = || classes.iter().filter(|class| class.quartz.is_some());
-    let quartz_statements = quartz().map(|class| class.calls).sum();
-    let quartz_time = duration(quartz().map(|class| class.time_us).fold(0, u64::saturating_add));
+    let statements = classes.iter().map(|class| class.sums.calls).sum();
+    let quartz = || classes.iter().filter(|class| class.set().is_some());
+    let quartz_statements = quartz().map(|class| class.sums.calls).sum();
+    let quartz_time = duration(quartz().map(|class| class.sums.time_us).fold(0, u64::saturating_add));
     let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));
     let period = wording
         .span(Span::sum(logs.iter().map(|log| &log.totals.span)))

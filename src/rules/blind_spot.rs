@@ -253,14 +253,14 @@ fn slow_statements(set: &TableSet, findings: &[Finding], evidence: &Evidence) ->
                 == (scope.engine, &scope.database, &scope.prefix)
     });
     let (class, statement) = set.classes.iter().filter(|_| !is_explained).find(|(class, statement)| {
-        statement.operation != Operation::RowLock && class.percentiles_us()[2] >= Some(SLOW_US)
+        statement.operation != Operation::RowLock && class.sums.percentiles_us()[2] >= Some(SLOW_US)
     })?;
     let summary = say!(
         lang,
         "{name} took up to {longest}, and the log does not show why",
         "{name} 最长耗时 {longest}，日志看不出原因",
         name = statement.operation.id(),
-        longest = duration(class.worst?.0),
+        longest = duration(class.sums.worst?.0),
     );
     let remedy = say!(
         lang,

@@ -75,15 +75,18 @@ impl<'a> Evidence<'a> {
 }
 
 fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
-    let classes: Vec<_> =
-        digest.classes().into_iter().filter_map(|class| Some((class, class.quartz.as_deref()?))).collect();
+    let classes: Vec<_> = digest
+        .classes(|class| class.set().is_some())
+        .into_iter()
+        .filter_map(|class| Some((class, class.statement()?, class.set()?)))
+        .collect();
     let mut databases = BTreeMap::<(Engine, String), std::collections::BTreeSet<&str>>::new();
-    for (class, quartz) in classes.iter().filter(|(class, _)| !class.database.is_empty()) {
-        databases.entry((class.engine, quartz.statement.prefix())).or_default().insert(&class.database);
+    for (class, statement, _) in classes.iter().filter(|(class, ..)| !class.database.is_empty()) {
+        databases.entry((class.engine, statement.prefix())).or_default().insert(&class.database);
     }
     let mut sets = BTreeMap::new();
-    for (class, quartz) in classes {
-        let prefix = quartz.statement.prefix();
+    for (class, statement, id) in classes {
+        let prefix = statement.prefix();
         // A slice of MySQL's log does not name its database until the next `use`.
         let only_known = databases
             .get(&(class.engine, prefix.clone()))
@@ -94,10 +97,10 @@ fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
             .entry((class.engine, database, prefix.clone()))
             .or_insert_with(|| TableSet::new(class.engine, database, prefix));
         set.is_only_database = only_known.is_some();
-        if !set.ids.contains(&quartz.set) {
-            set.ids.push(quartz.set);
+        if !set.ids.contains(&id) {
+            set.ids.push(id);
         }
-        set.classes.push((class, &quartz.statement));
+        set.classes.push((class, statement));
     }
     sets.into_values().collect()
 }

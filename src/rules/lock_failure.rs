@@ -44,9 +44,9 @@ const FAILURES: [Failure; 3] = [Failure::Deadlock, Failure::LockTimeout, Failure
 const CRITICAL_FAILURES: u64 = 10;
 
 fn failures(class: &Class, statement: &Statement, failure: Failure) -> (u64, Span) {
-    let (count, span) = class.failed(failure);
+    let (count, span) = class.sums.failed(failure);
     let only_waits = failure == Failure::LockTimeout && statement.operation == Operation::RowLock;
-    let (timed_out, when) = if only_waits { class.failed(Failure::StatementTimeout) } else { Default::default() };
+    let (timed_out, when) = if only_waits { class.sums.failed(Failure::StatementTimeout) } else { Default::default() };
     (count + timed_out, Span::sum([&span, &when]))
 }
 
@@ -58,7 +58,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
             .filter_map(|(index, failure)| finding(index, failure, set, evidence))
             .collect();
         let would_show = evidence.logs_of(set.engine).all(|log| log.totals.shows_errors || log.totals.statements == 0);
-        if found.is_empty() && would_show && set.class(Operation::RowLock).is_some_and(|class| class.calls > 0) {
+        if found.is_empty() && would_show && set.class(Operation::RowLock).is_some_and(|class| class.sums.calls > 0) {
             assessment.health.push(Health {
                 rule: &RULE,
                 scope: set.scope(),
@@ -72,7 +72,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
 }
 
 fn figure(failed: u64, set: &TableSet) -> Figure {
-    let calls: u64 = set.classes.iter().map(|(class, _)| class.calls).sum();
+    let calls: u64 = set.classes.iter().map(|(class, _)| class.sums.calls).sum();
     Figure { measure: "failures_per_1000_calls", value: 1000.0 * failed as f64 / calls.max(failed) as f64 }
 }
 

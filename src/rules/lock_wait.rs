@@ -2,7 +2,7 @@ use super::evidence::{Evidence, TableSet};
 use super::shared::waiting::{Cause, LEAST_LONG_WAITS, PERIOD_US, Waiting};
 use super::shared::{advice, probes};
 use super::{Assessment, Confidence, Figure, Finding, Health, Rule, Severity};
-use crate::digest::{Group, Holder, LONG_WAIT_US, Merge, NameId, Waits};
+use crate::digest::{Class, Group, Holder, LONG_WAIT_US, Merge, NameId, Waits};
 use crate::engine::Engine;
 use crate::lang::{Text, say};
 use crate::quartz::{Client, Operation, Table};
@@ -70,7 +70,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
         } else if all.attempts > 2 * all.waited.calls {
             let (attempts, longest) = (
                 count(all.attempts),
-                duration(set.class(Operation::RowLock).and_then(|class| class.worst).map_or(0, |(us, _)| us)),
+                duration(set.class(Operation::RowLock).and_then(|class| class.sums.worst).map_or(0, |(us, _)| us)),
             );
             let summary = say!(
                 evidence.lang,
@@ -171,18 +171,17 @@ fn meanwhile(waiting: &Waiting, set: &TableSet, evidence: &Evidence) -> String {
             name = operation.map_or("COMMIT", Operation::id),
         ),
         (Cause::Saturation, _) => {
-            let classes = evidence.digest.classes();
-            let commit = classes.iter().find(|class| {
-                (class.engine, class.text.as_str()) == (set.engine, "commit")
-                    && class.database == set.database
-                    && class.calls > 0
-            });
+            let is_commit = |class: &Class| {
+                (class.engine, &*class.database, &*class.text) == (set.engine, &set.database, "commit")
+                    && class.sums.calls > 0
+            };
+            let commit = evidence.digest.classes(is_commit).first().copied();
             let commits = commit.map(|class| {
                 say!(
                     lang,
                     " A commit took {mean} on average.",
                     "COMMIT 平均耗时 {mean}。",
-                    mean = duration(class.time_us / class.calls)
+                    mean = duration(class.sums.time_us / class.sums.calls)
                 )
             });
             say!(

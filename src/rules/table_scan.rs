@@ -41,7 +41,7 @@ fn shipped_index(statement: &Statement) -> Option<Columns> {
 fn may_need_all_rows(suspect: &Suspect) -> bool {
     let statement = suspect.statement;
     let is_keyed = [Columns::JOB_KEY, statement.table.facts().key].into_iter().any(|key| statement.pinned.has(key));
-    statement.verb == Verb::Other || (statement.verb != Verb::Select && !suspect.class.shows_changes && !is_keyed)
+    statement.verb == Verb::Other || (statement.verb != Verb::Select && !suspect.class.sums.shows_changes && !is_keyed)
 }
 
 fn check(evidence: &Evidence, assessment: &mut Assessment) {

@@ -142,12 +142,12 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
     };
     let mut schedulers = BTreeMap::<Poller, BTreeMap<i64, Period>>::new();
     for key in set.ids.iter().flat_map(|&id| keys_of(id)) {
-        for (start, costs) in digest.polling.periods([key], PERIOD_US) {
+        for (start, costs) in digest.polling.cells_by_period(key, PERIOD_US) {
             let period = schedulers.entry(key.poller).or_default().entry(start).or_default();
             match key.operation {
-                Operation::AcquireTriggers => period.polls.merge(&costs),
-                Operation::MisfireCount => period.counts.merge(&costs),
-                _ => period.scans.merge(&costs),
+                Operation::AcquireTriggers => period.polls.merge(costs),
+                Operation::MisfireCount => period.counts.merge(costs),
+                _ => period.scans.merge(costs),
             }
         }
     }

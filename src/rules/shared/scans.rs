@@ -53,8 +53,8 @@ impl Suspect<'_> {
 
     fn figures(&self) -> Vec<Figure> {
         let class = self.class;
-        let rows = class.rows_examined.map(|rows| Figure::rows_per_call(rows, class.measured_calls));
-        rows.into_iter().chain([Figure::ms_per_call(class.time_us, class.calls)]).collect()
+        let rows = class.sums.rows_examined.map(|rows| Figure::rows_per_call(rows, class.sums.measured_calls));
+        rows.into_iter().chain([Figure::ms_per_call(class.sums.time_us, class.sums.calls)]).collect()
     }
 }
 
@@ -75,26 +75,24 @@ pub fn suspects<'a>(
         statement.operation == Operation::AcquireTriggers || (statement.operation.is_polling() && polling_is_reported)
     };
     let mut suspects = Vec::new();
-    for &(class, statement) in set
-        .classes
-        .iter()
-        .filter(|(class, statement)| class.calls > 0 && Filter::of(statement) == filter && !is_elsewhere(statement))
-    {
-        let median_us = class.percentiles_us()[0].unwrap_or(0);
+    for &(class, statement) in set.classes.iter().filter(|(class, statement)| {
+        class.sums.calls > 0 && Filter::of(statement) == filter && !is_elsewhere(statement)
+    }) {
+        let median_us = class.sums.percentiles_us()[0].unwrap_or(0);
         // A write or a lookup by key is slow because it waits. So is any outlier that crosses a log's threshold.
         let time_tells = statement.verb == Verb::Select
             && !statement.pinned.has(statement.table.facts().key)
             && statement.table != Table::Locks
-            && (filter != Filter::Other || are_representative(lookups, class.calls));
-        let scans = match class.measured_calls {
-            0 if time_tells && suggests_scan(class.calls, median_us, lookups) => class.calls,
-            _ => class.scan_calls,
+            && (filter != Filter::Other || are_representative(lookups, class.sums.calls));
+        let scans = match class.sums.measured_calls {
+            0 if time_tells && suggests_scan(class.sums.calls, median_us, lookups) => class.sums.calls,
+            _ => class.sums.scan_calls,
         };
         let suspect = Suspect { class, statement, scans };
-        let was_quick = rules_out_scan(class.calls, median_us, lookups) && are_representative(lookups, 0);
+        let was_quick = rules_out_scan(class.sums.calls, median_us, lookups) && are_representative(lookups, 0);
         if scans > 0 || filter == Filter::JobData {
             suspects.push(suspect);
-        } else if class.measured_calls > 0 || was_quick {
+        } else if class.sums.measured_calls > 0 || was_quick {
             assessment.health.push(Health {
                 rule,
                 scope: set.scope(),
@@ -120,10 +118,10 @@ pub fn finding(
     let lang = evidence.lang;
     let worst = suspects.iter().find(|suspect| suspect.is_repeated()).or(suspects.first())?;
     let (class, table) = (worst.class, set.shown_name(worst.statement.table));
-    let (calls, mean) = (count(class.calls), duration(class.time_us / class.calls));
-    let summary = match class.scan_rows.checked_div(class.scan_calls) {
+    let (calls, mean) = (count(class.sums.calls), duration(class.sums.time_us / class.sums.calls));
+    let summary = match class.sums.scan_rows.checked_div(class.sums.scan_calls) {
         Some(rows) => {
-            let (scans, rows) = (count(class.scan_calls), count(rows));
+            let (scans, rows) = (count(class.sums.scan_calls), count(rows));
             say!(
                 lang,
                 "{scans} of {calls} {subject} read {rows} rows of {table}",
@@ -138,22 +136,22 @@ pub fn finding(
     };
     let describe = |suspect: &Suspect| {
         let class = suspect.class;
-        let (calls, total) = (counted(class.calls, "call", lang), duration(class.time_us));
+        let (calls, total) = (counted(class.sums.calls, "call", lang), duration(class.sums.time_us));
         let text = &class.text[..class.text.floor_char_boundary(QUOTED_BYTES)];
         let more = if text.len() < class.text.len() { "…" } else { "" };
         say!(lang, "{calls}, {total} in all: {text}{more}.", "{calls} 次，合计 {total}：{text}{more}。")
     };
-    let periods = vec![Span::sum(suspects.iter().map(|suspect| &suspect.class.span))];
+    let periods = vec![Span::sum(suspects.iter().map(|suspect| &suspect.class.sums.span))];
     let unlisted = suspects.len().checked_sub(LISTED).filter(|&more| more > 0);
     let unlisted =
         unlisted.map(|more| say!(lang, "{more} more are in queries.csv.", "另有 {more} 类语句见 queries.csv。"));
     Some(Finding {
         severity: if worst.is_repeated() { Severity::Warning } else { Severity::Info },
-        confidence: if class.scan_calls > 0 { Confidence::Confirmed } else { Confidence::Likely },
+        confidence: if class.sums.scan_calls > 0 { Confidence::Confirmed } else { Confidence::Likely },
         table: Some(worst.statement.table),
         query_id: Some(class.query_id),
-        calls: Some(suspects.iter().map(|suspect| suspect.class.calls).sum()),
-        time_us: Some(suspects.iter().map(|suspect| suspect.class.time_us).fold(0, u64::saturating_add)),
+        calls: Some(suspects.iter().map(|suspect| suspect.class.sums.calls).sum()),
+        time_us: Some(suspects.iter().map(|suspect| suspect.class.sums.time_us).fold(0, u64::saturating_add)),
         figures: worst.figures(),
         evidence: suspects
             .iter()
