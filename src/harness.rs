@@ -51,9 +51,14 @@ pub(crate) fn analyse(log: &[u8], settings: &pipeline::Settings) -> Analysis {
 
 fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
     let rules = rules::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
-    let report = report::build(analysis, &rules::assess(&analysis.evidence(&rules)), &report::Settings::default());
-    let files = report.files(false, false).expect("writing to memory succeeds");
-    files.into_iter().map(|(name, bytes)| (name, String::from_utf8(bytes).expect("reports are UTF-8"))).collect()
+    let report_settings = report::Settings::default();
+    let report = report::build(analysis, &rules::assess(&analysis.evidence(&rules)), &report_settings);
+    let text = |file: report::File| {
+        let mut bytes = Vec::new();
+        (file.write)(&mut bytes).expect("writing to memory succeeds");
+        (file.name, String::from_utf8(bytes).expect("reports are UTF-8"))
+    };
+    report.files(false, false).into_iter().map(text).collect()
 }
 
 /// The reports on a log in memory, read as a stream. `format` overrides detection.

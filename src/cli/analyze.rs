@@ -21,18 +21,10 @@ pub fn run(settings: Settings) -> Result<Exit, String> {
         .num_threads(settings.threads)
         .build()
         .map_err(|error| format!("--threads: {error}"))?;
-    let report = pool.install(|| write_report(&settings))?;
-    if !(settings.is_quiet && report.is_clean()) {
-        print(&report::summary(&report, &settings.out));
-    }
-    Ok(match () {
-        () if !report.coverage.is_complete => Exit::InputLost,
-        () if settings.fail_on.is_some_and(|least| report.worst() >= Some(least)) => Exit::Found,
-        () => Exit::Done,
-    })
+    pool.install(|| analyze(&settings))
 }
 
-fn write_report(settings: &Settings) -> Result<Report, String> {
+fn analyze(settings: &Settings) -> Result<Exit, String> {
     let (wording, lang) = (&settings.report.wording, settings.report.wording.lang);
     let unwritable = |error| {
         say!(
@@ -75,17 +67,28 @@ fn write_report(settings: &Settings) -> Result<Report, String> {
         .map(|writer| writer.into_inner().unwrap_or_else(PoisonError::into_inner).finish())
         .transpose()
         .map_err(unwritable)?;
-    report
-        .files(settings.with_bom, statements.is_some())
-        .and_then(|files| folder.replace(&files, statements))
-        .map_err(unwritable)?;
+    folder.replace(&report.files(settings.with_bom, statements.is_some()), statements).map_err(unwritable)?;
     // Only now do the records count as read. A run that ends any earlier leaves them all to the next one.
     if let (Some(state), Some(bookmarks), Some(path)) = (state, bookmarks, &settings.state) {
         state
             .save(bookmarks.into_inner().unwrap_or_else(PoisonError::into_inner))
             .map_err(|error| state_problem(path, error.into(), lang))?;
     }
-    Ok(report)
+    let exit = conclude(report, settings);
+    // Freeing a large digest takes a while, and the program need not wait for it.
+    rayon::spawn(move || drop(analysis));
+    Ok(exit)
+}
+
+fn conclude(report: Report, settings: &Settings) -> Exit {
+    if !(settings.is_quiet && report.is_clean()) {
+        print(&report::summary(&report, &settings.out));
+    }
+    match () {
+        () if !report.coverage.is_complete => Exit::InputLost,
+        () if settings.fail_on.is_some_and(|least| report.worst() >= Some(least)) => Exit::Found,
+        () => Exit::Done,
+    }
 }
 
 /// Names what was lost, and fails if nothing at all was read.

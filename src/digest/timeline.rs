@@ -81,6 +81,11 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
             .map(move |((_, start), value)| (floor(*start, period_us), value))
     }
 
+    pub fn period_count(&self, key: K, least_width_us: i64) -> usize {
+        let mut last = None;
+        self.cells_by_period(key, least_width_us).filter(|&(start, _)| last.replace(start) != Some(start)).count()
+    }
+
     /// The sum of `keys` in each period of at least `least_width_us`, by the period's start.
     pub fn periods(&self, keys: impl IntoIterator<Item = K>, least_width_us: i64) -> BTreeMap<i64, V> {
         let mut periods = BTreeMap::<i64, V>::new();

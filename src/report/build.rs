@@ -6,14 +6,12 @@ use serde::Deserialize;
 
 use super::changes::{self, Baseline};
 use super::inputs;
-use super::model::{
-    ClientRow, Finding, Fix, Healthy, Measure, QueryRow, Report, TableRow, Timeline, Verdict, query_id_text,
-};
+use super::model::{ClientRow, Finding, Fix, Healthy, Measure, Report, TableRow, Timeline, Verdict, query_id_text};
+use super::queries::Queries;
 use crate::digest::{Class, Digest, Merge, SECOND_US, Span};
 use crate::lang::{Lang, say};
-use crate::parse::Failure;
 use crate::pipeline::Analysis;
-use crate::quartz::{Operation, Table};
+use crate::quartz::Table;
 use crate::rules::{self, Assessment, Figure, Scope};
 use crate::sql::Verb;
 use crate::wording::{Wording, printable};
@@ -22,7 +20,7 @@ use crate::wording::{Wording, printable};
 const MAX_NAME_BYTES: usize = 200;
 const MAX_SENTENCE_BYTES: usize = 1500;
 /// A spreadsheet charts this many rows with ease. A year of hours fits.
-const MAX_TIMELINE_ROWS: i64 = 10_000;
+const MAX_TIMELINE_ROWS: usize = 10_000;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,8 +51,10 @@ pub fn measures(figures: &[Figure]) -> Vec<Measure> {
     figures.iter().map(|figure| Measure { name: figure.measure.to_owned(), value: figure.value }).collect()
 }
 
-pub fn build(analysis: &Analysis, assessment: &Assessment, settings: &Settings) -> Report {
-    let (wording, classes) = (&settings.wording, analysis.digest.classes(|_| true));
+pub fn build<'a>(analysis: &'a Analysis, assessment: &Assessment, settings: &'a Settings) -> Report<'a> {
+    let wording = &settings.wording;
+    let (queries, timeline) = rayon::join(|| Queries::new(analysis, wording), || timeline(&analysis.digest));
+    let classes = &queries.classes;
     let mut findings: Vec<Finding> = assessment.findings.iter().map(|found| finding(found, settings)).collect();
     findings.sort_by_key(|finding| !finding.is_problem());
     let (changes, baseline) =
@@ -65,20 +65,19 @@ pub fn build(analysis: &Analysis, assessment: &Assessment, settings: &Settings) 
         place: place(&health.scope, None, wording.lang),
         summary: health.summary.clone(),
     });
-    let total_us = classes.iter().map(|class| class.sums.time_us).fold(0, u64::saturating_add);
     let mut report = Report {
         wording: wording.clone(),
         verdict: Verdict::CannotTell,
         headline: String::new(),
-        coverage: inputs::coverage(&analysis.logs, &classes, wording),
+        coverage: inputs::coverage(&analysis.logs, classes, wording),
         findings,
         healthy: healthy.collect(),
         changes,
-        tables: tables(&classes),
-        clients: clients(&analysis.digest, &classes, wording),
+        tables: tables(classes),
+        clients: clients(&analysis.digest, classes, wording),
         inputs: analysis.logs.iter().map(|log| inputs::row(log, wording)).collect(),
-        queries: classes.iter().map(|class| query(class, total_us, analysis, wording)).collect(),
-        timeline: timeline(&analysis.digest),
+        queries,
+        timeline,
         baseline,
     };
     (report.verdict, report.headline) = verdict(&report, assessment.polls_are_healthy);
@@ -181,44 +180,8 @@ fn finding(found: &rules::Finding, settings: &Settings) -> Finding {
     }
 }
 
-fn share(part: u64, whole: u64) -> Option<f64> {
+pub fn share(part: u64, whole: u64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-fn query(class: &Class, total_us: u64, analysis: &Analysis, wording: &Wording) -> QueryRow {
-    let [p50_us, p95_us, p99_us] = class.sums.percentiles_us();
-    let worst_at = class
-        .sums
-        .worst
-        .and_then(|(_, std::cmp::Reverse(at))| Some(format!("{}:{}", printable(&analysis.log_at(at)?.name), at.line)));
-    QueryRow {
-        query_id: query_id_text(class.query_id),
-        engine: class.engine,
-        database: name(&class.database),
-        quartz_table: class.statement().map_or("", |statement| statement.table.name()),
-        operation: class.operation().map_or("", Operation::id),
-        calls: class.sums.calls,
-        total_time_us: class.sums.time_us,
-        time_share: share(class.sums.time_us, total_us),
-        p50_us,
-        p95_us,
-        p99_us,
-        max_us: class.sums.worst.map(|(duration_us, _)| duration_us),
-        lock_time_us: class.sums.lock_us,
-        lock_wait_us: class.lock_wait_us(),
-        lock_failures: [Failure::Deadlock, Failure::LockTimeout, Failure::Serialization]
-            .map(|failure| class.sums.failed(failure).0)
-            .iter()
-            .sum(),
-        rows_examined: class.sums.rows_examined,
-        rows_sent: class.sums.rows_sent,
-        scan_calls: class.sums.rows_examined.map(|_| class.sums.scan_calls),
-        first_seen: class.sums.span.first().map(|us| wording.iso(us)),
-        last_seen: class.sums.span.last().map(|us| wording.iso(us)),
-        worst_at,
-        query: printable(&class.text),
-        example: class.sums.example.as_ref().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
-    }
 }
 
 fn tables(classes: &[&Class]) -> Vec<TableRow> {
@@ -271,13 +234,9 @@ fn clients(digest: &Digest, classes: &[&Class], wording: &Wording) -> Vec<Client
 }
 
 fn timeline(digest: &Digest) -> Timeline {
-    let least_width_us = |width_us: i64| {
-        (digest.load.periods([()], width_us).len() as i64 > MAX_TIMELINE_ROWS)
-            .then(|| digest.load.period_us(width_us + 1))
-            .filter(|&wider| wider > width_us)
-    };
-    let width_us = std::iter::successors(Some(digest.load.width_us()), |&width_us| least_width_us(width_us))
-        .last()
-        .unwrap_or(SECOND_US);
+    let mut width_us = digest.load.width_us();
+    while digest.load.period_count((), width_us) > MAX_TIMELINE_ROWS && digest.load.period_us(width_us + 1) > width_us {
+        width_us = digest.load.period_us(width_us + 1);
+    }
     Timeline { width_us, buckets: digest.load.periods([()], width_us).into_iter().collect() }
 }

@@ -1,9 +1,13 @@
 //! The CSV files. Each is a list of columns: a name, and how to fill its cell.
 
+use std::borrow::Borrow;
+use std::convert::identity;
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde::Serialize;
 
+use super::File;
 use super::changes::Change;
 use super::model::{Finding, InputRow, QueryRow, Report, TableRow, query_id_text};
 use crate::digest::{Execution, Load, SECOND_US};
@@ -39,49 +43,68 @@ fn id(value: impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
-struct Writer<W: Write>(csv::Writer<W>);
-
-impl<W: Write> Writer<W> {
-    fn new<Row>(mut out: W, columns: &[Column<Row>], with_bom: bool) -> io::Result<Self> {
-        out.write_all(if with_bom { BOM } else { b"" })?;
-        let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
-        writer.write_record(columns.iter().map(|(name, _)| name))?;
-        Ok(Self(writer))
-    }
-
-    fn row<Row>(&mut self, columns: &[Column<Row>], row: &Row) -> io::Result<()> {
-        // A spreadsheet runs a cell that starts with one of these. No number here is negative.
-        let as_text =
-            |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
-        Ok(self.0.write_record(columns.iter().map(|(_, cell)| as_text(cell(row))))?)
-    }
-
-    fn finish(self) -> io::Result<W> {
-        self.0.into_inner().map_err(csv::IntoInnerError::into_error)
-    }
+fn writer<W: Write>(out: W) -> csv::Writer<W> {
+    csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out)
 }
 
-fn table<Row>(rows: &[Row], columns: &[Column<Row>], with_bom: bool) -> io::Result<Vec<u8>> {
-    let mut writer = Writer::new(Vec::new(), columns, with_bom)?;
-    rows.iter().try_for_each(|row| writer.row(columns, row))?;
-    writer.finish()
+fn finish<W: Write>(writer: csv::Writer<W>) -> io::Result<W> {
+    writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
-pub fn files(report: &Report, with_bom: bool) -> io::Result<Vec<(&'static str, Vec<u8>)>> {
+fn with_header<W: Write, Row>(mut out: W, columns: &[Column<Row>], with_bom: bool) -> io::Result<csv::Writer<W>> {
+    out.write_all(if with_bom { BOM } else { b"" })?;
+    let mut writer = writer(out);
+    writer.write_record(columns.iter().map(|(name, _)| name))?;
+    Ok(writer)
+}
+
+fn write_row<Row>(writer: &mut csv::Writer<impl Write>, columns: &[Column<Row>], row: &Row) -> io::Result<()> {
+    // A spreadsheet runs a cell that starts with one of these. No number here is negative.
+    let as_text =
+        |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
+    Ok(writer.write_record(columns.iter().map(|(_, cell)| as_text(cell(row))))?)
+}
+
+/// Writes a row for each of `items`. They are made on every core, some thousands at a time.
+fn table<'i, Item: Sync, Row, Made: Borrow<Row>>(
+    out: &mut dyn Write,
+    items: &'i [Item],
+    row_of: impl Fn(&'i Item) -> Made + Sync,
+    columns: &[Column<Row>],
+    with_bom: bool,
+) -> io::Result<()> {
+    const ROWS_PER_TASK: usize = 64;
+    const ROWS_IN_MEMORY: usize = 32 * ROWS_PER_TASK;
+    let text = |items: &'i [Item]| {
+        let mut writer = writer(Vec::new());
+        items.iter().try_for_each(|item| write_row(&mut writer, columns, row_of(item).borrow()))?;
+        finish(writer)
+    };
+    let out = finish(with_header(out, columns, with_bom)?)?;
+    items.chunks(ROWS_IN_MEMORY).try_for_each(|items| {
+        let texts: Vec<Vec<u8>> = items.par_chunks(ROWS_PER_TASK).map(text).collect::<io::Result<_>>()?;
+        texts.iter().try_for_each(|text| out.write_all(text))
+    })
+}
+
+pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
+    let queries = &report.queries;
     let mut files = vec![
-        ("findings.csv", findings(report, with_bom)?),
-        ("queries.csv", table(&report.queries, QUERIES, with_bom)?),
-        ("inputs.csv", table(&report.inputs, INPUTS, with_bom)?),
-        ("tables.csv", table(&report.tables, TABLES, with_bom)?),
-        ("timeline.csv", timeline(report, with_bom)?),
+        File::new("findings.csv", move |out| findings(out, report, with_bom)),
+        File::new("queries.csv", move |out| {
+            table(out, &queries.classes, |class| queries.row(class), QUERIES, with_bom)
+        }),
+        File::new("inputs.csv", move |out| table(out, &report.inputs, identity, INPUTS, with_bom)),
+        File::new("tables.csv", move |out| table(out, &report.tables, identity, TABLES, with_bom)),
+        File::new("timeline.csv", move |out| timeline(out, report, with_bom)),
     ];
     if let Some(changes) = &report.changes {
-        files.push(("changes.csv", table(changes, CHANGES, with_bom)?));
+        files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
     }
-    Ok(files)
+    files
 }
 
-fn findings(report: &Report, with_bom: bool) -> io::Result<Vec<u8>> {
+fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<()> {
     let lang = report.wording.lang;
     let columns: &[Column<Finding>] = &[
         ("severity", &|row| id(row.severity)),
@@ -108,7 +131,7 @@ fn findings(report: &Report, with_bom: bool) -> io::Result<Vec<u8>> {
         ("change", &|row| plain(&row.change)),
         ("muted", &|row| plain(&row.muted)),
     ];
-    table(&report.findings, columns, with_bom)
+    table(out, &report.findings, identity, columns, with_bom)
 }
 
 const QUERIES: &[Column<QueryRow>] = &[
@@ -180,7 +203,7 @@ const CHANGES: &[Column<Change>] = &[
     ("after", &|row| or_empty(row.after, fraction)),
 ];
 
-fn timeline(report: &Report, with_bom: bool) -> io::Result<Vec<u8>> {
+fn timeline(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<()> {
     let width_us = report.timeline.width_us;
     let columns: &[Column<(i64, Load)>] = &[
         ("start", &|(start_us, _)| report.wording.iso(*start_us)),
@@ -193,7 +216,7 @@ fn timeline(report: &Report, with_bom: bool) -> io::Result<Vec<u8>> {
         ("polls", &|(_, load)| load.polls.to_string()),
         ("width_s", &|_| (width_us / SECOND_US).to_string()),
     ];
-    table(&report.timeline.buckets, columns, with_bom)
+    table(out, &report.timeline.buckets, identity, columns, with_bom)
 }
 
 /// An execution, its time of day, and the name of its log.
@@ -216,25 +239,25 @@ const STATEMENTS: &[Column<Listed>] = &[
 
 /// Writes `statements.csv` row by row, and keeps the first error for the end.
 pub struct StatementsWriter<W: Write> {
-    writer: io::Result<Writer<W>>,
+    writer: io::Result<csv::Writer<W>>,
     wording: Wording,
 }
 
 impl<W: Write> StatementsWriter<W> {
     pub fn new(out: W, wording: Wording, with_bom: bool) -> Self {
-        Self { writer: Writer::new(out, STATEMENTS, with_bom), wording }
+        Self { writer: with_header(out, STATEMENTS, with_bom), wording }
     }
 
     pub fn add(&mut self, log: &str, execution: Execution) {
         let time = execution.end_us.map(|us| self.wording.iso(us));
         if let Ok(Err(error)) =
-            self.writer.as_mut().map(|writer| writer.row(STATEMENTS, &(execution, time, printable(log))))
+            self.writer.as_mut().map(|writer| write_row(writer, STATEMENTS, &(execution, time, printable(log))))
         {
             self.writer = Err(error);
         }
     }
 
     pub fn finish(self) -> io::Result<W> {
-        self.writer?.finish()
+        finish(self.writer?)
     }
 }

@@ -1,12 +1,12 @@
 //! The report's folder. No file in it changes until all the new ones are written, and the user's own never do.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 use rayon::prelude::*;
 
-use super::{JSON, STATEMENTS};
+use super::{File, JSON, STATEMENTS};
 
 /// Files that some runs write and others do not. One that is left over would pass for part of the new report.
 const OCCASIONAL: [&str; 5] = [STATEMENTS, "changes.csv", "fixes.sql", "fixes-mysql.sql", "fixes-postgres.sql"];
@@ -29,20 +29,22 @@ impl Folder {
         AtomicWriteFile::open(self.path.join(STATEMENTS))
     }
 
-    pub fn replace(&self, files: &[(String, Vec<u8>)], statements: Option<AtomicWriteFile>) -> io::Result<()> {
+    pub fn replace(&self, files: &[File], statements: Option<AtomicWriteFile>) -> io::Result<()> {
         let is_written =
-            |name: &str| files.iter().any(|(own, _)| own == name) || (name == STATEMENTS && statements.is_some());
+            |name: &str| files.iter().any(|file| file.name == name) || (name == STATEMENTS && statements.is_some());
         let left_over: Vec<String> = self
             .earlier_files()
             .into_iter()
             .filter(|name| OCCASIONAL.contains(&name.as_str()) && !is_written(name))
             .collect();
         // A full disk shows by the time of the sync, and so before any file is replaced.
-        let stage = |(name, content): &(String, Vec<u8>)| {
-            let mut file = AtomicWriteFile::open(self.path.join(name))?;
-            file.write_all(content).and_then(|()| file.sync_data()).map(|()| file)
+        let stage = |File { name, write }: &File| {
+            let mut out = BufWriter::new(AtomicWriteFile::open(self.path.join(name))?);
+            write(&mut out)?;
+            let file = out.into_inner()?;
+            file.sync_data().map(|()| file)
         };
-        let staged: Vec<AtomicWriteFile> = files.par_iter().map(stage).collect::<io::Result<_>>()?;
+        let staged: Vec<AtomicWriteFile> = files.par_iter().with_max_len(1).map(stage).collect::<io::Result<_>>()?;
         statements.iter().try_for_each(|file| file.sync_data())?;
         for name in left_over {
             std::fs::remove_file(self.path.join(name))

@@ -8,6 +8,7 @@ use super::charts::{Chart, charts};
 use super::model::{Finding, QueryRow, Report, Verdict, generator};
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Lang, say};
+use crate::quartz::Statement;
 use crate::rules::Severity;
 use crate::wording::{count, duration, percent};
 
@@ -29,7 +30,8 @@ struct Share {
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
-    report: &'a Report,
+    report: &'a Report<'a>,
+    top_queries: Vec<QueryRow>,
     lang: Lang,
     charts: Vec<Chart>,
     breakdowns: [(&'static str, Vec<Share>); 2],
@@ -51,23 +53,25 @@ pub fn page(report: &Report) -> std::io::Result<String> {
     let breakdowns = [
         (
             lang.pick("Quartz's time by operation", "Quartz 耗时：按操作"),
-            shares(report, |query| query.operation, |_| String::new()),
+            shares(report, |statement| statement.operation.id(), |_| String::new()),
         ),
         (
             lang.pick("Quartz's time by table", "Quartz 耗时：按表"),
-            shares(report, |query| query.quartz_table, handbook),
+            shares(report, |statement| statement.table.name(), handbook),
         ),
     ];
     let charts = if report.coverage.quartz_statements > 0 { charts(report) } else { Vec::new() };
-    Page { report, lang, charts, breakdowns }.render().map_err(askama::Error::into_io_error)
+    Page { report, top_queries: report.queries.top(MAX_STATEMENTS), lang, charts, breakdowns }
+        .render()
+        .map_err(askama::Error::into_io_error)
 }
 
-fn shares(report: &Report, key: fn(&QueryRow) -> &'static str, remark: impl Fn(&str) -> String) -> Vec<Share> {
+fn shares(report: &Report, key: fn(&Statement) -> &'static str, remark: impl Fn(&str) -> String) -> Vec<Share> {
     const SHOWN: usize = 8;
     let mut sums = BTreeMap::<_, (u64, u64)>::new();
-    for query in report.queries.iter().filter(|query| !key(query).is_empty()) {
-        let (calls, time_us) = sums.entry(key(query)).or_default();
-        (*calls, *time_us) = (*calls + query.calls, time_us.saturating_add(query.total_time_us));
+    for (class, statement) in report.queries.classes.iter().filter_map(|class| Some((class, class.statement()?))) {
+        let (calls, time_us) = sums.entry(key(statement)).or_default();
+        (*calls, *time_us) = (*calls + class.sums.calls, time_us.saturating_add(class.sums.time_us));
     }
     let total_us = sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add);
     let share = |(name, (calls, time_us))| Share {

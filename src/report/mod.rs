@@ -10,6 +10,7 @@ mod html;
 mod inputs;
 pub mod manual;
 mod model;
+mod queries;
 mod summary;
 mod ticket;
 
@@ -21,6 +22,8 @@ pub use inputs::{describe_io_error, problem_text};
 pub use model::Report;
 pub use summary::summary;
 
+use std::io::{self, Write};
+
 use crate::lang::{Lang, Text};
 use crate::rules::{Confidence, Severity};
 
@@ -28,19 +31,33 @@ use crate::rules::{Confidence, Severity};
 const JSON: &str = "report.json";
 const STATEMENTS: &str = "statements.csv";
 
-impl Report {
-    /// Every file's name and content, but for `statements.csv`, which is written as the logs are read.
-    pub fn files(&self, with_bom: bool, has_statements: bool) -> std::io::Result<Vec<(String, Vec<u8>)>> {
-        let mut files: Vec<(String, Vec<u8>)> =
-            csv::files(self, with_bom)?.into_iter().map(|(name, bytes)| (name.to_owned(), bytes)).collect();
-        files.extend(fixes::files(self).into_iter().map(|(name, text)| (name, text.into_bytes())));
-        files.push(("report.html".to_owned(), html::page(self)?.into_bytes()));
-        files.push(("ticket.md".to_owned(), ticket::text(self).into_bytes()));
-        let names: Vec<&str> =
-            files.iter().map(|(name, _)| name.as_str()).chain(has_statements.then_some(STATEMENTS)).collect();
-        let json = serde_json::to_vec_pretty(&model::Document::new(self, names))?;
-        files.push((JSON.to_owned(), json));
-        Ok(files)
+/// A file of the report. Its content is made when it is written, so that files can be made side by side.
+pub struct File<'a> {
+    pub name: String,
+    pub write: Box<Writing<'a>>,
+}
+
+type Writing<'a> = dyn Fn(&mut dyn Write) -> io::Result<()> + Sync + 'a;
+
+impl<'a> File<'a> {
+    fn new(name: &str, write: impl Fn(&mut dyn Write) -> io::Result<()> + Sync + 'a) -> Self {
+        Self { name: name.to_owned(), write: Box::new(write) }
+    }
+}
+
+impl Report<'_> {
+    /// Every file but `statements.csv`, which is written as the logs are read.
+    pub fn files(&self, with_bom: bool, has_statements: bool) -> Vec<File<'_>> {
+        let mut files = csv::files(self, with_bom);
+        for (name, script) in fixes::files(self) {
+            files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
+        }
+        files.push(File::new("report.html", |out| out.write_all(html::page(self)?.as_bytes())));
+        files.push(File::new("ticket.md", |out| out.write_all(ticket::text(self).as_bytes())));
+        let names = files.iter().map(|file| file.name.clone()).chain(has_statements.then(|| STATEMENTS.to_owned()));
+        let document = model::Document::new(self, names.collect());
+        files.push(File::new(JSON, move |out| Ok(serde_json::to_writer_pretty(out, &document)?)));
+        files
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::changes::{Change, Remembered};
+use super::queries::Queries;
 use crate::engine::Engine;
 use crate::rules::{Confidence, Severity};
 use crate::wording::Wording;
@@ -10,7 +11,7 @@ use crate::wording::Wording;
 pub const SCHEMA_VERSION: u64 = 1;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct Report<'a> {
     #[serde(skip)]
     pub wording: Wording,
     pub verdict: Verdict,
@@ -26,7 +27,7 @@ pub struct Report {
     pub clients: Vec<ClientRow>,
     pub inputs: Vec<InputRow>,
     #[serde(skip)]
-    pub queries: Vec<QueryRow>,
+    pub queries: Queries<'a>,
     #[serde(skip)]
     pub timeline: Timeline,
     /// What the next run compares itself with.
@@ -39,21 +40,20 @@ pub struct Document<'a> {
     generator: String,
     language: &'static str,
     #[serde(flatten)]
-    report: &'a Report,
-    top_queries: &'a [QueryRow],
-    files: Vec<&'a str>,
+    report: &'a Report<'a>,
+    top_queries: Vec<QueryRow>,
+    files: Vec<String>,
 }
 
 impl<'a> Document<'a> {
-    pub fn new(report: &'a Report, files: Vec<&'a str>) -> Self {
+    pub fn new(report: &'a Report<'a>, files: Vec<String>) -> Self {
         const TOP_QUERIES: usize = 50;
-        let top_queries = &report.queries[..report.queries.len().min(TOP_QUERIES)];
         Self {
             schema_version: SCHEMA_VERSION,
             generator: generator(),
             language: report.wording.lang.tag(),
             report,
-            top_queries,
+            top_queries: report.queries.top(TOP_QUERIES),
             files,
         }
     }
@@ -242,7 +242,7 @@ pub struct Timeline {
     pub buckets: Vec<(i64, crate::digest::Load)>,
 }
 
-impl Report {
+impl Report<'_> {
     pub fn problems(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.is_problem())
     }
