@@ -93,6 +93,11 @@ impl Class {
         if self.operation() == Some(Operation::RowLock) { Some(self.sums.time_us) } else { self.sums.lock_us }
     }
 
+    /// No one statement stands for `(other)`.
+    pub fn example(&self) -> Option<&str> {
+        self.sums.example.as_deref().filter(|_| &*self.text != OTHER)
+    }
+
     /// The id settles every tie: database names that are not UTF-8 can differ and still decode alike.
     pub(super) fn rank(&self, id: u64) -> impl Ord {
         (Reverse(self.sums.time_us), Reverse(self.sums.calls), self.query_id, self.engine, &self.database, id)
@@ -122,14 +127,8 @@ impl Class {
         self.role == Role::MaybeQuartzLock && self.sums.calls == 0 && self.sums.time_us == 0
     }
 
-    pub(super) fn add(&mut self, sums: Sums) {
-        self.sums.merge(sums);
-        // No one statement stands for `(other)`.
-        self.sums.example.take_if(|_| &*self.text == OTHER);
-    }
-
     pub(super) fn merge(&mut self, other: Self) {
-        self.add(other.sums);
+        self.sums.merge(other.sums);
         if let Some(statement) = other.statement {
             self.note_spelling(statement.named);
         }

@@ -80,18 +80,6 @@ impl Histogram {
         }
     }
 
-    /// Buckets and their counts, in order.
-    fn buckets(&self) -> Vec<(u16, u32)> {
-        let mut buckets: Vec<_> = match self {
-            Self::Listed(buckets) => buckets.iter().map(|&bucket| (bucket, 1)).collect(),
-            Self::Counted { first_bucket, counts } => {
-                (*first_bucket..).zip(counts.iter().copied()).filter(|&(_, count)| count > 0).collect()
-            }
-        };
-        buckets.sort_unstable();
-        buckets
-    }
-
     pub fn merge(&mut self, mut other: Self) {
         if matches!(self, Self::Listed(own) if own.is_empty() || matches!(other, Self::Counted { .. })) {
             std::mem::swap(self, &mut other);
@@ -106,16 +94,23 @@ impl Histogram {
 
     /// By nearest rank. `None` if nothing was added.
     pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u64>; N] {
-        let buckets = self.buckets();
-        let total: u64 = buckets.iter().map(|&(_, count)| u64::from(count)).sum();
-        percents.map(|percent| {
-            let mut seen = 0;
-            let reaches_rank = |&&(_, count): &&(u16, u32)| {
-                seen += u64::from(count);
-                seen * 100 >= total * percent
-            };
-            buckets.iter().find(reaches_rank).map(|&(bucket, _)| middle_of(bucket))
-        })
+        let ranks = |total: u64| percents.map(|percent| (total * percent).div_ceil(100));
+        let buckets = match self {
+            Self::Listed(buckets) => {
+                let mut buckets = buckets.clone();
+                ranks(buckets.len() as u64)
+                    .map(|rank| rank.checked_sub(1).map(|place| *buckets.select_nth_unstable(place as usize).1))
+            }
+            Self::Counted { first_bucket, counts } => ranks(counts.iter().copied().map(u64::from).sum()).map(|rank| {
+                let mut seen = 0;
+                let reaches_rank = |&count: &u32| {
+                    seen += u64::from(count);
+                    seen >= rank
+                };
+                counts.iter().position(reaches_rank).map(|place| first_bucket + place as u16)
+            }),
+        };
+        buckets.map(|bucket| bucket.map(middle_of))
     }
 }
 

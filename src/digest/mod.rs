@@ -101,7 +101,7 @@ impl Digest {
                 add_class(&mut self.classes, id, class);
             } else {
                 let other = self.classes.entry(Class::other_id(class.engine));
-                other.or_insert_with(|| Class::other(class.engine)).add(class.sums);
+                other.or_insert_with(|| Class::other(class.engine)).sums.merge(class.sums);
             }
         }
         self.merge(file);

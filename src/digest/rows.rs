@@ -16,8 +16,11 @@ use crate::sql::{self, Compared, Shape};
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
 const MAX_KEYS: usize = 200_000;
-/// More classes than most applications have, in about a megabyte. Past this the sums are handed to the ledger.
+/// A worker sums this many classes by itself, which is more than most applications have and takes about a megabyte.
+/// For any other it visits the ledger at each execution.
 const MAX_OPEN_ROWS: usize = 4096;
+/// After this many visits its places are given out anew, so that the classes that are busy now get them.
+const MAX_VISITS: usize = 32 * MAX_OPEN_ROWS;
 /// Sets apart the key and id of a lock table's statement that names one of Quartz's locks.
 const QUARTZ_LOCK_SALT: u64 = 0x5152_545A;
 
@@ -38,12 +41,6 @@ impl Row {
     }
 }
 
-pub struct Found<'r> {
-    pub query_id: u64,
-    pub role: Role,
-    pub sums: &'r mut Sums,
-}
-
 pub struct Rows<'s> {
     engine: Engine,
     prefixes: &'s [String],
@@ -53,6 +50,7 @@ pub struct Rows<'s> {
     by_key: HashMap<u64, u32>,
     /// The rows that have sums.
     open: Vec<u32>,
+    visits: usize,
     /// Rows from here on are new in this block.
     first_new: usize,
     new_keys: Vec<u64>,
@@ -62,18 +60,37 @@ pub struct Rows<'s> {
 impl<'s> Rows<'s> {
     pub fn new(engine: Engine, prefixes: &'s [String], ledger: &'s Ledger) -> Self {
         let (rows, by_id, by_key, open, new_keys) = Default::default();
-        Self { engine, prefixes, ledger, rows, by_id, by_key, open, first_new: 0, new_keys, final_roll: None }
+        Self {
+            engine,
+            prefixes,
+            ledger,
+            rows,
+            by_id,
+            by_key,
+            open,
+            visits: 0,
+            first_new: 0,
+            new_keys,
+            final_roll: None,
+        }
     }
 
+    /// Lets `add` change the sums of the event's class. Returns that class's `query_id` and role.
     #[inline]
-    pub fn of(&mut self, event: &Event) -> Found<'_> {
+    pub fn add(&mut self, event: &Event, add: impl FnOnce(&mut Sums)) -> (u64, Role) {
         let database = event.database.unwrap_or_default();
         let key = sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1);
         let mut index = self.find(key, event, false);
         if self.rows[index as usize].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
         }
-        self.opened(index)
+        let row = &mut self.rows[index as usize];
+        let found = (row.query_id, row.role);
+        match &mut row.sums {
+            Some(sums) => add(sums),
+            None => self.add_to_closed(index, add),
+        }
+        found
     }
 
     #[inline]
@@ -81,14 +98,18 @@ impl<'s> Rows<'s> {
         self.by_key.get(&key).copied().unwrap_or_else(|| self.learn(key, event, is_quartz_lock))
     }
 
-    #[inline]
-    fn opened(&mut self, index: u32) -> Found<'_> {
-        let Row { query_id, role, sums, .. } = &mut self.rows[index as usize];
-        let sums = sums.get_or_insert_with(|| {
+    #[inline(never)]
+    fn add_to_closed(&mut self, index: u32, add: impl FnOnce(&mut Sums)) {
+        let row = &mut self.rows[index as usize];
+        if let Some(class) = &mut row.applicant {
+            add(&mut class.sums);
+        } else if self.open.len() < MAX_OPEN_ROWS {
             self.open.push(index);
-            Box::default()
-        });
-        Found { query_id: *query_id, role: *role, sums }
+            add(row.sums.insert(Box::default()));
+        } else {
+            self.visits += 1;
+            self.ledger.with_class(row.id, |class| add(&mut class.sums));
+        }
     }
 
     #[inline(never)]
@@ -173,7 +194,7 @@ impl<'s> Rows<'s> {
                 self.ledger.enter(row.id, class);
             }
         }
-        if self.open.len() > MAX_OPEN_ROWS {
+        if self.visits > MAX_VISITS {
             self.hand_over();
         }
         if self.by_key.len() > MAX_KEYS {
@@ -187,23 +208,24 @@ impl<'s> Rows<'s> {
     fn turn_away(&mut self, admitted: &[bool]) {
         self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
         self.open.retain(|&index| (index as usize) < self.first_new);
-        let (mut answers, mut refused) = (admitted.iter(), Sums::default());
-        for row in self.rows.split_off(self.first_new) {
-            if row.applicant.is_some() && answers.next() == Some(&false) {
-                self.by_id.remove(&row.id);
-                refused.merge(*row.sums.unwrap_or_default());
-            } else {
-                self.push(row);
+        let (mut answers, mut other) = (admitted.iter(), Class::other(self.engine));
+        for mut row in self.rows.split_off(self.first_new) {
+            match row.applicant.take_if(|_| answers.next() == Some(&false)) {
+                Some(refused) => {
+                    self.by_id.remove(&row.id);
+                    other.sums.merge(refused.sums);
+                }
+                None => _ = self.push(row),
             }
         }
-        let other = self.other();
-        self.opened(other).sums.merge(refused);
+        self.ledger.enter(Class::other_id(self.engine), other);
     }
 
     pub fn hand_over(&mut self) {
+        self.visits = 0;
         for index in self.open.drain(..) {
             let Row { id, sums, .. } = &mut self.rows[index as usize];
-            self.ledger.with_class(*id, |class| class.add(*sums.take().unwrap_or_default()));
+            self.ledger.with_class(*id, |class| class.sums.merge(*sums.take().unwrap_or_default()));
         }
     }
 }

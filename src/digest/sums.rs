@@ -37,7 +37,7 @@ pub struct Sums {
     /// The longest execution; of equals, the earliest.
     pub worst: Option<(u64, Reverse<Position>)>,
     /// That execution as it was logged. Kept only on request.
-    pub example: Option<Box<str>>,
+    pub(super) example: Option<Box<str>>,
     failures: Option<Box<[(u64, Span); 4]>>,
 }
 

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::locks::Holder;
 use super::measures::{Group, Merge, Span, grow};
 use super::polling::{Costs, PollKey, Poller};
-use super::rows::{Found, Rows, value_of};
+use super::rows::{Rows, value_of};
 use super::sequence::{Batch, Lock, Tick};
 use super::sums::{Position, is_scan};
 use super::timeline::{Load, Recorder, SECOND_US};
@@ -180,7 +180,7 @@ impl<'s> Tally<'s> {
     }
 
     fn add_lock_report(&mut self, event: &Event) {
-        let Role::Quartz(set, Operation::RowLock) = self.rows.of(event).role else { return };
+        let (_, Role::Quartz(set, Operation::RowLock)) = self.rows.add(event, |_| ()) else { return };
         let group = if event.kind == Kind::Holder {
             let holder = self.holder(event);
             self.digest.reported_holders.entry((set, holder)).or_default()
@@ -193,8 +193,8 @@ impl<'s> Tally<'s> {
     #[inline]
     fn add_execution(&mut self, event: &Event) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
-        let Found { query_id, role, sums } = self.rows.of(event);
-        sums.add(event, position, self.settings.scan_rows, self.settings.keeps_examples);
+        let Settings { scan_rows, keeps_examples, .. } = *self.settings;
+        let (query_id, role) = self.rows.add(event, |sums| sums.add(event, position, scan_rows, keeps_examples));
         let calls = u64::from(matches!(event.kind, Kind::Statement | Kind::Summary));
         let time_us = if event.kind == Kind::Plan { 0 } else { event.duration_us };
         self.totals.statements += calls;

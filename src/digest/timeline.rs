@@ -81,6 +81,10 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
             .map(move |((_, start), value)| (floor(*start, period_us), value))
     }
 
+    pub fn values(&self, keys: &[K]) -> impl Iterator<Item = &V> {
+        keys.iter().flat_map(|&key| self.cells_by_period(key, 0)).map(|(_, value)| value)
+    }
+
     pub fn period_count(&self, key: K, least_width_us: i64) -> usize {
         let mut last = None;
         self.cells_by_period(key, least_width_us).filter(|&(start, _)| last.replace(start) != Some(start)).count()

@@ -60,7 +60,7 @@ impl<'a> Queries<'a> {
             last_seen: sums.span.last().map(|us| wording.iso(us)),
             worst_at,
             query: printable(&class.text),
-            example: sums.example.as_ref().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
+            example: class.example().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
         }
     }
 }

@@ -57,8 +57,7 @@ impl<'a> Evidence<'a> {
         add_dumped_tables(&mut sets, &settings.schema);
         let mut evidence = Self { digest, logs, settings, lang: settings.wording.lang, sets: Vec::new() };
         for set in &mut sets {
-            set.polling = episodes::of(set, &evidence);
-            set.waiting = waiting::of(set, digest);
+            (set.polling, set.waiting) = rayon::join(|| episodes::of(set, &evidence), || waiting::of(set, digest));
         }
         evidence.sets = sets;
         evidence

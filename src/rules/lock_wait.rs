@@ -1,5 +1,5 @@
 use super::evidence::{Evidence, TableSet};
-use super::shared::waiting::{Cause, LEAST_LONG_WAITS, PERIOD_US, Waiting};
+use super::shared::waiting::{Cause, LEAST_LONG_WAITS, Waiting};
 use super::shared::{advice, probes};
 use super::{Assessment, Confidence, Figure, Finding, Health, Rule, Severity};
 use crate::digest::{Class, Group, Holder, LONG_WAIT_US, Merge, NameId, Waits};
@@ -49,7 +49,7 @@ const CRITICAL_WAIT_US: u64 = 10_000_000;
 
 fn check(evidence: &Evidence, assessment: &mut Assessment) {
     for set in &evidence.sets {
-        let all = Waits::sum(evidence.digest.waits.periods(set.ids.iter().copied(), PERIOD_US).values());
+        let all = Waits::sum(evidence.digest.waits.values(&set.ids));
         let is_reported_elsewhere =
             |waiting: &&Waiting| set.polling.episodes.iter().any(|episode| waiting.is_effect_of(episode));
         assessment.findings.extend(

@@ -78,6 +78,9 @@ pub struct Period {
     pub scans: Costs,
 }
 
+/// By their start. A tree's nodes are half empty, and so hold only pointers.
+type Periods = BTreeMap<i64, Box<Period>>;
+
 impl Merge for Period {
     fn merge(&mut self, other: &Self) {
         self.polls.merge(&other.polls);
@@ -140,7 +143,7 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
             .keys_from(PollKey { set: id, poller: Poller::default(), operation: Operation::ALL[0] })
             .take_while(move |key| key.set == id)
     };
-    let mut schedulers = BTreeMap::<Poller, BTreeMap<i64, Period>>::new();
+    let mut schedulers = BTreeMap::<Poller, Periods>::new();
     for key in set.ids.iter().flat_map(|&id| keys_of(id)) {
         for (start, costs) in digest.polling.cells_by_period(key, PERIOD_US) {
             let period = schedulers.entry(key.poller).or_default().entry(start).or_default();
@@ -152,7 +155,7 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
         }
     }
     let totals: BTreeMap<_, _> =
-        schedulers.iter().map(|(&poller, periods)| (poller, Period::sum(periods.values()))).collect();
+        schedulers.iter().map(|(&poller, periods)| (poller, Period::sum(periods.values().map(Box::as_ref)))).collect();
     let all = Period::sum(totals.values());
     let signs = Costs::sum([&all.polls, &all.counts, &all.scans]).signs;
     let limits = set.classes.iter().any(|(_, statement)| statement.operation.is_polling() && statement.limits);
@@ -183,7 +186,7 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
 
 struct Scheduler<'a> {
     poller: Poller,
-    periods: &'a BTreeMap<i64, Period>,
+    periods: &'a Periods,
     width_us: i64,
     /// Over the whole log.
     cheap_polls: Group,
@@ -248,7 +251,7 @@ impl Scheduler<'_> {
     }
 
     fn episode(&self, run: &std::ops::RangeInclusive<i64>) -> Episode {
-        let costs = Period::sum(self.periods.range(run.clone()).map(|(_, period)| period));
+        let costs = Period::sum(self.periods.range(run.clone()).map(|(_, period)| &**period));
         let lookups = Group::sum(
             self.lookups
                 .range(run.start() - self.lookup_width_us + 1..run.end() + self.width_us)
