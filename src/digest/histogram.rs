@@ -40,22 +40,25 @@ fn stays_listed(buckets: &Vec<u16>, more: usize) -> bool {
 }
 
 impl Histogram {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, value: u64) {
         self.count(bucket_of(value), 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, bucket: u16, times: u32) {
-        if let Self::Counted { first_bucket, counts } = self
-            && let Some(count) = counts.get_mut(usize::from(bucket.wrapping_sub(*first_bucket)))
-        {
-            *count = count.saturating_add(times);
-        } else {
-            self.make_room(bucket, times);
+        match self {
+            Self::Counted { first_bucket, counts }
+                if let Some(count) = counts.get_mut(usize::from(bucket.wrapping_sub(*first_bucket))) =>
+            {
+                *count = count.saturating_add(times)
+            }
+            Self::Listed(buckets) if times == 1 && buckets.len() < buckets.capacity() => buckets.push(bucket),
+            _ => self.make_room(bucket, times),
         }
     }
 
+    #[cold]
     fn make_room(&mut self, bucket: u16, times: u32) {
         match self {
             Self::Listed(buckets) if stays_listed(buckets, times as usize) => {
@@ -84,9 +87,10 @@ impl Histogram {
         if matches!(self, Self::Listed(own) if own.is_empty() || matches!(other, Self::Counted { .. })) {
             std::mem::swap(self, &mut other);
         }
-        match other {
-            Self::Listed(buckets) => buckets.into_iter().for_each(|bucket| self.count(bucket, 1)),
-            Self::Counted { first_bucket, counts } => {
+        match (&mut *self, other) {
+            (Self::Listed(own), Self::Listed(buckets)) if stays_listed(own, buckets.len()) => own.extend(buckets),
+            (_, Self::Listed(buckets)) => buckets.into_iter().for_each(|bucket| self.count(bucket, 1)),
+            (_, Self::Counted { first_bucket, counts }) => {
                 (first_bucket..).zip(counts).for_each(|(bucket, times)| self.count(bucket, times))
             }
         }

@@ -58,7 +58,7 @@ impl Sums {
         self.durations.percentiles([50, 95, 99]).map(|estimate| estimate.min(longest))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, event: &Event, position: Position, scan_rows: u64, keeps_example: bool) {
         let at = event.end.map(|end| end.us);
         if let Some(failure) = event.failure {

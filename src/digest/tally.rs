@@ -194,7 +194,11 @@ impl<'s> Tally<'s> {
     fn add_execution(&mut self, event: &Event) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
         let Settings { scan_rows, keeps_examples, .. } = *self.settings;
-        let (query_id, role) = self.rows.add(event, |sums| sums.add(event, position, scan_rows, keeps_examples));
+        let (query_id, role) = self.rows.add(
+            event,
+            #[inline(always)]
+            |sums| sums.add(event, position, scan_rows, keeps_examples),
+        );
         let calls = u64::from(matches!(event.kind, Kind::Statement | Kind::Summary));
         let time_us = if event.kind == Kind::Plan { 0 } else { event.duration_us };
         self.totals.statements += calls;

@@ -7,7 +7,7 @@ use crate::digest::{Digest, Group, Merge, SECOND_US, Span, Waits};
 use crate::quartz::Operation;
 use crate::rules::evidence::TableSet;
 
-pub const PERIOD_US: i64 = 10 * SECOND_US;
+const PERIOD_US: i64 = 10 * SECOND_US;
 /// Waits further apart than this are judged separately.
 const MAX_GAP_US: i64 = 300 * SECOND_US;
 /// One long wait can be a hiccup of the disk or the network.
