@@ -16,6 +16,7 @@ mod parse;
 mod pipeline;
 mod quartz;
 mod report;
+mod roster;
 mod rules;
 mod sql;
 mod state;

@@ -132,8 +132,7 @@ fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result
         )
     };
     let prefix = |text: &String| checked("--log-line-prefix", text, text.parse().ok(), "'%m [%p] %q%u@%d '", lang);
-    let column =
-        |text: &String| checked("--column", text, text.parse().ok(), &parse::export::GivenColumn::usage(), lang);
+    let column = |text: &String| checked("--column", text, text.parse().ok(), &parse::GivenColumn::usage(), lang);
     let usual = pipeline::Settings::default();
     Ok(pipeline::Settings {
         encoding: flags.encoding.as_ref().map(encoding).transpose()?,

@@ -48,10 +48,11 @@ impl Histogram {
     #[inline(always)]
     fn count(&mut self, bucket: u16, times: u32) {
         match self {
-            Self::Counted { first_bucket, counts }
-                if let Some(count) = counts.get_mut(usize::from(bucket.wrapping_sub(*first_bucket))) =>
-            {
-                *count = count.saturating_add(times)
+            Self::Counted { first_bucket, counts } => {
+                match counts.get_mut(usize::from(bucket.wrapping_sub(*first_bucket))) {
+                    Some(count) => *count = count.saturating_add(times),
+                    None => self.make_room(bucket, times),
+                }
             }
             Self::Listed(buckets) if times == 1 && buckets.len() < buckets.capacity() => buckets.push(bucket),
             _ => self.make_room(bucket, times),

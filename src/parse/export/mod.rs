@@ -1,20 +1,16 @@
-//! Logs inside an envelope (syslog, a container runtime, a cloud's JSON) and statements exported as a table.
+//! What the wrapped formats share: logs inside an envelope (syslog, a container runtime, a cloud's JSON) and statements
+//! exported as a table.
 //!
 //! Each is turned back into the text of a native format, so that one parser serves it however it travelled.
 
-mod cell;
-mod columns;
-pub mod json;
-mod order;
-mod row;
-pub mod stamped;
-pub mod syslog;
-pub mod table;
+pub mod cell;
+pub mod columns;
+pub mod order;
+pub mod row;
 mod unwrapped;
 
 use std::io::{self, BufRead, Read};
 
-pub use columns::GivenColumn;
 pub use unwrapped::{Origins, Unwrapped};
 
 use super::event::{Skip, Stamp};
@@ -48,17 +44,17 @@ pub struct Assumed {
 
 impl Entry {
     /// Another program's line in the same envelope, which is no loss.
-    fn foreign(line: u64) -> Self {
+    pub fn foreign(line: u64) -> Self {
         Self { line, ..Self::default() }
     }
 
-    fn skipped(line: u64, reason: Skip) -> Self {
+    pub fn skipped(line: u64, reason: Skip) -> Self {
         Self { line, skipped: Some(reason), ..Self::default() }
     }
 }
 
 /// The lines of a stream with their numbers and endings. A line over the limit is `None`.
-fn numbered_lines<'a>(
+pub fn numbered_lines<'a>(
     mut source: impl BufRead + Send + 'a,
 ) -> impl Iterator<Item = io::Result<(u64, Option<Vec<u8>>)>> + Send + 'a {
     (1..).map_while(move |number| {

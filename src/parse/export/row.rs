@@ -7,10 +7,10 @@ use super::{Assumed, Entry, cell};
 use crate::engine::Engine;
 use crate::lang::say;
 use crate::parse::Options;
+use crate::parse::client::{account, without_port};
 use crate::parse::clock::Clock;
 use crate::parse::event::{MAX_DURATION_US, Skip, Stamp};
-use crate::parse::mysql::account;
-use crate::parse::postgres::{csvlog::without_port, find_label};
+use crate::parse::postgres::language::find_label;
 use crate::parse::text::split_line;
 
 /// mysql.slow_log holds these by their bare names.

@@ -1,14 +1,9 @@
-//! PostgreSQL's server log. Each destination has a file that finds a message's parts; `message` reads what they say.
+//! What PostgreSQL's formats share. Each of them finds a message's parts, and `message` reads what they say.
 
-pub mod csvlog;
-pub mod jsonlog;
-mod language;
-mod message;
+pub mod language;
+pub mod message;
 mod pairing;
 mod plan;
-mod prefix;
-pub mod stderr;
+pub mod prefix;
 
-pub use language::find_label;
 pub use pairing::{Backends, SavedBackend};
-pub use prefix::{LinePrefix, Prefixes};

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use regex::bytes::{Captures, Regex};
 
-use super::{Assumed, Entries, Entry, numbered_lines};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::clock::Clock;
 use crate::parse::event::{Skip, Stamp};
-use crate::parse::postgres::find_label;
+use crate::parse::export::{Assumed, Entries, Entry, numbered_lines};
+use crate::parse::postgres::language::find_label;
 use crate::parse::text::{integer, is_blank, leading, lines, split_line, without_padding};
 use crate::parse::{Format, Options, Reading};
 

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::language::{Label, find_label};
-use super::message::{Message, holds_sql};
 use crate::engine::Engine;
 use crate::parse::event::{Event, Skip};
+use crate::parse::postgres::language::{Label, find_label};
+use crate::parse::postgres::message::{Message, holds_sql};
 use crate::parse::text::{Cursor, is_blank, lines, split_line, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
 

@@ -5,14 +5,14 @@ use std::io::{self, BufRead};
 
 use serde_json::value::RawValue;
 
-use super::cell::looks_like_time;
-use super::columns::Mapping;
-use super::order::chronological;
-use super::row::Rows;
-use super::{Entries, Entry, numbered_lines};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::event::Skip;
-use crate::parse::postgres::find_label;
+use crate::parse::export::cell::looks_like_time;
+use crate::parse::export::columns::Mapping;
+use crate::parse::export::order::chronological;
+use crate::parse::export::row::Rows;
+use crate::parse::export::{Entries, Entry, numbered_lines};
+use crate::parse::postgres::language::find_label;
 use crate::parse::text::{is_blank, lines, without_padding};
 use crate::parse::{Format, Options, Reading};
 

@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::cell::looks_like_time;
-use super::columns::{Field, Mapping};
-use super::order::chronological;
-use super::row::Rows;
-use super::{Entries, Entry, numbered_lines};
 use crate::lang::say;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::event::Skip;
+use crate::parse::export::cell::looks_like_time;
+use crate::parse::export::columns::{Field, Mapping};
+use crate::parse::export::order::chronological;
+use crate::parse::export::row::Rows;
+use crate::parse::export::{Entries, Entry, numbered_lines};
 use crate::parse::text::{is_blank, lines, split_line};
 use crate::parse::{Format, Options, Reading};
 

@@ -4,11 +4,11 @@ use bumpalo::Bump;
 use nom::Parser;
 use nom::bytes::complete::take_till1;
 
-use super::language::Label;
-use super::message::Message;
 use crate::engine::Engine;
 use crate::lanes::Finder;
 use crate::parse::event::{Event, Skip};
+use crate::parse::postgres::language::Label;
+use crate::parse::postgres::message::Message;
 use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, skip_spaces, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
 

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::order::chronological;
-use super::{Entries, Entry, numbered_lines};
 use crate::parse::clock::Clock;
 use crate::parse::event::Skip;
-use crate::parse::postgres::find_label;
+use crate::parse::export::order::chronological;
+use crate::parse::export::{Entries, Entry, numbered_lines};
+use crate::parse::postgres::language::find_label;
 use crate::parse::text::lines;
 use crate::parse::{Format, Options, Reading};
 

@@ -13,14 +13,12 @@ use nom::bytes::complete::tag;
 use nom::sequence::{preceded, terminated};
 use regex::bytes::Regex;
 
-use super::clock::{Clock, epoch};
-use super::event::{Event, Kind, MAX_DURATION_US, Open, Skip, Stamp};
-use super::text::{Cursor, Parsed, is_blank, lines, split_line, without_padding};
-use super::{Format, Grammar, Options, Parsing, Reading};
 use crate::engine::Engine;
+use crate::parse::clock::{Clock, epoch};
+use crate::parse::event::{Event, Kind, MAX_DURATION_US, Open, Plan, Skip, Stamp};
+use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, split_line, without_padding};
+use crate::parse::{Format, Grammar, Options, Parsing, Reading};
 use header::{ADMINISTRATOR_COMMAND, Header, Opener, ends_statement};
-
-pub use header::account;
 
 pub static FORMAT: Format = Format {
     name: "mysql",
@@ -98,7 +96,7 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
         cursor.take_line();
     }
     if let Some(candidate_indexes) = header.possible_keys {
-        event.plan = Some(parsing.arena.alloc(super::Plan { candidate_indexes, ..Default::default() }));
+        event.plan = Some(parsing.arena.alloc(Plan { candidate_indexes, ..Default::default() }));
     }
     match event.sql {
         [b'#', b' ', command @ ..] if event.sql.starts_with(ADMINISTRATOR_COMMAND) => event.sql = command,
@@ -149,7 +147,7 @@ fn set_timestamp(line: &[u8]) -> Option<&[u8]> {
 fn after_insert_ids(line: &[u8]) -> Option<&[u8]> {
     let mut settings = line.strip_prefix(b"SET ")?;
     for name in [&b"last_insert_id="[..], b"insert_id="] {
-        let skipped: Parsed<u64> = preceded(tag(name), terminated(super::text::integer, tag(","))).parse(settings);
+        let skipped: Parsed<u64> = preceded(tag(name), terminated(integer, tag(","))).parse(settings);
         settings = skipped.map_or(settings, |(rest, _)| rest);
     }
     settings.strip_prefix(b"timestamp=")
@@ -160,7 +158,7 @@ fn take_set_timestamp(cursor: &mut Cursor, is_needed: bool) -> Option<Stamp> {
     let mut after = *cursor;
     let digits = set_timestamp(after.take_line())?;
     *cursor = after;
-    is_needed.then(|| super::text::leading(epoch, digits)).flatten()
+    is_needed.then(|| leading(epoch, digits)).flatten()
 }
 
 #[inline]

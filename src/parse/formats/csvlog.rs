@@ -8,12 +8,13 @@ use memchr::memchr_iter;
 use nom::Parser;
 use nom::character::complete::one_of;
 
-use super::language::Label;
-use super::message::Message;
-use super::prefix::process_of_session;
 use crate::engine::Engine;
 use crate::lanes::find;
+use crate::parse::client::without_port;
 use crate::parse::event::{Event, Skip};
+use crate::parse::postgres::language::Label;
+use crate::parse::postgres::message::Message;
+use crate::parse::postgres::prefix::process_of_session;
 use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, split_line, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
 
@@ -183,9 +184,4 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
         message.deliver(event, parsing);
     }
     cursor.line
-}
-
-/// An IPv6 host has no brackets, so the port is what follows the last colon.
-pub fn without_port(client: &[u8]) -> &[u8] {
-    client.iter().rposition(|&byte| byte == b':').map_or(client, |colon| &client[..colon])
 }

@@ -5,6 +5,7 @@ use nom::Parser;
 use nom::sequence::preceded;
 
 use crate::lanes::Finder;
+use crate::parse::client::account;
 use crate::parse::clock::Clock;
 use crate::parse::event::{Event, Failure};
 use crate::parse::text::{Cursor, Parsed, decimal, integer, leading, skip_spaces};
@@ -216,18 +217,4 @@ fn any_user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {
     let account_text =
         head.trim_ascii_end().strip_suffix(b"Id:").inspect(|_| event.session = leading(integer, id).unwrap_or(0));
     (event.user, event.client) = account(account_text.unwrap_or(text));
-}
-
-/// The login and the client of `account[login] @ hostname [address]`. Any part can be empty.
-pub fn account(text: &[u8]) -> (&[u8], &[u8]) {
-    fn name(part: &[u8]) -> &[u8] {
-        let part = part.trim_ascii();
-        match (part.strip_suffix(b"]"), part.iter().rposition(|&byte| byte == b'[')) {
-            (Some(inner), Some(open)) if open + 1 < inner.len() => &inner[open + 1..],
-            (Some(_), Some(open)) => part[..open].trim_ascii_end(),
-            _ => part,
-        }
-    }
-    let at = memchr_iter(b'@', text).find(|&at| text[..at].ends_with(b" "));
-    at.map_or((name(text), b""), |at| (name(&text[..at]), name(&text[at + 1..])))
 }
