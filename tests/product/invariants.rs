@@ -76,6 +76,40 @@ fn databases_whose_names_decode_alike_keep_their_order() {
     assert_eq!(places(1 << 14), places(16));
 }
 
+#[test]
+fn more_classes_and_seconds_than_a_worker_keeps_all_add_up() {
+    const CLASSES: usize = 20_000;
+    const CALLS: usize = 10;
+    let record = |second: usize, rows: usize, sql: &str| {
+        let (duration_s, time) = (second / CLASSES + 1, 1_741_046_400 + second);
+        format!(
+            "# Query_time: {duration_s}  Lock_time: 0 Rows_sent: 0  Rows_examined: {rows}\nSET timestamp={time};\n{sql};\n"
+        )
+    };
+    let poll = |second, table| {
+        let sql = format!(
+            "SELECT TRIGGER_NAME FROM {table} WHERE SCHED_NAME = 's' AND TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME <= 9 AND NEXT_FIRE_TIME >= 1"
+        );
+        record(second, 50_000, &sql)
+    };
+    let others: String = (0..CLASSES * CALLS).map(|at| record(at, 1, &format!("DO t{}", at % CLASSES))).collect();
+    let log = [poll(0, "qrtz_triggers"), others, poll(CLASSES * CALLS, "QRTZ_TRIGGERS")].concat();
+    let report =
+        |threads, block_bytes| on_threads(threads, || harness::report_on_stream(log.as_bytes(), None, block_bytes));
+
+    let files = report(1, 1 << 16);
+    let classes = rows(&files["queries.csv"]);
+    let whole = classes
+        .iter()
+        .filter(|row| (&*row["calls"], &*row["total_time_s"], &*row["max_ms"]) == ("10", "55.000000", "10000.000"));
+    assert_eq!((classes.len(), whole.count()), (CLASSES + 1, CLASSES));
+    let charted: usize =
+        rows(&files["timeline.csv"]).iter().map(|row| row["statements"].parse::<usize>().unwrap()).sum();
+    assert_eq!(charted, CLASSES * CALLS + 2);
+    assert!(files["fixes.sql"].contains("QRTZ_TRIGGERS") && !files["fixes.sql"].contains("qrtz_triggers"));
+    assert!(files == report(3, 1 << 12));
+}
+
 proptest! {
     #![proptest_config(seeded(12))]
 
