@@ -16,29 +16,35 @@ from measure import Command, analyze, build, fastest, once, statements_reported
 
 # The Perl tools would take minutes on the whole log.
 RIVAL_MEGABYTES = 30
+ROUNDS = 15
+# For runs that take seconds.
+FEW_ROUNDS = 3
 
 
 def megabytes_of(log: Path) -> float:
     return log.stat().st_size / 1e6
 
 
-def against_wc(name: str, log: Path, rounds: int = 11) -> float:
+def against_wc(name: str, log: Path, rounds: int = ROUNDS) -> float:
     counting, own, alone = fastest([["wc", "-l", log], analyze(log), analyze(log, "--threads", "1")], rounds)
     print(
         f"{name}: {own.seconds:.2f} s, {megabytes_of(log) / own.seconds:,.0f} MB/s, "
         f"{own.seconds / counting.seconds:.1f} times wc -l, {alone.seconds / own.seconds:.2f} times one thread's "
-        f"speed, {own.peak_mb:.0f} MB"
+        f"speed, {own.peak_mb:.0f} MB, or {once(analyze(log, '--threads', '32')).peak_mb:.0f} MB on 32 threads"
     )
     return own.seconds
 
 
-def against_decompressors(log: Path, plain_seconds: float) -> None:
-    for program, suffix in (("zstd", "zst"), ("gzip", "gz")):
+def against_decompressors(log: Path) -> None:
+    for program, suffix, rounds in (("zstd", "zst", ROUNDS), ("gzip", "gz", FEW_ROUNDS)):
         subprocess.run([program, "-qkf", log], check=True)
         packed = Path(f"{log}.{suffix}")
-        own, unpacking = (cost.seconds for cost in fastest([analyze(packed), [program, "-dc", packed]], 5))
-        ratio = own / max(unpacking, plain_seconds)
-        print(f"  as {suffix}: {own:.2f} s; {program} -dc takes {unpacking:.2f} s; {ratio:.2f} times the slower")
+        costs = fastest([analyze(packed), [program, "-dc", packed], analyze(log)], rounds)
+        own, unpacking, plain = (cost.seconds for cost in costs)
+        print(
+            f"  as {suffix}: {own:.2f} s; {program} -dc takes {unpacking:.2f} s, and the plain file {plain:.2f} s; "
+            f"{own / max(unpacking, plain):.2f} times the slower"
+        )
 
 
 def against_rival(log_format: str, folder: Path, own_mb_per_s: float) -> None:
@@ -67,7 +73,7 @@ def many_small_files(folder: Path) -> None:
     text = logs.sample("mysql").encode("latin-1")
     for number in range(10_000):
         (folder / f"many/{number}.log").write_bytes(text[: text.index(b"# Time", 20_000)])
-    [cost] = fastest([analyze(folder / "many")], 5)
+    [cost] = fastest([analyze(folder / "many")], FEW_ROUNDS)
     print(f"10,000 files of 20 KB: {cost.seconds:.2f} s, {cost.peak_mb:.0f} MB")
     shutil.rmtree(folder / "many")
 
@@ -81,11 +87,15 @@ def main() -> None:
             log = logs.write(folder / "big.log", logs.copies(log_format), megabytes)
             seconds = against_wc(log_format, log)
             if log_format in ("mysql", "stderr"):
-                against_decompressors(log, seconds)
+                against_decompressors(log)
                 against_rival(log_format, folder, megabytes_of(log) / seconds)
-        against_wc("mysql, every statement different", logs.write(folder / "big.log", logs.distinct(), megabytes))
         many_small_files(folder)
-        against_wc("mysql, ten times the size", logs.write(folder / "big.log", logs.copies("mysql"), 10 * megabytes), 5)
+        for name, parts, size in (
+            ("100,000 classes that recur", logs.sharded(), megabytes),
+            ("every statement of another class", logs.distinct(), megabytes),
+            ("ten times the size", logs.copies("mysql"), 10 * megabytes),
+        ):
+            against_wc(f"mysql, {name}", logs.write(folder / "big.log", parts, size), FEW_ROUNDS)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import gzip
 import json
+import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ VALUE = re.compile(r"(?<=sync-)\d|(?<=\D179)\d(?=\d{9}\D)")
 SHOP_TABLE = re.compile(r"(?<=FROM orders)|(?<=UPDATE orders)")
 MESSAGE = re.compile(r"(?m)^(\S+ \S+ UTC) \[(\d+)\] (\w+)@(\w+) LOG:  (.*(?:\n\t.*)*)(?:\n.* DETAIL:  (.*))?")
 APPLICATION_TABLES = 500
+MAX_CLASSES = 100_000
 
 
 def as_csvlog(found: re.Match[str]) -> str:
@@ -54,12 +56,27 @@ def copies(log_format: str) -> Iterator[bytes]:
         yield moved.encode("latin-1")
 
 
+def on_tables(tables: Iterable[int]) -> Iterator[bytes]:
+    """A MySQL log with one statement for each of `tables`. Durations spread over four powers of ten."""
+    chance = random.Random(1)
+    for number, table in enumerate(tables):
+        yield (
+            "# Time: 2025-03-04T01:00:00.000000Z\n# User@Host: a[a] @  [192.0.2.1]  Id: 1\n"
+            f"# Query_time: {10 ** chance.uniform(-4, 0):.6f}  Lock_time: 0.000004 Rows_sent: 1  Rows_examined: 1\n"
+            "SET timestamp=1741050000;\n"
+            f"SELECT id, status, total FROM t{table} WHERE id = {number} AND status IN ('a', 'b');\n"
+        ).encode()
+
+
 def distinct() -> Iterator[bytes]:
-    """A MySQL log in which no two statements are of one class."""
-    header = "# Time: 2025-03-04T01:00:00.000000Z\n# User@Host: a[a] @  [192.0.2.1]  Id: 1\n"
-    header += "# Query_time: 0.001000  Lock_time: 0.000004 Rows_sent: 1  Rows_examined: 1\nSET timestamp=1741050000;\n"
-    for table in count():
-        yield f"{header}SELECT id, status, total FROM t{table} WHERE id = {table} AND status IN ('a', 'b');\n".encode()
+    """No two statements are of one class."""
+    return on_tables(count())
+
+
+def sharded() -> Iterator[bytes]:
+    """As many classes as get a row, each of them all through the log."""
+    chance = random.Random(2)
+    return on_tables(chance.randrange(MAX_CLASSES) for _ in count())
 
 
 def write(path: Path, parts: Iterator[bytes], megabytes: float) -> Path:

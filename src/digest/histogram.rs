@@ -32,9 +32,13 @@ fn middle_of(bucket: u16) -> u64 {
     least + (1 << shift) / 2
 }
 
+fn bounds(buckets: &[u16], another: u16) -> (u16, u16) {
+    buckets.iter().fold((another, another), |(least, most), &bucket| (least.min(bucket), most.max(bucket)))
+}
+
 /// A full list doubles, unless the counts would take no more room: each takes that of two entries.
 fn stays_listed(buckets: &Vec<u16>, more: usize) -> bool {
-    let spread = || buckets.iter().max().zip(buckets.iter().min()).map_or(0, |(most, least)| most - least);
+    let spread = || buckets.first().map(|&first| bounds(buckets, first)).map_or(0, |(least, most)| most - least);
     let length = buckets.len() + more;
     length <= buckets.capacity().max(ALWAYS_LISTED) || length < usize::from(spread())
 }
@@ -66,9 +70,14 @@ impl Histogram {
                 buckets.extend((0..times).map(|_| bucket))
             }
             Self::Listed(buckets) => {
-                let buckets = std::mem::take(buckets);
-                *self = Self::Counted { first_bucket: bucket, counts: vec![times] };
-                buckets.into_iter().for_each(|bucket| self.count(bucket, 1));
+                let (first_bucket, last_bucket) = bounds(buckets, bucket);
+                let mut counts = vec![0; usize::from(last_bucket - first_bucket) + 1];
+                counts[usize::from(bucket - first_bucket)] = times;
+                for listed in buckets {
+                    let count = &mut counts[usize::from(*listed - first_bucket)];
+                    *count = count.saturating_add(1);
+                }
+                *self = Self::Counted { first_bucket, counts };
             }
             Self::Counted { first_bucket, counts } => {
                 let (below, length) = (
