@@ -5,6 +5,7 @@ Needs Debian's percona-toolkit, pgbadger, zstd and time, and ten times the size 
 """
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,11 +13,11 @@ import tempfile
 from pathlib import Path
 
 import logs
-from measure import Command, analyze, build, fastest, once, statements_reported
+from measure import Command, analyze, build, in_turns, once, statements_reported
 
 # The Perl tools would take minutes on the whole log.
 RIVAL_MEGABYTES = 30
-ROUNDS = 15
+ROUNDS = 11
 # For runs that take seconds.
 FEW_ROUNDS = 3
 
@@ -25,12 +26,25 @@ def megabytes_of(log: Path) -> float:
     return log.stat().st_size / 1e6
 
 
+def twice_at_once(log: Path) -> Command:
+    """Two runs that share nothing, which shows what a second core can give on this machine."""
+    first, second = (shlex.join(map(str, analyze(log, "--threads", "1", out=out))) for out in ("first", "second"))
+    return ["sh", "-c", f"{first} & {second} && wait $!"]
+
+
 def against_wc(name: str, log: Path, rounds: int = ROUNDS) -> float:
-    counting, own, alone = fastest([["wc", "-l", log], analyze(log), analyze(log, "--threads", "1")], rounds)
+    commands: list[Command] = [
+        ["wc", "-l", log],
+        analyze(log, "--threads", "2"),
+        analyze(log, "--threads", "1"),
+        twice_at_once(log),
+    ]
+    counting, own, alone, twice = in_turns(commands, rounds)
     print(
-        f"{name}: {own.seconds:.2f} s, {megabytes_of(log) / own.seconds:,.0f} MB/s, "
-        f"{own.seconds / counting.seconds:.1f} times wc -l, {alone.seconds / own.seconds:.2f} times one thread's "
-        f"speed, {own.peak_mb:.0f} MB, or {once(analyze(log, '--threads', '32')).peak_mb:.0f} MB on 32 threads"
+        f"{name}: {own.seconds:.2f} s (at best {min(cost.seconds for cost in own.costs):.2f}), "
+        f"{own.times(counting):.1f} times wc -l; "
+        f"{alone.times(own):.2f} times one thread's speed (two separate runs: {2 * alone.times(twice):.2f}); "
+        f"{own.peak_mb:.0f} MB, or {once(analyze(log, '--threads', '32')).peak_mb:.0f} MB on 32 threads"
     )
     return own.seconds
 
@@ -39,11 +53,10 @@ def against_decompressors(log: Path) -> None:
     for program, suffix, rounds in (("zstd", "zst", ROUNDS), ("gzip", "gz", FEW_ROUNDS)):
         subprocess.run([program, "-qkf", log], check=True)
         packed = Path(f"{log}.{suffix}")
-        costs = fastest([analyze(packed), [program, "-dc", packed], analyze(log)], rounds)
-        own, unpacking, plain = (cost.seconds for cost in costs)
+        own, unpacking, plain = in_turns([analyze(packed), [program, "-dc", packed], analyze(log)], rounds)
         print(
-            f"  as {suffix}: {own:.2f} s; {program} -dc takes {unpacking:.2f} s, and the plain file {plain:.2f} s; "
-            f"{own / max(unpacking, plain):.2f} times the slower"
+            f"  as {suffix}: {own.seconds:.2f} s, {own.times(unpacking):.2f} times {program} -dc, "
+            f"{own.times(plain):.2f} times the plain file"
         )
 
 
@@ -73,7 +86,7 @@ def many_small_files(folder: Path) -> None:
     text = logs.sample("mysql").encode("latin-1")
     for number in range(10_000):
         (folder / f"many/{number}.log").write_bytes(text[: text.index(b"# Time", 20_000)])
-    [cost] = fastest([analyze(folder / "many")], FEW_ROUNDS)
+    [cost] = in_turns([analyze(folder / "many")], FEW_ROUNDS)
     print(f"10,000 files of 20 KB: {cost.seconds:.2f} s, {cost.peak_mb:.0f} MB")
     shutil.rmtree(folder / "many")
 

@@ -7,6 +7,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 PROJECT = Path(__file__).resolve().parent.parent
 BINARY = PROJECT / "target/release/qrtz-digest"
@@ -34,21 +35,39 @@ def once(command: Command) -> Cost:
         return Cost(time.perf_counter() - started, int(peak_kb.read()) / 1000, done.returncode)
 
 
-def fastest(commands: list[Command], rounds: int) -> list[Cost]:
-    """Each command's shortest time and largest memory.
+@dataclass
+class Runs:
+    """One command's cost in each round."""
 
-    Other work on the machine only ever adds time, and it comes in spells, so the commands take turns.
+    costs: list[Cost]
+
+    @property
+    def seconds(self) -> float:
+        return median(cost.seconds for cost in self.costs)
+
+    @property
+    def peak_mb(self) -> float:
+        return max(cost.peak_mb for cost in self.costs)
+
+    def times(self, other: "Runs") -> float:
+        return median(own.seconds / theirs.seconds for own, theirs in zip(self.costs, other.costs, strict=True))
+
+
+def in_turns(commands: list[Command], rounds: int) -> list[Runs]:
+    """A shared machine slows each core by itself, and in spells. So commands take turns, and medians count.
+
+    The fastest run would favour a command that needs one quiet core over a command that needs two.
     """
     os.sync()
     by_command = list(zip(*([once(command) for command in commands] for _ in range(rounds)), strict=True))
     for command, costs in zip(commands, by_command, strict=True):
         if any(cost.exit_code for cost in costs):
             raise SystemExit(f"failed: {command}")
-    return [Cost(min(cost.seconds for cost in costs), max(cost.peak_mb for cost in costs), 0) for costs in by_command]
+    return [Runs(list(costs)) for costs in by_command]
 
 
-def analyze(log: Path, *flags: str) -> Command:
-    return [BINARY, "analyze", log, "--out", log.parent / "report", "--pool-size", "10", *flags]
+def analyze(log: Path, *flags: str, out: str = "report") -> Command:
+    return [BINARY, "analyze", log, "--out", log.parent / out, "--pool-size", "10", *flags]
 
 
 def statements_reported(log: Path) -> int:
