@@ -17,9 +17,9 @@ from measure import Command, analyze, build, in_turns, once, statements_reported
 
 # The Perl tools would take minutes on the whole log.
 RIVAL_MEGABYTES = 30
-ROUNDS = 11
+ROUNDS = 21
 # For runs that take seconds.
-FEW_ROUNDS = 3
+FEW_ROUNDS = 5
 
 
 def megabytes_of(log: Path) -> float:

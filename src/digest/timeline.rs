@@ -14,8 +14,8 @@ const MAX_CELLS: usize = 20_200;
 #[derive(Debug)]
 pub struct Timeline<K, V> {
     width: usize,
-    /// By key and the bucket's start.
-    cells: BTreeMap<(K, i64), V>,
+    /// By key and the bucket's start. Times arrive in order, which leaves nodes half empty, so they hold only pointers.
+    cells: BTreeMap<(K, i64), Box<V>>,
 }
 
 impl<K, V> Default for Timeline<K, V> {
@@ -58,7 +58,7 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
     }
 
     pub fn cells(&self) -> impl Iterator<Item = (K, &V)> {
-        self.cells.iter().map(|((key, _), value)| (*key, value))
+        self.cells.iter().map(|((key, _), value)| (*key, &**value))
     }
 
     pub fn rekey(&mut self, new_key: impl Fn(K) -> K) {
@@ -78,7 +78,7 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
         let period_us = self.period_us(least_width_us);
         self.cells
             .range((key, i64::MIN)..(key, i64::MAX))
-            .map(move |((_, start), value)| (floor(*start, period_us), value))
+            .map(move |((_, start), value)| (floor(*start, period_us), &**value))
     }
 
     pub fn values(&self, keys: &[K]) -> impl Iterator<Item = &V> {
