@@ -2,7 +2,7 @@
 //!
 //! A `Tally` adds up whichever blocks its worker gets, and hands its sums to the file's `Ledger`, where they merge
 //! exactly in any order. What depends on order (who waited for whom, what was in flight together) goes through the
-//! file's `Sequence`.
+//! file's `Sequence` and `PoolWatch`.
 
 mod admission;
 mod class;
@@ -30,7 +30,7 @@ pub use ledger::Ledger;
 pub use locks::{Holder, LONG_WAIT_US, Waits};
 pub use measures::{Group, Merge, Span};
 pub use polling::{Costs, PollKey, Poller};
-pub use pool::PoolLevel;
+pub use pool::{PoolLevel, PoolWatch};
 pub use sequence::{Batch, Sequence};
 pub use sums::Position;
 pub use tally::{Settings, Tally, Totals};

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use super::NameId;
 use super::class::SetId;
 use super::measures::{Merge, grow};
 use super::sequence::Tick;
-use super::timeline::{Load, Recorder, SECOND_US, Timeline};
+use super::timeline::{Load, Recorder, SECOND_US};
+use super::{Digest, NameId};
 use crate::quartz::Operation;
 
 /// A statement is logged when it ends, so a second stays open for those that are still running.
@@ -65,8 +65,13 @@ pub struct PoolWatch {
 }
 
 impl PoolWatch {
+    /// Takes the file's blocks in order.
+    pub fn advance(&mut self, ticks: &[Tick]) {
+        ticks.iter().for_each(|tick| self.add(tick));
+    }
+
     #[inline]
-    pub fn add(&mut self, tick: &Tick) {
+    fn add(&mut self, tick: &Tick) {
         let (Some((set, operation)), Some(mut end_us)) = (tick.quartz, tick.end_us) else { return };
         let start_us = end_us - tick.duration_us.min(MAX_REACH_US) as i64;
         while end_us > start_us {
@@ -113,8 +118,8 @@ impl PoolWatch {
         }
     }
 
-    pub fn finish(mut self) -> (Timeline<(), Load>, BTreeMap<(SetId, NameId), PoolLevel>) {
+    pub fn finish(mut self) -> Digest {
         (0..self.open.len()).for_each(|place| self.close(place));
-        (self.load.finish(), self.pools)
+        Digest { load: self.load.finish(), pools: self.pools, ..Digest::default() }
     }
 }

@@ -8,7 +8,6 @@ use super::admission::{Admission, Application};
 use super::class::SetId;
 use super::executions::{Execution, ExecutionSink, Listing};
 use super::locks::LockWatch;
-use super::pool::PoolWatch;
 use super::{Digest, NameId};
 use crate::quartz::Operation;
 
@@ -40,7 +39,8 @@ pub struct Lock {
 /// One block's worth, from a `Tally`.
 #[derive(Default)]
 pub struct Batch {
-    pub(super) ticks: Vec<Tick>,
+    /// The `PoolWatch` reads them too, in a turn of its own.
+    pub ticks: Arc<Vec<Tick>>,
     pub(super) executions: Vec<Execution>,
     pub(super) applications: Vec<Application>,
     /// The answer to each application.
@@ -53,47 +53,28 @@ impl Batch {
     pub fn needs_answer(&self) -> bool {
         !self.applications.is_empty()
     }
-
-    /// Leaves an empty batch with room for as many ticks.
-    pub fn take(&mut self) -> Self {
-        std::mem::replace(self, Self { ticks: Vec::with_capacity(self.ticks.capacity()), ..Self::default() })
-    }
 }
 
 pub struct Sequence<'s> {
     admission: Admission,
     locks: LockWatch,
-    pool: PoolWatch,
     listing: Listing<'s>,
 }
 
 impl<'s> Sequence<'s> {
     pub fn new(sink: ExecutionSink<'s>) -> Self {
-        Self {
-            admission: Admission::default(),
-            locks: LockWatch::default(),
-            pool: PoolWatch::default(),
-            listing: Listing::new(sink),
-        }
+        Self { admission: Admission::default(), locks: LockWatch::default(), listing: Listing::new(sink) }
     }
 
     pub fn advance(&mut self, batch: &mut Batch) {
-        batch.admitted.clear();
-        batch.admitted.extend(batch.applications.drain(..).map(|class| self.admission.admits(class)));
+        batch.admitted = batch.applications.drain(..).map(|class| self.admission.admits(class)).collect();
         batch.final_roll = self.admission.final_roll();
-        for tick in &batch.ticks {
-            self.pool.add(tick);
-            if tick.is_call {
-                self.locks.add(tick);
-            }
-        }
-        batch.ticks.clear();
+        batch.ticks.iter().filter(|tick| tick.is_call).for_each(|tick| self.locks.add(tick));
         batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
     }
 
     pub fn finish(self) -> Digest {
         self.listing.finish();
-        let (load, pools) = self.pool.finish();
-        Digest { load, pools, ..self.locks.finish() }
+        self.locks.finish()
     }
 }

@@ -1,5 +1,7 @@
 //! One worker's sums over the blocks that it was given.
 
+use std::sync::Arc;
+
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::class::{Role, SetId};
@@ -92,7 +94,8 @@ pub struct Tally<'s> {
     digest: Digest,
     /// Names known to be in the digest, by their low bits.
     recent_names: [u64; 32],
-    batch: Batch,
+    ticks: Vec<Tick>,
+    executions: Vec<Execution>,
 }
 
 impl<'s> Tally<'s> {
@@ -109,11 +112,12 @@ impl<'s> Tally<'s> {
             lookups: Recorder::default(),
             digest: Digest::default(),
             recent_names: [0; 32],
-            batch: Batch::default(),
+            ticks: Vec::new(),
+            executions: Vec::new(),
         }
     }
 
-    /// Adds one block. `in_order` hands its batch to the file's `Sequence`.
+    /// Adds one block. `in_order` hands its batch to the file's `Sequence` and `PoolWatch`.
     pub fn add(&mut self, events: &[Event], in_order: impl FnOnce(&mut Batch)) {
         for event in events {
             match event.kind {
@@ -130,9 +134,15 @@ impl<'s> Tally<'s> {
                 Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => self.add_execution(event),
             }
         }
-        self.batch.applications.extend(self.rows.applications());
-        in_order(&mut self.batch);
-        self.rows.settle(&self.batch.admitted, self.batch.final_roll.take());
+        let room_for_as_many = Vec::with_capacity(self.ticks.capacity());
+        let mut batch = Batch {
+            ticks: Arc::new(std::mem::replace(&mut self.ticks, room_for_as_many)),
+            executions: std::mem::take(&mut self.executions),
+            applications: self.rows.applications().collect(),
+            ..Batch::default()
+        };
+        in_order(&mut batch);
+        self.rows.settle(&batch.admitted, batch.final_roll);
         if self.load.cells() + self.polling.cells() + self.lookups.cells() > MAX_OWN_CELLS
             && let Some(mut shared) = self.ledger.rest_if_free()
         {
@@ -269,14 +279,14 @@ impl<'s> Tally<'s> {
         if self.settings.lists_executions && matches!(event.kind, Kind::Statement | Kind::Plan) {
             let lock_name = lock.map_or("", |lock| self.digest.name(lock.name));
             let (source, scan) = (Position { line: event.line, ..self.log }, is_scan(event, self.settings.scan_rows));
-            self.batch.executions.push(Execution::new(event, source, (query_id, operation), scan, lock_name));
+            self.executions.push(Execution::new(event, source, (query_id, operation), scan, lock_name));
         }
     }
 
     #[inline(always)]
     fn tick(&mut self, event: &Event, quartz: Option<(SetId, Operation)>, lock: Option<Lock>) {
         let client = self.name(event.client);
-        self.batch.ticks.push(Tick {
+        self.ticks.push(Tick {
             // A time without its fraction is on average half a second early.
             end_us: event.end.map(|end| end.us + if end.whole_second { SECOND_US / 2 } else { 0 }),
             is_exact: event.end.is_some_and(|end| !end.whole_second),

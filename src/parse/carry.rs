@@ -55,6 +55,7 @@ impl Carry {
     }
 
     /// Gives the events of the next block, which holds `line_count` lines, their places, databases and partners.
+    #[inline(never)] // It runs in turn, so a profile should show its share.
     pub fn settle<'a>(&mut self, events: &mut Vec<Event<'a>>, line_count: u64, arena: &'a Bump) {
         let mut first_line = self.lines + 1;
         self.lines = self.lines.saturating_add(line_count);

@@ -1,16 +1,16 @@
 //! Digests one log on every core.
 //!
-//! A worker reads and parses a block, settles it in turn, tallies it, and hands its ticks on in turn. The two steps in
+//! A worker reads and parses a block, settles it in turn, tallies it, and hands its ticks on in turn. The steps in
 //! turn are short, and they are all that knows the order of the file.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bumpalo::Bump;
 
 use super::turnstile::Turnstile;
-use crate::digest::{self, Batch, Digest, Ledger, Position, Sequence, Tally, Totals};
+use crate::digest::{self, Batch, Digest, Ledger, PoolWatch, Position, Sequence, Tally, Totals};
 use crate::input::{Block, Blocks, Buffer};
 use crate::parse::{self, Caches, Carry, Event, Grammar, Parsing, Skip};
 
@@ -30,6 +30,13 @@ pub struct Job<'a> {
     pub parse_options: &'a parse::Options,
     pub digest_settings: &'a digest::Settings,
     pub log: Position,
+}
+
+/// Each step has its own turns, so that they run beside each other and only the longest limits the number of cores.
+struct Turns<'s> {
+    settling: Turnstile<'s, Reach>,
+    sequencing: Turnstile<'s, Sequence<'s>>,
+    pooling: Turnstile<'s, PoolWatch>,
 }
 
 /// A worker's memory for one block.
@@ -54,14 +61,17 @@ impl Job<'_> {
     pub fn run(&self, carry: Carry, sequence: Sequence) -> (Digest, Totals, Reach) {
         let reach =
             Reach { carry, bytes: 0, records: 0, has_unfinished_record: false, assumed_zone: false, error: None };
-        let (settling, sequencing) = (Turnstile::new(reach), Turnstile::new(sequence));
+        let turns = Turns {
+            settling: Turnstile::new(reach),
+            sequencing: Turnstile::new(sequence),
+            pooling: Turnstile::new(PoolWatch::default()),
+        };
         let (ledger, totals) = (Ledger::default(), Mutex::new(Totals::default()));
         let new_tally = || Tally::new(self.digest_settings, self.grammar.engine, self.log, &ledger);
-        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tally(), &settling, &sequencing))) {
+        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tally(), &turns))) {
             Ok(own) => totals.lock().unwrap_or_else(PoisonError::into_inner).merge(own),
             Err(panic) => {
-                settling.abandon();
-                sequencing.abandon();
+                turns.abandon();
                 resume_unwind(panic)
             }
         };
@@ -71,16 +81,21 @@ impl Job<'_> {
             work();
         });
 
-        let (mut reach, mut sequence, mut last) = (settling.into_inner(), sequencing.into_inner(), new_tally());
-        last.add(&reach.carry.finish(&Bump::new()), |batch| sequence.advance(batch));
+        let (mut reach, mut last) = (turns.settling.into_inner(), new_tally());
+        let (mut sequence, mut pool) = (turns.sequencing.into_inner(), turns.pooling.into_inner());
+        last.add(&reach.carry.finish(&Bump::new()), |batch| {
+            sequence.advance(batch);
+            pool.advance(&batch.ticks);
+        });
         let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
         totals.merge(last.finish());
         let mut digest = ledger.finish();
         digest.merge(sequence.finish());
+        digest.merge(pool.finish());
         (digest, totals, reach)
     }
 
-    fn work(&self, mut tally: Tally, settling: &Turnstile<Reach>, sequencing: &Turnstile<Sequence>) -> Totals {
+    fn work(&self, mut tally: Tally, turns: &Turns) -> Totals {
         let [mut usual, mut spare] = [(); 2].map(|()| Workspace {
             buffer: Buffer::default(),
             arena: Bump::new(),
@@ -89,10 +104,10 @@ impl Job<'_> {
         });
         while let Some(first) = self.parse_next(&mut usual) {
             // Cores differ in speed. One that only waited for its turn would be held to the pace of the slowest.
-            let second = settling.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
+            let second = turns.settling.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
             for parsed in [Some(first), second].into_iter().flatten() {
                 let ticket = parsed.block.index;
-                tally.add(&parsed.settle(settling), |batch| hand_on(batch, ticket, sequencing));
+                tally.add(&parsed.settle(&turns.settling), |batch| turns.hand_on(batch, ticket));
             }
         }
         tally.finish()
@@ -128,11 +143,21 @@ impl<'w> Parsed<'w> {
     }
 }
 
-fn hand_on(batch: &mut Batch, ticket: u64, sequencing: &Turnstile<Sequence>) {
-    if batch.needs_answer() {
-        sequencing.pass(ticket, |sequence| sequence.advance(batch));
-    } else {
-        let mut batch = batch.take();
-        sequencing.pass_or_leave(ticket, move |sequence| sequence.advance(&mut batch));
+impl Turns<'_> {
+    fn hand_on(&self, batch: &mut Batch, ticket: u64) {
+        let ticks = Arc::clone(&batch.ticks);
+        if batch.needs_answer() {
+            self.sequencing.pass(ticket, |sequence| sequence.advance(batch));
+        } else {
+            let mut batch = std::mem::take(batch);
+            self.sequencing.pass_or_leave(ticket, move |sequence| sequence.advance(&mut batch));
+        }
+        self.pooling.pass_or_leave(ticket, move |pool| pool.advance(&ticks));
+    }
+
+    fn abandon(&self) {
+        self.settling.abandon();
+        self.sequencing.abandon();
+        self.pooling.abandon();
     }
 }
