@@ -190,6 +190,18 @@ fn mysql_steps(server: Server) -> Vec<(Text, &'static str)> {
     ]
 }
 
+/// Preloading a library that is not installed makes every new connection fail. `pg_settings` lists a module's
+/// parameters only once it has loaded, so nothing is set where the load failed, even if psql goes on after an error.
+const AUTO_EXPLAIN: &str = "\
+DO $$ BEGIN LOAD 'auto_explain';
+EXCEPTION WHEN OTHERS THEN RAISE WARNING 'auto_explain cannot be loaded, so plans will not be logged: %', SQLERRM;
+END $$;
+SELECT 'ALTER SYSTEM SET ' || setting FROM unnest(ARRAY[
+  'auto_explain.log_min_duration = ''5ms''', 'auto_explain.log_analyze = on', 'auto_explain.log_timing = off',
+  CASE WHEN current_setting('session_preload_libraries') = '' THEN 'session_preload_libraries = auto_explain' END]) AS setting
+WHERE setting IS NOT NULL AND EXISTS (SELECT 1 FROM pg_settings WHERE name = 'auto_explain.log_analyze');
+\\gexec";
+
 fn postgres_steps() -> Vec<(Text, &'static str)> {
     vec![
         (
@@ -204,9 +216,7 @@ fn postgres_steps() -> Vec<(Text, &'static str)> {
                 "Plans give row counts, and turn `likely` into `confirmed`. Counting rows costs every statement a little. Only new connections load the module. If session_preload_libraries lists others already, add auto_explain to it by hand.",
                 "执行计划提供扫描行数，能把“很可能”变成“已确认”。统计行数会给每条语句带来少量开销。只有新连接才会加载该模块。若 session_preload_libraries 已有其他模块，请手工追加 auto_explain。",
             ),
-            "LOAD 'auto_explain';\nALTER SYSTEM SET auto_explain.log_min_duration = '5ms';\nALTER SYSTEM SET auto_explain.log_analyze = on;\n\
-             ALTER SYSTEM SET auto_explain.log_timing = off;\n\
-             SELECT 'ALTER SYSTEM SET session_preload_libraries = auto_explain' WHERE current_setting('session_preload_libraries') = '';\n\\gexec",
+            AUTO_EXPLAIN,
         ),
         (
             Text(

@@ -1,7 +1,7 @@
 //! What `setup` prints must run, and must set what it says.
 
 use crate::dba::Dba;
-use crate::process::eventually;
+use crate::process::{attempt, eventually};
 use crate::run::Desk;
 use crate::server::{Kind, Server};
 use crate::store::{Indexes, Store};
@@ -28,6 +28,21 @@ pub fn configures_the_log(server: &Server, dba: &Dba) {
     // The optional steps are commented out.
     server.sql(&script.replace("-- SET ", "SET ").replace("-- ALTER ", "ALTER "));
     shows(server.pick(&["long_query_time\t0.000000"], &["log_min_duration_statement\t0", "%u@%d"]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn new_connections_work_where_auto_explain_cannot_be_loaded() {
+    let server = Server::postgres();
+    let shows = |name: &str, value: &str| eventually(|| server.sql(&format!("SHOW {name};")).trim() == value);
+    server.sql("ALTER SYSTEM SET dynamic_library_path = '/nonexistent'; SELECT pg_reload_conf();");
+    assert!(shows("dynamic_library_path", "/nonexistent"));
+    attempt(&mut server.client(None), "LOAD 'auto_explain';").unwrap_err();
+
+    // Without ON_ERROR_STOP, which is how a DBA runs psql, the script goes on after any error.
+    attempt(server.tool("psql").arg("-X"), &Desk::new().run(&["setup", "postgres"]).stdout).unwrap();
+    assert!(shows("log_lock_waits", "on"), "the other settings take effect, and each query here is a new connection");
+    assert!(shows("session_preload_libraries", ""));
 }
 
 /// Row counts do not depend on the machine's load, as times do.
