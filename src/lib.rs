@@ -16,7 +16,6 @@ mod parse;
 mod pipeline;
 mod quartz;
 mod report;
-mod roster;
 mod rules;
 mod sql;
 mod state;

@@ -1,6 +1,6 @@
 //! From a digest to findings. Nothing here knows a log format or an output format.
 //!
-//! A new rule is one file here that defines a `RULE`, and its line in the list below.
+//! A new rule is one file here that defines a `RULE`, and its `mod` line and list entry below.
 
 mod evidence;
 mod finding;
@@ -8,27 +8,37 @@ mod shared;
 #[cfg(test)]
 mod testing;
 
+mod blind_spot;
+mod cron_expression_scan;
+mod index_audit;
+mod job_data_filter;
+mod job_group_scan;
+mod lock_failure;
+mod lock_wait;
+mod poll_full_scan;
+mod pool_pressure;
+mod table_scan;
+mod trigger_backlog;
+
 pub use evidence::{Evidence, LogFacts, Settings};
 pub use finding::{Assessment, Confidence, Figure, Finding, Health, Scope, Severity};
 
 use crate::lang::Text;
 
-crate::roster::roster! {
-    /// Findings of equal severity are listed in this order: causes before their effects.
-    RULES: Rule = the RULE of each in [
-        poll_full_scan,
-        trigger_backlog,
-        lock_wait,
-        lock_failure,
-        pool_pressure,
-        job_data_filter,
-        job_group_scan,
-        cron_expression_scan,
-        table_scan,
-        index_audit,
-        blind_spot,
-    ]
-}
+/// Findings of equal severity are listed in this order: causes before their effects.
+pub static RULES: &[&Rule] = &[
+    &poll_full_scan::RULE,
+    &trigger_backlog::RULE,
+    &lock_wait::RULE,
+    &lock_failure::RULE,
+    &pool_pressure::RULE,
+    &job_data_filter::RULE,
+    &job_group_scan::RULE,
+    &cron_expression_scan::RULE,
+    &table_scan::RULE,
+    &index_audit::RULE,
+    &blind_spot::RULE,
+];
 
 pub struct Rule {
     pub id: &'static str,

@@ -1,17 +1,24 @@
-//! A new format is one file here that defines a `FORMAT`, and its line in this list.
+//! A new format is one file here that defines a `FORMAT`, and its `mod` line and list entry below.
+
+mod csvlog;
+mod json;
+mod jsonlog;
+mod mysql;
+mod stamped;
+mod stderr;
+mod syslog;
+mod table;
 
 pub use table::FORMAT as TABLE;
 
-crate::roster::roster! {
-    /// Where two formats show on the same line, the earlier one wins, so a wrapper comes before what it wraps.
-    FORMATS: super::Format = the FORMAT of each in [
-        syslog,
-        stamped,
-        jsonlog,
-        json,
-        csvlog,
-        table,
-        mysql,
-        stderr,
-    ]
-}
+/// Where two formats show on the same line, the earlier one wins, so a wrapper comes before what it wraps.
+pub static FORMATS: &[&super::Format] = &[
+    &syslog::FORMAT,
+    &stamped::FORMAT,
+    &jsonlog::FORMAT,
+    &json::FORMAT,
+    &csvlog::FORMAT,
+    &table::FORMAT,
+    &mysql::FORMAT,
+    &stderr::FORMAT,
+];
