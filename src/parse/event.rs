@@ -112,6 +112,12 @@ pub struct Plan<'a> {
     pub candidate_indexes: &'a [u8],
 }
 
+/// The other statements in the cycle of a deadlock, as the server printed them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Deadlock<'a> {
+    pub other_statements: &'a [&'a [u8]],
+}
+
 /// Text that the log does not give is empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Event<'a> {
@@ -121,6 +127,8 @@ pub struct Event<'a> {
     pub is_sampled: bool,
     /// The record would name an error if there had been one.
     pub shows_errors: bool,
+    /// Which server wrote it, in a file that mixes several. They are numbered from 0 as they first appear.
+    pub host: u16,
     /// Counted from the block's start until `Carry::settle`, and in the file from then on.
     pub line: u64,
     pub end: Option<Stamp>,
@@ -141,4 +149,5 @@ pub struct Event<'a> {
     pub user: &'a [u8],
     pub client: &'a [u8],
     pub plan: Option<&'a Plan<'a>>,
+    pub deadlock: Option<&'a Deadlock<'a>>,
 }
