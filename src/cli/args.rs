@@ -10,8 +10,7 @@ use serde::Deserialize;
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::parse::FORMATS;
-use crate::report::Mute;
-use crate::report::manual::Server;
+use crate::report::{Mute, ServerKind};
 use crate::rules::Severity;
 
 const EXAMPLES: &str = "\
@@ -46,7 +45,7 @@ pub enum Command {
     /// Explain a rule, an operation or a table; with no name, list them
     Explain { name: Option<String> },
     /// Print the server settings that make a log worth reading
-    Setup { server: Server },
+    Setup { server: ServerKind },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::lang::say;
-use crate::report::manual;
+use crate::report;
 use args::{Cli, Command};
 
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
         Command::Analyze(flags) => {
             return analyze::run(settings::Settings::new(*flags, given_lang, jiff::Timestamp::now())?);
         }
-        Command::Explain { name } => manual::explain(name.as_deref(), lang).ok_or_else(|| {
+        Command::Explain { name } => report::explain(name.as_deref(), lang).ok_or_else(|| {
             let name = name.unwrap_or_default();
             say!(
                 lang,
@@ -56,7 +56,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
                 "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
             )
         })?,
-        Command::Setup { server } => manual::setup(server, lang),
+        Command::Setup { server } => report::setup(server, lang),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "qrtz-digest", &mut script);

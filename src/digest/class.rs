@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::admission::{Application, Quota};
+use super::admission::{Quota, SlotRequest};
 use super::sums::{Sums, cut};
 use crate::engine::Engine;
 use crate::quartz::{Operation, Statement};
@@ -103,14 +103,14 @@ impl Class {
         (Reverse(self.sums.time_us), Reverse(self.sums.calls), self.query_id, self.engine, &self.database, id)
     }
 
-    pub(super) fn application(&self, id: u64) -> Application {
+    pub(super) fn slot_request(&self, id: u64) -> SlotRequest {
         let quota = match self.operation() {
             Some(operation) if operation.is_polling() || operation == Operation::RowLock => Quota::Unlimited,
             Some(_) => Quota::Quartz,
             None if &*self.text == OTHER => Quota::Unlimited,
             None => Quota::Ordinary,
         };
-        Application { id, text_bytes: self.text.len(), quota }
+        SlotRequest { id, text_bytes: self.text.len(), quota }
     }
 
     /// Takes every class past the limit.
@@ -122,7 +122,8 @@ impl Class {
         class_id(engine, b"", sql::query_id(OTHER))
     }
 
-    /// It led on to its Quartz twin each time, and has nothing in it.
+    /// True for a statement on a lock table whose executions all named one of Quartz's locks. Those were counted in
+    /// a Quartz class with the same text, so this class is empty.
     pub(super) fn is_unused(&self) -> bool {
         self.role == Role::MaybeQuartzLock && self.sums.calls == 0 && self.sums.time_us == 0
     }

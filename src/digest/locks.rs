@@ -6,8 +6,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::class::SetId;
-use super::measures::{Group, Merge, grow};
-use super::sequence::{Lock, Tick};
+use super::measures::{Merge, Timings, grow};
+use super::sequence::{Lock, StatementRun};
 use super::timeline::{Recorder, SECOND_US};
 use super::{Digest, NameId};
 use crate::quartz::{Operation, UnderLock};
@@ -49,7 +49,7 @@ pub struct Waits {
     /// Those that were made while the log had no threshold.
     pub in_full_view: u64,
     /// Those that had to wait, and of them those that waited long.
-    pub waited: Group,
+    pub waited: Timings,
     pub long_calls: u64,
     /// Waiting while the holder ran nothing of Quartz's.
     pub behind_silence_us: u64,
@@ -146,54 +146,54 @@ impl Watched {
 
 impl LockWatch {
     #[inline]
-    pub fn add(&mut self, tick: &Tick) {
-        self.last_end_us = self.end_of(tick);
-        match (tick.quartz, tick.lock, self.last_end_us) {
-            (Some((set, _)), Some(lock), end_us) => self.attempt(&Tick { end_us, ..*tick }, set, lock),
-            (_, _, Some(end_us)) => self.statement(tick, end_us),
+    pub fn add(&mut self, run: &StatementRun) {
+        self.last_end_us = self.end_of(run);
+        match (run.quartz, run.lock, self.last_end_us) {
+            (Some((set, _)), Some(lock), end_us) => self.attempt(&StatementRun { end_us, ..*run }, set, lock),
+            (_, _, Some(end_us)) => self.statement(run, end_us),
             _ => {}
         }
     }
 
     /// Some MariaDB releases stamp a record with its start. It is written at its end, so after the record before it.
     #[inline]
-    fn end_of(&self, tick: &Tick) -> Option<i64> {
-        match (tick.end_us, self.last_end_us) {
-            (Some(stamp_us), Some(last_us)) if !tick.is_exact => {
-                Some(last_us.clamp(stamp_us, stamp_us.saturating_add_unsigned(tick.duration_us)))
+    fn end_of(&self, run: &StatementRun) -> Option<i64> {
+        match (run.end_us, self.last_end_us) {
+            (Some(stamp_us), Some(last_us)) if !run.is_exact => {
+                Some(last_us.clamp(stamp_us, stamp_us.saturating_add_unsigned(run.duration_us)))
             }
             (stamp_us, _) => stamp_us,
         }
     }
 
     #[inline]
-    fn statement(&mut self, tick: &Tick, end_us: i64) {
-        let is_slow = tick.duration_us >= if tick.quartz.is_some() { SLOW_STATEMENT_US } else { SLOW_COMMIT_US };
-        let start_us = end_us - tick.duration_us as i64;
+    fn statement(&mut self, run: &StatementRun, end_us: i64) {
+        let is_slow = run.duration_us >= if run.quartz.is_some() { SLOW_STATEMENT_US } else { SLOW_COMMIT_US };
+        let start_us = end_us - run.duration_us as i64;
         let mut held = None;
         self.held.retain(|&index| {
             let lock = &mut self.locks[index];
-            let is_holders = match (tick.session, tick.quartz) {
+            let is_holders = match (run.session, run.quartz) {
                 // MySQL 5.5 logs no session.
                 (0, quartz) => quartz
                     .is_some_and(|(set, operation)| set == lock.set && operation.under_lock() == UnderLock::Always),
                 (session, _) => lock.holder.is_some_and(|holder| holder.session == session),
             };
             if is_holders {
-                if tick.duration_us < NO_THRESHOLD_US {
+                if run.duration_us < NO_THRESHOLD_US {
                     (lock.sees_everything, lock.last_quick_us) = (true, end_us);
                 }
                 // A slow statement's time is taken out of the silence later, whoever ran it.
-                lock.sign(if is_slow { end_us } else { start_us }, end_us, tick.is_exact);
-                lock.holder = lock.holder.filter(|_| tick.quartz.is_some());
+                lock.sign(if is_slow { end_us } else { start_us }, end_us, run.is_exact);
+                lock.holder = lock.holder.filter(|_| run.quartz.is_some());
                 held = Some(index);
             }
             lock.holder.is_some()
         });
         if is_slow
-            && tick.quartz.is_none_or(|(_, operation)| held.is_some() || operation.under_lock() != UnderLock::Never)
+            && run.quartz.is_none_or(|(_, operation)| held.is_some() || operation.under_lock() != UnderLock::Never)
         {
-            remember(&mut self.slow_runs, SlowRun { run: start_us..end_us, quartz: tick.quartz, held });
+            remember(&mut self.slow_runs, SlowRun { run: start_us..end_us, quartz: run.quartz, held });
         }
     }
 
@@ -212,31 +212,31 @@ impl LockWatch {
         self.by_id.get(&(set, lock.id)).copied()
     }
 
-    fn attempt(&mut self, tick: &Tick, set: SetId, lock: Lock) {
+    fn attempt(&mut self, run: &StatementRun, set: SetId, lock: Lock) {
         let mut waits = Waits { attempts: 1, ..Waits::default() };
-        let has_waited = tick.duration_us >= WAIT_US;
+        let has_waited = run.duration_us >= WAIT_US;
         if has_waited {
-            waits.waited.add(tick.duration_us, tick.end_us);
-            waits.long_calls = u64::from(tick.duration_us >= LONG_WAIT_US);
-            self.digest.waited_locks.entry((set, lock.name)).or_default().add(tick.duration_us, tick.end_us);
+            waits.waited.add(run.duration_us, run.end_us);
+            waits.long_calls = u64::from(run.duration_us >= LONG_WAIT_US);
+            self.digest.waited_locks.entry((set, lock.name)).or_default().add(run.duration_us, run.end_us);
         }
-        if let (Some(index), Some(end_us)) = (self.watched(set, lock), tick.end_us) {
+        if let (Some(index), Some(end_us)) = (self.watched(set, lock), run.end_us) {
             let watched = &mut self.locks[index];
-            let is_quick = tick.duration_us < NO_THRESHOLD_US;
+            let is_quick = run.duration_us < NO_THRESHOLD_US;
             waits.in_full_view = u64::from(is_quick || watched.sees_everything);
             // A wait that fails shows that the silence lasted this long, and that the holder is still the same.
-            watched.sign(end_us, end_us, tick.is_exact);
+            watched.sign(end_us, end_us, run.is_exact);
             if has_waited {
-                self.divide(index, &(end_us - tick.duration_us as i64..end_us), tick.is_exact, &mut waits);
+                self.divide(index, &(end_us - run.duration_us as i64..end_us), run.is_exact, &mut waits);
             }
-            if !tick.has_failed {
+            if !run.has_failed {
                 let watched = &mut self.locks[index];
                 watched.last_quick_us = if is_quick { end_us } else { watched.last_quick_us };
-                watched.sees_everything = end_us.abs_diff(watched.last_quick_us) <= handover_us(tick.is_exact) as u64;
-                self.grant(index, Holder { user: lock.user, client: tick.client, session: tick.session });
+                watched.sees_everything = end_us.abs_diff(watched.last_quick_us) <= handover_us(run.is_exact) as u64;
+                self.grant(index, Holder { user: lock.user, client: run.client, session: run.session });
             }
         }
-        self.waits.cell(set, tick.end_us.unwrap_or(0)).merge(&waits);
+        self.waits.cell(set, run.end_us.unwrap_or(0)).merge(&waits);
     }
 
     fn grant(&mut self, index: usize, holder: Holder) {

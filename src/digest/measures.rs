@@ -73,7 +73,7 @@ impl Merge for Span {
 
 /// Some executions, and when they ran.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Group {
+pub struct Timings {
     pub calls: u64,
     pub time_us: u64,
     pub max_us: u64,
@@ -82,7 +82,7 @@ pub struct Group {
     log_time: u64,
 }
 
-impl Group {
+impl Timings {
     const LOG_STEPS: u64 = 256;
 
     #[inline]
@@ -109,7 +109,7 @@ impl Group {
     }
 }
 
-impl Merge for Group {
+impl Merge for Timings {
     fn merge(&mut self, other: &Self) {
         self.calls += other.calls;
         grow(&mut self.time_us, other.time_us);
@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn an_outlier_moves_the_mean_but_hardly_the_typical_time() {
-        let mut group = Group::default();
+        let mut group = Timings::default();
         (0..99).for_each(|_| group.add(50, None));
         assert_eq!(group.typical_us(), 50);
         group.add(5_000_000, None);

@@ -28,7 +28,7 @@ pub use class::{Class, SetId};
 pub use executions::Execution;
 pub use ledger::Ledger;
 pub use locks::{Holder, LONG_WAIT_US, Waits};
-pub use measures::{Group, Merge, Span};
+pub use measures::{Merge, Span, Timings};
 pub use polling::{Costs, PollKey, Poller};
 pub use pool::{PoolLevel, PoolWatch};
 pub use sequence::{Batch, Sequence};
@@ -57,20 +57,20 @@ pub struct Digest {
     pub load: Timeline<(), Load>,
     pub polling: Timeline<PollKey, Costs>,
     /// Reads of one row by its key.
-    pub lookups: Timeline<SetId, Group>,
+    pub lookups: Timeline<SetId, Timings>,
     pub waits: Timeline<SetId, Waits>,
     /// Who held a lock while others waited and the holder ran nothing of Quartz's.
-    pub idle_holders: BTreeMap<(SetId, Holder), Group>,
+    pub idle_holders: BTreeMap<(SetId, Holder), Timings>,
     /// What ran slowly under a lock while others waited. `None` is COMMIT.
-    pub slow_holders: BTreeMap<(SetId, Option<Operation>), Group>,
+    pub slow_holders: BTreeMap<(SetId, Option<Operation>), Timings>,
     /// Waits by the name of the lock.
-    pub waited_locks: BTreeMap<(SetId, NameId), Group>,
+    pub waited_locks: BTreeMap<(SetId, NameId), Timings>,
     /// What PostgreSQL's `log_lock_waits` reported of the row lock.
-    pub reported_waits: BTreeMap<SetId, Group>,
-    pub reported_holders: BTreeMap<(SetId, Holder), Group>,
+    pub reported_waits: BTreeMap<SetId, Timings>,
+    pub reported_holders: BTreeMap<(SetId, Holder), Timings>,
     /// By client host.
     pub pools: BTreeMap<(SetId, NameId), PoolLevel>,
-    pub refused_connections: BTreeMap<Engine, Group>,
+    pub refused_connections: BTreeMap<Engine, Timings>,
 }
 
 impl Digest {
@@ -88,7 +88,7 @@ impl Digest {
     /// Adds another file's digest. Past the limit on classes, its lightest new ones join the `(other)` row.
     pub fn add_file(&mut self, mut file: Self) {
         if self.admission.is_unused() {
-            self.classes.iter().for_each(|(&id, class)| _ = self.admission.admits(class.application(id)));
+            self.classes.iter().for_each(|(&id, class)| _ = self.admission.admits(class.slot_request(id)));
         }
         if self.servers.is_unused() {
             self.servers.place(&mut self.polling);
@@ -97,7 +97,7 @@ impl Digest {
         let mut classes: Vec<_> = std::mem::take(&mut file.classes).into_iter().collect();
         classes.sort_unstable_by(|(a_id, a), (b_id, b)| a.rank(*a_id).cmp(&b.rank(*b_id)));
         for (id, class) in classes {
-            if self.admission.admits(class.application(id)) {
+            if self.admission.admits(class.slot_request(id)) {
                 add_class(&mut self.classes, id, class);
             } else {
                 let other = self.classes.entry(Class::other_id(class.engine));

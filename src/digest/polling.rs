@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::NameId;
 use super::class::SetId;
-use super::measures::{Group, Merge, grow};
+use super::measures::{Merge, Timings, grow};
 use crate::parse::{Event, Kind, Plan};
 use crate::quartz::{Operation, POLL_INDEX_NAME_ENDINGS};
 
@@ -28,7 +28,7 @@ pub struct PollKey {
 /// Executions whose row counts are known.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measured {
-    pub runs: Group,
+    pub runs: Timings,
     pub rows_examined: u64,
     pub rows_sent: u64,
 }
@@ -51,7 +51,7 @@ impl Measured {
 
 /// What was seen at least once in an execution that is not known to be light.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Signs {
+pub struct PollFlags {
     /// An index answered the test of state and fire time.
     pub index_used: bool,
     /// MariaDB listed the shipped index among its candidates.
@@ -70,15 +70,15 @@ pub struct Signs {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Costs {
     /// Every execution is one of these two.
-    pub slow: Group,
-    pub quick: Group,
+    pub slow: Timings,
+    pub quick: Timings,
     /// Executions that read at least `--scan-rows` rows, and those that read fewer.
     pub heavy: Measured,
     pub light: Measured,
     /// The least rows and the least microseconds of any execution, each with its time of day.
     pub least_rows: Option<(u64, i64)>,
     pub least_time: Option<(u64, i64)>,
-    pub signs: Signs,
+    pub flags: PollFlags,
 }
 
 fn least(a: Option<(u64, i64)>, b: Option<(u64, i64)>) -> Option<(u64, i64)> {
@@ -86,8 +86,8 @@ fn least(a: Option<(u64, i64)>, b: Option<(u64, i64)>) -> Option<(u64, i64)> {
 }
 
 impl Costs {
-    pub fn runs(&self) -> Group {
-        Group::sum([&self.slow, &self.quick])
+    pub fn runs(&self) -> Timings {
+        Timings::sum([&self.slow, &self.quick])
     }
 
     pub fn measured_calls(&self) -> u64 {
@@ -100,7 +100,7 @@ impl Costs {
             if event.duration_us >= SLOW_US { &mut self.slow } else { &mut self.quick }.add(event.duration_us, at);
             self.least_time = least(self.least_time, Some((event.duration_us, at.unwrap_or(0))));
         }
-        self.signs.binds_sched_name |= binds_sched_name;
+        self.flags.binds_sched_name |= binds_sched_name;
         if let Some(rows) = event.rows_examined {
             let measured = if rows >= scan_rows { &mut self.heavy } else { &mut self.light };
             measured.runs.add(event.duration_us, at);
@@ -112,15 +112,15 @@ impl Costs {
             }
         }
         let matched = event.plan.and_then(|plan| plan.rows_matched).max(event.rows_sent);
-        self.signs.many_matched |= matched >= Some(scan_rows);
-        self.signs.none_matched |= matched == Some(0) && event.failure.is_none();
+        self.flags.many_matched |= matched >= Some(scan_rows);
+        self.flags.none_matched |= matched == Some(0) && event.failure.is_none();
         if let Some(plan) = event.plan {
-            self.signs.read(plan);
+            self.flags.read(plan);
         }
     }
 }
 
-impl Signs {
+impl PollFlags {
     fn read(&mut self, plan: &Plan) {
         let has = |text: &[u8], word: &str| memmem::find(text, word.as_bytes()).is_some();
         let is_indexed = has(plan.index_condition, "next_fire_time") && has(plan.index_condition, "trigger_state");
@@ -145,7 +145,7 @@ impl Merge for Costs {
         self.light.merge(&other.light);
         self.least_rows = least(self.least_rows, other.least_rows);
         self.least_time = least(self.least_time, other.least_time);
-        let (own, other) = (&mut self.signs, other.signs);
+        let (own, other) = (&mut self.flags, other.flags);
         own.index_used |= other.index_used;
         own.index_listed |= other.index_listed;
         own.index_lacking |= other.index_lacking;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::class::SetId;
 use super::measures::{Merge, grow};
-use super::sequence::Tick;
+use super::sequence::StatementRun;
 use super::timeline::{Load, Recorder, SECOND_US};
 use super::{Digest, NameId};
 use crate::quartz::Operation;
@@ -15,7 +15,7 @@ use crate::quartz::Operation;
 /// A statement is logged when it ends, so a second stays open for those that are still running.
 const OPEN_SECONDS: usize = 512;
 /// Only this much of a longer statement's run is counted. Waits that long overlap in their last part too.
-const MAX_REACH_US: u64 = 256 * SECOND_US as u64;
+const MAX_COUNTED_US: u64 = 256 * SECOND_US as u64;
 
 type ByOperation = [u32; Operation::ALL.len()];
 
@@ -66,18 +66,18 @@ pub struct PoolWatch {
 
 impl PoolWatch {
     /// Takes the file's blocks in order.
-    pub fn advance(&mut self, ticks: &[Tick]) {
-        ticks.iter().for_each(|tick| self.add(tick));
+    pub fn advance(&mut self, runs: &[StatementRun]) {
+        runs.iter().for_each(|run| self.add(run));
     }
 
     #[inline]
-    fn add(&mut self, tick: &Tick) {
-        let (Some((set, operation)), Some(mut end_us)) = (tick.quartz, tick.end_us) else { return };
-        let start_us = end_us - tick.duration_us.min(MAX_REACH_US) as i64;
+    fn add(&mut self, run: &StatementRun) {
+        let (Some((set, operation)), Some(mut end_us)) = (run.quartz, run.end_us) else { return };
+        let start_us = end_us - run.duration_us.min(MAX_COUNTED_US) as i64;
         while end_us > start_us {
             let second = (end_us - 1).div_euclid(SECOND_US);
             let from_us = start_us.max(second * SECOND_US);
-            let busy = &mut self.client(second, (set, tick.client))[operation as usize];
+            let busy = &mut self.client(second, (set, run.client))[operation as usize];
             *busy = busy.saturating_add((end_us - from_us) as u32);
             end_us = from_us;
         }

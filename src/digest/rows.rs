@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::admission::Application;
+use super::admission::SlotRequest;
 use super::class::{Class, Role, class_id, ends_transaction};
 use super::ledger::Ledger;
 use super::sums::Sums;
@@ -16,7 +16,7 @@ use crate::sql::{self, Compared, Shape};
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
 const MAX_KEYS: usize = 200_000;
-/// A worker sums this many classes by itself, which is more than most applications have and takes about a megabyte.
+/// A worker sums this many classes by itself, which is more than most slot_requests have and takes about a megabyte.
 /// For any other it visits the ledger at each execution.
 const MAX_OPEN_ROWS: usize = 4096;
 /// After this many visits its places are given out anew, so that the classes that are busy now get them.
@@ -32,12 +32,12 @@ struct Row {
     /// What the ledger does not have yet.
     sums: Option<Box<Sums>>,
     /// The class itself, until the end of the block tells whether it is admitted.
-    applicant: Option<Box<Class>>,
+    pending: Option<Box<Class>>,
 }
 
 impl Row {
     fn new(id: u64, class: &Class) -> Self {
-        Self { id, query_id: class.query_id, role: class.role, sums: None, applicant: None }
+        Self { id, query_id: class.query_id, role: class.role, sums: None, pending: None }
     }
 }
 
@@ -54,25 +54,13 @@ pub struct Rows<'s> {
     /// Rows from here on are new in this block.
     first_new: usize,
     new_keys: Vec<u64>,
-    final_roll: Option<Arc<HashSet<u64>>>,
+    final_ids: Option<Arc<HashSet<u64>>>,
 }
 
 impl<'s> Rows<'s> {
     pub fn new(engine: Engine, prefixes: &'s [String], ledger: &'s Ledger) -> Self {
         let (rows, by_id, by_key, open, new_keys) = Default::default();
-        Self {
-            engine,
-            prefixes,
-            ledger,
-            rows,
-            by_id,
-            by_key,
-            open,
-            visits: 0,
-            first_new: 0,
-            new_keys,
-            final_roll: None,
-        }
+        Self { engine, prefixes, ledger, rows, by_id, by_key, open, visits: 0, first_new: 0, new_keys, final_ids: None }
     }
 
     /// Lets `add` change the sums of the event's class. Returns that class's `query_id` and role.
@@ -101,7 +89,7 @@ impl<'s> Rows<'s> {
     #[inline(never)]
     fn add_to_closed(&mut self, index: u32, add: impl FnOnce(&mut Sums)) {
         let row = &mut self.rows[index as usize];
-        if let Some(class) = &mut row.applicant {
+        if let Some(class) = &mut row.pending {
             add(&mut class.sums);
         } else if self.open.len() < MAX_OPEN_ROWS {
             self.open.push(index);
@@ -122,12 +110,12 @@ impl<'s> Rows<'s> {
             None => {
                 let statement = self.classify(&text, event);
                 let is_ordinary = statement.is_none() && !ends_transaction(&text);
-                if is_ordinary && self.final_roll.as_ref().is_some_and(|roll| !roll.contains(&id)) {
+                if is_ordinary && self.final_ids.as_ref().is_some_and(|slots| !slots.contains(&id)) {
                     return self.other();
                 }
                 let class = Class::new(engine, database, text, statement, is_quartz_lock);
                 let row = Row::new(id, &class);
-                self.push(Row { applicant: Some(class), ..row })
+                self.push(Row { pending: Some(class), ..row })
             }
         };
         self.by_key.insert(key, index);
@@ -145,7 +133,7 @@ impl<'s> Rows<'s> {
             Row::new(id, class)
         };
         let row = match own.map(|index| &mut self.rows[index as usize]) {
-            Some(Row { applicant: Some(class), .. }) => respell(class),
+            Some(Row { pending: Some(class), .. }) => respell(class),
             Some(Row { role: Role::Quartz(..), .. }) | None => self.ledger.with_class(id, respell)?,
             Some(_) => return own,
         };
@@ -179,18 +167,18 @@ impl<'s> Rows<'s> {
     }
 
     /// The classes first met in this block, in order.
-    pub fn applications(&self) -> impl Iterator<Item = Application> {
-        self.rows[self.first_new..].iter().filter_map(|row| Some(row.applicant.as_ref()?.application(row.id)))
+    pub fn slot_requests(&self) -> impl Iterator<Item = SlotRequest> {
+        self.rows[self.first_new..].iter().filter_map(|row| Some(row.pending.as_ref()?.slot_request(row.id)))
     }
 
-    /// Ends the block. `admitted` answers each of `applications`.
-    pub fn settle(&mut self, admitted: &[bool], final_roll: Option<Arc<HashSet<u64>>>) {
-        self.final_roll = final_roll.or(self.final_roll.take());
+    /// Ends the block. `admitted` answers each of `slot_requests`.
+    pub fn end_block(&mut self, admitted: &[bool], final_ids: Option<Arc<HashSet<u64>>>) {
+        self.final_ids = final_ids.or(self.final_ids.take());
         if admitted.contains(&false) {
-            self.turn_away(admitted);
+            self.drop_refused(admitted);
         }
         for row in &mut self.rows[self.first_new..] {
-            if let Some(class) = row.applicant.take() {
+            if let Some(class) = row.pending.take() {
                 self.ledger.enter(row.id, class);
             }
         }
@@ -205,12 +193,12 @@ impl<'s> Rows<'s> {
     }
 
     /// Takes back the rows of the classes that were refused, and adds their sums to `(other)`.
-    fn turn_away(&mut self, admitted: &[bool]) {
+    fn drop_refused(&mut self, admitted: &[bool]) {
         self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
         self.open.retain(|&index| (index as usize) < self.first_new);
         let (mut answers, mut other) = (admitted.iter(), Class::other(self.engine));
         for mut row in self.rows.split_off(self.first_new) {
-            match row.applicant.take_if(|_| answers.next() == Some(&false)) {
+            match row.pending.take_if(|_| answers.next() == Some(&false)) {
                 Some(refused) => {
                     self.by_id.remove(&row.id);
                     other.sums.merge(refused.sums);

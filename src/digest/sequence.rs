@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::admission::{Admission, Application};
+use super::admission::{Admission, SlotRequest};
 use super::class::SetId;
 use super::executions::{Execution, ExecutionSink, Listing};
 use super::locks::LockWatch;
@@ -13,7 +13,7 @@ use crate::quartz::Operation;
 
 /// What the sequence needs of one event.
 #[derive(Clone, Copy)]
-pub struct Tick {
+pub struct StatementRun {
     pub end_us: Option<i64>,
     /// The log gave the fraction of the second.
     pub is_exact: bool,
@@ -40,18 +40,18 @@ pub struct Lock {
 #[derive(Default)]
 pub struct Batch {
     /// The `PoolWatch` reads them too, in a turn of its own.
-    pub ticks: Arc<Vec<Tick>>,
+    pub runs: Arc<Vec<StatementRun>>,
     pub(super) executions: Vec<Execution>,
-    pub(super) applications: Vec<Application>,
-    /// The answer to each application.
+    pub(super) slot_requests: Vec<SlotRequest>,
+    /// Whether each of `slot_requests` got a slot.
     pub(super) admitted: Vec<bool>,
-    pub(super) final_roll: Option<Arc<HashSet<u64>>>,
+    pub(super) final_ids: Option<Arc<HashSet<u64>>>,
 }
 
 impl Batch {
     /// Its worker cannot go on until it knows which of its new classes were admitted.
     pub fn needs_answer(&self) -> bool {
-        !self.applications.is_empty()
+        !self.slot_requests.is_empty()
     }
 }
 
@@ -67,9 +67,9 @@ impl<'s> Sequence<'s> {
     }
 
     pub fn advance(&mut self, batch: &mut Batch) {
-        batch.admitted = batch.applications.drain(..).map(|class| self.admission.admits(class)).collect();
-        batch.final_roll = self.admission.final_roll();
-        batch.ticks.iter().filter(|tick| tick.is_call).for_each(|tick| self.locks.add(tick));
+        batch.admitted = batch.slot_requests.drain(..).map(|class| self.admission.admits(class)).collect();
+        batch.final_ids = self.admission.final_ids();
+        batch.runs.iter().filter(|run| run.is_call).for_each(|run| self.locks.add(run));
         batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
     }
 

@@ -8,10 +8,10 @@ use super::class::{Role, SetId};
 use super::executions::Execution;
 use super::ledger::Ledger;
 use super::locks::Holder;
-use super::measures::{Group, Merge, Span, grow};
+use super::measures::{Merge, Span, Timings, grow};
 use super::polling::{Costs, PollKey, Poller};
 use super::rows::{Rows, value_of};
-use super::sequence::{Batch, Lock, Tick};
+use super::sequence::{Batch, Lock, StatementRun};
 use super::sums::{Position, is_scan};
 use super::timeline::{Load, Recorder, SECOND_US};
 use super::{Digest, NameId};
@@ -89,12 +89,12 @@ pub struct Tally<'s> {
     totals: Totals,
     load: Recorder<(), Load>,
     polling: Recorder<PollKey, Costs>,
-    lookups: Recorder<SetId, Group>,
+    lookups: Recorder<SetId, Timings>,
     /// Takes the names and the rare sums.
     digest: Digest,
     /// Names known to be in the digest, by their low bits.
     recent_names: [u64; 32],
-    ticks: Vec<Tick>,
+    runs: Vec<StatementRun>,
     executions: Vec<Execution>,
 }
 
@@ -112,7 +112,7 @@ impl<'s> Tally<'s> {
             lookups: Recorder::default(),
             digest: Digest::default(),
             recent_names: [0; 32],
-            ticks: Vec::new(),
+            runs: Vec::new(),
             executions: Vec::new(),
         }
     }
@@ -134,15 +134,15 @@ impl<'s> Tally<'s> {
                 Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => self.add_execution(event),
             }
         }
-        let room_for_as_many = Vec::with_capacity(self.ticks.capacity());
+        let room_for_as_many = Vec::with_capacity(self.runs.capacity());
         let mut batch = Batch {
-            ticks: Arc::new(std::mem::replace(&mut self.ticks, room_for_as_many)),
+            runs: Arc::new(std::mem::replace(&mut self.runs, room_for_as_many)),
             executions: std::mem::take(&mut self.executions),
-            applications: self.rows.applications().collect(),
+            slot_requests: self.rows.slot_requests().collect(),
             ..Batch::default()
         };
         in_order(&mut batch);
-        self.rows.settle(&batch.admitted, batch.final_roll);
+        self.rows.end_block(&batch.admitted, batch.final_ids);
         if self.load.cells() + self.polling.cells() + self.lookups.cells() > MAX_OWN_CELLS
             && let Some(mut shared) = self.ledger.rest_if_free()
         {
@@ -237,7 +237,7 @@ impl<'s> Tally<'s> {
         }
         match role {
             Role::Quartz(set, operation) => self.add_quartz(event, set, operation, query_id),
-            Role::EndsTransaction if event.kind == Kind::Statement => self.tick(event, None, None),
+            Role::EndsTransaction if event.kind == Kind::Statement => self.run(event, None, None),
             _ => {}
         }
     }
@@ -274,7 +274,7 @@ impl<'s> Tally<'s> {
             _ => {}
         }
         if matches!(event.kind, Kind::Statement | Kind::Step) {
-            self.tick(event, Some((set, operation)), lock);
+            self.run(event, Some((set, operation)), lock);
         }
         if self.settings.lists_executions && matches!(event.kind, Kind::Statement | Kind::Plan) {
             let lock_name = lock.map_or("", |lock| self.digest.name(lock.name));
@@ -284,9 +284,9 @@ impl<'s> Tally<'s> {
     }
 
     #[inline(always)]
-    fn tick(&mut self, event: &Event, quartz: Option<(SetId, Operation)>, lock: Option<Lock>) {
+    fn run(&mut self, event: &Event, quartz: Option<(SetId, Operation)>, lock: Option<Lock>) {
         let client = self.name(event.client);
-        self.ticks.push(Tick {
+        self.runs.push(StatementRun {
             // A time without its fraction is on average half a second early.
             end_us: event.end.map(|end| end.us + if end.whole_second { SECOND_US / 2 } else { 0 }),
             is_exact: event.end.is_some_and(|end| !end.whole_second),

@@ -56,15 +56,15 @@ impl Carry {
 
     /// Gives the events of the next block, which holds `line_count` lines, their places, databases and partners.
     #[inline(never)] // It runs in turn, so a profile should show its share.
-    pub fn settle<'a>(&mut self, events: &mut Vec<Event<'a>>, line_count: u64, arena: &'a Bump) {
+    pub fn resolve<'a>(&mut self, events: &mut Vec<Event<'a>>, line_count: u64, arena: &'a Bump) {
         let mut first_line = self.lines + 1;
         self.lines = self.lines.saturating_add(line_count);
         if let Some(origins) = &mut self.origins {
             origins.restore(events, std::mem::take(&mut first_line), self.lines);
         }
         match self.engine {
-            Engine::MySql => self.settle_databases(events, first_line, arena),
-            Engine::Postgres => self.backends.settle(events, first_line, arena),
+            Engine::MySql => self.fill_databases(events, first_line, arena),
+            Engine::Postgres => self.backends.pair(events, first_line, arena),
         }
     }
 
@@ -73,7 +73,7 @@ impl Carry {
         self.backends.finish(arena)
     }
 
-    fn settle_databases<'a>(&mut self, events: &mut [Event<'a>], first_line: u64, arena: &'a Bump) {
+    fn fill_databases<'a>(&mut self, events: &mut [Event<'a>], first_line: u64, arena: &'a Bump) {
         let mut database: &[u8] = arena.alloc_slice_copy(&self.database);
         for event in events {
             event.line += first_line;

@@ -23,7 +23,7 @@ pub enum Kind {
     /// The server had no connection to spare.
     Refused,
     Skipped(Skip),
-    /// Only meaningful beside other records. `Carry::settle` uses these up, and later stages pass over them.
+    /// Only meaningful beside other records. `Carry::resolve` uses these up, and later stages pass over them.
     Open(Open),
 }
 
@@ -129,7 +129,7 @@ pub struct Event<'a> {
     pub shows_errors: bool,
     /// Which server wrote it, in a file that mixes several. They are numbered from 0 as they first appear.
     pub host: u16,
-    /// Counted from the block's start until `Carry::settle`, and in the file from then on.
+    /// Counted from the block's start until `Carry::resolve`, and in the file from then on.
     pub line: u64,
     pub end: Option<Stamp>,
     pub duration_us: u64,

@@ -5,7 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 
 use super::Pipeline;
 use super::outcome::{Content, Log, Problem};
-use super::workers::{Job, Reach};
+use super::workers::{Job, ReadProgress};
 use crate::digest::{Digest, Sequence};
 use crate::input::{Blocks, Framing, Source};
 use crate::parse::export::{Entries, Origins, Unwrapped};
@@ -25,7 +25,7 @@ type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io
 /// What one reading of a log gave.
 struct Pass<'s> {
     digest: Digest,
-    reach: Reach,
+    progress: ReadProgress,
     /// How far its bookmark moves: in bytes of a native log, and in entries of a wrapped one.
     advance: u64,
     /// The log from its start, where it can be read again at any offset.
@@ -45,16 +45,16 @@ impl Pipeline<'_> {
             Reading::Native(grammar) => Some(self.native(source, format.name, grammar, claim.as_ref(), log)?),
             Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,
         };
-        let Some(Pass { digest, reach, advance, text }) = pass else { return Ok(Digest::default()) };
-        if is_first_reading && self.is_other_text(&reach, &log.totals.skipped) {
+        let Some(Pass { digest, progress, advance, text }) = pass else { return Ok(Digest::default()) };
+        if is_first_reading && self.is_other_text(&progress, &log.totals.skipped) {
             *log = Log::new(&log.name, log.position, log.is_named);
             return Err(Problem::NotALog(Content::Text));
         }
         if let (Some(mut marks), Some(claim), Some(engine)) = (self.marks(), claim, log.engine) {
-            let carry = reach.carry.save(|text| sql::normalise(text, engine));
+            let carry = progress.carry.save(|text| sql::normalise(text, engine));
             marks.advance(claim, advance, format.is_native(), text.as_ref(), carry);
         }
-        note(reach, log);
+        note(progress, log);
         Ok(digest)
     }
 
@@ -73,8 +73,8 @@ impl Pipeline<'_> {
         log.format = name.to_owned();
         let text = source.reopened();
         source.skip(claim.map_or(0, Claim::read_bytes)).map_err(Problem::Unreadable)?;
-        let (digest, reach) = self.read(source, grammar, None, claim, log);
-        Ok(Pass { digest, advance: reach.bytes, reach, text })
+        let (digest, progress) = self.read(source, grammar, None, claim, log);
+        Ok(Pass { digest, advance: progress.bytes, progress, text })
     }
 
     /// `None` for an envelope with no log text in it, or none that is new.
@@ -106,11 +106,11 @@ impl Pipeline<'_> {
             return Ok(None);
         };
         log.format = format!("{name}/{inner_name}");
-        let (digest, reach) = self.read(source, grammar, Some(origins.clone()), claim, log);
+        let (digest, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
         let (skipped, assumed) = origins.remarks();
         log.totals.skipped.merge(skipped);
         log.assumed = assumed;
-        Ok(Some(Pass { digest, advance: origins.entries_read(reach.has_unfinished_record), reach, text: None }))
+        Ok(Some(Pass { digest, advance: origins.entries_read(progress.has_unfinished_record), progress, text: None }))
     }
 
     /// `None` for a source with nothing in it.
@@ -142,15 +142,15 @@ impl Pipeline<'_> {
     }
 
     /// Text without a record passed for a log: by `--format`, or by the banner that MySQL's general log has too.
-    fn is_other_text(&self, reach: &Reach, skipped: &Skipped) -> bool {
+    fn is_other_text(&self, progress: &ReadProgress, skipped: &Skipped) -> bool {
         // Stray text on the first line is the start of a slice, and a little after a banner is its end.
         const BANNER_BYTES: u64 = 512;
         let is_foreign = |&(line, reason): &(u64, Skip)| {
-            reason == Skip::Stray && (self.settings.format.is_some() || (line > 1 && reach.bytes > BANNER_BYTES))
+            reason == Skip::Stray && (self.settings.format.is_some() || (line > 1 && progress.bytes > BANNER_BYTES))
         };
-        reach.records == 0
-            && reach.error.is_none()
-            && !reach.has_unfinished_record
+        progress.records == 0
+            && progress.error.is_none()
+            && !progress.has_unfinished_record
             && skipped.too_large == 0
             && skipped.first.iter().any(is_foreign)
             && skipped.first.iter().all(|&(_, reason)| reason != Skip::OtherEncoding)
@@ -163,7 +163,7 @@ impl Pipeline<'_> {
         origins: Option<Origins>,
         claim: Option<&Claim>,
         log: &mut Log,
-    ) -> (Digest, Reach) {
+    ) -> (Digest, ReadProgress) {
         let framing = Framing {
             block_bytes: self.settings.block_bytes,
             max_record_bytes: self.settings.max_record_bytes,
@@ -178,20 +178,20 @@ impl Pipeline<'_> {
             log: log.position,
         };
         let carry = Carry::resume(grammar.engine, claim.map(Claim::carry).unwrap_or_default(), origins);
-        let (digest, totals, reach) =
+        let (digest, totals, progress) =
             job.run(carry, Sequence::new(Box::new(|execution| (self.on_execution)(&log.name, execution))));
         (log.engine, log.totals) = (Some(grammar.engine), totals);
-        (digest, reach)
+        (digest, progress)
     }
 }
 
-fn note(reach: Reach, log: &mut Log) {
-    log.bytes = reach.bytes;
-    log.server_version = reach.carry.server_version().to_owned();
-    log.assumed.zone |= reach.assumed_zone;
-    log.problems.extend(reach.error.map(Problem::Unreadable));
-    note_skipped(reach.records, log);
-    if reach.has_unfinished_record {
+fn note(progress: ReadProgress, log: &mut Log) {
+    log.bytes = progress.bytes;
+    log.server_version = progress.carry.server_version().to_owned();
+    log.assumed.zone |= progress.assumed_zone;
+    log.problems.extend(progress.error.map(Problem::Unreadable));
+    note_skipped(progress.records, log);
+    if progress.has_unfinished_record {
         log.problems.push(Problem::UnfinishedRecord);
     }
 }

@@ -1,6 +1,6 @@
 //! Digests one log on every core.
 //!
-//! A worker reads and parses a block, settles it in turn, tallies it, and hands its ticks on in turn. The steps in
+//! A worker reads and parses a block, resolves it in turn, tallies it, and hands its runs on in turn. The steps in
 //! turn are short, and they are all that knows the order of the file.
 
 use std::io;
@@ -15,7 +15,7 @@ use crate::input::{Block, Blocks, Buffer};
 use crate::parse::{self, Caches, Carry, Event, Grammar, Parsing, Skip};
 
 /// How far the reading got.
-pub struct Reach {
+pub struct ReadProgress {
     pub carry: Carry,
     pub bytes: u64,
     pub records: u64,
@@ -34,7 +34,7 @@ pub struct Job<'a> {
 
 /// Each step has its own turns, so that they run beside each other and only the longest limits the number of cores.
 struct Turns<'s> {
-    settling: Turnstile<'s, Reach>,
+    resolving: Turnstile<'s, ReadProgress>,
     sequencing: Turnstile<'s, Sequence<'s>>,
     pooling: Turnstile<'s, PoolWatch>,
 }
@@ -47,7 +47,7 @@ struct Workspace<'o> {
     expected_events: usize,
 }
 
-/// A block that waits to be settled.
+/// A block that waits to be resolved.
 struct Parsed<'w> {
     block: Block,
     events: Vec<Event<'w>>,
@@ -58,11 +58,17 @@ struct Parsed<'w> {
 }
 
 impl Job<'_> {
-    pub fn run(&self, carry: Carry, sequence: Sequence) -> (Digest, Totals, Reach) {
-        let reach =
-            Reach { carry, bytes: 0, records: 0, has_unfinished_record: false, assumed_zone: false, error: None };
+    pub fn run(&self, carry: Carry, sequence: Sequence) -> (Digest, Totals, ReadProgress) {
+        let progress = ReadProgress {
+            carry,
+            bytes: 0,
+            records: 0,
+            has_unfinished_record: false,
+            assumed_zone: false,
+            error: None,
+        };
         let turns = Turns {
-            settling: Turnstile::new(reach),
+            resolving: Turnstile::new(progress),
             sequencing: Turnstile::new(sequence),
             pooling: Turnstile::new(PoolWatch::default()),
         };
@@ -81,18 +87,18 @@ impl Job<'_> {
             work();
         });
 
-        let (mut reach, mut last) = (turns.settling.into_inner(), new_tally());
+        let (mut progress, mut last) = (turns.resolving.into_inner(), new_tally());
         let (mut sequence, mut pool) = (turns.sequencing.into_inner(), turns.pooling.into_inner());
-        last.add(&reach.carry.finish(&Bump::new()), |batch| {
+        last.add(&progress.carry.finish(&Bump::new()), |batch| {
             sequence.advance(batch);
-            pool.advance(&batch.ticks);
+            pool.advance(&batch.runs);
         });
         let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
         totals.merge(last.finish());
         let mut digest = ledger.finish();
         digest.merge(sequence.finish());
         digest.merge(pool.finish());
-        (digest, totals, reach)
+        (digest, totals, progress)
     }
 
     fn work(&self, mut tally: Tally, turns: &Turns) -> Totals {
@@ -104,10 +110,10 @@ impl Job<'_> {
         });
         while let Some(first) = self.parse_next(&mut usual) {
             // Cores differ in speed. One that only waited for its turn would be held to the pace of the slowest.
-            let second = turns.settling.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
+            let second = turns.resolving.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
             for parsed in [Some(first), second].into_iter().flatten() {
                 let ticket = parsed.block.index;
-                tally.add(&parsed.settle(&turns.settling), |batch| turns.hand_on(batch, ticket));
+                tally.add(&parsed.resolve_in_order(&turns.resolving), |batch| turns.hand_on(batch, ticket));
             }
         }
         tally.finish()
@@ -130,14 +136,14 @@ impl Job<'_> {
 }
 
 impl<'w> Parsed<'w> {
-    fn settle(mut self, settling: &Turnstile<Reach>) -> Vec<Event<'w>> {
-        settling.pass(self.block.index, |reach| {
-            reach.carry.settle(&mut self.events, self.lines, self.arena);
-            reach.bytes += self.block.source_bytes;
-            reach.records += self.records;
-            reach.has_unfinished_record |= self.block.has_unfinished_record;
-            reach.assumed_zone |= self.assumed_zone;
-            reach.error = reach.error.take().or(self.block.error);
+    fn resolve_in_order(mut self, resolving: &Turnstile<ReadProgress>) -> Vec<Event<'w>> {
+        resolving.pass(self.block.index, |progress| {
+            progress.carry.resolve(&mut self.events, self.lines, self.arena);
+            progress.bytes += self.block.source_bytes;
+            progress.records += self.records;
+            progress.has_unfinished_record |= self.block.has_unfinished_record;
+            progress.assumed_zone |= self.assumed_zone;
+            progress.error = progress.error.take().or(self.block.error);
         });
         self.events
     }
@@ -145,18 +151,18 @@ impl<'w> Parsed<'w> {
 
 impl Turns<'_> {
     fn hand_on(&self, batch: &mut Batch, ticket: u64) {
-        let ticks = Arc::clone(&batch.ticks);
+        let runs = Arc::clone(&batch.runs);
         if batch.needs_answer() {
             self.sequencing.pass(ticket, |sequence| sequence.advance(batch));
         } else {
             let mut batch = std::mem::take(batch);
             self.sequencing.pass_or_leave(ticket, move |sequence| sequence.advance(&mut batch));
         }
-        self.pooling.pass_or_leave(ticket, move |pool| pool.advance(&ticks));
+        self.pooling.pass_or_leave(ticket, move |pool| pool.advance(&runs));
     }
 
     fn abandon(&self) {
-        self.settling.abandon();
+        self.resolving.abandon();
         self.sequencing.abandon();
         self.pooling.abandon();
     }

@@ -8,16 +8,16 @@ use super::changes::{self, Baseline};
 use super::inputs;
 use super::model::{ClientRow, Finding, Fix, Healthy, Measure, Report, TableRow, Timeline, Verdict, query_id_text};
 use super::queries::Queries;
+use super::text::{name, share, shown};
 use crate::digest::{Class, Digest, Merge, SECOND_US, Span};
 use crate::lang::{Lang, say};
 use crate::pipeline::Analysis;
 use crate::quartz::Table;
 use crate::rules::{self, Assessment, Figure, Scope};
 use crate::sql::Verb;
-use crate::wording::{Wording, printable};
+use crate::wording::Wording;
 
-/// Names and sentences hold log text, which can be of any length.
-const MAX_NAME_BYTES: usize = 200;
+/// A sentence may quote log text, which can be of any length.
 const MAX_SENTENCE_BYTES: usize = 1500;
 /// A spreadsheet charts this many rows with ease. A year of hours fits.
 const MAX_TIMELINE_ROWS: usize = 10_000;
@@ -36,15 +36,6 @@ pub struct Settings {
     pub wording: Wording,
     pub mutes: Vec<Mute>,
     pub baseline: Option<Baseline>,
-}
-
-pub fn shown(text: &str, max_bytes: usize) -> String {
-    let kept = &text[..text.floor_char_boundary(max_bytes)];
-    printable(kept) + if kept.len() < text.len() { "…" } else { "" }
-}
-
-pub fn name(text: &str) -> String {
-    shown(text, MAX_NAME_BYTES)
 }
 
 pub fn measures(figures: &[Figure]) -> Vec<Measure> {
@@ -178,10 +169,6 @@ fn finding(found: &rules::Finding, settings: &Settings) -> Finding {
         muted: settings.mutes.iter().find(applies).map(|mute| sentence(&mute.reason)),
         change: None,
     }
-}
-
-pub fn share(part: u64, whole: u64) -> Option<f64> {
-    (whole > 0).then(|| part as f64 / whole as f64)
 }
 
 fn tables(classes: &[&Class]) -> Vec<TableRow> {

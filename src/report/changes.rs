@@ -6,8 +6,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::JSON;
-use super::build::{measures, name};
+use super::build::measures;
 use super::model::{Finding, Measure, SCHEMA_VERSION, query_id_text};
+use super::text::name;
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
 use crate::rules::{Health, Severity};

@@ -138,7 +138,7 @@ impl Page<'_> {
     }
 
     fn query(&self, query: &QueryRow) -> String {
-        super::build::shown(&query.query, MAX_QUERY_BYTES)
+        super::text::shown(&query.query, MAX_QUERY_BYTES)
     }
 
     fn time(&self, us: &Option<u64>) -> String {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 
-use super::build::shown;
 use super::model::{Coverage, InputRow};
+use super::text::shown;
 use crate::digest::{Class, Merge, Span};
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};

@@ -4,22 +4,26 @@ mod build;
 mod changes;
 mod charts;
 mod csv;
+mod explain;
 mod fixes;
 mod folder;
 mod html;
 mod inputs;
-pub mod manual;
 mod model;
 mod queries;
+mod setup;
 mod summary;
+mod text;
 mod ticket;
 
 pub use build::{Mute, Settings, build};
 pub use changes::{Baseline, BaselineError};
 pub use csv::StatementsWriter;
+pub use explain::explain;
 pub use folder::Folder;
 pub use inputs::{describe_io_error, problem_text};
 pub use model::Report;
+pub use setup::{ServerKind, setup};
 pub use summary::summary;
 
 use std::io::{self, Write};

@@ -1,7 +1,7 @@
 //! The row of each statement class. Rows are made as they are written: together they would outweigh the digest.
 
-use super::build::{name, share};
 use super::model::{QueryRow, query_id_text};
+use super::text::{name, share};
 use crate::digest::Class;
 use crate::parse::Failure;
 use crate::pipeline::Analysis;

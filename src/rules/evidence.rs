@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::finding::Scope;
 use super::shared::episodes::{self, Polling};
 use super::shared::waiting::{self, Waiting};
-use crate::digest::{Class, Digest, Group, Merge, SetId, Totals};
+use crate::digest::{Class, Digest, Merge, SetId, Timings, Totals};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table};
@@ -212,8 +212,8 @@ impl<'a> TableSet<'a> {
     }
 
     /// This set's part of a map that is kept by set, largest time first.
-    pub fn part_of<K: Copy + Ord>(&self, map: &BTreeMap<(SetId, K), Group>, least: K) -> Vec<(K, Group)> {
-        let mut own = BTreeMap::<K, Group>::new();
+    pub fn part_of<K: Copy + Ord>(&self, map: &BTreeMap<(SetId, K), Timings>, least: K) -> Vec<(K, Timings)> {
+        let mut own = BTreeMap::<K, Timings>::new();
         for &id in &self.ids {
             let entries = map.range((id, least)..).take_while(|((set, _), _)| *set == id);
             entries.for_each(|((_, key), group)| own.entry(*key).or_default().merge(group));

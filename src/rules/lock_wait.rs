@@ -2,7 +2,7 @@ use super::evidence::{Evidence, TableSet};
 use super::shared::waiting::{Cause, LEAST_LONG_WAITS, Waiting};
 use super::shared::{advice, probes};
 use super::{Assessment, Confidence, Figure, Finding, Health, Rule, Severity};
-use crate::digest::{Class, Group, Holder, LONG_WAIT_US, Merge, NameId, Waits};
+use crate::digest::{Class, Holder, LONG_WAIT_US, Merge, NameId, Timings, Waits};
 use crate::engine::Engine;
 use crate::lang::{Text, say};
 use crate::quartz::{Client, Operation, Table};
@@ -62,7 +62,7 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
             continue;
         }
         // `log_lock_waits` reports waits even where no duration is logged.
-        let reported = Group::sum(set.ids.iter().filter_map(|id| evidence.digest.reported_waits.get(id)));
+        let reported = Timings::sum(set.ids.iter().filter_map(|id| evidence.digest.reported_waits.get(id)));
         if reported.calls >= LEAST_LONG_WAITS && reported.max_us >= LONG_WAIT_US && all.long_calls == 0 {
             let waits = Waits { attempts: reported.calls, waited: reported, ..Waits::default() };
             let waiting = Waiting { cause: Cause::Undetermined, waits, periods: vec![reported.span], slowest: None };

@@ -1,6 +1,6 @@
 use super::evidence::{Evidence, TableSet};
 use super::shared::episodes::{Basis, Cause, has_rows, split};
-use super::shared::polls::{self, Trouble};
+use super::shared::polls::{self, CostlyPolling};
 use super::shared::{advice, ddl};
 use super::{Assessment, Confidence, Finding, Rule};
 use crate::lang::{Lang, Text, say};
@@ -52,7 +52,9 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
     let mut healthy_sets = 0;
     for set in &evidence.sets {
         for cause in [Cause::Unindexed, Cause::Undetermined] {
-            assessment.findings.extend(Trouble::of(set, cause).map(|trouble| finding(&trouble, cause, set, evidence)));
+            assessment
+                .findings
+                .extend(CostlyPolling::of(set, cause).map(|costly| finding(&costly, cause, set, evidence)));
         }
         if let Some(health) = polls::health(&RULE, set, evidence) {
             assessment.health.push(health);
@@ -63,10 +65,10 @@ fn check(evidence: &Evidence, assessment: &mut Assessment) {
         healthy_sets > 0 && healthy_sets == evidence.sets.iter().filter(|set| !set.classes.is_empty()).count();
 }
 
-fn finding(trouble: &Trouble, cause: Cause, set: &TableSet, evidence: &Evidence) -> Finding {
+fn finding(costly: &CostlyPolling, cause: Cause, set: &TableSet, evidence: &Evidence) -> Finding {
     let (lang, index) = (evidence.lang, set.poll_index(set.client()));
     let (cause, reason) = RULE.causes[if cause == Cause::Undetermined { 2 } else { usize::from(index.casts()) }];
-    let confidence = match trouble.basis {
+    let confidence = match costly.basis {
         Basis::NoIndexInPlan | Basis::NoIndexInSchema => Confidence::Confirmed,
         Basis::Nothing => Confidence::Possible,
         _ => Confidence::Likely,
@@ -88,7 +90,7 @@ fn finding(trouble: &Trouble, cause: Cause, set: &TableSet, evidence: &Evidence)
             "Run the check. If no index has ({columns}), run the fix. If one has, see `qrtz-digest explain trigger-backlog`.",
             "先执行检查 SQL。若没有 ({columns}) 索引，就执行修复 SQL；若已有，请看 `qrtz-digest explain trigger-backlog`。"
         ),
-        _ if trouble.stopped_at.is_some() => say!(
+        _ if costly.stopped_at.is_some() => say!(
             lang,
             "The index may have been added since. If not, add one on ({columns}); the fix does nothing where it exists.",
             "索引可能已经补上。若还没有，请在 ({columns}) 上建索引；索引已存在时修复 SQL 不做任何事。"
@@ -106,12 +108,12 @@ fn finding(trouble: &Trouble, cause: Cause, set: &TableSet, evidence: &Evidence)
             "每次轮询只读取到期的触发器，与表的大小无关。"
         ),
         fixes: ddl::add_index(set, Table::Triggers, &index).into_iter().collect(),
-        ..trouble.finding(&RULE, set, evidence, why(trouble, index.casts(), lang))
+        ..costly.finding(&RULE, set, evidence, why(costly, index.casts(), lang))
     }
 }
 
-fn why(trouble: &Trouble, casts: bool, lang: Lang) -> Vec<String> {
-    let counts = &trouble.costs.counts;
+fn why(costly: &CostlyPolling, casts: bool, lang: Lang) -> Vec<String> {
+    let counts = &costly.costs.counts;
     let counted = (split(counts).0.calls > 0).then(|| {
         let cost = match has_rows(counts) {
             true => say!(lang, "read {rows} rows", "扫描了 {rows} 行", rows = count(counts.heavy.mean_examined())),
@@ -123,7 +125,7 @@ fn why(trouble: &Trouble, casts: bool, lang: Lang) -> Vec<String> {
             "同一时段的 misfire-count 也{cost}；如果有索引，它的开销本应很小。"
         )
     });
-    let proof = match trouble.basis {
+    let proof = match costly.basis {
         Basis::NoIndexInSchema => {
             say!(lang, "The schema has no index that can serve the poll.", "表结构中没有可供轮询使用的索引。")
         }
@@ -137,7 +139,7 @@ fn why(trouble: &Trouble, casts: bool, lang: Lang) -> Vec<String> {
             "The logged plan has no index on these columns to choose from.",
             "日志中的执行计划显示这两列上没有可用索引。"
         ),
-        _ if trouble.basis != Basis::Nothing && trouble.costs.polls.signs.none_matched => say!(
+        _ if costly.basis != Basis::Nothing && costly.costs.polls.flags.none_matched => say!(
             lang,
             "Polls scanned even when they found nothing due, so it is no backlog.",
             "没有到期触发器时轮询照样扫描，因此不是积压。"

@@ -1,7 +1,7 @@
 use super::evidence::{Evidence, TableSet};
 use super::shared::{advice, probes};
 use super::{Assessment, Confidence, Figure, Finding, Health, Rule, Scope, Severity};
-use crate::digest::{Group, NameId, PoolLevel, SECOND_US, Span};
+use crate::digest::{NameId, PoolLevel, SECOND_US, Span, Timings};
 use crate::engine::Engine;
 use crate::lang::{Text, say};
 use crate::quartz::{Client, Operation};
@@ -148,7 +148,7 @@ fn filled(
     }
 }
 
-fn refused(engine: Engine, refusals: &Group, evidence: &Evidence) -> Finding {
+fn refused(engine: Engine, refusals: &Timings, evidence: &Evidence) -> Finding {
     let lang = evidence.lang;
     let summary = say!(
         lang,

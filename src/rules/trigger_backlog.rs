@@ -1,7 +1,7 @@
 use super::evidence::{Evidence, TableSet};
 use super::shared::advice;
 use super::shared::episodes::{Basis, Cause, has_rows};
-use super::shared::polls::{self, Trouble};
+use super::shared::polls::{self, CostlyPolling};
 use super::{Assessment, Confidence, Finding, Health, Rule, Severity};
 use crate::lang::{Text, say};
 use crate::quartz::{Fit, Operation, Table};
@@ -43,17 +43,17 @@ pub static RULE: Rule = Rule {
 
 fn check(evidence: &Evidence, assessment: &mut Assessment) {
     for set in &evidence.sets {
-        assessment.findings.extend(Trouble::of(set, Cause::Misfired).map(|trouble| storm(&trouble, set, evidence)));
-        assessment.findings.extend(Trouble::of(set, Cause::Due).map(|trouble| backlog(&trouble, set, evidence)));
+        assessment.findings.extend(CostlyPolling::of(set, Cause::Misfired).map(|costly| storm(&costly, set, evidence)));
+        assessment.findings.extend(CostlyPolling::of(set, Cause::Due).map(|costly| backlog(&costly, set, evidence)));
         assessment
             .health
             .extend(polls::health(&RULE, set, evidence).map(|health| Health { summary: String::new(), ..health }));
     }
 }
 
-fn backlog(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
+fn backlog(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Finding {
     let (lang, client) = (evidence.lang, set.client());
-    let why = match trouble.basis {
+    let why = match costly.basis {
         Basis::IndexInPlan => say!(
             lang,
             "The plan uses the index, and still finds that many rows.",
@@ -66,7 +66,7 @@ fn backlog(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
             rows = count(evidence.settings.scan_rows)
         ),
         Basis::CheapCount(cost) => {
-            let cost = match has_rows(&trouble.costs.polls) {
+            let cost = match has_rows(&costly.costs.polls) {
                 true => say!(lang, "read {rows} rows", "只读了 {rows} 行", rows = count(cost)),
                 false => say!(lang, "took {time}", "只用了 {time}", time = duration(cost)),
             };
@@ -106,7 +106,7 @@ fn backlog(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
     let threads = advice::setting("threadPool.threadCount", client, lang);
     Finding {
         cause: "due",
-        confidence: match trouble.basis {
+        confidence: match costly.basis {
             Basis::IndexInPlan | Basis::ManyMatched => Confidence::Confirmed,
             Basis::CheapCount(_) if is_in_schema => Confidence::Confirmed,
             Basis::CountsUnlogged => Confidence::Possible,
@@ -127,15 +127,15 @@ fn backlog(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
             "The check's `due` falls to a few, and polls are cheap again.",
             "检查 SQL 中的 due 降到个位数，轮询恢复正常。"
         ),
-        ..trouble.finding(&RULE, set, evidence, vec![why])
+        ..costly.finding(&RULE, set, evidence, vec![why])
     }
 }
 
-fn storm(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
+fn storm(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Finding {
     // Java's default misfireThreshold. A storm that outlasts it makes the triggers that wait behind it misfire too.
     const SELF_FEEDING_US: u64 = 60_000_000;
-    let (lang, scans) = (evidence.lang, &trouble.costs.scans);
-    let (runs, length_us) = (scans.runs(), trouble.episodes.iter().map(|episode| episode.span.length_us()).sum());
+    let (lang, scans) = (evidence.lang, &costly.costs.scans);
+    let (runs, length_us) = (scans.runs(), costly.episodes.iter().map(|episode| episode.span.length_us()).sum());
     let (calls, length, mean) = (count(runs.calls), duration(length_us), duration(runs.mean_us()));
     let summary = match scans.heavy.mean_sent() {
         sent if sent >= evidence.settings.scan_rows => {
@@ -158,17 +158,17 @@ fn storm(trouble: &Trouble, set: &TableSet, evidence: &Evidence) -> Finding {
         "每次耗时 {mean}。错过的触发器这么多时，有没有索引，轮询和 misfire-count 都可能扫描全表，因此无法据此判断索引。"
     );
     let batch = advice::setting("jobStore.maxMisfiresToHandleAtATime", set.client(), lang);
-    let base = trouble.finding(&RULE, set, evidence, Vec::new());
+    let base = costly.finding(&RULE, set, evidence, Vec::new());
     Finding {
         cause: "misfired",
         severity: if length_us >= SELF_FEEDING_US { Severity::Critical } else { Severity::Warning },
-        confidence: if trouble.basis == Basis::ManyMatched { Confidence::Confirmed } else { Confidence::Likely },
+        confidence: if costly.basis == Basis::ManyMatched { Confidence::Confirmed } else { Confidence::Likely },
         query_id: set.class(Operation::MisfireScan).map(|class| class.query_id),
         calls: Some(runs.calls),
         time_us: Some(runs.time_us),
         figures: polls::figures(scans),
         summary,
-        evidence: [cost].into_iter().chain(trouble.context(set, evidence, &base.periods)).collect(),
+        evidence: [cost].into_iter().chain(costly.context(set, evidence, &base.periods)).collect(),
         reason: RULE.causes[1].1.get(lang).to_owned(),
         remedy: say!(
             lang,

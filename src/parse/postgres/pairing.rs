@@ -109,7 +109,7 @@ pub struct SavedBackend {
 }
 
 impl Backends {
-    pub fn settle<'a>(&mut self, events: &mut Vec<Event<'a>>, first_line: u64, arena: &'a Bump) {
+    pub fn pair<'a>(&mut self, events: &mut Vec<Event<'a>>, first_line: u64, arena: &'a Bump) {
         // Plans found to stand alone, each with the index of the event that showed it.
         let mut alone: Vec<(usize, Event)> = Vec::new();
         for (index, event) in events.iter_mut().enumerate() {
@@ -123,7 +123,7 @@ impl Backends {
             }
             let backend = self.by_process.entry(event.session).or_insert_with(|| Backend::new(event));
             backend.last_seen = self.events_seen;
-            if let Some(plan) = backend.settle(event, arena) {
+            if let Some(plan) = backend.pair_event(event, arena) {
                 alone.push((index, plan.release(arena)));
             }
             if let Kind::Open(Open::WaitingFor { process }) = event.kind {
@@ -220,7 +220,7 @@ impl Backend {
 
     /// Rewrites `event` with what this backend said before. Returns an earlier plan that proves to have no duration.
     #[inline]
-    fn settle<'a>(&mut self, event: &mut Event<'a>, arena: &'a Bump) -> Option<EarlyPlan> {
+    fn pair_event<'a>(&mut self, event: &mut Event<'a>, arena: &'a Bump) -> Option<EarlyPlan> {
         self.blocked_by = None;
         match event.kind {
             Kind::Statement => {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::timing::{are_representative, suggests_scan};
-use crate::digest::{Costs, Group, Merge, PollKey, Poller, SECOND_US, Span};
+use crate::digest::{Costs, Merge, PollKey, Poller, SECOND_US, Span, Timings};
 use crate::quartz::{Client, Fit, Operation, Table};
 use crate::rules::evidence::{Evidence, TableSet};
 
@@ -93,7 +93,7 @@ pub struct Episode {
     pub poller: Poller,
     pub span: Span,
     pub costs: Period,
-    pub lookups: Group,
+    pub lookups: Timings,
     pub cause: Cause,
     pub basis: Basis,
 }
@@ -104,12 +104,12 @@ pub struct Polling {
     pub client: Option<Client>,
     /// Over the whole log, by scheduler and server.
     pub totals: BTreeMap<Poller, Period>,
-    pub lookups: Group,
+    pub lookups: Timings,
     pub episodes: Vec<Episode>,
 }
 
 /// The executions that scanned and those that did not: by rows where the log has them, or else by time.
-pub fn split(costs: &Costs) -> (&Group, &Group) {
+pub fn split(costs: &Costs) -> (&Timings, &Timings) {
     if has_rows(costs) { (&costs.heavy.runs, &costs.light.runs) } else { (&costs.slow, &costs.quick) }
 }
 
@@ -157,10 +157,10 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
     let totals: BTreeMap<_, _> =
         schedulers.iter().map(|(&poller, periods)| (poller, Period::sum(periods.values().map(Box::as_ref)))).collect();
     let all = Period::sum(totals.values());
-    let signs = Costs::sum([&all.polls, &all.counts, &all.scans]).signs;
+    let flags = Costs::sum([&all.polls, &all.counts, &all.scans]).flags;
     let limits = set.classes.iter().any(|(_, statement)| statement.operation.is_polling() && statement.limits);
     let client =
-        if (limits || signs.binds_sched_name) && !signs.casts_each_row { Client::DotNet } else { Client::Java };
+        if (limits || flags.binds_sched_name) && !flags.casts_each_row { Client::DotNet } else { Client::Java };
     let lookups = digest.lookups.periods(set.ids.iter().copied(), PERIOD_US);
     let mut polls = set.classes.iter().filter(|(_, statement)| statement.operation == Operation::AcquireTriggers);
     let forces_index = polls.all(|(_, statement)| statement.hints_poll_index);
@@ -181,7 +181,12 @@ pub fn of(set: &TableSet, evidence: &Evidence) -> Polling {
         episodes.extend(scheduler.episodes());
     }
     episodes.sort_by_key(|episode| episode.span.first());
-    Polling { client: (!totals.is_empty()).then_some(client), totals, lookups: Group::sum(lookups.values()), episodes }
+    Polling {
+        client: (!totals.is_empty()).then_some(client),
+        totals,
+        lookups: Timings::sum(lookups.values()),
+        episodes,
+    }
 }
 
 struct Scheduler<'a> {
@@ -189,10 +194,10 @@ struct Scheduler<'a> {
     periods: &'a Periods,
     width_us: i64,
     /// Over the whole log.
-    cheap_polls: Group,
+    cheap_polls: Timings,
     scans_recur: bool,
     forces_index: bool,
-    lookups: &'a BTreeMap<i64, Group>,
+    lookups: &'a BTreeMap<i64, Timings>,
     lookup_width_us: i64,
     shortest_us: u64,
     schema_fit: Option<Fit>,
@@ -252,7 +257,7 @@ impl Scheduler<'_> {
 
     fn episode(&self, run: &std::ops::RangeInclusive<i64>) -> Episode {
         let costs = Period::sum(self.periods.range(run.clone()).map(|(_, period)| &**period));
-        let lookups = Group::sum(
+        let lookups = Timings::sum(
             self.lookups
                 .range(run.start() - self.lookup_width_us + 1..run.end() + self.width_us)
                 .map(|(_, group)| group),
@@ -274,7 +279,7 @@ impl Scheduler<'_> {
             && runs.calls >= STORM_SCANS
             && runs.span.length_us() / runs.calls <= STORM_INTERVAL_US;
         let basis = match () {
-            () if scans.signs.many_matched && runs.calls >= LEAST_SCANS => Basis::ManyMatched,
+            () if scans.flags.many_matched && runs.calls >= LEAST_SCANS => Basis::ManyMatched,
             () if is_rapid && (is_costly(scans) || is_costly(counts)) => Basis::ScansRecur,
             () => return None,
         };
@@ -311,14 +316,14 @@ impl Scheduler<'_> {
         let was_cheap_before = self.cheap_polls.span.first().is_some_and(|cheap| cheap < first);
         let cheap_count = self.cheap_count(episode);
         // A MariaDB plan of the poll may describe a joined table, so only the count's tells what TRIGGERS lacks.
-        let plan_lacks_index = counts.signs.index_lacking || (polls.signs.index_lacking && polls.signs.casts_each_row);
+        let plan_lacks_index = counts.flags.index_lacking || (polls.flags.index_lacking && polls.flags.casts_each_row);
         match () {
-            () if polls.signs.index_used => Basis::IndexInPlan,
-            () if polls.signs.many_matched && (cheap_count.is_some() || !counts_scan) => Basis::ManyMatched,
+            () if polls.flags.index_used => Basis::IndexInPlan,
+            () if polls.flags.many_matched && (cheap_count.is_some() || !counts_scan) => Basis::ManyMatched,
             () if cheap_count.is_some() => Basis::CheapCount(cheap_count.unwrap_or(0)),
-            () if polls.signs.index_listed => Basis::IndexListed,
+            () if polls.flags.index_listed => Basis::IndexListed,
             () if self.forces_index => Basis::IndexForced,
-            () if plan_lacks_index && !polls.signs.many_matched => Basis::NoIndexInPlan,
+            () if plan_lacks_index && !polls.flags.many_matched => Basis::NoIndexInPlan,
             () if counts_are_overdue && counts_would_show => {
                 if counts_scan {
                     Basis::CountsLate
@@ -327,7 +332,7 @@ impl Scheduler<'_> {
                 }
             }
             () if counts_scan => Basis::CountsScanToo,
-            () if polls.signs.none_matched => Basis::NothingDue,
+            () if polls.flags.none_matched => Basis::NothingDue,
             () if was_cheap_before && self.was_cheap_after(episode) => Basis::CheapBeforeAndAfter,
             () => Basis::Nothing,
         }
@@ -345,7 +350,7 @@ impl Scheduler<'_> {
             (Some(Fit::Serves), Cause::Unindexed)
                 if basis != Basis::NoIndexInPlan
                     && !self.was_cheap_after(episode)
-                    && !episode.costs.polls.signs.none_matched =>
+                    && !episode.costs.polls.flags.none_matched =>
             {
                 Basis::IndexInSchema
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::episodes::{Basis, CRAWLING_POLL_US, Cause, Episode, LEAST_SCANS, Period, has_rows, scans_are_rare, split};
 use super::timing::{LEAST_TIMED_CALLS, are_representative, rules_out_scan};
 use super::{advice, probes};
-use crate::digest::{Costs, Group, Merge, Poller, Span};
+use crate::digest::{Costs, Merge, Poller, Span, Timings};
 use crate::lang::say;
 use crate::quartz::{Operation, Table};
 use crate::rules::evidence::{Evidence, TableSet};
@@ -13,10 +13,10 @@ use crate::rules::{Figure, Finding, Health, Rule, Scope, Severity};
 use crate::wording::{count, duration};
 
 /// All of a table set's episodes that have one cause.
-pub struct Trouble<'a> {
+pub struct CostlyPolling<'a> {
     pub episodes: Vec<&'a Episode>,
     pub costs: Period,
-    pub lookups: Group,
+    pub lookups: Timings,
     /// The strongest among the episodes.
     pub basis: Basis,
     /// When the last scan ran, if cheap polls followed it.
@@ -25,7 +25,7 @@ pub struct Trouble<'a> {
     all_polls: Costs,
 }
 
-impl<'a> Trouble<'a> {
+impl<'a> CostlyPolling<'a> {
     pub fn of(set: &'a TableSet, cause: Cause) -> Option<Self> {
         let episodes: Vec<_> = set.polling.episodes.iter().filter(|episode| episode.cause == cause).collect();
         let pollers: BTreeSet<_> = episodes.iter().map(|episode| episode.poller).collect();
@@ -34,7 +34,7 @@ impl<'a> Trouble<'a> {
         let last_scan = episodes.iter().map(|episode| episode.span.last()).max()?;
         Some(Self {
             costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
-            lookups: Group::sum(episodes.iter().map(|episode| &episode.lookups)),
+            lookups: Timings::sum(episodes.iter().map(|episode| &episode.lookups)),
             basis: episodes.iter().map(|episode| episode.basis).max()?,
             stopped_at: last_scan.filter(|_| cause != Cause::Misfired && episodes.iter().all(has_stopped)),
             all_polls: Costs::sum(pollers.iter().map(|poller| &set.polling.totals[poller].polls)),

@@ -1,6 +1,6 @@
 //! Telling a scan from its time alone, where the log has no row counts.
 
-use crate::digest::Group;
+use crate::digest::Timings;
 
 /// Timing is noisy, so it takes several executions to show anything.
 pub const LEAST_TIMED_CALLS: u64 = 5;
@@ -16,11 +16,11 @@ const QUICKEST_SCAN_US: u64 = 200;
 const INDEXED_MULTIPLE: u64 = 10;
 
 /// Quartz makes several lookups for each poll. Where the log has far fewer, its threshold hides all but the outliers.
-pub fn are_representative(lookups: &Group, calls: u64) -> bool {
+pub fn are_representative(lookups: &Timings, calls: u64) -> bool {
     lookups.calls >= LEAST_TIMED_CALLS.max(calls / 2)
 }
 
-pub fn suggests_scan(calls: u64, typical_us: u64, lookups: &Group) -> bool {
+pub fn suggests_scan(calls: u64, typical_us: u64, lookups: &Timings) -> bool {
     let least_us = if are_representative(lookups, calls) {
         LEAST_SCAN_US.max(lookups.typical_us().saturating_mul(LOOKUP_MULTIPLE))
     } else {
@@ -30,7 +30,7 @@ pub fn suggests_scan(calls: u64, typical_us: u64, lookups: &Group) -> bool {
 }
 
 /// Between this and `suggests_scan` lie the scans of small tables, of which time tells nothing.
-pub fn rules_out_scan(calls: u64, typical_us: u64, lookups: &Group) -> bool {
+pub fn rules_out_scan(calls: u64, typical_us: u64, lookups: &Timings) -> bool {
     // A slow server makes lookups slow too.
     let keeps_up =
         are_representative(lookups, calls) && typical_us <= lookups.typical_us().saturating_mul(INDEXED_MULTIPLE);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::episodes::{self, Episode};
-use crate::digest::{Digest, Group, Merge, SECOND_US, Span, Waits};
+use crate::digest::{Digest, Merge, SECOND_US, Span, Timings, Waits};
 use crate::quartz::Operation;
 use crate::rules::evidence::TableSet;
 
@@ -29,7 +29,7 @@ pub struct Waiting {
     pub waits: Waits,
     pub periods: Vec<Span>,
     /// What ran slowly under the lock. An operation of `None` is COMMIT.
-    pub slowest: Option<(Option<Operation>, Group)>,
+    pub slowest: Option<(Option<Operation>, Timings)>,
 }
 
 impl Waiting {
