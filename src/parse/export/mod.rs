@@ -28,8 +28,8 @@ pub struct Entry {
     /// For text that has no time or process id of its own.
     pub time: Option<Stamp>,
     pub process: u64,
-    /// Tells apart the servers of an export that mixes them.
-    pub stream: u64,
+    /// The host or instance that wrote it. Empty if the envelope names none.
+    pub host: String,
     pub skipped: Option<Skip>,
     pub assumed: Assumed,
 }

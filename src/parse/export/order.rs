@@ -25,10 +25,15 @@ impl Order {
         let times: Vec<i64> = with_text().filter_map(|entry| Some(entry.time?.us)).collect();
         let steps = |wanted: fn(i64) -> bool| times.windows(2).filter(|pair| wanted(pair[1] - pair[0])).count();
         let (forward, back, far_back) = (steps(|us| us > 0), steps(|us| us < 0), steps(|us| us <= -RACE_US));
-        let is_mixed = with_text().zip(with_text().skip(1)).any(|(one, next)| one.stream != next.stream);
+        let is_mixed = with_text().zip(with_text().skip(1)).any(|(one, next)| one.host != next.host);
         let is_newest_first = back > forward;
         Self { is_chronological: !is_mixed && !is_newest_first && far_back * 4 <= forward, is_newest_first }
     }
+}
+
+/// Entries sort by server and then by time. An error comes last, as nothing is read after it.
+fn place(entry: &io::Result<Entry>) -> (bool, &str, Option<i64>) {
+    entry.as_ref().map_or((true, "", None), |entry| (false, &entry.host, entry.time.map(|time| time.us)))
 }
 
 pub fn chronological<'a>(mut entries: impl Iterator<Item = io::Result<Entry>> + Send + 'a) -> Entries<'a> {
@@ -50,11 +55,7 @@ pub fn chronological<'a>(mut entries: impl Iterator<Item = io::Result<Entry>> + 
                 if order.is_newest_first {
                     part.reverse();
                 }
-                part.sort_by_key(|entry| {
-                    entry
-                        .as_ref()
-                        .map_or((true, 0, None), |entry| (false, entry.stream, entry.time.map(|time| time.us)))
-                });
+                part.sort_by(|one, other| place(one).cmp(&place(other)));
             }
             ready = part.into();
         }

@@ -75,8 +75,8 @@ impl<'a> Rows<'a> {
         let row = Row { mapping, cells };
         let entry =
             if mapping.holds_statements() { self.statement(&row, line)? } else { self.carried_text(&row, line) };
-        let stream = mapping.get(Field::Stream).map_or(0, |_| xxhash_rust::xxh3::xxh3_64(row.get(Field::Stream)));
-        Ok(Entry { stream, assumed: Assumed { zone: self.clock.assumed_zone, ..entry.assumed }, ..entry })
+        let host = instance_name(&row.text(Field::Stream)).to_owned();
+        Ok(Entry { host, assumed: Assumed { zone: self.clock.assumed_zone, ..entry.assumed }, ..entry })
     }
 
     fn statement(&mut self, row: &Row, line: u64) -> io::Result<Entry> {
@@ -172,6 +172,14 @@ impl<'a> Rows<'a> {
             Unit::Microseconds => 1.0,
         };
         Ok(unit.filter(|_| amount >= 0.0).map(|unit| (amount * per_unit(unit)).round() as u64))
+    }
+}
+
+/// RDS spreads one instance's log over the streams `name.0`, `name.1` and so on. Its names hold no point of their own.
+fn instance_name(stream: &str) -> &str {
+    match stream.split_once('.') {
+        Some((name, number)) if number.parse::<u8>().is_ok() => name,
+        _ => stream,
     }
 }
 

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::io::{self, Cursor, Read};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use foldhash::HashMap;
+
 use super::{Assumed, Entries, Entry};
 use crate::parse::event::{Event, Kind, Open, Skipped, Stamp};
 
@@ -16,7 +18,7 @@ struct Origin {
     file_line: u64,
     time: Option<Stamp>,
     process: u64,
-    stream: u64,
+    host: u16,
 }
 
 #[derive(Default)]
@@ -27,6 +29,19 @@ struct Ledger {
     entries: u64,
     /// Up to the last entry with text. One that is still being written has none, and is met again by the next run.
     entries_to_last_text: u64,
+    /// The number of each named host, from 1 in the order in which they appear.
+    hosts: HashMap<String, u16>,
+}
+
+impl Ledger {
+    /// Once every number is taken, further hosts count as unnamed.
+    fn host_number(&mut self, name: &str) -> u16 {
+        match (self.hosts.get(name), u16::try_from(self.hosts.len() + 1)) {
+            (Some(&known), _) => known,
+            (None, Ok(next)) if !name.is_empty() => *self.hosts.entry(name.to_owned()).or_insert(next),
+            (None, _) => 0,
+        }
+    }
 }
 
 /// What the reader has noted for the stages after it.
@@ -34,7 +49,7 @@ struct Ledger {
 pub struct Origins {
     ledger: Arc<Mutex<Ledger>>,
     current: Origin,
-    last_stream: u64,
+    last_host: u16,
     /// Lines of text that earlier runs read.
     earlier_lines: Option<u64>,
 }
@@ -48,6 +63,14 @@ impl Origins {
     pub fn remarks(&self) -> (Skipped, Assumed) {
         let ledger = self.ledger();
         (ledger.skipped.clone(), ledger.assumed)
+    }
+
+    /// The name of each `Event::host`, at that index. The first is empty: it stands for records that name no host.
+    pub fn host_names(&self) -> Vec<String> {
+        let ledger = self.ledger();
+        let mut names = vec![String::new(); ledger.hosts.len() + 1];
+        ledger.hosts.iter().for_each(|(name, &number)| names[usize::from(number)].clone_from(name));
+        names
     }
 
     pub fn has_only_foreign_entries(&self) -> bool {
@@ -74,12 +97,13 @@ impl Origins {
         };
         for mut event in std::mem::take(events) {
             advance(&mut self.current, first_line + event.line);
-            let Origin { file_line, time, process, stream, .. } = self.current;
-            let last_stream = std::mem::replace(&mut self.last_stream, stream);
-            if last_stream != stream && last_stream != 0 {
-                events.push(Event { kind: Kind::Open(Open::Banner), ..Event::default() });
+            let Origin { file_line, time, process, host, .. } = self.current;
+            // One server's last `use db` must not carry over to another's records.
+            let last_host = std::mem::replace(&mut self.last_host, host);
+            if last_host != host && last_host != 0 {
+                events.push(Event { kind: Kind::Open(Open::Banner), host, ..Event::default() });
             }
-            (event.line, event.end) = (file_line, event.end.or(time));
+            (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
             event.session = if event.session == 0 { process } else { event.session };
             events.push(event);
         }
@@ -115,9 +139,9 @@ impl<'a> Unwrapped<'a> {
         let Some(&last_byte) = entry.text.last() else { return };
         ledger.entries_to_last_text = ledger.entries;
         if !std::mem::replace(&mut self.in_mid_line, last_byte != b'\n') {
-            let Entry { line: file_line, time, process, stream, .. } = *entry;
-            let text_line = self.line_feeds + 1;
-            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, stream });
+            let Entry { line: file_line, time, process, .. } = *entry;
+            let (text_line, host) = (self.line_feeds + 1, ledger.host_number(&entry.host));
+            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, host });
         }
         self.line_feeds += memchr::memchr_iter(b'\n', &entry.text).count() as u64;
     }
@@ -135,5 +159,22 @@ impl Read for Unwrapped<'_> {
             self.current = Cursor::new(entry.text);
         }
         self.current.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_get_the_number_of_the_host_that_their_entry_names() {
+        let entry = |host: &str| Ok(Entry { text: b"text\n".to_vec(), host: host.to_owned(), ..Entry::default() });
+        let (mut text, mut origins) = Unwrapped::new(Box::new(["db2", "", "db1", "db2"].map(entry).into_iter()), 0);
+        io::copy(&mut text, &mut io::sink()).unwrap();
+        let mut events = (0..4).map(|line| Event { line, ..Event::default() }).collect();
+        origins.restore(&mut events, 1, 4);
+        let statements = events.iter().filter(|event| event.kind == Kind::Statement);
+        assert_eq!(statements.map(|event| event.host).collect::<Vec<_>>(), [1, 0, 2, 1]);
+        assert_eq!(origins.host_names(), ["", "db2", "db1"]);
     }
 }

@@ -215,7 +215,8 @@ impl Reader<'_> {
                 // Cloud SQL names the server in there.
                 nested if name == "resource" && nested.starts_with('{') => {
                     serde_json::from_str::<serde_json::Value>(nested)
-                        .map(|resource| resource["labels"]["database_id"].to_string())
+                        .ok()
+                        .and_then(|resource| Some(resource["labels"]["database_id"].as_str()?.to_owned()))
                         .unwrap_or_default()
                 }
                 nested if nested.starts_with(['{', '[']) => {

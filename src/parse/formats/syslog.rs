@@ -27,8 +27,8 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r"(?x-u) ^ (?:\d+\x20)? (?:<\d+>(?:1\x20)?)?
         (?: (?<iso>\d{4}-\d\d-\d\dT\S+) | (?<month>[A-Z][a-z]{2})\x20+(?<day>\d\d?)\x20(?<time>\d\d:\d\d:\d\d(?:\.\d+)?) ) \x20
-        (?: (?:\S+\x20)? (?<program>[^\s\[]+) \[ (?<heroku>postgres\.)? (?<process>\d+) \] :?
-          | \S+\x20 (?<program5424>\S+) \x20 (?<heroku5424>postgres\.)? (?<process5424>\d+) \x20-
+        (?: (?:(?<host>\S+)\x20)? (?<program>[^\s\[]+) \[ (?<heroku>postgres\.)? (?<process>\d+) \] :?
+          | (?<host5424>\S+)\x20 (?<program5424>\S+) \x20 (?<heroku5424>postgres\.)? (?<process5424>\d+) \x20-
             (?: \x20 (?: - | (?:\[[\w@.]+\x20\w+=[^\]]*\])+ ) )? ) \x20
         (?: \[[A-Z_]+\]\x20 )?
         (?<mark> \[(?<message>\d+) (?:-(?<piece>\d+))? \] \x20? )?",
@@ -76,6 +76,7 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
 
 struct Message {
     entry: Entry,
+    sender: (String, u64),
     /// Its number within its process, where its pieces are numbered too.
     number: Option<u64>,
     last_piece_line: u64,
@@ -89,24 +90,24 @@ struct Assembly {
     /// In the order of their first pieces.
     waiting: VecDeque<Message>,
     released: usize,
-    /// Each process's newest message, counted from the start of the file.
-    newest: HashMap<u64, usize>,
+    /// The newest message of each host's process, counted from the start of the file.
+    newest: HashMap<(String, u64), usize>,
     line: u64,
 }
 
 impl Assembly {
     fn first_is_whole(&self) -> bool {
         self.waiting.front().is_some_and(|first| {
-            self.newest.get(&first.entry.process) != Some(&self.released)
+            self.newest.get(&first.sender) != Some(&self.released)
                 || self.line - first.last_piece_line > PATIENCE_LINES
                 || self.waiting.len() > MAX_WAITING_MESSAGES
         })
     }
 
     fn release(&mut self) -> Option<Entry> {
-        let Message { mut entry, is_cut_off, .. } = self.waiting.pop_front()?;
-        if self.newest.get(&entry.process) == Some(&self.released) {
-            self.newest.remove(&entry.process);
+        let Message { mut entry, sender, is_cut_off, .. } = self.waiting.pop_front()?;
+        if self.newest.get(&sender) == Some(&self.released) {
+            self.newest.remove(&sender);
         }
         self.released += 1;
         if entry.skipped.is_none() && !(is_cut_off && self.waiting.is_empty()) {
@@ -117,7 +118,13 @@ impl Assembly {
 
     fn skip(&mut self, reason: Skip) {
         let entry = Entry::skipped(self.line, reason);
-        self.waiting.push_back(Message { entry, number: None, last_piece_line: self.line, is_cut_off: false });
+        self.waiting.push_back(Message {
+            entry,
+            sender: Default::default(),
+            number: None,
+            last_piece_line: self.line,
+            is_cut_off: false,
+        });
     }
 
     fn add(&mut self, number: u64, text: Option<&[u8]>) {
@@ -131,6 +138,8 @@ impl Assembly {
         };
         let number_in = |name| header.name(name).and_then(|digits| leading(integer, digits.as_bytes()));
         let process = number_in("process").or(number_in("process5424")).unwrap_or(0);
+        let host = header.name("host").or(header.name("host5424")).map_or(&b""[..], |host| host.as_bytes());
+        let sender = (String::from_utf8_lossy(host).into_owned(), process);
         let mut piece = unescaped(&line[header.get_match().end()..]);
         if is_cut_off && header.name("mark").is_none() && (piece.is_empty() || piece.starts_with(b"[")) {
             // The file ends inside the mark, so there is no telling which message the piece belongs to.
@@ -140,17 +149,19 @@ impl Assembly {
         let label = find_label(&piece).map(|found| found.label);
         if number_in("piece").map_or(label.is_some_and(|label| !label.is_follow_up()), |piece| piece == 1) {
             let (time, assumed) = if has_own_time(&piece) { Default::default() } else { self.time(&header) };
-            self.newest.insert(process, self.released + self.waiting.len());
-            let entry = Entry { line: number, text: piece, time, process, assumed, ..Entry::default() };
+            self.newest.insert(sender.clone(), self.released + self.waiting.len());
+            let entry =
+                Entry { line: number, text: piece, time, process, host: sender.0.clone(), assumed, ..Entry::default() };
             return self.waiting.push_back(Message {
                 entry,
+                sender,
                 number: message_number,
                 last_piece_line: number,
                 is_cut_off,
             });
         }
         // Syslog drops lines under load. A piece whose start is gone must not join an earlier message.
-        let newest = self.newest.get(&process).map(|&index| &mut self.waiting[index - self.released]);
+        let newest = self.newest.get(&sender).map(|&index| &mut self.waiting[index - self.released]);
         let Some(message) = newest.filter(|message| message.number == message_number) else {
             return self.skip(Skip::Stray);
         };
