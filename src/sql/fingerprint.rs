@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::lexer::{Lexer, Token};
 use super::literal::is_word_byte;
+use super::quoting::trusted_part;
+use super::unquoted::Values;
 use crate::engine::Engine;
 
 /// Statements whose normalised texts agree this far are one class. It bounds the memory that a huge one takes.
@@ -54,29 +56,27 @@ pub fn query_id(normalised: &str) -> u64 {
 }
 
 pub fn normalise(sql: &[u8], engine: Engine) -> String {
-    let (mut text, misquoted) = print(Lexer::new(sql, engine), engine);
-    // The log does not say whether backslashes escape. Guessing wrong would print the inside of strings.
-    if misquoted
-        && sql.contains(&b'\\')
-        && let (other, false) = print(Lexer::new(sql, engine).with_other_escaping(), engine)
-    {
-        text = other;
+    let (mut text, doubts_quotes) = print(Lexer::new(sql, engine), engine);
+    if doubts_quotes {
+        text = print(trusted_part(sql, engine), engine).0;
     }
     String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
-fn print(mut lexer: Lexer, engine: Engine) -> (Vec<u8>, bool) {
+/// The text, and whether the lexer doubts how it paired the quotes.
+fn print(lexer: Lexer, engine: Engine) -> (Vec<u8>, bool) {
+    let mut tokens = Values::new(lexer, engine);
     let mut printer =
         Printer { engine, text: Vec::with_capacity(256), last: 0, group: Group::default(), outer: Vec::new() };
     while printer.text.len() < MAX_NORMALISED_BYTES
-        && let Some(token) = lexer.next()
+        && let Some(token) = tokens.next()
     {
         printer.token(token);
     }
     while printer.text.last() == Some(&b';') {
         printer.text.pop();
     }
-    (printer.text, lexer.misquoted)
+    (printer.text, tokens.lexer.doubts_quotes())
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -262,6 +262,10 @@ mod tests {
             (MySql, "SHOW /*!50002 GLOBAL */ STATUS /* id=7 */", "show global status"),
             (MySql, "select load('D:\\in\\', 'secret')", "select load(?, ?)"),
             (MySql, "select 'cut sho", "select ?"),
+            (MySql, "create function f() as $js$ return `a` $js$", "create function f() as ?"),
+            (MySql, "select a$$, $b where c = ? [arguments: (d, 1)](len:5000)", "select a$$, $b where c = ?"),
+            (MySql, "select /*!999999 never run */ 12e", "select ?"),
+            (Postgres, "select 0o777, 0x_FF, 0b1_0", "select ?, ?, ?"),
             (
                 Postgres,
                 "SELECT \"Id\", $a$ it's $a$, E'\\'x', $12::int /* a /* b */ c */",

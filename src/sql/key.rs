@@ -3,7 +3,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted_end};
+use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted};
 use crate::engine::Engine;
 use crate::lanes::{Finder, Lanes};
 
@@ -50,26 +50,29 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
     let literal = |end: usize, mark| {
         sql.get(end).is_none_or(|&next| !is_word_byte(next, engine) && next != b'.').then_some(Step::Cut { end, mark })
     };
+    let string = |backslash_escapes| {
+        literal(quoted(sql, at, backslash_escapes).filter(|string| !string.is_disputed)?.end, sql[at])
+    };
     let keep_one = Step::Keep { end: at + 1 };
     // The usual cases come first, as tests that the processor can predict one by one.
     if sql[at] == b'\'' && (engine == Engine::MySql || before | 0x20 != b'e') {
-        return literal(quoted_end(sql, at, engine == Engine::MySql)?, b'\'');
+        return string(engine == Engine::MySql);
     }
-    if sql[at] == b'$' && sql.get(at + 1).is_some_and(u8::is_ascii_digit) {
+    if engine == Engine::Postgres && sql[at] == b'$' && sql.get(at + 1).is_some_and(u8::is_ascii_digit) {
         return Some(Step::Keep { end: at + 2 });
     }
     match (sql[at], engine) {
         (b'\'', _) => {
             let is_prefix = at < 2 || !is_word_byte(sql[at - 2], engine);
-            literal(quoted_end(sql, at, is_prefix)?, b'\'')
+            string(is_prefix)
         }
-        (b'"', Engine::MySql) => literal(quoted_end(sql, at, true)?, b'"'),
-        (b'`', Engine::MySql) | (b'"', Engine::Postgres) => Some(Step::Keep { end: quoted_end(sql, at, false)? }),
+        (b'"', Engine::MySql) => string(true),
+        (b'`', Engine::MySql) | (b'"', Engine::Postgres) => Some(Step::Keep { end: quoted(sql, at, false)?.end }),
         (b'0'..=b'9' | b'$', _) if is_word_byte(before, engine) => Some(keep_one),
         (b'0'..=b'9', _) if matches!(before, b'.' | b'!') => None,
         (b'0'..=b'9', _) => literal(number_end(sql, at), b'0'),
         (b'$', Engine::Postgres) => dollar_quoted_end(sql, at).map_or(Some(keep_one), |end| literal(end, b'$')),
-        (b'\\', _) => None,
+        (b'$', Engine::MySql) | (b'\\', _) => None,
         (b'/', Engine::MySql) if before == b'*' => None,
         _ => Some(comment_end(sql, at, engine).map_or(keep_one, |end| Step::Cut { end, mark: b' ' })),
     }

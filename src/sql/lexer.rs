@@ -1,6 +1,6 @@
 //! A tolerant lexer over bytes: logged statements hold binary data and are often cut short.
 
-use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted_end, run_end};
+use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted, run_end};
 use crate::engine::Engine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,25 +24,54 @@ impl<'a> Token<'a> {
         }
     }
 
+    pub fn text(self) -> &'a [u8] {
+        match self {
+            Self::Word(text)
+            | Self::Quoted(text)
+            | Self::Literal(text)
+            | Self::Parameter(text)
+            | Self::Symbol(text) => text,
+        }
+    }
+
     pub fn is_named(self, name: &str) -> bool {
         self.name().is_some_and(|own| own.eq_ignore_ascii_case(name.as_bytes()))
     }
 }
 
+#[derive(Clone)]
 pub struct Lexer<'a> {
     sql: &'a [u8],
     at: usize,
     engine: Engine,
     backslash_escapes: bool,
     in_versioned_comment: bool,
-    /// Set by signs that quotes were paired wrongly, so that the inside of strings was read as code.
-    pub misquoted: bool,
+    /// A word touched the end of a string, or a backslash stood outside one.
+    is_misquoted: bool,
+    /// The last quote never closed.
+    pub ends_in_string: bool,
+    /// Some string could as well end elsewhere, with the other meaning of a backslash.
+    pub is_disputed: bool,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(sql: &'a [u8], engine: Engine) -> Self {
         let backslash_escapes = engine == Engine::MySql;
-        Self { sql, at: 0, engine, backslash_escapes, in_versioned_comment: false, misquoted: false }
+        Self {
+            sql,
+            at: 0,
+            engine,
+            backslash_escapes,
+            in_versioned_comment: false,
+            is_misquoted: false,
+            ends_in_string: false,
+            is_disputed: false,
+        }
+    }
+
+    /// Whether the quotes so far may have been paired wrongly, so that the inside of a string was read as code.
+    pub fn doubts_quotes(&self) -> bool {
+        self.is_misquoted || self.ends_in_string || self.is_disputed
     }
 
     /// For `NO_BACKSLASH_ESCAPES`, GBK bytes that equal a backslash, and `standard_conforming_strings = off`.
@@ -63,10 +92,13 @@ impl<'a> Lexer<'a> {
     }
 
     fn string(&mut self, open: usize, backslash_escapes: bool) -> Token<'a> {
-        let end = quoted_end(self.sql, open, backslash_escapes);
-        self.misquoted |=
-            end.is_none_or(|end| self.sql.get(end).is_some_and(|&next| is_word_byte(next, Engine::Postgres)));
-        Token::Literal(self.take(end.unwrap_or(self.sql.len())))
+        let Some(string) = quoted(self.sql, open, backslash_escapes) else {
+            self.ends_in_string = true;
+            return Token::Literal(self.take(self.sql.len()));
+        };
+        self.is_disputed |= string.is_disputed;
+        self.is_misquoted |= self.sql.get(string.end).is_some_and(|&next| is_word_byte(next, Engine::Postgres));
+        Token::Literal(self.take(string.end))
     }
 
     fn word(&mut self) -> Token<'a> {
@@ -83,6 +115,10 @@ impl<'a> Lexer<'a> {
         // MySQL lets a name start with digits, as in `2024_orders`. PostgreSQL lets `_` group digits.
         let starts_name = self.engine == Engine::MySql && self.sql[self.at..end].iter().all(u8::is_ascii_digit);
         match self.word_end(end) {
+            // A statement can be cut inside an exponent.
+            word_end if matches!(self.sql[end..word_end], [b'e' | b'E']) && word_end + 2 >= self.sql.len() => {
+                Token::Literal(self.take(word_end))
+            }
             word_end if word_end > end && starts_name => Token::Word(self.take(word_end)),
             word_end if self.sql.get(end) == Some(&b'_') => Token::Literal(self.take(word_end)),
             _ => Token::Literal(self.take(end)),
@@ -98,7 +134,7 @@ impl<'a> Lexer<'a> {
             [first, ..] if in_operator(first) => run_end(self.sql, self.at, in_operator),
             _ => self.at + 1,
         };
-        self.misquoted |= self.sql[self.at] == b'\\';
+        self.is_misquoted |= self.sql[self.at] == b'\\';
         Token::Symbol(self.take(end))
     }
 
@@ -134,18 +170,23 @@ impl<'a> Iterator for Lexer<'a> {
         Some(match (&sql[at..], engine) {
             ([], _) => return None,
             ([b'\'', ..], _) | ([b'"', ..], Engine::MySql) => self.string(at, self.backslash_escapes),
-            ([b'`', ..], Engine::MySql) | ([b'"', ..], Engine::Postgres) => match quoted_end(sql, at, false) {
-                Some(end) => Token::Quoted(self.take(end)),
+            ([b'`', ..], Engine::MySql) | ([b'"', ..], Engine::Postgres) => match quoted(sql, at, false) {
+                Some(name) => Token::Quoted(self.take(name.end)),
                 None => self.string(at, false),
             },
             ([b'0'..=b'9', ..], _) => self.number(),
             ([b'.', b'0'..=b'9', ..], _) if !after_name() => self.number(),
             ([b'?', ..], _) => Token::Parameter(self.take(at + 1)),
             ([b'$', b'0'..=b'9', ..], Engine::Postgres) => Token::Parameter(self.take(self.word_end(at))),
-            ([b'$', ..], Engine::Postgres) => match dollar_quoted_end(sql, at) {
+            ([b'$', ..], _) => match dollar_quoted_end(sql, at) {
                 Some(end) => Token::Literal(self.take(end)),
                 None => self.word(),
             },
+            // TiDB appends a prepared statement's values, unquoted.
+            (rest @ [b'[', ..], Engine::MySql) if rest.starts_with(b"[arguments:") => {
+                self.at = sql.len();
+                return None;
+            }
             ([first, ..], _) if is_word_byte(*first, engine) => self.word(),
             _ => self.symbol(),
         })

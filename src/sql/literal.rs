@@ -25,16 +25,32 @@ pub fn run_end(sql: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize 
     start + sql[start..].iter().take_while(|&&byte| belongs(byte)).count()
 }
 
-/// The end of the text quoted from `open`, or `None` if the quote never closes.
+/// Text in quotes.
+pub struct Quoted {
+    pub end: usize,
+    /// With the other meaning of a backslash it would end elsewhere, and what follows could still be SQL.
+    pub is_disputed: bool,
+}
+
+/// The text quoted from `open`, or `None` if the quote never closes.
 #[inline(always)]
-pub fn quoted_end(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<usize> {
+pub fn quoted(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<Quoted> {
     let quote = sql[open];
     let escape = if backslash_escapes { b'\\' } else { quote };
-    let mut at = open + 1;
+    let (mut at, mut is_disputed) = (open + 1, None);
     loop {
         at = find(sql, at, |lanes| lanes.is(quote) | lanes.is(escape))?;
-        if sql[at] == quote && sql.get(at + 1) != Some(&quote) {
-            return Some(at + 1);
+        let is_quote_next = sql.get(at + 1) == Some(&quote);
+        if sql[at] == quote {
+            if !backslash_escapes && sql[at - 1] == b'\\' {
+                is_disputed = Some(true);
+            }
+            if !is_quote_next {
+                return Some(Quoted { end: at + 1, is_disputed: is_disputed == Some(true) });
+            }
+        } else if is_quote_next {
+            // Only the first escaped quote counts: that is where the other meaning ends the string.
+            is_disputed = is_disputed.or_else(|| sql.get(at + 2).map(|next| b" \t\r\n,);|'\"".contains(next)));
         }
         at += 2;
     }
@@ -44,7 +60,7 @@ pub fn quoted_end(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<us
 #[inline(always)]
 pub fn number_end(sql: &[u8], start: usize) -> usize {
     let end = find(sql, start, |lanes| !lanes.within(b'0', b'9')).unwrap_or(sql.len());
-    if sql.get(end).is_some_and(|next| matches!(next | 0x20, b'.' | b'e' | b'x' | b'b')) {
+    if sql.get(end).is_some_and(|next| matches!(next | 0x20, b'.' | b'e' | b'x' | b'b' | b'o')) {
         long_number_end(sql, start, end)
     } else {
         end
@@ -58,6 +74,11 @@ fn long_number_end(sql: &[u8], start: usize, mut end: usize) -> usize {
         [b'x' | b'X' | b'b' | b'B', first, ..] if sql[start..end] == *b"0" && first.is_ascii_hexdigit() => {
             return run_end(sql, end + 1, |byte| byte.is_ascii_hexdigit());
         }
+        [b'o' | b'O', b'0'..=b'7', ..] | [b'x' | b'X' | b'b' | b'B' | b'o' | b'O', b'_', ..]
+            if sql[start..end] == *b"0" =>
+        {
+            return run_end(sql, end + 1, |byte| byte.is_ascii_hexdigit() || byte == b'_');
+        }
         [b'.', ..] => end = digits_end(end + 1),
         _ => {}
     }
@@ -68,7 +89,7 @@ fn long_number_end(sql: &[u8], start: usize, mut end: usize) -> usize {
     }
 }
 
-/// The end of PostgreSQL's `$tag$ ... $tag$`, or `None` if no such string opens at `start`.
+/// The end of `$tag$ ... $tag$`, or `None` if no such string opens at `start`.
 pub fn dollar_quoted_end(sql: &[u8], start: usize) -> Option<usize> {
     let tag_end = run_end(sql, start + 1, |byte| byte != b'$' && is_word_byte(byte, Engine::Postgres));
     if sql.get(tag_end) != Some(&b'$') || sql[start + 1].is_ascii_digit() {
@@ -78,13 +99,14 @@ pub fn dollar_quoted_end(sql: &[u8], start: usize) -> Option<usize> {
     Some(memmem::find(&sql[body..], tag).map_or(sql.len(), |close| body + close + tag.len()))
 }
 
-/// The end of the comment at `start`, or `None` if none opens there. MySQL's `/*! ... */` is code, not a comment.
+/// The end of the comment at `start`, or `None` if none opens there. MySQL's `/*! ... */` is code, not a comment,
+/// unless it asks for a version that no server has.
 pub fn comment_end(sql: &[u8], start: usize, engine: Engine) -> Option<usize> {
     let line_end = || memchr(b'\n', &sql[start..]).map_or(sql.len(), |length| start + length);
     match (&sql[start..], engine) {
         ([b'#', ..] | [b'-', b'-'] | [b'-', b'-', 0..=b' ', ..], Engine::MySql) => Some(line_end()),
         ([b'-', b'-', ..], Engine::Postgres) => Some(line_end()),
-        ([b'/', b'*', b'!', ..], Engine::MySql) => None,
+        ([b'/', b'*', b'!', version @ ..], Engine::MySql) if !version.starts_with(b"99999") => None,
         ([b'/', b'*', body @ ..], Engine::MySql) => {
             Some(memmem::find(body, b"*/").map_or(sql.len(), |at| start + at + 4))
         }

@@ -9,7 +9,7 @@ use crate::run::{Desk, in_project, rows, sample};
 
 const NO_LIMIT: usize = 1 << 30;
 
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..Config::default() }
 }
 

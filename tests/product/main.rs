@@ -12,3 +12,4 @@ mod nightly;
 mod postgres;
 mod reports;
 mod run;
+mod secrets;

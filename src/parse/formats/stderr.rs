@@ -10,6 +10,7 @@ use crate::parse::postgres::language::{Label, find_label};
 use crate::parse::postgres::message::{Message, holds_sql};
 use crate::parse::text::{Cursor, is_blank, lines, split_line, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
+use crate::sql;
 
 pub static FORMAT: Format = Format {
     name: "stderr",
@@ -58,7 +59,7 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
             }
             continue;
         };
-        take_continuation(&mut cursor, found.label, &line[found.text_start..]);
+        take_continuation(&mut cursor, found.label, &start[found.text_start..]);
         let text = cursor.since(&start[found.text_start..]);
         match (found.label, &mut open) {
             (Label::Detail, Some((message, _))) => message.detail = text,
@@ -86,9 +87,9 @@ fn is_lost_statement(line: &[u8]) -> bool {
     !line.starts_with(b"\t") && DURATION.is_match(line)
 }
 
-/// Passes the further lines of a text whose first line is `first`.
+/// Passes the further lines of a text that starts at `text`, in the line before the cursor.
 #[inline]
-fn take_continuation(cursor: &mut Cursor, label: Label, first: &[u8]) {
+fn take_continuation(cursor: &mut Cursor, label: Label, text: &[u8]) {
     match cursor.rest {
         // A prefix, or another program's line: either way it starts with a year.
         [] | [b'1' | b'2', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', ..] => {}
@@ -97,21 +98,30 @@ fn take_continuation(cursor: &mut Cursor, label: Label, first: &[u8]) {
                 cursor.take_line();
             }
         }
-        _ => take_untabbed(cursor, label, first),
+        _ => take_untabbed(cursor, label, text),
     }
 }
 
 /// Some exports lose the tabs. Other programs' output lands in the log without one too, and must not pass for SQL.
-fn take_untabbed(cursor: &mut Cursor, label: Label, first: &[u8]) {
+fn take_untabbed(cursor: &mut Cursor, label: Label, text: &[u8]) {
     static FOREIGN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)^(?:\[?\d{4}[-/]\d\d|[a-z_./-]+: |[A-Z]+: )").expect("a valid pattern"));
     let continues = |rest: &[u8]| {
         let line = without_padding(split_line(rest).0);
         !rest.is_empty() && find_label(line).is_none() && !FOREIGN.is_match(line)
     };
-    if continues(cursor.rest) && (label.is_follow_up() || holds_sql(first)) {
-        while continues(cursor.rest) {
-            cursor.take_line();
-        }
+    let first = split_line(text).0;
+    if !(continues(cursor.rest) && (label.is_follow_up() || holds_sql(first))) {
+        return;
+    }
+    let mut end = *cursor;
+    while continues(end.rest) {
+        end.take_line();
+    }
+    let lines = &text[..text.len() - end.rest.len()];
+    let is_sql = label == Label::Statement || !(label.is_follow_up() || first.trim_ascii_end().ends_with(b"plan:"));
+    let own_bytes = if is_sql { sql::statement_bytes(lines, Engine::Postgres) } else { lines.len() };
+    while text.len() - cursor.rest.len() < own_bytes {
+        cursor.take_line();
     }
 }

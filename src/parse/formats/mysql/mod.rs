@@ -103,7 +103,7 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
         [b't', ..] if event.sql.starts_with(b"throttle: ") => {
             event = Event { kind: Kind::Summary, is_sampled: true, rows_examined: None, rows_sent: None, ..event };
         }
-        // TiDB appends a prepared statement's values, unquoted.
+        // The fingerprint leaves out the values that TiDB appends, but each set of them would need a key of its own.
         [.., b']', b';'] => {
             event.sql = memmem::find(event.sql, b" [arguments: ").map_or(event.sql, |end| &event.sql[..end])
         }
@@ -163,7 +163,7 @@ fn take_set_timestamp(cursor: &mut Cursor, is_needed: bool) -> Option<Stamp> {
 
 #[inline]
 fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
-    let (start, mut after_semicolon) = (cursor.rest, true);
+    let (start, mut after_semicolon, mut last_whole) = (cursor.rest, true, None);
     while !cursor.rest.is_empty() {
         let next = without_padding(cursor.rest);
         if (Opener::of(next).is_some() && (after_semicolon || has_header(next)))
@@ -178,7 +178,12 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
         }
         after_semicolon = line.ends_with(b";");
         *cursor = after;
+        if line.trim_ascii_end().ends_with(b";") {
+            last_whole = Some(after);
+        }
     }
+    // The server ends each statement with a semicolon. Lines after the last one are another program's.
+    *cursor = last_whole.unwrap_or(*cursor);
     cursor.since(start)
 }
 
