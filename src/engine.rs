@@ -26,3 +26,29 @@ impl Engine {
         }
     }
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    MySql,
+    MariaDb,
+    TiDb,
+}
+
+/// The version that a server of the MySQL family reports, such as `10.11.6-MariaDB-log`.
+#[derive(Clone, Copy, Debug)]
+pub struct Version {
+    pub product: Product,
+    pub numbers: [u64; 3],
+}
+
+impl Version {
+    pub fn of(text: &str) -> Option<Self> {
+        let product = [("MariaDB", Product::MariaDb), ("TiDB", Product::TiDb)]
+            .into_iter()
+            .find_map(|(word, product)| text.contains(word).then_some(product));
+        let mut parts = text.split(['.', '-']).map_while(|part| part.parse().ok());
+        let numbers = [(); 3].map(|()| parts.next().unwrap_or(0));
+        (numbers[0] > 0 || product == Some(Product::TiDb))
+            .then_some(Self { product: product.unwrap_or(Product::MySql), numbers })
+    }
+}

@@ -46,13 +46,13 @@ pub fn key(sql: &[u8], is_postgres: bool) -> u64 {
 
 pub(crate) fn analyse(log: &[u8], settings: &pipeline::Settings) -> Analysis {
     let pipeline = Pipeline { settings, progress: &|_| (), bookmarks: None, on_execution: &|_, _| () };
-    pipeline.source(Ok(Source::new(log, false)), Log::new("log", digest::Position::default(), true))
+    pipeline.run_on(Source::new(log, false), Log::new("log", digest::Position::default(), true))
 }
 
 fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
     let rules = rules::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
     let report_settings = report::Settings::default();
-    let report = report::build(analysis, &rules::assess(&analysis.evidence(&rules)), &report_settings);
+    let report = report::build(analysis, &analysis.assess(&settings.naming, &rules), &report_settings);
     let text = |file: report::File| {
         let mut bytes = Vec::new();
         (file.write)(&mut bytes).expect("writing to memory succeeds");
@@ -76,13 +76,17 @@ pub fn report_on_files(
 ) -> Files {
     let digest = digest::Settings { lists_executions, keeps_examples: true, ..Default::default() };
     let settings = pipeline::Settings { block_bytes, max_record_bytes, digest, ..Default::default() };
-    let listing = Mutex::new(StatementsWriter::new(Vec::new(), Default::default(), false));
+    let temporary = tempfile::tempfile().expect("a temporary file can be made");
+    let listing = Mutex::new(StatementsWriter::new(temporary, Default::default()));
     let on_execution =
         |log: &str, execution| listing.lock().unwrap_or_else(PoisonError::into_inner).add(log, execution);
     let analysis = Pipeline { settings: &settings, progress: &|_| (), bookmarks: None, on_execution: &on_execution }
         .run(discover(paths, &[]));
-    let listed =
-        listing.into_inner().unwrap_or_else(PoisonError::into_inner).finish().expect("writing to memory succeeds");
+    let listed = listing
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .finish(Vec::new(), &analysis.servers, false)
+        .expect("the temporary file can be read");
     files(&analysis, &settings)
         .into_iter()
         .chain([("statements.csv".to_owned(), String::from_utf8_lossy(&listed).into_owned())])

@@ -15,3 +15,17 @@ pub const MAX_TEXT_CHARS: usize = 4000;
 
 /// Layers of archive and compression. A `.tar.gz` of `.gz` files, sent in a zip, has four.
 pub const MAX_NESTING: usize = 6;
+
+/// A scheduler's polling takes about a dozen segments of 1 KB each time that its pace changes. Once a scheduler or a
+/// server has this many, later polling is only summed, and the report says so.
+pub const MAX_SCHEDULER_SEGMENTS: usize = 8000;
+pub const MAX_SERVER_SEGMENTS: usize = 40_000;
+
+/// Separate bursts of lock waits in one set of Quartz tables. Later ones join the last, and the report says so.
+pub const MAX_WAIT_BURSTS: usize = 2000;
+
+/// Client hosts whose pool level is followed. The report says so if a log has more.
+pub const MAX_POOL_HOSTS: usize = 4096;
+
+/// Servers that one file can mix, as a central syslog does. Any further ones count as one.
+pub const MAX_HOSTS_IN_LOG: u16 = 256;

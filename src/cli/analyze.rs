@@ -9,7 +9,6 @@ use crate::input::discover;
 use crate::lang::{Lang, say};
 use crate::pipeline::{Analysis, Log, Pipeline};
 use crate::report::{self, Folder, Report, StatementsWriter, describe_io_error, problem_text};
-use crate::rules;
 use crate::state::{StateError, StateFile};
 use crate::wording::printable;
 
@@ -42,8 +41,8 @@ fn analyze(settings: &Settings) -> Result<Exit, String> {
         settings.state.as_deref().map(open_state).transpose()?.map(|(state, marks)| (state, Mutex::new(marks))).unzip();
     let folder = Folder::prepare(&settings.out).map_err(unwritable)?;
     let statements =
-        settings.pipeline.digest.lists_executions.then(|| folder.open_statements()).transpose().map_err(unwritable)?;
-    let statements = statements.map(|file| Mutex::new(StatementsWriter::new(file, wording.clone(), settings.with_bom)));
+        settings.pipeline.digest.lists_executions.then(|| folder.temporary()).transpose().map_err(unwritable)?;
+    let statements = statements.map(|file| Mutex::new(StatementsWriter::new(file, wording.clone())));
 
     let files = discover(&settings.paths, &settings.not_logs);
     let bar = progress::bar(&files, settings.is_quiet);
@@ -60,11 +59,15 @@ fn analyze(settings: &Settings) -> Result<Exit, String> {
     }
     .run(files);
     bar.finish_and_clear();
-    check_inputs(&analysis, lang)?;
+    if !settings.paths.is_empty() {
+        check_inputs(&analysis, lang)?;
+    }
 
-    let report = report::build(&analysis, &rules::assess(&analysis.evidence(&settings.rules)), &settings.report);
+    let report =
+        report::build(&analysis, &analysis.assess(&settings.pipeline.naming, &settings.rules), &settings.report);
     let statements = statements
-        .map(|writer| writer.into_inner().unwrap_or_else(PoisonError::into_inner).finish())
+        .map(|writer| writer.into_inner().unwrap_or_else(PoisonError::into_inner))
+        .map(|writer| writer.finish(folder.open_statements()?, &analysis.servers, settings.with_bom))
         .transpose()
         .map_err(unwritable)?;
     folder.replace(&report.files(settings.with_bom, statements.is_some()), statements).map_err(unwritable)?;

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::parse::FORMATS;
-use crate::report::{Mute, ServerKind};
-use crate::rules::Severity;
+use crate::report::ServerKind;
+use crate::rules::{Mute, Severity};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +54,7 @@ pub enum Command {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Flags {
     /// Files, folders, archives, or - for standard input
-    #[arg(value_name = "PATH", required_unless_present = "config")]
+    #[arg(value_name = "PATH", required_unless_present_any = ["config", "schema"])]
     pub paths: Vec<PathBuf>,
     /// Folder for the reports [default: qrtz-report]
     #[arg(long, short, value_name = "DIR")]
@@ -90,6 +90,9 @@ pub struct Flags {
     #[arg(long, value_name = "NAME", help_heading = "Selection")]
     pub database: Vec<String>,
 
+    /// Name of the server that the logs are from; for several servers, a prefix for their names
+    #[arg(long, value_name = "NAME", help_heading = "Input")]
+    pub server: Option<String>,
     /// Zone of log times that name none, and of the times shown: Asia/Shanghai or +08:00 [default: UTC]
     #[arg(long, value_name = "ZONE", help_heading = "Input", allow_hyphen_values = true)]
     pub timezone: Option<String>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::args::Flags;
 use crate::lang::{Lang, say};
 use crate::report::describe_io_error;
-use crate::rules::Rule;
+use crate::rules::{self, Rule};
 
 const VERSION: u64 = 1;
 
@@ -39,8 +39,8 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
     let file: Flags = toml::from_str(&text).map_err(|error| in_file(error.to_string().trim_end().to_owned()))?;
     for mute in &file.mute {
         let has_cause =
-            |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|(id, _)| id == cause));
-        if !Rule::named(&mute.rule).is_some_and(has_cause) || mute.reason.trim().is_empty() {
+            |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|own| own.id() == cause));
+        if !rules::named(&mute.rule).is_some_and(has_cause) || mute.reason.trim().is_empty() {
             let rule = &mute.rule;
             return Err(in_file(say!(
                 lang,
@@ -64,6 +64,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
         since: flags.since.or(file.since),
         until: flags.until.or(file.until),
         database: either(flags.database, file.database),
+        server: flags.server.or(file.server),
         timezone: flags.timezone.or(file.timezone),
         encoding: flags.encoding.or(file.encoding),
         format: flags.format.or(file.format),

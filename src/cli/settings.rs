@@ -1,5 +1,6 @@
 //! Flags and config, checked once and turned into each stage's settings.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -7,7 +8,9 @@ use jiff::tz::TimeZone;
 
 use super::args::Flags;
 use super::{config, moment};
+use crate::engine::Engine;
 use crate::lang::{Lang, say};
+use crate::pipeline::Naming;
 use crate::quartz::Table;
 use crate::report::{self, Baseline, BaselineError, describe_io_error};
 use crate::rules::{self, Severity};
@@ -49,7 +52,7 @@ impl Settings {
             None => flags,
         };
         let lang = given_lang.or(flags.lang).unwrap_or_default();
-        if flags.paths.is_empty() {
+        if flags.paths.is_empty() && flags.schema.is_empty() {
             return Err(say!(
                 lang,
                 "no log is named, on the command line or as `paths` in the config",
@@ -66,7 +69,13 @@ impl Settings {
         let zone =
             |text: &String| checked("--timezone", text, moment::timezone(text), "Asia/Shanghai, UTC, +08:00", lang);
         let wording = Wording { lang, timezone: flags.timezone.as_ref().map(zone).transpose()? };
-        let pipeline = pipeline_settings(&flags, &wording, now)?;
+        let baseline = flags.baseline.as_ref().map(|folder| baseline(folder, lang)).transpose()?;
+        let naming = Naming {
+            given: flags.server.clone(),
+            known: baseline.as_ref().map(Baseline::server_names).unwrap_or_default(),
+            schemas: schemas(&flags.schema, &flags.database, lang)?,
+        };
+        let pipeline = pipeline::Settings { naming, ..pipeline_settings(&flags, &wording, now)? };
         let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
         let lock = flags.state.as_deref().map(crate::state::StateFile::lock_path);
         let own = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
@@ -80,16 +89,11 @@ impl Settings {
             with_bom: flags.bom || lang == Lang::ZhCn,
             fail_on: flags.fail_on,
             rules: rules::Settings {
-                wording: wording.clone(),
                 scan_rows: pipeline.digest.scan_rows,
                 pool_size: flags.pool_size.map(Into::into),
-                schema: schema(&flags.schema, &flags.database, lang)?,
-            },
-            report: report::Settings {
-                wording,
                 mutes: flags.mute,
-                baseline: flags.baseline.map(|folder| baseline(&folder, lang)).transpose()?,
             },
+            report: report::Settings { wording, baseline },
             pipeline,
         })
     }
@@ -157,7 +161,20 @@ fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result
     })
 }
 
-fn schema(paths: &[PathBuf], databases: &[String], lang: Lang) -> Result<Schema, String> {
+/// The files in one folder are read together, as one may add indexes to the tables of another.
+fn schemas(paths: &[PathBuf], databases: &[String], lang: Lang) -> Result<Vec<(PathBuf, Schema)>, String> {
+    let mut by_folder = BTreeMap::<_, Vec<&PathBuf>>::new();
+    paths.iter().for_each(|path| by_folder.entry(path.parent()).or_default().push(path));
+    let mut schemas = Vec::new();
+    for paths in by_folder.into_values() {
+        let tables = schema(&paths, databases, lang)?.tables.into_iter();
+        let (mysql, postgres): (Vec<_>, Vec<_>) = tables.partition(|table| table.engine == Engine::MySql);
+        schemas.extend([mysql, postgres].map(|tables| (paths[0].clone(), Schema { tables })));
+    }
+    Ok(schemas)
+}
+
+fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema, String> {
     let mut schema = Schema::default();
     for path in paths {
         let in_file = |problem: String| format!("{}: {problem}", path.display());

@@ -11,11 +11,16 @@ use crate::quartz::{Operation, Statement};
 use crate::sql;
 
 const OTHER: &str = "(other)";
+/// Sets apart the key and id of a lock table's statement that names one of Quartz's locks.
+pub(super) const QUARTZ_LOCK_SALT: u64 = 0x5152_545A;
 const NO_TEXT: &str = "(no text)";
 
 /// Names one set of Quartz tables: an engine, a database and a prefix.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SetId(u64);
+
+/// A hash of the engine, the database and the `query_id`.
+pub type ClassId = u64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -28,6 +33,7 @@ pub enum Role {
 
 #[derive(Debug)]
 pub struct Class {
+    pub id: ClassId,
     pub engine: Engine,
     pub database: Box<str>,
     pub query_id: u64,
@@ -65,10 +71,12 @@ impl Class {
             None if ends_transaction(&normalised) => Role::EndsTransaction,
             None => Role::Other,
         };
+        let query_id = sql::query_id(&normalised);
         Box::new(Self {
+            id: class_id(engine, database, query_id) ^ if names_quartz_lock { QUARTZ_LOCK_SALT } else { 0 },
             engine,
             database: String::from_utf8_lossy(database).into(),
-            query_id: sql::query_id(&normalised),
+            query_id,
             text: if normalised.is_empty() { NO_TEXT.into() } else { cut(normalised) },
             role,
             statement: statement.filter(|_| role != Role::MaybeQuartzLock).map(Box::new),
@@ -93,24 +101,29 @@ impl Class {
         if self.operation() == Some(Operation::RowLock) { Some(self.sums.time_us) } else { self.sums.lock_us }
     }
 
+    /// False for a statement that the log only quotes, in an ordinary error or as the other side of a deadlock.
+    pub fn has_row(&self) -> bool {
+        self.sums.calls > 0 || self.sums.time_us > 0 || !self.sums.is_quoted || self.sums.span.first().is_some()
+    }
+
     /// No one statement stands for `(other)`.
     pub fn example(&self) -> Option<&str> {
         self.sums.example.as_deref().filter(|_| &*self.text != OTHER)
     }
 
     /// The id settles every tie: database names that are not UTF-8 can differ and still decode alike.
-    pub(super) fn rank(&self, id: u64) -> impl Ord {
-        (Reverse(self.sums.time_us), Reverse(self.sums.calls), self.query_id, self.engine, &self.database, id)
+    pub(super) fn rank(&self) -> impl Ord {
+        (Reverse(self.sums.time_us), Reverse(self.sums.calls), self.query_id, self.engine, &self.database, self.id)
     }
 
-    pub(super) fn slot_request(&self, id: u64) -> SlotRequest {
+    pub(super) fn slot_request(&self) -> SlotRequest {
         let quota = match self.operation() {
             Some(operation) if operation.is_polling() || operation == Operation::RowLock => Quota::Unlimited,
             Some(_) => Quota::Quartz,
             None if &*self.text == OTHER => Quota::Unlimited,
             None => Quota::Ordinary,
         };
-        SlotRequest { id, text_bytes: self.text.len(), quota }
+        SlotRequest { id: self.id, text_bytes: self.text.len(), quota }
     }
 
     /// Takes every class past the limit.

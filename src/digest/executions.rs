@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::sums::Position;
+use crate::limits::MAX_HOSTS_IN_LOG;
 use crate::parse::{Event, Kind};
 use crate::quartz::Operation;
 
@@ -15,6 +16,8 @@ pub type ExecutionSink<'a> = Box<dyn FnMut(Execution) + Send + 'a>;
 pub struct Execution {
     pub end_us: Option<i64>,
     pub source: Position,
+    /// Which of the log's servers ran it.
+    pub host: u16,
     pub database: String,
     pub user: String,
     pub client: String,
@@ -40,6 +43,7 @@ impl Execution {
         Self {
             end_us: event.end.map(|end| end.us),
             source,
+            host: event.host.min(MAX_HOSTS_IN_LOG - 1),
             database: text(event.database.unwrap_or_default()),
             user: text(event.user),
             client: text(event.client),

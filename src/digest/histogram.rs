@@ -106,6 +106,17 @@ impl Histogram {
         }
     }
 
+    /// Values with their counts, in no set order.
+    pub fn values(&self) -> impl Iterator<Item = (u64, u64)> {
+        let (listed, first_bucket, counts) = match self {
+            Self::Listed(buckets) => (&buckets[..], 0, &[][..]),
+            Self::Counted { first_bucket, counts } => (&[][..], *first_bucket, &counts[..]),
+        };
+        let counted = (first_bucket..).zip(counts.iter().copied()).filter(|&(_, count)| count > 0);
+        let buckets = listed.iter().map(|&bucket| (bucket, 1)).chain(counted);
+        buckets.map(|(bucket, count)| (middle_of(bucket), count.into()))
+    }
+
     /// By nearest rank. `None` if nothing was added.
     pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u64>; N] {
         let ranks = |total: u64| percents.map(|percent| (total * percent).div_ceil(100));

@@ -4,7 +4,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::class::Class;
-use super::{Classes, Digest, add_class};
+use super::merged::{Classes, Digest, add_class};
 
 /// Twice the workers of a large machine, so that two seldom want the same lock.
 const SHARDS: usize = 64;
@@ -26,8 +26,8 @@ impl Ledger {
         self.classes[id as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn enter(&self, id: u64, class: Box<Class>) {
-        add_class(&mut self.shard(id), id, class);
+    pub(super) fn enter(&self, class: Box<Class>) {
+        add_class(&mut self.shard(class.id), class);
     }
 
     /// `None` if no worker has entered the class yet.

@@ -1,5 +1,7 @@
 //! Small sums that merge exactly. They saturate, as a log can claim any number.
 
+use std::collections::BTreeMap;
+
 pub trait Merge: Default {
     fn merge(&mut self, other: &Self);
 
@@ -11,6 +13,10 @@ pub trait Merge: Default {
         parts.into_iter().for_each(|part| sum.merge(part));
         sum
     }
+}
+
+pub fn merge_maps<K: Copy + Ord, V: Merge>(own: &mut BTreeMap<K, V>, other: &BTreeMap<K, V>) {
+    other.iter().for_each(|(key, value)| own.entry(*key).or_default().merge(value));
 }
 
 #[inline]
@@ -40,6 +46,17 @@ impl Default for Span {
 }
 
 impl Span {
+    pub fn between(first: i64, last: i64) -> Self {
+        Self { first, last }
+    }
+
+    /// Whether the two overlap, or are at most `gap_us` apart.
+    pub fn is_near(self, other: Self, gap_us: i64) -> bool {
+        self.bounds().zip(other.bounds()).is_some_and(|((first, last), (from, to))| {
+            from.saturating_sub(last) <= gap_us && first.saturating_sub(to) <= gap_us
+        })
+    }
+
     #[inline]
     pub fn add(&mut self, at: Option<i64>) {
         if let Some(at) = at {

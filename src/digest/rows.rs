@@ -6,13 +6,13 @@ use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::admission::SlotRequest;
-use super::class::{Class, Role, class_id, ends_transaction};
+use super::class::{Class, ClassId, QUARTZ_LOCK_SALT, Role, class_id, ends_transaction};
+use super::identify::{classify, names_quartz_lock};
 use super::ledger::Ledger;
 use super::sums::Sums;
 use crate::engine::Engine;
 use crate::parse::Event;
-use crate::quartz::{self, LOCK_NAMES, Statement, Table};
-use crate::sql::{self, Compared, Shape};
+use crate::sql;
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
 const MAX_KEYS: usize = 200_000;
@@ -21,8 +21,13 @@ const MAX_KEYS: usize = 200_000;
 const MAX_OPEN_ROWS: usize = 4096;
 /// After this many visits its places are given out anew, so that the classes that are busy now get them.
 const MAX_VISITS: usize = 32 * MAX_OPEN_ROWS;
-/// Sets apart the key and id of a lock table's statement that names one of Quartz's locks.
-const QUARTZ_LOCK_SALT: u64 = 0x5152_545A;
+
+#[derive(Clone, Copy)]
+pub struct Identity {
+    pub class: ClassId,
+    pub query_id: u64,
+    pub role: Role,
+}
 
 /// What a worker keeps of a class. The rest is in the ledger.
 struct Row {
@@ -63,9 +68,9 @@ impl<'s> Rows<'s> {
         Self { engine, prefixes, ledger, rows, by_id, by_key, open, visits: 0, first_new: 0, new_keys, final_ids: None }
     }
 
-    /// Lets `add` change the sums of the event's class. Returns that class's `query_id` and role.
+    /// Lets `add` change the sums of the event's class.
     #[inline]
-    pub fn add(&mut self, event: &Event, add: impl FnOnce(&mut Sums)) -> (u64, Role) {
+    pub fn add(&mut self, event: &Event, add: impl FnOnce(&mut Sums)) -> Identity {
         let database = event.database.unwrap_or_default();
         let key = sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1);
         let mut index = self.find(key, event, false);
@@ -73,7 +78,7 @@ impl<'s> Rows<'s> {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
         }
         let row = &mut self.rows[index as usize];
-        let found = (row.query_id, row.role);
+        let found = Identity { class: row.id, query_id: row.query_id, role: row.role };
         match &mut row.sums {
             Some(sums) => add(sums),
             None => self.add_to_closed(index, add),
@@ -108,7 +113,7 @@ impl<'s> Rows<'s> {
         let index = match self.known(id, event) {
             Some(index) => index,
             None => {
-                let statement = self.classify(&text, event);
+                let statement = classify(&text, event, engine, self.prefixes);
                 let is_ordinary = statement.is_none() && !ends_transaction(&text);
                 if is_ordinary && self.final_ids.as_ref().is_some_and(|slots| !slots.contains(&id)) {
                     return self.other();
@@ -145,17 +150,9 @@ impl<'s> Rows<'s> {
         self.by_id.get(&Class::other_id(self.engine)).copied().unwrap_or_else(|| {
             let (id, class) = (Class::other_id(self.engine), Class::other(self.engine));
             let index = self.push(Row::new(id, &class));
-            self.ledger.enter(id, class);
+            self.ledger.enter(class);
             index
         })
-    }
-
-    fn classify(&self, text: &str, event: &Event) -> Option<Statement> {
-        // Far more than any statement of Quartz's. It bounds the work on a huge one.
-        const SHAPED_BYTES: usize = 1 << 16;
-        let text = Some(&text[..text.floor_char_boundary(SHAPED_BYTES)]).filter(|text| Table::is_mentioned_in(text))?;
-        let statement = quartz::classify(&Shape::of(text, self.engine), self.prefixes)?;
-        Some(Statement { named: sql::spelling_of(&statement.named, event.sql, self.engine), ..statement })
     }
 
     fn push(&mut self, row: Row) -> u32 {
@@ -168,7 +165,7 @@ impl<'s> Rows<'s> {
 
     /// The classes first met in this block, in order.
     pub fn slot_requests(&self) -> impl Iterator<Item = SlotRequest> {
-        self.rows[self.first_new..].iter().filter_map(|row| Some(row.pending.as_ref()?.slot_request(row.id)))
+        self.rows[self.first_new..].iter().filter_map(|row| Some(row.pending.as_ref()?.slot_request()))
     }
 
     /// Ends the block. `admitted` answers each of `slot_requests`.
@@ -179,7 +176,7 @@ impl<'s> Rows<'s> {
         }
         for row in &mut self.rows[self.first_new..] {
             if let Some(class) = row.pending.take() {
-                self.ledger.enter(row.id, class);
+                self.ledger.enter(class);
             }
         }
         if self.visits > MAX_VISITS {
@@ -206,7 +203,7 @@ impl<'s> Rows<'s> {
                 None => _ = self.push(row),
             }
         }
-        self.ledger.enter(Class::other_id(self.engine), other);
+        self.ledger.enter(other);
     }
 
     pub fn hand_over(&mut self) {
@@ -216,18 +213,4 @@ impl<'s> Rows<'s> {
             self.ledger.with_class(*id, |class| class.sums.merge(*sums.take().unwrap_or_default()));
         }
     }
-}
-
-/// The value of a column that a statement compares, whether it is written in place or bound.
-pub fn value_of<'a>(compared: Option<Compared<'a>>, event: &Event<'a>) -> &'a [u8] {
-    match compared {
-        Some(Compared::Text(text)) => text,
-        Some(Compared::Parameter(name)) => sql::bound_value(event.parameters, name).unwrap_or_default(),
-        None => b"",
-    }
-}
-
-fn names_quartz_lock(event: &Event, engine: Engine) -> bool {
-    let [lock] = sql::compared_with(event.sql, engine, ["LOCK_NAME"]);
-    LOCK_NAMES.iter().any(|name| name.as_bytes() == value_of(lock, event))
 }

@@ -5,35 +5,22 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::admission::{Admission, SlotRequest};
-use super::class::SetId;
-use super::executions::{Execution, ExecutionSink, Listing};
+use super::class::{Role, SetId};
+use super::executions::Execution;
 use super::locks::LockWatch;
-use super::{Digest, NameId};
-use crate::quartz::Operation;
+use super::merged::Digest;
+use super::names::NameId;
+use super::poll_history::PollWatch;
+use super::polling::PollRun;
+use super::pool::PoolWatch;
+use super::runs::{RunKind, StatementRun};
 
-/// What the sequence needs of one event.
-#[derive(Clone, Copy)]
-pub struct StatementRun {
-    pub end_us: Option<i64>,
-    /// The log gave the fraction of the second.
-    pub is_exact: bool,
-    pub duration_us: u64,
-    pub is_call: bool,
-    pub has_failed: bool,
-    pub session: u64,
-    pub client: NameId,
-    /// `None` is the end of a transaction.
-    pub quartz: Option<(SetId, Operation)>,
-    /// Set where the statement takes a row lock.
-    pub lock: Option<Lock>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Lock {
-    /// The scheduler and the lock's name.
-    pub id: u64,
-    pub name: NameId,
-    pub user: NameId,
+pub(super) struct Poll {
+    /// How many of the batch's runs came before it.
+    pub place: usize,
+    pub set: SetId,
+    pub scheduler: NameId,
+    pub run: PollRun,
 }
 
 /// One block's worth, from a `Tally`.
@@ -41,7 +28,8 @@ pub struct Lock {
 pub struct Batch {
     /// The `PoolWatch` reads them too, in a turn of its own.
     pub runs: Arc<Vec<StatementRun>>,
-    pub(super) executions: Vec<Execution>,
+    pub executions: Vec<Execution>,
+    pub(super) polls: Vec<Poll>,
     pub(super) slot_requests: Vec<SlotRequest>,
     /// Whether each of `slot_requests` got a slot.
     pub(super) admitted: Vec<bool>,
@@ -55,26 +43,39 @@ impl Batch {
     }
 }
 
-pub struct Sequence<'s> {
+#[derive(Default)]
+pub struct Sequence {
     admission: Admission,
+    polls: PollWatch,
     locks: LockWatch,
-    listing: Listing<'s>,
 }
 
-impl<'s> Sequence<'s> {
-    pub fn new(sink: ExecutionSink<'s>) -> Self {
-        Self { admission: Admission::default(), locks: LockWatch::default(), listing: Listing::new(sink) }
-    }
-
+impl Sequence {
     pub fn advance(&mut self, batch: &mut Batch) {
         batch.admitted = batch.slot_requests.drain(..).map(|class| self.admission.admits(class)).collect();
         batch.final_ids = self.admission.final_ids();
-        batch.runs.iter().filter(|run| run.is_call).for_each(|run| self.locks.add(run));
-        batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
+        let mut done = 0;
+        for poll in &batch.polls {
+            self.add_runs(&batch.runs[std::mem::replace(&mut done, poll.place)..poll.place]);
+            self.polls.add_poll(poll.set, poll.scheduler, &poll.run);
+        }
+        self.add_runs(&batch.runs[done..]);
     }
 
-    pub fn finish(self) -> Digest {
-        self.listing.finish();
-        self.locks.finish()
+    fn add_runs(&mut self, runs: &[StatementRun]) {
+        for run in runs.iter().filter(|run| run.kind != RunKind::Step) {
+            self.locks.add(run);
+            if let Role::Quartz(set, operation) = run.role
+                && run.kind == RunKind::Call
+                && operation.is_key_lookup()
+            {
+                self.polls.add_lookup(set, run.duration_us, run.end_us);
+            }
+        }
+    }
+
+    pub fn finish(self, pool: PoolWatch) -> Digest {
+        let (pools, load) = pool.finish();
+        Digest { polls: self.polls.finish(), locks: self.locks.finish(), pools, load, ..Digest::default() }
     }
 }

@@ -11,7 +11,7 @@ use crate::parse::{Event, Failure, Kind};
 const SCAN_RATIO: u64 = 10;
 
 /// A line of the `member`th log inside the `file`th input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     pub file: u32,
     pub member: u32,
@@ -34,11 +34,16 @@ pub struct Sums {
     /// Some execution told how many rows it changed.
     pub shows_changes: bool,
     pub span: Span,
+    /// Parse, bind and fetch steps, whose time is in `time_us` but in no execution's duration.
+    pub step_us: u64,
+    pub longest_step_us: u64,
+    /// The log quotes it in a message about something else.
+    pub(super) is_quoted: bool,
     /// The longest execution; of equals, the earliest.
     pub worst: Option<(u64, Reverse<Position>)>,
     /// That execution as it was logged. Kept only on request.
     pub(super) example: Option<Box<str>>,
-    failures: Option<Box<[(u64, Span); 4]>>,
+    failures: Option<Box<[(u64, Span); Failure::ALL.len()]>>,
 }
 
 pub fn is_scan(event: &Event, scan_rows: u64) -> Option<bool> {
@@ -50,6 +55,20 @@ impl Sums {
     /// How often it failed in this way, and when.
     pub fn failed(&self, failure: Failure) -> (u64, Span) {
         self.failures.as_ref().map(|failures| failures[failure as usize]).unwrap_or_default()
+    }
+
+    /// The durations of its executions, each within 1%, and how many took that long.
+    pub fn durations_us(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.durations.values()
+    }
+
+    /// How many executions took a time in this range.
+    pub fn calls_taking(&self, range_us: impl std::ops::RangeBounds<u64>) -> u64 {
+        self.durations_us().filter(|(duration_us, _)| range_us.contains(duration_us)).map(|(_, calls)| calls).sum()
+    }
+
+    pub fn longest_us(&self) -> u64 {
+        self.worst.map_or(0, |(duration_us, _)| duration_us)
     }
 
     /// The 50th, 95th and 99th percentile.
@@ -65,6 +84,14 @@ impl Sums {
             let (count, span) = &mut self.failures.get_or_insert_default()[failure as usize];
             *count += 1;
             span.add(at);
+            if failure == Failure::Other && event.kind == Kind::Failed {
+                self.is_quoted = true;
+                return;
+            }
+        }
+        if event.kind == Kind::Step {
+            grow(&mut self.step_us, event.duration_us);
+            self.longest_step_us = self.longest_step_us.max(event.duration_us);
         }
         if let Some(is_scan) = is_scan(event, scan_rows) {
             self.measured_calls += 1;
@@ -103,6 +130,9 @@ impl Sums {
         grow(&mut self.scan_rows, other.scan_rows);
         self.shows_changes |= other.shows_changes;
         self.span.merge(&other.span);
+        grow(&mut self.step_us, other.step_us);
+        self.longest_step_us = self.longest_step_us.max(other.longest_step_us);
+        self.is_quoted |= other.is_quoted;
         if self.worst < other.worst {
             (self.worst, self.example) = (other.worst, other.example);
         }

@@ -1,22 +1,26 @@
 //! One worker's sums over the blocks that it was given.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::class::{Role, SetId};
 use super::executions::Execution;
+use super::identify::{client_by_fire_time, value_of};
 use super::ledger::Ledger;
-use super::locks::Holder;
-use super::measures::{Merge, Span, Timings, grow};
-use super::polling::{Costs, PollKey, Poller};
-use super::rows::{Rows, value_of};
-use super::sequence::{Batch, Lock, StatementRun};
+use super::lock_history::LONG_WAIT_US;
+use super::measures::{Merge, Span, grow};
+use super::merged::Digest;
+use super::names::NameRecorder;
+use super::polling::PollRun;
+use super::rows::{Identity, Rows};
+use super::runs::{Lock, RunKind, StatementRun};
+use super::sequence::{Batch, Poll};
 use super::sums::{Position, is_scan};
 use super::timeline::{Load, Recorder, SECOND_US};
-use super::{Digest, NameId};
 use crate::engine::Engine;
-use crate::parse::{Event, Kind, Skipped};
+use crate::parse::{Event, Failure, Kind, Skipped};
 use crate::quartz::{LOCK_NAMES, Operation, Table};
 use crate::sql::{self, Compared};
 
@@ -88,37 +92,24 @@ pub struct Tally<'s> {
     rows: Rows<'s>,
     totals: Totals,
     load: Recorder<(), Load>,
-    polling: Recorder<PollKey, Costs>,
-    lookups: Recorder<SetId, Timings>,
-    /// Takes the names and the rare sums.
+    names: NameRecorder,
+    /// Takes the rare sums.
     digest: Digest,
-    /// Names known to be in the digest, by their low bits.
-    recent_names: [u64; 32],
     runs: Vec<StatementRun>,
+    polls: Vec<Poll>,
     executions: Vec<Execution>,
 }
 
 impl<'s> Tally<'s> {
     pub fn new(settings: &'s Settings, engine: Engine, log: Position, ledger: &'s Ledger) -> Self {
-        Self {
-            settings,
-            engine,
-            log,
-            ledger,
-            rows: Rows::new(engine, &settings.table_prefixes, ledger),
-            totals: Totals::default(),
-            load: Recorder::default(),
-            polling: Recorder::default(),
-            lookups: Recorder::default(),
-            digest: Digest::default(),
-            recent_names: [0; 32],
-            runs: Vec::new(),
-            executions: Vec::new(),
-        }
+        let (totals, load, names, digest, runs, polls, executions) = Default::default();
+        let rows = Rows::new(engine, &settings.table_prefixes, ledger);
+        Self { settings, engine, log, ledger, rows, totals, load, names, digest, runs, polls, executions }
     }
 
-    /// Adds one block. `in_order` hands its batch to the file's `Sequence` and `PoolWatch`.
-    pub fn add(&mut self, events: &[Event], in_order: impl FnOnce(&mut Batch)) {
+    /// Adds one block. Its batch goes to the file's `Sequence` and `PoolWatch`, and then to `end_block`.
+    pub fn add(&mut self, events: &[Event]) -> Batch {
+        self.runs.reserve_exact(events.len());
         for event in events {
             match event.kind {
                 Kind::Open(_) => {}
@@ -127,37 +118,40 @@ impl<'s> Tally<'s> {
                 kind if !self.keeps(event) => {
                     self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
                 }
-                Kind::Refused => {
-                    self.digest.refused_connections.entry(self.engine).or_default().add(0, event.end.map(|end| end.us))
-                }
-                Kind::Waited | Kind::Holder => self.add_lock_report(event),
+                Kind::Refused => self.digest.refused_connections.add(0, event.end.map(|end| end.us)),
+                Kind::Waited => self.add_lock_report(event, RunKind::Waited),
+                Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
+                Kind::Failed if event.failure == Some(Failure::Other) && !self.names_quartz_table(event) => {}
                 Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => self.add_execution(event),
             }
         }
-        let room_for_as_many = Vec::with_capacity(self.runs.capacity());
-        let mut batch = Batch {
-            runs: Arc::new(std::mem::replace(&mut self.runs, room_for_as_many)),
+        Batch {
+            runs: Arc::new(std::mem::take(&mut self.runs)),
+            polls: std::mem::take(&mut self.polls),
             executions: std::mem::take(&mut self.executions),
             slot_requests: self.rows.slot_requests().collect(),
             ..Batch::default()
-        };
-        in_order(&mut batch);
-        self.rows.end_block(&batch.admitted, batch.final_ids);
-        if self.load.cells() + self.polling.cells() + self.lookups.cells() > MAX_OWN_CELLS
+        }
+    }
+
+    pub fn end_block(&mut self, answer: Batch) {
+        self.rows.end_block(&answer.admitted, answer.final_ids);
+        if self.load.cells() > MAX_OWN_CELLS
             && let Some(mut shared) = self.ledger.rest_if_free()
         {
             self.load.hand_over(&mut shared.load);
-            self.polling.hand_over(&mut shared.polling);
-            self.lookups.hand_over(&mut shared.lookups);
         }
     }
 
     /// Leaves all else in the ledger.
     pub fn finish(mut self) -> Totals {
         self.rows.hand_over();
-        let (load, polling, lookups) = (self.load.finish(), self.polling.finish(), self.lookups.finish());
-        self.ledger.merge(Digest { load, polling, lookups, ..self.digest });
+        self.ledger.merge(Digest { load: self.load.finish(), names: self.names.names, ..self.digest });
         self.totals
+    }
+
+    fn names_quartz_table(&self, event: &Event) -> bool {
+        Table::is_mentioned_in(&sql::normalise(event.sql, self.engine))
     }
 
     #[inline]
@@ -171,44 +165,58 @@ impl<'s> Tally<'s> {
     fn may_be_in_databases(&self, event: &Event) -> bool {
         match event.database.unwrap_or_default() {
             _ if event.kind == Kind::Refused => true,
-            b"" => Table::is_mentioned_in(&sql::normalise(event.sql, self.engine)),
+            b"" => self.names_quartz_table(event),
             own => self.settings.databases.iter().any(|name| name.as_bytes() == own),
         }
     }
 
-    #[inline(always)]
-    fn name(&mut self, name: &[u8]) -> NameId {
-        let hash = xxh3_64(name);
-        if std::mem::replace(&mut self.recent_names[hash as usize % 32], hash) != hash {
-            self.digest.names.entry(NameId(hash)).or_insert_with(|| String::from_utf8_lossy(name).into_owned());
+    fn add_lock_report(&mut self, event: &Event, kind: RunKind) {
+        let identity = self.rows.add(event, |_| ());
+        if let (RunKind::Waited, Role::Quartz(set, operation)) = (kind, identity.role)
+            && operation != Operation::RowLock
+        {
+            self.add_row_wait(event, set, identity, event.duration_us);
         }
-        NameId(hash)
+        self.add_run(event, kind, identity, None);
     }
 
-    fn holder(&mut self, event: &Event) -> Holder {
-        Holder { user: self.name(event.user), client: self.name(event.client), session: event.session }
+    fn add_row_wait(&mut self, event: &Event, set: SetId, identity: Identity, wait_us: u64) {
+        if wait_us >= LONG_WAIT_US {
+            let waits = self.digest.row_waits.entry((set, identity.class)).or_default();
+            waits.add(wait_us, event.end.map(|end| end.us));
+        }
     }
 
-    fn add_lock_report(&mut self, event: &Event) {
-        let (_, Role::Quartz(set, Operation::RowLock)) = self.rows.add(event, |_| ()) else { return };
-        let group = if event.kind == Kind::Holder {
-            let holder = self.holder(event);
-            self.digest.reported_holders.entry((set, holder)).or_default()
-        } else {
-            self.digest.reported_waits.entry(set).or_default()
-        };
-        group.add(event.duration_us, event.end.map(|end| end.us));
+    #[cold]
+    fn add_deadlock(&mut self, event: &Event, victim: Identity) {
+        let mut parties = vec![victim];
+        for &sql in event.deadlock.iter().flat_map(|deadlock| deadlock.other_statements) {
+            parties.push(self.rows.add(&Event { sql, parameters: b"", ..*event }, |sums| sums.is_quoted = true));
+        }
+        let set_of = |party: &Identity| if let Role::Quartz(set, _) = party.role { Some(set) } else { None };
+        let (Some(set), at) = (parties.iter().find_map(set_of), event.end.map(|end| end.us)) else { return };
+        self.digest.deadlocks.entry(set).or_default().add(0, at);
+        parties.sort_unstable_by_key(|party| party.class);
+        parties.dedup_by_key(|party| party.class);
+        parties.iter().for_each(|party| self.digest.deadlock_parties.entry((set, party.class)).or_default().add(0, at));
     }
 
     #[inline]
     fn add_execution(&mut self, event: &Event) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
         let Settings { scan_rows, keeps_examples, .. } = *self.settings;
-        let (query_id, role) = self.rows.add(
+        let identity = self.rows.add(
             event,
             #[inline(always)]
             |sums| sums.add(event, position, scan_rows, keeps_examples),
         );
+        match event.failure {
+            Some(Failure::Deadlock) => self.add_deadlock(event, identity),
+            Some(Failure::Other) if event.kind == Kind::Failed => {
+                return self.add_run(event, RunKind::Failed, identity, None);
+            }
+            _ => {}
+        }
         let calls = u64::from(matches!(event.kind, Kind::Statement | Kind::Summary));
         let time_us = if event.kind == Kind::Plan { 0 } else { event.duration_us };
         self.totals.statements += calls;
@@ -222,8 +230,9 @@ impl<'s> Tally<'s> {
         }
         if let Some(at) = at {
             let load = self.load.cell((), at);
+            load.has_row = true;
             load.statements += calls;
-            if let Role::Quartz(_, operation) = role {
+            if let Role::Quartz(_, operation) = identity.role {
                 load.quartz_statements += calls;
                 grow(
                     &mut load.lock_wait_us,
@@ -235,68 +244,81 @@ impl<'s> Tally<'s> {
                 }
             }
         }
-        match role {
-            Role::Quartz(set, operation) => self.add_quartz(event, set, operation, query_id),
-            Role::EndsTransaction if event.kind == Kind::Statement => self.run(event, None, None),
+        let lock = match identity.role {
+            Role::Quartz(set, operation) => self.add_quartz(event, set, operation, identity),
+            _ => None,
+        };
+        match event.kind {
+            Kind::Statement => self.add_run(event, RunKind::Call, identity, lock),
+            Kind::Step => self.add_run(event, RunKind::Step, identity, None),
+            Kind::Failed => self.add_run(event, RunKind::Failed, identity, None),
             _ => {}
         }
     }
 
+    /// Returns the lock that the statement takes, if it takes one.
     #[inline]
-    fn add_quartz(&mut self, event: &Event, set: SetId, operation: Operation, query_id: u64) {
-        let at = event.end.map(|end| end.us);
-        let mut lock = None;
+    fn add_quartz(&mut self, event: &Event, set: SetId, operation: Operation, identity: Identity) -> Option<Lock> {
+        let (mut lock, scan_rows) = (None, self.settings.scan_rows);
         match event.kind {
             Kind::Statement | Kind::Plan if operation.is_polling() => {
                 let [scheduler] = sql::compared_with(event.sql, self.engine, ["SCHED_NAME"]);
-                let poller = Poller { scheduler: self.name(value_of(scheduler, event)), server: 0 };
-                let key = PollKey { set, poller, operation };
-                self.polling.cell(key, at.unwrap_or(0)).add(
-                    event,
-                    self.settings.scan_rows,
-                    matches!(scheduler, Some(Compared::Parameter(_))),
-                );
-            }
-            Kind::Statement if operation.is_key_lookup() => {
-                self.lookups.cell(set, at.unwrap_or(0)).add(event.duration_us, at)
+                let is_bound = matches!(scheduler, Some(Compared::Parameter(_)));
+                let run = PollRun::new(event, operation, scan_rows, is_bound, client_by_fire_time(event));
+                let scheduler = self.names.id(value_of(scheduler, event));
+                self.polls.push(Poll { place: self.runs.len(), set, scheduler, run });
             }
             Kind::Statement if operation == Operation::RowLock => {
                 let [scheduler, name] = sql::compared_with(event.sql, self.engine, ["SCHED_NAME", "LOCK_NAME"])
                     .map(|found| value_of(found, event));
                 // An application may keep locks of its own in this table, and their names are its data.
-                let shown = self.name(if LOCK_NAMES.iter().any(|known| known.as_bytes() == name) { name } else { b"" });
+                let is_quartz_lock = LOCK_NAMES.iter().any(|known| known.as_bytes() == name);
                 lock = Some(Lock {
-                    id: xxh3_64_with_seed(scheduler, xxh3_64(name)),
-                    name: shown,
-                    user: self.name(event.user),
+                    id: NonZeroU64::MIN | xxh3_64_with_seed(scheduler, xxh3_64(name)),
+                    name: self.names.id(if is_quartz_lock { name } else { b"" }),
                 });
             }
             _ => {}
         }
-        if matches!(event.kind, Kind::Statement | Kind::Step) {
-            self.run(event, Some((set, operation)), lock);
+        if event.duration_us >= LONG_WAIT_US && operation != Operation::RowLock {
+            self.add_row_wait(event, set, identity, lock_wait_us(event, scan_rows));
         }
         if self.settings.lists_executions && matches!(event.kind, Kind::Statement | Kind::Plan) {
-            let lock_name = lock.map_or("", |lock| self.digest.name(lock.name));
-            let (source, scan) = (Position { line: event.line, ..self.log }, is_scan(event, self.settings.scan_rows));
-            self.executions.push(Execution::new(event, source, (query_id, operation), scan, lock_name));
+            let lock_name = lock.map_or("", |lock| self.names.names.get(lock.name));
+            let (source, scan) = (Position { line: event.line, ..self.log }, is_scan(event, scan_rows));
+            self.executions.push(Execution::new(event, source, (identity.query_id, operation), scan, lock_name));
         }
+        lock
     }
 
     #[inline(always)]
-    fn run(&mut self, event: &Event, quartz: Option<(SetId, Operation)>, lock: Option<Lock>) {
-        let client = self.name(event.client);
+    fn add_run(&mut self, event: &Event, kind: RunKind, identity: Identity, lock: Option<Lock>) {
+        let names = [event.database.unwrap_or_default(), event.user, event.client];
+        let [database, user, client] = names.map(|name| self.names.id(name));
         self.runs.push(StatementRun {
+            kind,
             // A time without its fraction is on average half a second early.
             end_us: event.end.map(|end| end.us + if end.whole_second { SECOND_US / 2 } else { 0 }),
             is_exact: event.end.is_some_and(|end| !end.whole_second),
-            duration_us: event.duration_us,
-            is_call: event.kind == Kind::Statement,
             has_failed: event.failure.is_some(),
+            duration_us: event.duration_us,
             session: event.session,
+            database,
+            user,
             client,
-            quartz,
+            class: identity.class,
+            role: identity.role,
             lock,
         });
     }
+}
+
+/// MariaDB adds a wait for a row to `Lock_time` at a thousandth of its length. Where that accounts for the duration to
+/// within a tenth, and the statement read little, it waited.
+fn lock_wait_us(event: &Event, scan_rows: u64) -> u64 {
+    let logged_us = event.lock_us.unwrap_or(0);
+    let is_scaled = event.is_mariadb
+        && event.rows_examined < Some(scan_rows)
+        && logged_us.saturating_mul(1000).abs_diff(event.duration_us) <= event.duration_us / 10;
+    if is_scaled { event.duration_us } else { logged_us }
 }

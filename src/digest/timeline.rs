@@ -1,4 +1,5 @@
 //! Sums over time, in buckets that widen as a log gets longer, so that a year takes no more memory than a day.
+//! They serve the charts and `timeline.csv`. No rule reads them.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,7 @@ use super::measures::{Merge, grow};
 pub const SECOND_US: i64 = 1_000_000;
 /// Each is a multiple of the one before, so buckets merge without being split.
 const WIDTHS_S: [i64; 12] = [1, 5, 10, 30, 60, 300, 900, 3600, 6 * 3600, 86_400, 30 * 86_400, 360 * 86_400];
-/// A year of hours for two table sets, or two weeks of minutes for one.
+/// Two years of hours, or two weeks of minutes.
 const MAX_CELLS: usize = 20_200;
 
 /// The width is the least that keeps within `MAX_CELLS`. That depends on the data alone, and not on its order.
@@ -57,32 +58,12 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
         other.cells.into_iter().for_each(|((key, start), value)| self.add(key, start, &value));
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = (K, &V)> {
-        self.cells.iter().map(|((key, _), value)| (*key, &**value))
-    }
-
-    pub fn rekey(&mut self, new_key: impl Fn(K) -> K) {
-        std::mem::take(&mut self.cells)
-            .into_iter()
-            .for_each(|((key, start), value)| self.add(new_key(key), start, &value));
-    }
-
-    /// The distinct keys from `least` on.
-    pub fn keys_from(&self, least: K) -> impl Iterator<Item = K> {
-        let first_after = |bound| self.cells.range(bound..).next().map(|((key, _), _)| *key);
-        std::iter::successors(first_after((least, i64::MIN)), move |&key| first_after((key, i64::MAX)))
-    }
-
     /// The cells of `key` in order, each with the start of its period of at least `least_width_us`.
     pub fn cells_by_period(&self, key: K, least_width_us: i64) -> impl Iterator<Item = (i64, &V)> {
         let period_us = self.period_us(least_width_us);
         self.cells
             .range((key, i64::MIN)..(key, i64::MAX))
             .map(move |((_, start), value)| (floor(*start, period_us), &**value))
-    }
-
-    pub fn values(&self, keys: &[K]) -> impl Iterator<Item = &V> {
-        keys.iter().flat_map(|&key| self.cells_by_period(key, 0)).map(|(_, value)| value)
     }
 
     pub fn period_count(&self, key: K, least_width_us: i64) -> usize {
@@ -166,6 +147,10 @@ pub struct Load {
     pub busy_us: u64,
     /// The most of that in any one second.
     pub peak_busy_us: u64,
+    /// The most time in flight in any one second from any one client host, all of its statements counted.
+    pub peak_host_us: u64,
+    /// Some statement ended in it, or one of Quartz's ran through it.
+    pub has_row: bool,
 }
 
 impl Merge for Load {
@@ -176,6 +161,8 @@ impl Merge for Load {
         grow(&mut self.poll_us, other.poll_us);
         grow(&mut self.lock_wait_us, other.lock_wait_us);
         grow(&mut self.busy_us, other.busy_us);
+        self.has_row |= other.has_row;
+        self.peak_host_us = self.peak_host_us.max(other.peak_host_us);
         self.peak_busy_us = self.peak_busy_us.max(other.peak_busy_us);
     }
 }

@@ -11,6 +11,8 @@ pub struct Found {
     pub path: PathBuf,
     /// The user named it. A file that was only met in a folder may well be no log.
     pub is_named: bool,
+    /// The folder on the command line in which it was found.
+    pub root: Option<PathBuf>,
     /// `None` for a pipe.
     pub bytes: io::Result<Option<u64>>,
 }
@@ -32,6 +34,7 @@ pub fn discover(paths: &[PathBuf], excluded: &[PathBuf]) -> Vec<Found> {
                 || !(entry.file_name().as_encoded_bytes().starts_with(b".") || excluded.contains(&real(entry.path())))
         };
         for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            let root = path;
             let (path, depth, bytes) = match entry {
                 _ if path == Path::new("-") => (path.clone(), 0, Ok(None)),
                 Ok(entry) if entry.file_type().is_file() => {
@@ -48,7 +51,7 @@ pub fn discover(paths: &[PathBuf], excluded: &[PathBuf]) -> Vec<Found> {
                 }
             };
             if seen.insert(real(&path)) {
-                found.push(Found { path, is_named: depth == 0, bytes });
+                found.push(Found { path, is_named: depth == 0, root: (depth > 0).then(|| root.clone()), bytes });
             }
         }
     }

@@ -1,18 +1,22 @@
 //! The state that crosses records, and so blocks. Each block passes through it in file order.
 
 use bumpalo::Bump;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Event, Kind, Open};
 use super::export::Origins;
 use super::postgres::{Backends, SavedBackend};
-use crate::engine::Engine;
+use crate::engine::{Engine, Version};
 
 pub struct Carry {
     engine: Engine,
     lines: u64,
     /// MySQL writes `use db` only when the database differs from the previous record's.
     database: Vec<u8>,
+    /// The host whose records came last, and the databases of the others.
+    host: u16,
+    other_databases: HashMap<u16, Vec<u8>>,
     server_version: String,
     backends: Backends,
     origins: Option<Origins>,
@@ -34,6 +38,8 @@ impl Carry {
             engine,
             lines,
             database: database.into_bytes(),
+            host: 0,
+            other_databases: HashMap::default(),
             server_version,
             backends: Backends::resume(backends),
             origins,
@@ -75,17 +81,36 @@ impl Carry {
 
     fn fill_databases<'a>(&mut self, events: &mut [Event<'a>], first_line: u64, arena: &'a Bump) {
         let mut database: &[u8] = arena.alloc_slice_copy(&self.database);
+        let mut stamps_start = mariadb_stamps_start(&self.server_version);
         for event in events {
             event.line += first_line;
+            if event.host != self.host {
+                self.other_databases.insert(std::mem::replace(&mut self.host, event.host), database.to_vec());
+                database = arena.alloc_slice_copy(&self.other_databases.remove(&event.host).unwrap_or_default());
+            }
             match event.kind {
                 Kind::Open(Open::Use) => database = event.sql,
                 Kind::Open(Open::Banner) => {
                     database = b"";
                     self.server_version = String::from_utf8_lossy(event.sql).into_owned();
+                    stamps_start = mariadb_stamps_start(&self.server_version);
                 }
                 _ => event.database = event.database.or(Some(database)),
+            }
+            if let Some(stamp) = event.end.as_mut().filter(|end| event.is_mariadb && stamps_start && end.whole_second) {
+                stamp.us = stamp.us.saturating_add_unsigned(event.duration_us);
             }
         }
         database.clone_into(&mut self.database);
     }
+}
+
+/// From the releases of February 2024 on, MariaDB stamps a record with its start. A log without a banner is taken to be
+/// from one of those.
+fn mariadb_stamps_start(version: &str) -> bool {
+    const FIRST_RELEASES: [[u64; 3]; 7] =
+        [[10, 5, 24], [10, 6, 17], [10, 11, 7], [11, 0, 5], [11, 1, 4], [11, 2, 3], [11, 3, 2]];
+    Version::of(version).is_none_or(|Version { numbers, .. }| {
+        numbers >= [11, 4, 0] || FIRST_RELEASES.iter().any(|first| first[..2] == numbers[..2] && numbers >= *first)
+    })
 }

@@ -1,5 +1,7 @@
 //! What a record says, in the same terms for every format.
 
+pub use super::plan::Plan;
+
 /// No statement runs for three years. Such a time comes from a clock that stepped back, and would swamp every sum.
 pub const MAX_DURATION_US: u64 = 100_000_000_000_000;
 
@@ -14,12 +16,14 @@ pub enum Kind {
     Summary,
     /// The plan of the execution at `line`, which is counted already.
     Plan,
-    /// A statement that ended in an error and logged no duration. `failure` is set if a lock was the reason.
+    /// A statement that ended in an error and logged no duration. `failure` is set if its text is known.
     Failed,
     /// The server reports that a lock was granted after `duration_us`.
     Waited,
-    /// `session` held the lock that `sql` waited for.
-    Holder,
+    /// `sql` has waited `duration_us` so far, in the session `waiter`. The event's `session` holds the lock.
+    Waiting {
+        waiter: u32,
+    },
     /// The server had no connection to spare.
     Refused,
     Skipped(Skip),
@@ -87,8 +91,15 @@ pub enum Failure {
     Deadlock,
     LockTimeout,
     Serialization,
-    /// A lock failure only where the statement does nothing but wait for a lock.
+    /// Cancelled by a time limit or by the client. A lock failure only where the statement does nothing but wait for a lock.
     StatementTimeout,
+    /// Any other error.
+    Other,
+}
+
+impl Failure {
+    pub const ALL: [Self; 5] =
+        [Self::Deadlock, Self::LockTimeout, Self::Serialization, Self::StatementTimeout, Self::Other];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,19 +108,6 @@ pub struct Stamp {
     pub us: i64,
     /// The log gave no fraction.
     pub whole_second: bool,
-}
-
-/// How a statement read the table that it read most of.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Plan<'a> {
-    /// Rows that passed the filter.
-    pub rows_matched: Option<u64>,
-    /// The test that an index answered.
-    pub index_condition: &'a [u8],
-    /// The test applied to each row read.
-    pub filter: &'a [u8],
-    /// MariaDB's `possible_keys`.
-    pub candidate_indexes: &'a [u8],
 }
 
 /// The other statements in the cycle of a deadlock, as the server printed them.
@@ -127,6 +125,8 @@ pub struct Event<'a> {
     pub is_sampled: bool,
     /// The record would name an error if there had been one.
     pub shows_errors: bool,
+    /// MariaDB wrote it, which may give the start in place of the end, and a lock wait in milliseconds.
+    pub is_mariadb: bool,
     /// Which server wrote it, in a file that mixes several. They are numbered from 0 as they first appear.
     pub host: u16,
     /// Counted from the block's start until `Carry::resolve`, and in the file from then on.

@@ -5,8 +5,8 @@ use std::sync::{MutexGuard, PoisonError};
 
 use super::Pipeline;
 use super::outcome::{Content, Log, Problem};
-use super::workers::{Job, ReadProgress};
-use crate::digest::{Digest, Sequence};
+use super::workers::{ByHost, Job, ReadProgress};
+use crate::digest::{Digest, Listing, Totals};
 use crate::input::{Blocks, Framing, Source};
 use crate::parse::export::{Entries, Origins, Unwrapped};
 use crate::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
@@ -22,9 +22,18 @@ const SLICE_ENDS: u64 = 2;
 
 type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io::Result<Entries<'a>>;
 
+/// What a log holds of one server.
+pub struct HostDigest {
+    pub number: u16,
+    /// Empty if the log does not name it.
+    pub name: String,
+    pub digest: Digest,
+    pub totals: Totals,
+}
+
 /// What one reading of a log gave.
 struct Pass<'s> {
-    digest: Digest,
+    hosts: Vec<HostDigest>,
     progress: ReadProgress,
     /// How far its bookmark moves: in bytes of a native log, and in entries of a wrapped one.
     advance: u64,
@@ -33,11 +42,11 @@ struct Pass<'s> {
 }
 
 impl Pipeline<'_> {
-    pub(super) fn log(&self, mut source: Source, log: &mut Log) -> Result<Digest, Problem> {
+    pub(super) fn log(&self, mut source: Source, log: &mut Log) -> Result<Vec<HostDigest>, Problem> {
         let is_allowed = |format: &Format| self.settings.format.is_none_or(|named| named.name == format.name);
         let Some(format) = self.detect(&mut source, is_allowed)? else {
             log.format = "empty".to_owned();
-            return Ok(Digest::default());
+            return Ok(Vec::new());
         };
         let claim = self.marks().map(|mut marks| marks.claim(&mut source));
         let is_first_reading = claim.as_ref().is_none_or(|claim| claim.read_bytes() == 0);
@@ -45,7 +54,7 @@ impl Pipeline<'_> {
             Reading::Native(grammar) => Some(self.native(source, format.name, grammar, claim.as_ref(), log)?),
             Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,
         };
-        let Some(Pass { digest, progress, advance, text }) = pass else { return Ok(Digest::default()) };
+        let Some(Pass { hosts, progress, advance, text }) = pass else { return Ok(Vec::new()) };
         if is_first_reading && self.is_other_text(&progress, &log.totals.skipped) {
             *log = Log::new(&log.name, log.position, log.is_named);
             return Err(Problem::NotALog(Content::Text));
@@ -55,7 +64,7 @@ impl Pipeline<'_> {
             marks.advance(claim, advance, format.is_native(), text.as_ref(), carry);
         }
         note(progress, log);
-        Ok(digest)
+        Ok(hosts)
     }
 
     fn marks(&self) -> Option<MutexGuard<'_, Bookmarks>> {
@@ -73,8 +82,8 @@ impl Pipeline<'_> {
         log.format = name.to_owned();
         let text = source.reopened();
         source.skip(claim.map_or(0, Claim::read_bytes)).map_err(Problem::Unreadable)?;
-        let (digest, progress) = self.read(source, grammar, None, claim, log);
-        Ok(Pass { digest, advance: progress.bytes, progress, text })
+        let (hosts, progress) = self.read(source, grammar, None, claim, log);
+        Ok(Pass { hosts, advance: progress.bytes, progress, text })
     }
 
     /// `None` for an envelope with no log text in it, or none that is new.
@@ -106,11 +115,11 @@ impl Pipeline<'_> {
             return Ok(None);
         };
         log.format = format!("{name}/{inner_name}");
-        let (digest, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
+        let (hosts, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
         let (skipped, assumed) = origins.remarks();
         log.totals.skipped.merge(skipped);
         log.assumed = assumed;
-        Ok(Some(Pass { digest, advance: origins.entries_read(progress.has_unfinished_record), progress, text: None }))
+        Ok(Some(Pass { hosts, advance: origins.entries_read(progress.has_unfinished_record), progress, text: None }))
     }
 
     /// `None` for a source with nothing in it.
@@ -163,7 +172,7 @@ impl Pipeline<'_> {
         origins: Option<Origins>,
         claim: Option<&Claim>,
         log: &mut Log,
-    ) -> (Digest, ReadProgress) {
+    ) -> (Vec<HostDigest>, ReadProgress) {
         let framing = Framing {
             block_bytes: self.settings.block_bytes,
             max_record_bytes: self.settings.max_record_bytes,
@@ -177,11 +186,22 @@ impl Pipeline<'_> {
             digest_settings: &self.settings.digest,
             log: log.position,
         };
-        let carry = Carry::resume(grammar.engine, claim.map(Claim::carry).unwrap_or_default(), origins);
-        let (digest, totals, progress) =
-            job.run(carry, Sequence::new(Box::new(|execution| (self.on_execution)(&log.name, execution))));
-        (log.engine, log.totals) = (Some(grammar.engine), totals);
-        (digest, progress)
+        let carry = Carry::resume(grammar.engine, claim.map(Claim::carry).unwrap_or_default(), origins.clone());
+        let listing = Listing::new(Box::new(|execution| (self.on_execution)(&log.name, execution)));
+        let (mut hosts, progress): (ByHost<_>, _) = job.run(carry, listing);
+        log.engine = Some(grammar.engine);
+        hosts.values().for_each(|(_, totals)| log.totals.merge(totals.clone()));
+        if hosts.is_empty() {
+            hosts.insert(0, Default::default());
+        }
+        let names = origins.map(|origins| origins.host_names()).unwrap_or_default();
+        let named = hosts.into_iter().map(|(number, (digest, totals))| HostDigest {
+            number,
+            name: names.get(usize::from(number)).cloned().unwrap_or_default(),
+            digest,
+            totals,
+        });
+        (named.collect(), progress)
     }
 }
 

@@ -1,7 +1,11 @@
-//! Joins the stages: files to blocks, blocks to events, events to one digest.
+//! Joins the stages: files to blocks, blocks to events, events to one digest for each server.
 
+mod assess;
 mod log;
 mod outcome;
+mod places;
+mod series;
+mod servers;
 mod turnstile;
 mod workers;
 
@@ -11,13 +15,15 @@ use encoding_rs::Encoding;
 use rayon::prelude::*;
 
 pub use outcome::{Content, Log, Problem};
+pub use servers::{Naming, Server};
 
-use crate::digest::{self, Digest, Execution, Position};
+use crate::digest::{self, Execution, Position};
 use crate::input::{Found, OpenError, Opener, Progress, Source};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::{self, Format};
-use crate::rules::{self, Evidence, LogFacts};
 use crate::state::Bookmarks;
+use places::Place;
+use series::AllSeries;
 
 pub struct Settings {
     pub encoding: Option<&'static Encoding>,
@@ -25,6 +31,7 @@ pub struct Settings {
     pub format: Option<&'static Format>,
     pub parse: parse::Options,
     pub digest: digest::Settings,
+    pub naming: Naming,
     pub block_bytes: usize,
     pub max_record_bytes: usize,
 }
@@ -39,6 +46,7 @@ impl Default for Settings {
             format: None,
             parse,
             digest,
+            naming: Naming::default(),
             block_bytes: BLOCK_BYTES,
             max_record_bytes: MAX_RECORD_BYTES,
         }
@@ -56,7 +64,8 @@ pub struct Pipeline<'a> {
 
 #[derive(Default)]
 pub struct Analysis {
-    pub digest: Digest,
+    /// In the order of their names.
+    pub servers: Vec<Server>,
     /// In the order of the inputs.
     pub logs: Vec<Log>,
 }
@@ -66,22 +75,13 @@ impl Analysis {
         let index = self.logs.binary_search_by_key(&Position { line: 0, ..position }, |log| log.position);
         index.ok().map(|index| &self.logs[index])
     }
+}
 
-    pub fn evidence<'a>(&'a self, settings: &'a rules::Settings) -> Evidence<'a> {
-        let facts = |log: &'a Log| {
-            Some(LogFacts { engine: log.engine?, server_version: &log.server_version, totals: &log.totals })
-        };
-        Evidence::new(&self.digest, self.logs.iter().filter_map(facts).collect(), settings)
-    }
-
-    fn add(&mut self, other: Self) {
-        if self.logs.is_empty() {
-            self.digest = other.digest;
-        } else {
-            self.digest.add_file(other.digest);
-        }
-        self.logs.extend(other.logs);
-    }
+/// The logs that have been read so far.
+#[derive(Default)]
+struct Reading {
+    series: AllSeries,
+    logs: Vec<(Log, Place)>,
 }
 
 impl Pipeline<'_> {
@@ -92,34 +92,53 @@ impl Pipeline<'_> {
         const FILES_PER_THREAD: usize = 8;
         let is_ordered = self.bookmarks.is_some() || self.settings.digest.lists_executions;
         let round_size = if is_ordered { 1 } else { FILES_PER_THREAD * rayon::current_num_threads() };
-        let (mut all, mut files) = (Analysis::default(), (0..).zip(files).peekable());
+        // Reading in the order of the paths makes the result the same for any order on the command line.
+        let mut files: Vec<(u32, Found)> = (0..).zip(files).collect();
+        files.sort_by(|(_, a), (_, b)| a.path.cmp(&b.path));
+        let (mut all, mut files) = (Reading::default(), files.into_iter().peekable());
         while files.peek().is_some() {
             let round: Vec<_> = files.by_ref().take(round_size).collect();
             let parts: Vec<_> =
                 round.into_par_iter().with_max_len(1).map(|(index, found)| self.file(index, found)).collect();
-            parts.into_iter().for_each(|part| all.add(part));
+            for part in parts {
+                all.series.merge(part.series);
+                all.logs.extend(part.logs);
+            }
         }
-        all
+        self.finish(all)
     }
 
-    fn file(&self, index: u32, found: Found) -> Analysis {
-        let (mut analysis, is_named) = (Analysis::default(), found.is_named);
+    /// Reads one log that is already open.
+    pub fn run_on(&self, source: Source, log: Log) -> Analysis {
+        let (mut reading, place) = (Reading::default(), Place::of(&log.name, None));
+        self.add(&mut reading, Ok(source), log, place);
+        self.finish(reading)
+    }
+
+    fn file(&self, index: u32, found: Found) -> Reading {
+        let (mut reading, is_named, root) = (Reading::default(), found.is_named, found.root.clone());
         Opener { encoding: self.settings.encoding, progress: self.progress }.open(
             found,
             &mut |name, is_member, source| {
-                let position = Position { file: index, member: analysis.logs.len() as u32, line: 0 };
-                analysis.add(self.source(source, Log::new(name, position, is_named && !is_member)));
+                let position = Position { file: index, member: reading.logs.len() as u32, line: 0 };
+                let log = Log::new(name, position, is_named && !is_member);
+                self.add(&mut reading, source, log, Place::of(name, root.as_deref()));
             },
         );
-        analysis
+        reading
     }
 
-    pub fn source(&self, source: Result<Source, OpenError>, mut log: Log) -> Analysis {
-        let digest =
-            source.map_err(Problem::from).and_then(|source| self.log(source, &mut log)).unwrap_or_else(|problem| {
-                log.problems.push(problem);
-                Digest::default()
-            });
-        Analysis { digest, logs: vec![log] }
+    fn add(&self, reading: &mut Reading, source: Result<Source, OpenError>, mut log: Log, place: Place) {
+        match source.map_err(Problem::from).and_then(|source| self.log(source, &mut log)) {
+            Ok(hosts) => hosts.into_iter().for_each(|host| reading.series.add(&log, &place, host)),
+            Err(problem) => log.problems.push(problem),
+        }
+        reading.logs.push((log, place));
+    }
+
+    fn finish(&self, Reading { series, mut logs }: Reading) -> Analysis {
+        logs.sort_by_key(|(log, _)| log.position);
+        let servers = servers::identify(series, &logs, &self.settings.naming);
+        Analysis { servers, logs: logs.into_iter().map(|(log, _)| log).collect() }
     }
 }

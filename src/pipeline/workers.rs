@@ -3,15 +3,18 @@
 //! A worker reads and parses a block, resolves it in turn, tallies it, and hands its runs on in turn. The steps in
 //! turn are short, and they are all that knows the order of the file.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bumpalo::Bump;
 
 use super::turnstile::Turnstile;
-use crate::digest::{self, Batch, Digest, Ledger, PoolWatch, Position, Sequence, Tally, Totals};
+use crate::digest::{self, Batch, Digest, Ledger, Listing, PoolWatch, Position, Sequence, Tally, Totals};
+use crate::engine::Engine;
 use crate::input::{Block, Blocks, Buffer};
+use crate::limits::MAX_HOSTS_IN_LOG;
 use crate::parse::{self, Caches, Carry, Event, Grammar, Parsing, Skip};
 
 /// How far the reading got.
@@ -35,8 +38,62 @@ pub struct Job<'a> {
 /// Each step has its own turns, so that they run beside each other and only the longest limits the number of cores.
 struct Turns<'s> {
     resolving: Turnstile<'s, ReadProgress>,
-    sequencing: Turnstile<'s, Sequence<'s>>,
-    pooling: Turnstile<'s, PoolWatch>,
+    sequencing: Turnstile<'s, Sequences<'s>>,
+    pooling: Turnstile<'s, ByHost<PoolWatch>>,
+}
+
+/// A file can mix the logs of several servers, which are digested apart. The key is `Event::host`.
+pub type ByHost<T> = BTreeMap<u16, T>;
+
+struct Sequences<'s> {
+    by_host: ByHost<Sequence>,
+    listing: Listing<'s>,
+}
+
+impl Sequences<'_> {
+    fn advance(&mut self, batches: &mut ByHost<Batch>) {
+        for (host, batch) in batches {
+            self.by_host.entry(*host).or_default().advance(batch);
+            batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
+        }
+    }
+}
+
+/// One worker's tallies.
+struct Tallies<'j> {
+    settings: &'j digest::Settings,
+    engine: Engine,
+    log: Position,
+    ledgers: &'j [OnceLock<Box<Ledger>>],
+    by_host: ByHost<Tally<'j>>,
+}
+
+impl Tallies<'_> {
+    /// `in_order` hands the block's batches to the steps that need the file's order.
+    fn add(&mut self, mut events: Vec<Event>, in_order: impl FnOnce(&mut ByHost<Batch>)) {
+        let host_of = |event: &Event| event.host.min(MAX_HOSTS_IN_LOG - 1);
+        if !events.is_sorted_by_key(host_of) {
+            events.sort_by_key(host_of);
+        }
+        let (mut batches, mut rest) = (ByHost::new(), &events[..]);
+        while let Some(host) = rest.first().map(host_of) {
+            let ledger = self.ledgers[usize::from(host)].get_or_init(Box::default);
+            let tally =
+                self.by_host.entry(host).or_insert_with(|| Tally::new(self.settings, self.engine, self.log, ledger));
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(|event| host_of(event) == host));
+            batches.insert(host, tally.add(own));
+        }
+        in_order(&mut batches);
+        self.by_host.iter_mut().for_each(|(host, tally)| tally.end_block(batches.remove(host).unwrap_or_default()));
+    }
+
+    fn finish(self, totals: &Mutex<ByHost<Totals>>) {
+        for (host, tally) in self.by_host {
+            let own = tally.finish();
+            totals.lock().unwrap_or_else(PoisonError::into_inner).entry(host).or_default().merge(own);
+        }
+    }
 }
 
 /// A worker's memory for one block.
@@ -58,7 +115,7 @@ struct Parsed<'w> {
 }
 
 impl Job<'_> {
-    pub fn run(&self, carry: Carry, sequence: Sequence) -> (Digest, Totals, ReadProgress) {
+    pub fn run(&self, carry: Carry, listing: Listing) -> (ByHost<(Digest, Totals)>, ReadProgress) {
         let progress = ReadProgress {
             carry,
             bytes: 0,
@@ -69,13 +126,20 @@ impl Job<'_> {
         };
         let turns = Turns {
             resolving: Turnstile::new(progress),
-            sequencing: Turnstile::new(sequence),
-            pooling: Turnstile::new(PoolWatch::default()),
+            sequencing: Turnstile::new(Sequences { by_host: ByHost::new(), listing }),
+            pooling: Turnstile::new(ByHost::new()),
         };
-        let (ledger, totals) = (Ledger::default(), Mutex::new(Totals::default()));
-        let new_tally = || Tally::new(self.digest_settings, self.grammar.engine, self.log, &ledger);
-        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tally(), &turns))) {
-            Ok(own) => totals.lock().unwrap_or_else(PoisonError::into_inner).merge(own),
+        let ledgers: Vec<_> = (0..MAX_HOSTS_IN_LOG).map(|_| OnceLock::new()).collect();
+        let totals = Mutex::new(ByHost::new());
+        let new_tallies = || Tallies {
+            settings: self.digest_settings,
+            engine: self.grammar.engine,
+            log: self.log,
+            ledgers: &ledgers,
+            by_host: ByHost::new(),
+        };
+        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tallies(), &turns).finish(&totals))) {
+            Ok(()) => {}
             Err(panic) => {
                 turns.abandon();
                 resume_unwind(panic)
@@ -87,21 +151,24 @@ impl Job<'_> {
             work();
         });
 
-        let (mut progress, mut last) = (turns.resolving.into_inner(), new_tally());
-        let (mut sequence, mut pool) = (turns.sequencing.into_inner(), turns.pooling.into_inner());
-        last.add(&progress.carry.finish(&Bump::new()), |batch| {
-            sequence.advance(batch);
-            pool.advance(&batch.runs);
+        let (mut progress, mut last) = (turns.resolving.into_inner(), new_tallies());
+        let (mut sequences, mut pools) = (turns.sequencing.into_inner(), turns.pooling.into_inner());
+        last.add(progress.carry.finish(&Bump::new()), |batches| {
+            sequences.advance(batches);
+            batches.iter().for_each(|(host, batch)| pools.entry(*host).or_default().advance(&batch.runs));
         });
+        last.finish(&totals);
+        sequences.listing.finish();
         let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
-        totals.merge(last.finish());
-        let mut digest = ledger.finish();
-        digest.merge(sequence.finish());
-        digest.merge(pool.finish());
-        (digest, totals, progress)
+        let hosts = (0..).zip(ledgers).filter_map(|(host, ledger)| {
+            let mut digest = ledger.into_inner()?.finish();
+            digest.merge(sequences.by_host.remove(&host)?.finish(pools.remove(&host)?));
+            Some((host, (digest, totals.remove(&host)?)))
+        });
+        (hosts.collect(), progress)
     }
 
-    fn work(&self, mut tally: Tally, turns: &Turns) -> Totals {
+    fn work<'j>(&self, mut tallies: Tallies<'j>, turns: &Turns) -> Tallies<'j> {
         let [mut usual, mut spare] = [(); 2].map(|()| Workspace {
             buffer: Buffer::default(),
             arena: Bump::new(),
@@ -113,10 +180,10 @@ impl Job<'_> {
             let second = turns.resolving.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
             for parsed in [Some(first), second].into_iter().flatten() {
                 let ticket = parsed.block.index;
-                tally.add(&parsed.resolve_in_order(&turns.resolving), |batch| turns.hand_on(batch, ticket));
+                tallies.add(parsed.resolve_in_order(&turns.resolving), |batches| turns.hand_on(batches, ticket));
             }
         }
-        tally.finish()
+        tallies
     }
 
     fn parse_next<'w>(&self, workspace: &'w mut Workspace) -> Option<Parsed<'w>> {
@@ -150,15 +217,17 @@ impl<'w> Parsed<'w> {
 }
 
 impl Turns<'_> {
-    fn hand_on(&self, batch: &mut Batch, ticket: u64) {
-        let runs = Arc::clone(&batch.runs);
-        if batch.needs_answer() {
-            self.sequencing.pass(ticket, |sequence| sequence.advance(batch));
+    fn hand_on(&self, batches: &mut ByHost<Batch>, ticket: u64) {
+        let runs: Vec<_> = batches.iter().map(|(host, batch)| (*host, Arc::clone(&batch.runs))).collect();
+        if batches.values().any(Batch::needs_answer) {
+            self.sequencing.pass(ticket, |sequences| sequences.advance(batches));
         } else {
-            let mut batch = std::mem::take(batch);
-            self.sequencing.pass_or_leave(ticket, move |sequence| sequence.advance(&mut batch));
+            let mut batches = std::mem::take(batches);
+            self.sequencing.pass_or_leave(ticket, move |sequences| sequences.advance(&mut batches));
         }
-        self.pooling.pass_or_leave(ticket, move |pool| pool.advance(&runs));
+        self.pooling.pass_or_leave(ticket, move |pools| {
+            runs.iter().for_each(|(host, runs)| pools.entry(*host).or_default().advance(runs))
+        });
     }
 
     fn abandon(&self) {

@@ -1,66 +1,24 @@
 //! What changed since an earlier report.
 
-use std::io;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::JSON;
-use super::build::measures;
-use super::model::{Finding, Measure, SCHEMA_VERSION, query_id_text};
+use super::baseline::{Baseline, Remembered};
+use super::findings::measures;
+use super::model::{Finding, Measure, query_id_text};
 use super::text::name;
+use crate::digest::{Merge, SECOND_US, Span};
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
-use crate::rules::{Health, Severity};
+use crate::pipeline::Analysis;
+use crate::rules::{Assessment, Health, Severity};
 use crate::wording::printable;
 
+/// A problem that the logs have shown neither to last nor to be fixed for this long leaves the baseline.
+const FORGOTTEN_AFTER_US: i64 = 30 * 86_400 * SECOND_US;
 /// Times vary by this much from night to night with no change in the system.
 const NOTABLE_RATIO: f64 = 1.5;
-
-/// A problem as the next run needs to know it. This is a stored format.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Remembered {
-    pub rule: String,
-    pub cause: String,
-    pub severity: Severity,
-    pub engine: Option<Engine>,
-    pub database: String,
-    pub is_only_database: bool,
-    pub schedulers: Vec<String>,
-    pub table_prefix: String,
-    pub table: String,
-    pub query_id: String,
-    pub measures: Vec<Measure>,
-}
-
-#[derive(Default, Deserialize)]
-pub struct Baseline {
-    baseline: Vec<Remembered>,
-}
-
-pub enum BaselineError {
-    Newer { version: u64 },
-    Damaged,
-    Io(io::Error),
-}
-
-impl Baseline {
-    /// A folder without a report is the first night.
-    pub fn read(folder: &Path) -> Result<Self, BaselineError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            schema_version: u64,
-        }
-        let text = match std::fs::read(folder.join(JSON)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-            text => text.map_err(BaselineError::Io)?,
-        };
-        match serde_json::from_slice::<Versioned>(&text).map_err(|_| BaselineError::Damaged)?.schema_version {
-            version if version > SCHEMA_VERSION => Err(BaselineError::Newer { version }),
-            _ => serde_json::from_slice(&text).map_err(|_| BaselineError::Damaged),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -90,6 +48,7 @@ impl Status {
 
 #[derive(Serialize)]
 pub struct Change {
+    pub server: String,
     pub status: Status,
     pub rule: String,
     pub cause: String,
@@ -109,6 +68,7 @@ impl Change {
         let shared = before.iter().find(|measure| value_of(after, &measure.name).is_some());
         let measure = shared.or(after.first()).or(before.first()).map(|measure| measure.name.as_str());
         Self {
+            server: printable(&problem.server),
             status,
             rule: printable(&problem.rule),
             cause: printable(&problem.cause),
@@ -151,7 +111,7 @@ impl Change {
 
     /// For a change that has no finding to stand with.
     pub fn line(&self, lang: Lang) -> String {
-        let place = [self.database.as_str(), self.table.as_str()]
+        let place = [self.server.as_str(), self.database.as_str(), self.table.as_str()]
             .into_iter()
             .filter(|part| !part.is_empty())
             .collect::<Vec<_>>()
@@ -167,39 +127,6 @@ impl Change {
     }
 }
 
-impl Remembered {
-    fn of(finding: &Finding) -> Self {
-        Self {
-            rule: finding.rule.to_owned(),
-            cause: finding.cause.to_owned(),
-            severity: finding.severity,
-            engine: finding.engine,
-            database: finding.database.clone(),
-            is_only_database: finding.is_only_database,
-            schedulers: finding.schedulers.clone(),
-            table_prefix: finding.table_prefix.clone(),
-            table: finding.table.to_owned(),
-            query_id: finding.query_id.clone(),
-            measures: finding.measures.clone(),
-        }
-    }
-
-    /// A slice of MySQL's log may not name its database.
-    fn concerns(&self, rule: &str, engine: Option<Engine>, database: &str, prefix: &str) -> bool {
-        (self.rule.as_str(), self.engine, self.table_prefix.as_str()) == (rule, engine, prefix)
-            && (self.database == database || self.database.is_empty() || database.is_empty())
-    }
-
-    /// The health of another database, or of another scheduler in the same tables, clears nothing.
-    fn is_cleared_by(&self, health: &Health) -> bool {
-        let (scope, database) = (&health.scope, name(&health.scope.database));
-        self.concerns(health.rule.id, scope.engine, &database, &name(&scope.prefix))
-            && (self.database == database || self.is_only_database)
-            && self.schedulers.iter().all(|own| scope.schedulers.iter().any(|healthy| name(healthy) == *own))
-            && health.query_id.is_none_or(|query_id| query_id_text(query_id) == self.query_id)
-    }
-}
-
 fn trend(old: &Remembered, new: &Remembered) -> Change {
     let change = Change::new(Status::Unchanged, new, &old.measures, &new.measures);
     let status = match change.before.zip(change.after) {
@@ -212,46 +139,135 @@ fn trend(old: &Remembered, new: &Remembered) -> Change {
     Change { status, ..change }
 }
 
+/// A finding's key without its rule. An empty server or database matches any, as the logs may not have named it.
+type Place = (String, String, Option<Engine>, String);
+
+fn place(problem: &Remembered) -> Place {
+    (problem.server.clone(), problem.database.clone(), problem.engine, problem.table_prefix.clone())
+}
+
+/// How surely two problems in one place are the same. Lower is surer.
+fn distance(old: &Remembered, new: &Remembered) -> Option<u8> {
+    // Better evidence can move a problem to another rule: a scan turns out to be a backlog, or a gap starts to hurt.
+    let becomes = |from: &Remembered, to: &Remembered| match (from.rule.as_str(), to.rule.as_str()) {
+        ("poll-full-scan", "trigger-backlog") => from.cause == "undetermined",
+        ("index-audit", "poll-full-scan") => from.table == to.table,
+        _ => false,
+    };
+    match old.rule == new.rule {
+        true => Some(u8::from(old.cause != new.cause)),
+        false => (becomes(old, new) || becomes(new, old)).then_some(2),
+    }
+}
+
+/// For each current problem, the place in `old` of the one that it continues.
+fn partners(old: &[Remembered], current: &[Remembered]) -> Vec<Option<usize>> {
+    let (mut by_place, mut by_server) = (BTreeMap::<Place, Vec<usize>>::new(), BTreeMap::<&str, Vec<usize>>::new());
+    for (index, problem) in old.iter().enumerate() {
+        by_place.entry(place(problem)).or_default().push(index);
+        by_server.entry(&problem.server).or_default().push(index);
+    }
+    let (mut partners, mut taken) = (vec![None; current.len()], BTreeSet::new());
+    for wanted in 0..=2 {
+        for (new, partner) in current.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
+            let candidates = [new.server.as_str(), ""].into_iter().flat_map(|server| {
+                let at = |database: &str| {
+                    by_place.get(&(server.to_owned(), database.to_owned(), new.engine, new.table_prefix.clone()))
+                };
+                let anywhere = by_server.get(server).filter(|_| new.database.is_empty());
+                [at(&new.database), at(""), anywhere].into_iter().flatten().flatten().copied()
+            });
+            let is_same = |index: &usize| {
+                let old = &old[*index];
+                (old.engine, &old.table_prefix) == (new.engine, &new.table_prefix) && distance(old, new) == Some(wanted)
+            };
+            // A problem from before servers had names can continue on each of several.
+            *partner = candidates.filter(is_same).find(|&index| taken.insert((index, &new.server)));
+        }
+    }
+    partners
+}
+
+/// One server's evidence of health, by rule and database.
+struct ServerHealth<'a> {
+    engine: Option<Engine>,
+    by_database: BTreeMap<(&'a str, String), Vec<&'a Health>>,
+}
+
+impl<'a> ServerHealth<'a> {
+    fn new(engine: Option<Engine>, assessment: &'a Assessment) -> Self {
+        let mut by_database = BTreeMap::<_, Vec<_>>::new();
+        for health in &assessment.health {
+            by_database.entry((health.rule.id, name(&health.scope.database))).or_default().push(health);
+        }
+        Self { engine, by_database }
+    }
+
+    /// The health of another database, or of another scheduler in the same tables, clears nothing.
+    fn clearing(&self, old: &'a Remembered) -> Option<&'a Health> {
+        let at = |database: &str| self.by_database.get(&(old.rule.as_str(), database.to_owned())).into_iter().flatten();
+        let of_rule =
+            self.by_database.range((old.rule.as_str(), String::new())..).take_while(|((rule, _), _)| *rule == old.rule);
+        // A slice of MySQL's log may not name its database.
+        let unnamed = at("").chain(of_rule.take_while(|_| old.database.is_empty()).flat_map(|(_, health)| health));
+        let clears = |Health { scope, query_id, .. }: &&Health| {
+            (scope.engine, &name(&scope.prefix)) == (old.engine, &old.table_prefix)
+                && old.schedulers.iter().all(|own| scope.schedulers.iter().any(|healthy| name(healthy) == *own))
+                && query_id.is_none_or(|query_id| query_id_text(query_id) == old.query_id)
+        };
+        at(&old.database).chain(unnamed.take_while(|_| old.is_only_database)).copied().find(clears)
+    }
+}
+
 /// Notes each problem's change on it. Returns all changes, and what the next run should compare itself with.
 pub fn compare(
     baseline: Option<&Baseline>,
     findings: &mut [Finding],
-    health: &[Health],
+    analysis: &Analysis,
+    assessments: &[Assessment],
     lang: Lang,
 ) -> (Option<Vec<Change>>, Vec<Remembered>) {
+    let end_us = Span::sum(analysis.logs.iter().map(|log| &log.totals.span)).last();
     let mut problems: Vec<&mut Finding> =
         findings.iter_mut().filter(|finding| finding.severity > Severity::Info).collect();
-    let mut remembered: Vec<Remembered> = problems.iter().map(|finding| Remembered::of(finding)).collect();
-    let Some(Baseline { baseline }) = baseline else { return (None, remembered) };
-    let mut unmatched: Vec<&Remembered> = baseline.iter().collect();
-    let mut partners = vec![None; remembered.len()];
-    // A cause can be settled from one night to the next, and it is still the same problem.
-    for needs_same_cause in [true, false] {
-        for (new, partner) in remembered.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none()) {
-            let is_same = |old: &&Remembered| {
-                old.concerns(&new.rule, new.engine, &new.database, &new.table_prefix)
-                    && (old.cause == new.cause || !needs_same_cause)
-            };
-            *partner = unmatched.iter().position(is_same).map(|index| unmatched.remove(index));
-        }
-    }
-    let mut changes = Vec::new();
-    for ((new, partner), finding) in remembered.iter().zip(partners).zip(&mut problems) {
-        let change = partner.map_or_else(|| Change::new(Status::New, new, &[], &new.measures), |old| trend(old, new));
+    let mut remembered: Vec<Remembered> = problems.iter().map(|finding| Remembered::of(finding, end_us)).collect();
+    let Some(Baseline { problems: old, .. }) = baseline else { return (None, remembered) };
+    let (mut changes, mut is_continued) = (Vec::new(), vec![false; old.len()]);
+    for ((new, partner), finding) in remembered.iter().zip(partners(old, &remembered)).zip(&mut problems) {
+        let change =
+            partner.map_or_else(|| Change::new(Status::New, new, &[], &new.measures), |index| trend(&old[index], new));
+        partner.into_iter().for_each(|index| is_continued[index] = true);
         finding.change = Some(change.status_text(lang));
         changes.push(change);
     }
-    for old in unmatched {
-        let cleared = health.iter().find(|health| old.is_cleared_by(health));
-        let after = cleared.map(|health| measures(&health.figures));
-        changes.push(Change::new(
-            if cleared.is_some() { Status::Fixed } else { Status::NotSeen },
-            old,
-            &old.measures,
-            &after.unwrap_or_default(),
-        ));
-        // It stays open until some night shows it fixed.
-        remembered.extend(cleared.is_none().then(|| old.clone()));
+    let servers = analysis.servers.iter().zip(assessments);
+    let health: BTreeMap<String, ServerHealth> =
+        servers.map(|(server, own)| (name(&server.name), ServerHealth::new(server.engine, own))).collect();
+    for (old, _) in old.iter().zip(is_continued).filter(|(_, is_continued)| !is_continued) {
+        let cleared = match health.get(&old.server) {
+            Some(own) => own.clearing(old),
+            // It was on one of the servers of its engine, so each of them must show health.
+            None if old.server.is_empty() => {
+                let each = health
+                    .values()
+                    .filter(|own| own.engine.is_none() || own.engine == old.engine)
+                    .map(|own| own.clearing(old));
+                each.collect::<Option<Vec<_>>>().and_then(|each| each.first().copied())
+            }
+            None => None,
+        };
+        let last_seen_us = old.last_seen_us.or(end_us);
+        let is_forgotten = end_us
+            .zip(last_seen_us)
+            .is_some_and(|(end_us, seen_us)| end_us.saturating_sub(seen_us) > FORGOTTEN_AFTER_US);
+        match cleared {
+            Some(health) => changes.push(Change::new(Status::Fixed, old, &old.measures, &measures(&health.figures))),
+            None if is_forgotten => {}
+            None => {
+                changes.push(Change::new(Status::NotSeen, old, &old.measures, &[]));
+                remembered.push(Remembered { last_seen_us, ..old.clone() });
+            }
+        }
     }
     (Some(changes), remembered)
 }

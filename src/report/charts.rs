@@ -71,14 +71,13 @@ const SERIES: [Series; 3] = [
 ];
 
 pub fn charts(report: &Report) -> Vec<Chart> {
-    let (timeline, wording) = (&report.timeline, &report.wording);
-    let (Some(&(first_us, _)), Some(&(last_us, _))) = (timeline.buckets.first(), timeline.buckets.last()) else {
-        return Vec::new();
-    };
-    let buckets = (last_us - first_us) / timeline.width_us + 1;
-    let bar_us = (buckets + MAX_BARS - 1) / MAX_BARS * timeline.width_us;
+    let (wording, buckets) = (&report.wording, || report.timelines.iter().flat_map(|timeline| &timeline.buckets));
+    let width_us = report.timelines.iter().map(|timeline| timeline.width_us).max().unwrap_or(SECOND_US);
+    let starts = || buckets().map(|(start_us, _)| start_us - start_us.rem_euclid(width_us));
+    let Some((first_us, last_us)) = starts().min().zip(starts().max()) else { return Vec::new() };
+    let bar_us = ((last_us - first_us) / width_us + MAX_BARS) / MAX_BARS * width_us;
     let mut loads = vec![Load::default(); ((last_us - first_us) / bar_us + 1) as usize];
-    timeline.buckets.iter().for_each(|(start_us, load)| loads[((start_us - first_us) / bar_us) as usize].merge(load));
+    buckets().for_each(|(start_us, load)| loads[((start_us - first_us) / bar_us) as usize].merge(load));
     let length_us = bar_us * loads.len() as i64;
     let percent = |us: i64| 100.0 * us.clamp(0, length_us) as f64 / length_us as f64;
     let pattern = if length_us > 86_400 * SECOND_US { "%m-%d %H:%M" } else { "%T" };

@@ -9,64 +9,65 @@ use serde::Serialize;
 
 use super::File;
 use super::changes::Change;
-use super::model::{Finding, InputRow, QueryRow, Report, TableRow, query_id_text};
-use crate::digest::{Execution, Load, SECOND_US};
-use crate::wording::{Wording, printable};
+use super::model::{Finding, InputRow, QueryRow, Report, ServerRow, TableRow, Timeline};
+use crate::digest::{Load, SECOND_US};
 
-type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
+pub type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-fn seconds(us: u64) -> String {
+pub fn seconds(us: u64) -> String {
     format!("{}.{:06}", us / 1_000_000, us % 1_000_000)
 }
 
-fn milliseconds(us: u64) -> String {
+pub fn milliseconds(us: u64) -> String {
     format!("{}.{:03}", us / 1000, us % 1000)
 }
 
-fn fraction(value: f64) -> String {
+pub fn fraction(value: f64) -> String {
     format!("{value:.4}")
 }
 
 /// What the log does not tell is an empty cell.
-fn or_empty<T>(value: Option<T>, text: impl Fn(T) -> String) -> String {
+pub fn or_empty<T>(value: Option<T>, text: impl Fn(T) -> String) -> String {
     value.map(text).unwrap_or_default()
 }
 
-fn plain(value: &Option<impl ToString>) -> String {
+pub fn plain(value: &Option<impl ToString>) -> String {
     or_empty(value.as_ref(), ToString::to_string)
 }
 
 /// The name that a value has in `report.json`.
-fn id(value: impl Serialize) -> String {
+pub fn id(value: impl Serialize) -> String {
     serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
 }
 
-fn writer<W: Write>(out: W) -> csv::Writer<W> {
+pub fn writer<W: Write>(out: W) -> csv::Writer<W> {
     csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out)
 }
 
-fn finish<W: Write>(writer: csv::Writer<W>) -> io::Result<W> {
+pub fn finish<W: Write>(writer: csv::Writer<W>) -> io::Result<W> {
     writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
-fn with_header<W: Write, Row>(mut out: W, columns: &[Column<Row>], with_bom: bool) -> io::Result<csv::Writer<W>> {
+pub fn with_header<W: Write, Row>(mut out: W, columns: &[Column<Row>], with_bom: bool) -> io::Result<csv::Writer<W>> {
     out.write_all(if with_bom { BOM } else { b"" })?;
     let mut writer = writer(out);
     writer.write_record(columns.iter().map(|(name, _)| name))?;
     Ok(writer)
 }
 
-fn write_row<Row>(writer: &mut csv::Writer<impl Write>, columns: &[Column<Row>], row: &Row) -> io::Result<()> {
-    // A spreadsheet runs a cell that starts with one of these. No number here is negative.
-    let as_text =
-        |cell: String| if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell };
+/// A spreadsheet runs a cell that starts with one of these. No number in a report is negative.
+pub fn as_text(cell: String) -> String {
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+}
+
+pub fn write_row<Row>(writer: &mut csv::Writer<impl Write>, columns: &[Column<Row>], row: &Row) -> io::Result<()> {
     Ok(writer.write_record(columns.iter().map(|(_, cell)| as_text(cell(row))))?)
 }
 
 /// Writes a row for each of `items`. They are made on every core, some thousands at a time.
-fn table<'i, Item: Sync, Row, Made: Borrow<Row>>(
+pub fn table<'i, Item: Sync, Row, Made: Borrow<Row>>(
     out: &mut dyn Write,
     items: &'i [Item],
     row_of: impl Fn(&'i Item) -> Made + Sync,
@@ -97,6 +98,7 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
         File::new("inputs.csv", move |out| table(out, &report.inputs, identity, INPUTS, with_bom)),
         File::new("tables.csv", move |out| table(out, &report.tables, identity, TABLES, with_bom)),
         File::new("timeline.csv", move |out| timeline(out, report, with_bom)),
+        File::new("servers.csv", move |out| table(out, &report.servers, identity, SERVERS, with_bom)),
     ];
     if let Some(changes) = &report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
@@ -130,9 +132,24 @@ fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("expected", &|row| row.expected.clone()),
         ("change", &|row| plain(&row.change)),
         ("muted", &|row| plain(&row.muted)),
+        ("server", &|row| row.server.clone()),
     ];
     table(out, &report.findings, identity, columns, with_bom)
 }
+
+const SERVERS: &[Column<ServerRow>] = &[
+    ("server", &|row| row.server.clone()),
+    ("engine", &|row| id(row.engine)),
+    ("version", &|row| row.version.clone()),
+    ("verdict", &|row| id(row.verdict)),
+    ("problems", &|row| row.problems.to_string()),
+    ("statements", &|row| row.statements.to_string()),
+    ("total_time_s", &|row| seconds(row.total_time_us)),
+    ("first_seen", &|row| plain(&row.first_seen)),
+    ("last_seen", &|row| plain(&row.last_seen)),
+    ("snapshot_at", &|row| plain(&row.snapshot_at)),
+    ("summary", &|row| row.summary.clone()),
+];
 
 const QUERIES: &[Column<QueryRow>] = &[
     ("query_id", &|row| row.query_id.clone()),
@@ -161,6 +178,7 @@ const QUERIES: &[Column<QueryRow>] = &[
         or_empty(Some(row.lock_failures).filter(|&failures| failures > 0), |failures| failures.to_string())
     }),
     ("example", &|row| plain(&row.example)),
+    ("server", &|row| row.server.clone()),
 ];
 
 const INPUTS: &[Column<InputRow>] = &[
@@ -175,6 +193,7 @@ const INPUTS: &[Column<InputRow>] = &[
     ("problem", &|row| row.problem.clone()),
     ("engine", &|row| id(row.engine)),
     ("filtered_statements", &|row| plain(&row.filtered_statements)),
+    ("server", &|row| row.server.clone()),
 ];
 
 const TABLES: &[Column<TableRow>] = &[
@@ -189,6 +208,7 @@ const TABLES: &[Column<TableRow>] = &[
     ("pool_share", &|row| or_empty(row.pool_share, fraction)),
     ("handbook_pool_impact", &|row| plain(&row.handbook_pool_impact)),
     ("table_prefix", &|row| row.table_prefix.clone()),
+    ("server", &|row| row.server.clone()),
 ];
 
 const CHANGES: &[Column<Change>] = &[
@@ -201,63 +221,28 @@ const CHANGES: &[Column<Change>] = &[
     ("measure", &|row| plain(&row.measure)),
     ("before", &|row| or_empty(row.before, fraction)),
     ("after", &|row| or_empty(row.after, fraction)),
+    ("server", &|row| row.server.clone()),
 ];
 
 fn timeline(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<()> {
-    let width_us = report.timeline.width_us;
-    let columns: &[Column<(i64, Load)>] = &[
-        ("start", &|(start_us, _)| report.wording.iso(*start_us)),
-        ("statements", &|(_, load)| load.statements.to_string()),
-        ("quartz_statements", &|(_, load)| load.quartz_statements.to_string()),
-        ("poll_time_s", &|(_, load)| seconds(load.poll_us)),
-        ("lock_wait_s", &|(_, load)| seconds(load.lock_wait_us)),
-        ("avg_connections", &|(_, load)| fraction(load.busy_us as f64 / width_us as f64)),
-        ("peak_connections", &|(_, load)| fraction(load.peak_busy_us as f64 / SECOND_US as f64)),
-        ("polls", &|(_, load)| load.polls.to_string()),
-        ("width_s", &|_| (width_us / SECOND_US).to_string()),
+    let rows: Vec<_> = report
+        .timelines
+        .iter()
+        .flat_map(|all| all.buckets.iter().map(move |(start_us, load)| (all, *start_us, load)))
+        .collect();
+    let connections = |busy_us: u64, width_us: i64| fraction(busy_us as f64 / width_us as f64);
+    let columns: &[Column<(&Timeline, i64, &Load)>] = &[
+        ("start", &|(_, start_us, _)| report.wording.iso(*start_us)),
+        ("statements", &|(.., load)| load.statements.to_string()),
+        ("quartz_statements", &|(.., load)| load.quartz_statements.to_string()),
+        ("poll_time_s", &|(.., load)| seconds(load.poll_us)),
+        ("lock_wait_s", &|(.., load)| seconds(load.lock_wait_us)),
+        ("avg_connections", &|(all, _, load)| connections(load.busy_us, all.width_us)),
+        ("peak_connections", &|(.., load)| connections(load.peak_busy_us, SECOND_US)),
+        ("polls", &|(.., load)| load.polls.to_string()),
+        ("width_s", &|(all, ..)| (all.width_us / SECOND_US).to_string()),
+        ("server", &|(all, ..)| all.server.clone()),
+        ("peak_host_connections", &|(.., load)| connections(load.peak_host_us, SECOND_US)),
     ];
-    table(out, &report.timeline.buckets, identity, columns, with_bom)
-}
-
-/// An execution, its time of day, and the name of its log.
-type Listed = (Execution, Option<String>, String);
-
-const STATEMENTS: &[Column<Listed>] = &[
-    ("time", &|(_, time, _)| plain(time)),
-    ("source", &|(row, _, log)| format!("{log}:{}", row.source.line)),
-    ("database", &|(row, ..)| printable(&row.database)),
-    ("user", &|(row, ..)| printable(&row.user)),
-    ("client", &|(row, ..)| printable(&row.client)),
-    ("operation", &|(row, ..)| row.operation.id().to_owned()),
-    ("query_id", &|(row, ..)| query_id_text(row.query_id)),
-    ("duration_ms", &|(row, ..)| milliseconds(row.duration_us)),
-    ("rows_examined", &|(row, ..)| plain(&row.rows_examined)),
-    ("rows_sent", &|(row, ..)| plain(&row.rows_sent)),
-    ("scan", &|(row, ..)| plain(&row.is_scan)),
-    ("lock_name", &|(row, ..)| row.lock_name.clone()),
-];
-
-/// Writes `statements.csv` row by row, and keeps the first error for the end.
-pub struct StatementsWriter<W: Write> {
-    writer: io::Result<csv::Writer<W>>,
-    wording: Wording,
-}
-
-impl<W: Write> StatementsWriter<W> {
-    pub fn new(out: W, wording: Wording, with_bom: bool) -> Self {
-        Self { writer: with_header(out, STATEMENTS, with_bom), wording }
-    }
-
-    pub fn add(&mut self, log: &str, execution: Execution) {
-        let time = execution.end_us.map(|us| self.wording.iso(us));
-        if let Ok(Err(error)) =
-            self.writer.as_mut().map(|writer| write_row(writer, STATEMENTS, &(execution, time, printable(log))))
-        {
-            self.writer = Err(error);
-        }
-    }
-
-    pub fn finish(self) -> io::Result<W> {
-        finish(self.writer?)
-    }
+    table(out, &rows, identity, columns, with_bom)
 }

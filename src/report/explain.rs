@@ -3,7 +3,7 @@
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
 use crate::quartz::{Client, Columns, IndexSpec, Operation, Table, UnderLock};
-use crate::rules::{RULES, Rule};
+use crate::rules::{self, Rule};
 
 const COLUMNS: usize = 110;
 
@@ -29,14 +29,14 @@ pub fn explain(name: Option<&str>, lang: Lang) -> Option<String> {
     let id = name.split(':').next()?.to_lowercase();
     let operation =
         || Operation::ALL.iter().find(|operation| operation.id() == id).map(|&found| operation(found, lang));
-    Rule::named(&id)
+    rules::named(&id)
         .map(|found| rule(found, lang))
         .or_else(operation)
         .or_else(|| Some(table(Table::readings(name).first()?.1, lang)))
 }
 
 fn contents(lang: Lang) -> String {
-    let rules: String = RULES.iter().map(|rule| format!("  {:<22}{}\n", rule.id, rule.title.get(lang))).collect();
+    let rules: String = rules::all().map(|rule| format!("  {:<22}{}\n", rule.id, rule.title.get(lang))).collect();
     let names = |names: Vec<&str>| {
         textwrap::indent(
             &textwrap::fill(
@@ -60,8 +60,11 @@ fn contents(lang: Lang) -> String {
 }
 
 fn rule(rule: &Rule, lang: Lang) -> String {
-    let causes: String =
-        rule.causes.iter().map(|(id, text)| format!("- `{id}`{}{}\n", lang.colon(), text.get(lang))).collect();
+    let causes: String = rule
+        .causes
+        .iter()
+        .map(|cause| format!("- `{}`{}{}\n", cause.id(), lang.colon(), cause.text().get(lang)))
+        .collect();
     [
         format!("## {}{}{}\n", rule.id, lang.colon(), rule.title.get(lang)),
         paragraph(Text("What it finds", "检查内容"), rule.detects.get(lang), lang),

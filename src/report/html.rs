@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use askama::Template;
 
 use super::charts::{Chart, charts};
-use super::model::{Finding, QueryRow, Report, Verdict, generator};
+use super::model::{Finding, QueryRow, Report, generator};
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Lang, say};
 use crate::quartz::Statement;
-use crate::rules::Severity;
+use crate::rules::{Severity, Verdict};
 use crate::wording::{count, duration, percent};
 
 // These keep the page under 1 MB for any log. The CSV files have the rest.
 const MAX_CARDS: usize = 12;
+const MAX_SERVERS: usize = 200;
 const MAX_ROWS: usize = 15;
 const MAX_STATEMENTS: usize = 50;
 const MAX_QUERY_BYTES: usize = 600;
@@ -69,7 +70,7 @@ pub fn page(report: &Report) -> std::io::Result<String> {
 fn shares(report: &Report, key: fn(&Statement) -> &'static str, remark: impl Fn(&str) -> String) -> Vec<Share> {
     const SHOWN: usize = 8;
     let mut sums = BTreeMap::<_, (u64, u64)>::new();
-    for (class, statement) in report.queries.classes.iter().filter_map(|class| Some((class, class.statement()?))) {
+    for (class, statement) in report.queries.classes.iter().filter_map(|(_, class)| Some((class, class.statement()?))) {
         let (calls, time_us) = sums.entry(key(statement)).or_default();
         (*calls, *time_us) = (*calls + class.sums.calls, time_us.saturating_add(class.sums.time_us));
     }

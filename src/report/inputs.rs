@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::io;
 
 use super::model::{Coverage, InputRow};
-use super::text::shown;
-use crate::digest::{Class, Merge, Span};
+use super::queries::ServerClass;
+use super::text::{name, shown};
+use crate::digest::{Merge, Span};
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::parse::Skip;
-use crate::pipeline::{Content, Log, Problem};
+use crate::pipeline::{Analysis, Content, Log, Problem};
 use crate::wording::{Wording, count, counted, duration, printable};
 
 /// `inputs.csv` has them all.
@@ -98,9 +99,23 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
     log.problems.iter().map(describe).collect::<Vec<_>>().join(lang.pick("; ", "；"))
 }
 
-pub fn row(log: &Log, wording: &Wording) -> InputRow {
+pub fn rows(analysis: &Analysis, wording: &Wording) -> Vec<InputRow> {
+    let mut servers = HashMap::<_, Vec<&str>>::new();
+    for server in &analysis.servers {
+        server.parts.iter().for_each(|part| servers.entry(part.log).or_default().push(&server.name));
+    }
+    // A log that mixes servers belongs to no one of them.
+    let server = |log: &Log| match servers.get(&log.position).map(Vec::as_slice) {
+        Some([only]) => name(only),
+        _ => String::new(),
+    };
+    analysis.logs.iter().map(|log| row(log, server(log), wording)).collect()
+}
+
+fn row(log: &Log, server: String, wording: &Wording) -> InputRow {
     let known = |value| log.was_read().then_some(value);
     InputRow {
+        server,
         path: printable(&log.name),
         format: log.format.clone(),
         engine: log.engine,
@@ -116,10 +131,10 @@ pub fn row(log: &Log, wording: &Wording) -> InputRow {
     }
 }
 
-pub fn coverage(logs: &[Log], classes: &[&Class], wording: &Wording) -> Coverage {
+pub fn coverage(logs: &[Log], classes: &[ServerClass], wording: &Wording) -> Coverage {
     let lang = wording.lang;
-    let statements = classes.iter().map(|class| class.sums.calls).sum();
-    let quartz = || classes.iter().filter(|class| class.set().is_some());
+    let statements = classes.iter().map(|(_, class)| class.sums.calls).sum();
+    let quartz = || classes.iter().map(|(_, class)| class).filter(|class| class.set().is_some());
     let quartz_statements = quartz().map(|class| class.sums.calls).sum();
     let quartz_time = duration(quartz().map(|class| class.sums.time_us).fold(0, u64::saturating_add));
     let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));

@@ -1,35 +1,40 @@
 //! One model of the result, and a small writer for each form of it. Nothing here knows how findings were reached.
 
+mod baseline;
 mod build;
 mod changes;
 mod charts;
 mod csv;
 mod explain;
+mod findings;
 mod fixes;
 mod folder;
 mod html;
 mod inputs;
 mod model;
 mod queries;
+mod servers;
 mod setup;
+mod statements;
 mod summary;
+mod tables;
 mod text;
 mod ticket;
 
-pub use build::{Mute, Settings, build};
-pub use changes::{Baseline, BaselineError};
-pub use csv::StatementsWriter;
+pub use baseline::{Baseline, BaselineError};
+pub use build::{Settings, build};
 pub use explain::explain;
 pub use folder::Folder;
 pub use inputs::{describe_io_error, problem_text};
 pub use model::Report;
 pub use setup::{ServerKind, setup};
+pub use statements::StatementsWriter;
 pub use summary::summary;
 
 use std::io::{self, Write};
 
 use crate::lang::{Lang, Text};
-use crate::rules::{Confidence, Severity};
+use crate::rules::{Confidence, Severity, Verdict};
 
 /// The baseline of the next run, and the list of the files that are ours to replace.
 const JSON: &str = "report.json";
@@ -83,10 +88,22 @@ fn confidence_word(confidence: Confidence, lang: Lang) -> &'static str {
     .get(lang)
 }
 
+fn verdict_word(verdict: Verdict, lang: Lang) -> &'static str {
+    match verdict {
+        Verdict::Problems => Text("problems", "有问题"),
+        Verdict::CannotTell => Text("cannot tell", "无法判断"),
+        Verdict::Healthy => Text("healthy", "健康"),
+    }
+    .get(lang)
+}
+
 /// The headings of a finding's parts, the same in every form.
 mod label {
     use crate::lang::Text;
 
+    pub const SERVER: Text = Text("Server", "服务器");
+    pub const VERDICT: Text = Text("Verdict", "结论");
+    pub const WHY: Text = Text("Why", "说明");
     pub const WHERE: Text = Text("Where", "位置");
     pub const EVIDENCE: Text = Text("Evidence", "证据");
     pub const CAUSE: Text = Text("Cause", "原因");

@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Change, Remembered};
+use super::baseline::Remembered;
+use super::changes::Change;
 use super::queries::Queries;
+use super::{severity_word, verdict_word};
 use crate::engine::Engine;
-use crate::rules::{Confidence, Severity};
+use crate::lang::Lang;
+use crate::rules::{Confidence, Severity, Source, Verdict};
 use crate::wording::Wording;
 
 pub const SCHEMA_VERSION: u64 = 1;
@@ -17,7 +20,8 @@ pub struct Report<'a> {
     pub verdict: Verdict,
     pub headline: String,
     pub coverage: Coverage,
-    /// Worst first.
+    /// Worst first, as are the findings.
+    pub servers: Vec<ServerRow>,
     pub findings: Vec<Finding>,
     /// What the logs show to be in order.
     pub healthy: Vec<Healthy>,
@@ -29,7 +33,7 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub queries: Queries<'a>,
     #[serde(skip)]
-    pub timeline: Timeline,
+    pub timelines: Vec<Timeline>,
     /// What the next run compares itself with.
     pub baseline: Vec<Remembered>,
 }
@@ -63,12 +67,31 @@ pub fn generator() -> String {
     format!("qrtz-digest {}", env!("CARGO_PKG_VERSION"))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Verdict {
-    Problems,
-    Healthy,
-    CannotTell,
+#[derive(Serialize)]
+pub struct ServerRow {
+    pub server: String,
+    pub engine: Option<Engine>,
+    pub version: String,
+    pub verdict: Verdict,
+    /// Of its worst problem.
+    pub severity: Option<Severity>,
+    pub problems: u64,
+    pub statements: u64,
+    pub total_time_us: u64,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub snapshot_at: Option<String>,
+    /// Its worst problem, or else the ground for its verdict.
+    pub summary: String,
+    /// Its own script, where there are several servers.
+    pub fix_file: Option<String>,
+}
+
+impl ServerRow {
+    /// The severity of its worst problem, or else its verdict.
+    pub fn status(&self, lang: Lang) -> &'static str {
+        self.severity.map_or_else(|| verdict_word(self.verdict, lang), |severity| severity_word(severity, lang))
+    }
 }
 
 #[derive(Serialize)]
@@ -85,6 +108,7 @@ pub struct Coverage {
 
 #[derive(Serialize)]
 pub struct Finding {
+    pub server: String,
     pub severity: Severity,
     pub rule: &'static str,
     pub cause: &'static str,
@@ -111,6 +135,8 @@ pub struct Finding {
     pub place: String,
     pub summary: String,
     pub evidence: Vec<String>,
+    /// The summary and then each piece of evidence, as data.
+    pub observations: Vec<ObservationRow>,
     pub reason: String,
     pub remedy: String,
     pub expected: String,
@@ -120,6 +146,14 @@ pub struct Finding {
     pub muted: Option<String>,
     /// Since the baseline, in words.
     pub change: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct ObservationRow {
+    pub source: Source,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub fact: serde_json::Value,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -160,6 +194,7 @@ impl Finding {
 
 #[derive(Serialize)]
 pub struct Healthy {
+    pub server: String,
     pub rule: &'static str,
     pub place: String,
     pub summary: String,
@@ -167,6 +202,7 @@ pub struct Healthy {
 
 #[derive(Serialize)]
 pub struct QueryRow {
+    pub server: String,
     pub query_id: String,
     pub engine: Engine,
     pub database: String,
@@ -194,6 +230,7 @@ pub struct QueryRow {
 
 #[derive(Serialize)]
 pub struct TableRow {
+    pub server: String,
     pub engine: Engine,
     pub database: String,
     pub table_prefix: String,
@@ -210,6 +247,7 @@ pub struct TableRow {
 
 #[derive(Serialize)]
 pub struct ClientRow {
+    pub server: String,
     pub engine: Engine,
     pub database: String,
     pub client: String,
@@ -221,6 +259,7 @@ pub struct ClientRow {
 
 #[derive(Serialize)]
 pub struct InputRow {
+    pub server: String,
     pub path: String,
     pub format: String,
     pub engine: Option<Engine>,
@@ -235,14 +274,18 @@ pub struct InputRow {
     pub lost_input: bool,
 }
 
-#[derive(Default)]
 pub struct Timeline {
+    pub server: String,
     pub width_us: i64,
     /// Buckets with nothing in them are left out.
     pub buckets: Vec<(i64, crate::digest::Load)>,
 }
 
 impl Report<'_> {
+    pub fn is_fleet(&self) -> bool {
+        self.servers.len() > 1
+    }
+
     pub fn problems(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.is_problem())
     }

@@ -4,13 +4,15 @@ use super::model::{QueryRow, query_id_text};
 use super::text::{name, share};
 use crate::digest::Class;
 use crate::parse::Failure;
-use crate::pipeline::Analysis;
+use crate::pipeline::{Analysis, Server};
 use crate::quartz::Operation;
 use crate::wording::{Wording, printable};
 
+pub type ServerClass<'a> = (&'a Server, &'a Class);
+
 pub struct Queries<'a> {
     /// By total time.
-    pub classes: Vec<&'a Class>,
+    pub classes: Vec<ServerClass<'a>>,
     total_us: u64,
     analysis: &'a Analysis,
     wording: &'a Wording,
@@ -18,8 +20,11 @@ pub struct Queries<'a> {
 
 impl<'a> Queries<'a> {
     pub fn new(analysis: &'a Analysis, wording: &'a Wording) -> Self {
-        let classes = analysis.digest.classes(|_| true);
-        let total_us = classes.iter().map(|class| class.sums.time_us).fold(0, u64::saturating_add);
+        let of =
+            |server: &'a Server| server.digest.classes(Class::has_row).into_iter().map(move |class| (server, class));
+        let mut classes: Vec<_> = analysis.servers.iter().flat_map(of).collect();
+        classes.sort_by_key(|(_, class)| std::cmp::Reverse((class.sums.time_us, class.sums.calls)));
+        let total_us = classes.iter().map(|(_, class)| class.sums.time_us).fold(0, u64::saturating_add);
         Self { classes, total_us, analysis, wording }
     }
 
@@ -27,7 +32,7 @@ impl<'a> Queries<'a> {
         self.classes.iter().take(count).map(|class| self.row(class)).collect()
     }
 
-    pub fn row(&self, class: &Class) -> QueryRow {
+    pub fn row(&self, &(server, class): &ServerClass) -> QueryRow {
         let Self { total_us, analysis, wording, .. } = *self;
         let sums = &class.sums;
         let [p50_us, p95_us, p99_us] = sums.percentiles_us();
@@ -35,6 +40,7 @@ impl<'a> Queries<'a> {
             Some(format!("{}:{}", printable(&analysis.log_at(at)?.name), at.line))
         });
         QueryRow {
+            server: name(&server.name),
             query_id: query_id_text(class.query_id),
             engine: class.engine,
             database: name(&class.database),

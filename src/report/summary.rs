@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use textwrap::core::display_width;
+
 use super::model::{Finding, Report};
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Lang, Text, say};
@@ -10,9 +12,10 @@ use crate::wording::printable;
 const COLUMNS: usize = 110;
 /// A server with hundreds of tenants has the same problem in each.
 const MAX_SHOWN: usize = 10;
+const MAX_SERVERS: usize = 30;
 
 fn hanging(lead: &str, text: &str) -> String {
-    let indent = " ".repeat(textwrap::core::display_width(lead));
+    let indent = " ".repeat(display_width(lead));
     // Settings, flags and paths must stay whole, to be copied.
     let options = textwrap::Options::new(COLUMNS)
         .initial_indent(lead)
@@ -27,14 +30,14 @@ fn hanging(lead: &str, text: &str) -> String {
 
 fn part(label: Text, text: &str, lang: Lang) -> String {
     let label = label.get(lang);
-    hanging(&format!("  {label}{}", " ".repeat(lang.pick(10, 8) - textwrap::core::display_width(label))), text)
+    hanging(&format!("  {label}{}", " ".repeat(lang.pick(10, 8) - display_width(label))), text)
 }
 
 fn problem(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
     let confidence = confidence_word(finding.confidence, lang);
     let script = (!finding.fixes.is_empty())
-        .then(|| say!(lang, " See {file}.", "见 {file}。", file = fixes::file_name(report, finding.engine)));
+        .then(|| say!(lang, " See {file}.", "见 {file}。", file = fixes::file_name(report, finding)));
     [
         format!("{}{}{}\n", severity_word(finding.severity, lang).to_uppercase(), lang.colon(), finding.summary),
         part(label::WHERE, &finding.place, lang),
@@ -56,12 +59,28 @@ fn problem(finding: &Finding, report: &Report) -> String {
     .concat()
 }
 
+fn server_table(report: &Report) -> String {
+    let (lang, shown) = (report.wording.lang, &report.servers[..report.servers.len().min(MAX_SERVERS)]);
+    let heading = [label::SERVER, label::VERDICT, label::WHY].map(|label| label.get(lang));
+    let rows = || [heading].into_iter().chain(shown.iter().map(|row| [&row.server, row.status(lang), &row.summary]));
+    let padded = |row: &[&str; 3], column: usize| {
+        let width = rows().map(|row| display_width(row[column])).max().unwrap_or(0);
+        format!("{}{}", row[column], " ".repeat(width + 2 - display_width(row[column])))
+    };
+    let table: String =
+        rows().map(|row| hanging(&format!("  {}{}", padded(&row, 0), padded(&row, 1)), row[2])).collect();
+    let more = Some(report.servers.len() - shown.len()).filter(|&more| more > 0);
+    let more =
+        more.map(|more| say!(lang, "  See servers.csv for {more} more.\n", "  另有 {more} 台见 servers.csv。\n"));
+    format!("{}\n{table}{}", report.headline, more.unwrap_or_default())
+}
+
 pub fn summary(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
-    let mut paragraphs: Vec<String> =
-        report.problems().take(MAX_SHOWN).map(|finding| problem(finding, report)).collect();
+    let mut paragraphs = Vec::from_iter(report.is_fleet().then(|| server_table(report)));
+    paragraphs.extend(report.problems().take(MAX_SHOWN).map(|finding| problem(finding, report)));
     match report.problems().count() {
-        0 => paragraphs.push(format!("{}\n", report.headline)),
+        0 if !report.is_fleet() => paragraphs.push(format!("{}\n", report.headline)),
         number if number > MAX_SHOWN => paragraphs.push(say!(
             lang,
             "findings.csv has {more} more problems.\n",

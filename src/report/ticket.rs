@@ -7,6 +7,7 @@ use crate::lang::{Text, say};
 /// What fits on a screen. Further problems get a line each, and then only a count.
 const TOLD_IN_FULL: usize = 2;
 const LISTED: usize = 6;
+const MAX_SERVERS: usize = 15;
 
 /// Log text stays text in Markdown. An underscore inside a word, as in a column's name, means nothing there.
 fn escaped(text: &str) -> String {
@@ -24,9 +25,8 @@ fn escaped(text: &str) -> String {
 fn in_full(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
     let part = |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.colon(), escaped(text));
-    let script = (!finding.fixes.is_empty()).then(|| {
-        say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding.engine))
-    });
+    let script = (!finding.fixes.is_empty())
+        .then(|| say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding)));
     let confidence = confidence_word(finding.confidence, lang);
     [
         format!("### [{}] {}\n\n", severity_word(finding.severity, lang), finding.title),
@@ -49,9 +49,21 @@ fn in_full(finding: &Finding, report: &Report) -> String {
     .concat()
 }
 
+fn server_table(report: &Report) -> String {
+    let lang = report.wording.lang;
+    let line = |cells: [&str; 3]| format!("| {} |\n", cells.map(escaped).join(" | "));
+    let rows = report.servers.iter().take(MAX_SERVERS).map(|row| line([&row.server, row.status(lang), &row.summary]));
+    let more = report.servers.len().checked_sub(MAX_SERVERS).filter(|&more| more > 0);
+    let more =
+        more.map(|more| say!(lang, "\nSee servers.csv for {more} more.\n", "\n另有 {more} 台见 servers.csv。\n"));
+    let heading = [line([label::SERVER, label::VERDICT, label::WHY].map(|label| label.get(lang))), line(["---"; 3])];
+    heading.into_iter().chain(rows).chain(more).collect()
+}
+
 pub fn text(report: &Report) -> String {
     let lang = report.wording.lang;
     let mut sections = vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))];
+    sections.extend(report.is_fleet().then(|| server_table(report)));
     sections.extend(report.problems().take(TOLD_IN_FULL).map(|finding| in_full(finding, report)));
     let others = report
         .findings

@@ -1,12 +1,15 @@
+use super::cause::Cause;
+use super::evidence::timing::LEAST_TIMED_CALLS;
 use super::evidence::{Evidence, TableSet};
-use super::shared::probes;
-use super::shared::timing::LEAST_TIMED_CALLS;
-use super::{Assessment, Confidence, Finding, Rule, Scope, Severity};
-use crate::digest::{Costs, Merge};
-use crate::engine::Engine;
-use crate::lang::{Text, say};
+use super::finding::{Confidence, Finding, Outcome, Scope, Severity};
+use super::rule::Rule;
+use super::sentences::blind_spots::{Spot, SpotRemedy};
+use super::sentences::{Observation, boxed};
+use super::shared::{doubts, polls, probes};
+use crate::digest::{LEAST_SCAN_US, Span};
+use crate::engine::{Engine, Product, Version};
+use crate::lang::Text;
 use crate::quartz::Operation;
-use crate::wording::{counted, duration};
 
 pub static RULE: Rule = Rule {
     id: "blind-spot",
@@ -24,250 +27,119 @@ pub static RULE: Rule = Rule {
         "修改报告中指出的配置。`qrtz-digest setup` 会给出相应的语句。",
     ),
     causes: &[
-        (
-            "no-quartz-statements",
-            Text(
-                "Quartz's statements are under the log's threshold, or Quartz uses another server.",
-                "Quartz 的语句都低于日志阈值，或者 Quartz 用的不是这台服务器。",
-            ),
-        ),
-        (
-            "few-polls",
-            Text(
-                "Polls that are quicker than the log's threshold are not logged, whether they scan or not.",
-                "快于日志阈值的轮询不会被记录，无论它是否全表扫描。",
-            ),
-        ),
-        (
-            "no-plans",
-            Text(
-                "PostgreSQL logs no row counts without auto_explain.",
-                "不开启 auto_explain，PostgreSQL 就不会记录扫描行数。",
-            ),
-        ),
-        (
-            "lock-waits-unlogged",
-            Text(
-                "MySQL up to 8.0.27 leaves lock time out when it compares a statement with long_query_time.",
-                "MySQL 8.0.27 及更早的版本在与 long_query_time 比较时不计入锁等待时间。",
-            ),
-        ),
-        (
-            "sampled",
-            Text(
-                "The server logs only some of the statements that qualify.",
-                "符合条件的语句中，服务器只记录了一部分。",
-            ),
-        ),
-        (
-            "slow-statements",
-            Text(
-                "Some of Quartz's statements were slow, and no rule found why. A slow log does not show a stalled disk or a busy server.",
-                "Quartz 的部分语句很慢，但没有规则能解释原因。磁盘卡顿或服务器繁忙不会体现在慢日志中。",
-            ),
-        ),
+        Cause::NoQuartzStatements,
+        Cause::FewPolls,
+        Cause::NoPlans,
+        Cause::LockWaitsUnlogged,
+        Cause::Sampled,
+        Cause::SlowStatements,
+        Cause::LimitReached,
     ],
-    check,
 };
 
-/// Any server runs some statement quicker than this, so a log without one has a threshold.
-const NO_THRESHOLD_US: u64 = 1000;
-/// Quartz's statements take a millisecond or so. One in a hundred that takes this long delays firings.
-const SLOW_US: u64 = 500_000;
-const FIRST_VERSION_THAT_LOGS_WAITS: [u64; 3] = [8, 0, 28];
+pub fn check(evidence: &Evidence) -> Outcome {
+    let Some(engine) = evidence.engine.filter(|_| !evidence.logs.is_empty()) else { return Outcome::default() };
+    let of_server = [
+        no_quartz(engine, evidence),
+        no_plans(engine, evidence),
+        unlogged_waits(engine, evidence),
+        sampled(evidence),
+        limits(evidence),
+    ];
+    let of_sets = evidence.logged_sets().flat_map(|set| [few_polls(set), slow_statements(set)]);
+    let shortest_us = evidence.shortest_us();
+    let with_context = |finding| Finding {
+        evidence: Vec::from_iter(
+            shortest_us.map(|us| Observation::in_log(Spot::Shortest { time: us.into() }, Span::default())),
+        ),
+        check_sql: probes::logging(engine),
+        ..finding
+    };
+    let mut findings: Vec<Finding> = of_server.into_iter().chain(of_sets).flatten().map(with_context).collect();
+    findings.sort_by_key(|finding| finding.cause);
+    Outcome { findings, health: Vec::new() }
+}
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    for engine in
-        [Engine::MySql, Engine::Postgres].into_iter().filter(|&engine| evidence.logs_of(engine).next().is_some())
-    {
-        let sets: Vec<&TableSet> =
-            evidence.sets.iter().filter(|set| set.engine == engine && !set.classes.is_empty()).collect();
-        let spots = [
-            Vec::from_iter(no_quartz(engine, &sets, evidence)),
-            sets.iter().filter_map(|set| few_polls(set, evidence)).collect(),
-            Vec::from_iter(no_plans(engine, &sets, evidence)),
-            Vec::from_iter(unlogged_waits(engine, evidence)),
-            Vec::from_iter(sampled(engine, evidence)),
-            sets.iter().filter_map(|set| slow_statements(set, &assessment.findings, evidence)).collect(),
-        ];
-        let shortest = evidence.shortest_us(engine).map(|us| {
-            say!(
-                evidence.lang,
-                "The shortest logged statement took {time}.",
-                "日志中最短的语句耗时 {time}。",
-                time = duration(us)
-            )
-        });
-        for (&(cause, reason), spots) in RULE.causes.iter().zip(spots) {
-            assessment.findings.extend(spots.into_iter().map(|Spot { summary, remedy, confidence, scope }| Finding {
-                cause,
-                severity: Severity::Info,
-                confidence,
-                evidence: shortest.iter().cloned().collect(),
-                reason: reason.get(evidence.lang).to_owned(),
-                remedy,
-                check_sql: probes::logging(engine),
-                ..Finding::new(&RULE, Scope { engine: Some(engine), ..scope }, summary)
-            }));
-        }
+fn spot<const N: usize>(cause: Cause, scope: Scope, summary: Spot, remedy: [SpotRemedy; N]) -> Finding {
+    Finding {
+        severity: Severity::Info,
+        remedy: remedy.into_iter().map(boxed).collect(),
+        ..Finding::new(&RULE, Some(cause), scope, Observation::in_log(summary, Span::default()))
     }
 }
 
-struct Spot {
-    summary: String,
-    remedy: String,
-    confidence: Confidence,
-    /// Empty where it concerns the whole server.
-    scope: Scope,
+fn lower_the_threshold(engine: Engine) -> SpotRemedy {
+    let setting = if engine == Engine::MySql { "long_query_time" } else { "log_min_duration_statement" };
+    SpotRemedy::LowerThreshold { setting, name: engine.id() }
 }
 
-fn confirmed(summary: String, remedy: String) -> Spot {
-    Spot { summary, remedy, confidence: Confidence::Confirmed, scope: Scope::default() }
-}
-
-fn lower_the_threshold(engine: Engine, evidence: &Evidence) -> String {
-    let (setting, name) =
-        (if engine == Engine::MySql { "long_query_time" } else { "log_min_duration_statement" }, engine.id());
-    say!(
-        evidence.lang,
-        "Set {setting} to 0 for a few minutes (see `qrtz-digest setup {name}`).",
-        "把 {setting} 设为 0 并记录几分钟（见 `qrtz-digest setup {name}`）。"
-    )
-}
-
-fn no_quartz(engine: Engine, sets: &[&TableSet], evidence: &Evidence) -> Option<Spot> {
-    let lang = evidence.lang;
-    let (summary, hint) = match evidence.logs_of(engine).map(|log| log.totals.statements).sum() {
-        0 => (
-            say!(lang, "There is no statement to judge", "没有可供判断的语句"),
-            say!(
-                lang,
-                "But first see whether --state, --since, --until or --database left them out.",
-                "不过请先确认语句是否被 --state、--since、--until 或 --database 排除了。"
-            ),
-        ),
-        statements => (
-            say!(
-                lang,
-                "Quartz ran none of the {statements} in the log",
-                "日志中的 {statements} 条语句都不是 Quartz 的",
-                statements = counted(statements, "statement", lang)
-            ),
-            say!(
-                lang,
-                "If the tables have an unusual prefix, name it with --table-prefix.",
-                "若表名前缀比较特殊，请用 --table-prefix 指定。"
-            ),
-        ),
+fn no_quartz(engine: Engine, evidence: &Evidence) -> Option<Finding> {
+    let (summary, hint) = match evidence.statements() {
+        0 => (Spot::NoStatement, SpotRemedy::CheckFilters),
+        statements => (Spot::NoQuartz { statements }, SpotRemedy::NamePrefix),
     };
-    sets.is_empty().then(|| confirmed(summary, lang.sentences(&[lower_the_threshold(engine, evidence), hint])))
+    let has_none = evidence.logged_sets().next().is_none();
+    has_none.then(|| spot(Cause::NoQuartzStatements, evidence.scope(), summary, [lower_the_threshold(engine), hint]))
 }
 
-fn polls(set: &TableSet) -> Costs {
-    Costs::sum(set.polling.totals.values().map(|total| &total.polls))
+fn few_polls(set: &TableSet) -> Option<Finding> {
+    let calls = polls::total(set).runs().calls;
+    (calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty())
+        .then(|| spot(Cause::FewPolls, set.scope(), Spot::FewPolls { calls }, [lower_the_threshold(set.engine)]))
 }
 
-fn few_polls(set: &TableSet, evidence: &Evidence) -> Option<Spot> {
-    let calls =
-        Some(polls(set).runs().calls).filter(|&calls| calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty())?;
-    let summary = say!(
-        evidence.lang,
-        "The log has too few polls ({calls}) to tell whether they scan",
-        "日志中只有 {calls} 次轮询，不足以判断是否全表扫描"
-    );
-    Some(Spot { scope: set.scope(), ..confirmed(summary, lower_the_threshold(set.engine, evidence)) })
+fn no_plans(engine: Engine, evidence: &Evidence) -> Option<Finding> {
+    let mut polls = evidence.logged_sets().map(polls::total);
+    (engine == Engine::Postgres && polls.any(|polls| polls.runs().calls > 0 && polls.measured_calls() == 0))
+        .then(|| spot(Cause::NoPlans, evidence.scope(), Spot::NoRowCounts, [SpotRemedy::LoadAutoExplain]))
 }
 
-fn no_plans(engine: Engine, sets: &[&TableSet], evidence: &Evidence) -> Option<Spot> {
-    let (lang, is_timed_only) =
-        (evidence.lang, |set: &&TableSet| polls(set).runs().calls > 0 && polls(set).measured_calls() == 0);
-    let summary = say!(
-        lang,
-        "The log has no row counts, so scans were judged by time",
-        "日志中没有扫描行数，只能按耗时判断是否全表扫描"
-    );
-    let remedy = say!(
-        lang,
-        "Load auto_explain with auto_explain.log_analyze on (see `qrtz-digest setup postgres`).",
-        "加载 auto_explain 并开启 auto_explain.log_analyze（见 `qrtz-digest setup postgres`）。"
-    );
-    (engine == Engine::Postgres && sets.iter().any(is_timed_only)).then(|| confirmed(summary, remedy))
+/// The product's name, if this version leaves lock time out of the threshold.
+fn leaves_out_lock_time(version: &str) -> Option<&'static str> {
+    match Version::of(version)? {
+        Version { product: Product::MySql, numbers } if numbers < [8, 0, 28] => Some("MySQL"),
+        Version { product: Product::MariaDb, numbers } if numbers < [10, 6, 0] => Some("MariaDB"),
+        _ => None,
+    }
 }
 
-fn unlogged_waits(engine: Engine, evidence: &Evidence) -> Option<Spot> {
-    let lang = evidence.lang;
-    let has_threshold = engine == Engine::MySql && evidence.shortest_us(engine).is_none_or(|us| us >= NO_THRESHOLD_US);
-    let is_old = |version: &&str| {
-        let numbers: Vec<u64> = version.split(['.', '-']).map_while(|part| part.parse().ok()).take(3).collect();
-        !numbers.is_empty() && numbers[..] < FIRST_VERSION_THAT_LOGS_WAITS[..] && !version.contains("MariaDB")
-    };
-    let versions = || evidence.logs_of(engine).map(|log| log.server_version).filter(|version| !version.is_empty());
-    let is_unknown = versions().next().is_none()
-        && evidence
-            .sets
-            .iter()
-            .any(|set| set.engine == engine && !set.classes.is_empty() && set.class(Operation::RowLock).is_none());
-    let (summary, confidence) = match versions().find(is_old) {
-        _ if !has_threshold => return None,
-        Some(version) => (
-            say!(
-                lang,
-                "MySQL {version} does not log a statement that only waited for a lock",
-                "MySQL {version} 不会记录仅仅在等锁的语句"
-            ),
-            Confidence::Confirmed,
-        ),
-        None if is_unknown => (
-            say!(
-                lang,
-                "If the server is MySQL 8.0.27 or older, lock waits are not in this log",
-                "若服务器是 MySQL 8.0.27 或更早的版本，锁等待不会出现在这份日志中"
-            ),
-            Confidence::Possible,
-        ),
+fn unlogged_waits(engine: Engine, evidence: &Evidence) -> Option<Finding> {
+    let may_have_threshold = evidence.shortest_us().is_none_or(|us| us >= LEAST_SCAN_US)
+        || evidence.logged_sets().any(TableSet::may_have_threshold);
+    let versions = || evidence.logs.iter().map(|log| log.server_version).filter(|version| !version.is_empty());
+    let is_unknown =
+        versions().next().is_none() && evidence.logged_sets().any(|set| set.class(Operation::RowLock).is_none());
+    let (summary, confidence) = match versions().find_map(|version| Some((leaves_out_lock_time(version)?, version))) {
+        _ if engine != Engine::MySql || !may_have_threshold => return None,
+        Some((product, version)) => {
+            (Spot::WaitsUnlogged { product, version: version.to_owned() }, Confidence::Confirmed)
+        }
+        None if is_unknown => (Spot::WaitsMayBeUnlogged, Confidence::Possible),
         None => return None,
     };
-    Some(Spot { confidence, ..confirmed(summary, lower_the_threshold(engine, evidence)) })
+    Some(Finding {
+        confidence,
+        ..spot(Cause::LockWaitsUnlogged, evidence.scope(), summary, [lower_the_threshold(engine)])
+    })
 }
 
-fn sampled(engine: Engine, evidence: &Evidence) -> Option<Spot> {
-    let lang = evidence.lang;
-    let summary = say!(
-        lang,
-        "The log is sampled or throttled, so its counts and the pool's level are too low",
-        "日志经过采样或限流，调用次数和连接池水位都偏低"
-    );
-    let remedy = say!(
-        lang,
-        "Set log_slow_rate_limit to 1 and log_throttle_queries_not_using_indexes to 0 while you measure.",
-        "测量期间把 log_slow_rate_limit 设为 1，把 log_throttle_queries_not_using_indexes 设为 0。"
-    );
-    evidence.logs_of(engine).any(|log| log.totals.is_sampled).then(|| confirmed(summary, remedy))
+fn sampled(evidence: &Evidence) -> Option<Finding> {
+    let is_sampled = evidence.logs.iter().any(|log| log.totals.is_sampled);
+    is_sampled.then(|| spot(Cause::Sampled, evidence.scope(), Spot::Sampled, [SpotRemedy::StopSampling]))
 }
 
-fn slow_statements(set: &TableSet, findings: &[Finding], evidence: &Evidence) -> Option<Spot> {
-    let (lang, scope) = (evidence.lang, set.scope());
-    let is_explained = findings.iter().any(|finding| {
-        finding.severity > Severity::Info
-            && (finding.scope.engine, &finding.scope.database, &finding.scope.prefix)
-                == (scope.engine, &scope.database, &scope.prefix)
-    });
-    let (class, statement) = set.classes.iter().filter(|_| !is_explained).find(|(class, statement)| {
-        statement.operation != Operation::RowLock && class.sums.percentiles_us()[2] >= Some(SLOW_US)
-    })?;
-    let summary = say!(
-        lang,
-        "{name} took up to {longest}, and the log does not show why",
-        "{name} 最长耗时 {longest}，日志看不出原因",
-        name = statement.operation.id(),
-        longest = duration(class.sums.worst?.0),
-    );
-    let remedy = say!(
-        lang,
-        "worst_at in queries.csv points to the record. Look at the server's load, disk and other locks at that time.",
-        "queries.csv 的 worst_at 指向该条记录。请查看当时服务器的负载、磁盘和其他锁。"
-    );
-    Some(Spot { scope, ..confirmed(summary, remedy) })
+fn limits(evidence: &Evidence) -> Option<Finding> {
+    let misses_hosts = evidence.digest.pools.has_overflow && evidence.settings.pool_size.is_some();
+    (misses_hosts || evidence.sets.iter().any(|set| set.polling.has_overflow || set.locks.has_overflow))
+        .then(|| spot(Cause::LimitReached, evidence.scope(), Spot::TooManyIncidents, [SpotRemedy::AnalyzeLess]))
+}
+
+/// `merge` drops this where another rule explains the same tables.
+fn slow_statements(set: &TableSet) -> Option<Finding> {
+    let (class, statement) = set.classes.iter().find(|(class, _)| doubts::was_slow(class))?;
+    let longest = class.sums.longest_us().max(class.sums.longest_step_us).into();
+    let summary = Spot::Slow { name: statement.operation.id(), longest };
+    Some(spot(Cause::SlowStatements, set.scope(), summary, [SpotRemedy::LookAtServer]))
 }
 
 #[cfg(test)]
@@ -279,7 +151,7 @@ mod tests {
             .findings
             .iter()
             .filter(|finding| finding.rule.id == "blind-spot")
-            .map(|finding| finding.cause)
+            .map(|finding| finding.cause_id())
             .collect()
     }
 

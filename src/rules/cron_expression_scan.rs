@@ -1,8 +1,8 @@
 use super::evidence::Evidence;
+use super::finding::Outcome;
+use super::rule::Rule;
 use super::shared::scans::{self, Filter};
-use super::{Assessment, Rule};
-use crate::lang::{Text, say};
-use crate::quartz::Columns;
+use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "cron-expression-scan",
@@ -20,23 +20,10 @@ pub static RULE: Rule = Rule {
         "若执行频繁且为等值条件，就给 CRON_EXPRESSION 建索引。偶尔的查询或以 % 开头的模糊匹配不值得建索引。",
     ),
     causes: &[],
-    check,
 };
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    let lang = evidence.lang;
-    for set in &evidence.sets {
-        let suspects = scans::suspects(Filter::CronExpression, &RULE, set, assessment);
-        let subject = say!(lang, "filters on CRON_EXPRESSION", "按 CRON_EXPRESSION 过滤的查询");
-        assessment.findings.extend(scans::indexable(
-            &RULE,
-            &subject,
-            &suspects,
-            |_| Some(Columns::CRON_EXPRESSION),
-            set,
-            evidence,
-        ));
-    }
+pub fn check(evidence: &Evidence) -> Outcome {
+    scans::check(&RULE, Filter::CronExpression, evidence, |finding, _, _| finding)
 }
 
 #[cfg(test)]

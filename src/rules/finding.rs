@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Rule;
+use super::cause::Cause;
+use super::rule::Rule;
+use super::sentences::{Observation, Sentence};
 use crate::digest::Span;
 use crate::engine::Engine;
+use crate::lang::Text;
 use crate::quartz::Table;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
@@ -26,9 +29,11 @@ pub enum Confidence {
     Confirmed,
 }
 
-/// A set of Quartz tables. What concerns a whole server or log leaves the rest empty.
+/// A set of Quartz tables on a server. What concerns the whole server leaves the rest empty.
+/// With the rule, the server, database and prefix are a finding's key, which stays the same from night to night.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
+    pub server: String,
     pub engine: Option<Engine>,
     pub database: String,
     pub prefix: String,
@@ -64,7 +69,7 @@ pub struct Fix {
 
 pub struct Finding {
     pub rule: &'static Rule,
-    pub cause: &'static str,
+    pub cause: Option<Cause>,
     pub severity: Severity,
     pub confidence: Confidence,
     pub scope: Scope,
@@ -76,21 +81,23 @@ pub struct Finding {
     pub periods: Vec<Span>,
     /// The first that two runs share is compared.
     pub figures: Vec<Figure>,
-    pub summary: String,
-    /// Whole sentences, as are the three after it.
-    pub evidence: Vec<String>,
-    pub reason: String,
-    pub remedy: String,
-    pub expected: String,
+    pub summary: Observation,
+    pub evidence: Vec<Observation>,
+    pub reason: Text,
+    pub remedy: Vec<Box<dyn Sentence>>,
+    /// What the remedy should bring about.
+    pub expected: Option<Text>,
     pub check_sql: String,
     pub fixes: Vec<Fix>,
+    /// The user's reason for muting it.
+    pub muted: Option<String>,
 }
 
 impl Finding {
-    pub(super) fn new(rule: &'static Rule, scope: Scope, summary: String) -> Self {
+    pub(super) fn new(rule: &'static Rule, cause: Option<Cause>, scope: Scope, summary: Observation) -> Self {
         Self {
             rule,
-            cause: "",
+            cause,
             severity: Severity::Warning,
             confidence: Confidence::Confirmed,
             scope,
@@ -102,12 +109,21 @@ impl Finding {
             figures: Vec::new(),
             summary,
             evidence: Vec::new(),
-            reason: String::new(),
-            remedy: String::new(),
-            expected: String::new(),
+            reason: cause.map_or(rule.hurts, Cause::text),
+            remedy: vec![Box::new(rule.remedy)],
+            expected: None,
             check_sql: String::new(),
             fixes: Vec::new(),
+            muted: None,
         }
+    }
+
+    pub fn cause_id(&self) -> &'static str {
+        self.cause.map_or("", Cause::id)
+    }
+
+    pub fn is_problem(&self) -> bool {
+        self.severity > Severity::Info && self.muted.is_none()
     }
 }
 
@@ -118,14 +134,19 @@ pub struct Health {
     /// Where it holds for one statement class only.
     pub query_id: Option<u64>,
     pub figures: Vec<Figure>,
-    /// Empty where it is not worth a line of the summary.
-    pub summary: String,
+    /// `None` where it is not worth a line of the summary.
+    pub summary: Option<Observation>,
 }
 
+impl Health {
+    pub(super) fn new(rule: &'static Rule, scope: Scope, figures: Vec<Figure>) -> Self {
+        Self { rule, scope, query_id: None, figures, summary: None }
+    }
+}
+
+/// What one rule's check returns.
 #[derive(Default)]
-pub struct Assessment {
+pub struct Outcome {
     pub findings: Vec<Finding>,
     pub health: Vec<Health>,
-    /// Every table set in the logs has polls that were seen to be cheap.
-    pub polls_are_healthy: bool,
 }

@@ -1,10 +1,14 @@
+use super::cause::Cause;
+use super::evidence::episodes::Diagnosis;
 use super::evidence::{Evidence, TableSet};
-use super::shared::episodes::Cause;
-use super::shared::{advice, ddl, probes};
-use super::{Assessment, Confidence, Finding, Health, Rule, Severity};
+use super::finding::{Confidence, Finding, Health, Outcome, Severity};
+use super::rule::Rule;
+use super::sentences::audit::{AuditFact, AuditRemedy, Lack};
+use super::sentences::{Observation, boxed};
+use super::shared::{advice, ddl, probes, scans};
 use crate::engine::Engine;
-use crate::lang::{Text, say};
-use crate::quartz::{Client, Fit, IndexSpec, Table};
+use crate::lang::Text;
+use crate::quartz::{Fit, IndexSpec, Table};
 
 pub static RULE: Rule = Rule {
     id: "index-audit",
@@ -21,24 +25,7 @@ pub static RULE: Rule = Rule {
         "Add the index that is lacking, and leave the others as they are.",
         "补上缺少的索引，其余索引保持不变。",
     ),
-    causes: &[
-        ("missing", Text("No index has these columns.", "没有包含这些列的索引。")),
-        (
-            "wrong-order",
-            Text(
-                "An index has the columns, but NEXT_FIRE_TIME comes before TRIGGER_STATE.",
-                "索引包含这些列，但 NEXT_FIRE_TIME 排在了 TRIGGER_STATE 前面。",
-            ),
-        ),
-        (
-            "unusable",
-            Text(
-                "An index has the columns, but it is hidden or partial, or its fire time is not of the type that this client binds.",
-                "索引包含这些列，但它不可见、是部分索引，或其中触发时间的类型与客户端绑定的类型不一致。",
-            ),
-        ),
-    ],
-    check,
+    causes: &[Cause::IndexAbsent, Cause::WrongOrder, Cause::Unusable],
 };
 
 struct Gap {
@@ -67,95 +54,61 @@ fn gaps(set: &TableSet) -> Vec<Gap> {
     gaps
 }
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
+pub fn check(evidence: &Evidence) -> Outcome {
+    let mut outcome = Outcome::default();
     for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
         let mut gaps = gaps(set);
         if gaps.is_empty() && set.dumped.contains_key(&Table::Triggers) {
-            let summary =
-                say!(evidence.lang, "The schema has the indexes that Quartz needs", "表结构中已有 Quartz 需要的索引");
-            assessment.health.push(Health {
-                rule: &RULE,
-                scope: set.scope(),
-                query_id: None,
-                figures: Vec::new(),
-                summary,
-            });
+            let summary = Some(Observation::in_schema(AuditFact::Complete));
+            outcome.health.push(Health { summary, ..Health::new(&RULE, set.scope(), Vec::new()) });
         }
-        // One root cause makes one finding, and the rules before this one have reported those that the log shows.
-        let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Cause::Unindexed);
-        let is_offered = |gap: &Gap| {
-            ddl::add_index(set, gap.table, &gap.index)
-                .is_some_and(|fix| assessment.findings.iter().any(|finding| finding.fixes.contains(&fix)))
-        };
-        gaps.retain(|gap| !((gap.index.fire_time.is_some() && poll_is_reported) || is_offered(gap)));
-        for (fit, cause) in [Fit::Missing, Fit::WrongOrder, Fit::Unusable].into_iter().zip(RULE.causes) {
+        // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
+        let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed);
+        let offered = scans::offered_indexes(set);
+        gaps.retain(|gap| match gap.index.fire_time {
+            Some(_) => !poll_is_reported,
+            None => gap.is_key || !offered.contains(&(gap.table, gap.index.equal)),
+        });
+        for (fit, cause) in
+            [(Fit::Missing, Cause::IndexAbsent), (Fit::WrongOrder, Cause::WrongOrder), (Fit::Unusable, Cause::Unusable)]
+        {
             let of_cause: Vec<&Gap> = gaps.iter().filter(|gap| gap.fit == fit).collect();
-            assessment.findings.extend(finding(cause, &of_cause, set, evidence));
+            outcome.findings.extend(finding(cause, &of_cause, set));
         }
     }
+    outcome
 }
 
-fn finding(
-    &(cause, reason): &(&'static str, Text),
-    gaps: &[&Gap],
-    set: &TableSet,
-    evidence: &Evidence,
-) -> Option<Finding> {
-    let (lang, first) = (evidence.lang, gaps.first()?);
-    let lacks = |gap: &Gap| {
+fn finding(cause: Cause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
+    let first = gaps.first()?;
+    let lack = |gap: &Gap| {
         let (table, columns) = (set.shown_name(gap.table), gap.index.column_list());
-        match gap.is_key {
-            true => say!(lang, "{table} has no primary key on ({columns})", "{table} 缺少 ({columns}) 主键"),
-            false => say!(lang, "{table} has no usable index on ({columns})", "{table} 没有可用的 ({columns}) 索引"),
-        }
+        if gap.is_key { Lack::Key { table, columns } } else { Lack::Index { table, columns } }
     };
-    let describe = |gap: &&Gap| {
-        let closest = gap.index.best_of(&set.dumped[&gap.table].indexes).1.filter(|_| gap.fit != Fit::Missing);
-        let closest = closest
-            .map(|index| say!(lang, "; the closest is {name}", "，最接近的是 {name}", name = index.name))
-            .unwrap_or_default();
-        format!("{}{closest}{}", lacks(gap), lang.pick(".", "。"))
+    let describe = |gap: &&Gap| match gap.index.best_of(&set.dumped[&gap.table].indexes).1 {
+        Some(closest) if gap.fit != Fit::Missing => AuditFact::Closest { lack: lack(gap), name: closest.name.clone() },
+        _ => AuditFact::Lacks { lack: lack(gap) },
     };
     // With no poll in the log, the plain index may be all that Quartz.NET needs.
-    let suits_dotnet = set.fit(Table::Triggers, &set.poll_index(Client::DotNet)) == Some(Fit::Serves);
     let hangs_on_client = first.index.casts() && set.polling.client.is_none();
-    let assumption = hangs_on_client.then(|| {
-        say!(
-            lang,
-            "The log has no poll, so Java is assumed. Quartz.NET needs the index without the cast.",
-            "日志中没有轮询语句，此处按 Java 版判断；Quartz.NET 需要的是不带类型转换的索引。"
-        )
-    });
+    let facts = gaps.iter().map(describe).chain(hangs_on_client.then_some(AuditFact::JavaAssumed));
     let remedy = |gap: &&Gap| match (gap.is_key, gap.fit, set.engine) {
-        (true, ..) => say!(
-            lang,
-            "Restore the primary key of {table} by hand, after looking for duplicates.",
-            "先排查重复数据，再手工恢复 {table} 的主键。",
-            table = set.shown_name(gap.table)
-        ),
-        (_, Fit::Unusable, Engine::MySql) => say!(
-            lang,
-            "Make the index visible again with ALTER TABLE ... ALTER INDEX.",
-            "用 ALTER TABLE ... ALTER INDEX 把该索引恢复为可见。"
-        ),
-        _ => advice::add_index(set, gap.table, &gap.index.column_list(), lang),
+        (true, ..) => boxed(AuditRemedy::RestoreKey { table: set.shown_name(gap.table) }),
+        (_, Fit::Unusable, Engine::MySql) => boxed(AuditRemedy::MakeVisible),
+        _ => advice::add_index(set, gap.table, gap.index.column_list()),
     };
-    // No statement in the log has needed the lesser indexes, so alone they are a suggestion.
-    let is_needed = first.is_vital && !(hangs_on_client && suits_dotnet);
     let offered = gaps.iter().filter(|gap| !gap.is_key && (gap.is_vital || !first.is_vital));
     Some(Finding {
-        cause,
-        severity: if is_needed { Severity::Warning } else { Severity::Info },
+        // No statement in the log has needed the lesser indexes, so alone they are a suggestion.
+        severity: if first.is_vital { Severity::Warning } else { Severity::Info },
         confidence: if hangs_on_client { Confidence::Possible } else { Confidence::Confirmed },
         table: Some(first.table),
-        evidence: gaps.iter().map(describe).chain(assumption).collect(),
-        reason: reason.get(lang).to_owned(),
-        remedy: lang
-            .sentences(&gaps.iter().filter(|gap| gap.is_vital == first.is_vital).map(remedy).collect::<Vec<_>>()),
-        expected: say!(lang, "These statements stay cheap as the tables grow.", "表增长后这些语句的开销依然很小。"),
+        evidence: facts.map(Observation::in_schema).collect(),
+        remedy: gaps.iter().filter(|gap| gap.is_vital == first.is_vital).map(remedy).collect(),
+        expected: Some(Text("These statements stay cheap as the tables grow.", "表增长后这些语句的开销依然很小。")),
         check_sql: probes::indexes(set, first.table),
         fixes: offered.filter_map(|gap| ddl::add_index(set, gap.table, &gap.index)).collect(),
-        ..Finding::new(&RULE, set.scope(), lacks(first))
+        ..Finding::new(&RULE, Some(cause), set.scope(), Observation::in_schema(lack(first)))
     })
 }
 

@@ -1,7 +1,8 @@
 use super::evidence::Evidence;
+use super::finding::{Confidence, Finding, Outcome, Severity};
+use super::rule::Rule;
 use super::shared::scans::{self, Filter};
-use super::{Assessment, Confidence, Finding, Rule, Severity};
-use crate::lang::{Text, say};
+use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "job-data-filter",
@@ -19,21 +20,15 @@ pub static RULE: Rule = Rule {
         "把要查找的值放进任务名或任务组，或者在应用自己的表里建立该值到任务主键的映射并加索引。",
     ),
     causes: &[],
-    check,
 };
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    let lang = evidence.lang;
-    for set in &evidence.sets {
-        let suspects = scans::suspects(Filter::JobData, &RULE, set, assessment);
-        let subject = say!(lang, "filters on JOB_DATA", "按 JOB_DATA 过滤的查询");
-        assessment.findings.extend(scans::finding(&RULE, &subject, &suspects, set, evidence).map(|finding| Finding {
-            severity: Severity::Warning,
-            confidence: Confidence::Confirmed,
-            expected: say!(lang, "The application finds its jobs by key.", "应用改为按主键查找任务。"),
-            ..finding
-        }));
-    }
+pub fn check(evidence: &Evidence) -> Outcome {
+    scans::check(&RULE, Filter::JobData, evidence, |finding, _, _| Finding {
+        severity: Severity::Warning,
+        confidence: Confidence::Confirmed,
+        expected: Some(Text("The application finds its jobs by key.", "应用改为按主键查找任务。")),
+        ..finding
+    })
 }
 
 #[cfg(test)]

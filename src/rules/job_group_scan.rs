@@ -1,8 +1,8 @@
 use super::evidence::Evidence;
+use super::finding::Outcome;
+use super::rule::Rule;
 use super::shared::scans::{self, Filter};
-use super::{Assessment, Rule};
-use crate::lang::{Text, say};
-use crate::quartz::Columns;
+use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "job-group-scan",
@@ -20,23 +20,10 @@ pub static RULE: Rule = Rule {
         "对 JOB_GROUP 使用等值条件，同时带上 SCHED_NAME，并在这两列上建二级索引。以 % 开头的模糊匹配无法使用索引。",
     ),
     causes: &[],
-    check,
 };
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    let lang = evidence.lang;
-    for set in &evidence.sets {
-        let suspects = scans::suspects(Filter::JobGroup, &RULE, set, assessment);
-        let subject = say!(lang, "filters on JOB_GROUP", "按 JOB_GROUP 过滤的查询");
-        assessment.findings.extend(scans::indexable(
-            &RULE,
-            &subject,
-            &suspects,
-            |_| Some(Columns::JOB_GROUP),
-            set,
-            evidence,
-        ));
-    }
+pub fn check(evidence: &Evidence) -> Outcome {
+    scans::check(&RULE, Filter::JobGroup, evidence, |finding, _, _| finding)
 }
 
 #[cfg(test)]

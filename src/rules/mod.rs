@@ -1,10 +1,19 @@
-//! From a digest to findings. Nothing here knows a log format or an output format.
+//! From one server's digest to its findings and its verdict. Nothing here knows a log format or an output format.
 //!
-//! A new rule is one file here that defines a `RULE`, and its `mod` line and list entry below.
+//! A rule is a file here with its `RULE` and its `check`, and a file in `sentences/` with what it can say. Each check
+//! sees only the evidence, so the order of the rules changes no result.
 
+mod cause;
 mod evidence;
 mod finding;
+mod merge;
+mod rule;
+mod sentences;
 mod shared;
+mod verdict;
+
+#[cfg(test)]
+mod properties;
 #[cfg(test)]
 mod testing;
 
@@ -17,53 +26,66 @@ mod lock_failure;
 mod lock_wait;
 mod poll_full_scan;
 mod pool_pressure;
+mod statement_failure;
 mod table_scan;
 mod trigger_backlog;
 
-pub use evidence::{Evidence, LogFacts, Settings};
-pub use finding::{Assessment, Confidence, Figure, Finding, Health, Scope, Severity};
+use std::cmp::Reverse;
 
-use crate::lang::Text;
+pub use evidence::{Evidence, LogFacts, Settings};
+pub use finding::{Confidence, Figure, Finding, Health, Scope, Severity};
+pub use merge::Mute;
+pub use rule::Rule;
+pub use sentences::{Observation, Sentence, Source};
+pub use verdict::Verdict;
+
+use finding::Outcome;
+
+type Check = fn(&Evidence) -> Outcome;
 
 /// Findings of equal severity are listed in this order: causes before their effects.
-pub static RULES: &[&Rule] = &[
-    &poll_full_scan::RULE,
-    &trigger_backlog::RULE,
-    &lock_wait::RULE,
-    &lock_failure::RULE,
-    &pool_pressure::RULE,
-    &job_data_filter::RULE,
-    &job_group_scan::RULE,
-    &cron_expression_scan::RULE,
-    &table_scan::RULE,
-    &index_audit::RULE,
-    &blind_spot::RULE,
+static RULES: &[(&Rule, Check)] = &[
+    (&poll_full_scan::RULE, poll_full_scan::check),
+    (&trigger_backlog::RULE, trigger_backlog::check),
+    (&lock_wait::RULE, lock_wait::check),
+    (&lock_failure::RULE, lock_failure::check),
+    (&statement_failure::RULE, statement_failure::check),
+    (&pool_pressure::RULE, pool_pressure::check),
+    (&job_data_filter::RULE, job_data_filter::check),
+    (&job_group_scan::RULE, job_group_scan::check),
+    (&cron_expression_scan::RULE, cron_expression_scan::check),
+    (&table_scan::RULE, table_scan::check),
+    (&index_audit::RULE, index_audit::check),
+    (&blind_spot::RULE, blind_spot::check),
 ];
 
-pub struct Rule {
-    pub id: &'static str,
-    pub title: Text,
-    /// `explain` and `docs/rules.md` print these.
-    pub detects: Text,
-    pub hurts: Text,
-    pub remedy: Text,
-    pub causes: &'static [(&'static str, Text)],
-    check: fn(&Evidence, &mut Assessment),
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    RULES.iter().map(|(rule, _)| *rule)
 }
 
-impl Rule {
-    pub fn named(id: &str) -> Option<&'static Self> {
-        RULES.iter().copied().find(|rule| rule.id == id)
-    }
+pub fn named(id: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.id == id)
 }
 
-/// Worst first.
+/// What the rules conclude about one server.
+pub struct Assessment {
+    pub verdict: Verdict,
+    /// Why it is healthy, or why the evidence cannot tell. With problems, the worst finding says it.
+    pub ground: Option<Box<dyn Sentence>>,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    pub health: Vec<Health>,
+}
+
+/// The order in which findings are listed, within one server or across several.
+pub fn rank(finding: &Finding) -> impl Ord + use<> {
+    let place = all().position(|rule| rule.id == finding.rule.id);
+    (!finding.is_problem(), Reverse(finding.severity), place, Reverse(finding.time_us))
+}
+
 pub fn assess(evidence: &Evidence) -> Assessment {
-    let mut assessment = Assessment::default();
-    RULES.iter().for_each(|rule| (rule.check)(evidence, &mut assessment));
-    let place = |finding: &Finding| RULES.iter().position(|rule| rule.id == finding.rule.id);
-    assessment.findings.sort_by_key(|finding| {
-        (std::cmp::Reverse(finding.severity), place(finding), std::cmp::Reverse(finding.time_us))
-    });
-    assessment
+    let Outcome { mut findings, health } = merge::outcomes(RULES.iter().map(|(_, check)| check(evidence)), evidence);
+    findings.sort_by_cached_key(rank);
+    let (verdict, ground) = verdict::decide(&findings, evidence);
+    Assessment { verdict, ground, findings, health }
 }

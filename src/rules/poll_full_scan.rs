@@ -1,11 +1,14 @@
+use super::cause::Cause;
+use super::evidence::episodes::{Basis, Diagnosis};
 use super::evidence::{Evidence, TableSet};
-use super::shared::episodes::{Basis, Cause, has_rows, split};
+use super::finding::{Confidence, Finding, Outcome};
+use super::rule::Rule;
+use super::sentences::polls::{CountCost, PollProof, PollRemedy};
+use super::sentences::{Observation, boxed};
 use super::shared::polls::{self, CostlyPolling};
 use super::shared::{advice, ddl};
-use super::{Assessment, Confidence, Finding, Rule};
-use crate::lang::{Lang, Text, say};
+use crate::lang::Text;
 use crate::quartz::{Fit, Table};
-use crate::wording::{count, duration};
 
 pub static RULE: Rule = Rule {
     id: "poll-full-scan",
@@ -22,138 +25,66 @@ pub static RULE: Rule = Rule {
         "Add a composite index on (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME). For Java on PostgreSQL the last part must be the expression (NEXT_FIRE_TIME::numeric). Do not run Quartz's table script again to get its indexes: it drops the tables first.",
         "建立 (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME) 复合索引。Java 配合 PostgreSQL 时，最后一列必须写成表达式 (NEXT_FIRE_TIME::numeric)。不要为了补索引而重跑 Quartz 的建表脚本：它会先删表。",
     ),
-    causes: &[
-        (
-            "missing-index",
-            Text(
-                "No index has TRIGGER_STATE and then NEXT_FIRE_TIME.",
-                "缺少先 TRIGGER_STATE 后 NEXT_FIRE_TIME 的复合索引。",
-            ),
-        ),
-        (
-            "numeric-cast",
-            Text(
-                "Java Quartz binds fire times as numeric, so PostgreSQL casts NEXT_FIRE_TIME in every row, and no shipped index can serve the poll.",
-                "Java 版 Quartz 以 numeric 类型绑定触发时间，PostgreSQL 只能逐行转换 NEXT_FIRE_TIME，自带的索引全都用不上。",
-            ),
-        ),
-        (
-            "undetermined",
-            Text(
-                "This log cannot tell a missing index from a backlog of due triggers. Both make the poll read the whole table.",
-                "仅凭这份日志无法区分是缺少索引，还是到期触发器积压：两者都会让轮询扫描全表。",
-            ),
-        ),
-    ],
-    check,
+    causes: &[Cause::MissingIndex, Cause::NumericCast, Cause::ScanOrBacklog],
 };
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    let mut healthy_sets = 0;
+pub fn check(evidence: &Evidence) -> Outcome {
+    let mut outcome = Outcome::default();
     for set in &evidence.sets {
-        for cause in [Cause::Unindexed, Cause::Undetermined] {
-            assessment
+        let unindexed = if set.poll_index(set.client()).casts() { Cause::NumericCast } else { Cause::MissingIndex };
+        for (diagnosis, cause) in [(Diagnosis::Unindexed, unindexed), (Diagnosis::Undetermined, Cause::ScanOrBacklog)] {
+            outcome
                 .findings
-                .extend(CostlyPolling::of(set, cause).map(|costly| finding(&costly, cause, set, evidence)));
+                .extend(CostlyPolling::of(set, diagnosis).map(|costly| finding(&costly, cause, set, evidence)));
         }
-        if let Some(health) = polls::health(&RULE, set, evidence) {
-            assessment.health.push(health);
-            healthy_sets += 1;
-        }
+        outcome.health.extend(polls::health(&RULE, set, evidence));
     }
-    assessment.polls_are_healthy =
-        healthy_sets > 0 && healthy_sets == evidence.sets.iter().filter(|set| !set.classes.is_empty()).count();
+    outcome
 }
 
 fn finding(costly: &CostlyPolling, cause: Cause, set: &TableSet, evidence: &Evidence) -> Finding {
-    let (lang, index) = (evidence.lang, set.poll_index(set.client()));
-    let (cause, reason) = RULE.causes[if cause == Cause::Undetermined { 2 } else { usize::from(index.casts()) }];
+    let index = set.poll_index(set.client());
     let confidence = match costly.basis {
         Basis::NoIndexInPlan | Basis::NoIndexInSchema => Confidence::Confirmed,
-        Basis::Nothing => Confidence::Possible,
+        Basis::Nothing | Basis::Intermittent => Confidence::Possible,
         _ => Confidence::Likely,
     };
     let columns = index.column_list();
     let remedy = match set.fit(Table::Triggers, &index) {
-        Some(Fit::Serves) => say!(
-            lang,
-            "None now: the schema already has an index on ({columns}).",
-            "目前无需处理：表结构中已经有 ({columns}) 索引。"
-        ),
-        Some(Fit::Unusable) if !index.casts() => say!(
-            lang,
-            "An index on ({columns}) exists, but the planner cannot use it. Make it visible, or add a plain one.",
-            "({columns}) 索引虽然存在，但优化器用不上。请把它设为可见，或另建一个普通索引。"
-        ),
-        _ if confidence == Confidence::Possible => say!(
-            lang,
-            "Run the check. If no index has ({columns}), run the fix. If one has, see `qrtz-digest explain trigger-backlog`.",
-            "先执行检查 SQL。若没有 ({columns}) 索引，就执行修复 SQL；若已有，请看 `qrtz-digest explain trigger-backlog`。"
-        ),
-        _ if costly.stopped_at.is_some() => say!(
-            lang,
-            "The index may have been added since. If not, add one on ({columns}); the fix does nothing where it exists.",
-            "索引可能已经补上。若还没有，请在 ({columns}) 上建索引；索引已存在时修复 SQL 不做任何事。"
-        ),
-        _ => advice::add_index(set, Table::Triggers, &columns, lang),
+        Some(Fit::Serves) => boxed(PollRemedy::IndexExists { columns }),
+        Some(Fit::Unusable) if !index.casts() => boxed(PollRemedy::IndexUnusable { columns }),
+        _ if confidence == Confidence::Possible => boxed(PollRemedy::CheckFirst { columns }),
+        _ if costly.stopped_at.is_some() => boxed(PollRemedy::MayBeFixed { columns }),
+        _ => advice::add_index(set, Table::Triggers, columns),
     };
     Finding {
-        cause,
         confidence,
-        reason: reason.get(lang).to_owned(),
-        remedy,
-        expected: say!(
-            lang,
+        remedy: vec![remedy],
+        expected: Some(Text(
             "Each poll reads only the triggers that are due, however large the table grows.",
-            "每次轮询只读取到期的触发器，与表的大小无关。"
-        ),
+            "每次轮询只读取到期的触发器，与表的大小无关。",
+        )),
         fixes: ddl::add_index(set, Table::Triggers, &index).into_iter().collect(),
-        ..costly.finding(&RULE, set, evidence, why(costly, index.casts(), lang))
+        ..costly.finding(&RULE, cause, set, evidence, why(costly, index.casts()))
     }
 }
 
-fn why(costly: &CostlyPolling, casts: bool, lang: Lang) -> Vec<String> {
+fn why(costly: &CostlyPolling, casts: bool) -> Vec<Observation> {
     let counts = &costly.costs.counts;
-    let counted = (split(counts).0.calls > 0).then(|| {
-        let cost = match has_rows(counts) {
-            true => say!(lang, "read {rows} rows", "扫描了 {rows} 行", rows = count(counts.heavy.mean_examined())),
-            false => say!(lang, "took {time}", "耗时 {time}", time = duration(counts.slow.typical_us())),
-        };
-        say!(
-            lang,
-            "At the same time misfire-count {cost} too. With the index it would be cheap.",
-            "同一时段的 misfire-count 也{cost}；如果有索引，它的开销本应很小。"
-        )
-    });
+    let cost = match counts.has_rows() {
+        true => CountCost::Rows { rows: counts.heavy.mean_examined() },
+        false => CountCost::Time { time: counts.slow.typical_us().into() },
+    };
+    let counted = (counts.scanning().calls > 0)
+        .then(|| Observation::in_log(PollProof::CountScansToo { cost }, counts.scanning().span));
     let proof = match costly.basis {
-        Basis::NoIndexInSchema => {
-            say!(lang, "The schema has no index that can serve the poll.", "表结构中没有可供轮询使用的索引。")
-        }
-        Basis::NoIndexInPlan if casts => say!(
-            lang,
-            "The plan tests (next_fire_time)::numeric row by row.",
-            "执行计划显示逐行判断 (next_fire_time)::numeric。"
-        ),
-        Basis::NoIndexInPlan => say!(
-            lang,
-            "The logged plan has no index on these columns to choose from.",
-            "日志中的执行计划显示这两列上没有可用索引。"
-        ),
-        _ if costly.basis != Basis::Nothing && costly.costs.polls.flags.none_matched => say!(
-            lang,
-            "Polls scanned even when they found nothing due, so it is no backlog.",
-            "没有到期触发器时轮询照样扫描，因此不是积压。"
-        ),
-        Basis::Nothing => say!(
-            lang,
-            "No misfire-count from that time is in the log, and it is what tells the causes apart.",
-            "日志中没有同一时段的 misfire-count，而它正是区分原因的依据。"
-        ),
-        _ => say!(
-            lang,
-            "A backlog that is over a minute old looks the same; the check tells them apart.",
-            "持续一分钟以上的积压也会有同样的表现，可用检查 SQL 区分。"
-        ),
+        Basis::NoIndexInSchema => Observation::in_schema(PollProof::NoIndexInSchema),
+        Basis::NoIndexInPlan if casts => costly.saw(PollProof::CastInPlan),
+        Basis::NoIndexInPlan => costly.saw(PollProof::NoIndexInPlan),
+        Basis::Nothing => costly.saw(PollProof::NoCount),
+        Basis::Intermittent => costly.saw(PollProof::Intermittent),
+        _ if costly.costs.polls.flags.none_matched => costly.saw(PollProof::NothingDue),
+        _ => costly.saw(PollProof::OldBacklogIsAlike),
     };
     counted.into_iter().chain([proof]).collect()
 }
@@ -172,7 +103,7 @@ mod tests {
     fn an_old_backlog_is_ruled_out_only_by_a_poll_that_found_nothing() {
         let evidence = |sent| {
             let log = Log::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..20, 20_000, sent);
-            log.assess().findings[0].evidence.concat()
+            log.evidence()
         };
         assert!(evidence(1).contains("over a minute old looks the same"));
         assert!(evidence(0).contains("so it is no backlog"));
@@ -186,7 +117,7 @@ mod tests {
             })
         };
         assert_eq!(log(9).findings(), ["poll-full-scan:undetermined possible"]);
-        assert!(log(2).findings().is_empty() && !log(2).assess().polls_are_healthy);
+        assert!(log(2).findings().is_empty() && !log(2).is_healthy());
     }
 
     #[test]
@@ -201,7 +132,7 @@ mod tests {
             })
         };
         assert_eq!(log(3).findings().len(), 1);
-        assert!(log(50).findings().is_empty() && !log(50).assess().polls_are_healthy);
+        assert!(log(50).findings().is_empty() && !log(50).is_healthy());
     }
 
     #[test]
@@ -222,7 +153,7 @@ mod tests {
         let before = Log::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..24, 20_000, 1);
         let log = before.rows(COUNT, 25, 0, 1).every_second(POLL, 26..60, 9, 1);
         assert_eq!(log.findings(), ["poll-full-scan:missing-index likely"]);
-        assert!(log.assess().findings[0].evidence.concat().contains("stopped at 2025-03-04 00:00:23 UTC"));
+        assert!(log.evidence().contains("stopped at 2025-03-04 00:00:23 UTC"));
     }
 
     #[test]
@@ -250,7 +181,7 @@ mod tests {
         let log = (1..20)
             .fold(Log::postgres(), |log, second| log.timed(POLL, second.into(), 30.0).timed(READ, second.into(), 25.0));
         assert!(log.findings().is_empty());
-        assert!(!log.assess().polls_are_healthy, "outliers over a threshold are no evidence of health either");
+        assert!(!log.is_healthy(), "outliers over a threshold are no evidence of health either");
     }
 
     #[test]
@@ -275,10 +206,10 @@ mod tests {
     #[test]
     fn a_name_that_is_not_plain_never_reaches_sql() {
         let hostile = |sql: &str| sql.replace("QRTZ_TRIGGERS", "`x'; DROP TABLE t; -- QRTZ_TRIGGERS`");
-        let assessment =
-            Log::mysql().rows(&hostile(COUNT), 0, 20_000, 1).every_second(&hostile(POLL), 1..20, 20_000, 1).assess();
+        let log = Log::mysql().rows(&hostile(COUNT), 0, 20_000, 1).every_second(&hostile(POLL), 1..20, 20_000, 1);
+        let assessment = log.assess();
         assert!(assessment.findings[0].fixes.is_empty() && assessment.findings[0].check_sql.is_empty());
-        assert!(assessment.findings[0].remedy.contains("by hand"));
+        assert!(log.remedy().contains("by hand"));
     }
 
     #[test]
@@ -301,7 +232,7 @@ mod tests {
                 log.timed(POLL, second.into(), ms).timed(READ, second.into(), 0.02)
             })
         };
-        assert!(polls(0.05).assess().polls_are_healthy);
-        assert!(polls(0.5).findings().is_empty() && !polls(0.5).assess().polls_are_healthy);
+        assert!(polls(0.05).is_healthy());
+        assert!(polls(0.5).findings().is_empty() && !polls(0.5).is_healthy());
     }
 }

@@ -1,18 +1,22 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use super::evidence::{Evidence, TableSet};
+use super::finding::{Confidence, Figure, Finding, Health, Outcome, Severity};
+use super::rule::Rule;
+use super::sentences::pool::{PoolFact, PoolPart, PoolRemedy};
+use super::sentences::{At, Observation, Share, boxed};
 use super::shared::{advice, probes};
-use super::{Assessment, Confidence, Figure, Finding, Health, Rule, Scope, Severity};
-use crate::digest::{NameId, PoolLevel, SECOND_US, Span, Timings};
-use crate::engine::Engine;
-use crate::lang::{Text, say};
+use crate::digest::{LEAST_SCAN_US, NameId, PoolLevel, SECOND_US, Span};
+use crate::lang::Text;
 use crate::quartz::{Client, Operation};
-use crate::wording::{count, counted, percent};
 
 pub static RULE: Rule = Rule {
     id: "pool-pressure",
     title: Text("Connections are running out", "连接池水位过高"),
     detects: Text(
-        "With --pool-size: one client host's Quartz statements in flight fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. It also fires when the server refuses connections.",
-        "指定 --pool-size 后：某台客户端主机上正在执行的 Quartz 语句占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。",
+        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. It also fires when the server refuses connections.",
+        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。",
     ),
     hurts: Text(
         "A thread that finds the pool empty waits unseen. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
@@ -23,157 +27,166 @@ pub static RULE: Rule = Rule {
         "先解决占用连接的根源，通常是锁等待或全表扫描。再给 Quartz 单独的连接池，大小至少为工作线程数加 3。",
     ),
     causes: &[],
-    check,
 };
 
-/// The level is a lower bound, so the true one is at the brim well before it reads so.
-const FULL_TENTHS_PER_CONNECTION: u64 = 8;
 /// Longer than a node may miss its check-in.
 const CRITICAL_SECONDS: u64 = 10;
+/// Times are rounded, so a full pool can read this much above its size.
+const ROUNDING_RATIO: f64 = 1.05;
+const LISTED: usize = 3;
 
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    for (&engine, refusals) in &evidence.digest.refused_connections {
-        assessment.findings.push(refused(engine, refusals, evidence));
+/// A client host whose pool was full.
+struct FullPool<'a> {
+    host: &'a str,
+    level: &'a PoolLevel,
+    full_seconds: u64,
+    /// The figure may be the sum of several pools.
+    is_mixed: bool,
+}
+
+impl FullPool<'_> {
+    fn severity(&self) -> Severity {
+        if self.full_seconds >= CRITICAL_SECONDS && !self.is_mixed { Severity::Critical } else { Severity::Warning }
     }
-    let Some(pool_size) = evidence.settings.pool_size else { return };
-    for set in &evidence.sets {
-        let of_set =
-            |id| evidence.digest.pools.range((id, NameId::default())..).take_while(move |((own, _), _)| *own == id);
-        let Some(((_, client), level)) =
-            set.ids.iter().flat_map(|&id| of_set(id)).max_by_key(|(_, level)| level.peak_us)
-        else {
-            continue;
+}
+
+pub fn check(evidence: &Evidence) -> Outcome {
+    let mut outcome = Outcome { findings: Vec::from_iter(refused(evidence)), health: Vec::new() };
+    let (Some(pool_size), pools) = (evidence.settings.pool_size, &evidence.digest.pools) else { return outcome };
+    let mut sets_by_host = BTreeMap::<NameId, Vec<usize>>::new();
+    for (place, set) in evidence.sets.iter().enumerate() {
+        set.ids
+            .iter()
+            .flat_map(|&id| pools.hosts_of(id))
+            .for_each(|host| sets_by_host.entry(host).or_default().push(place));
+    }
+    // A host has one pool, which is reported with the tables that were busiest. `None` has hosts that ran none of Quartz.
+    let mut full = BTreeMap::<Option<usize>, Vec<FullPool>>::new();
+    for (host, level) in pools.hosts.iter().filter(|(_, level)| level.full_seconds(pool_size) > 0) {
+        let time_us = |place: &&usize| evidence.sets[**place].classes.first().map(|(class, _)| class.sums.time_us);
+        let set = sets_by_host.get(host).and_then(|places| places.iter().max_by_key(time_us)).copied();
+        let is_mixed = set.is_none()
+            || pools.users_as_hosts.contains(host)
+            || connections(level) > pool_size as f64 * ROUNDING_RATIO;
+        let pool = FullPool {
+            host: evidence.digest.name(*host),
+            level,
+            full_seconds: level.full_seconds(pool_size),
+            is_mixed,
         };
-        let full_seconds = level
-            .seconds_by_tenths
-            .range(pool_size.saturating_mul(FULL_TENTHS_PER_CONNECTION)..)
-            .map(|(_, seconds)| seconds)
-            .sum();
-        if full_seconds > 0 {
-            assessment.findings.push(filled(
-                evidence.digest.name(*client),
-                level,
-                (full_seconds, pool_size),
-                set,
-                evidence,
-            ));
-        } else if set.polling.lookups.calls > 0 {
-            assessment.health.push(Health {
-                rule: &RULE,
-                scope: set.scope(),
-                query_id: None,
-                figures: vec![figure(level)],
-                summary: String::new(),
-            });
-        }
+        full.entry(set).or_default().push(pool);
     }
+    // With no threshold the log would show Quartz on any host that runs it.
+    if evidence.shortest_us() < Some(LEAST_SCAN_US) && evidence.logged_sets().all(|set| !set.may_have_threshold()) {
+        full.remove(&None);
+    }
+    for (place, mut hosts) in full {
+        hosts.sort_by_key(|pool| Reverse((pool.severity(), pool.full_seconds, pool.level.peak_us)));
+        outcome.findings.extend(filled(&hosts, pool_size, place.map(|place| &evidence.sets[place]), evidence));
+    }
+    for set in evidence.sets.iter().filter(|set| set.polling.lookups.calls > 0 && !set.may_have_threshold()) {
+        let levels = set.ids.iter().flat_map(|&id| pools.hosts_of(id)).filter_map(|host| pools.hosts.get(&host));
+        let highest = levels.max_by_key(|level| level.peak_us).filter(|level| level.full_seconds(pool_size) == 0);
+        outcome.health.extend(highest.map(|level| Health::new(&RULE, set.scope(), vec![figure(level)])));
+    }
+    outcome
+}
+
+fn connections(level: &PoolLevel) -> f64 {
+    level.peak_us as f64 / SECOND_US as f64
 }
 
 fn figure(level: &PoolLevel) -> Figure {
-    Figure { measure: "peak_connections", value: level.peak_us as f64 / SECOND_US as f64 }
+    Figure { measure: "peak_connections", value: connections(level) }
 }
 
-fn filled(
-    client: &str,
-    level: &PoolLevel,
-    (full_seconds, pool_size): (u64, u64),
-    set: &TableSet,
-    evidence: &Evidence,
-) -> Finding {
-    let (lang, peak) = (evidence.lang, figure(level).value);
-    let host = if client.is_empty() { String::new() } else { say!(lang, " from {client}", "来自 {client} 的 ") };
-    let summary = say!(
-        lang,
-        "Quartz statements{host} used at least {peak:.1} of {pool_size} connections",
-        "{host}Quartz 语句至少占用了 {pool_size} 个连接中的 {peak:.1} 个"
-    );
-    let mut operations = level.peak_operations.clone();
-    operations.sort_by_key(|&(_, busy_us)| std::cmp::Reverse(busy_us));
-    let shares = lang.list(
-        operations
-            .iter()
-            .take(3)
-            .map(|(operation, busy_us)| format!("{} {}", operation.id(), percent(*busy_us, level.peak_us))),
-    );
-    let (at, seconds) = (evidence.settings.wording.time(level.peak_at_us), count(full_seconds));
-    let mut sentences = vec![say!(
-        lang,
-        "The peak was at {at}, filled by {shares}. The pool was at least 80% full for {seconds} s.",
-        "峰值出现在 {at}，构成为 {shares}。连接池水位达到 80% 以上的时间共 {seconds} 秒。"
-    )];
-    // One pool cannot hold more than its size.
-    let mixes_pools = client.is_empty() || peak > pool_size as f64;
-    sentences.extend(mixes_pools.then(|| {
-        say!(
-            lang,
-            "The log names no client, or several nodes share one address, so this may be the sum of several pools. Or --pool-size is too low.",
-            "日志中没有客户端地址，或多个节点共用同一地址，因此这可能是多个连接池之和；也可能是 --pool-size 给小了。"
-        )
-    }));
-    let size_setting = match set.client() {
-        Client::Java => lang.pick(
-            "org.quartz.dataSource.NAME.maxConnections (Spring Boot: spring.datasource.hikari.maximum-pool-size, or a @QuartzDataSource)",
-            "org.quartz.dataSource.NAME.maxConnections（Spring Boot 中为 spring.datasource.hikari.maximum-pool-size，或单独的 @QuartzDataSource）",
-        ),
-        Client::DotNet => "Maximum Pool Size",
+/// What filled the busiest second, most first. `None` is the application.
+fn parts(level: &PoolLevel) -> Vec<(Option<Operation>, u64)> {
+    let mut parts: Vec<_> =
+        level.peak_operations.iter().map(|&(operation, busy_us)| (Some(operation), busy_us)).collect();
+    parts.push((None, level.peak_us.saturating_sub(parts.iter().map(|(_, busy_us)| busy_us).sum())));
+    parts.retain(|&(_, busy_us)| busy_us > 0);
+    parts.sort_by_key(|&(_, busy_us)| Reverse(busy_us));
+    parts
+}
+
+/// `hosts` are worst first.
+fn filled(hosts: &[FullPool], pool_size: u64, set: Option<&TableSet>, evidence: &Evidence) -> Option<Finding> {
+    let (worst, others) = hosts.split_first()?;
+    let (level, peak, parts) = (worst.level, connections(worst.level), parts(worst.level));
+    let summary = match worst.host {
+        "" => PoolFact::FullWithoutHost { peak, pool_size },
+        host => PoolFact::Full { host: host.to_owned(), peak, pool_size },
     };
-    let (main, mut period) = (operations.first().map(|&(operation, _)| operation), Span::default());
-    [level.peak_at_us, level.peak_at_us + SECOND_US].into_iter().for_each(|at| period.add(Some(at)));
-    Finding {
-        severity: if full_seconds >= CRITICAL_SECONDS && !mixes_pools { Severity::Critical } else { Severity::Warning },
-        confidence: if mixes_pools { Confidence::Possible } else { Confidence::Confirmed },
-        query_id: main.and_then(|operation| set.class(operation)).map(|class| class.query_id),
+    let part = |&(operation, part): &(Option<Operation>, u64)| {
+        let share = Share { part, whole: level.peak_us };
+        operation
+            .map_or(PoolPart::Application { share }, |operation| PoolPart::Quartz { operation: operation.id(), share })
+    };
+    let shares = parts.iter().take(LISTED).map(part).collect();
+    let mut facts = vec![PoolFact::Peak { at: At { epoch_us: level.peak_at_us }, shares, seconds: worst.full_seconds }];
+    facts.extend(worst.is_mixed.then_some(if set.is_some() {
+        PoolFact::SeveralPools
+    } else {
+        PoolFact::NoQuartzOnHost
+    }));
+    facts.extend(others.iter().take(LISTED).map(|pool| PoolFact::OtherHost {
+        host: pool.host.to_owned(),
+        peak: connections(pool.level),
+        seconds: pool.full_seconds,
+    }));
+    facts.extend((others.len() > LISTED).then(|| PoolFact::MoreHosts { more: (others.len() - LISTED) as u64 }));
+    let (main, period) = (parts.first()?.0, Span::between(level.peak_at_us, level.peak_at_us + SECOND_US));
+    let size = set.map(|set| if set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize });
+    Some(Finding {
+        severity: worst.severity(),
+        confidence: if worst.is_mixed { Confidence::Possible } else { Confidence::Confirmed },
+        query_id: main.zip(set).and_then(|(operation, set)| set.class(operation)).map(|class| class.query_id),
         periods: vec![period],
         figures: vec![figure(level)],
-        evidence: sentences,
+        evidence: facts.into_iter().map(|fact| Observation::in_log(fact, period)).collect(),
         reason: match main {
-            Some(Operation::RowLock) => say!(
-                lang,
+            Some(Operation::RowLock) => Text(
                 "Each thread that waits for Quartz's lock holds a connection.",
-                "每个等待 Quartz 锁的线程都占着一个连接。"
+                "每个等待 Quartz 锁的线程都占着一个连接。",
             ),
-            _ => say!(lang, "Slow statements hold their connections for long.", "慢语句长时间占用连接。"),
+            Some(_) => Text("Slow statements hold their connections for a long time.", "慢语句长时间占用连接。"),
+            None => Text(
+                "The application's statements hold the connections, and Quartz usually shares their pool.",
+                "连接被应用的语句占用，而 Quartz 通常与应用共用连接池。",
+            ),
         },
-        remedy: lang.sentences(&[
-            RULE.remedy.get(lang).to_owned(),
-            say!(lang, "Its size is set by {size_setting}.", "连接池大小的配置项：{size_setting}。"),
-        ]),
-        expected: say!(
-            lang,
-            "peak_connections in timeline.csv stays well under the pool's size.",
-            "timeline.csv 中的 peak_connections 明显低于连接池大小。"
-        ),
-        check_sql: probes::connections(set.engine),
-        ..Finding::new(&RULE, set.scope(), summary)
-    }
+        remedy: [boxed(RULE.remedy)].into_iter().chain(size.map(boxed)).collect(),
+        expected: Some(Text(
+            "peak_host_connections in timeline.csv stays well under the pool's size.",
+            "timeline.csv 中的 peak_host_connections 明显低于连接池大小。",
+        )),
+        check_sql: probes::connections(evidence.engine?),
+        ..Finding::new(
+            &RULE,
+            None,
+            set.map_or_else(|| evidence.scope(), TableSet::scope),
+            Observation::in_log(summary, period),
+        )
+    })
 }
 
-fn refused(engine: Engine, refusals: &Timings, evidence: &Evidence) -> Finding {
-    let lang = evidence.lang;
-    let summary = say!(
-        lang,
-        "The server refused {calls} for lack of slots",
-        "服务器因连接数已满拒绝了 {calls} 次连接",
-        calls = counted(refusals.calls, "connection", lang)
-    );
-    Finding {
+fn refused(evidence: &Evidence) -> Option<Finding> {
+    let refusals = Some(&evidence.digest.refused_connections).filter(|refusals| refusals.calls > 0)?;
+    let summary = Observation::in_log(PoolFact::Refused { calls: refusals.calls }, refusals.span);
+    Some(Finding {
         calls: Some(refusals.calls),
         periods: vec![refusals.span],
-        evidence: advice::when(&[refusals.span], &evidence.settings.wording).into_iter().collect(),
-        reason: say!(
-            lang,
+        evidence: advice::when(&[refusals.span]).into_iter().collect(),
+        reason: Text(
             "All clients together asked for more connections than the server allows. The log does not tell whose they were.",
-            "所有客户端申请的连接总数超过了服务器上限，日志看不出是谁占用的。"
+            "所有客户端申请的连接总数超过了服务器上限，日志看不出是谁占用的。",
         ),
-        remedy: say!(
-            lang,
-            "See with the check who holds them. Keep the sum of all pools, over all nodes, below the server's limit.",
-            "用检查 SQL 查看连接被谁占用，并确保所有节点的连接池之和低于服务器上限。"
-        ),
-        expected: say!(lang, "No connection is refused.", "不再有连接被拒绝。"),
-        check_sql: probes::connections(engine),
-        ..Finding::new(&RULE, Scope { engine: Some(engine), ..Scope::default() }, summary)
-    }
+        remedy: vec![boxed(PoolRemedy::StayBelowLimit)],
+        expected: Some(Text("No connection is refused.", "不再有连接被拒绝。")),
+        check_sql: probes::connections(evidence.engine?),
+        ..Finding::new(&RULE, None, evidence.scope(), summary)
+    })
 }
 
 #[cfg(test)]
@@ -188,10 +201,7 @@ mod tests {
     fn fires_when_one_host_fills_its_pool() {
         let log = nine_in_flight().with_pool_size(10);
         assert_eq!(log.findings(), ["pool-pressure confirmed"]);
-        assert_eq!(
-            log.assess().findings[0].summary,
-            "Quartz statements from 192.0.2.1 used at least 9.0 of 10 connections"
-        );
+        assert_eq!(log.summary(), "Quartz statements from 192.0.2.1 used at least 9.0 of 10 connections");
     }
 
     #[test]

@@ -1,10 +1,11 @@
-use super::evidence::{Evidence, TableSet};
+use super::evidence::Evidence;
+use super::finding::{Finding, Outcome};
+use super::rule::Rule;
+use super::sentences::boxed;
+use super::sentences::scans::ScanRemedy;
 use super::shared::probes;
-use super::shared::scans::{self, Filter, Suspect};
-use super::{Assessment, Finding, Rule};
-use crate::lang::{Lang, Text, say};
-use crate::quartz::{Columns, Operation, Statement};
-use crate::sql::Verb;
+use super::shared::scans::{self, Filter};
+use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "table-scan",
@@ -22,59 +23,24 @@ pub static RULE: Rule = Rule {
         "按包含 SCHED_NAME 在内的完整主键过滤，明细表不需要其他索引。统计和列表类查询应降低执行频率。",
     ),
     causes: &[],
-    check,
 };
 
-/// The shipped index that one of Quartz's own statements relies on.
-fn shipped_index(statement: &Statement) -> Option<Columns> {
-    match statement.operation {
-        Operation::TriggersForJob | Operation::JobTriggersStateUpdate | Operation::FiredByJob => Some(Columns::JOB_KEY),
-        Operation::FiredByTrigger => Some(Columns::TRIGGER_KEY),
-        Operation::FiredByInstance | Operation::FiredPurge => Some(Columns::INSTANCE_NAME),
-        Operation::ListTriggers if statement.filtered.has(Columns::CALENDAR_NAME) => Some(Columns::CALENDAR_NAME),
-        Operation::ListTriggers | Operation::GroupStateUpdate => Some(Columns::TRIGGER_GROUP),
-        _ => None,
-    }
-}
-
-/// MySQL does not log how many rows a write changed, and a write to a whole group may well change all that it reads.
-fn may_need_all_rows(suspect: &Suspect) -> bool {
-    let statement = suspect.statement;
-    let is_keyed = [Columns::JOB_KEY, statement.table.facts().key].into_iter().any(|key| statement.pinned.has(key));
-    statement.verb == Verb::Other || (statement.verb != Verb::Select && !suspect.class.sums.shows_changes && !is_keyed)
-}
-
-fn check(evidence: &Evidence, assessment: &mut Assessment) {
-    let lang = evidence.lang;
-    for set in &evidence.sets {
-        let mut suspects = scans::suspects(Filter::Other, &RULE, set, assessment);
-        suspects.retain(|suspect| !may_need_all_rows(suspect));
-        let subject = say!(lang, "calls of one statement", "同类语句");
-        let finding = scans::indexable(&RULE, &subject, &suspects, shipped_index, set, evidence);
-        let is_of_misfires =
-            !suspects.is_empty() && suspects.iter().all(|suspect| suspect.statement.operation.is_polling());
-        assessment
-            .findings
-            .extend(finding.map(|found| if is_of_misfires { of_misfires(found, set, lang) } else { found }));
-    }
-}
-
-/// The search for misfires scans, and no poll was seen to. Its SQL is Quartz's, so the usual advice does not fit.
-fn of_misfires(finding: Finding, set: &TableSet, lang: Lang) -> Finding {
-    Finding {
-        reason: say!(
-            lang,
-            "The search for late triggers lacks the poll's index, or many triggers are late. Some Quartz.NET 3 releases also force it onto an index that serves it badly.",
-            "查找错过的触发器时缺少轮询所需的索引，或者错过的触发器很多。部分 Quartz.NET 3 版本还会强制它使用不合适的索引。"
-        ),
-        remedy: say!(
-            lang,
-            "Run the check. With no index on TRIGGER_STATE and NEXT_FIRE_TIME see `qrtz-digest explain poll-full-scan`, and with many late triggers `qrtz-digest explain trigger-backlog`. Quartz.NET 4 forces a better index.",
-            "先执行检查 SQL。若没有 TRIGGER_STATE 和 NEXT_FIRE_TIME 的复合索引，见 `qrtz-digest explain poll-full-scan`；若错过的触发器很多，见 `qrtz-digest explain trigger-backlog`。Quartz.NET 4 已改用更合适的索引。"
-        ),
-        check_sql: probes::poll(set, ""),
-        ..finding
-    }
+pub fn check(evidence: &Evidence) -> Outcome {
+    scans::check(&RULE, Filter::Other, evidence, |finding, suspects, set| {
+        if !suspects.iter().all(|suspect| suspect.statement.operation.is_polling()) {
+            return finding;
+        }
+        // The search for misfires scans, and no poll was seen to. Its SQL is Quartz's, so the usual advice does not fit.
+        Finding {
+            reason: Text(
+                "The search for late triggers lacks the poll's index, or many triggers are late. Some Quartz.NET 3 releases also force it onto an index that serves it badly.",
+                "查找错过的触发器时缺少轮询所需的索引，或者错过的触发器很多。部分 Quartz.NET 3 版本还会强制它使用不合适的索引。",
+            ),
+            remedy: vec![boxed(ScanRemedy::MisfireSearch)],
+            check_sql: probes::poll(set, ""),
+            ..finding
+        }
+    })
 }
 
 #[cfg(test)]
@@ -91,8 +57,11 @@ mod tests {
 
     #[test]
     fn no_one_is_told_to_rewrite_the_search_for_misfires() {
-        let finding = Log::mysql().every_second(COUNT, 0..5, 20_000, 1).assess().findings.remove(0);
-        assert!(finding.remedy.starts_with("Run the check") && finding.check_sql.contains("over_a_minute_late"));
+        let log = Log::mysql().every_second(COUNT, 0..5, 20_000, 1);
+        assert!(
+            log.remedy().starts_with("Run the check")
+                && log.assess().findings[0].check_sql.contains("over_a_minute_late")
+        );
     }
 
     #[test]

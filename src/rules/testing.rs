@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Assessment, Settings, Severity};
+use super::{Assessment, Observation, Settings, Severity, Verdict};
 use crate::engine::Engine;
+use crate::sql::schema::Schema;
+use crate::wording::Wording;
 use crate::{harness, pipeline};
 
 pub const POLL: &str = "SELECT TRIGGER_NAME FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME <= 9 AND NEXT_FIRE_TIME >= 1";
@@ -21,6 +23,7 @@ pub struct Log {
     text: String,
     session: (u64, &'static str),
     settings: Settings,
+    dump: Option<String>,
 }
 
 impl Log {
@@ -30,6 +33,7 @@ impl Log {
             text: String::new(),
             session: (7, "scheduler"),
             settings: Settings { scan_rows: 1000, ..Settings::default() },
+            dump: None,
         }
     }
 
@@ -39,6 +43,12 @@ impl Log {
 
     pub fn postgres() -> Self {
         Self::new(Engine::Postgres)
+    }
+
+    /// A minute of an indexed scheduler, with no threshold.
+    pub fn healthy_postgres() -> Self {
+        (0..60)
+            .fold(Self::postgres(), |log, second| log.timed(POLL, second.into(), 0.05).timed(READ, second.into(), 0.03))
     }
 
     /// A real server's log, from its gzip file.
@@ -79,7 +89,7 @@ impl Log {
             "CREATE TABLE `QRTZ_TRIGGERS` (SCHED_NAME text, TRIGGER_STATE text, NEXT_FIRE_TIME bigint, \
              PRIMARY KEY (SCHED_NAME, TRIGGER_NAME, TRIGGER_GROUP), KEY j (SCHED_NAME, JOB_NAME, JOB_GROUP){keys});"
         );
-        self.settings.schema.read(&dump, |_| true).unwrap();
+        self.dump = Some(dump);
         self
     }
 
@@ -124,15 +134,39 @@ impl Log {
     }
 
     pub fn assess(&self) -> Assessment {
-        let analysis = harness::analyse(self.text.as_bytes(), &pipeline::Settings::default());
-        super::assess(&analysis.evidence(&self.settings))
+        let (mut settings, mut schema) = (pipeline::Settings::default(), Schema::default());
+        self.dump.iter().for_each(|dump| schema.read(dump, |_| true).unwrap());
+        settings.naming.schemas.push(("schema.sql".into(), schema));
+        harness::analyse(self.text.as_bytes(), &settings).assess(&settings.naming, &self.settings).remove(0)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.assess().verdict == Verdict::Healthy
+    }
+
+    pub fn is_critical(&self) -> bool {
+        self.assess().findings[0].severity == Severity::Critical
+    }
+
+    /// The worst finding's summary, in English.
+    pub fn summary(&self) -> String {
+        self.assess().findings[0].summary.fact.text(&Wording::default())
+    }
+
+    pub fn evidence(&self) -> String {
+        let text = |seen: &Observation| seen.fact.text(&Wording::default());
+        self.assess().findings[0].evidence.iter().map(text).collect()
+    }
+
+    pub fn remedy(&self) -> String {
+        self.assess().findings[0].remedy.iter().map(|step| step.text(&Wording::default())).collect()
     }
 
     /// `rule:cause confidence` for each warning or worse.
     pub fn findings(&self) -> Vec<String> {
         let problems = self.assess().findings.into_iter().filter(|finding| finding.severity > Severity::Info);
         let label =
-            |finding: &super::Finding| [finding.rule.id, finding.cause].join(":").trim_end_matches(':').to_owned();
+            |finding: &super::Finding| [finding.rule.id, finding.cause_id()].join(":").trim_end_matches(':').to_owned();
         problems.map(|finding| format!("{} {:?}", label(&finding), finding.confidence).to_lowercase()).collect()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use foldhash::HashMap;
 
 use super::{Assumed, Entries, Entry};
-use crate::parse::event::{Event, Kind, Open, Skipped, Stamp};
+use crate::parse::event::{Event, Skipped, Stamp};
 
 #[derive(Clone, Copy, Default)]
 struct Origin {
@@ -49,7 +49,6 @@ impl Ledger {
 pub struct Origins {
     ledger: Arc<Mutex<Ledger>>,
     current: Origin,
-    last_host: u16,
     /// Lines of text that earlier runs read.
     earlier_lines: Option<u64>,
 }
@@ -98,11 +97,6 @@ impl Origins {
         for mut event in std::mem::take(events) {
             advance(&mut self.current, first_line + event.line);
             let Origin { file_line, time, process, host, .. } = self.current;
-            // One server's last `use db` must not carry over to another's records.
-            let last_host = std::mem::replace(&mut self.last_host, host);
-            if last_host != host && last_host != 0 {
-                events.push(Event { kind: Kind::Open(Open::Banner), host, ..Event::default() });
-            }
             (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
             event.session = if event.session == 0 { process } else { event.session };
             events.push(event);
@@ -173,8 +167,7 @@ mod tests {
         io::copy(&mut text, &mut io::sink()).unwrap();
         let mut events = (0..4).map(|line| Event { line, ..Event::default() }).collect();
         origins.restore(&mut events, 1, 4);
-        let statements = events.iter().filter(|event| event.kind == Kind::Statement);
-        assert_eq!(statements.map(|event| event.host).collect::<Vec<_>>(), [1, 0, 2, 1]);
+        assert_eq!(events.iter().map(|event| event.host).collect::<Vec<_>>(), [1, 0, 2, 1]);
         assert_eq!(origins.host_names(), ["", "db2", "db1"]);
     }
 }

@@ -136,6 +136,7 @@ pub const ERRORS: &[(News, &[&str])] = &[
     (News::Failed(Failure::StatementTimeout), &[
         "due to statement timeout", "由于语句执行超时", "ステートメントのタイムアウト", "Zeitüberschreitung der Anfrage",
         "pour l'exécution de l'instruction", "отменено из-за тайм-аута", "espera de sentencias",
+        "statement due to user request", "由于用户请求而正在取消查询",
     ]),
     (News::Failed(Failure::Serialization), &[
         "could not serialize access", "无法串行访问", "アクセスの直列化ができませんでした", "konnte Zugriff nicht serialisieren",

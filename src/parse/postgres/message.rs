@@ -11,7 +11,7 @@ use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, 
 use super::plan;
 use crate::lanes::{Finder, find};
 use crate::parse::Parsing;
-use crate::parse::event::{Event, Kind, MAX_DURATION_US, Open, Skip};
+use crate::parse::event::{Deadlock, Event, Failure, Kind, MAX_DURATION_US, Open, Skip};
 use crate::parse::text::{decimal, integer, leading, skip_spaces};
 
 const ENGLISH: &Words = &LANGUAGES[0];
@@ -52,7 +52,7 @@ impl<'a> Message<'a> {
     fn read(&self, event: &mut Event<'a>, arena: &'a Bump) -> Option<Kind> {
         let text = without_sqlstate(self.text);
         if self.severity == Label::Error {
-            return Some(self.error(text, event));
+            return Some(self.error(text, event, arena));
         }
         // English comes first and apart, so that its words are compiled in.
         match after_duration_word(ENGLISH.duration, text) {
@@ -122,6 +122,7 @@ impl<'a> Message<'a> {
                 Some(Kind::Waited)
             }
             _ => {
+                event.duration_us = waited_us(text).unwrap_or(0);
                 // "Process holding the lock: 4102. Wait queue: ..."
                 let holder = leading(integer, skip_spaces(&self.detail[memchr(b':', self.detail)? + 1..]))?;
                 Some(Kind::Open(Open::WaitingFor { process: holder.try_into().ok()? }))
@@ -129,16 +130,32 @@ impl<'a> Message<'a> {
         }
     }
 
-    fn error(&self, text: &[u8], event: &mut Event<'a>) -> Kind {
+    fn error(&self, text: &[u8], event: &mut Event<'a>, arena: &'a Bump) -> Kind {
         event.sql = self.statement;
         match news(text, ERRORS) {
             Some(News::Refused) => Kind::Refused,
             Some(News::Failed(failure)) => {
                 event.failure = Some(failure);
+                event.deadlock = (failure == Failure::Deadlock).then(|| self.deadlock(arena));
                 Kind::Failed
             }
-            _ => Kind::Failed,
+            _ => {
+                event.failure = (!self.statement.is_empty()).then_some(Failure::Other);
+                Kind::Failed
+            }
         }
+    }
+}
+
+impl<'a> Message<'a> {
+    /// The detail ends with a line such as `Process 20346: update ...` for each process, the victim's first.
+    fn deadlock(&self, arena: &'a Bump) -> &'a Deadlock<'a> {
+        static PARTY: LazyLock<Regex> = LazyLock::new(|| {
+            let process = "Process|进程|プロセス|Prozess|Processus|Процесс|Proceso";
+            Regex::new(&format!(r"(?m)^\t?(?:{process}) ?[0-9]+ ?: ?")).expect("a valid pattern")
+        });
+        let others: Vec<&[u8]> = PARTY.split(self.detail).skip(2).map(<[u8]>::trim_ascii).collect();
+        arena.alloc(Deadlock { other_statements: arena.alloc_slice_copy(&others) })
     }
 }
 

@@ -58,7 +58,8 @@ struct EarlyPlan {
 
 impl EarlyPlan {
     fn hold(event: &Event) -> Self {
-        let Event { line, end, duration_us, rows_examined, rows_sent, rows_changed, session, text_hash, .. } = *event;
+        let Event { line, end, duration_us, rows_examined, rows_sent, rows_changed, session, text_hash, host, .. } =
+            *event;
         let plan = event.plan.copied().unwrap_or_default();
         let texts = [
             event.sql,
@@ -79,6 +80,7 @@ impl EarlyPlan {
                 rows_changed,
                 session,
                 text_hash,
+                host,
                 ..Event::default()
             },
             rows_matched: plan.rows_matched,
@@ -121,7 +123,7 @@ impl Backends {
             if self.by_process.len() >= MAX_BACKENDS {
                 alone.extend(self.forget_older_half(arena).into_iter().map(|plan| (index, plan)));
             }
-            let backend = self.by_process.entry(event.session).or_insert_with(|| Backend::new(event));
+            let backend = self.by_process.entry(key(event.host, event.session)).or_insert_with(|| Backend::new(event));
             backend.last_seen = self.events_seen;
             if let Some(plan) = backend.pair_event(event, arena) {
                 alone.push((index, plan.release(arena)));
@@ -144,12 +146,16 @@ impl Backends {
     fn name_holder<'a>(&self, named: u64, event: &mut Event<'a>, arena: &'a Bump) {
         // Deadlocks make the chain a ring.
         const MAX_LINKS: usize = 16;
-        let chain = std::iter::successors(Some(named), |process| self.by_process.get(process)?.blocked_by);
+        let chain =
+            std::iter::successors(Some(named), |&process| self.by_process.get(&key(event.host, process))?.blocked_by);
         let holder = chain.take(MAX_LINKS).last().unwrap_or(named);
-        let (user, client) =
-            self.by_process.get(&holder).map(|backend| (&backend.user[..], &backend.client[..])).unwrap_or_default();
+        let (user, client) = self
+            .by_process
+            .get(&key(event.host, holder))
+            .map(|backend| (&backend.user[..], &backend.client[..]))
+            .unwrap_or_default();
         *event = Event {
-            kind: Kind::Holder,
+            kind: Kind::Waiting { waiter: event.session as u32 },
             session: holder,
             user: arena.alloc_slice_copy(user),
             client: arena.alloc_slice_copy(client),
@@ -205,6 +211,12 @@ impl Backends {
         };
         Self { by_process: saved.into_iter().map(restore).collect(), events_seen: 0 }
     }
+}
+
+/// Servers whose logs are mixed in one file can have the same process ids.
+#[inline(always)]
+fn key(host: u16, process: u64) -> u64 {
+    process ^ u64::from(host) << 48
 }
 
 fn in_line_order(plans: impl Iterator<Item = EarlyPlan>, arena: &Bump) -> Vec<Event<'_>> {

@@ -2,9 +2,8 @@
 
 pub mod advice;
 pub mod ddl;
-pub mod episodes;
+pub mod doubts;
+pub mod failures;
 pub mod polls;
 pub mod probes;
 pub mod scans;
-pub mod timing;
-pub mod waiting;

@@ -2,194 +2,175 @@
 
 use std::collections::BTreeSet;
 
-use super::episodes::{Basis, CRAWLING_POLL_US, Cause, Episode, LEAST_SCANS, Period, has_rows, scans_are_rare, split};
-use super::timing::{LEAST_TIMED_CALLS, are_representative, rules_out_scan};
-use super::{advice, probes};
-use crate::digest::{Costs, Merge, Poller, Span, Timings};
-use crate::lang::say;
+use super::{advice, doubts, probes};
+use crate::digest::{Costs, Merge, NameId, Period, Span, Timings};
 use crate::quartz::{Operation, Table};
-use crate::rules::evidence::{Evidence, TableSet};
-use crate::rules::{Figure, Finding, Health, Rule, Scope, Severity};
-use crate::wording::{count, duration};
+use crate::rules::cause::Cause;
+use crate::rules::evidence::episodes::{Basis, Diagnosis, Episode};
+use crate::rules::evidence::timing::{CRAWLING_US, LEAST_TIMED_CALLS, are_representative, rules_out_scan};
+use crate::rules::evidence::{Evidence, TableSet, waiting};
+use crate::rules::finding::{Figure, Finding, Health, Scope, Severity};
+use crate::rules::rule::Rule;
+use crate::rules::sentences::polls::{PollCost, PollHealth};
+use crate::rules::sentences::{At, Observation, Sentence};
 
-/// All of a table set's episodes that have one cause.
+/// All of a table set's episodes that have one diagnosis.
 pub struct CostlyPolling<'a> {
     pub episodes: Vec<&'a Episode>,
     pub costs: Period,
-    pub lookups: Timings,
+    pub span: Span,
     /// The strongest among the episodes.
     pub basis: Basis,
     /// When the last scan ran, if cheap polls followed it.
     pub stopped_at: Option<i64>,
+    /// The lock waits that it caused.
+    pub lock_waits: Timings,
     /// Of the schedulers concerned, over the whole log.
     all_polls: Costs,
 }
 
 impl<'a> CostlyPolling<'a> {
-    pub fn of(set: &'a TableSet, cause: Cause) -> Option<Self> {
+    pub fn of(set: &'a TableSet, cause: Diagnosis) -> Option<Self> {
         let episodes: Vec<_> = set.polling.episodes.iter().filter(|episode| episode.cause == cause).collect();
-        let pollers: BTreeSet<_> = episodes.iter().map(|episode| episode.poller).collect();
-        let has_stopped =
-            |episode: &&Episode| split(&set.polling.totals[&episode.poller].polls).1.span.last() > episode.span.last();
-        let last_scan = episodes.iter().map(|episode| episode.span.last()).max()?;
+        let schedulers: BTreeSet<_> = episodes.iter().map(|episode| episode.scheduler).collect();
+        let has_stopped = |episode: &&Episode| {
+            episode.basis != Basis::Intermittent
+                && set.polling.totals[&episode.scheduler].polls.cheap().span.last() > episode.span.last()
+        };
+        let span = Span::sum(episodes.iter().map(|episode| &episode.span));
+        let effects =
+            set.locks.waiting.iter().filter(|waiting| episodes.iter().any(|episode| waiting.is_effect_of(episode)));
         Some(Self {
-            costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
-            lookups: Timings::sum(episodes.iter().map(|episode| &episode.lookups)),
             basis: episodes.iter().map(|episode| episode.basis).max()?,
-            stopped_at: last_scan.filter(|_| cause != Cause::Misfired && episodes.iter().all(has_stopped)),
-            all_polls: Costs::sum(pollers.iter().map(|poller| &set.polling.totals[poller].polls)),
+            costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
+            span,
+            stopped_at: span.last().filter(|_| cause != Diagnosis::Misfired && episodes.iter().all(has_stopped)),
+            lock_waits: Timings::sum(effects.map(|waiting| &waiting.burst.waits.waited)),
+            all_polls: Costs::sum(schedulers.iter().map(|scheduler| &set.polling.totals[scheduler].polls)),
             episodes,
         })
     }
 
     /// A finding with the summary, the figures and the evidence that need no cause. `why` is the evidence for the cause.
-    pub fn finding(&self, rule: &'static Rule, set: &TableSet, evidence: &Evidence, why: Vec<String>) -> Finding {
-        let (lang, polls) = (evidence.lang, &self.costs.polls);
-        let (scanning, all) = (split(polls).0, split(&self.all_polls));
-        let (scans, of, typical) =
-            (count(scanning.calls), count(all.0.calls + all.1.calls), duration(scanning.typical_us()));
-        let summary = if has_rows(polls) {
-            let (read, sent) = (count(polls.heavy.mean_examined()), count(polls.heavy.mean_sent()));
-            say!(
-                lang,
-                "{scans} of {of} polls read {read} rows to return {sent}",
-                "{of} 次轮询中有 {scans} 次扫描了 {read} 行，只返回 {sent} 行"
-            )
-        } else if are_representative(&self.lookups, scanning.calls) {
-            let times = count(scanning.typical_us() / self.lookups.typical_us().max(1));
-            say!(
-                lang,
-                "{scans} of {of} polls took about {typical}, {times} times as long as a key lookup",
-                "{of} 次轮询中有 {scans} 次耗时约 {typical}，是主键查询的 {times} 倍"
-            )
-        } else {
-            say!(
-                lang,
-                "{scans} of {of} logged polls took about {typical}",
-                "日志中的 {of} 次轮询有 {scans} 次耗时约 {typical}"
-            )
-        };
-        let (mean, longest, total) =
-            (duration(scanning.mean_us()), duration(scanning.max_us), duration(scanning.time_us));
-        let cost = say!(
-            lang,
-            "They took {mean} on average, {longest} at most, and {total} in all.",
-            "平均耗时 {mean}，最长 {longest}，合计 {total}。"
-        );
-        let periods: Vec<Span> = self.episodes.iter().map(|episode| episode.span).collect();
-        Finding {
-            severity: if scanning.mean_us() >= CRAWLING_POLL_US && self.stopped_at.is_none() {
-                Severity::Critical
-            } else {
-                Severity::Warning
+    pub fn finding(
+        &self,
+        rule: &'static Rule,
+        cause: Cause,
+        set: &TableSet,
+        evidence: &Evidence,
+        why: Vec<Observation>,
+    ) -> Finding {
+        let (polls, lookups, scanning) = (&self.costs.polls, &self.costs.lookups, self.costs.polls.scanning());
+        let (scans, typical) = (scanning.calls, scanning.typical_us().into());
+        let of = scans.max(self.all_polls.scanning().calls + self.all_polls.cheap().calls);
+        let summary = match () {
+            () if polls.has_rows() => {
+                PollCost::Rows { scans, of, read: polls.heavy.mean_examined(), sent: polls.heavy.mean_sent() }
+            }
+            () if are_representative(lookups, scans) => PollCost::TimeAgainstLookups {
+                scans,
+                of,
+                typical,
+                times: scanning.typical_us() / lookups.typical_us().max(1),
             },
+            () => PollCost::Time { scans, of, typical },
+        };
+        let cost = PollCost::Total {
+            mean: scanning.mean_us().into(),
+            longest: scanning.max_us.into(),
+            total: scanning.time_us.into(),
+        };
+        let scope = Scope { schedulers: self.schedulers(evidence), ..set.scope() };
+        Finding {
+            severity: self.severity(scanning.mean_us() >= CRAWLING_US),
             table: Some(Table::Triggers),
             query_id: set.class(Operation::AcquireTriggers).map(|class| class.query_id),
             calls: Some(scanning.calls),
             time_us: Some(scanning.time_us),
             figures: figures(&self.all_polls),
-            evidence: [cost].into_iter().chain(why).chain(self.context(set, evidence, &periods)).collect(),
-            periods,
-            check_sql: probes::poll(set, evidence.digest.name(self.episodes[0].poller.scheduler)),
-            ..Finding::new(rule, Scope { schedulers: self.schedulers(evidence), ..set.scope() }, summary)
+            evidence: [self.saw(cost)].into_iter().chain(why).chain(self.context(set, evidence)).collect(),
+            periods: self.periods(),
+            check_sql: probes::poll(set, evidence.digest.name(self.episodes[0].scheduler)),
+            ..Finding::new(rule, Some(cause), scope, self.saw(summary))
         }
     }
 
+    pub fn saw(&self, fact: impl Sentence + 'static) -> Observation {
+        Observation::in_log(fact, self.span)
+    }
+
+    /// The lock waits that it caused get no finding of their own, so it takes their severity if that is higher.
+    pub fn severity(&self, is_critical: bool) -> Severity {
+        if is_critical { Severity::Critical } else { waiting::severity(&self.lock_waits) }
+    }
+
+    fn periods(&self) -> Vec<Span> {
+        self.episodes.iter().map(|episode| episode.span).collect()
+    }
+
     fn schedulers(&self, evidence: &Evidence) -> BTreeSet<String> {
-        scheduler_names(self.episodes.iter().map(|episode| &episode.poller), evidence)
+        scheduler_names(self.episodes.iter().map(|episode| &episode.scheduler), evidence)
     }
 
     /// When it happened, to whom, and what it did to the lock.
-    pub fn context(&self, set: &TableSet, evidence: &Evidence, periods: &[Span]) -> Vec<String> {
-        let (lang, wording) = (evidence.lang, &evidence.settings.wording);
-        let (names, pollers) = (self.schedulers(evidence), || set.polling.totals.keys());
-        let servers = pollers().any(|poller| poller.server > 0).then(|| {
-            say!(
-                lang,
-                "Several logs cover the same time, and were judged apart. If they are from different servers, analyse each alone to see where the fix belongs.",
-                "有多份日志覆盖同一时段，已分别判断。若它们来自不同的服务器，请逐份分析，以确定该在哪台上修复。"
-            )
-        });
-        let schedulers = (scheduler_names(pollers(), evidence).len() > 1 && !names.is_empty()).then(|| {
-            let names = lang.list(names);
-            say!(
-                lang,
-                "Several schedulers share these tables. This concerns {names}.",
-                "多个调度器共用这些表，问题出在 {names}。"
-            )
-        });
-        let stopped = self.stopped_at.map(|at| {
-            let at = wording.time(at);
-            say!(
-                lang,
-                "The scanning stopped at {at}, and later polls were cheap.",
-                "扫描在 {at} 停止，之后的轮询开销很小。"
-            )
-        });
-        let queued =
-            set.waiting.iter().find(|waiting| self.episodes.iter().any(|episode| waiting.is_effect_of(episode))).map(
-                |waiting| {
-                    let (waits, total) = (count(waiting.waits.waited.calls), duration(waiting.waits.waited.time_us));
-                    say!(
-                        lang,
-                        "These statements also held Quartz's lock: {waits} others waited for it, {total} in all.",
-                        "这些语句执行时还持有 Quartz 的锁，造成 {waits} 次锁等待，合计 {total}。"
-                    )
-                },
-            );
-        [advice::when(periods, wording), servers, schedulers, stopped, queued].into_iter().flatten().collect()
+    pub fn context(&self, set: &TableSet, evidence: &Evidence) -> impl Iterator<Item = Observation> {
+        let (names, waits) = (self.schedulers(evidence), &self.lock_waits);
+        let are_several = scheduler_names(set.polling.totals.keys(), evidence).len() > 1 && !names.is_empty();
+        let facts = [
+            are_several.then(|| PollCost::Schedulers { names: names.into_iter().collect() }),
+            self.stopped_at.map(|epoch_us| PollCost::Stopped { at: At { epoch_us } }),
+            (waits.calls > 0).then(|| PollCost::HeldLock {
+                waits: waits.calls,
+                total: waits.time_us.into(),
+                longest: waits.max_us.into(),
+            }),
+        ];
+        advice::when(&self.periods()).into_iter().chain(facts.into_iter().flatten().map(|fact| self.saw(fact)))
     }
 }
 
-fn scheduler_names<'a>(pollers: impl Iterator<Item = &'a Poller>, evidence: &Evidence) -> BTreeSet<String> {
-    let names = pollers.map(|poller| evidence.digest.name(poller.scheduler));
+fn scheduler_names<'a>(schedulers: impl Iterator<Item = &'a NameId>, evidence: &Evidence) -> BTreeSet<String> {
+    let names = schedulers.map(|&scheduler| evidence.digest.name(scheduler));
     names.filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
 pub fn figures(costs: &Costs) -> Vec<Figure> {
-    let rows = Figure::rows_per_call(
-        costs.heavy.rows_examined.saturating_add(costs.light.rows_examined),
-        costs.measured_calls(),
-    );
-    has_rows(costs)
-        .then_some(rows)
-        .into_iter()
-        .chain([Figure::ms_per_call(costs.runs().time_us, costs.runs().calls)])
-        .collect()
+    let rows = costs.heavy.rows_examined.saturating_add(costs.light.rows_examined);
+    let rows = costs.has_rows().then(|| Figure::rows_per_call(rows, costs.measured_calls()));
+    rows.into_iter().chain([Figure::ms_per_call(costs.runs().time_us, costs.runs().calls)]).collect()
+}
+
+fn polled<'s>(set: &'s TableSet) -> impl Iterator<Item = (&'s NameId, &'s Costs)> {
+    set.polling.totals.iter().map(|(name, total)| (name, &total.polls)).filter(|(_, polls)| polls.runs().calls > 0)
+}
+
+/// All of a set's polls.
+pub fn total(set: &TableSet) -> Costs {
+    Costs::sum(set.polling.totals.values().map(|total| &total.polls))
 }
 
 /// Evidence that the polls of every scheduler in the set were cheap throughout.
-pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Health> {
-    let (lang, lookups) = (evidence.lang, &set.polling.lookups);
-    let is_cheap = |polls: &Costs| {
-        let (runs, (scanning, cheap)) = (polls.runs(), split(polls));
-        match has_rows(polls) {
-            true => runs.calls >= LEAST_TIMED_CALLS && scans_are_rare(polls),
-            false if scanning.calls >= LEAST_SCANS && scanning.typical_us() >= CRAWLING_POLL_US => false,
-            // Where no poll at all is quick, the log shows outliers only.
-            false => cheap.calls > 0 && rules_out_scan(runs.calls, runs.typical_us(), lookups),
+pub fn proof_of_health(set: &TableSet) -> Option<PollHealth> {
+    let is_cheap = |(_, polls): (_, &Costs)| match polls.has_rows() {
+        true => polls.runs().calls >= LEAST_TIMED_CALLS,
+        // Where no poll at all is quick, the log shows outliers only.
+        false => {
+            polls.quick.calls > 0 && rules_out_scan(polls.runs().calls, polls.runs().typical_us(), &set.polling.lookups)
         }
     };
-    let polled = || set.polling.totals.iter().filter(|(_, total)| total.polls.runs().calls > 0);
-    let all = Costs::sum(polled().map(|(_, total)| &total.polls));
-    if all.runs().calls == 0 || !set.polling.episodes.is_empty() || !polled().all(|(_, total)| is_cheap(&total.polls)) {
-        return None;
-    }
-    let (polls, typical) = (count(all.runs().calls), duration(all.runs().typical_us()));
-    let summary = if has_rows(&all) {
-        let (polls, rows) = (count(all.light.runs.calls), count(all.light.mean_examined()));
-        // A time like that is no sign of health, and has a note of its own.
-        let time = (all.runs().typical_us() < CRAWLING_POLL_US)
-            .then(|| say!(lang, " and took about {typical}", "，耗时约 {typical}"));
-        say!(lang, "{polls} polls read {rows} rows each", "{polls} 次轮询平均只读 {rows} 行")
-            + &time.unwrap_or_default()
-    } else {
-        say!(
-            lang,
-            "{polls} polls took about {typical}, too little to have read many rows",
-            "{polls} 次轮询耗时约 {typical}，不可能扫描了大量的行"
-        )
-    };
-    let scope = Scope { schedulers: scheduler_names(polled().map(|(poller, _)| poller), evidence), ..set.scope() };
-    Some(Health { rule, scope, query_id: None, figures: figures(&all), summary })
+    let (all, typical) = (total(set), total(set).runs().typical_us().into());
+    let has_no_objection = set.polling.episodes.is_empty() && doubts::against_polls(set).is_none();
+    (all.runs().calls > 0 && has_no_objection && polled(set).all(is_cheap)).then(|| match all.has_rows() {
+        true => PollHealth::FewRows { polls: all.light.runs.calls, rows: all.light.mean_examined(), typical },
+        false => PollHealth::Quick { polls: all.runs().calls, typical },
+    })
+}
+
+pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Health> {
+    let (proof, all) = (proof_of_health(set)?, total(set));
+    let scope = Scope { schedulers: scheduler_names(polled(set).map(|(name, _)| name), evidence), ..set.scope() };
+    Some(Health {
+        summary: Some(Observation::in_log(proof, all.runs().span)),
+        ..Health::new(rule, scope, figures(&all))
+    })
 }

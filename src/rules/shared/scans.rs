@@ -1,15 +1,17 @@
 //! Scans by statements other than the poll: which rule each belongs to, and the measurements that they all report.
 
-use super::episodes::Cause;
-use super::timing::{are_representative, rules_out_scan, suggests_scan};
-use super::{advice, ddl, probes};
-use crate::digest::{Class, Merge, Span};
-use crate::lang::say;
+use super::{advice, ddl, doubts, probes};
+use crate::digest::{CLEARLY_SLOW_US, Class, Merge, Span};
+use crate::lang::Text;
 use crate::quartz::{Columns, Fit, IndexSpec, Operation, Statement, Table};
+use crate::rules::evidence::episodes::{Diagnosis, Episode};
+use crate::rules::evidence::timing::{are_representative, rules_out_scan, suggests_scan};
 use crate::rules::evidence::{Evidence, TableSet};
-use crate::rules::{Assessment, Confidence, Figure, Finding, Health, Rule, Severity};
+use crate::rules::finding::{Confidence, Figure, Finding, Health, Outcome, Severity};
+use crate::rules::rule::Rule;
+use crate::rules::sentences::scans::{ScanFact, ScanRemedy, Subject};
+use crate::rules::sentences::{self, Observation, boxed};
 use crate::sql::Verb;
-use crate::wording::{count, counted, duration};
 
 /// Fewer scans than this are someone at a console, and no reason to carry an index.
 const LEAST_REPEATS: u64 = 3;
@@ -58,154 +60,165 @@ impl Suspect<'_> {
     }
 }
 
-/// The set's classes with this filter, heaviest first. Those that were seen not to scan are noted as healthy.
-pub fn suspects<'a>(
-    filter: Filter,
-    rule: &'static Rule,
-    set: &TableSet<'a>,
-    assessment: &mut Assessment,
-) -> Vec<Suspect<'a>> {
-    let lookups = &set.polling.lookups;
-    let polling_is_reported = set
-        .polling
-        .episodes
-        .iter()
-        .any(|episode| episode.cause != Cause::Undetermined || episode.costs.counts.runs().calls > 0);
-    let is_elsewhere = |statement: &Statement| {
-        statement.operation == Operation::AcquireTriggers || (statement.operation.is_polling() && polling_is_reported)
+/// The index that would serve a statement: the shipped one that Quartz relies on, or one on the column that it tests.
+fn wanted_index(statement: &Statement) -> Option<IndexSpec> {
+    let columns = match (Filter::of(statement), statement.operation) {
+        (Filter::JobData, _) => return None,
+        (Filter::JobGroup, _) => Columns::JOB_GROUP,
+        (Filter::CronExpression, _) => Columns::CRON_EXPRESSION,
+        (_, Operation::TriggersForJob | Operation::JobTriggersStateUpdate | Operation::FiredByJob) => Columns::JOB_KEY,
+        (_, Operation::FiredByTrigger) => Columns::TRIGGER_KEY,
+        (_, Operation::FiredByInstance | Operation::FiredPurge) => Columns::INSTANCE_NAME,
+        (_, Operation::ListTriggers) if statement.filtered.has(Columns::CALENDAR_NAME) => Columns::CALENDAR_NAME,
+        (_, Operation::ListTriggers | Operation::GroupStateUpdate) => Columns::TRIGGER_GROUP,
+        _ => return None,
     };
-    let mut suspects = Vec::new();
-    for &(class, statement) in set.classes.iter().filter(|(class, statement)| {
-        class.sums.calls > 0 && Filter::of(statement) == filter && !is_elsewhere(statement)
-    }) {
-        let median_us = class.sums.percentiles_us()[0].unwrap_or(0);
+    let after_sched_name = statement.pinned.has(Columns::SCHED_NAME);
+    statement.pinned.has(columns).then(|| IndexSpec { after_sched_name, ..IndexSpec::on(columns) })
+}
+
+fn schema_lacks_index(statement: &Statement, set: &TableSet) -> bool {
+    wanted_index(statement).and_then(|index| set.fit(statement.table, &index)).is_some_and(|fit| fit != Fit::Serves)
+}
+
+/// MySQL does not log how many rows a write changed, and a write to a whole group may well change all that it reads.
+fn may_need_all_rows(class: &Class, statement: &Statement) -> bool {
+    let is_keyed = [Columns::JOB_KEY, statement.table.facts().key].into_iter().any(|key| statement.pinned.has(key));
+    statement.verb == Verb::Other || (statement.verb != Verb::Select && !class.sums.shows_changes && !is_keyed)
+}
+
+/// The set's classes that these rules judge, heaviest first.
+fn candidates<'a>(set: &TableSet<'a>) -> impl Iterator<Item = Suspect<'a>> {
+    let is_reported =
+        |episode: &Episode| episode.cause != Diagnosis::Undetermined || episode.costs.counts.runs().calls > 0;
+    let (lookups, polling_is_reported) = (&set.polling.lookups, set.polling.episodes.iter().any(is_reported));
+    let is_elsewhere = move |operation: Operation| {
+        operation == Operation::AcquireTriggers || (operation.is_polling() && polling_is_reported)
+    };
+    let judged =
+        set.classes.iter().filter(move |(class, statement)| class.sums.calls > 0 && !is_elsewhere(statement.operation));
+    judged.map(move |&(class, statement)| {
+        let (filter, median_us) = (Filter::of(statement), class.sums.percentiles_us()[0].unwrap_or(0));
         // A write or a lookup by key is slow because it waits. So is any outlier that crosses a log's threshold.
         let time_tells = statement.verb == Verb::Select
             && !statement.pinned.has(statement.table.facts().key)
             && statement.table != Table::Locks
             && (filter != Filter::Other || are_representative(lookups, class.sums.calls));
         let scans = match class.sums.measured_calls {
+            0 if median_us >= CLEARLY_SLOW_US && schema_lacks_index(statement, set) => class.sums.calls,
             0 if time_tells && suggests_scan(class.sums.calls, median_us, lookups) => class.sums.calls,
+            _ if filter == Filter::Other
+                && may_need_all_rows(class, statement)
+                && !schema_lacks_index(statement, set) =>
+            {
+                0
+            }
             _ => class.sums.scan_calls,
         };
-        let suspect = Suspect { class, statement, scans };
-        let was_quick = rules_out_scan(class.sums.calls, median_us, lookups) && are_representative(lookups, 0);
-        if scans > 0 || filter == Filter::JobData {
-            suspects.push(suspect);
-        } else if class.sums.measured_calls > 0 || was_quick {
-            assessment.health.push(Health {
-                rule,
-                scope: set.scope(),
-                query_id: Some(class.query_id),
-                figures: suspect.figures(),
-                summary: String::new(),
-            });
-        }
-    }
-    suspects
-}
-
-/// One finding for all of `suspects`, with the measurements. `subject` names them, as in "filters on JOB_GROUP".
-pub fn finding(
-    rule: &'static Rule,
-    subject: &str,
-    suspects: &[Suspect],
-    set: &TableSet,
-    evidence: &Evidence,
-) -> Option<Finding> {
-    const LISTED: usize = 5;
-    const QUOTED_BYTES: usize = 200;
-    let lang = evidence.lang;
-    let worst = suspects.iter().find(|suspect| suspect.is_repeated()).or(suspects.first())?;
-    let (class, table) = (worst.class, set.shown_name(worst.statement.table));
-    let (calls, mean) = (count(class.sums.calls), duration(class.sums.time_us / class.sums.calls));
-    let summary = match class.sums.scan_rows.checked_div(class.sums.scan_calls) {
-        Some(rows) => {
-            let (scans, rows) = (count(class.sums.scan_calls), count(rows));
-            say!(
-                lang,
-                "{scans} of {calls} {subject} read {rows} rows of {table}",
-                "{calls} 次{subject}中有 {scans} 次扫描了 {table} 的 {rows} 行"
-            )
-        }
-        None => say!(
-            lang,
-            "{calls} {subject} in {table} took {mean} each",
-            "{table} 上的 {calls} 次{subject}平均耗时 {mean}"
-        ),
-    };
-    let describe = |suspect: &Suspect| {
-        let class = suspect.class;
-        let (calls, total) = (counted(class.sums.calls, "call", lang), duration(class.sums.time_us));
-        let text = &class.text[..class.text.floor_char_boundary(QUOTED_BYTES)];
-        let more = if text.len() < class.text.len() { "…" } else { "" };
-        say!(lang, "{calls}, {total} in all: {text}{more}.", "{calls} 次，合计 {total}：{text}{more}。")
-    };
-    let periods = vec![Span::sum(suspects.iter().map(|suspect| &suspect.class.sums.span))];
-    let unlisted = suspects.len().checked_sub(LISTED).filter(|&more| more > 0);
-    let unlisted =
-        unlisted.map(|more| say!(lang, "{more} more are in queries.csv.", "另有 {more} 类语句见 queries.csv。"));
-    Some(Finding {
-        severity: if worst.is_repeated() { Severity::Warning } else { Severity::Info },
-        confidence: if class.sums.scan_calls > 0 { Confidence::Confirmed } else { Confidence::Likely },
-        table: Some(worst.statement.table),
-        query_id: Some(class.query_id),
-        calls: Some(suspects.iter().map(|suspect| suspect.class.sums.calls).sum()),
-        time_us: Some(suspects.iter().map(|suspect| suspect.class.sums.time_us).fold(0, u64::saturating_add)),
-        figures: worst.figures(),
-        evidence: suspects
-            .iter()
-            .take(LISTED)
-            .map(describe)
-            .chain(unlisted)
-            .chain(advice::when(&periods, &evidence.settings.wording))
-            .collect(),
-        periods,
-        reason: rule.hurts.get(lang).to_owned(),
-        remedy: rule.remedy.get(lang).to_owned(),
-        check_sql: probes::indexes(set, worst.statement.table),
-        ..Finding::new(rule, set.scope(), summary)
+        Suspect { class, statement, scans }
     })
 }
 
-/// As `finding`, with an index on `columns` for each repeated suspect that tests them for equality.
-pub fn indexable(
+/// The indexes that these rules offer, so that the audit need not offer them again.
+pub fn offered_indexes(set: &TableSet) -> Vec<(Table, Columns)> {
+    let repeated = candidates(set).filter(Suspect::is_repeated);
+    repeated.filter_map(|suspect| Some((suspect.statement.table, wanted_index(suspect.statement)?.equal))).collect()
+}
+
+fn health(rule: &'static Rule, suspect: &Suspect, set: &TableSet) -> Option<Health> {
+    let (class, lookups) = (suspect.class, &set.polling.lookups);
+    let is_cheap = match class.sums.measured_calls {
+        0 => {
+            rules_out_scan(class.sums.calls, class.sums.percentiles_us()[0]?, lookups) && are_representative(lookups, 0)
+        }
+        _ => class.sums.scan_calls == 0,
+    };
+    (is_cheap && !doubts::was_slow(class) && !doubts::has_failed(class, suspect.statement))
+        .then(|| Health { query_id: Some(class.query_id), ..Health::new(rule, set.scope(), suspect.figures()) })
+}
+
+/// A finding for each set in which statements with this filter scan. `adjust` adds what is particular to the rule.
+pub fn check(
     rule: &'static Rule,
-    subject: &str,
-    suspects: &[Suspect],
-    columns: impl Fn(&Statement) -> Option<Columns>,
-    set: &TableSet,
+    filter: Filter,
     evidence: &Evidence,
-) -> Option<Finding> {
-    let mut finding = finding(rule, subject, suspects, set, evidence)?;
-    let (lang, mut offered, mut remedy) = (evidence.lang, Vec::new(), Vec::new());
+    adjust: impl Fn(Finding, &[Suspect], &TableSet) -> Finding,
+) -> Outcome {
+    let mut outcome = Outcome::default();
+    for set in &evidence.sets {
+        let own = candidates(set).filter(|suspect| Filter::of(suspect.statement) == filter);
+        let (suspects, others): (Vec<_>, Vec<_>) =
+            own.partition(|suspect| suspect.scans > 0 || filter == Filter::JobData);
+        outcome.findings.extend(finding(rule, filter, &suspects, set).map(|finding| adjust(finding, &suspects, set)));
+        outcome.health.extend(others.iter().filter_map(|suspect| health(rule, suspect, set)));
+    }
+    outcome
+}
+
+fn finding(rule: &'static Rule, filter: Filter, suspects: &[Suspect], set: &TableSet) -> Option<Finding> {
+    const LISTED: usize = 5;
+    let worst = suspects.iter().find(|suspect| suspect.is_repeated()).or(suspects.first())?;
+    let (sums, table) = (&worst.class.sums, set.shown_name(worst.statement.table));
+    let subject = match filter {
+        Filter::JobData => Subject::JobData,
+        Filter::JobGroup => Subject::JobGroup,
+        Filter::CronExpression => Subject::CronExpression,
+        Filter::Other => Subject::Other,
+    };
+    let summary = match sums.scan_rows.checked_div(sums.scan_calls) {
+        Some(rows) => ScanFact::Rows { subject, scans: sums.scan_calls, calls: sums.calls, rows, table },
+        None => ScanFact::Time { subject, calls: sums.calls, mean: (sums.time_us / sums.calls).into(), table },
+    };
+    let describe = |Suspect { class, .. }: &Suspect| {
+        let (calls, total) = (class.sums.calls, class.sums.time_us.into());
+        Observation::in_log(ScanFact::Class { calls, total, text: sentences::Statement::of(class) }, class.sums.span)
+    };
+    let span = Span::sum(suspects.iter().map(|suspect| &suspect.class.sums.span));
+    let unlisted = suspects.len().checked_sub(LISTED).filter(|&more| more > 0);
+    let unlisted = unlisted.map(|more| Observation::in_log(ScanFact::More { more: more as u64 }, span));
+    let mut finding = Finding {
+        severity: if worst.is_repeated() { Severity::Warning } else { Severity::Info },
+        confidence: if sums.scan_calls > 0 { Confidence::Confirmed } else { Confidence::Likely },
+        table: Some(worst.statement.table),
+        query_id: Some(worst.class.query_id),
+        calls: Some(suspects.iter().map(|suspect| suspect.class.sums.calls).sum()),
+        time_us: Some(suspects.iter().map(|suspect| suspect.class.sums.time_us).fold(0, u64::saturating_add)),
+        figures: worst.figures(),
+        evidence: suspects.iter().take(LISTED).map(describe).chain(unlisted).chain(advice::when(&[span])).collect(),
+        periods: vec![span],
+        check_sql: probes::indexes(set, worst.statement.table),
+        ..Finding::new(rule, None, set.scope(), Observation::in_log(summary, sums.span))
+    };
+    offer_indexes(&mut finding, suspects, set);
+    Some(finding)
+}
+
+fn offer_indexes(finding: &mut Finding, suspects: &[Suspect], set: &TableSet) {
+    let (mut offered, mut remedy) = (Vec::new(), Vec::new());
     // An index that does not lead with SCHED_NAME serves statements with and without it, so those come first.
     let mut repeated: Vec<_> = suspects.iter().filter(|suspect| suspect.is_repeated()).collect();
     repeated.sort_by_key(|suspect| suspect.statement.pinned.has(Columns::SCHED_NAME));
-    for Suspect { statement, .. } in repeated {
-        let Some(wanted) = columns(statement)
-            .filter(|&wanted| statement.pinned.has(wanted) && !offered.contains(&(statement.table, wanted)))
-        else {
+    for &&Suspect { statement, .. } in &repeated {
+        let table = statement.table;
+        let Some(index) = wanted_index(statement).filter(|index| !offered.contains(&(table, index.equal))) else {
             continue;
         };
-        offered.push((statement.table, wanted));
-        let index = IndexSpec { after_sched_name: statement.pinned.has(Columns::SCHED_NAME), ..IndexSpec::on(wanted) };
-        let list = index.column_list();
-        remedy.push(match set.fit(statement.table, &index) {
-            Some(Fit::Serves) => say!(
-                lang,
-                "The schema has an index on ({list}), so the value matches many rows or the statistics are stale. Run ANALYZE on the table.",
-                "表结构中已有 ({list}) 索引，说明该值匹配的行很多，或统计信息已过期。请对该表执行 ANALYZE。"
-            ),
-            _ => advice::add_index(set, statement.table, &list, lang),
+        offered.push((table, index.equal));
+        let (columns, fit) = (index.column_list(), set.fit(table, &index));
+        if fit.is_some_and(|fit| fit != Fit::Serves) {
+            let lack = ScanFact::NoIndex { table: set.shown_name(table), columns: columns.clone() };
+            finding.evidence.push(Observation::in_schema(lack));
+        }
+        remedy.push(match fit {
+            Some(Fit::Serves) => boxed(ScanRemedy::Analyze { list: columns }),
+            _ => advice::add_index(set, table, columns),
         });
-        finding.fixes.extend(ddl::add_index(set, statement.table, &index));
+        finding.fixes.extend(ddl::add_index(set, table, &index));
     }
     if !finding.fixes.is_empty() {
-        finding.expected = say!(lang, "Each call reads only the rows that match.", "每次查询只读取匹配的行。");
+        finding.expected = Some(Text("Each call reads only the rows that match.", "每次查询只读取匹配的行。"));
     }
     if !remedy.is_empty() {
-        finding.remedy = lang.sentences(&remedy);
+        finding.remedy = remedy;
     }
-    Some(finding)
 }

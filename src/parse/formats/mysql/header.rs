@@ -151,12 +151,13 @@ fn pairs<'a>(line: &'a [u8], event: &mut Event<'a>) {
             b"Lock_time" | b"LockKeys_time" => event.lock_us = leading(decimal::<6>, value),
             b"Rows_sent" | b"Result_rows" => event.rows_sent = number(),
             b"Rows_examined" | b"Process_keys" => event.rows_examined = number(),
+            b"QC_hit" => event.is_mariadb = true,
             b"Rows_affected" => event.rows_changed = number(),
             b"Log_slow_rate_limit" => event.is_sampled = number() > Some(1),
             b"Schema" | b"DB" => event.database = Some(schema_name(value)),
             // TiDB's `use` lines belong to one session, so they must not carry over.
             b"Txn_start_ts" => event.database = event.database.or(Some(b"")),
-            b"Errno" | b"Last_errno" => (event.shows_errors, event.failure) = (true, number().and_then(lock_failure)),
+            b"Errno" | b"Last_errno" => (event.shows_errors, event.failure) = (true, number().and_then(failure)),
             _ => {}
         }
     }
@@ -168,16 +169,21 @@ fn schema_name(value: &[u8]) -> &[u8] {
     value[..end.unwrap_or(value.len())].trim_ascii()
 }
 
-fn lock_failure(errno: u64) -> Option<Failure> {
+fn failure(errno: u64) -> Option<Failure> {
     const ER_CHECKREAD: u64 = 1020;
     const ER_LOCK_WAIT_TIMEOUT: u64 = 1205;
     const ER_LOCK_DEADLOCK: u64 = 1213;
+    const ER_QUERY_INTERRUPTED: u64 = 1317;
+    const MARIADB_ER_STATEMENT_TIMEOUT: u64 = 1969;
+    const ER_QUERY_TIMEOUT: u64 = 3024;
     const ER_LOCK_NOWAIT: u64 = 3572;
     match errno {
         ER_LOCK_WAIT_TIMEOUT | ER_LOCK_NOWAIT => Some(Failure::LockTimeout),
         ER_LOCK_DEADLOCK => Some(Failure::Deadlock),
         ER_CHECKREAD => Some(Failure::Serialization),
-        _ => None,
+        ER_QUERY_INTERRUPTED | ER_QUERY_TIMEOUT | MARIADB_ER_STATEMENT_TIMEOUT => Some(Failure::StatementTimeout),
+        0 => None,
+        _ => Some(Failure::Other),
     }
 }
 

@@ -1,15 +1,13 @@
 //! Telling a scan from its time alone, where the log has no row counts.
 
-use crate::digest::Timings;
+use crate::digest::{CLEARLY_SLOW_US, LEAST_SCAN_US, LOOKUP_MULTIPLE, Timings};
 
 /// Timing is noisy, so it takes several executions to show anything.
 pub const LEAST_TIMED_CALLS: u64 = 5;
-/// A scan of the smallest table that matters takes about this long.
-const LEAST_SCAN_US: u64 = 1000;
-/// An indexed search takes about as long as a key lookup, and a scan hundreds of times as long.
-const LOOKUP_MULTIPLE: u64 = 30;
-/// With no lookups to go by, no indexed search takes this long as a rule.
-const SCAN_US_WITHOUT_LOOKUPS: u64 = 5000;
+/// Fewer scans than this, among polls that do not scan, are a passing choice of the planner.
+pub const LEAST_SCANS: u64 = 3;
+/// No indexed statement takes this long as a rule. At this cost for a poll, a node fires at most ten batches a second.
+pub const CRAWLING_US: u64 = 100_000;
 /// A scan of a thousand triggers takes about this long, so nothing quicker has read many rows.
 const QUICKEST_SCAN_US: u64 = 200;
 /// An indexed search that sorts a few rows stays within this many key lookups.
@@ -24,7 +22,7 @@ pub fn suggests_scan(calls: u64, typical_us: u64, lookups: &Timings) -> bool {
     let least_us = if are_representative(lookups, calls) {
         LEAST_SCAN_US.max(lookups.typical_us().saturating_mul(LOOKUP_MULTIPLE))
     } else {
-        SCAN_US_WITHOUT_LOOKUPS
+        CLEARLY_SLOW_US
     };
     calls >= LEAST_TIMED_CALLS && typical_us >= least_us
 }

@@ -1,43 +1,19 @@
-//! Everything that rules may look at, arranged by set of Quartz tables.
+//! One set of Quartz tables, with all that the logs and the schema show of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::finding::Scope;
-use super::shared::episodes::{self, Polling};
-use super::shared::waiting::{self, Waiting};
-use crate::digest::{Class, Digest, Merge, SetId, Timings, Totals};
+use super::episodes::{self, Polling};
+use super::timing::LEAST_TIMED_CALLS;
+use super::waiting::{self, Locks};
+use crate::digest::{Class, ClassId, Digest, LEAST_SCAN_US, Merge, SetId, Timings};
 use crate::engine::Engine;
-use crate::lang::Lang;
 use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table};
-use crate::sql::TableName;
-use crate::sql::schema::{self, Schema};
-use crate::wording::Wording;
-
-#[derive(Default)]
-pub struct Settings {
-    pub wording: Wording,
-    pub scan_rows: u64,
-    pub pool_size: Option<u64>,
-    pub schema: Schema,
-}
-
-/// What one log shows of its server's settings.
-pub struct LogFacts<'a> {
-    pub engine: Engine,
-    pub server_version: &'a str,
-    pub totals: &'a Totals,
-}
-
-pub struct Evidence<'a> {
-    pub(super) digest: &'a Digest,
-    pub(super) logs: Vec<LogFacts<'a>>,
-    pub(super) settings: &'a Settings,
-    pub(super) lang: Lang,
-    pub(super) sets: Vec<TableSet<'a>>,
-}
+use crate::rules::finding::Scope;
+use crate::sql::{TableName, schema};
 
 /// The Quartz tables of one engine, database and prefix.
 pub struct TableSet<'a> {
+    server: &'a str,
     pub engine: Engine,
     pub database: String,
     pub prefix: String,
@@ -48,29 +24,27 @@ pub struct TableSet<'a> {
     pub classes: Vec<(&'a Class, &'a Statement)>,
     pub dumped: BTreeMap<Table, &'a schema::Table>,
     pub polling: Polling,
-    pub waiting: Vec<Waiting>,
+    pub locks: Locks,
+    pub deadlocks: Timings,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn new(digest: &'a Digest, logs: Vec<LogFacts<'a>>, settings: &'a Settings) -> Self {
-        let mut sets = logged_sets(digest);
-        add_dumped_tables(&mut sets, &settings.schema);
-        let mut evidence = Self { digest, logs, settings, lang: settings.wording.lang, sets: Vec::new() };
-        for set in &mut sets {
-            (set.polling, set.waiting) = rayon::join(|| episodes::of(set, &evidence), || waiting::of(set, digest));
-        }
-        evidence.sets = sets;
-        evidence
+/// `end_us` is the time of the server's last statement.
+pub fn all<'a>(
+    server: &'a str,
+    digest: &'a Digest,
+    dumped: &[&'a schema::Table],
+    end_us: Option<i64>,
+) -> Vec<TableSet<'a>> {
+    let mut sets = logged_sets(digest);
+    add_dumped_tables(&mut sets, dumped);
+    for set in &mut sets {
+        set.server = server;
+        let fit = |client| set.fit(Table::Triggers, &set.poll_index(client));
+        set.polling = episodes::of(&set.ids, &set.classes, &digest.polls, fit);
+        set.locks = waiting::of(&set.ids, digest, end_us);
+        set.deadlocks = Timings::sum(set.ids.iter().filter_map(|id| digest.deadlocks.get(id)));
     }
-
-    pub(super) fn logs_of(&self, engine: Engine) -> impl Iterator<Item = &LogFacts<'a>> {
-        self.logs.iter().filter(move |log| log.engine == engine)
-    }
-
-    /// The shortest statement in any of the engine's logs. Their threshold is no higher.
-    pub(super) fn shortest_us(&self, engine: Engine) -> Option<u64> {
-        self.logs_of(engine).filter_map(|log| log.totals.shortest_us).min()
-    }
+    sets
 }
 
 fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
@@ -79,7 +53,7 @@ fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
         .into_iter()
         .filter_map(|class| Some((class, class.statement()?, class.set()?)))
         .collect();
-    let mut databases = BTreeMap::<(Engine, String), std::collections::BTreeSet<&str>>::new();
+    let mut databases = BTreeMap::<(Engine, String), BTreeSet<&str>>::new();
     for (class, statement, _) in classes.iter().filter(|(class, ..)| !class.database.is_empty()) {
         databases.entry((class.engine, statement.prefix())).or_default().insert(&class.database);
     }
@@ -104,11 +78,11 @@ fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
     sets.into_values().collect()
 }
 
-fn add_dumped_tables<'a>(sets: &mut Vec<TableSet<'a>>, schema: &'a Schema) {
+fn add_dumped_tables<'a>(sets: &mut Vec<TableSet<'a>>, schema: &[&'a schema::Table]) {
     let is_triggers = |table: &&schema::Table| {
         Columns::named(&table.columns).has(Columns::TRIGGER_STATE.and(Columns::NEXT_FIRE_TIME))
     };
-    let mut unclaimed: Vec<&schema::Table> = schema.tables.iter().filter(is_triggers).collect();
+    let mut unclaimed: Vec<&schema::Table> = schema.iter().copied().filter(is_triggers).collect();
     for set in sets.iter_mut() {
         set.find_in(schema);
         unclaimed
@@ -125,7 +99,7 @@ fn add_dumped_tables<'a>(sets: &mut Vec<TableSet<'a>>, schema: &'a Schema) {
 
 impl<'a> TableSet<'a> {
     fn new(engine: Engine, database: &str, prefix: String) -> Self {
-        let (ids, classes, dumped, polling, waiting) = Default::default();
+        let (ids, classes, dumped, polling, locks, deadlocks) = Default::default();
         Self {
             engine,
             database: database.to_owned(),
@@ -135,11 +109,13 @@ impl<'a> TableSet<'a> {
             classes,
             dumped,
             polling,
-            waiting,
+            locks,
+            deadlocks,
+            server: "",
         }
     }
 
-    fn find_in(&mut self, schema: &'a Schema) {
+    fn find_in(&mut self, schema: &[&'a schema::Table]) {
         let (qualifier, prefix) = self
             .prefix
             .rsplit_once('.')
@@ -157,7 +133,7 @@ impl<'a> TableSet<'a> {
                     && own.schema.zip(qualifier).is_none_or(|(own, wanted)| own == wanted)
             };
             // With two candidates the log does not tell which one it ran on.
-            if let [only] = schema.tables.iter().filter(is_it).collect::<Vec<_>>()[..] {
+            if let [only] = schema.iter().copied().filter(is_it).collect::<Vec<_>>()[..] {
                 self.dumped.insert(table, only);
             }
         }
@@ -166,6 +142,7 @@ impl<'a> TableSet<'a> {
     pub fn scope(&self) -> Scope {
         let (database, prefix) = (self.database.clone(), self.prefix.clone());
         Scope {
+            server: self.server.to_owned(),
             engine: Some(self.engine),
             database,
             prefix,
@@ -211,15 +188,18 @@ impl<'a> TableSet<'a> {
         self.dumped.get(&table).map(|dumped| index.best_of(&dumped.indexes).0)
     }
 
-    /// This set's part of a map that is kept by set, largest time first.
-    pub fn part_of<K: Copy + Ord>(&self, map: &BTreeMap<(SetId, K), Timings>, least: K) -> Vec<(K, Timings)> {
-        let mut own = BTreeMap::<K, Timings>::new();
-        for &id in &self.ids {
-            let entries = map.range((id, least)..).take_while(|((set, _), _)| *set == id);
-            entries.for_each(|((_, key), group)| own.entry(*key).or_default().merge(group));
-        }
-        let mut own: Vec<_> = own.into_iter().collect();
-        own.sort_by_key(|(_, group)| std::cmp::Reverse((group.time_us, group.calls)));
+    /// With no threshold, most of Quartz's statements take under a millisecond. One or two prove nothing, as a session
+    /// can have a threshold of its own.
+    pub fn may_have_threshold(&self) -> bool {
+        let quick_calls = self.classes.iter().map(|(class, _)| class.sums.calls_taking(..LEAST_SCAN_US));
+        quick_calls.sum::<u64>() < LEAST_TIMED_CALLS
+    }
+
+    /// This set's part of a map that is kept by set and class, largest first.
+    pub fn by_class(&self, map: &BTreeMap<(SetId, ClassId), Timings>) -> Vec<(ClassId, Timings)> {
+        let entries = self.ids.iter().flat_map(|&id| map.range((id, ClassId::MIN)..=(id, ClassId::MAX)));
+        let mut own: Vec<_> = entries.map(|((_, class), timings)| (*class, *timings)).collect();
+        own.sort_by_key(|(_, timings)| std::cmp::Reverse((timings.time_us, timings.calls)));
         own
     }
 }

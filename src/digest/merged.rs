@@ -1,0 +1,99 @@
+//! All that is known of one server, or of a part of its logs, and how two parts are joined.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::admission::Admission;
+use super::class::{Class, ClassId, SetId, class_id};
+use super::lock_history::LockHistory;
+use super::measures::{Merge, Timings, merge_maps};
+use super::names::{NameId, Names};
+use super::poll_history::PollHistory;
+use super::pool::Pools;
+use super::timeline::{Load, Timeline};
+use crate::engine::Engine;
+use crate::sql;
+
+pub(super) type Classes = HashMap<ClassId, Box<Class>>;
+
+#[derive(Default)]
+pub struct Digest {
+    pub(super) classes: Classes,
+    pub(super) admission: Admission,
+    pub(super) names: Names,
+    pub load: Timeline<(), Load>,
+    pub polls: PollHistory,
+    pub locks: LockHistory,
+    pub pools: Pools,
+    /// Waits of Quartz's statements for rows outside the LOCKS table.
+    pub row_waits: BTreeMap<(SetId, ClassId), Timings>,
+    /// Deadlocks that a Quartz statement took part in, whichever side was rolled back.
+    pub deadlocks: BTreeMap<SetId, Timings>,
+    /// The statements in those deadlocks.
+    pub deadlock_parties: BTreeMap<(SetId, ClassId), Timings>,
+    pub refused_connections: Timings,
+}
+
+impl Digest {
+    pub fn name(&self, id: NameId) -> &str {
+        self.names.get(id)
+    }
+
+    /// `None` for a class that was past the limit on classes.
+    pub fn class(&self, id: ClassId) -> Option<&Class> {
+        self.classes.get(&id).map(Box::as_ref)
+    }
+
+    pub fn class_with_text(&self, engine: Engine, database: &str, normalised: &str) -> Option<&Class> {
+        self.class(class_id(engine, database.as_bytes(), sql::query_id(normalised)))
+    }
+
+    /// By total time.
+    pub fn classes(&self, is_wanted: impl Fn(&Class) -> bool) -> Vec<&Class> {
+        let mut classes: Vec<_> = self.classes.values().map(Box::as_ref).filter(|class| is_wanted(class)).collect();
+        classes.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
+        classes
+    }
+
+    /// Adds another file's digest. Past the limit on classes, its lightest new ones join the `(other)` row.
+    pub fn add_file(&mut self, mut file: Self) {
+        if self.classes.is_empty() {
+            self.classes = std::mem::take(&mut file.classes);
+        } else if self.admission.is_unused() {
+            self.classes.values().for_each(|class| _ = self.admission.admits(class.slot_request()));
+        }
+        let mut classes: Vec<_> = std::mem::take(&mut file.classes).into_values().collect();
+        classes.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
+        for class in classes {
+            if self.admission.admits(class.slot_request()) {
+                add_class(&mut self.classes, class);
+            } else {
+                let other = self.classes.entry(Class::other_id(class.engine));
+                other.or_insert_with(|| Class::other(class.engine)).sums.merge(class.sums);
+            }
+        }
+        self.merge(file);
+    }
+
+    /// Adds another part of the same file.
+    pub fn merge(&mut self, other: Self) {
+        other.classes.into_values().for_each(|class| add_class(&mut self.classes, class));
+        self.names.merge(other.names);
+        self.load.merge(other.load);
+        self.polls.merge(other.polls);
+        self.locks.merge(other.locks);
+        self.pools.merge(other.pools);
+        merge_maps(&mut self.row_waits, &other.row_waits);
+        merge_maps(&mut self.deadlocks, &other.deadlocks);
+        merge_maps(&mut self.deadlock_parties, &other.deadlock_parties);
+        self.refused_connections.merge(&other.refused_connections);
+    }
+}
+
+pub(super) fn add_class(classes: &mut Classes, class: Box<Class>) {
+    match classes.get_mut(&class.id) {
+        Some(own) => own.merge(*class),
+        None => drop(classes.insert(class.id, class)),
+    }
+}

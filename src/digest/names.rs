@@ -1,0 +1,59 @@
+//! The names of databases, users, clients, schedulers and locks. Sums refer to them by their hashes.
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Bounds the memory for a log with endless names. Any further name reads as empty.
+const MAX_NAMES: usize = 100_000;
+/// Enough places that the hosts of a large site seldom share one.
+const RECENT_NAMES: usize = 1024;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameId(u64);
+
+impl NameId {
+    /// The empty name.
+    pub const NONE: Self = Self(0);
+
+    #[inline(always)]
+    pub fn of(name: &[u8]) -> Self {
+        if name.is_empty() { Self::NONE } else { Self(xxh3_64(name)) }
+    }
+}
+
+#[derive(Default)]
+pub struct Names(HashMap<NameId, String>);
+
+impl Names {
+    pub fn get(&self, id: NameId) -> &str {
+        self.0.get(&id).map_or("", String::as_str)
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
+/// One worker's names, with a shortcut for those that it has met lately.
+pub struct NameRecorder {
+    pub names: Names,
+    recent: Box<[NameId; RECENT_NAMES]>,
+}
+
+impl Default for NameRecorder {
+    fn default() -> Self {
+        Self { names: Names::default(), recent: Box::new([NameId::NONE; RECENT_NAMES]) }
+    }
+}
+
+impl NameRecorder {
+    #[inline(always)]
+    pub fn id(&mut self, name: &[u8]) -> NameId {
+        let id = NameId::of(name);
+        if std::mem::replace(&mut self.recent[id.0 as usize % RECENT_NAMES], id) != id && self.names.0.len() < MAX_NAMES
+        {
+            self.names.0.entry(id).or_insert_with(|| String::from_utf8_lossy(name).into_owned());
+        }
+        id
+    }
+}

@@ -1,0 +1,28 @@
+//! Hands each server's evidence to the rules, and no other server's.
+
+use rayon::prelude::*;
+
+use super::{Analysis, Naming, Server};
+use crate::rules::{self, Assessment, Evidence, LogFacts};
+
+impl Analysis {
+    /// In the order of `servers`.
+    pub fn assess(&self, naming: &Naming, settings: &rules::Settings) -> Vec<Assessment> {
+        let assess = |server: &Server| {
+            let facts = server.parts.iter().filter_map(|part| {
+                let log = self.log_at(part.log)?;
+                Some(LogFacts { server_version: &log.server_version, totals: &part.totals, is_lost: log.lost_input() })
+            });
+            let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.tables).collect();
+            rules::assess(&Evidence::new(
+                &server.name,
+                server.engine,
+                &server.digest,
+                facts.collect(),
+                dumped,
+                settings,
+            ))
+        };
+        self.servers.par_iter().map(assess).collect()
+    }
+}

@@ -1,0 +1,111 @@
+//! The rules' findings in words.
+
+use super::model::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text};
+use super::text::{name, shown};
+use crate::digest::{Merge, Span};
+use crate::lang::{Lang, say};
+use crate::quartz::Table;
+use crate::rules::{self, Assessment, Figure, Health, Observation, Scope, Sentence};
+use crate::wording::Wording;
+
+/// A sentence may quote log text, which can be of any length.
+const MAX_SENTENCE_BYTES: usize = 1500;
+
+pub fn sentence(sentence: &dyn Sentence, wording: &Wording) -> String {
+    shown(&sentence.text(wording), MAX_SENTENCE_BYTES)
+}
+
+pub fn measures(figures: &[Figure]) -> Vec<Measure> {
+    figures.iter().map(|figure| Measure { name: figure.measure.to_owned(), value: figure.value }).collect()
+}
+
+/// Of all servers, worst first.
+pub fn all(assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
+    let mut found: Vec<&rules::Finding> = assessments.iter().flat_map(|assessment| &assessment.findings).collect();
+    found.sort_by_cached_key(|finding| rules::rank(finding));
+    found.into_iter().map(|found| finding(found, wording)).collect()
+}
+
+pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
+    let row = |health: &Health| {
+        Some(Healthy {
+            summary: sentence(&*health.summary.as_ref()?.fact, wording),
+            server: name(&health.scope.server),
+            rule: health.rule.id,
+            place: place(&health.scope, None, wording.lang),
+        })
+    };
+    assessments.iter().flat_map(|assessment| &assessment.health).filter_map(row).collect()
+}
+
+fn place(scope: &Scope, table: Option<Table>, lang: Lang) -> String {
+    let server = (!scope.server.is_empty()).then(|| name(&scope.server));
+    let database = (!scope.database.is_empty())
+        .then(|| say!(lang, "database {name}", "数据库 {name}", name = name(&scope.database)));
+    let tables = match table {
+        Some(table) => Some(format!("{}{}", name(&scope.prefix).to_uppercase(), table.name())),
+        None => (!scope.prefix.is_empty()).then(|| format!("{}*", name(&scope.prefix).to_uppercase())),
+    };
+    let parts = [server, scope.engine.map(|engine| engine.name().to_owned()), database, tables];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(lang.pick(", ", "，"))
+}
+
+/// Names from the log get the same limit and the same escapes in a figure as in a sentence.
+fn shorten_texts(value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::String(text) => *text = shown(text, MAX_SENTENCE_BYTES),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(shorten_texts),
+        serde_json::Value::Object(fields) => fields.values_mut().for_each(shorten_texts),
+        _ => {}
+    }
+}
+
+fn observation(observation: &Observation, wording: &Wording) -> ObservationRow {
+    let mut fact = observation.fact.data();
+    shorten_texts(&mut fact);
+    let [first_seen, last_seen] =
+        [observation.span.first(), observation.span.last()].map(|at| at.map(|us| wording.iso(us)));
+    ObservationRow { source: observation.source, first_seen, last_seen, fact }
+}
+
+fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
+    let (lang, span) = (wording.lang, Span::sum(&found.periods));
+    let remedy: Vec<String> = found.remedy.iter().map(|step| sentence(&**step, wording)).collect();
+    Finding {
+        server: name(&found.scope.server),
+        severity: found.severity,
+        rule: found.rule.id,
+        cause: found.cause_id(),
+        confidence: found.confidence,
+        engine: found.scope.engine,
+        database: name(&found.scope.database),
+        is_only_database: found.scope.is_only_database,
+        schedulers: found.scope.schedulers.iter().map(|scheduler| name(scheduler)).collect(),
+        table_prefix: name(&found.scope.prefix),
+        table: found.table.map_or("", Table::name),
+        query_id: found.query_id.map(query_id_text).unwrap_or_default(),
+        calls: found.calls,
+        total_time_us: found.time_us,
+        first_seen: span.first().map(|us| wording.iso(us)),
+        last_seen: span.last().map(|us| wording.iso(us)),
+        periods_us: found.periods.iter().filter_map(|period| period.bounds()).collect(),
+        measures: measures(&found.figures),
+        title: found.rule.title.get(lang),
+        impact: found.rule.hurts.get(lang),
+        place: place(&found.scope, found.table, lang),
+        summary: sentence(&*found.summary.fact, wording),
+        evidence: found.evidence.iter().map(|seen| sentence(&*seen.fact, wording)).collect(),
+        observations: [&found.summary]
+            .into_iter()
+            .chain(&found.evidence)
+            .map(|seen| observation(seen, wording))
+            .collect(),
+        reason: found.reason.get(lang).to_owned(),
+        remedy: lang.sentences(&remedy),
+        expected: found.expected.map_or("", |expected| expected.get(lang)).to_owned(),
+        check_sql: found.check_sql.clone(),
+        fixes: found.fixes.iter().map(|fix| Fix { sql: fix.sql.clone(), undo_sql: fix.undo_sql.clone() }).collect(),
+        muted: found.muted.as_ref().map(|reason| shown(reason, MAX_SENTENCE_BYTES)),
+        change: None,
+    }
+}

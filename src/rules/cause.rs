@@ -1,0 +1,163 @@
+//! Why a rule fired. The ids are in reports, baselines and mutes, so they never change.
+
+use crate::lang::Text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    MissingIndex,
+    NumericCast,
+    ScanOrBacklog,
+    Due,
+    Misfired,
+    LongTransaction,
+    SlowHolder,
+    Saturation,
+    UnknownHolder,
+    OtherRows,
+    Deadlock,
+    LockTimeout,
+    Serialization,
+    Cancelled,
+    Error,
+    IndexAbsent,
+    WrongOrder,
+    Unusable,
+    NoQuartzStatements,
+    FewPolls,
+    NoPlans,
+    LockWaitsUnlogged,
+    Sampled,
+    SlowStatements,
+    LimitReached,
+}
+
+impl Cause {
+    /// Unique within a rule.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::MissingIndex => "missing-index",
+            Self::NumericCast => "numeric-cast",
+            Self::ScanOrBacklog => "undetermined",
+            Self::Due => "due",
+            Self::Misfired => "misfired",
+            Self::LongTransaction => "long-transaction",
+            Self::SlowHolder => "slow-holder",
+            Self::Saturation => "saturation",
+            Self::UnknownHolder => "undetermined",
+            Self::OtherRows => "other-rows",
+            Self::Deadlock => "deadlock",
+            Self::LockTimeout => "timeout",
+            Self::Serialization => "serialization",
+            Self::Cancelled => "cancelled",
+            Self::Error => "error",
+            Self::IndexAbsent => "missing",
+            Self::WrongOrder => "wrong-order",
+            Self::Unusable => "unusable",
+            Self::NoQuartzStatements => "no-quartz-statements",
+            Self::FewPolls => "few-polls",
+            Self::NoPlans => "no-plans",
+            Self::LockWaitsUnlogged => "lock-waits-unlogged",
+            Self::Sampled => "sampled",
+            Self::SlowStatements => "slow-statements",
+            Self::LimitReached => "limit-reached",
+        }
+    }
+
+    pub fn text(self) -> Text {
+        match self {
+            Self::MissingIndex => Text(
+                "No index has TRIGGER_STATE and then NEXT_FIRE_TIME.",
+                "缺少先 TRIGGER_STATE 后 NEXT_FIRE_TIME 的复合索引。",
+            ),
+            Self::NumericCast => Text(
+                "Java Quartz binds fire times as numeric, so PostgreSQL casts NEXT_FIRE_TIME in every row, and no shipped index can serve the poll.",
+                "Java 版 Quartz 以 numeric 类型绑定触发时间，PostgreSQL 只能逐行转换 NEXT_FIRE_TIME，自带的索引全都用不上。",
+            ),
+            Self::ScanOrBacklog => Text(
+                "This log cannot tell a missing index from a backlog of due triggers. Both make the poll read the whole table.",
+                "仅凭这份日志无法区分是缺少索引，还是到期触发器积压：两者都会让轮询扫描全表。",
+            ),
+            Self::Due => Text(
+                "Many triggers are due at once, and the scheduler fires them more slowly than they come due.",
+                "大量触发器同时到期，调度器来不及触发。",
+            ),
+            Self::Misfired => Text(
+                "Many triggers have missed their time, usually after an outage. Quartz works them off 20 at a time while it holds the lock.",
+                "大量触发器错过了触发时间（多见于停机之后）。Quartz 持锁处理它们，每轮只处理 20 个。",
+            ),
+            Self::LongTransaction => Text(
+                "A transaction held the lock while it ran nothing of Quartz's. Usually the application called the scheduler inside a transaction of its own, and went on with other work.",
+                "某个事务持有锁却没有执行 Quartz 的语句。通常是应用在自己的事务里调用了调度器，之后又继续做别的事。",
+            ),
+            Self::SlowHolder => {
+                Text("A slow statement ran while Quartz held the lock.", "Quartz 持锁期间执行了慢语句。")
+            }
+            Self::Saturation => Text(
+                "No session holds the lock for long, but so many ask for it that they queue. This is lock contention.",
+                "每次持锁时间都不长，但加锁请求太多，锁已饱和。",
+            ),
+            Self::UnknownHolder => {
+                Text("This log does not show what the holder did.", "这份日志看不出持锁者当时在做什么。")
+            }
+            Self::OtherRows => Text(
+                "Another transaction held rows of a Quartz table other than LOCKS. Usually the application, or a session that someone left open, has changed those rows and not committed.",
+                "另一个事务锁住了 LOCKS 以外的 Quartz 表中的行。通常是应用或某个未关闭的会话修改了这些行，却没有提交。",
+            ),
+            Self::Deadlock => {
+                Text("Two transactions each held a row that the other needed.", "两个事务各自持有对方需要的行。")
+            }
+            Self::LockTimeout => Text(
+                "Another transaction held a lock for longer than the timeout allows.",
+                "另一个事务持锁的时间超过了超时设置。",
+            ),
+            Self::Serialization => Text(
+                "Quartz's connections run at an isolation level above READ COMMITTED.",
+                "Quartz 的连接使用了高于 READ COMMITTED 的隔离级别。",
+            ),
+            Self::Cancelled => Text(
+                "A time limit on the server or in the client cancelled the statement, because it was slow or was blocked.",
+                "语句因执行过慢或被阻塞，被服务器或客户端的超时设置取消。",
+            ),
+            Self::Error => Text(
+                "The server rejected the statement, for example for a missing privilege, a read-only server or a duplicate key.",
+                "服务器拒绝了该语句，例如权限不足、实例只读或主键重复。",
+            ),
+            Self::IndexAbsent => Text("No index has these columns.", "没有包含这些列的索引。"),
+            Self::WrongOrder => Text(
+                "An index has the columns, but NEXT_FIRE_TIME comes before TRIGGER_STATE.",
+                "索引包含这些列，但 NEXT_FIRE_TIME 排在了 TRIGGER_STATE 前面。",
+            ),
+            Self::Unusable => Text(
+                "An index has the columns, but it is hidden or partial, or its fire time is not of the type that this client binds.",
+                "索引包含这些列，但它不可见、是部分索引，或其中触发时间的类型与客户端绑定的类型不一致。",
+            ),
+            Self::NoQuartzStatements => Text(
+                "Quartz's statements are under the log's threshold, or Quartz uses another server.",
+                "Quartz 的语句都低于日志阈值，或者 Quartz 用的不是这台服务器。",
+            ),
+            Self::FewPolls => Text(
+                "Polls that are quicker than the log's threshold are not logged, whether they scan or not.",
+                "快于日志阈值的轮询不会被记录，无论它是否全表扫描。",
+            ),
+            Self::NoPlans => Text(
+                "PostgreSQL logs no row counts without auto_explain.",
+                "不开启 auto_explain，PostgreSQL 就不会记录扫描行数。",
+            ),
+            Self::LockWaitsUnlogged => Text(
+                "MySQL up to 8.0.27 and MariaDB before 10.6 leave lock time out when they compare a statement with long_query_time.",
+                "MySQL 8.0.27 及更早的版本、MariaDB 10.6 之前的版本，在与 long_query_time 比较时不计入锁等待时间。",
+            ),
+            Self::Sampled => {
+                Text("The log holds only some of the statements that qualify.", "符合条件的语句中，日志只包含一部分。")
+            }
+            Self::SlowStatements => Text(
+                "Some of Quartz's statements were slow, and no rule found why. A slow log does not show a stalled disk or a busy server.",
+                "Quartz 的部分语句很慢，但没有规则能解释原因。磁盘卡顿或服务器繁忙不会体现在慢日志中。",
+            ),
+            Self::LimitReached => Text(
+                "One run keeps only so many incidents and client hosts in detail. The rest is in the totals, but was not diagnosed.",
+                "单次运行能详细保留的事件和客户端主机数量有上限。超出的部分计入了总量，但没有参与诊断。",
+            ),
+        }
+    }
+}

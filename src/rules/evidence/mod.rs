@@ -1,0 +1,86 @@
+//! Everything that rules may look at: one server's digest, arranged by set of Quartz tables.
+
+pub mod episodes;
+mod table_set;
+pub mod timing;
+pub mod waiting;
+
+pub use table_set::TableSet;
+
+use super::finding::Scope;
+use super::merge::Mute;
+use crate::digest::{Digest, Merge, Span, Totals};
+use crate::engine::Engine;
+use crate::sql::schema;
+
+#[derive(Default)]
+pub struct Settings {
+    pub scan_rows: u64,
+    pub pool_size: Option<u64>,
+    pub mutes: Vec<Mute>,
+}
+
+/// What one log shows of its server.
+pub struct LogFacts<'a> {
+    pub server_version: &'a str,
+    pub totals: &'a Totals,
+    /// Some or all of it could not be read.
+    pub is_lost: bool,
+}
+
+pub struct Evidence<'a> {
+    server: &'a str,
+    pub(super) engine: Option<Engine>,
+    pub(super) digest: &'a Digest,
+    pub(super) logs: Vec<LogFacts<'a>>,
+    pub(super) settings: &'a Settings,
+    pub(super) sets: Vec<TableSet<'a>>,
+    is_incomplete: bool,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(
+        server: &'a str,
+        engine: Option<Engine>,
+        digest: &'a Digest,
+        logs: Vec<LogFacts<'a>>,
+        dumped: Vec<&'a schema::Table>,
+        settings: &'a Settings,
+    ) -> Self {
+        let end_us = Span::sum(logs.iter().map(|log| &log.totals.span)).last();
+        let is_incomplete = logs.iter().any(|log| log.is_lost || log.totals.is_sampled);
+        Self {
+            server,
+            engine,
+            digest,
+            logs,
+            settings,
+            sets: table_set::all(server, digest, &dumped, end_us),
+            is_incomplete,
+        }
+    }
+
+    /// The whole server.
+    pub(super) fn scope(&self) -> Scope {
+        Scope { server: self.server.to_owned(), engine: self.engine, ..Scope::default() }
+    }
+
+    /// The sets that the logs show, and not only a schema.
+    pub(super) fn logged_sets(&self) -> impl Iterator<Item = &TableSet<'a>> {
+        self.sets.iter().filter(|set| !set.classes.is_empty())
+    }
+
+    pub(super) fn statements(&self) -> u64 {
+        self.logs.iter().map(|log| log.totals.statements).sum()
+    }
+
+    /// The shortest statement in any of the logs.
+    pub(super) fn shortest_us(&self) -> Option<u64> {
+        self.logs.iter().filter_map(|log| log.totals.shortest_us).min()
+    }
+
+    /// Some input was lost, or a log is only a sample.
+    pub(super) fn is_incomplete(&self) -> bool {
+        self.is_incomplete
+    }
+}

@@ -1,0 +1,51 @@
+//! Why a server is healthy, or why the evidence cannot tell.
+
+use super::{polls::PollHealth, sentences};
+
+sentences! {
+    enum Ground {
+        Healthy { evidence: PollHealth } =>
+            "Healthy: {evidence}",
+            "健康：{evidence}";
+        OnlyMuted =>
+            "There is no problem apart from the muted ones",
+            "除已静音的问题外，没有发现其他问题";
+        InputLost =>
+            "No problem in what was read, but some input was lost",
+            "已读取的部分没有问题，但有输入未能读取";
+        NoStatements =>
+            "There were no statements to judge",
+            "没有可供判断的语句";
+        SchemaOnly =>
+            "The schema shows no problem, but only a log can show how Quartz runs",
+            "表结构没有问题，但 Quartz 的运行情况只有日志才能说明";
+        NoProof =>
+            "No problem found, but this log cannot show that Quartz is healthy",
+            "没有发现问题，但这份日志不足以证明 Quartz 是健康的";
+        Doubted { doubt: Doubt } =>
+            "No problem found, but {doubt}",
+            "没有发现问题，但{doubt}";
+    }
+
+    /// Evidence against calling a set of Quartz tables healthy.
+    enum Doubt {
+        Failures =>
+            "some of Quartz's statements failed",
+            "Quartz 的部分语句执行失败";
+        SlowPolls =>
+            "some polls were slow or read many rows",
+            "部分轮询很慢或扫描了大量的行";
+        SlowStatements =>
+            "some of Quartz's statements were slow, and this log cannot show why",
+            "Quartz 的部分语句很慢，而这份日志看不出原因";
+        LockWaits =>
+            "some waits for Quartz's lock were long",
+            "对 Quartz 锁的部分等待时间较长";
+        Incomplete =>
+            "only a part of the statements could be judged",
+            "只有一部分语句参与了判断";
+        Threshold =>
+            "the log may have a threshold, which would hide lock waits and short delays",
+            "日志可能设有阈值，锁等待和短暂的延迟可能没有被记录";
+    }
+}
