@@ -36,17 +36,18 @@ pub fn check(evidence: &Evidence) -> Outcome {
         outcome
             .findings
             .extend(set.locks.waiting.iter().filter(is_own).map(|waiting| finding(waiting, set, evidence.digest)));
-        outcome.findings.extend(on_other_rows(set, evidence.digest));
-        outcome.health.extend(health(set, evidence.digest));
+        if !set.polling.episodes.iter().any(|episode| set.locks.row_waits_are_effect_of(episode)) {
+            outcome.findings.extend(on_other_rows(set, evidence.digest));
+        }
+        outcome.health.extend(health(set));
     }
     outcome
 }
 
-fn health(set: &TableSet, digest: &Digest) -> Option<Health> {
+fn health(set: &TableSet) -> Option<Health> {
     let (all, class) = (&set.locks.all, set.class(Operation::RowLock)?);
-    let has_no_objection = set.locks.waiting.is_empty()
-        && doubts::against_locks(set).is_none()
-        && set.by_class(&digest.row_waits).is_empty();
+    let has_no_objection =
+        set.locks.waiting.is_empty() && doubts::against_locks(set).is_none() && set.locks.on_rows.calls == 0;
     // A log with a threshold has only the attempts that waited.
     (has_no_objection && all.attempts > 2 * all.waited.calls && !set.may_have_threshold()).then(|| {
         let fact = LockFact::NoLongWait { attempts: all.attempts, longest: class.sums.longest_us().into() };

@@ -46,7 +46,7 @@ fn finding(costly: &CostlyPolling, cause: Cause, set: &TableSet, evidence: &Evid
     let index = set.poll_index(set.client());
     let confidence = match costly.basis {
         Basis::NoIndexInPlan | Basis::NoIndexInSchema => Confidence::Confirmed,
-        Basis::Nothing | Basis::Intermittent => Confidence::Possible,
+        Basis::Nothing | Basis::Intermittent | Basis::CountsAmbiguous => Confidence::Possible,
         _ => Confidence::Likely,
     };
     let columns = index.column_list();
@@ -82,6 +82,7 @@ fn why(costly: &CostlyPolling, casts: bool) -> Vec<Observation> {
         Basis::NoIndexInPlan if casts => costly.saw(PollProof::CastInPlan),
         Basis::NoIndexInPlan => costly.saw(PollProof::NoIndexInPlan),
         Basis::Nothing => costly.saw(PollProof::NoCount),
+        Basis::CountsAmbiguous => costly.saw(PollProof::CountsAmbiguous),
         Basis::Intermittent => costly.saw(PollProof::Intermittent),
         _ if costly.costs.polls.flags.none_matched => costly.saw(PollProof::NothingDue),
         _ => costly.saw(PollProof::OldBacklogIsAlike),

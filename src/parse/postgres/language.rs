@@ -117,6 +117,8 @@ pub const OTHER_DURATIONS: [&str; 2] = ["持续时间:", "продолжител
 pub enum News {
     Failed(Failure),
     Refused,
+    /// The statement was not run, because an earlier one in its transaction had failed.
+    Aborted,
     StillWaiting,
     Acquired,
 }
@@ -136,11 +138,16 @@ pub const ERRORS: &[(News, &[&str])] = &[
     (News::Failed(Failure::StatementTimeout), &[
         "due to statement timeout", "由于语句执行超时", "ステートメントのタイムアウト", "Zeitüberschreitung der Anfrage",
         "pour l'exécution de l'instruction", "отменено из-за тайм-аута", "espera de sentencias",
-        "statement due to user request", "由于用户请求而正在取消查询",
+        "statement due to user request", "由于用户请求而正在取消查询", "ユーザーからの要求により文を", "wegen Benutzeraufforderung",
+        "à la demande de l'utilisateur", "отменено по запросу пользователя", "una petición del usuario",
     ]),
     (News::Failed(Failure::Serialization), &[
         "could not serialize access", "无法串行访问", "アクセスの直列化ができませんでした", "konnte Zugriff nicht serialisieren",
         "n'a pas pu sérialiser un accès", "не удалось сериализовать доступ", "no se pudo serializar el acceso",
+    ]),
+    (News::Aborted, &[
+        "current transaction is aborted", "当前事务被终止", "トランザクションがアボート", "aktuelle Transaktion wurde abgebrochen",
+        "la transaction est annulée", "текущая транзакция прервана", "transacción abortada",
     ]),
     (News::Refused, &[
         "too many clients already", "too many connections for", "remaining connection slots are reserved", "已经有太多的客户", "的连接太多了",

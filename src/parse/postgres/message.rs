@@ -134,6 +134,7 @@ impl<'a> Message<'a> {
         event.sql = self.statement;
         match news(text, ERRORS) {
             Some(News::Refused) => Kind::Refused,
+            Some(News::Aborted) => Kind::Failed,
             Some(News::Failed(failure)) => {
                 event.failure = Some(failure);
                 event.deadlock = (failure == Failure::Deadlock).then(|| self.deadlock(arena));

@@ -16,6 +16,12 @@ use crate::quartz::{Client, Fit, Operation, Statement};
 const IDLE_POLL_INTERVAL_US: i64 = 30 * SECOND_US;
 /// Each node counts misfires once a minute. This leaves it time to finish.
 const MISFIRE_CHECK_INTERVAL_US: i64 = 75 * SECOND_US;
+/// A backlog makes misfire-count scan once it is 60 s old, and it began some time before the first poll that was logged.
+const AGED_BACKLOG_US: i64 = 45 * SECOND_US;
+/// A backlog that lasts this long turns into a misfire storm, unless its triggers ignore misfires.
+const LASTING_US: i64 = 600 * SECOND_US;
+/// A scheduler with a backlog polls again as soon as it has fired a batch. One that polls less often has time to spare.
+const BUSY_POLL_INTERVAL_US: u64 = 2 * SECOND_US as u64;
 /// Without the index, the count reads what the poll reads. A tenth of that means that it had one.
 const CHEAP_SHARE: u64 = 10;
 /// Scans that come and go are a problem once they are one poll in five.
@@ -38,6 +44,8 @@ pub enum Basis {
     Nothing,
     /// Cheap polls outnumber the slow ones, which no missing index and no lasting backlog explains.
     Intermittent,
+    /// The first logged misfire-count scans, but came when a backlog would have been old enough to explain that.
+    CountsAmbiguous,
     /// The log's threshold hid misfire-count, so it was far quicker than the polls.
     CountsUnlogged,
     /// The same, until the backlog was old enough to make misfire-count slow too.
@@ -61,7 +69,7 @@ pub enum Basis {
 impl Basis {
     fn cause(self) -> Diagnosis {
         match self {
-            Self::Nothing | Self::Intermittent => Diagnosis::Undetermined,
+            Self::Nothing | Self::Intermittent | Self::CountsAmbiguous => Diagnosis::Undetermined,
             Self::NothingDue | Self::CountsScanToo | Self::NoIndexInPlan | Self::NoIndexInSchema => {
                 Diagnosis::Unindexed
             }
@@ -288,6 +296,11 @@ impl Scheduler<'_> {
         let middle = self.starting_in(first..last - CELL_US + 1);
         let middle = Costs::sum(self.segments.get(middle).into_iter().flatten().map(|segment| &segment.costs.polls));
         let is_intermittent = !polls.has_rows() && middle.cheap().calls > middle.scanning().calls;
+        let may_be_aged_backlog = first_count - first >= AGED_BACKLOG_US
+            && last - first < LASTING_US
+&& episode.span.length_us() <= polls.scanning().calls * BUSY_POLL_INTERVAL_US
+            && !polls.flags.none_matched
+            && !are_representative(&episode.costs.lookups, polls.runs().calls);
         // A MariaDB plan of the poll may describe a joined table, so only the count's tells what TRIGGERS lacks.
         let plan_lacks_index = counts.flags.index_lacking || (polls.flags.index_lacking && polls.flags.casts_each_row);
         match () {
@@ -308,6 +321,7 @@ impl Scheduler<'_> {
                     Basis::CountsUnlogged
                 }
             }
+            () if counts_scan && may_be_aged_backlog => Basis::CountsAmbiguous,
             () if counts_scan => Basis::CountsScanToo,
             () if polls.flags.none_matched => Basis::NothingDue,
             () if episode.is_cheap_before && episode.is_cheap_after => Basis::CheapBeforeAndAfter,
@@ -319,7 +333,7 @@ impl Scheduler<'_> {
     /// scanning with nothing due.
     fn settled_by_schema(&self, basis: Basis, episode: &Episode) -> Basis {
         match (self.schema_fit, basis.cause()) {
-            (Some(Fit::Serves), Diagnosis::Undetermined) if basis == Basis::Nothing => Basis::IndexInSchema,
+            (Some(Fit::Serves), Diagnosis::Undetermined) if basis != Basis::Intermittent => Basis::IndexInSchema,
             (Some(Fit::Serves), Diagnosis::Unindexed)
                 if basis != Basis::NoIndexInPlan
                     && !episode.is_cheap_after

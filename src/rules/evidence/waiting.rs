@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::episodes::{Diagnosis, Episode};
 use crate::digest::{
-    Burst, CELL_US, Digest, Holder, HolderSource, LONG_WAIT_US, Merge, SetId, Span, Timings, Unfinished, WAIT_GAP_US,
-    Waits,
+    Burst, CELL_US, ClassId, Digest, Holder, HolderSource, LONG_WAIT_US, Merge, SetId, Span, Timings, Unfinished,
+    WAIT_GAP_US, Waits,
 };
 use crate::quartz::Operation;
 use crate::rules::cause::Cause;
@@ -32,11 +32,26 @@ pub struct Locks {
     /// Every row-lock statement, whether it waited or not.
     pub all: Waits,
     pub waiting: Vec<Waiting>,
+    /// The ended waits for rows outside the LOCKS table.
+    pub on_rows: Timings,
     /// Waits for rows outside the LOCKS table that had not ended when the logs end.
     pub unfinished_on_rows: Vec<Unfinished>,
     /// There were long waits that no logged duration of a row lock shows.
     pub has_other_waits: bool,
     pub has_overflow: bool,
+}
+
+impl Locks {
+    /// A transaction keeps its row locks while it polls, so a slow poll makes others wait for about as long as it takes.
+    pub fn row_waits_are_effect_of(&self, episode: &Episode) -> bool {
+        /// One transaction can run the poll, misfire-count and misfire-scan.
+        const SCANS_PER_TRANSACTION: u64 = 3;
+        let longest_us = episode.costs.polls.runs().max_us.max(episode.costs.scans.runs().max_us);
+        let is_within = |at_us| episode.span.is_near(Span::between(at_us, at_us), CELL_US);
+        self.on_rows.span.bounds().is_some_and(|(first, last)| is_within(first) && is_within(last))
+            && self.on_rows.max_us <= longest_us.saturating_mul(SCANS_PER_TRANSACTION)
+            && self.unfinished_on_rows.is_empty()
+    }
 }
 
 /// All of a table set's waiting that has one cause.
@@ -72,7 +87,12 @@ impl Waiting {
             is_known(holder) || by_statement[&holder.statement] >= self.burst.waits.waited.time_us / 2
         };
         let credible = holders.iter().filter(|(holder, _)| counts(holder));
-        credible.max_by_key(|(holder, held)| (is_known(holder), held.time_us)).map(|(holder, _)| *holder)
+        let (main, _) = credible.max_by_key(|(holder, held)| (is_known(holder), held.time_us))?;
+        // Its statement is in the log only for the holds in which it crossed the threshold.
+        let is_same =
+            |holder: &Holder| (holder.source, holder.user, holder.client) == (main.source, main.user, main.client);
+        let running = holders.iter().filter(|(holder, _)| is_same(holder) && holder.statement.is_some());
+        Some(*running.max_by_key(|(_, held)| held.time_us).map_or(main, |(holder, _)| holder))
     }
 
     /// Then a polling rule reports it as evidence, with its severity, and it is no finding of its own.
@@ -138,6 +158,11 @@ pub fn of(ids: &[SetId], digest: &Digest, end_us: Option<i64>) -> Locks {
         waiting: waiting.into_values().collect(),
         has_other_waits: reported.waits.long_calls > 0 || !on_lock.is_empty() || !unfinished_on_rows.is_empty(),
         unfinished_on_rows,
+        on_rows: Timings::sum(
+            ids.iter()
+                .flat_map(|&id| digest.row_waits.range((id, ClassId::MIN)..=(id, ClassId::MAX)))
+                .map(|(_, waits)| waits),
+        ),
         has_overflow: histories().any(|locks| locks.has_overflow),
     }
 }

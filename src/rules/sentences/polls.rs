@@ -33,8 +33,8 @@ sentences! {
             "The scanning stopped at {at}, and later polls were cheap.",
             "扫描在 {at} 停止，之后的轮询开销很小。";
         HeldLock { waits: u64, total: Micros, longest: Micros } =>
-            "These statements also held Quartz's lock, which caused {waits} lock wait{waits:#} of up to {longest}, and {total} in all.",
-            "这些语句执行时还持有 Quartz 的锁，造成 {waits} 次锁等待，最长 {longest}，合计 {total}。";
+            "These statements also held locks, which caused {waits} lock wait{waits:#} of up to {longest}, and {total} in all.",
+            "这些语句执行时还持有锁，造成 {waits} 次锁等待，最长 {longest}，合计 {total}。";
     }
 
     enum CountCost {
@@ -66,6 +66,9 @@ sentences! {
         NoCount =>
             "No misfire-count from that time is in the log, and it is what tells the causes apart.",
             "日志中没有同一时段的 misfire-count，而它正是区分原因的依据。";
+        CountsAmbiguous =>
+            "misfire-count was first slow about a minute after the polls. A missing index does that, and so does a backlog once it is a minute old. The check tells them apart.",
+            "轮询变慢约一分钟后 misfire-count 才第一次变慢。缺少索引会这样，积压持续一分钟后也会这样，可用检查 SQL 区分。";
         Intermittent =>
             "Cheap polls ran between the slow ones. A changing plan, short backlogs and a busy server all look like this, and logged plans would tell them apart.",
             "慢轮询之间夹杂着开销很小的轮询。执行计划不稳定、短时积压、服务器繁忙都会有这种表现，记录执行计划后才能区分。";

@@ -40,12 +40,14 @@ impl<'a> CostlyPolling<'a> {
         let span = Span::sum(episodes.iter().map(|episode| &episode.span));
         let effects =
             set.locks.waiting.iter().filter(|waiting| episodes.iter().any(|episode| waiting.is_effect_of(episode)));
+        let on_rows =
+            episodes.iter().any(|episode| set.locks.row_waits_are_effect_of(episode)).then_some(&set.locks.on_rows);
         Some(Self {
             basis: episodes.iter().map(|episode| episode.basis).max()?,
             costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
             span,
             stopped_at: span.last().filter(|_| cause != Diagnosis::Misfired && episodes.iter().all(has_stopped)),
-            lock_waits: Timings::sum(effects.map(|waiting| &waiting.burst.waits.waited)),
+            lock_waits: Timings::sum(effects.map(|waiting| &waiting.burst.waits.waited).chain(on_rows)),
             all_polls: Costs::sum(schedulers.iter().map(|scheduler| &set.polling.totals[scheduler].polls)),
             episodes,
         })
