@@ -4,8 +4,9 @@ use super::lexer::{Lexer, Token};
 use crate::engine::Engine;
 
 /// A statement cannot end with one of these, so the next line must be more of it.
-const UNFINISHED: &str = "and as between by case delete distinct else for from having in insert into is join like \
-    limit not offset on or returning select set table then union update using values when where with";
+const UNFINISHED: &str = "all alter and any as between by case create delete distinct drop else exists explain for \
+    from function having ilike in index insert into is join lateral like limit materialized not offset on only or \
+    over recursive returning select set table then union update using values view when where with";
 
 /// Besides those, the words that open a clause or a further statement.
 const OPENERS: &str = "asc begin commit cross desc end except fetch full group inner intersect left nulls order outer \

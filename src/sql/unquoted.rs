@@ -4,7 +4,7 @@ use super::lexer::{Lexer, Token};
 use crate::engine::Engine;
 
 /// Values of a setting that are keywords, and so are no one's data.
-const SWITCHES: [&str; 3] = ["on", "off", "default"];
+const SWITCHES: [&str; 5] = ["on", "off", "default", "local", "none"];
 
 /// The marks that a word processor puts in place of quotes, and those that TiDB's `tidb_redact_log = MARKER` adds.
 const OTHER_QUOTES: [(&str, &str); 3] = [("‘", "’"), ("“", "”"), ("‹", "›")];
