@@ -1,7 +1,9 @@
 //! How far each log has been read. A log is known by its text, so renaming or compressing it changes nothing.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::input::Source;
 use crate::parse::SavedCarry;
@@ -33,6 +35,9 @@ pub struct Bookmarks {
     marks: Vec<Bookmark>,
     #[serde(skip)]
     today: i64,
+    /// The places in `marks`, by `head_bytes` and `head_hash`, so that a log is not compared with every other.
+    #[serde(skip)]
+    by_head: BTreeMap<(usize, u64), Vec<usize>>,
 }
 
 /// A log that is being read, and its bookmark if it has one.
@@ -56,8 +61,11 @@ fn tail_hash(source: &Source, end: u64) -> Option<u64> {
 }
 
 impl Bookmarks {
-    pub(super) fn set_today(&mut self, now: jiff::Timestamp) {
+    pub(super) fn start_run(&mut self, now: jiff::Timestamp) {
         self.today = now.as_second() / 86_400;
+        for (index, mark) in self.marks.iter().enumerate() {
+            self.by_head.entry((mark.head_bytes, mark.head_hash)).or_default().push(index);
+        }
     }
 
     /// Comes after the reading, so that logs which are still there are kept however long no run was made.
@@ -67,21 +75,37 @@ impl Bookmarks {
 
     pub fn claim(&mut self, source: &mut Source) -> Claim {
         let head = source.peek(HEAD_BYTES).to_vec();
-        let whole_hash = xxh3_64(&head);
-        let is_same_log = |mark: &&mut Bookmark| {
-            let head_hash =
-                if mark.head_bytes == head.len() { Some(whole_hash) } else { head.get(..mark.head_bytes).map(xxh3_64) };
-            head_hash == Some(mark.head_hash)
-                && mark
-                    .tail_hash
-                    .is_none_or(|known| tail_hash(source, mark.read_bytes).is_none_or(|found| found == known))
-        };
-        let matching = self.marks.iter_mut().enumerate().filter(|(_, mark)| is_same_log(mark));
-        let mark = matching.max_by_key(|(_, mark)| (mark.head_bytes, mark.read_bytes)).map(|(index, mark)| {
-            mark.last_met_day = self.today;
-            (index, mark.clone())
+        // A log that has not grown, or is longer than its head, is found at once.
+        let index = self.furthest((head.len(), xxh3_64(&head)), source).or_else(|| self.by_shorter_head(&head, source));
+        let mark = index.map(|index| {
+            self.marks[index].last_met_day = self.today;
+            (index, self.marks[index].clone())
         });
         Claim { head, mark }
+    }
+
+    /// The bookmark with the longest head that is a start of `head`. One pass over it gives the hash at every length.
+    fn by_shorter_head(&self, head: &[u8], source: &Source) -> Option<usize> {
+        let (mut hasher, mut hashed_bytes, mut hash, mut found) = (Xxh3Default::new(), 0, xxh3_64(b""), None);
+        for &(head_bytes, head_hash) in self.by_head.range(..(head.len(), 0)).map(|(key, _)| key) {
+            if head_bytes > hashed_bytes {
+                hasher.update(&head[hashed_bytes..head_bytes]);
+                (hashed_bytes, hash) = (head_bytes, hasher.digest());
+            }
+            if hash == head_hash {
+                found = self.furthest((head_bytes, head_hash), source).or(found);
+            }
+        }
+        found
+    }
+
+    /// Of the bookmarks with this head whose last bytes are in `source` too, the one that has read the most.
+    fn furthest(&self, head: (usize, u64), source: &Source) -> Option<usize> {
+        let has_same_tail = |&index: &usize| {
+            let Bookmark { tail_hash: known, read_bytes, .. } = self.marks[index];
+            known.is_none_or(|known| tail_hash(source, read_bytes).is_none_or(|found| found == known))
+        };
+        self.by_head.get(&head)?.iter().copied().filter(has_same_tail).max_by_key(|&index| self.marks[index].read_bytes)
     }
 
     /// `text` is the log from its start, where it can be read again at any offset.
@@ -104,7 +128,10 @@ impl Bookmarks {
         match claim.mark {
             Some((index, old)) if old.head_bytes == mark.head_bytes => self.marks[index] = mark,
             // The shorter start stays known: it may be a whole file too, such as one with only a banner.
-            _ => self.marks.push(mark),
+            _ => {
+                self.by_head.entry((mark.head_bytes, mark.head_hash)).or_default().push(self.marks.len());
+                self.marks.push(mark);
+            }
         }
     }
 }

@@ -60,7 +60,7 @@ impl StateFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Bookmarks::default(),
             text => parse(&text?)?,
         };
-        bookmarks.set_today(now);
+        bookmarks.start_run(now);
         Ok((Self { path: path.to_owned(), _lock: lock }, bookmarks))
     }
 
