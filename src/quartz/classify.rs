@@ -93,7 +93,7 @@ fn operation(shape: &Shape, table: Table) -> Op {
         (Table::SchedulerState, Select) => Op::ClusterStateRead,
         (Table::SchedulerState, Delete) => Op::ClusterNodeDelete,
         (Table::SchedulerState, _) => Op::ClusterCheckin,
-        (Table::FiredTriggers, _) => on_fired_triggers(shape.verb, &filter),
+        (Table::FiredTriggers, _) => on_fired_triggers(shape, &filter),
         (_, Delete) if filter.within(C::NONE) => Op::ClearAll,
         (Table::Calendars, _) => Op::Calendar,
         (Table::PausedTriggerGroups, _) => Op::PausedGroup,
@@ -102,6 +102,7 @@ fn operation(shape: &Shape, table: Table) -> Op {
         (Table::Triggers, Insert) => Op::TriggerInsert,
         (Table::Triggers, Update) => updating_triggers(shape, &filter),
         (Table::Triggers, Delete) if by_key => Op::TriggerDelete,
+        (Table::JobDetails, Select) if is_listing(shape) && filter.within(C::JOB_KEY) => Op::ListJobs,
         (Table::JobDetails, Select) if by_key => Op::JobRead,
         (Table::JobDetails, Select) if filter.within(C::JOB_GROUP.and(C::IS_VOLATILE)) => Op::ListJobs,
         (Table::JobDetails, Update) if by_key && C::named(&shape.assigned) == C::JOB_DATA => Op::JobDataUpdate,
@@ -110,6 +111,11 @@ fn operation(shape: &Shape, table: Table) -> Op {
         (_, verb) if by_key || verb == Insert => Op::TriggerDetailWrite,
         _ => Op::Unrecognised,
     }
+}
+
+/// Quartz.NET 4 lists by any mix of filters. Unlike a read by key, a listing has `LIKE ... ESCAPE` or is cut into pages.
+fn is_listing(shape: &Shape) -> bool {
+    shape.offsets || shape.words.iter().any(|word| word == "escape")
 }
 
 fn reading_triggers(shape: &Shape, filter: &Filter) -> Op {
@@ -131,10 +137,14 @@ fn reading_triggers(shape: &Shape, filter: &Filter) -> Op {
             (false, true) => Op::Unrecognised,
         };
     }
+    let is_listable = filter.within(C::TRIGGER_KEY.and(C::JOB_KEY).and(C::CALENDAR_NAME).and(C::TRIGGER_STATE));
     match () {
+        () if is_listable && is_listing(shape) && !filter.0.has(C::JOB_GROUP) => Op::ListTriggers,
         () if filter.is(C::TRIGGER_KEY, C::NONE) && joins_job => Op::JobForTrigger,
         () if filter.is(C::TRIGGER_KEY, C::NONE) => Op::TriggerRead,
         () if filter.is(C::JOB_KEY, C::NONE) => Op::TriggersForJob,
+        () if is_listable && filter.0.has(C::JOB_KEY) && (is_listing(shape) || shape.counts) => Op::TriggersForJob,
+        () if is_listable && shape.counts && filter.0 != C::NONE && !filter.0.has(C::JOB_GROUP) => Op::ListTriggers,
         () if filter.is(C::TRIGGER_STATE, C::NONE) => Op::TriggersByState,
         () if shape.predicates.is_empty() && shape.has_where => Op::SchemaProbe,
         () if filter.within(C::TRIGGER_GROUP.and(C::CALENDAR_NAME).and(C::IS_VOLATILE)) => Op::ListTriggers,
@@ -152,13 +162,15 @@ fn updating_triggers(shape: &Shape, filter: &Filter) -> Op {
         true if filter.is(C::TRIGGER_GROUP, C::TRIGGER_STATE) => Op::GroupStateUpdate,
         true if filter.is(C::TRIGGER_STATE, C::NONE) => Op::RecoverStates,
         false if by_key => Op::TriggerUpdate,
+        false if filter.is(C::PREFERRED_NODE, C::PREFERRED_NODE_AUTO) => Op::NodeRelease,
         _ => Op::Unrecognised,
     }
 }
 
-fn on_fired_triggers(verb: Verb, filter: &Filter) -> Op {
+fn on_fired_triggers(shape: &Shape, filter: &Filter) -> Op {
     let by_instance = C::INSTANCE_NAME.and(C::REQUESTS_RECOVERY).and(C::IS_VOLATILE);
-    match verb {
+    let is_listable = filter.within(C::TRIGGER_KEY.and(C::JOB_KEY).and(C::INSTANCE_NAME).and(C::STATE));
+    match shape.verb {
         Verb::Insert => Op::FiredInsert,
         Verb::Update if filter.is(C::ENTRY_ID, C::NONE) => Op::FiredUpdate,
         Verb::Delete if filter.is(C::ENTRY_ID, C::NONE) => Op::FiredDelete,
@@ -166,6 +178,7 @@ fn on_fired_triggers(verb: Verb, filter: &Filter) -> Op {
         Verb::Select if filter.is(C::JOB_GROUP, C::JOB_NAME.and(C::STATE)) => Op::FiredByJob,
         Verb::Select if filter.is(C::TRIGGER_GROUP, C::TRIGGER_NAME.and(C::STATE)) => Op::FiredByTrigger,
         Verb::Select if filter.within(by_instance) => Op::FiredByInstance,
+        Verb::Select if is_listable && (is_listing(shape) || shape.counts) => Op::ListFirings,
         _ => Op::Unrecognised,
     }
 }

@@ -69,6 +69,7 @@ operations! {
     FiredByInstance "fired-by-instance" Sometimes "Lists one node's firings, at start and in recovery." "启动和故障恢复时列出某个节点的触发记录。";
     FiredByTrigger "fired-by-trigger" Sometimes "Lists one trigger's firings." "列出某个触发器的触发记录。";
     FiredPurge "fired-purge" Always "Removes the firings of a failed or restarted node." "清除失效或重启节点的触发记录。";
+    NodeRelease "node-release" Always "Quartz.NET frees the triggers that were pinned to a failed node." "Quartz.NET 释放固定在失效节点上的触发器。";
     RecoverStates "recover-states" Always "Resets triggers' states when a scheduler starts outside a cluster." "非集群调度器启动时重置触发器状态。";
     TriggersByState "triggers-by-state" Always "Lists the triggers in one state when a scheduler starts outside a cluster." "非集群调度器启动时列出处于某状态的触发器。";
     TriggerInsert "trigger-insert" Always "Stores a new trigger." "保存新的触发器。";
@@ -77,6 +78,7 @@ operations! {
     PausedGroup "paused-group" Sometimes "Reads or changes which groups are paused." "读取或修改已暂停的组。";
     ListTriggers "list-triggers" Never "Lists or counts triggers, for the API and dashboards." "为 API 和管理页面列出或统计触发器。";
     ListJobs "list-jobs" Never "Lists or counts jobs, for the API and dashboards." "为 API 和管理页面列出或统计任务。";
+    ListFirings "list-firings" Never "Quartz.NET lists or counts firings, for the API and dashboards." "Quartz.NET 为 API 和管理页面列出或统计触发记录。";
     Calendar "calendar" Sometimes "Reads or changes calendars." "读取或修改日历。";
     ClearAll "clear-all" Always "Empties a scheduler's tables on request." "应请求清空某个调度器的数据。";
     SchemaProbe "schema-probe" Never "Quartz.NET checks at start which columns exist." "Quartz.NET 启动时检查有哪些列。";

@@ -72,6 +72,8 @@ pub struct Shape {
     pub has_where: bool,
     pub counts: bool,
     pub limits: bool,
+    /// It has an `OFFSET`, as a page of a list does.
+    pub offsets: bool,
     pub locks_rows: bool,
 }
 
@@ -136,6 +138,7 @@ impl Shape {
                 return Some(Clause::Where);
             }
             b"limit" | b"fetch" => self.limits |= !in_subquery,
+            b"offset" => self.offsets |= !in_subquery,
             b"count" if before == Some(Token::Word(b"select")) => self.counts |= !in_subquery,
             b"select" | b"on" | b"using" | b"group" | b"order" | b"values" | b"returning" | b"for" | b"index" => {}
             _ => return None,
