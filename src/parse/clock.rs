@@ -1,7 +1,7 @@
 //! Times of day as logs write them. The calendar is consulted once for each new minute.
 
 use jiff::civil::DateTime;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use nom::Parser;
 use nom::character::complete::{char, one_of};
 use nom::sequence::preceded;
@@ -19,6 +19,8 @@ struct Minute {
     wall_us: i64,
     /// In the zone that the user named.
     local_us: i64,
+    /// That zone has this minute twice, as its summer time ends. `local_us` is the first.
+    is_repeated: bool,
 }
 
 pub struct Clock {
@@ -56,10 +58,25 @@ impl Clock {
             }
             _ => (rest, 0, true),
         };
-        let (rest, offset_s) = zone(rest);
+        let (letters, (rest, offset_s)) = (rest, zone(rest));
         self.assumed_zone |= offset_s.is_none();
-        let minute_us = offset_s.map_or(minute.local_us, |offset_s| minute.wall_us - offset_s * SECOND_US);
+        let minute_us = match offset_s {
+            Some(offset_s) => minute.wall_us - offset_s * SECOND_US,
+            None if minute.is_repeated => {
+                self.second_time_us(minute, &letters[..letters.len() - rest.len()]).unwrap_or(minute.local_us)
+            }
+            None => minute.local_us,
+        };
         Some((rest, Stamp { us: minute_us + second * SECOND_US + part_us, whole_second }))
+    }
+
+    /// The second time that a repeated minute comes, if `letters` name the zone as it is then: `CET` and not `CEST`.
+    #[cold]
+    fn second_time_us(&self, minute: Minute, letters: &[u8]) -> Option<i64> {
+        let zone = self.zone.as_ref()?;
+        let wall = Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(minute.wall_us).ok()?);
+        let later = zone.to_ambiguous_timestamp(wall).later().ok()?;
+        (zone.to_offset_info(later).abbreviation().as_bytes() == letters.trim_ascii()).then(|| later.as_microsecond())
     }
 
     #[cold]
@@ -71,7 +88,9 @@ impl Clock {
         let wall_us = Offset::UTC.to_timestamp(wall).ok()?.as_microsecond();
         let local_us =
             self.zone.as_ref().map_or(Some(wall_us), |zone| Some(zone.to_timestamp(wall).ok()?.as_microsecond()))?;
-        let minute = Minute { wall_us, local_us };
+        let is_fold =
+            |zone: &TimeZone| matches!(zone.to_ambiguous_timestamp(wall).offset(), AmbiguousOffset::Fold { .. });
+        let minute = Minute { wall_us, local_us, is_repeated: self.zone.as_ref().is_some_and(is_fold) };
         self.last = input[..input.len() - rest.len()].try_into().ok().map(|text| (text, minute));
         Some((rest, minute))
     }
@@ -144,6 +163,10 @@ mod tests {
             ("2025-03-04 06:55:01 +0545", Some("America/Chicago"), "2025-03-04T01:10:01Z", false),
             ("2025-03-04 09:10:01 CST", None, "2025-03-04T09:10:01Z", true),
             ("2025-03-04 09:10:01 CST", Some("Asia/Shanghai"), "2025-03-04T01:10:01Z", true),
+            ("2025-10-26 02:10:00 CEST", Some("Europe/Berlin"), "2025-10-26T00:10:00Z", true),
+            ("2025-10-26 02:10:00 CET", Some("Europe/Berlin"), "2025-10-26T01:10:00Z", true),
+            ("2025-11-02 01:10:00.5 CST", Some("America/Chicago"), "2025-11-02T07:10:00.5Z", true),
+            ("2025-10-26 02:10:00", Some("Europe/Berlin"), "2025-10-26T00:10:00Z", true),
             ("2025/3/4 9:10", Some("Asia/Shanghai"), "2025-03-04T01:10:00Z", true),
         ] {
             let mut clock = Clock::new(zone.map(|name| TimeZone::get(name).unwrap()));
