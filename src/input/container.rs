@@ -9,6 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::Progress;
 use super::discover::Found;
 use super::source::Source;
+use super::workbook::Workbook;
 use crate::limits::MAX_NESTING;
 
 const TAR_BLOCK_BYTES: usize = 512;
@@ -19,6 +20,8 @@ pub enum OpenError {
     TooDeep,
     /// A container that is known but not read, by its usual name.
     Unsupported(&'static str),
+    /// An office document other than a sound, unencrypted .xlsx workbook.
+    OtherDocument,
 }
 
 impl From<io::Error> for OpenError {
@@ -97,6 +100,8 @@ impl Opener<'_> {
             [b'7', b'z', 0xBC, 0xAF, ..] => return Err(OpenError::Unsupported("7z")),
             [b'R', b'a', b'r', b'!', 0x1A, ..] => return Err(OpenError::Unsupported("rar")),
             [0x04, 0x22, 0x4D, 0x18, ..] => return Err(OpenError::Unsupported("lz4")),
+            // The container of .xls and .doc files, and of an .xlsx file with a password.
+            [0xD0, 0xCF, 0x11, 0xE0, ..] => return Err(OpenError::OtherDocument),
             head if head.get(257..262) == Some(b"ustar") => return self.tar(source, place, visit),
             _ => {
                 visit(place.name, place.is_member, Ok(self.text(source)));
@@ -164,6 +169,20 @@ impl Opener<'_> {
         }
     }
 
+    /// Each sheet is a member, unless there is only one.
+    fn workbook(&self, file: impl Read + Seek, place: Place, visit: Visit) -> Result<(), OpenError> {
+        let mut workbook = Workbook::open(file).ok_or(OpenError::OtherDocument)?;
+        let sheets = workbook.sheet_names();
+        for sheet in &sheets {
+            let text = workbook.sheet_as_csv(sheet).map(|csv| Source::new(csv, false)).map_err(OpenError::from);
+            match sheets.len() {
+                1 => visit(place.name, place.is_member, text),
+                _ => visit(&format!("{}/{sheet}", place.name), true, text),
+            }
+        }
+        if sheets.is_empty() { Err(OpenError::OtherDocument) } else { Ok(()) }
+    }
+
     fn zip(&self, mut source: Source, place: Place, visit: Visit) -> Result<(), OpenError> {
         // The list of members is at the end, so a zip that arrives as a stream goes to disk first.
         let mut file = match &source.plain {
@@ -181,7 +200,10 @@ impl Opener<'_> {
             other => io::Error::from(other).into(),
         })?;
         if archive.index_for_name("xl/workbook.xml").is_some() {
-            return Err(OpenError::Unsupported("xlsx"));
+            return self.workbook(archive.into_inner(), place, visit);
+        }
+        if archive.index_for_name("xl/workbook.bin").is_some() || archive.index_for_name("content.xml").is_some() {
+            return Err(OpenError::OtherDocument);
         }
         for index in 0..archive.len() {
             let path =

@@ -4,6 +4,7 @@ mod blocks;
 mod container;
 mod discover;
 mod source;
+mod workbook;
 
 pub use blocks::{Block, Blocks, Buffer, Framing};
 pub use container::{OpenError, Opener};

@@ -37,10 +37,16 @@ fn first_shown(
 }
 
 /// Whether the first line goes on, after a carriage return, as it began. It would pass for one long record.
-pub fn has_lines_ended_by_cr(sample: &[u8]) -> bool {
+pub fn has_lines_ended_by_cr(sample: &[u8], format: &Format) -> bool {
     let line = text::split_line(sample).0;
-    line.first_chunk::<5>()
-        .is_some_and(|start| line.split(|&byte| byte == b'\r').skip(1).any(|part| part.starts_with(start)))
+    let mut further_parts = line.split(|&byte| byte == b'\r').skip(1);
+    match format.name {
+        // JSON takes a carriage return for a space.
+        name if name == formats::JSON.name => false,
+        // A table's rows do not start as its header does.
+        name if name == formats::TABLE.name => further_parts.any(|part| !part.is_empty()),
+        _ => line.first_chunk::<5>().is_some_and(|start| further_parts.any(|part| part.starts_with(start))),
+    }
 }
 
 /// Whether a text too short to show its format could be the start of a server's first record.

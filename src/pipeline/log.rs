@@ -115,10 +115,14 @@ impl Pipeline<'_> {
             return Ok(None);
         };
         log.format = format!("{name}/{inner_name}");
-        let (hosts, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
+        let (mut hosts, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
         let (skipped, assumed) = origins.remarks();
         log.totals.skipped.merge(skipped);
         log.assumed = assumed;
+        if let Some(page) = origins.page() {
+            hosts.iter_mut().for_each(|host| host.totals.is_sampled = true);
+            log.problems.push(Problem::OnePage(page));
+        }
         Ok(Some(Pass { hosts, advance: origins.entries_read(progress.has_unfinished_record), progress, text: None }))
     }
 
@@ -131,7 +135,7 @@ impl Pipeline<'_> {
         for length in SAMPLE_BYTES {
             let sample = source.peek(length);
             if let Some(format) = parse::detect(sample, &self.settings.parse, &is_allowed) {
-                let is_one_line = format.is_native() && parse::has_lines_ended_by_cr(sample);
+                let is_one_line = parse::has_lines_ended_by_cr(sample, format);
                 return if is_one_line { Err(Problem::NotALog(Content::CarriageReturns)) } else { Ok(Some(format)) };
             }
             if sample.len() < length {

@@ -6,6 +6,7 @@ use crate::digest::{Position, Totals};
 use crate::engine::Engine;
 use crate::input::OpenError;
 use crate::parse::export::Assumed;
+use crate::parse::export::answer::Page;
 
 #[derive(Debug)]
 pub struct Log {
@@ -37,6 +38,8 @@ pub enum Problem {
         is_most: bool,
     },
     UnfinishedRecord,
+    /// An API's answer that says that it has more pages.
+    OnePage(Page),
 }
 
 /// What a file that shows no format seems to hold.
@@ -49,6 +52,8 @@ pub enum Content {
     CarriageReturns,
     /// Or UTF-16 without a byte order mark.
     Binary,
+    /// An office document that is not read, such as an .xls workbook.
+    Document,
 }
 
 impl Content {
@@ -69,6 +74,7 @@ impl From<OpenError> for Problem {
             OpenError::Io(error) => Self::Unreadable(error),
             OpenError::TooDeep => Self::TooDeep,
             OpenError::Unsupported(kind) => Self::Unsupported(kind),
+            OpenError::OtherDocument => Self::NotALog(Content::Document),
         }
     }
 }
@@ -103,10 +109,10 @@ impl Log {
     /// Whether statements that the user meant to be counted may be missing from the report.
     pub fn lost_input(&self) -> bool {
         self.problems.iter().any(|problem| match problem {
-            Problem::NotALog(_) | Problem::Unsupported("xlsx") => self.is_named,
+            Problem::NotALog(_) => self.is_named,
             Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
-            Problem::UnfinishedRecord => false,
+            Problem::UnfinishedRecord | Problem::OnePage(_) => false,
         })
     }
 }

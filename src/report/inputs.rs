@@ -10,6 +10,7 @@ use crate::digest::{Merge, Span};
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::parse::Skip;
+use crate::parse::export::answer::Page;
 use crate::pipeline::{Analysis, Content, Log, Problem};
 use crate::wording::{Wording, count, counted, duration, printable};
 
@@ -71,9 +72,11 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
             "not read: over {MAX_NESTING} layers of archive and compression",
             "未能读取：压缩或打包超过 {MAX_NESTING} 层"
         ),
-        Problem::Unsupported("xlsx") => {
-            say!(lang, "not read: an Excel workbook; save it as CSV", "未能读取：这是 Excel 工作簿，请另存为 CSV")
-        }
+        Problem::NotALog(Content::Document) => say!(
+            lang,
+            "not read: it is an office document, but not an .xlsx workbook that opens without a password; save it as CSV",
+            "未能读取：这是办公文档，但不是无需密码即可打开的 .xlsx 工作簿，请另存为 CSV"
+        ),
         Problem::Unsupported(kind) => {
             say!(lang, "not read: unpack this {kind} file first", "未能读取：请先解压这个 {kind} 文件")
         }
@@ -90,6 +93,18 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
                 number = count(skipped.count)
             )
         }
+        Problem::OnePage(Page { rows, total_rows: Some(total) }) => say!(
+            lang,
+            "it holds only {rows} of the API's {total} records, so it cannot show health; put every page in one file",
+            "只包含 API 返回的 {total} 条记录中的 {rows} 条，不能据此判定健康；请把所有分页放进同一个文件",
+            rows = count(*rows),
+            total = count(*total)
+        ),
+        Problem::OnePage(_) => say!(
+            lang,
+            "the API has a further page, so this file cannot show health; put every page in one file",
+            "API 还有下一页，不能据此文件判定健康；请把所有分页放进同一个文件"
+        ),
         Problem::UnfinishedRecord => say!(
             lang,
             "its last record is still being written, and waits for the next run",

@@ -4,7 +4,7 @@ use std::io::{Cursor, Write};
 
 use crate::mysql::{NORMALISED, listed, record, totals};
 use crate::postgres::statement;
-use crate::run::{Desk, Run};
+use crate::run::{Desk, Run, in_project};
 
 const ONE: &str = "mysql|1|2.500000|0";
 const TWO: &str = "mysql|2|5.000000|0";
@@ -111,7 +111,32 @@ fn a_cut_off_archive_is_lost_input() {
 #[test]
 fn other_containers_are_named() {
     assert_ends(&listed(b"7z\xBC\xAF\x27\x1C", &[]), 2, "unpack this 7z file");
-    assert_ends(&listed(zip(&[("xl/workbook.xml", b"")]), &[]), 2, "save it as CSV");
+    for document in [zip(&[("xl/workbook.xml", b"")]), b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1".to_vec()] {
+        assert_ends(&listed(document, &[]), 2, "save it as CSV");
+    }
+}
+
+#[test]
+fn a_zip_may_use_deflate64() {
+    let archive = std::fs::read(in_project("tests/fixtures/deflate64.zip")).unwrap();
+    assert_eq!(listed(archive, &[]).statements(), 6);
+}
+
+/// A title above the header, dates and durations as Excel stores them, an empty last cell, and a sheet of notes.
+#[test]
+fn a_workbook_s_sheets_are_read_as_tables() {
+    let workbook = std::fs::read(in_project("tests/fixtures/export.xlsx")).unwrap();
+    for (file, flags) in [(workbook.clone(), &[][..]), (gz(&workbook), &["--encoding", "gbk"])] {
+        let run = listed(file, flags);
+        assert_eq!(
+            run.cells("statements.csv", &["source", "time", "database", "duration_ms", "rows_examined"]),
+            [
+                "input.log/慢日志:4|2025-03-04T01:15:02Z|jobs|2500.000|20009",
+                "input.log/慢日志:5|2025-03-04T01:15:03.25Z||61000.000|5"
+            ]
+        );
+        assert_eq!((run.code, totals(&run)), (0, vec!["table/mysql|2|63.500000|0".into(), "|||".into()]));
+    }
 }
 
 #[test]

@@ -92,6 +92,10 @@ fn postgres_comes_out_of_each_envelope() {
         |text: &str| json!({"textPayload": text, "timestamp": "2025-03-04T01:15:02.5Z", "severity": "INFO"});
     let azure = json!({"records": [{"time": "2025-03-04T01:15:03Z", "properties": {
         "timestamp": "2025-03-04 01:15:02.000 UTC", "processId": 41, "errorLevel": "LOG", "message": text.trim_end()}}]});
+    let single_server = |prefix: &str, time: &str| {
+        let properties = json!({"prefix": prefix, "message": message.replace(" WHERE", "\nWHERE"), "detail": "", "errorLevel": "LOG"});
+        json!({"LogicalServerName": "db1", "time": time, "properties": properties}).to_string()
+    };
     for (format, log, line) in [
         ("json/stderr", docker(&text), 1),
         ("json/stderr", docker(&long) + &docker(end), 1),
@@ -106,6 +110,8 @@ fn postgres_comes_out_of_each_envelope() {
         ("json/jsonlog", json_lines(vec![operator; 12]) + &json_lines([cnpg]), 13),
         ("json/stderr", json_lines([cloud_sql(start), cloud_sql(&format!("\t{end}"))]), 1),
         ("json/stderr", azure.to_string(), 1),
+        ("json/stderr", single_server("2025-03-04 01:15:02 UTC-67c65000.29- sched@jobs ", "2025-03-04T01:15:09Z"), 1),
+        ("json/stderr", single_server("sched@jobs ", "2025-03-04T01:15:02Z"), 1),
         ("json/stderr", json_lines([json!({"MESSAGE": text.trim_end(), "_PID": "7"})]), 1),
     ] {
         let run = listed(&log, &[]);
@@ -260,6 +266,8 @@ fn mysql_slow_log_is_read_in_each_form() {
         ("5.5", escaped.replace(",41\n", "\n"), 1),
         ("mysql -B", tabs(header) + &tabs(&escaped), 2),
         ("mysql -B -N", tabs(&escaped), 1),
+        ("ISO times", escaped.replace("04 01:15:02.000000", "04T01:15:02.000Z"), 1),
+        ("exponents", tabs(header) + &tabs(&escaped.replace("1,70", "1E+00,7.00E+01")), 2),
         ("RFC 4180", header.to_uppercase() + &slow_log_row(2, &two_lines), 2),
         ("hexadecimal", header.to_owned() + &slow_log_row(2, &format!("0x{hex}")), 2),
     ] {
@@ -285,6 +293,10 @@ fn each_vendor_s_layout_gives_the_same_execution() {
             "query_sql": SQL, "db_name": "jobs", "user_host": account}),
         json!({"Response": {"Items": [{"Timestamp": 1_741_050_902, "QueryTime": 2.0, "LockTime": 0.25, "RowsExamined": 70, "RowsSent": 1, "SqlText": SQL,
             "Database": "jobs", "UserName": "sched", "UserHost": "192.0.2.10"}]}}),
+        json!({"Data": {"Logs": [{"QueryStartTime": "2025-03-04 01:15:00", "QueryTimeSeconds": 2, "LockTimeSeconds": 0.25, "RowsExamined": 70, "RowsSent": 1,
+            "SQLText": SQL, "DBName": "jobs", "AccountName": "sched", "HostAddress": "192.0.2.10"}]}}),
+        json!({"Response": {"Rows": [{"Timestamp": "2025-03-04 09:15:00", "QueryTime": 2.0, "LockTime": 0.25, "RowsExamined": 70, "RowsSent": 1, "SqlText": SQL,
+            "Database": "jobs", "UserName": "sched", "UserHost": "192.0.2.10"}]}}),
         json!({"slow_log_list": [{"start_time": "2025-03-04T01:15:02", "count": "1", "time": "2.00000 s", "lock_time": "0.25000 s", "rows_examined": "70",
             "rows_sent": "1", "query_sample": SQL, "database": "jobs", "users": "sched", "client_ip": "192.0.2.10"}]}),
         json!({"slow_logs": [{"execute_at": 1_741_050_900_000_u64, "query_time": 2, "lock_time": 0.25, "rows_examined": 70, "rows_sent": 1, "sql": SQL,
@@ -304,6 +316,49 @@ fn each_vendor_s_layout_gives_the_same_execution() {
         let run = listed(&log, &["--timezone", "Asia/Shanghai"]);
         assert_eq!(executions(&run), ["2025-03-04T09:15:02+08:00|jobs|sched|192.0.2.10|2000.000|70|1"], "{log}");
         assert_eq!(run.cells("queries.csv", &["lock_time_s", "query"]), [format!("0.250000|{NORMALISED}")], "{log}");
+    }
+}
+
+#[test]
+fn a_vendor_s_postgres_answer_is_read_as_postgres() {
+    let alibaba = |engine| {
+        let row = json!({"ExecutionStartTime": "2025-03-04T01:15:00Z", "QueryTimeMS": 2000, "LockTimes": 0, "ParseRowCounts": 0,
+            "SQLText": SQL, "DBName": "jobs", "UserName": "sched", "HostAddress": "192.0.2.10"});
+        json!({"Engine": engine, "TotalRecordCount": 1, "Items": {"SQLSlowRecord": [row]}}).to_string()
+    };
+    let tencent = json!({"Response": {"TotalCount": 1, "DurationAnalysis": [{"Count": 1, "TimeSegment": "2-3s"}], "RawSlowQueryList": [{
+        "SessionStartTime": "2025-03-04 09:15:00 CST", "Duration": 2000.0, "RawQuery": SQL, "DatabaseName": "jobs",
+        "UserName": "sched", "ClientAddr": "192.0.2.10:4000"}]}});
+    for log in [alibaba("PostgreSQL"), tencent.to_string()] {
+        let run = listed(&log, &["--timezone", "Asia/Shanghai"]);
+        assert_eq!(executions(&run), ["2025-03-04T09:15:02+08:00|jobs|sched|192.0.2.10|2000.000||"], "{log}");
+        assert_eq!(run.cells("inputs.csv", &["engine", "problem"]), ["postgres|"], "{log}");
+    }
+    assert_refused(&listed(alibaba("SQLServer"), &[]), "SQL Server");
+}
+
+#[test]
+fn a_page_of_an_answer_says_so_until_the_file_has_them_all() {
+    let row = |second: u64| json!({"Timestamp": 1_741_050_900 + second, "QueryTime": 2, "SqlText": SQL});
+    let counted = |second| json!({"Response": {"TotalCount": 4, "Items": [row(second + 1), row(second)]}});
+    let linked = |second, token| json!({"events": [{"message": record(second, "jobs")}], "nextToken": token});
+    for (pages, remark) in [
+        ([counted(5), counted(1)], "only 2 of the API's 4 records"),
+        ([linked(1, json!("f/1")), linked(2, Value::Null)], "a further page"),
+    ] {
+        let is_sampled = |run: &Run| run.cells("findings.csv", &["cause"]).contains(&"sampled".into());
+        let first = listed(pages[0].to_string(), &[]);
+        assert!(first.code == 0 && first.stdout.contains(remark) && is_sampled(&first), "{}", first.stdout);
+        let all = listed(json_lines(pages), &[]);
+        assert_eq!((all.cells("inputs.csv", &["problem"]), is_sampled(&all)), (vec![String::new()], false));
+    }
+}
+
+#[test]
+fn lines_that_end_in_cr_alone_are_refused_in_an_envelope_too() {
+    let table = format!("start_time\tquery_time\tsql_text\tdb\n2025-03-04 01:15:02\t2\t{SQL}\tjobs\n");
+    for log in [table, slow_log_row(2, SQL).repeat(2), syslog(ISO_SYSLOG), kubernetes(&record(1, "jobs"))] {
+        assert_refused(&listed(log.replace('\n', "\r"), &[]), "CR alone");
     }
 }
 

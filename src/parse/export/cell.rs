@@ -6,10 +6,14 @@ use crate::parse::text::leading;
 
 const GROUP_MARKS: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\''];
 
-/// `20009`, `20009.0`, `20,009` or `20 009`.
+/// `20009`, `20009.00`, `20,009`, `20 009` or `2.0009E+04`.
 pub fn count(text: &str) -> Option<u64> {
-    let mut groups =
-        text.trim_end_matches(".0").split(|mark| GROUP_MARKS.contains(&mark) || mark == ',' || mark == '.');
+    if text.contains(['e', 'E']) {
+        return with_exponent(text).map(|number| number.round() as u64);
+    }
+    // Three zeros would be a group of thousands.
+    let whole = [".0", ",0", ".00", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);
+    let mut groups = whole.split(|mark| GROUP_MARKS.contains(&mark) || mark == ',' || mark == '.');
     let first = groups.next()?.parse::<u64>().ok()?;
     groups.try_fold(first, |sum, group| {
         sum.checked_mul(1000)?.checked_add(group.parse().ok().filter(|_| group.len() == 3)?)
@@ -19,6 +23,9 @@ pub fn count(text: &str) -> Option<u64> {
 /// `1234.5`, `1,234.5`, `1.234,5` or `1234,5`. `1,234` is read only in a file that is known to have decimal commas.
 pub fn amount(text: &str, has_decimal_comma: bool) -> Option<f64> {
     let text = text.trim();
+    if text.contains(['e', 'E']) {
+        return with_exponent(text);
+    }
     let Some((whole, fraction)) = text.rsplit_once([',', '.']) else {
         return text.parse().ok().or_else(|| count(text).map(|whole| whole as f64));
     };
@@ -33,8 +40,18 @@ pub fn amount(text: &str, has_decimal_comma: bool) -> Option<f64> {
     format!("{}.{fraction}", if whole.is_empty() { 0 } else { count(whole)? }).parse().ok()
 }
 
+/// Such a number has no groups of thousands, so a comma in it is a decimal point.
+fn with_exponent(text: &str) -> Option<f64> {
+    text.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}
+
+pub fn looks_like_date(cell: &[u8]) -> bool {
+    !cell.windows(2).any(|pair| pair.eq_ignore_ascii_case(b"e-"))
+        && cell.iter().filter(|byte| matches!(byte, b'-' | b'/' | b'.')).count() >= 2
+}
+
 pub fn looks_like_time(cell: &[u8]) -> bool {
-    cell.iter().filter(|byte| matches!(byte, b'-' | b'/' | b'.')).count() >= 2 || epoch_time(cell).is_some()
+    looks_like_date(cell) || epoch_time(cell).is_some()
 }
 
 /// Ten digits are seconds, thirteen milliseconds and sixteen microseconds, for any date from 2001 to 2286.
@@ -63,6 +80,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_count_is_read_as_a_spreadsheet_writes_it() {
+        for text in ["20000", "20000.0", "20,000.00", "20.000", "20 000", "2E+04", "2.000E+04", "2,0e4"] {
+            assert_eq!(count(text), Some(20_000), "{text}");
+        }
+    }
+
+    #[test]
     fn an_amount_is_read_where_it_has_one_meaning() {
         for (text, has_decimal_comma, expected) in [
             ("1234.125", false, Some(1234.125)),
@@ -73,6 +97,7 @@ mod tests {
             ("1,25", false, Some(1.25)),
             ("0,125", false, Some(0.125)),
             ("1.5E-3", false, Some(0.0015)),
+            ("1,5E3", false, Some(1500.0)),
             ("1,234", true, Some(1.234)),
             ("1,234", false, None),
             ("-1.5", false, None),

@@ -2,6 +2,8 @@
 
 use clap::ValueEnum;
 
+use super::cell::{looks_like_date, looks_like_time};
+use crate::engine::Engine;
 use crate::lang::{Lang, say};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -36,9 +38,12 @@ pub enum Field {
     /// PostgreSQL's `host:port`.
     #[value(skip)]
     Connection,
-    /// Names the engine in Alibaba Cloud's log service.
+    /// The `log_line_prefix`, which Azure's Single Server gives apart from the message.
     #[value(skip)]
-    Topic,
+    Prefix,
+    /// Names the engine, in Alibaba Cloud's answers and its log service.
+    #[value(skip)]
+    Engine,
     /// Which of a server's logs a Cloud SQL entry is from.
     #[value(skip)]
     LogName,
@@ -74,14 +79,14 @@ const MS: Option<Unit> = Some(Unit::Milliseconds);
 /// unit here only if every vendor that uses the name documents the same one.
 #[rustfmt::skip]
 const KNOWN: &[(Field, Option<Unit>, &[&str])] = &[
-    (Field::Sql, None, &["sqltext", "querysql", "querysample", "sql语句", "sqlstatement", "sql文本", "执行语句", "sql"]),
+    (Field::Sql, None, &["sqltext", "querysql", "querysample", "sql语句", "sqlstatement", "sql文本", "执行语句", "rawquery", "sql"]),
     (Field::Duration, MS, &["querytimems", "querydurationms"]),
     (Field::Duration, S, &["querytimeseconds", "querytime", "querytimes"]),
     (Field::Duration, None, &["执行时长", "执行耗时", "duration", "time", "执行时间", "executiontime", "耗时"]),
     (Field::Lock, MS, &["locktimems", "lockdurationms"]),
     (Field::Lock, S, &["locktimeseconds", "locktime", "locktimes"]),
     (Field::Lock, None, &["加锁时长", "锁等待耗时", "锁等待时间", "锁定时长"]),
-    (Field::Start, None, &["executionstarttime", "querystarttime", "执行开始时间", "executeat"]),
+    (Field::Start, None, &["executionstarttime", "querystarttime", "执行开始时间", "executeat", "sessionstarttime"]),
     // In mysql.slow_log and the exports made from it, `start_time` holds the end.
     (Field::End, None, &["starttime", "logtime", "timestamp", "@timestamp", "time", "执行时间", "executiontime", "timegenerated"]),
     (Field::RowsExamined, None, &["rowsexamined", "parserowcounts", "parsedrows", "解析行数", "扫描行数"]),
@@ -91,21 +96,59 @@ const KNOWN: &[(Field, Option<Unit>, &[&str])] = &[
     (Field::User, None, &["username", "accountname", "user", "users", "用户名", "用户"]),
     (Field::UserHost, None, &["userhost", "hostaddress"]),
     (Field::Client, None, &["remotehost", "clientip", "client", "clientaddress", "host", "客户端地址", "客户端ip", "访问来源"]),
-    (Field::Connection, None, &["connectionfrom"]),
+    (Field::Connection, None, &["connectionfrom", "clientaddr"]),
     (Field::Session, None, &["threadid", "processid", "pid", "线程", "线程id"]),
     (Field::Message, None, &["textpayload", "log", "message", "@message", "logfiledata"]),
-    (Field::Stream, None, &["logstreamname", "@logstream", "resource", "resource.labels.databaseid"]),
+    (Field::Stream, None, &[
+        "logstreamname", "@logstream", "logstream", "logicalservername", "resource", "resource.labels.databaseid", "resourceid",
+        "dbinstanceid", "dbinstancename", "instanceid",
+    ]),
     (Field::Severity, None, &["errorseverity", "errorlevel"]),
     (Field::Detail, None, &["detail"]),
     (Field::Context, None, &["context"]),
     (Field::FailedStatement, None, &["query", "statement"]),
-    (Field::Topic, None, &["topic"]),
+    (Field::Prefix, None, &["prefix"]),
+    (Field::Engine, None, &["engine", "topic"]),
     (Field::LogName, None, &["logname"]),
     (Field::Calls, None, &["count", "calls", "执行次数"]),
 ];
 
 /// A time of day in one vendor's export and a duration in another's. The value tells which.
 const TIME_OR_DURATION: [&str; 3] = ["time", "执行时间", "executiontime"];
+
+/// Times that their vendors document as UTC, by the API's exact name. A console shows the same words in local time.
+const IN_UTC: [&str; 5] = ["@timestamp", "QueryStartTime", "ExecutionStartTime", "TimeGenerated", "start_time_t"];
+
+/// An export whose columns mean something else than they do in others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Vendor {
+    /// Its times are in UTC.
+    HuaweiRds,
+    /// It states no unit for its `QueryTime` and `LockTime`.
+    AlibabaDas,
+    /// Its `Timestamp` is the start. Tencent Cloud's other answers have the same names, and count from the epoch.
+    TencentDbBrain,
+    /// Its `Duration` is in milliseconds, as PostgreSQL logs it.
+    TencentPostgres,
+}
+
+/// Whether any of the first few cells of the column at an index passes a test.
+pub trait Sample: Fn(usize, fn(&[u8]) -> bool) -> bool {}
+impl<F: Fn(usize, fn(&[u8]) -> bool) -> bool> Sample for F {}
+
+impl Vendor {
+    fn of(position: impl Fn(&str) -> Option<usize>, any_cell: &impl Sample) -> Option<Self> {
+        let has = |names: &[&str]| names.iter().all(|name| position(name).is_some());
+        let has_dates = || position("timestamp").is_some_and(|index| any_cell(index, looks_like_date));
+        match () {
+            () if has(&["querysample"]) => Some(Self::HuaweiRds),
+            () if has(&["querystarttime"]) => Some(Self::AlibabaDas),
+            () if has(&["sqltext", "username", "userhost"]) && has_dates() => Some(Self::TencentDbBrain),
+            () if has(&["rawquery", "sessionstarttime"]) => Some(Self::TencentPostgres),
+            () => None,
+        }
+    }
+}
 
 /// `--column FIELD=NAME[:UNIT]`
 #[derive(Clone, Debug)]
@@ -171,35 +214,38 @@ pub struct Column {
 
 /// The column that holds each field.
 #[derive(Clone, Debug)]
-pub struct Mapping([Option<Column>; FIELDS]);
+pub struct Mapping {
+    columns: [Option<Column>; FIELDS],
+    vendor: Option<Vendor>,
+}
 
 impl Mapping {
-    /// `None` if the columns hold neither statements nor log text. `is_time` looks at a column's first value.
-    pub fn of(headers: &[String], given: &[GivenColumn], is_time: impl Fn(usize) -> bool) -> Option<Self> {
+    /// `None` if the columns hold neither statements nor log text.
+    pub fn of(headers: &[String], given: &[GivenColumn], any_cell: impl Sample) -> Option<Self> {
         let folded: Vec<_> = headers.iter().map(|header| fold(header)).collect();
         let position = |name: &str| folded.iter().position(|own| own.name == name);
-        let is_huawei_rds = position("querysample").is_some();
+        let vendor = Vendor::of(position, &any_cell);
         let column = |index: usize, unit| {
-            let Folded { name, remark } = &folded[index];
-            let is_utc = remark == "utc" || name == "@timestamp" || is_huawei_rds;
+            let is_utc = folded[index].remark == "utc"
+                || IN_UTC.contains(&headers[index].trim())
+                || vendor == Some(Vendor::HuaweiRds);
             Column { index, header: headers[index].clone(), unit, is_utc }
         };
-        let (mut mapping, mut taken) = (Self(Default::default()), Vec::new());
+        let (mut mapping, mut taken) = (Self { columns: Default::default(), vendor }, Vec::new());
         for GivenColumn { field, name, unit } in given {
             let exact = headers.iter().position(|header| header.trim() == name);
             if let Some(index) = exact.or_else(|| position(&fold(name).name)) {
-                mapping.0[*field as usize] = Some(column(index, unit.or(Unit::named(&folded[index].remark))));
+                mapping.columns[*field as usize] = Some(column(index, unit.or(Unit::named(&folded[index].remark))));
                 taken.push(index);
             }
         }
         // A start would take the place of the end that the user named.
         let is_end_given = mapping.get(Field::End).is_some();
-        // Alibaba Cloud's DAS states no unit for its `QueryTime` and `LockTime`.
-        let is_das = position("querystarttime").is_some();
+        let is_das = vendor == Some(Vendor::AlibabaDas);
         for (field, usual_unit, names) in KNOWN.iter().filter(|(field, ..)| !(is_end_given && *field == Field::Start)) {
             for (&name, index) in names.iter().filter_map(|name| Some((name, position(name)?))) {
                 if taken.contains(&index)
-                    || (TIME_OR_DURATION.contains(&name) && is_time(index) != (*field == Field::End))
+                    || (TIME_OR_DURATION.contains(&name) && any_cell(index, looks_like_time) != (*field == Field::End))
                 {
                     continue;
                 }
@@ -210,17 +256,25 @@ impl Mapping {
                     _ => false,
                 };
                 let unit = match folded[index].remark.as_str() {
+                    "" if name == "duration" && vendor == Some(Vendor::TencentPostgres) => MS,
                     "" => usual_unit.filter(|_| !is_in_doubt),
                     remark => Unit::named(remark),
                 };
-                mapping.0[*field as usize].get_or_insert_with(|| column(index, unit));
+                let is_start = name == "timestamp" && vendor == Some(Vendor::TencentDbBrain) && !is_end_given;
+                mapping.columns[if is_start { Field::Start } else { *field } as usize]
+                    .get_or_insert_with(|| column(index, unit));
             }
         }
         (mapping.holds_statements() || mapping.get(Field::Message).is_some()).then_some(mapping)
     }
 
     pub fn get(&self, field: Field) -> Option<&Column> {
-        self.0[field as usize].as_ref()
+        self.columns[field as usize].as_ref()
+    }
+
+    /// The engine, where only one has an export with these columns.
+    pub fn engine(&self) -> Option<Engine> {
+        (self.vendor == Some(Vendor::TencentPostgres)).then_some(Engine::Postgres)
     }
 
     pub fn holds_statements(&self) -> bool {

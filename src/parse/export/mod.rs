@@ -3,6 +3,7 @@
 //!
 //! Each is turned back into the text of a native format, so that one parser serves it however it travelled.
 
+pub mod answer;
 pub mod cell;
 pub mod columns;
 pub mod order;
@@ -32,6 +33,10 @@ pub struct Entry {
     pub host: String,
     pub skipped: Option<Skip>,
     pub assumed: Assumed,
+    /// It is from a list of slow statements, which has no place for errors, whatever its native format has.
+    pub omits_errors: bool,
+    /// Set on a last entry without text, if the file is only a part of an API's answer.
+    pub page: Option<answer::Page>,
 }
 
 /// What had to be taken for granted.

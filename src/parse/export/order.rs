@@ -31,9 +31,9 @@ impl Order {
     }
 }
 
-/// Entries sort by server and then by time. An error comes last, as nothing is read after it.
+/// Entries sort by server and then by time. An error comes last, as does a note on the whole file.
 fn place(entry: &io::Result<Entry>) -> (bool, &str, Option<i64>) {
-    entry.as_ref().map_or((true, "", None), |entry| (false, &entry.host, entry.time.map(|time| time.us)))
+    entry.as_ref().map_or((true, "", None), |entry| (entry.page.is_some(), &entry.host, entry.time.map(|time| time.us)))
 }
 
 pub fn chronological<'a>(mut entries: impl Iterator<Item = io::Result<Entry>> + Send + 'a) -> Entries<'a> {

@@ -97,9 +97,9 @@ impl<'a> Rows<'a> {
             return Ok(Entry::skipped(line, Skip::Malformed));
         }
         self.has_times = time.is_some();
-        let named = self.options.export_engine.or(row.get(Field::Topic).ends_with(b"_pg").then_some(Engine::Postgres));
+        let named = self.engine(row)?;
         let shows_mysql =
-            [Field::RowsExamined, Field::Lock, Field::UserHost].iter().any(|&field| row.mapping.get(field).is_some());
+            [Field::RowsExamined, Field::Lock, Field::UserHost].iter().any(|&field| !row.get(field).is_empty());
         let text = match named.unwrap_or(Engine::MySql) {
             Engine::MySql => slow_log_record(row, duration_us, self.duration_us(row, Field::Lock)?)?,
             Engine::Postgres => {
@@ -109,7 +109,23 @@ impl<'a> Rows<'a> {
             }
         };
         let assumed = Assumed { engine: named.is_none() && !shows_mysql, ..Assumed::default() };
-        Ok(Entry { line, text, time, assumed, ..Entry::default() })
+        Ok(Entry { line, text, time, assumed, omits_errors: true, ..Entry::default() })
+    }
+
+    /// The engine that the user or the export names. The same APIs also serve engines whose SQL is not read here.
+    fn engine(&self, row: &Row) -> io::Result<Option<Engine>> {
+        let name = row.text(Field::Engine).to_lowercase();
+        match self.options.export_engine {
+            Some(given) => Ok(Some(given)),
+            None if name.contains("postgres") || name.ends_with("_pg") => Ok(Some(Engine::Postgres)),
+            None if name.contains("mysql") || name.contains("mariadb") => Ok(Some(Engine::MySql)),
+            None if name == "sqlserver" => Err(io::Error::other(say!(
+                self.options.lang,
+                "it is from SQL Server, and only MySQL's and PostgreSQL's statements can be read",
+                "该文件来自 SQL Server，而本工具只能读取 MySQL 和 PostgreSQL 的语句"
+            ))),
+            None => Ok(row.mapping.engine()),
+        }
     }
 
     fn carried_text(&mut self, row: &Row, line: u64) -> Entry {
@@ -128,6 +144,8 @@ impl<'a> Rows<'a> {
             let is_docker = row.mapping.get(Field::Message).is_some_and(|column| column.header == "log");
             let needs_ending = !(message.ends_with(b"\n") || (is_docker && message.len() >= DOCKER_PIECE_BYTES));
             [message, if needs_ending { b"\n" } else { b"" }].concat()
+        } else if row.mapping.get(Field::Prefix).is_some() {
+            stderr_lines(row, &severity)
         } else {
             jsonlog_line(row, &severity, &String::from_utf8_lossy(message))
         };
@@ -176,7 +194,11 @@ impl<'a> Rows<'a> {
 }
 
 /// RDS spreads one instance's log over the streams `name.0`, `name.1` and so on. Its names hold no point of their own.
+/// Azure names a server by a path that ends with its name.
 fn instance_name(stream: &str) -> &str {
+    if stream.get(..15).is_some_and(|start| start.eq_ignore_ascii_case("/subscriptions/")) {
+        return stream.rsplit('/').next().unwrap_or(stream);
+    }
     match stream.split_once('.') {
         Some((name, number)) if number.parse::<u8>().is_ok() => name,
         _ => stream,
@@ -233,6 +255,14 @@ fn slow_log_record(row: &Row, duration_us: u64, lock_us: Option<u64>) -> io::Res
 /// Clients print a BLOB as `0x53454C...`.
 fn from_hex(cell: &[u8]) -> Option<Vec<u8>> {
     cell.strip_prefix(b"0x")?.chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
+}
+
+fn stderr_lines(row: &Row, severity: &str) -> Vec<u8> {
+    let text = |field| String::from_utf8_lossy(row.get(field));
+    let parts = [(severity, text(Field::Message)), ("DETAIL", text(Field::Detail))];
+    let lines = parts.iter().filter(|(_, part)| !part.is_empty());
+    let lines = lines.map(|(label, part)| format!("{}{label}:  {}\n", text(Field::Prefix), part.replace('\n', "\n\t")));
+    lines.collect::<String>().into_bytes()
 }
 
 fn jsonlog_line(row: &Row, severity: &str, message: &str) -> Vec<u8> {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
+use super::answer::Page;
 use super::{Assumed, Entries, Entry};
 use crate::parse::event::{Event, Skipped, Stamp};
 
@@ -19,6 +20,7 @@ struct Origin {
     time: Option<Stamp>,
     process: u64,
     host: u16,
+    omits_errors: bool,
 }
 
 #[derive(Default)]
@@ -26,6 +28,7 @@ struct Ledger {
     unclaimed: VecDeque<Origin>,
     skipped: Skipped,
     assumed: Assumed,
+    page: Option<Page>,
     entries: u64,
     /// Up to the last entry with text. One that is still being written has none, and is met again by the next run.
     entries_to_last_text: u64,
@@ -64,6 +67,11 @@ impl Origins {
         (ledger.skipped.clone(), ledger.assumed)
     }
 
+    /// Set if the file is only a part of an API's answer.
+    pub fn page(&self) -> Option<Page> {
+        self.ledger().page
+    }
+
     /// The name of each `Event::host`, at that index. The first is empty: it stands for records that name no host.
     pub fn host_names(&self) -> Vec<String> {
         let ledger = self.ledger();
@@ -96,8 +104,9 @@ impl Origins {
         };
         for mut event in std::mem::take(events) {
             advance(&mut self.current, first_line + event.line);
-            let Origin { file_line, time, process, host, .. } = self.current;
+            let Origin { file_line, time, process, host, omits_errors, .. } = self.current;
             (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
+            event.shows_errors &= !omits_errors;
             event.session = if event.session == 0 { process } else { event.session };
             events.push(event);
         }
@@ -126,6 +135,7 @@ impl<'a> Unwrapped<'a> {
         let (all, own, index) = (ledger.assumed, entry.assumed, ledger.entries);
         ledger.assumed =
             Assumed { zone: all.zone || own.zone, year: all.year || own.year, engine: all.engine || own.engine };
+        ledger.page = entry.page;
         ledger.entries += 1;
         if let Some(reason) = entry.skipped {
             ledger.skipped.add(entry.line, reason);
@@ -133,9 +143,9 @@ impl<'a> Unwrapped<'a> {
         let Some(&last_byte) = entry.text.last() else { return };
         ledger.entries_to_last_text = ledger.entries;
         if !std::mem::replace(&mut self.in_mid_line, last_byte != b'\n') {
-            let Entry { line: file_line, time, process, .. } = *entry;
+            let Entry { line: file_line, time, process, omits_errors, .. } = *entry;
             let (text_line, host) = (self.line_feeds + 1, ledger.host_number(&entry.host));
-            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, host });
+            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, host, omits_errors });
         }
         self.line_feeds += memchr::memchr_iter(b'\n', &entry.text).count() as u64;
     }

@@ -1,13 +1,12 @@
 //! JSON that carries log text or statements: one object on each line, an array, or an API's answer that holds an array.
 
-use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 
 use serde_json::value::RawValue;
 
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::event::Skip;
-use crate::parse::export::cell::looks_like_time;
+use crate::parse::export::answer::{Fields, Paging, shared_fields};
 use crate::parse::export::columns::Mapping;
 use crate::parse::export::order::chronological;
 use crate::parse::export::row::Rows;
@@ -23,8 +22,9 @@ const MAX_DEPTH: usize = 6;
 
 /// Where the vendors' answers keep their rows. An empty list under any other name is not an export without rows.
 #[rustfmt::skip]
-const LISTS_OF_ROWS: [&str; 11] = [
+const LISTS_OF_ROWS: [&str; 12] = [
     "events", "logEvents", "results", "records", "SQLSlowRecord", "Logs", "Items", "SlowQueries", "Rows", "slow_log_list", "slow_logs",
+    "RawSlowQueryList",
 ];
 
 /// Only the first two lines count, as statements and plans hold JSON too. A slice starts with a part of a line.
@@ -50,8 +50,10 @@ fn is_from_server(line: &[u8]) -> bool {
 }
 
 fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
-    let (mut splitter, mut reader) =
-        (Splitter::default(), Reader { rows: Rows::new(options), options, last: None, entries: Vec::new() });
+    let (mut splitter, mut reader) = (
+        Splitter::default(),
+        Reader { rows: Rows::new(options), options, last: None, paging: Paging::default(), entries: Vec::new() },
+    );
     let lines = numbered_lines(source).map(Some).chain([None]);
     Ok(chronological(lines.flat_map(move |line| {
         let mut found = |line, object: Result<&[u8], Skip>| reader.object(line, object);
@@ -62,6 +64,8 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
             None => {
                 splitter.abandon(&mut found);
                 reader.entries.extend(splitter.lost_rows.then(|| Err(io::ErrorKind::UnexpectedEof.into())));
+                let page = reader.paging.partial();
+                reader.entries.extend(page.map(|_| Ok(Entry { page, ..Entry::default() })));
             }
         }
         std::mem::take(&mut reader.entries)
@@ -138,6 +142,7 @@ struct Reader<'a> {
     options: &'a Options,
     /// The last object's keys and what they mean, which the next most likely shares.
     last: Option<(Vec<String>, Option<Mapping>)>,
+    paging: Paging,
     entries: Vec<io::Result<Entry>>,
 }
 
@@ -164,16 +169,17 @@ impl Reader<'_> {
     fn object(&mut self, line: u64, object: Result<&[u8], Skip>) {
         let skipped = object.and_then(|bytes| {
             let text = String::from_utf8_lossy(bytes);
-            self.search(&text, 0, &mut Lines { text: &text, offset: 0, line }).then_some(()).ok_or(Skip::Malformed)
+            let mut lines = Lines { text: &text, offset: 0, line };
+            self.search(&text, 0, &Fields::new(), &mut lines).then_some(()).ok_or(Skip::Malformed)
         });
         self.entries.extend(skipped.err().map(|reason| Ok(Entry::skipped(line, reason))));
     }
 
     /// Adds the rows that `value` is or holds. Returns whether it found any, or is known to hold none.
-    fn search(&mut self, value: &str, depth: usize, lines: &mut Lines) -> bool {
+    fn search<'v>(&mut self, value: &'v str, depth: usize, inherited: &Fields<'v>, lines: &mut Lines) -> bool {
         match value.as_bytes().first() {
             _ if depth > MAX_DEPTH => false,
-            Some(b'{') => serde_json::from_str::<BTreeMap<String, &RawValue>>(value).is_ok_and(|fields| {
+            Some(b'{') => serde_json::from_str::<Fields>(value).is_ok_and(|fields| {
                 let mut children: Vec<&str> = fields.values().map(|child| child.get()).collect();
                 children.sort_by_key(|child| child.as_ptr());
                 let is_empty_answer =
@@ -183,10 +189,17 @@ impl Reader<'_> {
                     fields.contains_key("msg") && fields.contains_key("level") && !fields.contains_key("record");
                 let line = lines.of(value);
                 self.entries.extend(is_operator.then(|| Ok(Entry::foreign(line))));
-                is_operator
-                    || self.row(fields.into_iter(), line)
-                    || children.into_iter().filter(|child| self.search(child, depth + 1, lines)).count() > 0
-                    || is_empty_answer
+                let columns = fields.iter().chain(inherited).map(|(name, value)| (name.clone(), *value));
+                if is_operator || self.row(columns, line) {
+                    return true;
+                }
+                let shared = shared_fields(&fields, inherited);
+                let holds_rows = children.into_iter().filter(|child| self.search(child, depth + 1, &shared, lines));
+                let is_answer = holds_rows.count() > 0 || is_empty_answer;
+                if is_answer {
+                    self.paging.add_answer(&fields);
+                }
+                is_answer
             }),
             Some(b'[') => serde_json::from_str::<Vec<&RawValue>>(value).is_ok_and(|items| {
                 if self.row(items.iter().map_while(|item| insights_cell(item)), lines.of(value)) {
@@ -194,7 +207,7 @@ impl Reader<'_> {
                 }
                 let mut unread = Vec::new();
                 for item in &items {
-                    if !self.search(item.get(), depth + 1, lines) {
+                    if !self.search(item.get(), depth + 1, inherited, lines) {
                         unread.push(lines.of(item.get()));
                     }
                 }
@@ -230,11 +243,13 @@ impl Reader<'_> {
             cells.push(cell.into_bytes());
         }
         if self.last.as_ref().is_none_or(|(last_names, _)| *last_names != names) {
-            let mapping = Mapping::of(&names, &self.options.columns, |index| looks_like_time(&cells[index]));
+            let mapping =
+                Mapping::of(&names, &self.options.columns, |index: usize, test: fn(&[u8]) -> bool| test(&cells[index]));
             self.last = Some((names, mapping));
         }
         // An API's answer has a `Message` of its own beside its rows.
         let Some((_, Some(mapping))) = self.last.as_ref().filter(|_| !is_answer) else { return false };
+        self.paging.add_row();
         self.entries.push(self.rows.entry(mapping, &cells, line));
         true
     }

@@ -9,6 +9,7 @@ mod stderr;
 mod syslog;
 mod table;
 
+pub use json::FORMAT as JSON;
 pub use table::FORMAT as TABLE;
 
 /// Where two formats show on the same line, the earlier one wins, so a wrapper comes before what it wraps.

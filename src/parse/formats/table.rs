@@ -9,7 +9,6 @@ use regex::bytes::Regex;
 use crate::lang::say;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::event::Skip;
-use crate::parse::export::cell::looks_like_time;
 use crate::parse::export::columns::{Field, Mapping};
 use crate::parse::export::order::chronological;
 use crate::parse::export::row::Rows;
@@ -39,7 +38,7 @@ const SLOW_LOG_COLUMNS: [&str; 13] = [
 ];
 
 static SLOW_LOG_ROW: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)^"?\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*"?([,;\t])"?[^\n]* @ [^\n]*?[,;\t]"?\d+:\d\d:\d\d"#)
+    Regex::new(r#"(?-u)^"?\d{4}[-/]\d\d?[-/]\d\d?[ T]\d\d?:\d\d[:.\d]*(?:Z|[+-][\d:]+)?"?([,;\t])"?[^\n]* @ [^\n]*?[,;\t]"?\d+:\d\d:\d\d"#)
         .expect("a valid pattern")
 });
 
@@ -75,7 +74,7 @@ fn slow_log_layout(offset: usize, line: &[u8]) -> Option<Layout> {
         has_header: false,
         separator,
         escapes_with_backslashes: line.starts_with(b"\"") == (separator == b',') && separator != b';',
-        mapping: Mapping::of(&SLOW_LOG_COLUMNS.map(String::from), &[], |_| false)?,
+        mapping: Mapping::of(&SLOW_LOG_COLUMNS.map(String::from), &[], |_, _| false)?,
         cells: OLDEST_COLUMNS..=usize::MAX,
     })
 }
@@ -87,8 +86,8 @@ fn header_layout(sample: &[u8], offset: usize, separator: u8, options: &Options)
     let headers: Vec<String> = header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
     let rows = csv_reader(below, separator).into_byte_records().flatten();
     let rows: Vec<_> = rows.filter(|row| !is_blank(row.as_slice())).take(SAMPLED_ROWS).collect();
-    let is_time = |index| rows.iter().any(|row| row.get(index).is_some_and(looks_like_time));
-    let mapping = Mapping::of(&headers, &options.columns, is_time)?;
+    let any_cell = |index, test: fn(&[u8]) -> bool| rows.iter().any(|row| row.get(index).is_some_and(test));
+    let mapping = Mapping::of(&headers, &options.columns, any_cell)?;
     let number = mapping.get(if mapping.holds_statements() { Field::Duration } else { Field::End })?.index;
     let least_cells = headers.iter().rposition(|name| !name.is_empty())? + 1;
     // In a slice of a log, a line of SQL can list the same names. No rows follow it.
