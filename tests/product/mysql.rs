@@ -57,6 +57,7 @@ fn each_server_gives_the_same_execution() {
         ("5.7", format!("# Time: 2025-03-04T03:15:02.000000+02:00\n{user}  Id: 41\n{measures}\nuse jobs;\n{at_end}")),
         ("8.0.14 to 9", format!("{iso}\n{user}  Id: 41\n{measures}\nuse jobs;\n{at_start}")),
         ("RDS", format!("{BANNER}{BANNER}{iso}\n{user}  Id: 41\n{measures}\nuse jobs;\n{at_start}")),
+        ("Cloud SQL", format!("{iso}\n{user}  thread_id: 41  server_id: 1234567\n{measures}\nuse jobs;\n{at_start}")),
         (
             "log_slow_extra",
             format!(

@@ -219,6 +219,13 @@ fn usual_user_line<'a>(text: &'a [u8], length: usize, event: &mut Event<'a>) -> 
 }
 
 fn any_user_line<'a>(text: &'a [u8], event: &mut Event<'a>) {
+    // Cloud SQL ends the line with `thread_id` and `server_id`.
+    const THREAD: &[u8] = b" thread_id: ";
+    if let Some(at) = memchr::memmem::find(text, THREAD) {
+        event.session = leading(integer, skip_spaces(&text[at + THREAD.len()..])).unwrap_or(0);
+        (event.user, event.client) = account(&text[..at]);
+        return;
+    }
     let (head, id) = text.split_at(text.len() - text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count());
     let account_text =
         head.trim_ascii_end().strip_suffix(b"Id:").inspect(|_| event.session = leading(integer, id).unwrap_or(0));
