@@ -18,6 +18,8 @@ pub struct Carry {
     host: u16,
     other_databases: HashMap<u16, Vec<u8>>,
     server_version: String,
+    /// The hash of the last one. InnoDB's status prints it again each time, until there is another.
+    last_deadlock: u64,
     backends: Backends,
     origins: Option<Origins>,
 }
@@ -28,12 +30,14 @@ pub struct SavedCarry {
     lines: u64,
     database: String,
     server_version: String,
+    #[serde(default)]
+    last_deadlock: u64,
     backends: Vec<SavedBackend>,
 }
 
 impl Carry {
     pub fn resume(engine: Engine, saved: SavedCarry, origins: Option<Origins>) -> Self {
-        let SavedCarry { lines, database, server_version, backends } = saved;
+        let SavedCarry { lines, database, server_version, last_deadlock, backends } = saved;
         Self {
             engine,
             lines,
@@ -41,6 +45,7 @@ impl Carry {
             host: 0,
             other_databases: HashMap::default(),
             server_version,
+            last_deadlock,
             backends: Backends::resume(backends),
             origins,
         }
@@ -52,6 +57,7 @@ impl Carry {
             lines: self.lines,
             database: String::from_utf8_lossy(&self.database).into_owned(),
             server_version: self.server_version.clone(),
+            last_deadlock: self.last_deadlock,
             backends: self.backends.save(redact),
         }
     }
@@ -94,6 +100,9 @@ impl Carry {
                     database = b"";
                     self.server_version = String::from_utf8_lossy(event.sql).into_owned();
                     stamps_start = mariadb_stamps_start(&self.server_version);
+                }
+                Kind::Failed if std::mem::replace(&mut self.last_deadlock, event.text_hash) == event.text_hash => {
+                    event.kind = Kind::Open(Open::Spent);
                 }
                 _ => event.database = event.database.or(Some(database)),
             }
