@@ -57,6 +57,8 @@ pub enum Skip {
     Malformed,
     /// Stray text that is not UTF-8.
     OtherEncoding,
+    /// In a syslog that both MySQL and PostgreSQL write to.
+    OtherEngine,
     ImpossibleDuration,
     UnreadablePlan,
     TooLarge,

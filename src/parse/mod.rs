@@ -9,6 +9,7 @@ mod detect;
 mod event;
 pub mod export;
 mod formats;
+mod innodb;
 mod plan;
 mod postgres;
 mod text;

@@ -33,6 +33,9 @@ fn skip_reason(reason: Skip, lang: Lang) -> String {
         Skip::Stray => say!(lang, "text outside any record", "不属于任何记录的文本"),
         Skip::Malformed => say!(lang, "a damaged or unknown record", "损坏或无法识别的记录"),
         Skip::OtherEncoding => say!(lang, "not UTF-8; try --encoding gbk", "不是 UTF-8，可尝试 --encoding gbk"),
+        Skip::OtherEngine => {
+            say!(lang, "the other engine's record; choose one with --engine", "另一种数据库的记录，可用 --engine 选择")
+        }
         Skip::ImpossibleDuration => {
             say!(lang, "an impossible duration, from a clock that stepped back", "时钟回拨造成的异常耗时")
         }

@@ -10,14 +10,14 @@ fn json_lines(values: impl IntoIterator<Item = Value>) -> String {
     values.into_iter().map(|value| format!("{value}\n")).collect()
 }
 
-fn docker(text: &str) -> String {
+pub fn docker(text: &str) -> String {
     json_lines(
         text.split_inclusive('\n')
             .map(|line| json!({"log": line, "stream": "stderr", "time": "2025-03-04T01:16:00.5Z"})),
     )
 }
 
-fn kubernetes(text: &str) -> String {
+pub fn kubernetes(text: &str) -> String {
     text.lines().map(|line| format!("2025-03-04T01:16:00.123456789Z stderr F {line}\n")).collect()
 }
 
@@ -76,6 +76,42 @@ fn a_syslog_piece_whose_start_was_dropped_is_skipped() {
         run.cells("inputs.csv", &["statements", "problem"]),
         ["2|1 skipped, at line 5 (text outside any record)"]
     );
+}
+
+fn relayed(header: &str, text: &str) -> String {
+    text.lines().map(|line| format!("{header}{}\n", line.replace('\t', "#011"))).collect()
+}
+
+#[test]
+fn a_relay_s_own_lines_stay_out_of_the_log_that_it_passes_on() {
+    let own = "2025-03-04 01:15:02,511 INFO: no action. I am hush, the leader\n\thush\n";
+    let stderr = statement(1).replace(" WHERE", "\n\tWHERE") + own + &statement(2);
+    let slow_log = record(1, "jobs").replace(" WHERE", "\nWHERE") + &record(2, "jobs").replace("use jobs;\n", "");
+    for (format, text) in [("stderr", stderr), ("mysql", slow_log)] {
+        for header in [
+            "Mar  4 01:15:02 db1 patroni[900]: ",
+            "2025-03-04T01:15:02+0000 db1 sh[900]: ",
+            "Mar  4 01:15:02 db1 database: ",
+            "Mar  4 01:15:02 db1 slow-log ",
+            "<134>1 2025-03-04T01:15:02.000Z db1 database - - - ",
+        ] {
+            let other = "Mar  4 01:15:02 db1 cron[5]: ERROR:  hush\n";
+            let log = relayed(header, &text).replace('\n', &format!("\n{other}"));
+            let run = listed(&log, &[]);
+            assert_eq!(totals(&run), [format!("syslog/{format}|2|5.000000|0")], "{log}");
+            assert_eq!(run.cells("queries.csv", &["database", "query"]), [format!("jobs|{NORMALISED}")], "{log}");
+            assert!(!run.files["report.json"].contains("no year"), "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_syslog_with_both_engines_gives_one_and_says_so() {
+    let log = relayed("Mar  4 01:15:02 db1 mysqld[7]: ", &record(1, "jobs")) + &syslog(ISO_SYSLOG);
+    let first = listed(&log, &[]);
+    assert_eq!(totals(&first), ["syslog/mysql|1|2.500000|2"]);
+    assert!(first.stdout.contains("--engine"), "{}", first.stdout);
+    assert_eq!(totals(&listed(&log, &["--engine", "postgres"])), ["syslog/stderr|2|5.000000|0"]);
 }
 
 #[test]
@@ -460,6 +496,7 @@ fn state_reads_a_growing_wrapped_file_exactly_once() {
     let records: String = (1..5).map(|second| record(second, "jobs")).collect();
     for log in [
         syslog(ISO_SYSLOG) + &second_round,
+        relayed("Mar  4 01:15:02 db1 mysqld[7]: ", &records),
         docker(&records),
         kubernetes(&records),
         docker(&(1..5).map(statement).collect::<String>()),

@@ -1,6 +1,7 @@
 //! A new format is one file here that defines a `FORMAT`, and its `mod` line and list entry below.
 
 mod csvlog;
+mod innodb;
 mod json;
 mod jsonlog;
 mod mysql;
@@ -22,4 +23,5 @@ pub static FORMATS: &[&super::Format] = &[
     &table::FORMAT,
     &mysql::FORMAT,
     &stderr::FORMAT,
+    &innodb::FORMAT,
 ];

@@ -9,6 +9,7 @@ use crate::parse::clock::Clock;
 use crate::parse::event::Skip;
 use crate::parse::export::order::chronological;
 use crate::parse::export::{Entries, Entry, numbered_lines};
+use crate::parse::innodb::starts_deadlock;
 use crate::parse::postgres::language::find_label;
 use crate::parse::text::lines;
 use crate::parse::{Format, Options, Reading};
@@ -28,6 +29,7 @@ fn detect(sample: &[u8], _: &Options) -> Option<usize> {
         text.starts_with(b"# ")
             || text.ends_with(b"started with:")
             || text.starts_with(b"{\"")
+            || starts_deadlock(text)
             || find_label(text).is_some_and(|found| found.has_two_spaces)
     };
     lines(sample)

@@ -5,17 +5,15 @@
 
 mod header;
 
-use std::sync::LazyLock;
-
 use memchr::memmem;
 use nom::Parser;
 use nom::bytes::complete::tag;
 use nom::sequence::{preceded, terminated};
-use regex::bytes::Regex;
 
 use crate::engine::Engine;
 use crate::parse::clock::{Clock, epoch};
 use crate::parse::event::{Event, Kind, MAX_DURATION_US, Open, Plan, Skip, Stamp};
+use crate::parse::innodb::{is_error_log, read_deadlock, starts_deadlock};
 use crate::parse::text::{Cursor, Parsed, integer, is_blank, leading, lines, split_line, without_padding};
 use crate::parse::{Format, Grammar, Options, Parsing, Reading};
 use header::{ADMINISTRATOR_COMMAND, Header, Opener, ends_statement};
@@ -62,6 +60,11 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
             in_stray_text = !record(&mut cursor, parsing);
             continue;
         }
+        if starts_deadlock(cursor.rest) {
+            read_deadlock(&mut cursor, parsing);
+            pass_error_log(&mut cursor);
+            continue;
+        }
         let text = cursor.take_line();
         if let Some(version) = banner_version(text) {
             parsing.events.push(Event { kind: Kind::Open(Open::Banner), line, sql: version, ..Event::default() });
@@ -80,7 +83,17 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
 /// Reads the record at an opening line. Returns false if it has no duration, and its text is yet to be passed over.
 fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
     let mut event = Event { line: cursor.line, ..Event::default() };
+    let start = cursor.rest;
     let header = Header::read(cursor, &mut event, &mut parsing.caches.clock);
+    // TiDB writes no banner, so each of its records stands in for one.
+    if event.database.is_some() && split_line(start).1.starts_with(b"# Txn_start_ts: ") {
+        parsing.events.push(Event {
+            kind: Kind::Open(Open::Banner),
+            line: event.line,
+            sql: b"TiDB",
+            ..Event::default()
+        });
+    }
     if let Some(database) = take_use(cursor) {
         parsing.events.push(Event { kind: Kind::Open(Open::Use), line: event.line, sql: database, ..Event::default() });
     }
@@ -92,9 +105,7 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
     let timestamp = take_set_timestamp(cursor, event.end.is_none());
     event.end = event.end.or(timestamp).or_else(|| parsing.caches.clock.read_compact(header.compact_time));
     event.sql = take_statement(cursor);
-    while is_error_log(cursor.rest) {
-        cursor.take_line();
-    }
+    pass_error_log(cursor);
     if let Some(candidate_indexes) = header.possible_keys {
         event.plan = Some(parsing.arena.alloc(Plan { candidate_indexes, ..Default::default() }));
     }
@@ -167,7 +178,7 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
     while !cursor.rest.is_empty() {
         let next = without_padding(cursor.rest);
         if (Opener::of(next).is_some() && (after_semicolon || has_header(next)))
-            || (after_semicolon && is_error_log(next))
+            || (after_semicolon && (is_error_log(next) || next.starts_with(b"TRANSACTION ")))
         {
             break;
         }
@@ -189,12 +200,10 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
 
 /// A container's server often writes its slow log and its error log to one stream.
 #[inline(always)]
-fn is_error_log(text: &[u8]) -> bool {
-    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^\d{4}-\d\d-\d\d[T ][ \d:.+Z-]{8,40} \[(?:Note|Warning|ERROR|System)\] ")
-            .expect("a valid pattern")
-    });
-    text.first() == Some(&b'2') && ENTRY.is_match(text)
+fn pass_error_log(cursor: &mut Cursor) {
+    while is_error_log(cursor.rest) && !starts_deadlock(cursor.rest) {
+        cursor.take_line();
+    }
 }
 
 #[inline(always)]
