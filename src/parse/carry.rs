@@ -1,5 +1,7 @@
 //! The state that crosses records, and so blocks. Each block passes through it in file order.
 
+use std::collections::BTreeMap;
+
 use bumpalo::Bump;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -33,17 +35,25 @@ pub struct SavedCarry {
     #[serde(default)]
     last_deadlock: u64,
     backends: Vec<SavedBackend>,
+    /// The names of `Event::host`, so that each host has the same number in the next run.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    #[serde(default)]
+    last_host: u16,
+    #[serde(default)]
+    other_databases: BTreeMap<u16, String>,
 }
 
 impl Carry {
     pub fn resume(engine: Engine, saved: SavedCarry, origins: Option<Origins>) -> Self {
-        let SavedCarry { lines, database, server_version, last_deadlock, backends } = saved;
+        let SavedCarry { lines, database, server_version, last_deadlock, backends, last_host, other_databases, .. } =
+            saved;
         Self {
             engine,
             lines,
             database: database.into_bytes(),
-            host: 0,
-            other_databases: HashMap::default(),
+            host: last_host,
+            other_databases: other_databases.into_iter().map(|(host, name)| (host, name.into_bytes())).collect(),
             server_version,
             last_deadlock,
             backends: Backends::resume(backends),
@@ -59,6 +69,11 @@ impl Carry {
             server_version: self.server_version.clone(),
             last_deadlock: self.last_deadlock,
             backends: self.backends.save(redact),
+            hosts: self.origins.as_ref().map(Origins::host_names).unwrap_or_default(),
+            last_host: self.host,
+            other_databases: (self.other_databases.iter())
+                .map(|(&host, name)| (host, String::from_utf8_lossy(name).into_owned()))
+                .collect(),
         }
     }
 

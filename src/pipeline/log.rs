@@ -99,6 +99,7 @@ impl Pipeline<'_> {
         let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, source));
         let entries = unwrap(envelope, &self.settings.parse).map_err(Problem::Unreadable)?;
         let (text, origins) = Unwrapped::new(entries, read_before);
+        origins.number_hosts(&claim.map(Claim::carry).unwrap_or_default().hosts);
         let mut source = Source::new(text, may_grow);
         let inner = match self.detect(&mut source, Format::is_native) {
             // What was added to a known log since the last run need not hold a record yet.

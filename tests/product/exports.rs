@@ -523,3 +523,22 @@ fn state_reads_a_growing_wrapped_file_exactly_once() {
         );
     }
 }
+
+#[test]
+fn state_keeps_what_each_host_of_a_syslog_said_last() {
+    let from = |host: &str, text: &str| relayed(&format!("Mar  4 01:15:02 {host} database[7]: "), text);
+    let announced = |database| postgres::line(1, 41, &format!("LOG:  statement: {SQL} AND {database} = 1"));
+    let bare = record(3, "jobs").replace("use jobs;\n", "");
+    for (first, later, column) in [
+        (["jobs", "shop"].map(|database| record(1, database)), bare, "database"),
+        (["jobs", "shop"].map(announced), postgres::line(3, 41, "LOG:  duration: 2.0 ms"), "query"),
+    ] {
+        let (desk, start) = (Desk::new(), from("db1", &first[0]) + &from("db2", &first[1]));
+        let run = |log: &str| desk.write("syslog", log).analyze(&["syslog", "--state", "state.json"]);
+        assert_eq!(run(&start).code, 0);
+        let mut found =
+            run(&(start + &from("db2", &later) + &from("db1", &later))).cells("queries.csv", &["server", column]);
+        found.sort();
+        assert!(matches!(&found[..], [one, other] if one.contains("jobs") && other.contains("shop")), "{found:?}");
+    }
+}

@@ -3,6 +3,7 @@
 mod browser;
 mod cli;
 mod containers;
+mod deadlocks;
 mod exports;
 mod invariants;
 mod limits;

@@ -80,6 +80,14 @@ impl Origins {
         names
     }
 
+    /// Gives `host_names` of an earlier run their numbers again. It comes before any reading.
+    pub fn number_hosts(&self, names: &[String]) {
+        let mut ledger = self.ledger();
+        for name in names {
+            ledger.host_number(name);
+        }
+    }
+
     pub fn has_only_foreign_entries(&self) -> bool {
         let ledger = self.ledger();
         ledger.entries > 0 && ledger.entries_to_last_text == 0
@@ -93,7 +101,7 @@ impl Origins {
     }
 
     /// Gives the events of the block that spans `first_line..=last_line` their lines in the file.
-    pub(in crate::parse) fn restore(&mut self, events: &mut Vec<Event>, first_line: u64, last_line: u64) {
+    pub(in crate::parse) fn restore(&mut self, events: &mut [Event], first_line: u64, last_line: u64) {
         let earlier_lines = *self.earlier_lines.get_or_insert(first_line - 1);
         let shared = Arc::clone(&self.ledger);
         let mut ledger = shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -102,13 +110,12 @@ impl Origins {
                 *current = next;
             }
         };
-        for mut event in std::mem::take(events) {
+        for event in events {
             advance(&mut self.current, first_line + event.line);
             let Origin { file_line, time, process, host, omits_errors, .. } = self.current;
             (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
             event.shows_errors &= !omits_errors;
             event.session = if event.session == 0 { process } else { event.session };
-            events.push(event);
         }
         advance(&mut self.current, last_line);
     }
@@ -175,7 +182,7 @@ mod tests {
         let entry = |host: &str| Ok(Entry { text: b"text\n".to_vec(), host: host.to_owned(), ..Entry::default() });
         let (mut text, mut origins) = Unwrapped::new(Box::new(["db2", "", "db1", "db2"].map(entry).into_iter()), 0);
         io::copy(&mut text, &mut io::sink()).unwrap();
-        let mut events = (0..4).map(|line| Event { line, ..Event::default() }).collect();
+        let mut events: Vec<_> = (0..4).map(|line| Event { line, ..Event::default() }).collect();
         origins.restore(&mut events, 1, 4);
         assert_eq!(events.iter().map(|event| event.host).collect::<Vec<_>>(), [1, 0, 2, 1]);
         assert_eq!(origins.host_names(), ["", "db2", "db1"]);

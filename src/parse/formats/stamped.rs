@@ -9,7 +9,7 @@ use crate::parse::clock::Clock;
 use crate::parse::event::Skip;
 use crate::parse::export::order::chronological;
 use crate::parse::export::{Entries, Entry, numbered_lines};
-use crate::parse::innodb::starts_deadlock;
+use crate::parse::innodb::{is_error_log, starts_deadlock};
 use crate::parse::postgres::language::find_label;
 use crate::parse::text::lines;
 use crate::parse::{Format, Options, Reading};
@@ -29,7 +29,8 @@ fn detect(sample: &[u8], _: &Options) -> Option<usize> {
         text.starts_with(b"# ")
             || text.ends_with(b"started with:")
             || text.starts_with(b"{\"")
-            || starts_deadlock(text)
+            // The error log's own time looks like a collector's, so here a second one must follow.
+            || (starts_deadlock(text) && (is_error_log(text) || text.starts_with(b"TRANSACTION ")))
             || find_label(text).is_some_and(|found| found.has_two_spaces)
     };
     lines(sample)
