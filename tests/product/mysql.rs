@@ -69,7 +69,7 @@ fn each_server_gives_the_same_execution() {
             "MariaDB",
             format!(
                 "{old}\n{user}\n# Thread_id: 41  Schema: jobs  QC_hit: No\n{measures}\n# Rows_affected: 0  Bytes_sent: 88\n\
-                 #\n# explain: id\ttable\tpossible_keys\n# explain: 1\tQRTZ_TRIGGERS\tPRIMARY\n#\n{at_end}"
+                 #\n# explain: id\ttable\tpossible_keys\n# explain: 1\tQRTZ_TRIGGERS\tPRIMARY\n#\n{at_start}"
             ),
         ),
         (
