@@ -1,6 +1,7 @@
-//! One libFuzzer program with a target for each log format and for the lexer. `FUZZ_TARGET` picks it; `run` has the rest.
+//! One libFuzzer program with a target for each parser. `FUZZ_TARGET` picks it; `run` has the rest.
 #![no_main]
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
@@ -8,11 +9,16 @@ use qrtz_digest::harness;
 
 static TARGET: LazyLock<String> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    assert!(name == "lexer" || harness::format_names().any(|format| format == name), "FUZZ_TARGET names no target");
+    let mut targets = harness::format_names().chain(["lexer", "workbook"]);
+    assert!(targets.any(|target| target == name), "FUZZ_TARGET names no target");
     name
 });
 
-fuzz_target!(|data: &[u8]| if *TARGET == "lexer" { lexer(data) } else { format(data) });
+fuzz_target!(|data: &[u8]| match TARGET.as_str() {
+    "lexer" => lexer(data),
+    "workbook" => workbook(data),
+    _ => format(data),
+});
 
 /// Nothing panics from the parser to the reports, and the size of blocks changes nothing.
 fn format(log: &[u8]) {
@@ -30,4 +36,25 @@ fn lexer(data: &[u8]) {
     let [whole, part] =
         [sql, &shorter].map(|text| (harness::key(text, is_postgres), harness::fingerprint(text, is_postgres)));
     assert!(whole.0 != part.0 || whole.1 == part.1, "{whole:?} and {part:?}");
+}
+
+/// Nothing panics on a workbook. The input is its parts, divided by NULs, as a zip's checksums would stop every change.
+fn workbook(data: &[u8]) {
+    const PARTS: [&str; 6] = [
+        "xl/worksheets/sheet1.xml",
+        "xl/sharedStrings.xml",
+        "xl/styles.xml",
+        "xl/workbook.xml",
+        "xl/_rels/workbook.xml.rels",
+        "_rels/.rels",
+    ];
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut archive = zip::ZipWriter::new(file.as_file());
+    let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    for (name, part) in PARTS.into_iter().zip(data.split(|&byte| byte == 0)) {
+        archive.start_file(name, stored).unwrap();
+        archive.write_all(part).unwrap();
+    }
+    archive.finish().unwrap();
+    harness::report_on_files(&[file.path().to_owned()], 1 << 14, 1 << 20, false);
 }
