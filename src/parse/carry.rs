@@ -1,5 +1,7 @@
 //! The state that crosses records, and so blocks. Each block passes through it in file order.
 
+use std::collections::BTreeMap;
+
 use bumpalo::Bump;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,8 @@ pub struct Carry {
     host: u16,
     other_databases: HashMap<u16, Vec<u8>>,
     server_version: String,
+    /// The hash of the last one. InnoDB's status prints it again each time, until there is another.
+    last_deadlock: u64,
     backends: Backends,
     origins: Option<Origins>,
 }
@@ -28,19 +32,30 @@ pub struct SavedCarry {
     lines: u64,
     database: String,
     server_version: String,
+    #[serde(default)]
+    last_deadlock: u64,
     backends: Vec<SavedBackend>,
+    /// The names of `Event::host`, so that each host has the same number in the next run.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    #[serde(default)]
+    last_host: u16,
+    #[serde(default)]
+    other_databases: BTreeMap<u16, String>,
 }
 
 impl Carry {
     pub fn resume(engine: Engine, saved: SavedCarry, origins: Option<Origins>) -> Self {
-        let SavedCarry { lines, database, server_version, backends } = saved;
+        let SavedCarry { lines, database, server_version, last_deadlock, backends, last_host, other_databases, .. } =
+            saved;
         Self {
             engine,
             lines,
             database: database.into_bytes(),
-            host: 0,
-            other_databases: HashMap::default(),
+            host: last_host,
+            other_databases: other_databases.into_iter().map(|(host, name)| (host, name.into_bytes())).collect(),
             server_version,
+            last_deadlock,
             backends: Backends::resume(backends),
             origins,
         }
@@ -52,7 +67,13 @@ impl Carry {
             lines: self.lines,
             database: String::from_utf8_lossy(&self.database).into_owned(),
             server_version: self.server_version.clone(),
+            last_deadlock: self.last_deadlock,
             backends: self.backends.save(redact),
+            hosts: self.origins.as_ref().map(Origins::host_names).unwrap_or_default(),
+            last_host: self.host,
+            other_databases: (self.other_databases.iter())
+                .map(|(&host, name)| (host, String::from_utf8_lossy(name).into_owned()))
+                .collect(),
         }
     }
 
@@ -94,6 +115,9 @@ impl Carry {
                     database = b"";
                     self.server_version = String::from_utf8_lossy(event.sql).into_owned();
                     stamps_start = mariadb_stamps_start(&self.server_version);
+                }
+                Kind::Failed if std::mem::replace(&mut self.last_deadlock, event.text_hash) == event.text_hash => {
+                    event.kind = Kind::Open(Open::Spent);
                 }
                 _ => event.database = event.database.or(Some(database)),
             }

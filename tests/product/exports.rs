@@ -10,14 +10,14 @@ fn json_lines(values: impl IntoIterator<Item = Value>) -> String {
     values.into_iter().map(|value| format!("{value}\n")).collect()
 }
 
-fn docker(text: &str) -> String {
+pub fn docker(text: &str) -> String {
     json_lines(
         text.split_inclusive('\n')
             .map(|line| json!({"log": line, "stream": "stderr", "time": "2025-03-04T01:16:00.5Z"})),
     )
 }
 
-fn kubernetes(text: &str) -> String {
+pub fn kubernetes(text: &str) -> String {
     text.lines().map(|line| format!("2025-03-04T01:16:00.123456789Z stderr F {line}\n")).collect()
 }
 
@@ -78,6 +78,42 @@ fn a_syslog_piece_whose_start_was_dropped_is_skipped() {
     );
 }
 
+fn relayed(header: &str, text: &str) -> String {
+    text.lines().map(|line| format!("{header}{}\n", line.replace('\t', "#011"))).collect()
+}
+
+#[test]
+fn a_relay_s_own_lines_stay_out_of_the_log_that_it_passes_on() {
+    let own = "2025-03-04 01:15:02,511 INFO: no action. I am hush, the leader\n\thush\n";
+    let stderr = statement(1).replace(" WHERE", "\n\tWHERE") + own + &statement(2);
+    let slow_log = record(1, "jobs").replace(" WHERE", "\nWHERE") + &record(2, "jobs").replace("use jobs;\n", "");
+    for (format, text) in [("stderr", stderr), ("mysql", slow_log)] {
+        for header in [
+            "Mar  4 01:15:02 db1 patroni[900]: ",
+            "2025-03-04T01:15:02+0000 db1 sh[900]: ",
+            "Mar  4 01:15:02 db1 database: ",
+            "Mar  4 01:15:02 db1 slow-log ",
+            "<134>1 2025-03-04T01:15:02.000Z db1 database - - - ",
+        ] {
+            let other = "Mar  4 01:15:02 db1 cron[5]: ERROR:  hush\n";
+            let log = relayed(header, &text).replace('\n', &format!("\n{other}"));
+            let run = listed(&log, &[]);
+            assert_eq!(totals(&run), [format!("syslog/{format}|2|5.000000|0")], "{log}");
+            assert_eq!(run.cells("queries.csv", &["database", "query"]), [format!("jobs|{NORMALISED}")], "{log}");
+            assert!(!run.files["report.json"].contains("no year"), "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_syslog_with_both_engines_gives_one_and_says_so() {
+    let log = relayed("Mar  4 01:15:02 db1 mysqld[7]: ", &record(1, "jobs")) + &syslog(ISO_SYSLOG);
+    let first = listed(&log, &[]);
+    assert_eq!(totals(&first), ["syslog/mysql|1|2.500000|2"]);
+    assert!(first.stdout.contains("--engine"), "{}", first.stdout);
+    assert_eq!(totals(&listed(&log, &["--engine", "postgres"])), ["syslog/stderr|2|5.000000|0"]);
+}
+
 #[test]
 fn postgres_comes_out_of_each_envelope() {
     let (text, message) = (statement(2), format!("duration: 2500.000 ms  statement: {SQL}"));
@@ -92,6 +128,10 @@ fn postgres_comes_out_of_each_envelope() {
         |text: &str| json!({"textPayload": text, "timestamp": "2025-03-04T01:15:02.5Z", "severity": "INFO"});
     let azure = json!({"records": [{"time": "2025-03-04T01:15:03Z", "properties": {
         "timestamp": "2025-03-04 01:15:02.000 UTC", "processId": 41, "errorLevel": "LOG", "message": text.trim_end()}}]});
+    let single_server = |prefix: &str, time: &str| {
+        let properties = json!({"prefix": prefix, "message": message.replace(" WHERE", "\nWHERE"), "detail": "", "errorLevel": "LOG"});
+        json!({"LogicalServerName": "db1", "time": time, "properties": properties}).to_string()
+    };
     for (format, log, line) in [
         ("json/stderr", docker(&text), 1),
         ("json/stderr", docker(&long) + &docker(end), 1),
@@ -106,6 +146,8 @@ fn postgres_comes_out_of_each_envelope() {
         ("json/jsonlog", json_lines(vec![operator; 12]) + &json_lines([cnpg]), 13),
         ("json/stderr", json_lines([cloud_sql(start), cloud_sql(&format!("\t{end}"))]), 1),
         ("json/stderr", azure.to_string(), 1),
+        ("json/stderr", single_server("2025-03-04 01:15:02 UTC-67c65000.29- sched@jobs ", "2025-03-04T01:15:09Z"), 1),
+        ("json/stderr", single_server("sched@jobs ", "2025-03-04T01:15:02Z"), 1),
         ("json/stderr", json_lines([json!({"MESSAGE": text.trim_end(), "_PID": "7"})]), 1),
     ] {
         let run = listed(&log, &[]);
@@ -260,6 +302,8 @@ fn mysql_slow_log_is_read_in_each_form() {
         ("5.5", escaped.replace(",41\n", "\n"), 1),
         ("mysql -B", tabs(header) + &tabs(&escaped), 2),
         ("mysql -B -N", tabs(&escaped), 1),
+        ("ISO times", escaped.replace("04 01:15:02.000000", "04T01:15:02.000Z"), 1),
+        ("exponents", tabs(header) + &tabs(&escaped.replace("1,70", "1E+00,7.00E+01")), 2),
         ("RFC 4180", header.to_uppercase() + &slow_log_row(2, &two_lines), 2),
         ("hexadecimal", header.to_owned() + &slow_log_row(2, &format!("0x{hex}")), 2),
     ] {
@@ -285,6 +329,10 @@ fn each_vendor_s_layout_gives_the_same_execution() {
             "query_sql": SQL, "db_name": "jobs", "user_host": account}),
         json!({"Response": {"Items": [{"Timestamp": 1_741_050_902, "QueryTime": 2.0, "LockTime": 0.25, "RowsExamined": 70, "RowsSent": 1, "SqlText": SQL,
             "Database": "jobs", "UserName": "sched", "UserHost": "192.0.2.10"}]}}),
+        json!({"Data": {"Logs": [{"QueryStartTime": "2025-03-04 01:15:00", "QueryTimeSeconds": 2, "LockTimeSeconds": 0.25, "RowsExamined": 70, "RowsSent": 1,
+            "SQLText": SQL, "DBName": "jobs", "AccountName": "sched", "HostAddress": "192.0.2.10"}]}}),
+        json!({"Response": {"Rows": [{"Timestamp": "2025-03-04 09:15:00", "QueryTime": 2.0, "LockTime": 0.25, "RowsExamined": 70, "RowsSent": 1, "SqlText": SQL,
+            "Database": "jobs", "UserName": "sched", "UserHost": "192.0.2.10"}]}}),
         json!({"slow_log_list": [{"start_time": "2025-03-04T01:15:02", "count": "1", "time": "2.00000 s", "lock_time": "0.25000 s", "rows_examined": "70",
             "rows_sent": "1", "query_sample": SQL, "database": "jobs", "users": "sched", "client_ip": "192.0.2.10"}]}),
         json!({"slow_logs": [{"execute_at": 1_741_050_900_000_u64, "query_time": 2, "lock_time": 0.25, "rows_examined": 70, "rows_sent": 1, "sql": SQL,
@@ -304,6 +352,49 @@ fn each_vendor_s_layout_gives_the_same_execution() {
         let run = listed(&log, &["--timezone", "Asia/Shanghai"]);
         assert_eq!(executions(&run), ["2025-03-04T09:15:02+08:00|jobs|sched|192.0.2.10|2000.000|70|1"], "{log}");
         assert_eq!(run.cells("queries.csv", &["lock_time_s", "query"]), [format!("0.250000|{NORMALISED}")], "{log}");
+    }
+}
+
+#[test]
+fn a_vendor_s_postgres_answer_is_read_as_postgres() {
+    let alibaba = |engine| {
+        let row = json!({"ExecutionStartTime": "2025-03-04T01:15:00Z", "QueryTimeMS": 2000, "LockTimes": 0, "ParseRowCounts": 0,
+            "SQLText": SQL, "DBName": "jobs", "UserName": "sched", "HostAddress": "192.0.2.10"});
+        json!({"Engine": engine, "TotalRecordCount": 1, "Items": {"SQLSlowRecord": [row]}}).to_string()
+    };
+    let tencent = json!({"Response": {"TotalCount": 1, "DurationAnalysis": [{"Count": 1, "TimeSegment": "2-3s"}], "RawSlowQueryList": [{
+        "SessionStartTime": "2025-03-04 09:15:00 CST", "Duration": 2000.0, "RawQuery": SQL, "DatabaseName": "jobs",
+        "UserName": "sched", "ClientAddr": "192.0.2.10:4000"}]}});
+    for log in [alibaba("PostgreSQL"), tencent.to_string()] {
+        let run = listed(&log, &["--timezone", "Asia/Shanghai"]);
+        assert_eq!(executions(&run), ["2025-03-04T09:15:02+08:00|jobs|sched|192.0.2.10|2000.000||"], "{log}");
+        assert_eq!(run.cells("inputs.csv", &["engine", "problem"]), ["postgres|"], "{log}");
+    }
+    assert_refused(&listed(alibaba("SQLServer"), &[]), "SQL Server");
+}
+
+#[test]
+fn a_page_of_an_answer_says_so_until_the_file_has_them_all() {
+    let row = |second: u64| json!({"Timestamp": 1_741_050_900 + second, "QueryTime": 2, "SqlText": SQL});
+    let counted = |second| json!({"Response": {"TotalCount": 4, "Items": [row(second + 1), row(second)]}});
+    let linked = |second, token| json!({"events": [{"message": record(second, "jobs")}], "nextToken": token});
+    for (pages, remark) in [
+        ([counted(5), counted(1)], "only 2 of the API's 4 records"),
+        ([linked(1, json!("f/1")), linked(2, Value::Null)], "a further page"),
+    ] {
+        let is_sampled = |run: &Run| run.cells("findings.csv", &["cause"]).contains(&"sampled".into());
+        let first = listed(pages[0].to_string(), &[]);
+        assert!(first.code == 0 && first.stdout.contains(remark) && is_sampled(&first), "{}", first.stdout);
+        let all = listed(json_lines(pages), &[]);
+        assert_eq!((all.cells("inputs.csv", &["problem"]), is_sampled(&all)), (vec![String::new()], false));
+    }
+}
+
+#[test]
+fn lines_that_end_in_cr_alone_are_refused_in_an_envelope_too() {
+    let table = format!("start_time\tquery_time\tsql_text\tdb\n2025-03-04 01:15:02\t2\t{SQL}\tjobs\n");
+    for log in [table, slow_log_row(2, SQL).repeat(2), syslog(ISO_SYSLOG), kubernetes(&record(1, "jobs"))] {
+        assert_refused(&listed(log.replace('\n', "\r"), &[]), "CR alone");
     }
 }
 
@@ -405,6 +496,7 @@ fn state_reads_a_growing_wrapped_file_exactly_once() {
     let records: String = (1..5).map(|second| record(second, "jobs")).collect();
     for log in [
         syslog(ISO_SYSLOG) + &second_round,
+        relayed("Mar  4 01:15:02 db1 mysqld[7]: ", &records),
         docker(&records),
         kubernetes(&records),
         docker(&(1..5).map(statement).collect::<String>()),
@@ -429,5 +521,24 @@ fn state_reads_a_growing_wrapped_file_exactly_once() {
             (4, run.cells("statements.csv", &["source", "database", "duration_ms"])),
             "{log}"
         );
+    }
+}
+
+#[test]
+fn state_keeps_what_each_host_of_a_syslog_said_last() {
+    let from = |host: &str, text: &str| relayed(&format!("Mar  4 01:15:02 {host} database[7]: "), text);
+    let announced = |database| postgres::line(1, 41, &format!("LOG:  statement: {SQL} AND {database} = 1"));
+    let bare = record(3, "jobs").replace("use jobs;\n", "");
+    for (first, later, column) in [
+        (["jobs", "shop"].map(|database| record(1, database)), bare, "database"),
+        (["jobs", "shop"].map(announced), postgres::line(3, 41, "LOG:  duration: 2.0 ms"), "query"),
+    ] {
+        let (desk, start) = (Desk::new(), from("db1", &first[0]) + &from("db2", &first[1]));
+        let run = |log: &str| desk.write("syslog", log).analyze(&["syslog", "--state", "state.json"]);
+        assert_eq!(run(&start).code, 0);
+        let mut found =
+            run(&(start + &from("db2", &later) + &from("db1", &later))).cells("queries.csv", &["server", column]);
+        found.sort();
+        assert!(matches!(&found[..], [one, other] if one.contains("jobs") && other.contains("shop")), "{found:?}");
     }
 }

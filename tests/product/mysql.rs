@@ -57,6 +57,7 @@ fn each_server_gives_the_same_execution() {
         ("5.7", format!("# Time: 2025-03-04T03:15:02.000000+02:00\n{user}  Id: 41\n{measures}\nuse jobs;\n{at_end}")),
         ("8.0.14 to 9", format!("{iso}\n{user}  Id: 41\n{measures}\nuse jobs;\n{at_start}")),
         ("RDS", format!("{BANNER}{BANNER}{iso}\n{user}  Id: 41\n{measures}\nuse jobs;\n{at_start}")),
+        ("Cloud SQL", format!("{iso}\n{user}  thread_id: 41  server_id: 1234567\n{measures}\nuse jobs;\n{at_start}")),
         (
             "log_slow_extra",
             format!(
@@ -68,7 +69,7 @@ fn each_server_gives_the_same_execution() {
             "MariaDB",
             format!(
                 "{old}\n{user}\n# Thread_id: 41  Schema: jobs  QC_hit: No\n{measures}\n# Rows_affected: 0  Bytes_sent: 88\n\
-                 #\n# explain: id\ttable\tpossible_keys\n# explain: 1\tQRTZ_TRIGGERS\tPRIMARY\n#\n{at_end}"
+                 #\n# explain: id\ttable\tpossible_keys\n# explain: 1\tQRTZ_TRIGGERS\tPRIMARY\n#\n{at_start}"
             ),
         ),
         (

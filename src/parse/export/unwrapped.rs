@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
+use super::answer::Page;
 use super::{Assumed, Entries, Entry};
 use crate::parse::event::{Event, Skipped, Stamp};
 
@@ -19,6 +20,7 @@ struct Origin {
     time: Option<Stamp>,
     process: u64,
     host: u16,
+    omits_errors: bool,
 }
 
 #[derive(Default)]
@@ -26,6 +28,7 @@ struct Ledger {
     unclaimed: VecDeque<Origin>,
     skipped: Skipped,
     assumed: Assumed,
+    page: Option<Page>,
     entries: u64,
     /// Up to the last entry with text. One that is still being written has none, and is met again by the next run.
     entries_to_last_text: u64,
@@ -64,12 +67,25 @@ impl Origins {
         (ledger.skipped.clone(), ledger.assumed)
     }
 
+    /// Set if the file is only a part of an API's answer.
+    pub fn page(&self) -> Option<Page> {
+        self.ledger().page
+    }
+
     /// The name of each `Event::host`, at that index. The first is empty: it stands for records that name no host.
     pub fn host_names(&self) -> Vec<String> {
         let ledger = self.ledger();
         let mut names = vec![String::new(); ledger.hosts.len() + 1];
         ledger.hosts.iter().for_each(|(name, &number)| names[usize::from(number)].clone_from(name));
         names
+    }
+
+    /// Gives `host_names` of an earlier run their numbers again. It comes before any reading.
+    pub fn number_hosts(&self, names: &[String]) {
+        let mut ledger = self.ledger();
+        for name in names {
+            ledger.host_number(name);
+        }
     }
 
     pub fn has_only_foreign_entries(&self) -> bool {
@@ -85,7 +101,7 @@ impl Origins {
     }
 
     /// Gives the events of the block that spans `first_line..=last_line` their lines in the file.
-    pub(in crate::parse) fn restore(&mut self, events: &mut Vec<Event>, first_line: u64, last_line: u64) {
+    pub(in crate::parse) fn restore(&mut self, events: &mut [Event], first_line: u64, last_line: u64) {
         let earlier_lines = *self.earlier_lines.get_or_insert(first_line - 1);
         let shared = Arc::clone(&self.ledger);
         let mut ledger = shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -94,12 +110,12 @@ impl Origins {
                 *current = next;
             }
         };
-        for mut event in std::mem::take(events) {
+        for event in events {
             advance(&mut self.current, first_line + event.line);
-            let Origin { file_line, time, process, host, .. } = self.current;
+            let Origin { file_line, time, process, host, omits_errors, .. } = self.current;
             (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
+            event.shows_errors &= !omits_errors;
             event.session = if event.session == 0 { process } else { event.session };
-            events.push(event);
         }
         advance(&mut self.current, last_line);
     }
@@ -126,6 +142,7 @@ impl<'a> Unwrapped<'a> {
         let (all, own, index) = (ledger.assumed, entry.assumed, ledger.entries);
         ledger.assumed =
             Assumed { zone: all.zone || own.zone, year: all.year || own.year, engine: all.engine || own.engine };
+        ledger.page = entry.page;
         ledger.entries += 1;
         if let Some(reason) = entry.skipped {
             ledger.skipped.add(entry.line, reason);
@@ -133,9 +150,9 @@ impl<'a> Unwrapped<'a> {
         let Some(&last_byte) = entry.text.last() else { return };
         ledger.entries_to_last_text = ledger.entries;
         if !std::mem::replace(&mut self.in_mid_line, last_byte != b'\n') {
-            let Entry { line: file_line, time, process, .. } = *entry;
+            let Entry { line: file_line, time, process, omits_errors, .. } = *entry;
             let (text_line, host) = (self.line_feeds + 1, ledger.host_number(&entry.host));
-            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, host });
+            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, host, omits_errors });
         }
         self.line_feeds += memchr::memchr_iter(b'\n', &entry.text).count() as u64;
     }
@@ -165,7 +182,7 @@ mod tests {
         let entry = |host: &str| Ok(Entry { text: b"text\n".to_vec(), host: host.to_owned(), ..Entry::default() });
         let (mut text, mut origins) = Unwrapped::new(Box::new(["db2", "", "db1", "db2"].map(entry).into_iter()), 0);
         io::copy(&mut text, &mut io::sink()).unwrap();
-        let mut events = (0..4).map(|line| Event { line, ..Event::default() }).collect();
+        let mut events: Vec<_> = (0..4).map(|line| Event { line, ..Event::default() }).collect();
         origins.restore(&mut events, 1, 4);
         assert_eq!(events.iter().map(|event| event.host).collect::<Vec<_>>(), [1, 0, 2, 1]);
         assert_eq!(origins.host_names(), ["", "db2", "db1"]);

@@ -1,6 +1,7 @@
 //! A new format is one file here that defines a `FORMAT`, and its `mod` line and list entry below.
 
 mod csvlog;
+mod innodb;
 mod json;
 mod jsonlog;
 mod mysql;
@@ -9,6 +10,7 @@ mod stderr;
 mod syslog;
 mod table;
 
+pub use json::FORMAT as JSON;
 pub use table::FORMAT as TABLE;
 
 /// Where two formats show on the same line, the earlier one wins, so a wrapper comes before what it wraps.
@@ -21,4 +23,5 @@ pub static FORMATS: &[&super::Format] = &[
     &table::FORMAT,
     &mysql::FORMAT,
     &stderr::FORMAT,
+    &innodb::FORMAT,
 ];
