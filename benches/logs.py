@@ -39,7 +39,7 @@ def as_jsonlog(found: re.Match[str]) -> str:
 
 def sample(log_format: str) -> str:
     name = "mysql-no-index" if log_format == "mysql" else "postgres-healthy"
-    text = gzip.decompress((PROJECT / f"samples/{name}.log.gz").read_bytes()).decode("latin-1")
+    text = gzip.decompress(next(PROJECT.glob(f"samples/*/{name}.log.gz")).read_bytes()).decode("latin-1")
     convert = {"csvlog": as_csvlog, "jsonlog": as_jsonlog}.get(log_format)
     return "".join(map(convert, MESSAGE.finditer(text))) if convert else text
 

@@ -144,7 +144,7 @@ fn slow_statements(set: &TableSet) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use crate::rules::testing::{Log, POLL, UPDATE};
+    use crate::rules::testing::{LOCK, Log, POLL, UPDATE};
 
     fn spots(log: Log) -> Vec<&'static str> {
         log.assess()
@@ -172,12 +172,32 @@ mod tests {
         );
     }
 
+    fn updates(version: &str, calls: u32, ms: f64) -> Log {
+        (0..calls).fold(Log::mysql().on_version(version), |log, second| log.timed(UPDATE, second.into(), ms))
+    }
+
+    #[test]
+    fn old_mariadb_leaves_waits_out_too_and_one_quick_statement_proves_nothing() {
+        for log in [updates("10.5.22-MariaDB", 5, 20.0), updates("5.7.44-log", 1, 0.1)] {
+            assert_eq!(spots(log), ["few-polls", "lock-waits-unlogged"]);
+        }
+    }
+
+    #[test]
+    fn says_when_there_are_more_incidents_than_it_keeps() {
+        let waits =
+            |bursts| (0..bursts).fold(Log::mysql(), |log, burst: u32| log.timed(LOCK, f64::from(burst) * 400.0, 900.0));
+        assert_eq!([2000, 2001].map(|bursts| spots(waits(bursts)).contains(&"limit-reached")), [false, true]);
+    }
+
     #[test]
     fn a_newer_server_or_no_threshold_logs_its_waits() {
-        for (version, shortest_ms) in [("8.0.28", 200.0), ("10.11.6-MariaDB", 200.0), ("5.7.44-log", 0.1)] {
+        for (version, shortest_ms) in
+            [("8.0.28", 200.0), ("10.11.6-MariaDB", 200.0), ("8.0.11-TiDB-v7.5.0", 200.0), ("5.7.44-log", 0.1)]
+        {
             assert_eq!(
-                spots(Log::mysql().on_version(version).timed(UPDATE, 0.0, shortest_ms)),
-                ["few-polls"],
+                spots(updates(version, 5, shortest_ms)),
+                ["few-polls", "slow-statements"][..1 + usize::from(shortest_ms > 1.0)],
                 "{version}"
             );
         }

@@ -99,6 +99,33 @@ mod tests {
     #[test]
     fn other_tables_and_other_errors_do_not_count() {
         assert!(Log::postgres().error("deadlock detected", "UPDATE orders SET total = 1").findings().is_empty());
-        assert!(Log::postgres().error("canceling statement due to statement timeout", POLL).findings().is_empty());
+        let cancelled = Log::postgres().error("canceling statement due to statement timeout", POLL);
+        assert_eq!(cancelled.findings(), ["statement-failure:cancelled confirmed"]);
+    }
+
+    #[test]
+    fn many_failures_are_critical_and_the_errors_that_follow_them_are_no_second_problem() {
+        let timeout = |log: Log| {
+            log.error("canceling statement due to lock timeout", LOCK).error("current transaction is aborted", LOCK)
+        };
+        let log = |timeouts| (0..timeouts).fold(Log::postgres(), |log, _| timeout(log));
+        assert_eq!(log(9).findings(), ["lock-failure:timeout confirmed"]);
+        assert_eq!([9, 10].map(|timeouts| log(timeouts).is_critical()), [false, true]);
+    }
+
+    #[test]
+    fn names_the_applications_side_of_a_deadlock_whichever_was_rolled_back() {
+        let own = "update orders set state = 'secret'";
+        for (victim, other) in [(LOCK, own), (own, LOCK)] {
+            let detail = format!("DETAIL:  Process 7 waits for a lock.\n\tProcess 7: {victim}\n\tProcess 8: {other}");
+            let log = Log::postgres()
+                .error(&format!("deadlock detected\n2025-03-04 00:00:00.000 UTC [7] scheduler@jobs {detail}"), victim);
+            assert_eq!(log.findings(), ["lock-failure:deadlock confirmed"]);
+            assert!(
+                log.evidence().contains("update orders set state = ?") && log.remedy().contains("different orders"),
+                "{}",
+                log.evidence()
+            );
+        }
     }
 }

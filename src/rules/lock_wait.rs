@@ -211,7 +211,7 @@ fn remedy(waiting: &Waiting, set: &TableSet) -> Vec<Box<dyn Sentence>> {
 
 #[cfg(test)]
 mod tests {
-    use crate::rules::testing::{LOCK, Log, SCAN, UPDATE};
+    use crate::rules::testing::{COUNT, LOCK, Log, POLL, SCAN, UPDATE};
 
     /// Session 1 takes the lock at `start` and commits 2 s later, while session 2 waits.
     fn hold(log: Log, start: f64, statement_ms: f64) -> Log {
@@ -272,7 +272,7 @@ mod tests {
         let storm = |seconds| Log::mysql().every_second(SCAN, seconds, 26_000, 6000);
         let within = queue(storm(0..20), 10..300);
         assert_eq!(within.findings(), ["trigger-backlog:misfired confirmed"]);
-        assert!(within.evidence().contains("290 others waited"));
+        assert!(within.evidence().contains("290 lock waits"));
         assert_eq!(queue(storm(60..80), 10..2500).findings().len(), 2);
     }
 
@@ -286,7 +286,7 @@ mod tests {
         let just_over_the_threshold = Log::mysql().timed(LOCK, 0.0, 6.0);
         let threshold_set_back = Log::mysql().timed(LOCK, 0.0, 0.1).timed("COMMIT", 0.001, 0.1);
         for log in [just_over_the_threshold, threshold_set_back].map(victim_only) {
-            assert_eq!(log.findings(), ["lock-wait:long-transaction likely"]);
+            assert_eq!(log.findings(), ["lock-wait:long-transaction possible"]);
             assert!(log.evidence().contains("The holder is not in the log"));
         }
     }
@@ -317,5 +317,83 @@ mod tests {
             log.by(1, "shop").timed(LOCK, start + 0.01, 9.0).by(2, "scheduler").timed(LOCK, start + 2.0, 1900.0)
         };
         assert!(hold(hold(Log::mysql(), 0.0), 2.01).evidence().contains("session 1 (shop"));
+    }
+
+    #[test]
+    fn a_wait_of_ten_seconds_is_critical_even_where_the_poll_reports_it() {
+        let behind = |sql: &str, wait_ms: f64| {
+            let log = Log::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..200, 20_000, 1).by(1, "scheduler");
+            let log = log.timed(LOCK, 200.0 - wait_ms / 1e3, 0.1).record(sql, 200.0, wait_ms, (20_000, 1));
+            log.by(2, "scheduler").timed(LOCK, 200.001, wait_ms - 10.0)
+        };
+        assert_eq!(behind(POLL, 10_100.0).findings(), ["poll-full-scan:missing-index likely"]);
+        for sql in [POLL, UPDATE] {
+            assert_eq!([9000.0, 10_100.0].map(|wait_ms| behind(sql, wait_ms).is_critical()), [false, true]);
+        }
+    }
+
+    #[test]
+    fn short_waits_matter_once_they_go_on_for_a_minute() {
+        let log = |seconds| {
+            (0..seconds).step_by(2).fold(Log::mysql(), |log, second: u32| log.timed(LOCK, second.into(), 450.0))
+        };
+        assert_eq!([40, 70].map(|seconds| log(seconds).findings().len()), [0, 1]);
+    }
+
+    fn still_waiting(second: u32, waiter: u32, holder: u32, sql: &str) -> String {
+        let prefix = format!("2025-03-04 00:00:{second:02}.000 UTC [{waiter}] scheduler@jobs");
+        format!(
+            "{prefix} LOG:  process {waiter} still waiting for ShareLock on transaction 1 after 1000.100 ms\n\
+             {prefix} DETAIL:  Process holding the lock: {holder}. Wait queue: {waiter}.\n{prefix} STATEMENT:  {sql}\n"
+        )
+    }
+
+    #[test]
+    fn waits_that_have_not_ended_are_reported_with_the_head_of_their_chain() {
+        for (sql, finding) in [(LOCK, "lock-wait:undetermined possible"), (UPDATE, "lock-wait:other-rows confirmed")] {
+            let waiting = || Log::postgres().raw(&still_waiting(2, 22, 21, sql)).raw(&still_waiting(3, 21, 20, sql));
+            assert_eq!(waiting().findings(), [finding]);
+            assert!(
+                waiting().evidence().contains("2 waits had not ended") && waiting().evidence().contains("session 20")
+            );
+            assert!(
+                waiting()
+                    .by(21, "a")
+                    .timed("COMMIT", 4.0, 0.1)
+                    .by(22, "a")
+                    .timed("COMMIT", 4.0, 0.1)
+                    .findings()
+                    .is_empty()
+            );
+        }
+    }
+
+    #[test]
+    fn the_holders_own_statement_is_quoted_without_its_values() {
+        let hold = |log: Log, end: u32| {
+            let log = log.raw(&still_waiting(end - 1, 2, 1, LOCK)).by(1, "shop");
+            log.timed("UPDATE ledger SET day = 'secret'", end.into(), 1990.0).by(2, "scheduler").timed(
+                LOCK,
+                f64::from(end) + 0.01,
+                2000.0,
+            )
+        };
+        let log = hold(hold(Log::postgres(), 5), 10);
+        assert_eq!(log.findings(), ["lock-wait:long-transaction likely"]);
+        assert!(
+            log.evidence().contains("session 1 (shop).Meanwhile that session ran: update ledger set day = ?."),
+            "{}",
+            log.evidence()
+        );
+    }
+
+    #[test]
+    fn mysql_shows_waits_on_other_tables_as_lock_time() {
+        let log = |lock_s: f64| {
+            Log::mysql()
+                .raw(&format!("# Query_time: 51.0  Lock_time: {lock_s} Rows_sent: 0  Rows_examined: 0\n{UPDATE};\n"))
+        };
+        assert_eq!(log(50.9).findings(), ["lock-wait:other-rows confirmed"]);
+        assert!(log(50.9).is_critical() && log(0.001).findings().is_empty());
     }
 }

@@ -118,7 +118,13 @@ mod tests {
             })
         };
         assert_eq!(log(9).findings(), ["poll-full-scan:undetermined possible"]);
-        assert!(log(2).findings().is_empty() && !log(2).is_healthy());
+        let passing = Log::mysql().every_second(POLL, 0..100, 9, 1).rows(POLL, 100, 900_000, 1).every_second(
+            POLL,
+            101..200,
+            9,
+            1,
+        );
+        assert!(passing.findings().is_empty() && !passing.is_healthy());
     }
 
     #[test]
@@ -235,5 +241,59 @@ mod tests {
         };
         assert!(polls(0.05).is_healthy());
         assert!(polls(0.5).findings().is_empty() && !polls(0.5).is_healthy());
+    }
+
+    #[test]
+    fn polls_of_a_tenth_of_a_second_are_critical() {
+        let log = |ms| (1..20).fold(Log::postgres(), |log, second| log.timed(POLL, second.into(), ms));
+        assert_eq!([90.0, 110.0].map(|ms| log(ms).is_critical()), [false, true]);
+    }
+
+    #[test]
+    fn a_slow_minority_is_a_problem_of_unknown_cause_or_at_least_no_health() {
+        let log = |interval_s: u32, slow_in_ten: u32| {
+            (0..200).fold(Log::postgres(), |log, poll| {
+                let (at, ms) = (f64::from(poll * interval_s), if poll % 10 < slow_in_ten { 80.0 } else { 0.05 });
+                log.timed(POLL, at, ms).timed(READ, at, 0.03).timed(COUNT, at, 0.05)
+            })
+        };
+        for interval_s in [1, 25] {
+            assert_eq!(log(interval_s, 4).findings(), ["poll-full-scan:undetermined possible"]);
+            assert!(log(interval_s, 0).is_healthy() && !log(interval_s, 1).is_healthy());
+        }
+    }
+
+    #[test]
+    fn slow_bind_steps_and_rows_that_were_not_counted_defeat_health() {
+        let bind =
+            format!("2025-03-04 00:01:00.000 UTC [7] scheduler@jobs LOG:  duration: 300.000 ms  bind S_1: {POLL}\n");
+        assert!(!Log::healthy_postgres().raw(&bind.repeat(5)).is_healthy());
+        let uncounted = (0..9).fold(Log::mysql(), |log, poll| log.record(POLL, f64::from(poll * 6), 5000.0, (0, 1)));
+        assert_eq!(uncounted.findings(), ["poll-full-scan:undetermined possible"]);
+    }
+
+    #[test]
+    fn fire_times_tell_the_client_and_a_limit_does_not() {
+        let cause = |poll: &str, time: &str| {
+            let poll = poll.replace("<= 9", &format!("<= {time}"));
+            (1..20)
+                .fold(Log::postgres().timed(COUNT, 0.0, 7.0), |log, second| log.timed(&poll, second.into(), 7.0))
+                .findings()
+        };
+        assert_eq!(cause(POLL, "638766432000000000"), ["poll-full-scan:missing-index likely"]);
+        assert_eq!(cause(&format!("{POLL} LIMIT 1"), "1741046400000"), ["poll-full-scan:numeric-cast likely"]);
+    }
+
+    #[test]
+    fn the_cast_and_a_backlog_are_both_reported() {
+        let plan = |second| {
+            format!(
+                "2025-03-04 00:00:0{second}.000 UTC [7] scheduler@jobs LOG:  duration: 90.000 ms  plan:\n\tQuery Text: {POLL}\n\
+             \tSeq Scan on qrtz_triggers  (cost=0..1 rows=1) (actual rows=5000 loops=1)\n\
+             \t  Filter: ((next_fire_time)::numeric <= 9)\n\t  Rows Removed by Filter: 900000\n"
+            )
+        };
+        let log = (0..5).fold(Log::postgres(), |log, second| log.raw(&plan(second)));
+        assert_eq!(log.findings(), ["poll-full-scan:numeric-cast confirmed", "trigger-backlog:due confirmed"]);
     }
 }

@@ -201,7 +201,7 @@ mod tests {
     fn fires_when_one_host_fills_its_pool() {
         let log = nine_in_flight().with_pool_size(10);
         assert_eq!(log.findings(), ["pool-pressure confirmed"]);
-        assert_eq!(log.summary(), "Quartz statements from 192.0.2.1 used at least 9.0 of 10 connections");
+        assert_eq!(log.summary(), "Statements from 192.0.2.1 used at least 9.0 of 10 connections");
     }
 
     #[test]
@@ -216,5 +216,27 @@ mod tests {
             Log::postgres().error("sorry, too many clients already", "").findings(),
             ["pool-pressure confirmed"]
         );
+    }
+
+    #[test]
+    fn the_applications_statements_count_and_ten_full_seconds_are_critical() {
+        let log = |ms| {
+            (1..10).fold(Log::mysql().timed(UPDATE, 0.0, 1.0), |log, session| {
+                log.by(session, "web").timed("SELECT 1", 20.0, ms)
+            })
+        };
+        assert_eq!([9000.0, 10_000.0].map(|ms| log(ms).with_pool_size(10).is_critical()), [false, true]);
+        assert!(log(9000.0).with_pool_size(10).evidence().contains("the application's statements 100%"));
+    }
+
+    #[test]
+    fn mariadb_stamps_a_record_with_its_start() {
+        let log = |version| {
+            (0..9).fold(Log::mysql().on_version(version), |log, session| {
+                log.started(UPDATE, 10 * session, f64::from(90 - 10 * session) * 1e3)
+            })
+        };
+        assert_eq!(log("10.11.9-MariaDB").with_pool_size(10).findings(), ["pool-pressure confirmed"]);
+        assert!(log("10.11.6-MariaDB").with_pool_size(10).findings().is_empty());
     }
 }

@@ -81,4 +81,14 @@ mod tests {
         assert!(Log::mysql().every_second(pause, 0..5, 20_000, 0).findings().is_empty());
         assert!((0..9).fold(Log::postgres(), |log, second| log.timed(READ, second.into(), 80.0)).findings().is_empty());
     }
+
+    #[test]
+    fn a_slow_statement_and_a_schema_that_lacks_its_index_make_a_finding_with_a_fix() {
+        let sql = "SELECT TRIGGER_NAME FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND CALENDAR_NAME = 'a'";
+        let log = || (0..3).fold(Log::mysql(), |log, _| log.raw(&format!("# Query_time: 0.09\n{sql};\n")));
+        assert!(log().findings().is_empty());
+        let log = log().with_triggers_keys(", KEY k (TRIGGER_STATE, NEXT_FIRE_TIME)");
+        assert_eq!(log.findings(), ["table-scan likely"]);
+        assert!(log.assess().findings[0].fixes[0].sql.contains("(SCHED_NAME, CALENDAR_NAME)"));
+    }
 }

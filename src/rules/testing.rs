@@ -17,11 +17,12 @@ pub const READ: &str =
 pub const UPDATE: &str = "UPDATE QRTZ_TRIGGERS SET NEXT_FIRE_TIME = 1 WHERE SCHED_NAME = 'main' AND TRIGGER_NAME = 'a' AND TRIGGER_GROUP = 'b'";
 pub const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE";
 
-/// Times are seconds after midnight.
+/// Times are seconds after the midnight that starts 4 March 2025.
 pub struct Log {
     engine: Engine,
     text: String,
     session: (u64, &'static str),
+    database: String,
     settings: Settings,
     dump: Option<String>,
 }
@@ -32,6 +33,7 @@ impl Log {
             engine,
             text: String::new(),
             session: (7, "scheduler"),
+            database: "jobs".to_owned(),
             settings: Settings { scan_rows: 1000, ..Settings::default() },
             dump: None,
         }
@@ -73,6 +75,17 @@ impl Log {
         Self { session: (session, user), ..self }
     }
 
+    /// The database of the statements that follow.
+    pub fn in_database(self, name: &str) -> Self {
+        Self { database: name.to_owned(), ..self }
+    }
+
+    /// Text as the server wrote it.
+    pub fn raw(mut self, text: &str) -> Self {
+        self.text += text;
+        self
+    }
+
     pub fn on_version(mut self, version: &str) -> Self {
         self.text += &format!("mysqld, Version: {version} (Source). started with:\n");
         self
@@ -93,22 +106,17 @@ impl Log {
         self
     }
 
-    fn record(mut self, sql: &str, end_s: f64, ms: f64, (examined, sent): (u64, u64)) -> Self {
-        let time = format!(
-            "2025-03-04T{:02}:{:02}:{:09.6}Z",
-            (end_s / 3600.0) as u32,
-            (end_s / 60.0) as u32 % 60,
-            end_s % 60.0
-        );
-        let (session, user) = self.session;
+    pub fn record(mut self, sql: &str, end_s: f64, ms: f64, (examined, sent): (u64, u64)) -> Self {
+        let end = jiff::Timestamp::from_microsecond(1_741_046_400_000_000 + (end_s * 1e6).round() as i64).unwrap();
+        let (time, (session, user), database) = (format!("{end:.6}"), self.session, &self.database);
         self.text += &match self.engine {
             Engine::MySql => format!(
                 "# Time: {time}\n# User@Host: {user}[{user}] @  [192.0.2.1]  Id: {session}\n\
-                 # Query_time: {:.6}  Lock_time: 0.000000 Rows_sent: {sent}  Rows_examined: {examined}\nuse jobs;\n{sql};\n",
+                 # Query_time: {:.6}  Lock_time: 0.000000 Rows_sent: {sent}  Rows_examined: {examined}\nuse {database};\n{sql};\n",
                 ms / 1e3
             ),
             Engine::Postgres => format!(
-                "{} [{session}] {user}@jobs LOG:  duration: {ms:.3} ms  statement: {sql}\n",
+                "{} [{session}] {user}@{database} LOG:  duration: {ms:.3} ms  statement: {sql}\n",
                 time.replace('T', " ")
             ),
         };

@@ -167,7 +167,7 @@ mod tests {
         let log = Log::mysql()
             .every_second(SCAN, 0..20, 26_000, 6000)
             .every_second(POLL, 0..200, 20_000, 1)
-            .rows(COUNT, 80, 20_000, 1);
+            .rows(COUNT, 60, 20_000, 1);
         assert_eq!(log.findings(), ["poll-full-scan:missing-index likely", "trigger-backlog:misfired confirmed"]);
     }
 
@@ -176,5 +176,20 @@ mod tests {
         let log =
             (0..30).fold(Log::mysql(), |log, minute| log.rows(SCAN, minute * 60, 3, 3).rows(POLL, minute * 60, 9, 1));
         assert!(log.findings().is_empty());
+    }
+
+    #[test]
+    fn a_storm_of_a_minute_is_critical() {
+        assert_eq!(
+            [50, 70].map(|seconds| Log::mysql().every_second(SCAN, 0..seconds, 26_000, 6000).is_critical()),
+            [false, true]
+        );
+    }
+
+    #[test]
+    fn a_count_that_a_threshold_may_have_hidden_gives_no_likely_cause() {
+        let log = |count_s| Log::mysql().every_second(POLL, 0..120, 100_000, 1).rows(COUNT, count_s, 100_000, 1);
+        assert_eq!(log(58).findings(), ["poll-full-scan:undetermined possible"]);
+        assert_eq!(log(100).record(COUNT, 5000.0, 6.0, (9, 1)).findings(), ["trigger-backlog:due possible"]);
     }
 }

@@ -121,7 +121,7 @@ proptest! {
     ) {
         let desk = Desk::new();
         desk.write("plain.log", &sample(name)[..500_000]);
-        let paths = [desk.path("plain.log"), in_project("samples/mysql-healthy.log.gz"), in_project("samples/mariadb-lock-holder.log")];
+        let paths = [desk.path("plain.log"), in_project("samples/db-catalog/mysql-healthy.log.gz"), in_project("samples/db-billing/mariadb-lock-holder.log")];
         let lists_executions = threads % 2 == 0;
         let report = |threads, block_bytes| on_threads(threads, || harness::report_on_files(&paths, block_bytes, NO_LIMIT, lists_executions));
         prop_assert!(report(1, 1 << 22) == report(threads, block_bytes));

@@ -14,3 +14,5 @@ mod postgres;
 mod reports;
 mod run;
 mod secrets;
+mod servers;
+mod texts;

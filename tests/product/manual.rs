@@ -63,7 +63,7 @@ fn every_report_column_is_documented() {
 fn no_message_lacks_its_translation() {
     const STRING: &str = r#""((?:[^"\\]|\\.)*)""#;
     let pair = Regex::new(&format!(
-        r"(?s)(?:say!\(\s*[\w.]+,|\bText\(|\bt\(|\b(?:Always|Sometimes|Never))\s*{STRING},?\s*{STRING}"
+        r"(?s)(?:say!\(\s*[\w.]+,|=>|\bText\(|\bt\(|\b(?:Always|Sometimes|Never))\s*{STRING},?\s*{STRING}"
     ))
     .unwrap();
     let (placeholder, chinese, prose) =

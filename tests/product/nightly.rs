@@ -183,11 +183,13 @@ fn each_night_is_compared_with_the_last() {
     ] {
         let run = desk.write("slow.log", log).analyze(&["slow.log", "--baseline", "qrtz-report"]);
         assert_eq!(run.cells("changes.csv", &["status", "before", "after"]), expected);
-        let word = expected.first().map_or(String::new(), |row| row.split('|').next().unwrap().replace('-', " "));
-        assert!(
-            [&run.stdout, &run.files["ticket.md"], &run.files["report.html"]].iter().all(|text| text.contains(&word)),
-            "{word}"
-        );
+        let texts = [&run.stdout, &run.files["ticket.md"], &run.files["report.html"]];
+        match expected.first().map(|row| row.split('|').next().unwrap().replace('-', " ")) {
+            Some(word) => assert!(texts.iter().all(|text| text.contains(&word)), "{word}"),
+            None => {
+                assert!(run.stdout.starts_with("Healthy") && texts.iter().all(|text| !text.contains("poll-full-scan")))
+            }
+        }
     }
 }
 
@@ -228,4 +230,42 @@ fn a_baseline_of_version_1_still_opens_and_others_are_refused() {
     assert_eq!(against(&stored).cells("changes.csv", &["status", "rule"]), ["fixed|poll-full-scan"]);
     assert!(against(b"{\"schema_version\": 2}").stderr.contains("newer qrtz-digest"));
     assert!(against(&stored[..100]).stderr.contains("damaged"));
+}
+
+#[test]
+fn a_baseline_of_version_1_matches_the_same_problem_on_a_server_that_now_has_a_name() {
+    let desk = Desk::new();
+    desk.write("before/report.json", std::fs::read(in_project("tests/fixtures/report-v1.json")).unwrap());
+    let night = |first: Vec<u8>| {
+        desk.write("fleet/db1/slow.log", first).write("fleet/db2/slow.log", in_orders("mysql-healthy"));
+        desk.analyze(&["fleet", "--baseline", "before"]).cells("changes.csv", &["status", "server"])
+    };
+    assert_eq!(night(sample("mysql-no-index")), ["unchanged|db1"]);
+    assert_eq!(night(MYSQL.into()), ["not-seen|"], "it may have been on the server that shows nothing");
+    assert_eq!(night(in_orders("mysql-healthy")), ["fixed|"]);
+}
+
+#[test]
+fn a_cause_that_becomes_better_known_is_no_new_problem() {
+    let desk = Desk::new();
+    let without_counts =
+        replaced(&sample("mysql-backlog"), r"SELECT COUNT\(TRIGGER_NAME\) FROM QRTZ_TRIGGERS", "SELECT 1 FROM t");
+    let first =
+        desk.write("slow.log", replaced(&without_counts, r"Rows_sent: \d+", "Rows_sent: 1")).analyze(&["slow.log"]);
+    assert_eq!(first.problems(), ["poll-full-scan:undetermined"]);
+    let run = desk.write("slow.log", sample("mysql-backlog")).analyze(&["slow.log", "--baseline", "qrtz-report"]);
+    assert_eq!(run.cells("changes.csv", &["status", "rule"]), ["unchanged|trigger-backlog"]);
+}
+
+#[test]
+fn a_problem_that_is_not_seen_for_30_days_leaves_the_baseline() {
+    let desk = Desk::new();
+    let night = |log: Vec<u8>| {
+        desk.write("slow.log", log)
+            .analyze(&["slow.log", "--baseline", "qrtz-report"])
+            .cells("changes.csv", &["status"])
+    };
+    assert_eq!(night(replaced(&sample("mysql-no-index"), r"# Time: [\d-]+T", "# Time: 2025-03-04T")), ["new"]);
+    assert_eq!(night(MYSQL.replace("2025-03-04", "2025-04-02").into()), ["not-seen"]);
+    assert!(night(MYSQL.replace("2025-03-04", "2025-04-05").into()).is_empty());
 }

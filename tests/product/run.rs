@@ -16,9 +16,11 @@ pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// The text of `samples/NAME.log.gz`.
+/// The text of `samples/*/NAME.log.gz`.
 pub fn sample(name: &str) -> Vec<u8> {
-    let file = std::fs::File::open(in_project(&format!("samples/{name}.log.gz"))).unwrap();
+    let mut servers = std::fs::read_dir(in_project("samples")).unwrap().map(Result::unwrap);
+    let file =
+        servers.find_map(|server| std::fs::File::open(server.path().join(format!("{name}.log.gz"))).ok()).unwrap();
     let mut text = Vec::new();
     flate2::read::GzDecoder::new(file).read_to_end(&mut text).unwrap();
     text
@@ -54,9 +56,10 @@ impl Desk {
 
     pub fn finish(&self, mut command: Command) -> Run {
         let output = command.output().unwrap();
-        let entries = std::fs::read_dir(self.path("qrtz-report")).into_iter().flatten().map(Result::unwrap);
-        let files = entries
-            .map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read_to_string(entry.path()).unwrap()));
+        let folder = self.path("qrtz-report");
+        let entries = walkdir::WalkDir::new(&folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let name = |path: &Path| path.strip_prefix(&folder).unwrap().to_str().unwrap().replace('\\', "/");
+        let files = entries.map(|entry| (name(entry.path()), std::fs::read_to_string(entry.path()).unwrap()));
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Run {
             code: output.status.code().unwrap(),

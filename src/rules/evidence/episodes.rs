@@ -298,7 +298,7 @@ impl Scheduler<'_> {
         let is_intermittent = !polls.has_rows() && middle.cheap().calls > middle.scanning().calls;
         let may_be_aged_backlog = first_count - first >= AGED_BACKLOG_US
             && last - first < LASTING_US
-&& episode.span.length_us() <= polls.scanning().calls * BUSY_POLL_INTERVAL_US
+            && episode.span.length_us() <= polls.scanning().calls * BUSY_POLL_INTERVAL_US
             && !polls.flags.none_matched
             && !are_representative(&episode.costs.lookups, polls.runs().calls);
         // A MariaDB plan of the poll may describe a joined table, so only the count's tells what TRIGGERS lacks.
