@@ -61,6 +61,7 @@ impl Default for Settings {
 pub struct Totals {
     pub statements: u64,
     pub time_us: u64,
+    pub rows_examined: u64,
     pub span: Span,
     /// Left out by `--since`, `--until` or `--database`.
     pub filtered_statements: u64,
@@ -75,6 +76,7 @@ impl Totals {
     pub fn merge(&mut self, other: Self) {
         self.statements += other.statements;
         grow(&mut self.time_us, other.time_us);
+        grow(&mut self.rows_examined, other.rows_examined);
         self.span.merge(&other.span);
         self.filtered_statements += other.filtered_statements;
         self.skipped.merge(other.skipped);
@@ -221,6 +223,7 @@ impl<'s> Tally<'s> {
         let time_us = if event.kind == Kind::Plan { 0 } else { event.duration_us };
         self.totals.statements += calls;
         grow(&mut self.totals.time_us, time_us);
+        grow(&mut self.totals.rows_examined, event.rows_examined.unwrap_or(0));
         self.totals.span.add(at);
         self.totals.is_sampled |= event.is_sampled;
         self.totals.shows_errors |= event.shows_errors;

@@ -33,7 +33,8 @@ impl Part {
         let shared_us = last.min(to) - first.max(from);
         shared_us > ROTATION_OVERLAP_US
             && (shared_us > CLEAR_OVERLAP_US || shared_us >= (last - first).min(to - from) / 2)
-            && (own.statements, own.time_us, own.span) != (other.statements, other.time_us, other.span)
+            && (own.statements, own.time_us, own.rows_examined, own.span)
+                != (other.statements, other.time_us, other.rows_examined, other.span)
     }
 }
 

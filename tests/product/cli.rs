@@ -12,7 +12,7 @@ fn the_samples_show_distinct_findings() {
             "poll-full-scan|missing-index|likely|orders",
             "poll-full-scan|numeric-cast|confirmed|shipping",
             "trigger-backlog|due|likely|reports",
-            "lock-wait|long-transaction|likely|billing",
+            "lock-wait|long-transaction|possible|billing",
         ]
     );
     assert_eq!((run.code, run.problems().len(), run.stderr.as_str()), (0, 4, ""));

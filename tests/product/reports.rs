@@ -146,7 +146,7 @@ fn servers_that_poll_at_the_same_time_are_no_evidence_for_each_other() {
     };
     let run = Desk::new().write("logs/production", log(20_000)).write("logs/staging", log(9)).analyze(&["logs"]);
     assert_eq!(run.problems(), ["poll-full-scan:missing-index"]);
-    assert!(run.files["findings.csv"].contains("Several logs cover the same time"));
+    assert_eq!(run.cells("servers.csv", &["server", "problems"]), ["production|1", "staging|0"]);
 }
 
 #[test]
