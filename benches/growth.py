@@ -39,9 +39,10 @@ def sick(database: str, start_s: int, session: int) -> str:
 
 
 def rotated_files(logs: Path, count: int) -> None:
-    """Each has a length of its own, which is the costly case for `--state`."""
+    """Lengths all differ, which is the costly case for `--state`. Their mean is the same at any count."""
     for number in range(count):
-        (logs / f"slow.log.{number}").write_text(sick("jobs", 600 * number, number) + "\n" * number)
+        padding = " " * (3000 * number // count)
+        (logs / f"slow.log.{number}").write_text(sick("jobs", 600 * number, number) + padding + "\n")
 
 
 def sick_databases(logs: Path, count: int) -> None:
