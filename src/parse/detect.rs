@@ -43,8 +43,10 @@ pub fn has_lines_ended_by_cr(sample: &[u8], format: &Format) -> bool {
     match format.name {
         // JSON takes a carriage return for a space.
         name if name == formats::JSON.name => false,
-        // A table's rows do not start as its header does.
-        name if name == formats::TABLE.name => further_parts.any(|part| !part.is_empty()),
+        // The lines of these do not start as the first does.
+        name if name == formats::TABLE.name || name == formats::INNODB.name => {
+            further_parts.any(|part| !part.is_empty())
+        }
         _ => line.first_chunk::<5>().is_some_and(|start| further_parts.any(|part| part.starts_with(start))),
     }
 }

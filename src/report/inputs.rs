@@ -57,8 +57,8 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         }
         Problem::NotALog(Content::Text) => say!(
             lang,
-            "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its columns with --column)",
-            "不是 MySQL 慢日志、PostgreSQL 日志或已知的导出格式（其他导出格式可用 --column 指定各列）"
+            "not a MySQL slow log, a PostgreSQL log or a known export with a statement and a duration in its rows (for another export, name its columns with --column)",
+            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式（其他导出格式可用 --column 指定各列）"
         ),
         Problem::NotALog(Content::CarriageReturns) => say!(
             lang,

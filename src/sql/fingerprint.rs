@@ -3,7 +3,9 @@
 //! `query_id` hashes this text and must hold across releases, so what this file prints is a stored format.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::lexer::{Lexer, Token};
@@ -51,11 +53,15 @@ const KEYWORDS: &[&[u8]] = &[
     b"where",
 ];
 
+/// Consoles and web pages put it in place of a space. It would join a keyword or a number to the name beside it.
+static NO_BREAK_SPACE: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{a0}").expect("a valid pattern"));
+
 pub fn query_id(normalised: &str) -> u64 {
     xxh3_64(normalised.as_bytes())
 }
 
 pub fn normalise(sql: &[u8], engine: Engine) -> String {
+    let sql = &*NO_BREAK_SPACE.replace_all(sql, b" ");
     let (mut text, doubts_quotes) = print(Lexer::new(sql, engine), engine);
     if doubts_quotes {
         text = print(trusted_part(sql, engine), engine).0;
@@ -262,6 +268,7 @@ mod tests {
             (MySql, "SHOW /*!50002 GLOBAL */ STATUS /* id=7 */", "show global status"),
             (MySql, "select load('D:\\in\\', 'secret')", "select load(?, ?)"),
             (MySql, "select 'cut sho", "select ?"),
+            (MySql, "select\u{a0}a =\u{a0}7", "select a = ?"),
             (MySql, "create function f() as $js$ return `a` $js$", "create function f() as ?"),
             (MySql, "select a$$, $b where c = ? [arguments: (d, 1)](len:5000)", "select a$$, $b where c = ?"),
             (MySql, "select /*!999999 never run */ 12e", "select ?"),

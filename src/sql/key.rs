@@ -68,6 +68,9 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
         }
         (b'"', Engine::MySql) => string(true),
         (b'`', Engine::MySql) | (b'"', Engine::Postgres) => Some(Step::Keep { end: quoted(sql, at, false)?.end }),
+        // Beside a no-break space, which only the fingerprint takes for a space.
+        (b'$', _) if before == 0xA0 => None,
+        (b'-', _) if sql[at..].starts_with("--\u{a0}".as_bytes()) => None,
         (b'0'..=b'9' | b'$', _) if is_word_byte(before, engine) => Some(keep_one),
         (b'0'..=b'9', _) if matches!(before, b'.' | b'!') => None,
         (b'0'..=b'9', _) => literal(number_end(sql, at), b'0'),

@@ -50,7 +50,8 @@ pub fn quoted(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<Quoted
             }
         } else if is_quote_next {
             // Only the first escaped quote counts: that is where the other meaning ends the string.
-            is_disputed = is_disputed.or_else(|| sql.get(at + 2).map(|next| b" \t\r\n,);|'\"".contains(next)));
+            // 0xC2 starts a no-break space.
+            is_disputed = is_disputed.or_else(|| sql.get(at + 2).map(|next| b" \t\r\n,);|'\"\xC2".contains(next)));
         }
         at += 2;
     }

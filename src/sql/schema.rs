@@ -74,6 +74,8 @@ const HIDDEN_COMMENT: &str = "COMMENT 'hidden from the planner'";
 impl Schema {
     /// Adds the tables of `dump` whose names are `wanted`. Nothing else is parsed, so nothing else can fail.
     pub fn read(&mut self, dump: &str, wanted: impl Fn(&str) -> bool) -> Result<(), Unreadable> {
+        // Lines may end in CR alone, and a dump copied from a web page has no-break spaces.
+        let dump = &dump.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
         let engine = if MYSQL_MARK.is_match(dump) { Engine::MySql } else { Engine::Postgres };
         let mut database = None;
         for found in LANDMARK.captures_iter(dump) {
@@ -236,6 +238,7 @@ mod tests {
         for dump in [
             format!("CREATE TABLE `other` (nonsense ^^);\n{create};\n/*!40000 ALTER TABLE `triggers` DISABLE KEYS */;"),
             format!("*** 1. row ***\n       Table: triggers\nCreate Table: {create}\n1 row in set"),
+            format!("-- Saved from a web page\n{create}").replace('\n', "\r").replace(' ', "\u{a0}"),
             format!("+---+\n| Table | Create Table |\n+---+\n| triggers | {create} |\n+---+"),
             format!("Table\tCreate Table\ntriggers\t{}\n", create.replace('\n', "\\n")),
         ] {

@@ -278,6 +278,7 @@ fn json_without_rows_is_empty_only_if_it_is_a_known_answer() {
     assert_refused(&listed(r#"{"list": [{"text": "SELECT 'hush'", "took": 1}], "warnings": []}"#, &[]), "--column");
     assert_refused(&listed(r#"{"level": "info", "msg": "hush"}"#, &[]), "not a MySQL slow log");
     let answer = json!({"events": [{"message": record(1, "jobs")}, {"message": record(2, "jobs")}]});
+    assert_refused(&listed(format!("{answer:#}").replace("}\n  ]", "},\n  ]"), &[]), "line 9 is not valid JSON");
     for whole in [answer.to_string(), format!("{answer:#}")] {
         assert_refused(&listed(&whole[..whole.len() - 40], &[]), "cut off");
     }
@@ -312,6 +313,8 @@ fn mysql_slow_log_is_read_in_each_form() {
         assert_eq!(run.cells("queries.csv", &["lock_time_s", "query"]), [format!("0.250000|{NORMALISED}")], "{form}");
         assert_eq!((totals(&run), lines(&run)), (vec!["table/mysql|1|2.500000|0".into()], vec![line]), "{form}");
     }
+    assert_refused(&listed(escaped.replace("2025-03-04", "04/03/2025"), &[]), "the column \"start_time\"");
+    assert_eq!(totals(&listed(escaped.repeat(2) + &slow_log_row(2, "41"), &[])), ["table/mysql|2|5.000000|1"]);
     assert_refused(&listed(header.to_owned() + &slow_log_row(2, "BLOB"), &[]), "CONVERT(sql_text");
 }
 
@@ -376,7 +379,7 @@ fn a_vendor_s_postgres_answer_is_read_as_postgres() {
 #[test]
 fn a_page_of_an_answer_says_so_until_the_file_has_them_all() {
     let row = |second: u64| json!({"Timestamp": 1_741_050_900 + second, "QueryTime": 2, "SqlText": SQL});
-    let counted = |second| json!({"Response": {"TotalCount": 4, "Items": [row(second + 1), row(second)]}});
+    let counted = |second| json!({"Response": {"TotalCount": 4.0, "Items": [row(second + 1), row(second)]}});
     let linked = |second, token| json!({"events": [{"message": record(second, "jobs")}], "nextToken": token});
     for (pages, remark) in [
         ([counted(5), counted(1)], "only 2 of the API's 4 records"),
@@ -393,7 +396,8 @@ fn a_page_of_an_answer_says_so_until_the_file_has_them_all() {
 #[test]
 fn lines_that_end_in_cr_alone_are_refused_in_an_envelope_too() {
     let table = format!("start_time\tquery_time\tsql_text\tdb\n2025-03-04 01:15:02\t2\t{SQL}\tjobs\n");
-    for log in [table, slow_log_row(2, SQL).repeat(2), syslog(ISO_SYSLOG), kubernetes(&record(1, "jobs"))] {
+    let status = "==\n2025-03-04 01:15:02 0x7f INNODB MONITOR OUTPUT\n==\n".to_owned();
+    for log in [table, status, slow_log_row(2, SQL).repeat(2), syslog(ISO_SYSLOG), kubernetes(&record(1, "jobs"))] {
         assert_refused(&listed(log.replace('\n', "\r"), &[]), "CR alone");
     }
 }

@@ -34,6 +34,10 @@ pub struct Paging {
 }
 
 impl Paging {
+    pub fn has_rows(&self) -> bool {
+        self.rows > 0
+    }
+
     pub fn add_row(&mut self) {
         self.rows += 1;
     }
@@ -41,11 +45,11 @@ impl Paging {
     /// Notes an object that holds rows.
     pub fn add_answer(&mut self, fields: &Fields) {
         let value = |name: &str| serde_json::from_str::<Value>(fields.get(name)?.get()).ok();
-        let number = |value: Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
-        // CloudWatch Logs Insights writes its count as a decimal.
+        let number = |value: Value| value.as_f64().or_else(|| value.as_str()?.parse().ok());
+        // That is where CloudWatch Logs Insights has its total.
         let matched = value("statistics").and_then(|statistics| statistics["recordsMatched"].as_f64());
-        let total = TOTALS.into_iter().filter_map(value).find_map(number).or(matched.map(|rows| rows as u64));
-        self.total_rows = self.total_rows.max(total.unwrap_or(0));
+        let total = TOTALS.into_iter().filter_map(value).find_map(number).or(matched);
+        self.total_rows = self.total_rows.max(total.unwrap_or(0.0) as u64);
         let is_set = |value: Value| value == true || value.as_str().is_some_and(|token| !token.is_empty());
         self.has_next_page = NEXT_PAGE.into_iter().filter_map(value).any(is_set);
     }

@@ -80,8 +80,9 @@ impl<'a> Rows<'a> {
     }
 
     fn statement(&mut self, row: &Row, line: u64) -> io::Result<Entry> {
-        let is_one_execution =
-            !row.get(Field::Sql).trim_ascii().is_empty() && row.count(Field::Calls).is_none_or(|calls| calls <= 1);
+        // A number in the statement's place is from the next column, in a table that has lost one.
+        let is_one_execution = !row.get(Field::Sql).trim_ascii().iter().all(u8::is_ascii_digit)
+            && row.count(Field::Calls).is_none_or(|calls| calls <= 1);
         let Some(duration_us) = self.duration_us(row, Field::Duration)?.filter(|_| is_one_execution) else {
             return Ok(Entry::skipped(line, Skip::Malformed));
         };

@@ -4,6 +4,7 @@ use std::io::{self, BufRead};
 
 use serde_json::value::RawValue;
 
+use crate::lang::say;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::parse::event::Skip;
 use crate::parse::export::answer::{Fields, Paging, shared_fields};
@@ -172,7 +173,24 @@ impl Reader<'_> {
             let mut lines = Lines { text: &text, offset: 0, line };
             self.search(&text, 0, &Fields::new(), &mut lines).then_some(()).ok_or(Skip::Malformed)
         });
-        self.entries.extend(skipped.err().map(|reason| Ok(Entry::skipped(line, reason))));
+        let Err(reason) = skipped else { return };
+        let error = object.ok().and_then(|bytes| self.syntax_error(line, bytes));
+        self.entries.push(error.map_or_else(|| Ok(Entry::skipped(line, reason)), Err));
+    }
+
+    /// A slip in an answer of many lines loses all its rows, and the file would pass for one that holds none.
+    fn syntax_error(&self, first_line: u64, object: &[u8]) -> Option<io::Error> {
+        let has_list = |name: &&str| memchr::memmem::find(object, format!("\"{name}\"").as_bytes()).is_some();
+        if self.paging.has_rows() || !object.contains(&b'\n') || !LISTS_OF_ROWS.iter().any(has_list) {
+            return None;
+        }
+        let error = serde_json::from_str::<&RawValue>(&String::from_utf8_lossy(object)).err()?;
+        Some(io::Error::other(say!(
+            self.options.lang,
+            "line {line} is not valid JSON",
+            "第 {line} 行不是合法的 JSON",
+            line = first_line + (error.line() as u64).saturating_sub(1)
+        )))
     }
 
     /// Adds the rows that `value` is or holds. Returns whether it found any, or is known to hold none.

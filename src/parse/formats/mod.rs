@@ -10,6 +10,7 @@ mod stderr;
 mod syslog;
 mod table;
 
+pub use innodb::FORMAT as INNODB;
 pub use json::FORMAT as JSON;
 pub use table::FORMAT as TABLE;
 

@@ -37,9 +37,12 @@ const SLOW_LOG_COLUMNS: [&str; 13] = [
     "rows_affected",
 ];
 
+/// It takes a date in any form, so that one in an ambiguous form is refused by name.
 static SLOW_LOG_ROW: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)^"?\d{4}[-/]\d\d?[-/]\d\d?[ T]\d\d?:\d\d[:.\d]*(?:Z|[+-][\d:]+)?"?([,;\t])"?[^\n]* @ [^\n]*?[,;\t]"?\d+:\d\d:\d\d"#)
-        .expect("a valid pattern")
+    Regex::new(
+        r#"(?-u)^"?[\w ./-]{8,14}[ T]\d\d?:\d\d[\w :.+-]{0,20}"?([,;\t])"?[^\n]* @ [^\n]*?[,;\t]"?\d+:\d\d:\d\d"#,
+    )
+    .expect("a valid pattern")
 });
 
 struct Layout {
