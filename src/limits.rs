@@ -29,3 +29,12 @@ pub const MAX_POOL_HOSTS: usize = 4096;
 
 /// Servers that one file can mix, as a central syslog does. Any further ones count as one.
 pub const MAX_HOSTS_IN_LOG: u16 = 256;
+
+/// Combinations of database, user and client host on one server. Further ones share the row `(other)`.
+pub const MAX_CLIENT_ROWS: usize = 50_000;
+
+/// Tables on one server in `table_load.csv`. The lightest further ones share the row `(other)`.
+pub const MAX_TABLE_ROWS: usize = 50_000;
+
+/// Databases on one server that can have charts of their own.
+pub const MAX_CHARTED_DATABASES: usize = 200;

@@ -89,6 +89,12 @@ pub struct Flags {
     /// Keep only this database, and Quartz's statements that name none; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Selection")]
     pub database: Vec<String>,
+    /// Keep only this user's statements; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Selection")]
+    pub user: Vec<String>,
+    /// Keep only the statements from this host, as clients.csv names it; may be repeated
+    #[arg(long, value_name = "HOST", help_heading = "Selection")]
+    pub client: Vec<String>,
 
     /// Name of the server that the logs are from; for several servers, a prefix for their names
     #[arg(long, value_name = "NAME", help_heading = "Input")]

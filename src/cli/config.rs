@@ -64,6 +64,8 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
         since: flags.since.or(file.since),
         until: flags.until.or(file.until),
         database: either(flags.database, file.database),
+        user: either(flags.user, file.user),
+        client: either(flags.client, file.client),
         server: flags.server.or(file.server),
         timezone: flags.timezone.or(file.timezone),
         encoding: flags.encoding.or(file.encoding),

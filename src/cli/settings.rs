@@ -152,6 +152,8 @@ fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result
         digest: digest::Settings {
             period,
             databases: flags.database.clone(),
+            users: flags.user.clone(),
+            clients: flags.client.clone(),
             table_prefixes: flags.table_prefix.iter().map(|prefix| prefix.to_ascii_lowercase()).collect(),
             scan_rows: flags.scan_rows.map_or(usual.digest.scan_rows, Into::into),
             keeps_examples: flags.show_literals,

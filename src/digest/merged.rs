@@ -6,12 +6,14 @@ use foldhash::HashMap;
 
 use super::admission::Admission;
 use super::class::{Class, ClassId, SetId, class_id};
+use super::events::Events;
 use super::lock_history::LockHistory;
 use super::measures::{Merge, Timings, merge_maps};
 use super::names::{NameId, Names};
 use super::poll_history::PollHistory;
 use super::pool::Pools;
 use super::timeline::{Load, Timeline};
+use super::usage::Usage;
 use crate::engine::Engine;
 use crate::sql;
 
@@ -26,6 +28,8 @@ pub struct Digest {
     pub polls: PollHistory,
     pub locks: LockHistory,
     pub pools: Pools,
+    pub usage: Usage,
+    pub events: Events,
     /// Waits of Quartz's statements for rows outside the LOCKS table.
     pub row_waits: BTreeMap<(SetId, ClassId), Timings>,
     /// Deadlocks that a Quartz statement took part in, whichever side was rolled back.
@@ -84,6 +88,8 @@ impl Digest {
         self.polls.merge(other.polls);
         self.locks.merge(other.locks);
         self.pools.merge(other.pools);
+        self.usage.merge(other.usage);
+        merge_maps(&mut self.events, &other.events);
         merge_maps(&mut self.row_waits, &other.row_waits);
         merge_maps(&mut self.deadlocks, &other.deadlocks);
         merge_maps(&mut self.deadlock_parties, &other.deadlock_parties);

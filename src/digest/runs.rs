@@ -10,6 +10,8 @@ pub enum RunKind {
     Call,
     /// A parse, bind or fetch step.
     Step,
+    /// MySQL's sum over throttled statements.
+    Summary,
     /// An error that logged no duration.
     Failed,
     /// PostgreSQL reports that a lock was granted.

@@ -14,6 +14,7 @@ use super::poll_history::PollWatch;
 use super::polling::PollRun;
 use super::pool::PoolWatch;
 use super::runs::{RunKind, StatementRun};
+use super::usage::UsageWatch;
 
 pub(super) struct Poll {
     /// How many of the batch's runs came before it.
@@ -26,7 +27,6 @@ pub(super) struct Poll {
 /// One block's worth, from a `Tally`.
 #[derive(Default)]
 pub struct Batch {
-    /// The `PoolWatch` reads them too, in a turn of its own.
     pub runs: Arc<Vec<StatementRun>>,
     pub executions: Vec<Execution>,
     pub(super) polls: Vec<Poll>,
@@ -40,6 +40,20 @@ impl Batch {
     /// Its worker cannot go on until it knows which of its new classes were admitted.
     pub fn needs_answer(&self) -> bool {
         !self.slot_requests.is_empty()
+    }
+}
+
+/// Reads the same runs as the `Sequence`, in a turn of its own.
+#[derive(Default)]
+pub struct LoadWatch {
+    pool: PoolWatch,
+    usage: UsageWatch,
+}
+
+impl LoadWatch {
+    pub fn advance(&mut self, runs: &[StatementRun]) {
+        self.pool.advance(runs);
+        self.usage.advance(runs);
     }
 }
 
@@ -74,8 +88,15 @@ impl Sequence {
         }
     }
 
-    pub fn finish(self, pool: PoolWatch) -> Digest {
+    pub fn finish(self, LoadWatch { pool, usage }: LoadWatch) -> Digest {
         let (pools, load) = pool.finish();
-        Digest { polls: self.polls.finish(), locks: self.locks.finish(), pools, load, ..Digest::default() }
+        Digest {
+            polls: self.polls.finish(),
+            locks: self.locks.finish(),
+            pools,
+            load,
+            usage: usage.finish(),
+            ..Digest::default()
+        }
     }
 }

@@ -6,6 +6,7 @@ use super::histogram::Histogram;
 use super::measures::{Merge, Span, grow, grow_known};
 use crate::limits::MAX_TEXT_CHARS;
 use crate::parse::{Event, Failure, Kind};
+use crate::sql;
 
 /// A scan reads this many times the rows that it returns or changes.
 const SCAN_RATIO: u64 = 10;
@@ -162,6 +163,6 @@ fn example(event: &Event) -> Box<str> {
     cut(if event.parameters.is_empty() {
         text(event.sql)
     } else {
-        format!("{} -- {}", text(event.sql), text(event.parameters))
+        text(&sql::with_parameters(event.sql, event.parameters))
     })
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::class::{Role, SetId};
+use super::class::{ClassId, Role, SetId};
+use super::events::{EventKey, EventKind, EventSum};
 use super::executions::Execution;
 use super::identify::{client_by_fire_time, value_of};
 use super::ledger::Ledger;
@@ -31,8 +32,10 @@ const MAX_OWN_CELLS: usize = 256;
 pub struct Settings {
     /// Microseconds since the epoch. A statement with no time is always kept.
     pub period: std::ops::Range<i64>,
-    /// Empty keeps all.
+    /// Each of these three keeps all if it is empty.
     pub databases: Vec<String>,
+    pub users: Vec<String>,
+    pub clients: Vec<String>,
     /// In lower case.
     pub table_prefixes: Vec<String>,
     pub scan_rows: u64,
@@ -44,10 +47,12 @@ impl Default for Settings {
     fn default() -> Self {
         // A scan of fewer rows takes about a millisecond, and is often the planner's best choice.
         const SCAN_ROWS: u64 = 1000;
-        let (databases, table_prefixes) = (Vec::new(), Vec::new());
+        let (databases, users, clients, table_prefixes) = Default::default();
         Self {
             period: i64::MIN..i64::MAX,
             databases,
+            users,
+            clients,
             table_prefixes,
             scan_rows: SCAN_ROWS,
             keeps_examples: false,
@@ -63,7 +68,7 @@ pub struct Totals {
     pub time_us: u64,
     pub rows_examined: u64,
     pub span: Span,
-    /// Left out by `--since`, `--until` or `--database`.
+    /// Left out by `--since`, `--until`, `--database`, `--user` or `--client`.
     pub filtered_statements: u64,
     pub skipped: Skipped,
     /// Shows about where the server's threshold is.
@@ -109,7 +114,7 @@ impl<'s> Tally<'s> {
         Self { settings, engine, log, ledger, rows, totals, load, names, digest, runs, polls, executions }
     }
 
-    /// Adds one block. Its batch goes to the file's `Sequence` and `PoolWatch`, and then to `end_block`.
+    /// Adds one block. Its batch goes to the file's `Sequence` and `LoadWatch`, and then to `end_block`.
     pub fn add(&mut self, events: &[Event]) -> Batch {
         self.runs.reserve_exact(events.len());
         for event in events {
@@ -120,7 +125,20 @@ impl<'s> Tally<'s> {
                 kind if !self.keeps(event) => {
                     self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
                 }
-                Kind::Refused => self.digest.refused_connections.add(0, event.end.map(|end| end.us)),
+                kind if !self.keeps_client(event) => {
+                    self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary));
+                    // It could be the lock's holder, or another node of the scheduler.
+                    self.totals.is_sampled = true;
+                }
+                Kind::Refused => {
+                    self.digest.refused_connections.add(0, event.end.map(|end| end.us));
+                    self.add_event(EventKind::RefusedConnection, event, None, 0)
+                }
+                Kind::Notice(notice) => {
+                    let class =
+                        (!event.sql.is_empty()).then(|| self.rows.add(event, |sums| sums.is_quoted = true).class);
+                    self.add_event(EventKind::of_notice(notice), event, class, event.duration_us)
+                }
                 Kind::Waited => self.add_lock_report(event, RunKind::Waited),
                 Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
                 Kind::Failed if event.failure == Some(Failure::Other) && !self.names_quartz_table(event) => {}
@@ -163,6 +181,40 @@ impl<'s> Tally<'s> {
             && (databases.is_empty() || self.may_be_in_databases(event))
     }
 
+    /// What the server did by itself has no user or client, and is kept.
+    #[inline]
+    fn keeps_client(&self, event: &Event) -> bool {
+        let has = |names: &[String], own: &[u8]| names.is_empty() || names.iter().any(|name| name.as_bytes() == own);
+        (has(&self.settings.users, event.user) && has(&self.settings.clients, event.client))
+            || (matches!(event.kind, Kind::Refused | Kind::Notice(_)) && event.user.is_empty())
+    }
+
+    #[cold]
+    fn add_event(&mut self, kind: EventKind, event: &Event, class: Option<ClassId>, time_us: u64) {
+        let key = EventKey { kind, database: self.names.id(event.database.unwrap_or_default()), class };
+        let sum = self.digest.events.entry(key).or_default();
+        sum.merge(&EventSum { count: 1, time_us, bytes: event.file_bytes, span: Span::default() });
+        sum.span.add(event.end.map(|end| end.us));
+    }
+
+    /// What MySQL tells in a statement's own record. PostgreSQL reports a wait in a message of its own.
+    #[inline]
+    fn add_record_events(&mut self, event: &Event, identity: Identity) {
+        if let Some(kind) = event.failure.and_then(EventKind::of_failure) {
+            self.add_event(kind, event, Some(identity.class), 0);
+        }
+        if event.has_disk_table {
+            self.add_event(EventKind::TemporaryTable, event, Some(identity.class), 0);
+        }
+        if event.duration_us >= LONG_WAIT_US && self.engine == Engine::MySql {
+            let only_waits = matches!(identity.role, Role::Quartz(_, Operation::RowLock));
+            let wait_us = if only_waits { event.duration_us } else { lock_wait_us(event, self.settings.scan_rows) };
+            if wait_us >= LONG_WAIT_US {
+                self.add_event(EventKind::LockWait, event, Some(identity.class), wait_us);
+            }
+        }
+    }
+
     /// A truncated MySQL log, or a short PostgreSQL prefix, names no database. That must not hide Quartz's statements.
     fn may_be_in_databases(&self, event: &Event) -> bool {
         match event.database.unwrap_or_default() {
@@ -174,6 +226,9 @@ impl<'s> Tally<'s> {
 
     fn add_lock_report(&mut self, event: &Event, kind: RunKind) {
         let identity = self.rows.add(event, |_| ());
+        if kind == RunKind::Waited {
+            self.add_event(EventKind::LockWait, event, Some(identity.class), event.duration_us);
+        }
         if let (RunKind::Waited, Role::Quartz(set, operation)) = (kind, identity.role)
             && operation != Operation::RowLock
         {
@@ -193,7 +248,9 @@ impl<'s> Tally<'s> {
     fn add_deadlock(&mut self, event: &Event, victim: Identity) {
         let mut parties = vec![victim];
         for &sql in event.deadlock.iter().flat_map(|deadlock| deadlock.other_statements) {
-            parties.push(self.rows.add(&Event { sql, parameters: b"", ..*event }, |sums| sums.is_quoted = true));
+            let party = self.rows.add(&Event { sql, parameters: b"", ..*event }, |sums| sums.is_quoted = true);
+            self.add_event(EventKind::DeadlockOtherSide, event, Some(party.class), 0);
+            parties.push(party);
         }
         let set_of = |party: &Identity| if let Role::Quartz(set, _) = party.role { Some(set) } else { None };
         let (Some(set), at) = (parties.iter().find_map(set_of), event.end.map(|end| end.us)) else { return };
@@ -212,6 +269,7 @@ impl<'s> Tally<'s> {
             #[inline(always)]
             |sums| sums.add(event, position, scan_rows, keeps_examples),
         );
+        self.add_record_events(event, identity);
         match event.failure {
             Some(Failure::Deadlock) => self.add_deadlock(event, identity),
             Some(Failure::Other) if event.kind == Kind::Failed => {
@@ -235,6 +293,7 @@ impl<'s> Tally<'s> {
             let load = self.load.cell((), at);
             load.has_row = true;
             load.statements += calls;
+            grow(&mut load.time_us, time_us);
             if let Role::Quartz(_, operation) = identity.role {
                 load.quartz_statements += calls;
                 grow(
@@ -254,6 +313,7 @@ impl<'s> Tally<'s> {
         match event.kind {
             Kind::Statement => self.add_run(event, RunKind::Call, identity, lock),
             Kind::Step => self.add_run(event, RunKind::Step, identity, None),
+            Kind::Summary => self.add_run(event, RunKind::Summary, identity, None),
             Kind::Failed => self.add_run(event, RunKind::Failed, identity, None),
             _ => {}
         }

@@ -66,6 +66,12 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
             .map(move |((_, start), value)| (floor(*start, period_us), &**value))
     }
 
+    /// The cells of `key` that overlap this time.
+    pub fn cells_within(&self, key: K, first_us: i64, last_us: i64) -> impl Iterator<Item = (i64, &V)> {
+        let cells = self.cells.range((key, floor(first_us, self.width_us()))..=(key, last_us.max(first_us)));
+        cells.map(|((_, start_us), value)| (*start_us, &**value))
+    }
+
     pub fn period_count(&self, key: K, least_width_us: i64) -> usize {
         let mut last = None;
         self.cells_by_period(key, least_width_us).filter(|&(start, _)| last.replace(start) != Some(start)).count()
@@ -118,6 +124,10 @@ impl<K: Copy + Ord, V: Merge> Recorder<K, V> {
         }
     }
 
+    pub fn width_us(&self) -> i64 {
+        self.timeline.width_us()
+    }
+
     pub fn cells(&self) -> usize {
         self.timeline.cells.len()
     }
@@ -139,6 +149,7 @@ impl<K: Copy + Ord, V: Merge> Recorder<K, V> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load {
     pub statements: u64,
+    pub time_us: u64,
     pub quartz_statements: u64,
     pub polls: u64,
     pub poll_us: u64,
@@ -156,6 +167,7 @@ pub struct Load {
 impl Merge for Load {
     fn merge(&mut self, other: &Self) {
         self.statements += other.statements;
+        grow(&mut self.time_us, other.time_us);
         self.quartz_statements += other.quartz_statements;
         self.polls += other.polls;
         grow(&mut self.poll_us, other.poll_us);

@@ -26,9 +26,21 @@ pub enum Kind {
     },
     /// The server had no connection to spare.
     Refused,
+    /// The server reports work that is no statement's execution.
+    Notice(Notice),
     Skipped(Skip),
     /// Only meaningful beside other records. `Carry::resolve` uses these up, and later stages pass over them.
     Open(Open),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// `sql` wrote a temporary file, of `Event::file_bytes`.
+    TemporaryFile,
+    /// These took `duration_us`.
+    Checkpoint,
+    Autovacuum,
+    Autoanalyze,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +141,8 @@ pub struct Event<'a> {
     pub shows_errors: bool,
     /// MariaDB wrote it, which may give the start in place of the end, and a lock wait in milliseconds.
     pub is_mariadb: bool,
+    /// MySQL made a temporary table on disk for it.
+    pub has_disk_table: bool,
     /// Which server wrote it, in a file that mixes several. They are numbered from 0 as they first appear.
     pub host: u16,
     /// Counted from the block's start until `Carry::resolve`, and in the file from then on.
@@ -139,6 +153,7 @@ pub struct Event<'a> {
     pub rows_examined: Option<u64>,
     pub rows_sent: Option<u64>,
     pub rows_changed: Option<u64>,
+    pub file_bytes: u64,
     /// The connection or process id, or 0.
     pub session: u64,
     /// Pairs PostgreSQL's plans with their executions.

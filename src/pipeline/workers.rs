@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use bumpalo::Bump;
 
 use super::turnstile::Turnstile;
-use crate::digest::{self, Batch, Digest, Ledger, Listing, PoolWatch, Position, Sequence, Tally, Totals};
+use crate::digest::{self, Batch, Digest, Ledger, Listing, LoadWatch, Position, Sequence, Tally, Totals};
 use crate::engine::Engine;
 use crate::input::{Block, Blocks, Buffer};
 use crate::limits::MAX_HOSTS_IN_LOG;
@@ -39,7 +39,7 @@ pub struct Job<'a> {
 struct Turns<'s> {
     resolving: Turnstile<'s, ReadProgress>,
     sequencing: Turnstile<'s, Sequences<'s>>,
-    pooling: Turnstile<'s, ByHost<PoolWatch>>,
+    pooling: Turnstile<'s, ByHost<LoadWatch>>,
 }
 
 /// A file can mix the logs of several servers, which are digested apart. The key is `Event::host`.

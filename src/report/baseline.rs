@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::JSON;
 use super::model::{Finding, Measure, SCHEMA_VERSION};
+use super::query_changes::RememberedQueries;
 use crate::engine::Engine;
 use crate::rules::Severity;
 
@@ -37,6 +38,8 @@ pub struct Remembered {
 pub struct Baseline {
     #[serde(rename = "baseline")]
     pub problems: Vec<Remembered>,
+    #[serde(default, rename = "baseline_queries")]
+    pub queries: Vec<RememberedQueries>,
     #[serde(default)]
     servers: Vec<Named>,
 }

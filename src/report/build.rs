@@ -3,7 +3,8 @@
 use super::baseline::Baseline;
 use super::model::{Report, ServerRow};
 use super::queries::Queries;
-use super::{changes, findings, inputs, servers, tables};
+use super::review::Review;
+use super::{changes, findings, inputs, query_changes, servers, tables};
 use crate::pipeline::Analysis;
 use crate::rules::{Assessment, Verdict};
 use crate::wording::Wording;
@@ -18,7 +19,10 @@ pub struct Settings {
 pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &'a Settings) -> Report<'a> {
     let wording = &settings.wording;
     let (queries, timelines) = rayon::join(|| Queries::new(analysis, wording), || tables::timelines(&analysis.servers));
-    let mut findings = findings::all(assessments, wording);
+    let mut findings = findings::all(&analysis.servers, assessments, wording);
+    let review = Review::new(&queries, &analysis.servers, wording);
+    let earlier = settings.baseline.as_ref().map(|baseline| &baseline.queries[..]);
+    let (query_changes, baseline_queries) = query_changes::compare(earlier, &review.families, &analysis.servers);
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
     let (changes, baseline) =
         changes::compare(settings.baseline.as_ref(), &mut findings, analysis, assessments, wording.lang);
@@ -26,15 +30,18 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         wording: wording.clone(),
         verdict: servers.first().map_or(Verdict::CannotTell, |worst| worst.verdict),
         headline: servers::headline(&servers, wording.lang),
-        coverage: inputs::coverage(&analysis.logs, &queries.classes, wording),
+        coverage: inputs::coverage(&analysis.logs, &queries.entries, wording),
         servers,
         findings,
         healthy: findings::healthy(assessments, wording),
         changes,
-        tables: tables::quartz_tables(&queries.classes),
+        tables: tables::quartz_tables(&queries.entries),
         clients: tables::clients(&analysis.servers, wording),
         inputs: inputs::rows(analysis, wording),
         queries,
+        review,
+        query_changes,
+        baseline_queries,
         timelines,
         baseline,
     }

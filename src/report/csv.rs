@@ -93,7 +93,7 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
     let mut files = vec![
         File::new("findings.csv", move |out| findings(out, report, with_bom)),
         File::new("queries.csv", move |out| {
-            table(out, &queries.classes, |class| queries.row(class), QUERIES, with_bom)
+            table(out, &queries.entries, |entry| queries.row(entry), QUERIES, with_bom)
         }),
         File::new("inputs.csv", move |out| table(out, &report.inputs, identity, INPUTS, with_bom)),
         File::new("tables.csv", move |out| table(out, &report.tables, identity, TABLES, with_bom)),
@@ -133,6 +133,7 @@ fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("change", &|row| plain(&row.change)),
         ("muted", &|row| plain(&row.muted)),
         ("server", &|row| row.server.clone()),
+        ("meanwhile", &|row| row.meanwhile.join("; ")),
     ];
     table(out, &report.findings, identity, columns, with_bom)
 }
@@ -179,6 +180,10 @@ const QUERIES: &[Column<QueryRow>] = &[
     }),
     ("example", &|row| plain(&row.example)),
     ("server", &|row| row.server.clone()),
+    ("family_id", &|row| row.family_id.clone()),
+    ("tables", &|row| row.tables.join(" ")),
+    ("top_user", &|row| row.top_user.clone()),
+    ("top_client", &|row| row.top_client.clone()),
 ];
 
 const INPUTS: &[Column<InputRow>] = &[

@@ -1,12 +1,15 @@
 //! The rules' findings in words.
 
+use std::collections::BTreeMap;
+
 use super::model::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text};
-use super::text::{name, shown};
-use crate::digest::{Merge, Span};
+use super::text::{brief, name, shown};
+use crate::digest::{Class, Digest, Merge, Span};
 use crate::lang::{Lang, say};
+use crate::pipeline::Server;
 use crate::quartz::Table;
 use crate::rules::{self, Assessment, Figure, Health, Observation, Scope, Sentence};
-use crate::wording::Wording;
+use crate::wording::{Wording, duration};
 
 /// A sentence may quote log text, which can be of any length.
 const MAX_SENTENCE_BYTES: usize = 1500;
@@ -20,10 +23,45 @@ pub fn measures(figures: &[Figure]) -> Vec<Measure> {
 }
 
 /// Of all servers, worst first.
-pub fn all(assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
-    let mut found: Vec<&rules::Finding> = assessments.iter().flat_map(|assessment| &assessment.findings).collect();
-    found.sort_by_cached_key(|finding| rules::rank(finding));
-    found.into_iter().map(|found| finding(found, wording)).collect()
+pub fn all(servers: &[Server], assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
+    let each = servers.iter().zip(assessments);
+    let mut found: Vec<_> =
+        each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, found))).collect();
+    found.sort_by_cached_key(|(_, found)| rules::rank(found));
+    // Few people read past this many, and a server with thousands of tenants would pay for each.
+    const WITH_CONTEXT: usize = 100;
+    let row = |(place, (server, found)): (usize, (&Server, &rules::Finding))| {
+        let meanwhile = (place < WITH_CONTEXT && found.is_problem())
+            .then(|| meanwhile(&server.digest, &found.periods, wording.lang));
+        Finding { meanwhile: meanwhile.unwrap_or_default(), ..finding(found, wording) }
+    };
+    found.into_iter().enumerate().map(row).collect()
+}
+
+fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
+    const LISTED: usize = 3;
+    const QUOTED_CHARS: usize = 120;
+    let cells = periods
+        .iter()
+        .filter_map(|period| period.bounds())
+        .flat_map(|(first_us, last_us)| digest.usage.busiest.cells_within((), first_us, last_us));
+    let mut times = BTreeMap::<_, u64>::new();
+    for (class, time_us) in BTreeMap::from_iter(cells).values().flat_map(|top| top.known()) {
+        times.entry(class).and_modify(|sum| *sum = sum.saturating_add(time_us)).or_insert(time_us);
+    }
+    let mut classes: Vec<_> =
+        times.into_iter().filter_map(|(class, time_us)| Some((digest.class(class)?, time_us))).collect();
+    classes.sort_by_key(|&(_, time_us)| std::cmp::Reverse(time_us));
+    let line = |&(class, time_us): &(&Class, u64)| {
+        say!(
+            lang,
+            "{query} (about {time})",
+            "{query}（约 {time}）",
+            query = brief(&class.text, QUOTED_CHARS),
+            time = duration(time_us)
+        )
+    };
+    classes.iter().take(LISTED).map(line).collect()
 }
 
 pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
@@ -100,6 +138,7 @@ fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
             .chain(&found.evidence)
             .map(|seen| observation(seen, wording))
             .collect(),
+        meanwhile: Vec::new(),
         reason: found.reason.get(lang).to_owned(),
         remedy: lang.sentences(&remedy),
         expected: found.expected.map_or("", |expected| expected.get(lang)).to_owned(),

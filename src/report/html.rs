@@ -1,91 +1,41 @@
 //! `report.html`: one offline page. The template escapes everything that it is given.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::charts::{Chart, charts};
-use super::model::{Finding, QueryRow, Report, generator};
+use super::charts::{self, ChartGroup};
+use super::model::{Finding, QueryRow, Report, ServerRow, generator};
+use super::page_statements::{self, ListedStatement, MEASURES, RANKED};
+use super::page_tables::{self, Listing};
+use super::text::commands;
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Lang, say};
-use crate::quartz::Statement;
 use crate::rules::{Severity, Verdict};
 use crate::wording::{count, duration, percent};
 
-// These keep the page under 1 MB for any log. The CSV files have the rest.
+// These keep the page under 2 MB for any log. The CSV files have the rest.
 const MAX_CARDS: usize = 12;
-const MAX_SERVERS: usize = 200;
+const MAX_SERVERS: usize = 100;
 const MAX_ROWS: usize = 15;
-const MAX_STATEMENTS: usize = 50;
-const MAX_QUERY_BYTES: usize = 600;
-const MAX_SQL_BYTES: usize = 6000;
-
-struct Share {
-    name: &'static str,
-    remark: String,
-    calls: u64,
-    time_us: u64,
-    percent: String,
-}
+const MAX_SQL_BYTES: usize = 12_000;
 
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
     report: &'a Report<'a>,
-    top_queries: Vec<QueryRow>,
     lang: Lang,
-    charts: Vec<Chart>,
-    breakdowns: [(&'static str, Vec<Share>); 2],
+    chart_groups: Vec<ChartGroup>,
+    statements: Vec<ListedStatement>,
+    listings: Vec<Listing>,
 }
 
 pub fn page(report: &Report) -> std::io::Result<String> {
-    let lang = report.wording.lang;
-    let handbook = |table: &str| match report
-        .tables
-        .iter()
-        .find(|row| row.table == table)
-        .and_then(|row| row.handbook_pool_impact)
-    {
-        Some("high") => say!(lang, "handbook: high", "手册评级：高"),
-        Some("medium") => say!(lang, "handbook: medium", "手册评级：中"),
-        Some(_) => say!(lang, "handbook: low", "手册评级：低"),
-        None => String::new(),
-    };
-    let breakdowns = [
-        (
-            lang.pick("Quartz's time by operation", "Quartz 耗时：按操作"),
-            shares(report, |statement| statement.operation.id(), |_| String::new()),
-        ),
-        (
-            lang.pick("Quartz's time by table", "Quartz 耗时：按表"),
-            shares(report, |statement| statement.table.name(), handbook),
-        ),
-    ];
-    let charts = if report.coverage.quartz_statements > 0 { charts(report) } else { Vec::new() };
-    Page { report, top_queries: report.queries.top(MAX_STATEMENTS), lang, charts, breakdowns }
+    let (statements, listings) = (page_statements::statements(report), page_tables::listings(report));
+    let chart_groups = charts::groups(report, &report.queries.analysis.servers);
+    Page { report, lang: report.wording.lang, chart_groups, statements, listings }
         .render()
         .map_err(askama::Error::into_io_error)
-}
-
-fn shares(report: &Report, key: fn(&Statement) -> &'static str, remark: impl Fn(&str) -> String) -> Vec<Share> {
-    const SHOWN: usize = 8;
-    let mut sums = BTreeMap::<_, (u64, u64)>::new();
-    for (class, statement) in report.queries.classes.iter().filter_map(|(_, class)| Some((class, class.statement()?))) {
-        let (calls, time_us) = sums.entry(key(statement)).or_default();
-        (*calls, *time_us) = (*calls + class.sums.calls, time_us.saturating_add(class.sums.time_us));
-    }
-    let total_us = sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add);
-    let share = |(name, (calls, time_us))| Share {
-        name,
-        remark: remark(name),
-        calls,
-        time_us,
-        percent: percent(time_us, total_us),
-    };
-    let mut shares: Vec<Share> = sums.into_iter().map(share).collect();
-    shares.sort_by_key(|share| std::cmp::Reverse(share.time_us));
-    shares.truncate(SHOWN);
-    shares
 }
 
 impl Page<'_> {
@@ -101,13 +51,72 @@ impl Page<'_> {
         }
     }
 
+    /// Whether to act.
     fn verdict(&self) -> String {
-        match (self.report.verdict, self.report.problems().count()) {
-            (Verdict::Problems, 1) => say!(self.lang, "1 problem found", "发现 1 个问题"),
-            (Verdict::Problems, number) => say!(self.lang, "{number} problems found", "发现 {number} 个问题"),
+        match (self.report.verdict, self.report.worst()) {
+            (Verdict::Problems, Some(Severity::Critical)) => say!(self.lang, "Act now", "需要立即处理"),
+            (Verdict::Problems, _) => say!(self.lang, "Action is needed", "需要处理"),
             (Verdict::Healthy, _) => say!(self.lang, "Quartz is healthy", "Quartz 运行健康"),
-            (Verdict::CannotTell, _) => say!(self.lang, "No verdict", "无法下结论"),
+            (Verdict::CannotTell, _) => say!(self.lang, "More evidence is needed", "证据不足，无法下结论"),
         }
+    }
+
+    fn server_tone(&self, server: &ServerRow) -> &'static str {
+        server.severity.map_or(if server.verdict == Verdict::Healthy { "healthy" } else { "info" }, |severity| {
+            severity_word(severity, Lang::En)
+        })
+    }
+
+    fn problems_of(&self, server: &ServerRow) -> Vec<(usize, &Finding)> {
+        let cards = (1..).zip(self.report.problems().take(MAX_CARDS));
+        cards.filter(|(_, finding)| finding.server == server.server).collect()
+    }
+
+    /// What a server's problems cost. Two findings can count the same statements, so the costliest stands for them.
+    fn cost(&self, server: &ServerRow) -> String {
+        let own = self.report.problems().filter(|finding| finding.server == server.server);
+        match own.filter_map(|finding| finding.total_time_us).max().filter(|&time_us| time_us > 0) {
+            Some(time_us) if time_us <= server.total_time_us => say!(
+                self.lang,
+                "{time} of database time, {share} of all that was logged",
+                "{time} 的数据库时间，占日志总耗时的 {share}",
+                time = duration(time_us),
+                share = percent(time_us, server.total_time_us)
+            ),
+            Some(time_us) => {
+                say!(self.lang, "{time} of database time", "{time} 的数据库时间", time = duration(time_us))
+            }
+            None => String::new(),
+        }
+    }
+
+    /// The distinct values of a field of the listed statements, if there is a choice.
+    fn choices(&self, field: &str) -> Vec<&str> {
+        let rows = self.statements.iter().map(|statement| &statement.row);
+        let values: BTreeSet<&str> =
+            rows.map(|row| if field == "server" { &*row.server } else { &*row.database }).collect();
+        if values.len() > 1 { values.into_iter().filter(|value| !value.is_empty()).collect() } else { Vec::new() }
+    }
+
+    fn ranking_note(&self) -> String {
+        say!(
+            self.lang,
+            "This page has {listed} of {all} statements, including the first {RANKED} of the whole log by each column. queries.csv has them all.",
+            "本页列出 {all} 类语句中的 {listed} 类，其中包含整份日志按每一列排名的前 {RANKED} 名。完整列表见 queries.csv。",
+            listed = self.statements.len(),
+            all = count(self.report.queries.entries.len() as u64)
+        )
+    }
+
+    fn rows(&self, row: &QueryRow) -> Option<String> {
+        let (read, sent) = (row.rows_examined?, row.rows_sent.unwrap_or(0));
+        Some(say!(
+            self.lang,
+            "{read} read, {sent} sent",
+            "扫描 {read}，返回 {sent}",
+            read = count(read),
+            sent = count(sent)
+        ))
     }
 
     fn notes(&self) -> impl Iterator<Item = &Finding> {
@@ -138,15 +147,7 @@ impl Page<'_> {
         }
     }
 
-    fn query(&self, query: &QueryRow) -> String {
-        super::text::shown(&query.query, MAX_QUERY_BYTES)
-    }
-
     fn time(&self, us: &Option<u64>) -> String {
         us.map(duration).unwrap_or_default()
-    }
-
-    fn number(&self, number: &Option<u64>) -> String {
-        number.map(count).unwrap_or_default()
     }
 }

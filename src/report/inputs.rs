@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use super::model::{Coverage, InputRow};
-use super::queries::ServerClass;
+use super::queries::Entry;
 use super::text::{name, shown};
 use crate::digest::{Merge, Span};
 use crate::lang::{Lang, Text, say};
@@ -149,10 +149,10 @@ fn row(log: &Log, server: String, wording: &Wording) -> InputRow {
     }
 }
 
-pub fn coverage(logs: &[Log], classes: &[ServerClass], wording: &Wording) -> Coverage {
+pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage {
     let lang = wording.lang;
-    let statements = classes.iter().map(|(_, class)| class.sums.calls).sum();
-    let quartz = || classes.iter().map(|(_, class)| class).filter(|class| class.set().is_some());
+    let statements = entries.iter().map(|entry| entry.class.sums.calls).sum();
+    let quartz = || entries.iter().map(|entry| entry.class).filter(|class| class.set().is_some());
     let quartz_statements = quartz().map(|class| class.sums.calls).sum();
     let quartz_time = duration(quartz().map(|class| class.sums.time_us).fold(0, u64::saturating_add));
     let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));
@@ -235,8 +235,8 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         filtered,
         say!(
             lang,
-            "--since, --until or --database left out {number}.",
-            "--since、--until 或 --database 排除了 {number} 条语句。",
+            "The filters on time, database, user or client left out {number}.",
+            "按时间、数据库、用户或客户端的过滤条件排除了 {number} 条语句。",
             number = counted(filtered, "statement", lang)
         ),
     );

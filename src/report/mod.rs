@@ -12,7 +12,12 @@ mod folder;
 mod html;
 mod inputs;
 mod model;
+mod page_statements;
+mod page_tables;
 mod queries;
+mod query_changes;
+mod review;
+mod review_csv;
 mod servers;
 mod setup;
 mod statements;
@@ -58,6 +63,7 @@ impl Report<'_> {
     /// Every file but `statements.csv`, which is written as the logs are read.
     pub fn files(&self, with_bom: bool, has_statements: bool) -> Vec<File<'_>> {
         let mut files = csv::files(self, with_bom);
+        files.extend(review_csv::files(self, with_bom));
         for (name, script) in fixes::files(self) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }
@@ -106,6 +112,9 @@ mod label {
     pub const WHY: Text = Text("Why", "说明");
     pub const WHERE: Text = Text("Where", "位置");
     pub const EVIDENCE: Text = Text("Evidence", "证据");
+    pub const MEANWHILE: Text = Text("Also ran", "同期");
+    pub const COSTLIEST: Text = Text("Costliest statements", "总耗时最多的语句");
+    pub const QUERY_CHANGES: Text = Text("Statements that changed since the baseline", "与基线相比有变化的语句");
     pub const CAUSE: Text = Text("Cause", "原因");
     pub const CONFIRM: Text = Text("Confirm", "确认");
     pub const FIX: Text = Text("Fix", "处理");

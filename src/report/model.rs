@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::baseline::Remembered;
 use super::changes::Change;
 use super::queries::Queries;
+use super::query_changes::{QueryChange, RememberedQueries};
+use super::review::{FamilyRow, Review};
 use super::{severity_word, verdict_word};
 use crate::engine::Engine;
 use crate::lang::Lang;
@@ -33,9 +35,14 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub queries: Queries<'a>,
     #[serde(skip)]
+    pub review: Review<'a>,
+    /// `None` without a baseline.
+    pub query_changes: Option<Vec<QueryChange>>,
+    #[serde(skip)]
     pub timelines: Vec<Timeline>,
     /// What the next run compares itself with.
     pub baseline: Vec<Remembered>,
+    pub baseline_queries: Vec<RememberedQueries>,
 }
 
 #[derive(Serialize)]
@@ -46,6 +53,7 @@ pub struct Document<'a> {
     #[serde(flatten)]
     report: &'a Report<'a>,
     top_queries: Vec<QueryRow>,
+    top_families: Vec<FamilyRow>,
     files: Vec<String>,
 }
 
@@ -58,6 +66,7 @@ impl<'a> Document<'a> {
             language: report.wording.lang.tag(),
             report,
             top_queries: report.queries.top(TOP_QUERIES),
+            top_families: report.top_families(TOP_QUERIES),
             files,
         }
     }
@@ -137,6 +146,8 @@ pub struct Finding {
     pub evidence: Vec<String>,
     /// The summary and then each piece of evidence, as data.
     pub observations: Vec<ObservationRow>,
+    /// The application's statements that took the most time on that server during the incident.
+    pub meanwhile: Vec<String>,
     pub reason: String,
     pub remedy: String,
     pub expected: String,
@@ -226,6 +237,10 @@ pub struct QueryRow {
     pub worst_at: Option<String>,
     pub query: String,
     pub example: Option<String>,
+    pub family_id: String,
+    pub tables: Vec<String>,
+    pub top_user: String,
+    pub top_client: String,
 }
 
 #[derive(Serialize)]
@@ -282,6 +297,10 @@ pub struct Timeline {
 }
 
 impl Report<'_> {
+    pub fn top_families(&self, count: usize) -> Vec<FamilyRow> {
+        self.review.families.iter().take(count).map(|family| family.row(self.queries.total_us)).collect()
+    }
+
     pub fn is_fleet(&self) -> bool {
         self.servers.len() > 1
     }

@@ -5,9 +5,10 @@ use std::path::Path;
 use textwrap::core::display_width;
 
 use super::model::{Finding, Report};
+use super::text::brief;
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Lang, Text, say};
-use crate::wording::printable;
+use crate::wording::{count, duration, percent, printable};
 
 const COLUMNS: usize = 110;
 /// A server with hundreds of tenants has the same problem in each.
@@ -53,6 +54,11 @@ fn problem(finding: &Finding, report: &Report) -> String {
             lang,
         ),
         part(label::EVIDENCE, &lang.sentences(&finding.evidence), lang),
+        if finding.meanwhile.is_empty() {
+            String::new()
+        } else {
+            part(label::MEANWHILE, &finding.meanwhile.join("; "), lang)
+        },
         part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default()), lang),
         finding.change.as_ref().map(|change| part(label::CHANGE, change, lang)).unwrap_or_default(),
     ]
@@ -75,6 +81,33 @@ fn server_table(report: &Report) -> String {
     format!("{}\n{table}{}", report.headline, more.unwrap_or_default())
 }
 
+/// The costliest families, and those that changed.
+fn review(report: &Report) -> impl Iterator<Item = String> {
+    const LISTED: usize = 5;
+    const LEAST_QUERY_CHARS: usize = 60;
+    let lang = report.wording.lang;
+    let line = |lead: String, server: &str, query: &str| {
+        let lead = if report.is_fleet() { format!("  {lead}  {server}: ") } else { format!("  {lead}  ") };
+        format!("{lead}{}\n", brief(query, COLUMNS.saturating_sub(display_width(&lead) + 1).max(LEAST_QUERY_CHARS)))
+    };
+    let costliest = report.top_families(LISTED).into_iter().map(|row| {
+        let (share, total) = (percent(row.total_time_us, report.queries.total_us), duration(row.total_time_us));
+        line(format!("{share:>4} {total:>8} {:>9}", format!("{}×", count(row.calls))), &row.server, &row.query)
+    });
+    let changed = report
+        .query_changes
+        .iter()
+        .flatten()
+        .take(LISTED)
+        .map(|change| line(change.text(lang), &change.server, &change.query));
+    let lists: [(Text, String); 2] =
+        [(label::COSTLIEST, costliest.collect()), (label::QUERY_CHANGES, changed.collect())];
+    lists
+        .into_iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(move |(label, lines)| format!("{}\n{lines}", label.get(lang)))
+}
+
 pub fn summary(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
     let mut paragraphs = Vec::from_iter(report.is_fleet().then(|| server_table(report)));
@@ -89,6 +122,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
         )),
         _ => {}
     }
+    paragraphs.extend(review(report));
     let lead = |word: Text| format!("{}{}", word.get(lang), lang.colon());
     let gone = report.changes.iter().flatten().filter(|change| change.is_gone());
     let mut lines: Vec<String> =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::model::{ClientRow, TableRow, Timeline};
-use super::queries::ServerClass;
+use super::queries::Entry;
 use super::text::{name, share};
 use crate::digest::{PoolLevel, SECOND_US};
 use crate::pipeline::Server;
@@ -13,10 +13,10 @@ use crate::wording::Wording;
 /// A spreadsheet charts this many rows with ease. A year of hours fits.
 const MAX_TIMELINE_ROWS: usize = 10_000;
 
-pub fn quartz_tables(classes: &[ServerClass]) -> Vec<TableRow> {
+pub fn quartz_tables(entries: &[Entry]) -> Vec<TableRow> {
     let (mut rows, mut set_us) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
     for (server, class, statement) in
-        classes.iter().filter_map(|&(server, class)| Some((server, class, class.statement()?)))
+        entries.iter().filter_map(|&Entry { server, class, .. }| Some((server, class, class.statement()?)))
     {
         let (set, table) = ((class.engine, &class.database, statement.prefix(), &server.name), statement.table);
         let row = rows.entry((set.clone(), table)).or_insert_with(|| TableRow {

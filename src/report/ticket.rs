@@ -1,8 +1,10 @@
 //! `ticket.md`: one screen to paste into a ticket.
 
 use super::model::{Finding, Report};
+use super::text::{brief, commands};
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Text, say};
+use crate::wording::{counted, duration, percent};
 
 /// What fits on a screen. Further problems get a line each, and then only a count.
 const TOLD_IN_FULL: usize = 2;
@@ -11,6 +13,12 @@ const MAX_SERVERS: usize = 15;
 
 /// Log text stays text in Markdown. An underscore inside a word, as in a column's name, means nothing there.
 fn escaped(text: &str) -> String {
+    commands(text)
+        .map(|(part, is_command)| if is_command { format!("`{part}`") } else { escaped_prose(part) })
+        .collect()
+}
+
+fn escaped_prose(text: &str) -> String {
     let characters: Vec<char> = text.chars().collect();
     let is_in_word = |at: usize| {
         at > 0
@@ -42,6 +50,11 @@ fn in_full(finding: &Finding, report: &Report) -> String {
                 label = finding.label()
             ),
         ),
+        if finding.meanwhile.is_empty() {
+            String::new()
+        } else {
+            part(label::MEANWHILE, &finding.meanwhile.join("; "))
+        },
         part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default())),
         if finding.expected.is_empty() { String::new() } else { part(label::EXPECT, &finding.expected) },
         finding.change.as_ref().map(|change| part(label::CHANGE, change)).unwrap_or_default(),
@@ -58,6 +71,39 @@ fn server_table(report: &Report) -> String {
         more.map(|more| say!(lang, "\nSee servers.csv for {more} more.\n", "\n另有 {more} 台见 servers.csv。\n"));
     let heading = [line([label::SERVER, label::VERDICT, label::WHY].map(|label| label.get(lang))), line(["---"; 3])];
     heading.into_iter().chain(rows).chain(more).collect()
+}
+
+/// The costliest families, and those that changed.
+fn review(report: &Report) -> impl Iterator<Item = String> {
+    const LISTED: usize = 5;
+    const QUERY_CHARS: usize = 100;
+    let lang = report.wording.lang;
+    let line = |lead: String, server: &str, query: &str| {
+        let server = if report.is_fleet() { format!(" ({server})") } else { String::new() };
+        format!("- {}\n", escaped(&format!("{lead}{server}{}{}", lang.colon(), brief(query, QUERY_CHARS))))
+    };
+    let costliest = report.top_families(LISTED).into_iter().map(|row| {
+        let (share, total) = (percent(row.total_time_us, report.queries.total_us), duration(row.total_time_us));
+        let lead = say!(
+            lang,
+            "{share}, {total} in {calls}",
+            "{share}，{calls} 次共 {total}",
+            calls = counted(row.calls, "call", lang)
+        );
+        line(lead, &row.server, &row.query)
+    });
+    let changed = report
+        .query_changes
+        .iter()
+        .flatten()
+        .take(LISTED)
+        .map(|change| line(change.text(lang), &change.server, &change.query));
+    let lists: [(Text, String); 2] =
+        [(label::COSTLIEST, costliest.collect()), (label::QUERY_CHANGES, changed.collect())];
+    lists
+        .into_iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(move |(label, lines)| format!("### {}\n\n{lines}", label.get(lang)))
 }
 
 pub fn text(report: &Report) -> String {
@@ -89,6 +135,7 @@ pub fn text(report: &Report) -> String {
     if !lines.is_empty() {
         sections.push(lines.iter().map(|line| format!("- {}\n", escaped(line))).collect());
     }
+    sections.extend(review(report));
     let whole = match report.coverage.is_complete {
         true => say!(lang, "No input was lost.", "输入完整。"),
         false => say!(lang, "Some input was lost; see inputs.csv.", "有输入未能读取，见 inputs.csv。"),

@@ -1,5 +1,7 @@
 //! Small facts read from a statement as it was logged, which its normalised text no longer has.
 
+use std::collections::HashMap;
+
 use super::lexer::{Lexer, Token};
 use super::shape::TableName;
 use crate::engine::Engine;
@@ -59,6 +61,31 @@ pub fn bound_value<'a>(parameters: &'a [u8], placeholder: &[u8]) -> Option<&'a [
     }
 }
 
+/// A PostgreSQL statement with the values of a list such as `$1 = 'a', $2 = NULL` in place of its placeholders.
+pub fn with_parameters(sql: &[u8], parameters: &[u8]) -> Vec<u8> {
+    let tokens: Vec<Token> = Lexer::new(parameters, Engine::Postgres).collect();
+    let bound = tokens.windows(3).filter_map(|three| match three {
+        [Token::Parameter(name), Token::Symbol(b"="), value] => Some((*name, value.text())),
+        _ => None,
+    });
+    let (values, mut filled, mut copied): (HashMap<_, _>, _, _) = (bound.collect(), Vec::new(), 0);
+    for token in Lexer::new(sql, Engine::Postgres) {
+        if let Token::Parameter(name) = token
+            && let Some(value) = values.get(name)
+        {
+            let start = offset_in(sql, name);
+            filled.extend([&sql[copied..start], value].concat());
+            copied = start + name.len();
+        }
+    }
+    [&filled, &sql[copied..]].concat()
+}
+
+/// Where a token's text starts in the statement that it was read from.
+pub(super) fn offset_in(sql: &[u8], token_text: &[u8]) -> usize {
+    token_text.as_ptr().addr() - sql.as_ptr().addr()
+}
+
 /// `table` as the statement writes it. PostgreSQL's quotes are kept, as they decide whether letter case counts.
 pub fn spelling_of(table: &TableName, sql: &[u8], engine: Engine) -> TableName {
     let spell = |name: &String| match (Lexer::new(sql, engine).find(|token| token.is_named(name)), engine) {
@@ -72,6 +99,13 @@ pub fn spelling_of(table: &TableName, sql: &[u8], engine: Engine) -> TableName {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn parameters_go_into_their_places_and_not_into_strings() {
+        let filled =
+            with_parameters(b"SELECT '$1', $1, $10, $2, $3", b"parameters: $1 = 'it''s $2', $2 = NULL, $10 = '7'");
+        assert_eq!(str::from_utf8(&filled), Ok("SELECT '$1', 'it''s $2', '7', NULL, $3"));
+    }
 
     #[test]
     fn finds_values_past_a_join_condition() {

@@ -1,6 +1,7 @@
 //! SQL text: tokens, the fingerprint that names a statement class, a statement's shape, and schema dumps.
 //! Nothing here knows about logs or Quartz.
 
+mod family;
 mod fingerprint;
 mod key;
 mod lexer;
@@ -10,10 +11,13 @@ mod lookup;
 mod quoting;
 pub mod schema;
 mod shape;
+mod tables;
 mod unquoted;
 
+pub use family::family;
 pub use fingerprint::{normalise, query_id};
 pub use key::key;
 pub use lines::statement_bytes;
-pub use lookup::{Compared, bound_value, compared_with, spelling_of};
+pub use lookup::{Compared, bound_value, compared_with, spelling_of, with_parameters};
 pub use shape::{Comparison, Shape, TableName, Verb};
+pub use tables::{TableUse, tables};

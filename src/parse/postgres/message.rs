@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, WAITS, Words};
-use super::plan;
+use super::{notice, plan};
 use crate::lanes::{Finder, find};
 use crate::parse::Parsing;
 use crate::parse::event::{Deadlock, Event, Failure, Kind, MAX_DURATION_US, Open, Skip};
@@ -114,8 +114,10 @@ impl<'a> Message<'a> {
         if text.starts_with(b"connection authorized") {
             return Some(Kind::Open(Open::Connected));
         }
-        PROCESS.iter().find(|word| text.starts_with(word.as_bytes()))?;
         event.sql = self.statement;
+        if !PROCESS.iter().any(|word| text.starts_with(word.as_bytes())) {
+            return notice::read(text, event).map(Kind::Notice);
+        }
         match news(text, WAITS)? {
             News::Acquired => {
                 event.duration_us = waited_us(text)?;

@@ -2,6 +2,7 @@
 
 pub mod language;
 pub mod message;
+mod notice;
 mod pairing;
 mod plan;
 pub mod prefix;

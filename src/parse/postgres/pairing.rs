@@ -116,7 +116,7 @@ impl Backends {
         let mut alone: Vec<(usize, Event)> = Vec::new();
         for (index, event) in events.iter_mut().enumerate() {
             event.line += first_line;
-            if matches!(event.kind, Kind::Step | Kind::Skipped(_) | Kind::Refused) {
+            if matches!(event.kind, Kind::Step | Kind::Skipped(_) | Kind::Refused | Kind::Notice(_)) {
                 continue;
             }
             self.events_seen += 1;
