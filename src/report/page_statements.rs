@@ -10,13 +10,15 @@ use super::model::{QueryRow, Report};
 use super::queries::Entry;
 use super::text::{brief, name, shown};
 use crate::digest::{NameId, Top};
-use crate::lang::Text;
+use crate::lang::{Text, say};
 use crate::wording::{count, duration, percent};
 
 /// The page has the first statements by each column, so each ranking is true this far for the whole log.
 pub const RANKED: usize = 25;
 /// It also has the costliest few of each server, so that a quiet server can be looked at beside a busy one.
 const PER_SERVER: usize = 5;
+/// A log with no more statements than this has them all on the page.
+const ALL_UP_TO: usize = 150;
 const MAX_STATEMENTS: usize = 230;
 const SUMMARY_CHARS: usize = 160;
 const QUERY_BYTES: usize = 1500;
@@ -83,7 +85,7 @@ pub fn statements(report: &Report) -> Vec<ListedStatement> {
     for (place, entry) in entries.iter().enumerate() {
         let listed = listed.entry(&entry.server.name).or_default();
         *listed += 1;
-        if *listed <= per_server && chosen.len() < MAX_STATEMENTS {
+        if (*listed <= per_server || entries.len() <= ALL_UP_TO) && chosen.len() < MAX_STATEMENTS {
             chosen.insert(place);
         }
     }
@@ -124,8 +126,12 @@ fn listed_statement(entry: &Entry, report: &Report) -> ListedStatement {
     let calls_over_time = entry.usage().and_then(|usage| {
         let calls: Vec<u64> = usage.calls.values().map(|(_, &calls)| calls.into()).collect();
         let (most, period) = (*calls.iter().max().filter(|_| calls.len() > 1)?, entry.class.sums.span);
-        let caption =
-            format!("{} · ≤ {} / {}", wording.span(period)?, count(most), duration(usage.calls.width_us() as u64));
+        let (period, most_calls, bar) = (wording.span(period)?, count(most), duration(usage.calls.width_us() as u64));
+        let caption = say!(
+            wording.lang,
+            "Calls from {period}, at most {most_calls} in {bar}",
+            "{period} 的调用次数，每 {bar} 最多 {most_calls} 次"
+        );
         Some((calls.len(), bars(&calls, most), caption))
     });
     let query_bytes = row

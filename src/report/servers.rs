@@ -1,6 +1,5 @@
 //! A row for each server, and the report's headline.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::findings::sentence;
@@ -8,7 +7,7 @@ use super::model::ServerRow;
 use super::text::name;
 use crate::lang::{Lang, say};
 use crate::pipeline::{Analysis, Server};
-use crate::rules::{Assessment, Verdict};
+use crate::rules::{self, Assessment, Verdict};
 use crate::wording::Wording;
 
 /// Worst first.
@@ -43,9 +42,11 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
             fix_file: has_script.then(|| fix_file(&server.name, &mut taken)),
         }
     };
-    let mut rows: Vec<_> = analysis.servers.iter().zip(assessments).map(row).collect();
-    rows.sort_by_key(|row| (row.verdict, Reverse((row.severity, row.problems))));
-    rows
+    let mut rows: Vec<_> = analysis.servers.iter().zip(assessments).map(row).zip(assessments).collect();
+    rows.sort_by_cached_key(|(row, own)| {
+        (row.verdict, own.findings.first().filter(|worst| worst.is_problem()).map(rules::rank))
+    });
+    rows.into_iter().map(|(row, _)| row).collect()
 }
 
 /// A server's name comes from a path or from the log, so only its plain characters go into a file's name.

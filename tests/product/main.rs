@@ -12,6 +12,8 @@ mod mysql;
 mod nightly;
 mod postgres;
 mod reports;
+mod review;
+mod rivals;
 mod run;
 mod secrets;
 mod servers;
