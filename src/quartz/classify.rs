@@ -96,7 +96,7 @@ fn operation(shape: &Shape, table: Table) -> Op {
         (Table::FiredTriggers, _) => on_fired_triggers(shape, &filter),
         (_, Delete) if filter.within(C::NONE) => Op::ClearAll,
         (Table::Calendars, _) => Op::Calendar,
-        (Table::PausedTriggerGroups, _) => Op::PausedGroup,
+        (Table::PausedTriggerGroups | Table::PausedJobGroups, _) => Op::PausedGroup,
         (Table::JobListeners | Table::TriggerListeners, _) => Op::Listener,
         (Table::Triggers, Select) => reading_triggers(shape, &filter),
         (Table::Triggers, Insert) => Op::TriggerInsert,

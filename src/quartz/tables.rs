@@ -22,6 +22,7 @@ pub enum Table {
     PausedTriggerGroups,
     JobListeners,
     TriggerListeners,
+    PausedJobGroups,
 }
 
 pub struct TableFacts {
@@ -48,7 +49,7 @@ const fn standalone(table: Table, name: &'static str, key: C, telling: &'static 
 }
 
 /// In the order of `Table`.
-static FACTS: [TableFacts; 13] = [
+static FACTS: [TableFacts; 14] = [
     TableFacts {
         handbook_pool_impact: Some("low"),
         ..standalone(
@@ -180,6 +181,13 @@ static FACTS: [TableFacts; 13] = [
             Text("The listeners of each trigger. Quartz 1.x only.", "每个触发器的监听器，仅 Quartz 1.x 使用。"),
         )
     },
+    standalone(
+        Table::PausedJobGroups,
+        "PAUSED_JOB_GRPS",
+        C::JOB_GROUP,
+        &[C::JOB_GROUP],
+        Text("The names of paused job groups. Quartz.NET 4 only.", "已暂停的任务组的名称，仅 Quartz.NET 4 使用。"),
+    ),
 ];
 
 impl Table {

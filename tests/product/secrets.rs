@@ -83,7 +83,7 @@ proptest! {
 }
 
 /// Every cut of some statements, in each kind of log. On PostgreSQL the last ones still wait for their durations.
-fn logs_of_cut_statements() -> [(&'static str, Vec<u8>); 3] {
+fn logs_of_cut_statements() -> [(&'static str, Vec<u8>); 4] {
     const STATEMENTS: usize = 20;
     let mut runner = TestRunner::new(seeded(1));
     let mut all_cuts = |is_postgres| -> Vec<String> {
@@ -105,7 +105,17 @@ fn logs_of_cut_statements() -> [(&'static str, Vec<u8>); 3] {
         ]
         .map(|text| line(2, process, &text))
     });
+    let deadlocks = mysql.iter().enumerate().map(|(session, cut)| {
+        let side = |number, sql: &str| {
+            format!(
+                "*** ({number}) TRANSACTION:\nTRANSACTION 7, ACTIVE 1 sec\nMySQL thread id {session}, OS thread handle 1\n{sql}\n\
+                 RECORD LOCKS space id 1 page no 3 of table `jobs`.`t` waiting\n 0: len 5; hex {SECRET_DIGITS}; asc {SECRET};;\n"
+            )
+        };
+        side(1, cut) + &side(2, SQL) + &side(3, cut) + "*** WE ROLL BACK TRANSACTION (1)\n"
+    });
     [
+        ("error.log", deadlocks.collect::<String>().into()),
         ("slow.log", slow_log.into()),
         ("export.csv", format!("start_time,query_time,sql_text\n{}", rows.collect::<String>()).into()),
         ("postgresql.log", messages.collect::<String>().into()),
@@ -117,7 +127,11 @@ fn no_cut_of_a_statement_leaves_a_value_in_any_output() {
     for (name, log) in logs_of_cut_statements() {
         let desk = Desk::new();
         let run = desk.write(name, log).analyze(&[name, "--statements", "--state", "kept/state.json"]);
-        assert!(run.code == 0 && run.statements() > 1000, "{name}: {}", run.stderr);
+        assert!(
+            run.code == 0 && (run.statements() > 1000 || run.problems() == ["lock-failure:deadlock"]),
+            "{name}: {}",
+            run.stderr
+        );
         let files = walkdir::WalkDir::new(desk.path("")).into_iter().map(Result::unwrap);
         let written = files.filter(|entry| entry.file_type().is_file() && entry.file_name() != name);
         let texts = written.map(|entry| (entry.path().display().to_string(), std::fs::read(entry.path()).unwrap()));
