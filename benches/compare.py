@@ -104,6 +104,7 @@ def main() -> None:
                 against_rival(log_format, folder, megabytes_of(log) / seconds)
         many_small_files(folder)
         for name, parts, size in (
+            ("30,000 classes from 20 users on 200 hosts", logs.busy(), megabytes),
             ("100,000 classes that recur", logs.sharded(), megabytes),
             ("every statement of another class", logs.distinct(), megabytes),
             ("ten times the size", logs.copies("mysql"), 10 * megabytes),

@@ -79,6 +79,23 @@ def sharded() -> Iterator[bytes]:
     return on_tables(chance.randrange(MAX_CLASSES) for _ in count())
 
 
+def busy() -> Iterator[bytes]:
+    """A production server: 30,000 classes that recur in random order, from 20 users on 200 hosts, 200 each second."""
+    chance, start = random.Random(3), datetime(2025, 3, 4)
+    for number in count():
+        user, host, table = chance.randrange(20), chance.randrange(200), chance.randrange(30_000)
+        end = start + timedelta(milliseconds=5 * number)
+        yield (
+            f"# Time: {end.isoformat(timespec='microseconds')}Z\n"
+            f"# User@Host: app{user}[app{user}] @  [10.0.0.{host}]  Id: {200 * user + host}\n"
+            f"# Query_time: {10 ** chance.uniform(-4, 0):.6f}  Lock_time: 0.000004 "
+            f"Rows_sent: {chance.randrange(50)}  Rows_examined: {chance.randrange(9000)}\n"
+            f"SET timestamp={1741046400 + number // 200};\n"
+            f"SELECT id, status, total, note{table % 60} FROM orders_{table // 60} "
+            f"WHERE tenant_id = {chance.randrange(10**6)} AND status IN ('new', 'paid') ORDER BY id DESC LIMIT 50;\n"
+        ).encode()
+
+
 def write(path: Path, parts: Iterator[bytes], megabytes: float) -> Path:
     with path.open("wb") as log:
         while log.tell() < megabytes * 1e6:

@@ -1,3 +1,4 @@
 fn main() -> std::process::ExitCode {
-    qrtz_digest::run(std::env::args_os())
+    // Windows' shells leave a pattern such as *.log to the program. Elsewhere this passes the arguments on as they are.
+    qrtz_digest::run(wild::args_os())
 }

@@ -48,6 +48,9 @@ pub enum Command {
     Setup { server: ServerKind },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man { folder: PathBuf },
 }
 
 #[derive(Args, Default, Deserialize)]

@@ -57,6 +57,11 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
             )
         })?,
         Command::Setup { server } => report::setup(server, lang),
+        Command::Man { folder } => {
+            clap_mangen::generate_to(Cli::command(), &folder)
+                .map_err(|error| format!("{}: {error}", folder.display()))?;
+            String::new()
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "qrtz-digest", &mut script);

@@ -67,12 +67,13 @@ fn folded_name(name: &str, is_table: bool) -> String {
         .enumerate()
         .map(|(place, part)| match part {
             _ if is_random(part) && (place > 0 || is_table) => "#".into(),
+            _ if place > 1 && part.len() == 4 && is_hex(part) && name.contains('-') => "#".into(),
             _ if is_table => without_number(part, place),
             _ => part.into(),
         })
         .collect();
     // The parts of a date or a UUID are one generated suffix, however many there are.
-    parts.dedup_by(|next, last| last.ends_with('#') && (next == "#" || (next.len() == 4 && is_hex(next))));
+    parts.dedup_by(|next, last| last.ends_with('#') && next == "#");
     if parts.iter().any(|part| part.ends_with('#')) { parts.join("_") } else { name.to_owned() }
 }
 

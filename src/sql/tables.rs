@@ -68,7 +68,8 @@ pub fn tables(normalised: &str, engine: Engine) -> Vec<TableUse<'_>> {
                 && token.name().is_some()
                 && (!is_one_of(token, &CLAUSES) && token != Token::Word(b"with")) =>
             {
-                let table = table_at(token, after, expected.take() == Some(true));
+                let is_written = expected.take() == Some(true);
+                let table = table_at(token, after, is_written, is_written || before == Some(Token::Word(b"copy")));
                 match found
                     .iter_mut()
                     .find(|own| table.is_some_and(|table| (own.qualifier, own.name) == (table.qualifier, table.name)))
@@ -96,12 +97,17 @@ pub fn tables(normalised: &str, engine: Engine) -> Vec<TableUse<'_>> {
 }
 
 /// `None` for a function that returns rows.
-fn table_at<'a>(token: Token<'a>, after: &[Token<'a>], is_written: bool) -> Option<TableUse<'a>> {
+fn table_at<'a>(
+    token: Token<'a>,
+    after: &[Token<'a>],
+    is_written: bool,
+    may_list_columns: bool,
+) -> Option<TableUse<'a>> {
     let (qualifier, name, rest) = match after {
         [Token::Symbol(b"."), name, rest @ ..] => (token.name(), name.name()?, rest),
         _ => (None, token.name()?, after),
     };
-    (is_written || rest.first() != Some(&Token::Symbol(b"("))).then_some(TableUse { qualifier, name, is_written })
+    (may_list_columns || rest.first() != Some(&Token::Symbol(b"("))).then_some(TableUse { qualifier, name, is_written })
 }
 
 /// Whether a table follows this word, and if so whether it is written.
