@@ -17,6 +17,7 @@ mod pipeline;
 mod quartz;
 mod report;
 mod rules;
+mod snapshot;
 mod sql;
 mod state;
 #[cfg(test)]

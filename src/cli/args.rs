@@ -26,6 +26,12 @@ Exit codes:
   2  no report: bad usage, no readable log, or a folder that cannot be written
   3  report written, but some input was lost";
 
+const SNAPSHOT_EXAMPLES: &str = "\
+Examples:
+  qrtz-digest snapshot mysql | mysql -h db1 -u monitor -p > db1.snapshot
+  qrtz-digest snapshot postgres | psql -h db2 jobs > db2.snapshot
+  qrtz-digest analyze db1.snapshot";
+
 /// Tells from MySQL and PostgreSQL slow logs whether the Quartz scheduler hurts the database, why, and what to run.
 #[derive(Parser)]
 #[command(name = "qrtz-digest", version, after_help = EXAMPLES, max_term_width = 120)]
@@ -42,6 +48,14 @@ pub enum Command {
     /// Read logs and write the reports
     #[command(after_help = EXAMPLES)]
     Analyze(Box<Flags>),
+    /// Print a read-only SQL script whose output `analyze` reads; it needs no slow log
+    #[command(after_help = SNAPSHOT_EXAMPLES)]
+    Snapshot {
+        server: Server,
+        /// How long to watch connections and locks
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..=600))]
+        seconds: u32,
+    },
     /// Explain a rule, an operation or a table; with no name, list them
     Explain { name: Option<String> },
     /// Print the server settings that make a log worth reading

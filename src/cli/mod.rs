@@ -15,6 +15,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::lang::say;
 use crate::report;
+use crate::snapshot;
 use args::{Cli, Command};
 
 #[derive(Clone, Copy)]
@@ -56,6 +57,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
                 "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
             )
         })?,
+        Command::Snapshot { server, seconds } => snapshot::script(server.engine(), seconds, lang),
         Command::Setup { server } => report::setup(server, lang),
         Command::Completions { shell } => {
             let mut script = Vec::new();

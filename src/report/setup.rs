@@ -1,5 +1,6 @@
 //! What `setup` prints.
 
+use crate::engine::Engine;
 use crate::lang::{Lang, Text};
 
 const COLUMNS: usize = 110;
@@ -10,6 +11,12 @@ pub enum ServerKind {
     Mariadb,
     #[value(alias = "postgresql")]
     Postgres,
+}
+
+impl Server {
+    pub fn engine(self) -> Engine {
+        if self == Self::Postgres { Engine::Postgres } else { Engine::MySql }
+    }
 }
 
 /// A script with the settings that make a log worth reading.
@@ -72,7 +79,7 @@ SELECT 'ALTER SYSTEM SET ' || setting FROM unnest(ARRAY[
   'auto_explain.log_min_duration = ''5ms''', 'auto_explain.log_analyze = on', 'auto_explain.log_timing = off',
   CASE WHEN current_setting('session_preload_libraries') = '' THEN 'session_preload_libraries = auto_explain' END]) AS setting
 WHERE setting IS NOT NULL AND EXISTS (SELECT 1 FROM pg_settings WHERE name = 'auto_explain.log_analyze');
-\\gexec";
+\\gexec \\\\";
 
 fn postgres_steps() -> Vec<(Text, &'static str)> {
     vec![

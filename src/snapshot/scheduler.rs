@@ -1,0 +1,141 @@
+//! One scheduler's triggers and nodes at two moments, and whether anything is working on them.
+
+use super::record::{Firings, Node, Triggers, Unattended};
+use super::{OVERDUE_MS, TICKS_AT_EPOCH};
+use crate::quartz::Client;
+
+/// No time in milliseconds is this large, and every time in ticks is.
+const LEAST_TICKS: i64 = 100_000_000_000_000_000;
+/// Quartz itself takes a node for dead when its check-in is this late.
+const CHECKIN_GRACE_MS: i64 = 7_500;
+
+#[derive(Debug)]
+pub struct Scheduler {
+    /// Empty for Quartz 1.x.
+    pub name: String,
+    pub first: Counts,
+    pub last: Counts,
+    /// Triggers that lack their row in a detail table.
+    pub orphans: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Counts {
+    pub at_ms: i64,
+    pub by_state: Vec<Triggers>,
+    pub firings: Firings,
+    pub unattended: Unattended,
+    pub nodes: Vec<Node>,
+}
+
+/// What shows that a scheduler is running, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    /// Nothing does. A scheduler that is not clustered and has nothing due looks like this too.
+    Unseen,
+    CheckingIn,
+    /// It fired a trigger in the last minute, or worked off overdue ones during the snapshot.
+    Firing,
+}
+
+fn in_ms(stored: i64) -> i64 {
+    if stored > LEAST_TICKS { (stored - TICKS_AT_EPOCH) / 10_000 } else { stored.max(0) }
+}
+
+impl Counts {
+    pub fn in_state(&self, state: &str) -> Triggers {
+        self.by_state.iter().find(|triggers| triggers.state == state).cloned().unwrap_or_default()
+    }
+
+    pub fn waiting(&self) -> Triggers {
+        self.in_state("WAITING")
+    }
+
+    /// How late the latest trigger in a state is, or 0.
+    pub fn lateness_ms(&self, state: &str) -> i64 {
+        self.in_state(state).next_fire.map_or(0, |time| self.age_ms(time).max(0))
+    }
+
+    /// How long ago a time that Quartz stored was.
+    pub fn age_ms(&self, stored: i64) -> i64 {
+        self.at_ms - in_ms(stored)
+    }
+
+    /// PREV_FIRE_TIME is when a firing was due, so in a backlog only FIRED_TRIGGERS shows when it happened.
+    fn last_fire(&self) -> Option<i64> {
+        let fired = self.by_state.iter().map(|triggers| triggers.last_fire).chain([self.firings.newest]);
+        fired.flatten().filter(|&time| time > 0).max()
+    }
+}
+
+impl Scheduler {
+    pub fn triggers(&self) -> u64 {
+        self.last.by_state.iter().fold(0, |sum, triggers| triggers.total.saturating_add(sum))
+    }
+
+    pub fn client(&self) -> Option<Client> {
+        let next = self.last.by_state.iter().filter_map(|triggers| triggers.next_fire);
+        let stored = next.chain(self.last.last_fire()).chain(self.last.nodes.iter().map(|node| node.checked_in)).max()?;
+        Some(if stored > LEAST_TICKS { Client::DotNet } else { Client::Java })
+    }
+
+    pub fn watched_ms(&self) -> i64 {
+        self.last.at_ms - self.first.at_ms
+    }
+
+    /// The lower of two readings, so that a state which passes within seconds does not count.
+    pub fn lasting<T: Ord>(&self, measure: impl Fn(&Counts) -> T) -> T {
+        measure(&self.first).min(measure(&self.last))
+    }
+
+    pub fn fired_ms_ago(&self) -> Option<i64> {
+        self.last.last_fire().map(|time| self.last.age_ms(time))
+    }
+
+    /// Since the last firing or check-in.
+    pub fn silent_ms(&self) -> Option<i64> {
+        self.last.nodes.iter().map(|node| self.last.age_ms(node.checked_in)).chain(self.fired_ms_ago()).min()
+    }
+
+    /// A check-in that changed during the snapshot counts whatever its time, as the node's clock may be wrong.
+    fn is_alive(&self, node: &Node) -> bool {
+        let is_unchanged = |earlier: &Node| earlier.name == node.name && earlier.checked_in == node.checked_in;
+        !self.first.nodes.iter().any(is_unchanged)
+            || self.last.age_ms(node.checked_in) <= node.interval_ms.saturating_add(CHECKIN_GRACE_MS)
+    }
+
+    pub fn live_nodes(&self) -> usize {
+        self.last.nodes.iter().filter(|node| self.is_alive(node)).count()
+    }
+
+    pub fn silent_nodes(&self) -> Vec<&Node> {
+        self.last.nodes.iter().filter(|node| !self.is_alive(node)).collect()
+    }
+
+    /// A scheduler that was taken out of its cluster goes on firing, and leaves its old check-ins behind.
+    pub fn fired_after(&self, node: &Node) -> bool {
+        let missed_by_ms = node.interval_ms.saturating_add(CHECKIN_GRACE_MS);
+        self.fired_during_snapshot()
+            || self.fired_ms_ago().is_some_and(|ago| self.last.age_ms(node.checked_in) - ago > missed_by_ms)
+    }
+
+    /// Whether a trigger was acquired, fired or handled as a misfire between the readings.
+    pub fn fired_during_snapshot(&self) -> bool {
+        let (before, after) = (self.first.waiting(), self.last.waiting());
+        self.last.last_fire() > self.first.last_fire()
+            || after.due < before.due
+            || (before.due > 0 && after.next_fire > before.next_fire)
+    }
+
+    pub fn activity(&self) -> Activity {
+        let has_only_dead_nodes = self.live_nodes() == 0 && self.last.nodes.iter().any(|node| !self.fired_after(node));
+        let fired_lately = self.fired_ms_ago().is_some_and(|ago| ago < OVERDUE_MS) && !has_only_dead_nodes;
+        if self.fired_during_snapshot() || fired_lately {
+            Activity::Firing
+        } else if self.live_nodes() > 0 {
+            Activity::CheckingIn
+        } else {
+            Activity::Unseen
+        }
+    }
+}
