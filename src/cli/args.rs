@@ -51,7 +51,7 @@ pub enum Command {
     /// Print a read-only SQL script whose output `analyze` reads; it needs no slow log
     #[command(after_help = SNAPSHOT_EXAMPLES)]
     Snapshot {
-        server: Server,
+        server: ServerKind,
         /// How long to watch connections and locks
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..=600))]
         seconds: u32,

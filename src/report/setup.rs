@@ -13,7 +13,7 @@ pub enum ServerKind {
     Postgres,
 }
 
-impl Server {
+impl ServerKind {
     pub fn engine(self) -> Engine {
         if self == Self::Postgres { Engine::Postgres } else { Engine::MySql }
     }

@@ -35,9 +35,14 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Damage {
     /// The client's own message is left out, as it may quote anything.
-    ClientError { line: usize, code: Option<u32> },
+    ClientError {
+        line: usize,
+        code: Option<u32>,
+    },
     CutOff,
-    UnreadableLine { line: usize },
+    UnreadableLine {
+        line: usize,
+    },
     /// A statement failed, and the client went on.
     MissingPart(&'static str),
 }
@@ -103,7 +108,9 @@ impl Snapshot {
 
     /// Whether a cloud provider runs the server, as far as its settings and roles show.
     pub fn is_managed(&self) -> bool {
-        ["aurora_version", "cloudsql_iam_authentication", "provider_role"].iter().any(|name| self.setting(name).is_some())
+        ["aurora_version", "cloudsql_iam_authentication", "provider_role"]
+            .iter()
+            .any(|name| self.setting(name).is_some())
             || self.setting("basedir").is_some_and(|folder| folder.starts_with("/rdsdbbin"))
     }
 
@@ -125,7 +132,11 @@ impl Tables {
 
     /// `None` where no stored time shows it.
     pub fn client(&self) -> Option<Client> {
-        self.schedulers.iter().filter(|scheduler| scheduler.client().is_some()).max_by_key(|own| own.triggers())?.client()
+        self.schedulers
+            .iter()
+            .filter(|scheduler| scheduler.client().is_some())
+            .max_by_key(|own| own.triggers())?
+            .client()
     }
 
     pub fn was_read(&self, table: Table) -> bool {

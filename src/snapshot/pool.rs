@@ -37,7 +37,10 @@ impl Snapshot {
                 *in_use += u32::from(session.id.is_some());
                 level.mean_waiting += if session.is_waiting { share } else { 0.0 };
                 level.runs_quartz = level.runs_quartz
-                    || session.table.as_ref().is_some_and(|name| !self.sets_with(name, session.database.as_deref()).is_empty());
+                    || session
+                        .table
+                        .as_ref()
+                        .is_some_and(|name| !self.sets_with(name, session.database.as_deref()).is_empty());
                 if let Some(database) = &session.database
                     && let Err(place) = level.databases.binary_search(database)
                 {
@@ -52,7 +55,8 @@ impl Snapshot {
                 level.in_use.push(in_use);
             }
         }
-        let named = |((user, host), level): ((&str, &str), _)| PoolLevel { user: user.into(), host: host.into(), ..level };
+        let named =
+            |((user, host), level): ((&str, &str), _)| PoolLevel { user: user.into(), host: host.into(), ..level };
         let mut levels: Vec<_> = levels.into_iter().map(named).collect();
         levels.sort_by(|one, other| other.mean_in_use.total_cmp(&one.mean_in_use));
         levels

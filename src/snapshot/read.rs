@@ -18,8 +18,10 @@ static RECORD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"^[ |\t]*(?:qrtz_digest_snapshot: )?(?<json>\{.*"qrtz" ?: .*?)[ |\t]*$"#).expect("a valid pattern")
 });
 static HEADER: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-    regex::bytes::Regex::new(r#"(?m-u)^(?:\xEF\xBB\xBF)?[ |\t]*(?:qrtz_digest_snapshot: )?\{[^{\n]*"qrtz" ?: "snapshot""#)
-        .expect("a valid pattern")
+    regex::bytes::Regex::new(
+        r#"(?m-u)^(?:\xEF\xBB\xBF)?[ |\t]*(?:qrtz_digest_snapshot: )?\{[^{\n]*"qrtz" ?: "snapshot""#,
+    )
+    .expect("a valid pattern")
 });
 /// PowerShell puts the program's name before a message on standard error.
 static CLIENT_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,7 +45,8 @@ pub enum Refusal {
 
 /// Whether the start of a text is that of a snapshot, or of the script that takes one.
 pub fn is_snapshot(head: &[u8]) -> bool {
-    HEADER.is_match(head) || head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).starts_with(script::FIRST_LINE.as_bytes())
+    HEADER.is_match(head)
+        || head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).starts_with(script::FIRST_LINE.as_bytes())
 }
 
 /// One snapshot, or several where runs were appended to one file.
@@ -250,9 +253,10 @@ impl Parts {
             self.tables[key].iter().filter_map(|table| Some((kind(table)?, table))).collect();
         let (database, schema) = match engine {
             Engine::MySql => (key.schema.clone(), None),
-            Engine::Postgres => {
-                (self.server.as_ref().and_then(|own| own.database.clone()).unwrap_or_default(), Some(key.schema.clone()))
-            }
+            Engine::Postgres => (
+                self.server.as_ref().and_then(|own| own.database.clone()).unwrap_or_default(),
+                Some(key.schema.clone()),
+            ),
         };
         let defined = listed.iter().filter(|_| self.is_done("indexes"));
         let hidden = NEEDED.into_iter().filter(|needed| !listed.contains_key(needed));

@@ -75,7 +75,8 @@ impl Scheduler {
 
     pub fn client(&self) -> Option<Client> {
         let next = self.last.by_state.iter().filter_map(|triggers| triggers.next_fire);
-        let stored = next.chain(self.last.last_fire()).chain(self.last.nodes.iter().map(|node| node.checked_in)).max()?;
+        let stored =
+            next.chain(self.last.last_fire()).chain(self.last.nodes.iter().map(|node| node.checked_in)).max()?;
         Some(if stored > LEAST_TICKS { Client::DotNet } else { Client::Java })
     }
 

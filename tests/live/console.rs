@@ -47,6 +47,7 @@ pub fn audit_restores_indexes(server: &Server, dba: &Dba) {
 
     let hidden = match server.kind {
         Kind::MariaDb => "USING BTREE COMMENT 'off' IGNORED",
+        Kind::MySql if server.is_mysql_5() => return,
         Kind::MySql => "USING BTREE COMMENT 'off' INVISIBLE",
         Kind::Postgres => "WHERE PRIORITY = 1; CLUSTER QRTZ_TRIGGERS USING qrtz_triggers_pkey",
     };

@@ -9,9 +9,11 @@ mod process;
 mod run;
 mod server;
 mod store;
+mod terminal;
 
 mod backlog;
 mod console;
+mod fixes;
 mod locks;
 mod poll;
 mod setup;

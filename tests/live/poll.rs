@@ -2,7 +2,6 @@
 
 use crate::cluster::log_of_run;
 use crate::dba::{Dba, Report};
-use crate::process::attempt;
 use crate::server::{Kind, Server};
 use crate::store::{Indexes, Store};
 
@@ -57,9 +56,6 @@ pub fn is_cured_by_the_fix(server: &Server, dba: &Dba) {
     // The guard reads only the catalogue, and an empty table builds its indexes at once.
     store.sql(server.pick("SET foreign_key_checks = 0; TRUNCATE QRTZ_TRIGGERS;", "TRUNCATE QRTZ_TRIGGERS CASCADE;"));
     adds_an_index_only_where_none_serves(&store, &sick);
-    if server.kind == Kind::Postgres {
-        replaces_what_a_failed_build_left(&store, &sick);
-    }
 }
 
 fn adds_an_index_only_where_none_serves(store: &Store, report: &Report) {
@@ -74,8 +70,8 @@ fn adds_an_index_only_where_none_serves(store: &Store, report: &Report) {
     ];
     cases.extend(match store.server.kind {
         Kind::Postgres => Some((format!("(TRIGGER_STATE, {time}) WHERE PRIORITY = 1"), 1)),
-        Kind::MySql => Some((format!("((PRIORITY + 1), TRIGGER_STATE, {time})"), 1)),
-        Kind::MariaDb => None,
+        Kind::MySql if !store.server.is_mysql_5() => Some((format!("((PRIORITY + 1), TRIGGER_STATE, {time})"), 1)),
+        _ => None,
     });
     for (definition, added) in cases {
         store.sql(&format!("CREATE INDEX theirs ON QRTZ_TRIGGERS {definition};"));
@@ -83,14 +79,4 @@ fn adds_an_index_only_where_none_serves(store: &Store, report: &Report) {
         assert_eq!(report.apply("undo_sql"), -added, "{definition}");
         store.sql(store.server.pick("DROP INDEX theirs ON QRTZ_TRIGGERS;", "DROP INDEX theirs;"));
     }
-}
-
-fn replaces_what_a_failed_build_left(store: &Store, report: &Report) {
-    // The build waits for a writer, and the timeout cancels it there.
-    let writer = crate::locks::Transaction::begin(store, "LOCK QRTZ_TRIGGERS IN ROW EXCLUSIVE MODE;");
-    let mut impatient = store.server.client(Some(store.name));
-    attempt(impatient.env("PGOPTIONS", "-c lock_timeout=200"), &report.run.files["fixes.sql"]).unwrap_err();
-    drop(writer);
-    assert_eq!(store.sql("SELECT count(*) FROM pg_index WHERE NOT indisvalid;").trim(), "1");
-    assert_eq!(report.fix(), 1);
 }

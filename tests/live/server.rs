@@ -1,5 +1,6 @@
 //! A throw-away database server on loopback.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
@@ -9,6 +10,8 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::process::{Tethered, attempt, eventually, output, until_input_closes};
+
+const MARIADBD: &str = "/usr/sbin/mariadbd";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -35,6 +38,9 @@ fn id(arguments: &[&str]) -> u32 {
 
 /// Debian keeps each major version's programs in a folder of its own.
 fn postgres_programs() -> PathBuf {
+    if let Some(folder) = std::env::var_os("QRTZ_LIVE_POSTGRES_BIN") {
+        return folder.into();
+    }
     let folder = Path::new("/usr/lib/postgresql");
     let versions = fs::read_dir(folder).expect("PostgreSQL is installed").flatten();
     let newest = versions.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok()).max().unwrap();
@@ -43,7 +49,26 @@ fn postgres_programs() -> PathBuf {
 
 impl Server {
     pub fn mysql() -> Self {
-        let mysqld = std::env::var_os("QRTZ_LIVE_MYSQLD").unwrap_or("/usr/sbin/mariadbd".into());
+        Self::mysql_with(std::env::var_os("QRTZ_LIVE_MYSQLD").unwrap_or(MARIADBD.into()), &[])
+    }
+
+    /// A cluster of one node.
+    pub fn galera() -> Self {
+        let (port, state_port) = (free_port(), free_port());
+        let options =
+            format!("gmcast.listen_addr=tcp://127.0.0.1:{port};ist.recv_addr=127.0.0.1:{state_port};gcache.size=8M");
+        let flags = [
+            "--wsrep-on=ON",
+            "--wsrep-provider=/usr/lib/galera/libgalera_smm.so",
+            "--wsrep-cluster-address=gcomm://",
+            "--wsrep-node-address=127.0.0.1",
+            "--binlog-format=ROW",
+            &format!("--wsrep-provider-options={options}"),
+        ];
+        Self::mysql_with(MARIADBD.into(), &flags)
+    }
+
+    fn mysql_with(mysqld: OsString, extra_flags: &[&str]) -> Self {
         let is_mariadb = output(Command::new(&mysqld).arg("--version"), "").contains("MariaDB");
         let (home, port) = (TempDir::new().unwrap(), free_port());
         let folder = home.path().display();
@@ -63,7 +88,9 @@ impl Server {
             "--character-set-server=utf8mb4",
             "--innodb-buffer-pool-size=512M",
             "--innodb-flush-log-at-trx-commit=2",
+            "--performance-schema=ON",
         ]);
+        command.args(extra_flags);
         let server = Self::start(if is_mariadb { Kind::MariaDb } else { Kind::MySql }, command, port, home);
         for user in ["scheduler", "shop"] {
             server.sql(&format!("CREATE USER {user}@'127.0.0.1';"));
@@ -86,6 +113,7 @@ impl Server {
         }
         output(initdb.args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]), "");
         postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-c", "fsync=off", "-k"]).arg(home.path());
+        postgres.args(["-c", "shared_preload_libraries=pg_stat_statements"]);
         let server = Self::start(Kind::Postgres, postgres, port, home);
         server.sql("CREATE USER scheduler SUPERUSER; CREATE USER shop SUPERUSER;");
         server
@@ -100,6 +128,15 @@ impl Server {
         server
     }
 
+    /// The name that `setup` and `snapshot` know this server by.
+    pub fn name(&self) -> &'static str {
+        if self.kind == Kind::MariaDb { "mariadb" } else { self.pick("mysql", "postgres") }
+    }
+
+    pub fn is_mysql_5(&self) -> bool {
+        self.sql("SELECT version();").starts_with("5.")
+    }
+
     /// A file that goes when the server does.
     pub fn path(&self, name: &str) -> PathBuf {
         self.home.path().join(name)
@@ -112,7 +149,9 @@ impl Server {
 
     /// One of the engine's client programs, as the administrator. The user's own settings cannot lead it elsewhere.
     pub fn tool(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        // pg_dump refuses a server that is newer than itself.
+        let folder = if self.kind == Kind::Postgres { postgres_programs() } else { PathBuf::new() };
+        let mut command = Command::new(folder.join(program));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         match self.kind {
             Kind::Postgres => {

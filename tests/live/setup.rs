@@ -8,7 +8,7 @@ use crate::store::{Indexes, Store};
 
 /// Leaves the server logging every statement.
 pub fn configures_the_log(server: &Server, dba: &Dba) {
-    let name = if server.kind == Kind::MariaDb { "mariadb" } else { server.pick("mysql", "postgres") };
+    let name = server.name();
     let [chinese, script] = ["zh-CN", "en"].map(|lang| Desk::new().run(&["setup", name, "--lang", lang]).stdout);
     server.sql(&chinese);
     server.sql(&script);
@@ -21,6 +21,7 @@ pub fn configures_the_log(server: &Server, dba: &Dba) {
     };
     shows(match server.kind {
         Kind::MariaDb => &["long_query_time\t0.010000", "slow_query_log\tON", "query_plan,explain"],
+        Kind::MySql if server.is_mysql_5() => &["long_query_time\t0.010000", "slow_query_log\tON"],
         Kind::MySql => &["long_query_time\t0.010000", "slow_query_log\tON", "log_slow_extra\tON"],
         Kind::Postgres => &["log_min_duration_statement\t5", "log_lock_waits\ton", "auto_explain.log_analyze\ton"],
     });

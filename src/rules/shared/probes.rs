@@ -4,24 +4,24 @@ use super::ddl::{Target, is_plain};
 use crate::engine::Engine;
 use crate::quartz::{Client, Table};
 use crate::rules::evidence::TableSet;
+use crate::snapshot::TICKS_AT_EPOCH;
 
 const POSTGRES_NOW_MS: &str = "(extract(epoch FROM now()) * 1000)::bigint";
-/// Quartz.NET stores ticks: ten-thousandths of a millisecond since the year 1.
-const TICKS_AT_EPOCH: u64 = 621_355_968_000_000_000;
 
 pub fn indexes(set: &TableSet, table: Table) -> String {
     Target::of(set, table).map_or(String::new(), |target| match set.engine {
         Engine::MySql => format!("SHOW INDEX FROM {};", target.sql()),
         Engine::Postgres => format!(
-            "SELECT pg_get_indexdef(indexrelid), indisvalid FROM pg_index WHERE indrelid = '{}'::regclass;",
-            target.sql()
+            "{}SELECT pg_get_indexdef(indexrelid), indisvalid FROM pg_index WHERE indrelid = ANY (:'qrtz_parts');",
+            target.psql_locate()
         ),
     })
 }
 
 /// The indexes, how many triggers are due, and on PostgreSQL the plan that Java's poll gets.
 pub fn poll(set: &TableSet, scheduler: &str) -> String {
-    let Some(table) = Target::of(set, Table::Triggers).map(|target| target.sql()) else { return String::new() };
+    let Some(target) = Target::of(set, Table::Triggers) else { return String::new() };
+    let table = if set.engine == Engine::MySql { target.sql() } else { ":qrtz_table".to_owned() };
     let now_ms = if set.engine == Engine::MySql { "UNIX_TIMESTAMP() * 1000" } else { POSTGRES_NOW_MS };
     let before = |offset: &str| match set.client() {
         Client::Java => format!("{now_ms} {offset}"),

@@ -1,0 +1,176 @@
+//! The poll's check, fix and undo in awkward places, and when a step fails.
+
+use std::collections::BTreeSet;
+
+use crate::locks::Transaction;
+use crate::process::{attempt, eventually, output};
+use crate::run::{Desk, Row};
+use crate::server::{Kind, Server};
+use crate::store::{Indexes, Store};
+use crate::terminal::paste;
+
+const POLL: &str = "SELECT TRIGGER_NAME, TRIGGER_GROUP FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND TRIGGER_STATE = $1 \
+    AND NEXT_FIRE_TIME <= $2 AND (MISFIRE_INSTR = -1 OR (MISFIRE_INSTR != -1 AND NEXT_FIRE_TIME >= $3)) ORDER BY NEXT_FIRE_TIME";
+
+/// The finding that a made-up log of scanning polls in this store gives. Like Quartz, the log names no schema.
+fn poll_finding(store: &Store, dump: &str) -> Row {
+    let database = store.name;
+    let record = |second: u32| match store.server.kind {
+        Kind::Postgres => format!(
+            "2026-03-04 01:10:{second:02}.000 UTC [77] app@{database} LOG:  duration: 250.000 ms  execute <unnamed>: {POLL}\n"
+        ),
+        _ => format!(
+            "# Time: 2026-03-04T01:10:{second:02}.000000Z\n# User@Host: app[app] @  [127.0.0.1]  Id: 7\n\
+             # Query_time: 0.250000  Lock_time: 0.000002 Rows_sent: 0  Rows_examined: 90000\nuse {database};\n{};\n",
+            POLL.replace('$', "")
+        ),
+    };
+    let desk = Desk::new();
+    desk.write("slow.log", (0..60).map(record).collect::<String>()).write("schema.sql", dump);
+    let schema = if dump.is_empty() { &[][..] } else { &["--schema", "schema.sql"] };
+    let findings = desk.analyze(&[&["slow.log"], schema].concat()).rows("findings.csv");
+    findings.into_iter().find(|row| row["rule"] == "poll-full-scan").expect("the polls scan")
+}
+
+/// Runs check, fix, fix, undo and undo with `run`, and returns the indexes that the fix added.
+fn there_and_back(store: &Store, finding: &Row, run: impl Fn(&str) -> String) -> BTreeSet<String> {
+    let before = store.indexes();
+    assert!(run(&finding["check_sql"]).contains("Seq Scan"));
+    run(&finding["fix_sql"]);
+    let after = store.indexes();
+    run(&finding["fix_sql"]);
+    assert_eq!(store.indexes(), after);
+    assert!(run(&finding["check_sql"]).contains("t_poll"));
+    for _ in 0..2 {
+        run(&finding["undo_sql"]);
+        assert_eq!(store.indexes(), before);
+    }
+    &after - &before
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Quartz"]
+fn postgres_finds_the_table_from_a_file_and_when_pasted() {
+    let server = Server::postgres();
+    let store = Store::create(&server, "elsewhere", 50, Indexes::None);
+    let finding = poll_finding(&store, "");
+    // Both start in another database.
+    let from_file = |sql: &str| output(&mut server.client(None), &format!("SET enable_indexscan = off;\n{sql}"));
+    let pasted = |sql: &str| {
+        let screen = paste(&server, sql);
+        assert!(!screen.contains("ERROR:") && !screen.contains("extra argument"), "{screen}");
+        screen
+    };
+    store.sql("CREATE SCHEMA \"Sched\"; ALTER TABLE qrtz_triggers SET SCHEMA \"Sched\";");
+    assert_eq!(there_and_back(&store, &finding, from_file).len(), 1);
+    assert_eq!(there_and_back(&store, &finding, pasted).len(), 1);
+
+    // With two candidates and neither on the search path, the fix does not guess.
+    store.sql("CREATE SCHEMA other; CREATE TABLE other.qrtz_triggers (LIKE \"Sched\".qrtz_triggers);");
+    let before = store.indexes();
+    assert!(attempt(&mut server.client(None), &finding["fix_sql"]).unwrap_err().contains("does not exist"));
+    assert_eq!(store.indexes(), before);
+
+    store.sql(
+        "DROP SCHEMA other, \"Sched\" CASCADE;
+         CREATE TABLE qrtz_triggers (sched_name text, trigger_name text, trigger_state text, next_fire_time bigint)
+           PARTITION BY HASH (trigger_name);
+         CREATE TABLE half_0 PARTITION OF qrtz_triggers FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+         CREATE TABLE half_1 PARTITION OF qrtz_triggers FOR VALUES WITH (MODULUS 2, REMAINDER 1);",
+    );
+    assert_eq!(there_and_back(&store, &finding, from_file).len(), 2);
+    store.sql("CREATE INDEX theirs ON half_0 (trigger_state, (next_fire_time::numeric));");
+    assert_eq!(there_and_back(&store, &finding, pasted).len(), 1);
+
+    // At a terminal psql stays where it was when \connect fails, and that database has a table of the same name.
+    server.sql("CREATE TABLE qrtz_triggers (sched_name text, trigger_state text, next_fire_time bigint);");
+    server.sql("DROP DATABASE elsewhere;");
+    paste(&server, &finding["fix_sql"]);
+    paste(&server, finding["fix_sql"].split_once('\n').unwrap().1);
+    assert_eq!(server.sql("SELECT count(*) FROM pg_indexes WHERE tablename = 'qrtz_triggers';").trim(), "0");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Quartz"]
+fn postgres_drops_what_a_failed_build_left() {
+    let server = Server::postgres();
+    let store = Store::create(&server, "failing", 50, Indexes::None);
+    let (fix, before) = (&poll_finding(&store, "")["fix_sql"], store.indexes());
+    let invalid = || store.sql("SELECT count(*) FROM pg_index WHERE NOT indisvalid;").trim().to_owned();
+    // The build waits for a writer, and the timeout cancels it there.
+    let writer = Transaction::begin(&store, "LOCK QRTZ_TRIGGERS IN ROW EXCLUSIVE MODE;");
+    let mut impatient = server.client(Some(store.name));
+    impatient.env("PGOPTIONS", "-c lock_timeout=200");
+    std::thread::scope(|threads| {
+        let run = threads.spawn(|| attempt(&mut impatient, fix));
+        assert!(eventually(|| store.sql("SELECT query FROM pg_stat_activity;").contains("DROP INDEX CONCURRENTLY")));
+        drop(writer);
+        assert!(run.join().unwrap().unwrap_err().contains("The index was not built."));
+    });
+    assert_eq!((invalid().as_str(), store.indexes()), ("0", before.clone()));
+
+    // A run that was interrupted had no chance to clean up.
+    store.sql(fix);
+    store.sql("UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'idx_qrtz_t_poll_num'::regclass;");
+    store.sql(fix);
+    assert_eq!((invalid().as_str(), store.indexes().len()), ("0", before.len() + 1));
+}
+
+#[test]
+#[ignore = "needs MariaDB and Quartz"]
+fn mysql_makes_an_invisible_index_visible() {
+    let server = Server::mysql();
+    if server.is_mysql_5() {
+        return;
+    }
+    let store = Store::create(&server, "invisible", 50, Indexes::None);
+    let word = if server.kind == Kind::MariaDb { "IGNORED" } else { "INVISIBLE" };
+    store.sql(&format!("CREATE INDEX theirs ON QRTZ_TRIGGERS (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME) {word};"));
+    let is_invisible = || store.sql("SHOW CREATE TABLE QRTZ_TRIGGERS;").contains(word);
+    let before = store.indexes();
+
+    let known = poll_finding(&store, &store.dumps()[0]);
+    for (column, expected) in [("fix_sql", false), ("fix_sql", false), ("undo_sql", true), ("undo_sql", true)] {
+        store.sql(&known[column]);
+        assert_eq!((is_invisible(), store.indexes()), (expected, before.clone()), "{column}");
+    }
+
+    // From a log alone the fix finds the index itself, and prints the way back.
+    let printed = store.sql(&poll_finding(&store, "")["fix_sql"]);
+    assert_eq!((is_invisible(), store.indexes()), (false, before));
+    store.sql(&printed);
+    assert!(is_invisible());
+}
+
+#[test]
+#[ignore = "needs MariaDB and Quartz"]
+fn mysql_gives_up_behind_a_transaction_and_repeats_no_earlier_change() {
+    let server = Server::mysql();
+    let store = Store::create(&server, "failing", 50, Indexes::None);
+    let (finding, before) = (poll_finding(&store, ""), store.indexes());
+    let reader = Transaction::begin(&store, "SELECT COUNT(*) FROM QRTZ_TRIGGERS;");
+    assert!(attempt(&mut server.client(None), &finding["fix_sql"]).unwrap_err().contains("Lock wait timeout"));
+    drop(reader);
+    assert_eq!(store.indexes(), before);
+
+    // The second undo cannot read the catalogue, and the client goes on. The fix's ALTER must not run again.
+    let broken = finding["undo_sql"].replace("information_schema", "no_such_schema");
+    let script = [&finding["fix_sql"], "DROP INDEX IDX_QRTZ_T_POLL ON QRTZ_TRIGGERS;", &broken].join("\n");
+    _ = attempt(server.client(Some(store.name)).arg("--force"), &script);
+    assert_eq!(store.indexes(), before);
+}
+
+#[test]
+#[ignore = "needs MariaDB, Galera and Quartz"]
+fn galera_is_not_blocked_unless_the_dba_says_so() {
+    let server = Server::galera();
+    let store = Store::create(&server, "galera", 50, Indexes::None);
+    let (finding, before) = (poll_finding(&store, ""), store.indexes());
+    let printed = store.sql(&finding["fix_sql"]);
+    assert!(printed.contains("blocks writes on every node") && printed.contains("ADD INDEX"), "{printed}");
+    assert_eq!(store.indexes(), before);
+    for (column, added) in [("fix_sql", 1), ("fix_sql", 1), ("undo_sql", 0)] {
+        store.sql(&format!("SET @block_cluster = 1;\n{}", finding[column]));
+        assert_eq!(store.indexes().len(), before.len() + added);
+    }
+}
