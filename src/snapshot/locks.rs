@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{Sample, Snapshot, Tables};
 use super::record::Session;
+use crate::engine::Engine;
 use crate::quartz::Table;
+
+/// Reading one row by its key never takes this long.
+const SLOW_ROW_LOCK_MS: i64 = 1000;
 
 #[derive(Debug, Default)]
 pub struct LockWaits {
@@ -60,11 +64,24 @@ impl Sample {
 }
 
 impl Snapshot {
-    /// The table of `set` on which a session waits.
-    fn awaited(&self, session: &Session, set: &Tables) -> Option<Table> {
-        let name = session.table.as_ref().filter(|_| session.is_waiting)?;
+    /// The table of `set` on which a session is running a statement.
+    fn running_on(&self, session: &Session, set: &Tables) -> Option<Table> {
+        let name = session.table.as_ref().filter(|_| session.is_running)?;
         let sets = self.sets_with(name, session.database.as_deref());
         sets.into_iter().find(|(own, _)| std::ptr::eq(*own, set)).map(|(_, table)| table)
+    }
+
+    /// InnoDB's list of waits goes stale while another monitor keeps reading it, but a slow row lock can only be waiting.
+    fn awaited(&self, session: &Session, set: &Tables) -> Option<Table> {
+        let is_slow = self.certain_ms(session.state_ms) >= SLOW_ROW_LOCK_MS;
+        self.running_on(session, set).filter(|&table| session.is_waiting || (table == Table::Locks && is_slow))
+    }
+
+    /// The longest that a statement on `set` was seen to have run. The server's statistics lack it until it has ended.
+    pub fn longest_running_ms(&self, set: &Tables) -> i64 {
+        let sessions = self.samples[..self.sample_count()].iter().flat_map(|sample| &sample.sessions);
+        let running = sessions.filter(|session| self.running_on(session, set).is_some());
+        running.map(|session| self.certain_ms(session.state_ms)).max().unwrap_or(0)
     }
 
     pub fn lock_waits(&self, set: &Tables) -> LockWaits {
@@ -118,7 +135,7 @@ impl Snapshot {
 
     /// The part of a session's age that is certain. MySQL subtracts whole seconds, so its 1 s may be a moment.
     fn certain_ms(&self, age_ms: Option<i64>) -> i64 {
-        let doubt_ms = if self.engine == crate::engine::Engine::MySql { 1000 } else { 0 };
+        let doubt_ms = if self.engine == Engine::MySql { 1000 } else { 0 };
         (age_ms.unwrap_or(0).clamp(0, self.started_ms) - doubt_ms).max(0)
     }
 }

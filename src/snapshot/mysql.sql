@@ -35,8 +35,8 @@ SET @system = IF(@mariadb, 'information_schema', 'performance_schema');
 
 SELECT JSON_OBJECT('qrtz', 'server', 'version', VERSION(), 'account', CONVERT(@grantee USING utf8mb4),
   'max_connections', @@max_connections, 'is_read_only', @@GLOBAL.read_only OR @@innodb_read_only,
-  'sees_sessions', @sees_sessions, 'sees_holders', @lock_waits IS NOT NULL,
-  'keeps_statements', @@performance_schema, 'sees_statements', @sees_statements) AS qrtz_digest_snapshot;
+  'sees_sessions', IF(@sees_sessions, 1, 0), 'sees_holders', @lock_waits IS NOT NULL,
+  'keeps_statements', IF(@@performance_schema, 1, 0), 'sees_statements', IF(@sees_statements, 1, 0)) AS qrtz_digest_snapshot;
 SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'setting', 'name', LOWER(VARIABLE_NAME), 'value', VARIABLE_VALUE) AS qrtz_digest_snapshot
   FROM ", @system, ".global_variables WHERE LOWER(VARIABLE_NAME) IN ('slow_query_log', 'long_query_time', 'log_output',
     'min_examined_row_limit', 'log_slow_rate_limit', 'wsrep_on', 'aurora_version', 'basedir', 'cloudsql_iam_authentication')");
