@@ -1,6 +1,8 @@
 import com.zaxxer.hikari.HikariDataSource;
+import java.io.PrintStream;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
 import org.quartz.*;
@@ -9,10 +11,15 @@ import org.quartz.impl.StdSchedulerFactory;
 import org.quartz.utils.ConnectionProvider;
 import org.quartz.utils.DBConnectionManager;
 
-/** Two Quartz nodes on the JDBC URL in args[0]. Prints a line for each firing, and stops when its input closes. */
+/**
+ * Two Quartz nodes on the JDBC URL in args[0], or with -Dalone=true one that is not clustered. Prints a line for each firing,
+ * and stops when its input closes. With -Dgauge=FILE it writes the time and the pools' active connections every 20 ms.
+ */
 public class Workload {
   static final String SCHEDULER = "main";
   static final int BUSY_JOBS = 6;
+  static final boolean ALONE = Boolean.getBoolean("alone");
+  static final List<HikariDataSource> POOLS = new ArrayList<>();
 
   public static class Tick implements Job {
     public void execute(JobExecutionContext context) {
@@ -25,6 +32,8 @@ public class Workload {
     pool.setJdbcUrl(url);
     pool.setUsername("scheduler");
     pool.setMaximumPoolSize(8);
+    pool.getConnection().close(); // Starts the pool, and with it the gauge.
+    POOLS.add(pool);
     DBConnectionManager.getInstance().addConnectionProvider(id, new ConnectionProvider() {
       public Connection getConnection() throws SQLException { return pool.getConnection(); }
       public void initialize() { }
@@ -38,14 +47,28 @@ public class Workload {
     settings.put("org.quartz.jobStore.class", "org.quartz.impl.jdbcjobstore.JobStoreTX");
     settings.put("org.quartz.jobStore.driverDelegateClass", "org.quartz.impl.jdbcjobstore." + delegate);
     settings.put("org.quartz.jobStore.dataSource", id);
-    settings.put("org.quartz.jobStore.isClustered", "true");
+    settings.put("org.quartz.jobStore.isClustered", String.valueOf(!ALONE));
     Scheduler scheduler = new StdSchedulerFactory(settings).getScheduler();
     SchedulerRepository.getInstance().remove(SCHEDULER); // Lets one JVM hold several nodes.
     return scheduler;
   }
 
+  static void writeGauge(String path) {
+    try (PrintStream out = new PrintStream(path)) {
+      while (true) {
+        int active = POOLS.stream().mapToInt(pool -> pool.getHikariPoolMXBean().getActiveConnections()).sum();
+        out.println(System.currentTimeMillis() + " " + active);
+        Thread.sleep(20);
+      }
+    } catch (Exception error) {
+      error.printStackTrace();
+    }
+  }
+
   static void run(String url) throws Exception {
-    List<Scheduler> nodes = List.of(node("node-0", url), node("node-1", url));
+    List<Scheduler> nodes = ALONE ? List.of(node("node-0", url)) : List.of(node("node-0", url), node("node-1", url));
+    String gauge = System.getProperty("gauge");
+    if (gauge != null) new Thread(() -> writeGauge(gauge)).start();
     for (int i = 0; i < BUSY_JOBS; i++) {
       JobDetail job = JobBuilder.newJob(Tick.class).withIdentity("sync-" + i, "busy")
           .usingJobData("contact", "canary@example.org").build();

@@ -12,13 +12,18 @@ pub const QUARTZ_JAR: &str = "/usr/share/java/quartz2.jar";
 const LIBRARIES: [&str; 5] = ["HikariCP", "slf4j-api", "slf4j-nop", "mariadb-java-client", "postgresql"];
 
 pub struct Cluster {
-    _process: Tethered,
+    process: Tethered,
     firings: Receiver<()>,
 }
 
 impl Cluster {
     /// Returns once jobs fire.
     pub fn start(store: &Store) -> Self {
+        Self::start_with(store, &[])
+    }
+
+    /// `properties` are Java's `-D` options.
+    pub fn start_with(store: &Store, properties: &[&str]) -> Self {
         let (server, classes) = (store.server, store.server.path("classes"));
         let jars = LIBRARIES.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
         let class_path = format!("{}:{QUARTZ_JAR}:{jars}", classes.display());
@@ -29,14 +34,20 @@ impl Cluster {
         let url = format!("jdbc:{}://127.0.0.1:{}/{}", server.pick("mariadb", "postgresql"), server.port, store.name);
         let mut process = Tethered::spawn(
             Command::new("java")
+                .args(properties)
                 .args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "Workload", &url])
                 .stdout(Stdio::piped()),
         );
         let (lines, (sender, firings)) = (BufReader::new(process.0.stdout.take().unwrap()).lines(), channel());
         std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|_| sender.send(())));
-        let cluster = Self { _process: process, firings };
+        let cluster = Self { process, firings };
         cluster.fire(1);
         cluster
+    }
+
+    /// Ends the nodes with no chance to tidy up.
+    pub fn kill(mut self) {
+        self.process.0.kill().unwrap();
     }
 
     /// Waits for more firings. Counting these, and not seconds, gives a slow machine as full a log as a quick one.

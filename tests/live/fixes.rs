@@ -149,7 +149,7 @@ fn mysql_gives_up_behind_a_transaction_and_repeats_no_earlier_change() {
     let store = Store::create(&server, "failing", 50, Indexes::None);
     let (finding, before) = (poll_finding(&store, ""), store.indexes());
     let reader = Transaction::begin(&store, "SELECT COUNT(*) FROM QRTZ_TRIGGERS;");
-    assert!(attempt(&mut server.client(None), &finding["fix_sql"]).unwrap_err().contains("Lock wait timeout"));
+    assert!(attempt(&mut server.client(None), &finding["fix_sql"]).unwrap_err().contains("ERROR 1205"));
     drop(reader);
     assert_eq!(store.indexes(), before);
 
