@@ -139,3 +139,33 @@ impl Snapshot {
         (age_ms.unwrap_or(0).clamp(0, self.started_ms) - doubt_ms).max(0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::testing::Script;
+
+    fn waits(script: Script) -> LockWaits {
+        let snapshot = script.read();
+        snapshot.lock_waits(&snapshot.sets[0])
+    }
+
+    #[test]
+    fn the_holder_is_at_the_head_of_the_chain() {
+        let idle = json!({"id": 1, "user": "shop", "is_running": 0});
+        let found = waits(Script::healthy(Engine::MySql).session(0..9, idle).wait(0..9, 2, 1).wait(4..9, 3, 2));
+        assert_eq!((found.peak_waiters, found.lengths_ms), (2, vec![2000, 1000]));
+        let holds: Vec<_> =
+            found.holds.iter().map(|hold| (hold.user.as_str(), hold.blocking_ms, hold.idle_samples)).collect();
+        assert_eq!(holds, [("shop", 2000, 9)]);
+    }
+
+    #[test]
+    fn a_deadlock_has_no_head_and_other_tables_do_not_count() {
+        let circle = || Script::healthy(Engine::Postgres).wait(0..3, 1, 2).wait(0..3, 2, 1);
+        assert_eq!((waits(circle()).samples, waits(circle()).holds.len()), (3, 0));
+        assert_eq!(waits(circle().change(json!({"is_waiting": 1}), json!({"table": null}))).samples, 0);
+    }
+}

@@ -9,6 +9,8 @@ mod record;
 mod scheduler;
 mod script;
 mod statements;
+#[cfg(test)]
+pub mod testing;
 
 pub use locks::{Hold, LockWaits};
 pub use model::{Damage, Snapshot, TableUsage, Tables};

@@ -68,3 +68,21 @@ impl Snapshot {
         samples.map(|sample| sample.sessions.iter().map(|session| u64::from(session.connections)).sum()).max()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::engine::Engine;
+    use crate::snapshot::testing::Script;
+
+    #[test]
+    fn a_connection_that_idles_inside_a_transaction_is_in_use() {
+        let script = Script::healthy(Engine::Postgres)
+            .session(0..40, json!({"id": 1, "is_running": 0}))
+            .session(0..20, json!({"id": 2}));
+        let level = script.read().pool_levels().remove(0);
+        assert_eq!((level.open, level.peak_in_use, (level.mean_in_use * 100.0).round()), (10, 2, 150.0));
+        assert!(script.change(json!({"qrtz": "server"}), json!({"sees_sessions": 0})).read().pool_levels().is_empty());
+    }
+}

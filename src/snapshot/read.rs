@@ -341,3 +341,69 @@ impl Parts {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::testing::Script;
+
+    fn healthy() -> Script {
+        Script::healthy(Engine::MySql)
+    }
+
+    fn damage(text: &str) -> Option<Damage> {
+        read(text).unwrap().remove(0).damage
+    }
+
+    #[test]
+    fn reads_each_way_that_a_client_prints() {
+        let plain = healthy().change(json!({"qrtz": "node"}), json!({"name": "a\\\"b"})).text();
+        let each_line = |form: fn(&str) -> String| plain.lines().map(form).collect::<String>();
+        for text in [
+            plain.replace('\\', r"\\"),
+            each_line(|line| format!("+---+\r\n| {line}   |\r\n")),
+            each_line(|line| format!("*** 1. row ***\nqrtz_digest_snapshot: {line}\n")),
+            format!("\u{FEFF}{plain}"),
+        ] {
+            assert!(is_snapshot(text.as_bytes()));
+            let snapshot = read(&text).unwrap().remove(0);
+            assert_eq!((snapshot.damage, snapshot.sets[0].schedulers[0].last.nodes[0].name.as_str()), (None, "a\\\"b"));
+        }
+    }
+
+    #[test]
+    fn every_cut_is_noticed() {
+        let text = healthy().text();
+        for length in (0..text.len() - 1).step_by(97).chain([text.len() - 2]) {
+            assert!(read(&text[..length]).ok().is_none_or(|runs| runs[0].damage == Some(Damage::CutOff)), "{length}");
+        }
+    }
+
+    #[test]
+    fn an_error_or_a_missing_part_is_noticed_although_the_end_is_there() {
+        let after_error = |error: &str| healthy().text().replacen('\n', &format!("\n{error}\n"), 1);
+        let error = |code| Some(Damage::ClientError { line: 2, code });
+        assert_eq!(damage(&after_error("ERROR 1142 (42000) at line 9: SELECT command denied")), error(Some(1142)));
+        assert_eq!(damage(&after_error("psql:<stdin>:9: ERROR:  canceling statement")), error(None));
+        assert_eq!(damage(&after_error("{\"qrtz\": \"sample\"}")), Some(Damage::UnreadableLine { line: 2 }));
+        let lacking = |pattern| healthy().without(pattern).read().damage;
+        assert_eq!(lacking(json!({"qrtz": "counted", "reading": 2})), Some(Damage::MissingPart("triggers")));
+        assert_eq!(lacking(json!({"part": "indexes"})), Some(Damage::MissingPart("indexes")));
+    }
+
+    #[test]
+    fn a_later_release_may_add_records_but_not_change_the_format() {
+        assert_eq!(healthy().with(json!({"qrtz": "novel", "size": 1})).read().damage, None);
+        let newer = healthy().change(json!({"qrtz": "snapshot"}), json!({"format": 2}));
+        assert_eq!(read(&newer.text()).unwrap_err(), Refusal::NewerFormat(2));
+    }
+
+    #[test]
+    fn the_script_is_not_taken_for_its_output() {
+        let script = script::script(Engine::MySql, 10, crate::lang::Lang::En);
+        assert!(is_snapshot(script.as_bytes()));
+        assert_eq!(read(&script).unwrap_err(), Refusal::Script);
+    }
+}

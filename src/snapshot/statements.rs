@@ -65,3 +65,25 @@ impl StatementCost {
         is_there && set.names.get(&self.statement.table).is_some_and(|name| name.eq_ignore_ascii_case(&named.name))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::snapshot::testing::Script;
+
+    #[test]
+    fn only_what_happened_between_the_readings_counts() {
+        let rows = |first_calls: u64| {
+            let text = "SELECT * FROM `QRTZ_TRIGGERS` WHERE `TRIGGER_STATE` = ? AND `NEXT_FIRE_TIME` <= ?";
+            let script = Script::healthy(Engine::MySql)
+                .statement(text, json!({"reading": 1, "calls": first_calls, "rows_examined": 9000}))
+                .statement(text, json!({"calls": 12, "rows_examined": 9018}));
+            let cost = script.read().statements.unwrap().remove(0);
+            (cost.calls, cost.rows_examined)
+        };
+        assert_eq!(rows(10), (2, Some(18)));
+        assert_eq!(rows(500), (12, Some(9018)), "the statistics were reset in between");
+    }
+}

@@ -10,7 +10,8 @@ use crate::process::{Tethered, attempt, eventually};
 use crate::server::{Kind, Server};
 use crate::store::{Indexes, Store};
 
-pub const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE;";
+pub const LOCK: &str =
+    "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE;";
 /// MariaDB logs times in whole seconds, so a hold must span several to be seen.
 const HOLD: Duration = Duration::from_secs(4);
 

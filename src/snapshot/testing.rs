@@ -1,0 +1,137 @@
+//! Made-up snapshots for tests, written in the script's own format.
+
+use serde_json::{Value, json};
+
+use super::Snapshot;
+use crate::engine::Engine;
+
+pub const START_MS: i64 = 1_772_586_600_000;
+const SAMPLES: i64 = 40;
+const SAMPLE_GAP_MS: i64 = 250;
+pub const END_MS: i64 = START_MS + SAMPLES * SAMPLE_GAP_MS;
+
+/// Ten seconds of a server with the database `app`, the scheduler `main`, and the poll's index.
+pub struct Script {
+    records: Vec<Value>,
+    schema: &'static str,
+}
+
+impl Script {
+    pub fn healthy(engine: Engine) -> Self {
+        let schema = if engine == Engine::MySql { "app" } else { "public" };
+        let mut script = Self { records: Vec::new(), schema }
+            .with(json!({"qrtz": "snapshot", "format": 1, "engine": engine, "backslash": "\\", "samples": SAMPLES, "at_ms": START_MS}))
+            .with(json!({"qrtz": "server", "version": "1.0", "account": "monitor", "database": "app", "max_connections": 100,
+                "is_read_only": 0, "sees_sessions": 1, "sees_holders": 1, "keeps_statements": 1, "sees_statements": 1}));
+        for part in ["tables", "indexes", "orphans", "horizon"] {
+            script.records.push(json!({"qrtz": "done", "part": part}));
+        }
+        let fire_time = if engine == Engine::MySql { "next_fire_time" } else { "next_fire_time::numeric" };
+        for (table, index, columns) in [
+            ("triggers", "key", "trigger_name,trigger_group"),
+            ("triggers", "job", "job_name,job_group"),
+            ("triggers", "poll", &format!("trigger_state,{fire_time}")),
+            ("fired_triggers", "key", "entry_id"),
+            ("scheduler_state", "key", "instance_name"),
+            ("locks", "key", "lock_name"),
+        ] {
+            let table = format!("qrtz_{table}");
+            if index == "key" {
+                script = script.in_set(
+                    json!({"qrtz": "table", "name": table, "has_sched_name": 1, "is_granted": 1, "is_safe": 1}),
+                );
+            }
+            let columns = format!("sched_name,{columns}");
+            script = script
+                .in_set(json!({"qrtz": "index", "table": table, "name": index, "columns": columns, "is_hidden": 0}));
+        }
+        for (reading, at_ms) in [(1, START_MS), (2, END_MS)] {
+            script = script
+                .in_set(json!({"qrtz": "counted", "reading": reading, "at_ms": at_ms}))
+                .with(json!({"qrtz": "counters", "reading": reading, "refused_connections": 0, "deadlocks": 0}))
+                .with(json!({"qrtz": "done", "part": "statements", "reading": reading}))
+                .in_set(json!({"qrtz": "node", "reading": reading, "name": "a", "checked_in": at_ms - 900, "interval_ms": 7500}))
+                .in_set(json!({"qrtz": "triggers", "reading": reading, "state": "WAITING", "total": 20_000, "due": 0, "overdue": 0,
+                    "misfired": 0, "next_fire": at_ms + 1000, "last_fire": at_ms - 1000}));
+        }
+        script
+            .during(0..SAMPLES, json!({"qrtz": "sample"}))
+            .session(0..SAMPLES, json!({"connections": 8, "id": null, "is_running": 0}))
+    }
+
+    pub fn with(mut self, record: Value) -> Self {
+        self.records.push(record);
+        self
+    }
+
+    /// Adds a record about the tables and, unless it names another, the scheduler `main`.
+    pub fn in_set(self, record: Value) -> Self {
+        let record = merged(json!({"schema": self.schema, "prefix": "qrtz_", "scheduler": "main"}), &record);
+        self.with(record)
+    }
+
+    pub fn in_both_readings(self, record: Value) -> Self {
+        [1, 2].into_iter().fold(self, |script, reading| script.in_set(merged(json!({"reading": reading}), &record)))
+    }
+
+    pub fn during(self, samples: std::ops::Range<i64>, record: Value) -> Self {
+        samples.fold(self, |script, n| script.with(merged(json!({"at_ms": START_MS + n * SAMPLE_GAP_MS}), &record)))
+    }
+
+    /// A connection of `quartz@node` that runs a statement, unless `fields` say otherwise.
+    pub fn session(self, samples: std::ops::Range<i64>, fields: Value) -> Self {
+        let usual = json!({"qrtz": "session", "user": "quartz", "host": "node", "database": "app", "connections": 1,
+            "lock_id": fields["id"].to_string(), "transaction": "1", "is_running": 1, "is_waiting": 0, "state_ms": 0});
+        self.during(samples, merged(usual, &fields))
+    }
+
+    /// The session `waiter` waits for the row lock behind `holder`.
+    pub fn wait(self, samples: std::ops::Range<i64>, waiter: u32, holder: u32) -> Self {
+        self.session(samples.clone(), json!({"id": waiter, "is_waiting": 1, "table": "QRTZ_LOCKS"}))
+            .during(samples, json!({"qrtz": "wait", "waiter": waiter.to_string(), "holder": holder.to_string()}))
+    }
+
+    /// A statement that ran only between the readings.
+    pub fn statement(self, text: &str, fields: Value) -> Self {
+        let usual = json!({"qrtz": "statement", "reading": 2, "database": "app", "id": text, "text": text, "calls": 10,
+            "time_us": 1000, "rows_returned": 10});
+        self.with(merged(usual, &fields))
+    }
+
+    /// Sets `fields` in every record that has all of `pattern`.
+    pub fn change(mut self, pattern: Value, fields: Value) -> Self {
+        assert!(self.records.iter().any(|record| matches(record, &pattern)), "no record is like {pattern}");
+        for record in self.records.iter_mut().filter(|record| matches(record, &pattern)) {
+            *record = merged(record.take(), &fields);
+        }
+        self
+    }
+
+    pub fn without(mut self, pattern: Value) -> Self {
+        assert!(self.records.iter().any(|record| matches(record, &pattern)), "no record is like {pattern}");
+        self.records.retain(|record| !matches(record, &pattern));
+        self
+    }
+
+    pub fn text(&self) -> String {
+        self.records.iter().chain([&json!({"qrtz": "end"})]).map(|record| line(record) + "\n").collect()
+    }
+
+    pub fn read(&self) -> Snapshot {
+        super::read(&self.text()).unwrap().remove(0)
+    }
+}
+
+/// With the spaces that every server puts after a colon.
+fn line(record: &Value) -> String {
+    record.to_string().replace("\":", "\": ")
+}
+
+fn matches(record: &Value, pattern: &Value) -> bool {
+    pattern.as_object().unwrap().iter().all(|(name, value)| record[name] == *value)
+}
+
+fn merged(mut record: Value, fields: &Value) -> Value {
+    record.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    record
+}
