@@ -20,6 +20,7 @@ impl Analysis {
                 &server.digest,
                 facts.collect(),
                 dumped,
+                server.snapshots.iter().map(|(_, snapshot)| &**snapshot).collect(),
                 settings,
             ))
         };

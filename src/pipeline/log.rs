@@ -3,9 +3,9 @@
 use std::io::{self, BufRead, BufReader};
 use std::sync::{MutexGuard, PoisonError};
 
-use super::Pipeline;
 use super::outcome::{Content, Log, Problem};
 use super::workers::{ByHost, Job, ReadProgress};
+use super::{Pipeline, snapshots};
 use crate::digest::{Digest, Listing, Totals};
 use crate::input::{Blocks, Framing, Source};
 use crate::parse::export::{Entries, Origins, Unwrapped};
@@ -43,6 +43,9 @@ struct Pass<'s> {
 
 impl Pipeline<'_> {
     pub(super) fn log(&self, mut source: Source, log: &mut Log) -> Result<Vec<HostDigest>, Problem> {
+        if snapshots::is_snapshot(&mut source, &log.name) {
+            return self.snapshots(source, log).map(|()| Vec::new());
+        }
         let is_allowed = |format: &Format| self.settings.format.is_none_or(|named| named.name == format.name);
         let Some(format) = self.detect(&mut source, is_allowed)? else {
             log.format = "empty".to_owned();
@@ -67,7 +70,7 @@ impl Pipeline<'_> {
         Ok(hosts)
     }
 
-    fn marks(&self) -> Option<MutexGuard<'_, Bookmarks>> {
+    pub(super) fn marks(&self) -> Option<MutexGuard<'_, Bookmarks>> {
         self.bookmarks.map(|marks| marks.lock().unwrap_or_else(PoisonError::into_inner))
     }
 

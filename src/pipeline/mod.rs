@@ -6,6 +6,7 @@ mod outcome;
 mod places;
 mod series;
 mod servers;
+mod snapshots;
 mod turnstile;
 mod workers;
 

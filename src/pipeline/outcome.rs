@@ -1,12 +1,14 @@
 //! What became of each input.
 
 use std::io;
+use std::sync::Arc;
 
 use crate::digest::{Position, Totals};
 use crate::engine::Engine;
 use crate::input::OpenError;
 use crate::parse::export::Assumed;
 use crate::parse::export::answer::Page;
+use crate::snapshot::{self, Damage, Refusal, Snapshot};
 
 #[derive(Debug)]
 pub struct Log {
@@ -24,6 +26,8 @@ pub struct Log {
     pub totals: Totals,
     pub assumed: Assumed,
     pub problems: Vec<Problem>,
+    /// What it holds, if it is the output of the snapshot script.
+    pub snapshots: Vec<Arc<Snapshot>>,
 }
 
 #[derive(Debug)]
@@ -38,6 +42,8 @@ pub enum Problem {
         is_most: bool,
     },
     UnfinishedRecord,
+    NoSnapshot(Refusal),
+    DamagedSnapshot(Damage),
     /// An API's answer that says that it has more pages.
     OnePage(Page),
 }
@@ -93,11 +99,16 @@ impl Log {
             totals,
             assumed,
             problems,
+            snapshots: Vec::new(),
         }
     }
 
     pub fn was_read(&self) -> bool {
         !self.format.is_empty()
+    }
+
+    pub fn is_snapshot(&self) -> bool {
+        self.format == snapshot::FORMAT_NAME
     }
 
     /// Whether the user should hear of this file. One that was passed over may be a log saved in another form.
@@ -112,6 +123,7 @@ impl Log {
             Problem::NotALog(_) => self.is_named,
             Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
+            Problem::NoSnapshot(_) | Problem::DamagedSnapshot(_) => true,
             Problem::UnfinishedRecord | Problem::OnePage(_) => false,
         })
     }

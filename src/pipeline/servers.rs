@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::outcome::Log;
 use super::places::{self, Folder, Place};
 use super::series::{AllSeries, Part, Series, add_series};
-use crate::digest::{Digest, Merge, Span};
+use crate::digest::{Digest, Merge, Position, Span};
 use crate::engine::Engine;
+use crate::snapshot::Snapshot;
 use crate::sql::schema::Schema;
 
 #[derive(Default)]
@@ -29,6 +31,8 @@ pub struct Server {
     pub parts: Vec<Part>,
     /// Its dumps, by their place in `Naming::schemas`.
     pub schemas: Vec<usize>,
+    /// Oldest first, each with the input that holds it.
+    pub snapshots: Vec<(Position, Arc<Snapshot>)>,
     folder: Folder,
 }
 
@@ -45,6 +49,14 @@ struct Home {
     series: BTreeMap<(Engine, String), Vec<Series>>,
     /// Logs that were empty or lost, and so show no engine.
     silent: Vec<Part>,
+    snapshots: Vec<Taken>,
+}
+
+/// The snapshots of one server.
+struct Taken {
+    /// That of the first one's file.
+    name: String,
+    snapshots: Vec<(Position, Arc<Snapshot>)>,
 }
 
 pub fn identify(series: AllSeries, logs: &[(Log, Place)], naming: &Naming) -> Vec<Server> {
@@ -56,6 +68,9 @@ pub fn identify(series: AllSeries, logs: &[(Log, Place)], naming: &Naming) -> Ve
         let own = home.series.entry((origin.engine, origin.host)).or_default();
         series.into_iter().for_each(|series| add_series(own, series));
     }
+    let mut taken: Vec<_> = logs.iter().filter(|(log, _)| !log.snapshots.is_empty()).collect();
+    taken.sort_by_key(|(log, place)| (&place.folder, &log.name));
+    taken.into_iter().for_each(|(log, place)| add_snapshots(&mut homes, log, place));
     let silent = logs.iter().filter(|(log, _)| log.engine.is_none() && (log.was_read() || log.lost_input()));
     silent.for_each(|(log, place)| add_silent(&mut homes, log, place));
 
@@ -73,6 +88,25 @@ fn owner(homes: &BTreeMap<Folder, Home>, folder: &Folder, root_depth: usize) -> 
         .map(|depth| &folder[..depth])
         .find(|above| homes.contains_key(*above))
         .map(<[_]>::to_vec)
+}
+
+/// A snapshot belongs to the folder that it is in. One that was named itself, or lies above the servers' folders, belongs
+/// to the only server of its engine. Any other folder is a server of its own, though it has no log.
+fn add_snapshots(homes: &mut BTreeMap<Folder, Home>, log: &Log, place: &Place) {
+    let has_logs = |home: &Home| home.series.keys().any(|(engine, _)| Some(*engine) == log.engine);
+    let only = match homes.iter().filter(|(_, home)| has_logs(home)).collect::<Vec<_>>()[..] {
+        [(folder, _)] if log.is_named || folder.starts_with(&place.folder) => Some(folder.clone()),
+        _ => None,
+    };
+    let folder = owner(homes, &place.folder, place.root_depth).or(only).unwrap_or_else(|| place.folder.clone());
+    let home = homes.entry(folder).or_insert_with(|| Home { root_depth: place.root_depth, ..Home::default() });
+    for snapshot in &log.snapshots {
+        let entry = (log.position, Arc::clone(snapshot));
+        match home.snapshots.iter_mut().find(|taken| taken.snapshots[0].1.instance() == snapshot.instance()) {
+            Some(taken) => taken.snapshots.push(entry),
+            None => home.snapshots.push(Taken { name: place.series.clone(), snapshots: vec![entry] }),
+        }
+    }
 }
 
 fn add_silent(homes: &mut BTreeMap<Folder, Home>, log: &Log, place: &Place) {
@@ -145,19 +179,45 @@ impl Home {
                     series.by_ref().for_each(|later| own.append(later));
                 }
                 let label = if are_apart || host.is_empty() { joined(&[&host, &own.name]) } else { host.clone() };
-                found.push((label, Some(engine), own.digest, own.parts));
+                let (digest, parts) = (own.digest, own.parts);
+                found.push(Server { name: label, engine: Some(engine), digest, parts, ..Server::default() });
             }
         }
+        share_out(self.snapshots, &mut found);
         if found.is_empty() {
             found.push(Default::default());
         }
         let is_alone = found.len() == 1;
-        let server = |(label, engine, digest, mut parts): (String, _, _, Vec<Part>)| {
-            parts.extend(self.silent.iter().map(|part| Part { totals: part.totals.clone(), ..*part }));
-            let name = if is_alone && !is_known(&label) { name.to_owned() } else { joined(&[name, &label]) };
-            Server { name, engine, digest, parts, schemas: Vec::new(), folder: folder.clone() }
+        let server = |mut server: Server| {
+            let label = &server.name;
+            server.parts.extend(self.silent.iter().map(|part| Part { totals: part.totals.clone(), ..*part }));
+            let name = if is_alone && !is_known(label) { name.to_owned() } else { joined(&[name, label]) };
+            Server { name, folder: folder.clone(), ..server }
         };
         found.into_iter().map(server).collect()
+    }
+}
+
+/// Gives a folder's snapshots to the servers of its logs. Where it has several of one engine, only a file's name can tell
+/// which is which, as with `db1.log` and `db1.snapshot`. Snapshots that fit no log are a server of their own.
+fn share_out(all: Vec<Taken>, servers: &mut Vec<Server>) {
+    let engine_of = |taken: &Taken| Some(taken.snapshots[0].1.engine);
+    let engines: Vec<_> = all.iter().map(engine_of).collect();
+    let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
+    for taken in all {
+        let engine = engine_of(&taken);
+        let is_only_pair = engines.iter().filter(|&&own| own == engine).count() == 1
+            && servers.iter().filter(|server| server.engine == engine).count() == 1;
+        let is_named_alike = |server: &Server| [server.name.clone(), stem(&server.name)].contains(&stem(&taken.name));
+        let fits = |server: &Server| {
+            server.engine == engine && server.snapshots.is_empty() && (is_only_pair || is_named_alike(server))
+        };
+        let place = servers.iter().position(fits).unwrap_or_else(|| {
+            servers.push(Server { name: taken.name, engine, ..Server::default() });
+            servers.len() - 1
+        });
+        servers[place].snapshots = taken.snapshots;
+        servers[place].snapshots.sort_by_key(|(_, snapshot)| snapshot.ended_ms);
     }
 }
 
@@ -172,7 +232,8 @@ fn add_schema(servers: &mut Vec<Server>, place: usize, path: &Path, schema: &Sch
             .filter(|(_, server)| server.engine.is_none_or(|own| own == engine) && is_candidate(server));
         candidates.next().filter(|_| candidates.next().is_none()).map(|(index, _)| index)
     };
-    let found = only(&|server| folder.starts_with(&server.folder)).or_else(|| only(&|server| !server.parts.is_empty()));
+    let found = only(&|server| folder.starts_with(&server.folder))
+        .or_else(|| only(&|server| !server.parts.is_empty() || !server.snapshots.is_empty()));
     let index = found.unwrap_or_else(|| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         servers.push(Server { name, folder, ..Server::default() });

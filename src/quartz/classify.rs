@@ -5,6 +5,9 @@ use super::operations::Operation as Op;
 use super::tables::Table;
 use crate::sql::{Comparison, Shape, TableName, Verb};
 
+/// The snapshot script's own statements have this word. They count all triggers, and are no fault of the application.
+const SNAPSHOT_MARK: &str = "qrtz_digest_snapshot";
+
 /// A statement class on one of Quartz's tables.
 #[derive(Clone, Debug)]
 pub struct Statement {
@@ -35,6 +38,9 @@ impl Statement {
 
 /// `prefixes` are those that the user named, in lower case.
 pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
+    if shape.words.iter().any(|word| word == SNAPSHOT_MARK) {
+        return None;
+    }
     let mentioned = C::named(&shape.words);
     let (named, table, needs_quartz_lock_name) = shape.target.iter().chain(&shape.tables).find_map(|named| {
         let readings = Table::readings(&named.name);

@@ -31,6 +31,8 @@ pub struct Remembered {
     /// The end of the logs in which it was last found.
     #[serde(default)]
     pub last_seen_us: Option<i64>,
+    #[serde(default)]
+    pub is_only_in_snapshot: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,6 +94,7 @@ impl Remembered {
             measures: finding.measures.clone(),
             server: finding.server.clone(),
             last_seen_us,
+            is_only_in_snapshot: finding.is_only_in_snapshot(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::baseline::Baseline;
 use super::model::{Report, ServerRow};
 use super::queries::Queries;
-use super::{changes, findings, inputs, servers, tables};
+use super::{changes, checklist, findings, inputs, servers, tables};
 use crate::pipeline::Analysis;
 use crate::rules::{Assessment, Verdict};
 use crate::wording::Wording;
@@ -30,6 +30,10 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         servers,
         findings,
         healthy: findings::healthy(assessments, wording),
+        checklist: checklist::rows(analysis, assessments, wording),
+        snapshots: checklist::snapshots(&analysis.servers, wording),
+        pools: checklist::pools(&analysis.servers, wording),
+        next_steps: findings::next_steps(assessments, wording),
         changes,
         tables: tables::quartz_tables(&queries.classes),
         clients: tables::clients(&analysis.servers, wording),

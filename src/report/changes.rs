@@ -12,7 +12,7 @@ use crate::digest::{Merge, SECOND_US, Span};
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
 use crate::pipeline::Analysis;
-use crate::rules::{Assessment, Health, Severity};
+use crate::rules::{Assessment, Clears, Health, Severity};
 use crate::wording::printable;
 
 /// A problem that the logs have shown neither to last nor to be fixed for this long leaves the baseline.
@@ -104,6 +104,12 @@ impl Change {
             "ms_per_call" => Text("ms for each call", "单次耗时（ms）").get(lang),
             "peak_connections" => Text("connections at the peak", "连接数峰值").get(lang),
             "failures_per_1000_calls" => Text("failures in 1,000 calls", "每千次调用的失败数").get(lang),
+            "triggers" => Text("the number of triggers", "触发器数量").get(lang),
+            "due_triggers" => Text("the number of due triggers", "到期触发器数量").get(lang),
+            "overdue_triggers" => Text("the number of overdue triggers", "逾期触发器数量").get(lang),
+            "stuck_triggers" => Text("the number of stuck triggers", "卡住的触发器数量").get(lang),
+            "dead_rows" => Text("the number of dead rows", "死元组数量").get(lang),
+            "waiting_connections" => Text("connections that wait for a lock", "等锁的连接数").get(lang),
             other => other,
         };
         say!(lang, "{status}: {measure} went from {before} to {after}", "{status}：{measure}由 {before} 变为 {after}")
@@ -210,8 +216,9 @@ impl<'a> ServerHealth<'a> {
             self.by_database.range((old.rule.as_str(), String::new())..).take_while(|((rule, _), _)| *rule == old.rule);
         // A slice of MySQL's log may not name its database.
         let unnamed = at("").chain(of_rule.take_while(|_| old.database.is_empty()).flat_map(|(_, health)| health));
-        let clears = |Health { scope, query_id, .. }: &&Health| {
-            (scope.engine, &name(&scope.prefix)) == (old.engine, &old.table_prefix)
+        let clears = |Health { scope, query_id, clears, .. }: &&Health| {
+            (*clears == Clears::AnyProblem || (*clears == Clears::ProblemOfSnapshot && old.is_only_in_snapshot))
+                && (scope.engine, &name(&scope.prefix)) == (old.engine, &old.table_prefix)
                 && old.schedulers.iter().all(|own| scope.schedulers.iter().any(|healthy| name(healthy) == *own))
                 && query_id.is_none_or(|query_id| query_id_text(query_id) == old.query_id)
         };

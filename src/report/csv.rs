@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::File;
 use super::changes::Change;
-use super::model::{Finding, InputRow, QueryRow, Report, ServerRow, TableRow, Timeline};
+use super::model::{CheckRow, Finding, InputRow, PoolRow, QueryRow, Report, ServerRow, TableRow, Timeline};
 use crate::digest::{Load, SECOND_US};
 
 pub type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
@@ -99,7 +99,11 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
         File::new("tables.csv", move |out| table(out, &report.tables, identity, TABLES, with_bom)),
         File::new("timeline.csv", move |out| timeline(out, report, with_bom)),
         File::new("servers.csv", move |out| table(out, &report.servers, identity, SERVERS, with_bom)),
+        File::new("checklist.csv", move |out| table(out, &report.checklist, identity, CHECKLIST, with_bom)),
     ];
+    if report.servers.iter().any(|server| server.snapshot_at.is_some()) {
+        files.push(File::new("pools.csv", move |out| table(out, &report.pools, identity, POOLS, with_bom)));
+    }
     if let Some(changes) = &report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
     }
@@ -136,6 +140,27 @@ fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
     ];
     table(out, &report.findings, identity, columns, with_bom)
 }
+
+const CHECKLIST: &[Column<CheckRow>] = &[
+    ("server", &|row| row.server.clone()),
+    ("rule", &|row| row.rule.to_owned()),
+    ("check", &|row| row.title.to_owned()),
+    ("status", &|row| id(row.status)),
+    ("source", &|row| id(row.source)),
+    ("figure", &|row| row.figure.clone()),
+];
+
+const POOLS: &[Column<PoolRow>] = &[
+    ("server", &|row| row.server.clone()),
+    ("snapshot_at", &|row| row.snapshot_at.clone()),
+    ("user", &|row| row.user.clone()),
+    ("client", &|row| row.client.clone()),
+    ("open", &|row| row.open.to_string()),
+    ("mean_in_use", &|row| fraction(row.mean_in_use)),
+    ("peak_in_use", &|row| row.peak_in_use.to_string()),
+    ("mean_waiting", &|row| fraction(row.mean_waiting)),
+    ("runs_quartz", &|row| row.runs_quartz.to_string()),
+];
 
 const SERVERS: &[Column<ServerRow>] = &[
     ("server", &|row| row.server.clone()),

@@ -1,6 +1,8 @@
 //! The rules' findings in words.
 
-use super::model::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text};
+use std::collections::BTreeSet;
+
+use super::model::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text, with_source};
 use super::text::{name, shown};
 use crate::digest::{Merge, Span};
 use crate::lang::{Lang, say};
@@ -23,7 +25,14 @@ pub fn measures(figures: &[Figure]) -> Vec<Measure> {
 pub fn all(assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
     let mut found: Vec<&rules::Finding> = assessments.iter().flat_map(|assessment| &assessment.findings).collect();
     found.sort_by_cached_key(|finding| rules::rank(finding));
-    found.into_iter().map(|found| finding(found, wording)).collect()
+    let names_sources = assessments.iter().any(|assessment| assessment.has_snapshot);
+    found.into_iter().map(|found| finding(found, names_sources, wording)).collect()
+}
+
+/// One for each engine, however many servers need it.
+pub fn next_steps(assessments: &[Assessment], wording: &Wording) -> Vec<String> {
+    let steps = assessments.iter().filter_map(|assessment| assessment.next_step.as_deref());
+    steps.map(|step| sentence(step, wording)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
@@ -35,7 +44,12 @@ pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
             place: place(&health.scope, None, wording.lang),
         })
     };
-    assessments.iter().flat_map(|assessment| &assessment.health).filter_map(row).collect()
+    assessments
+        .iter()
+        .flat_map(|assessment| &assessment.health)
+        .filter(|health| health.is_notable)
+        .filter_map(row)
+        .collect()
 }
 
 fn place(scope: &Scope, table: Option<Table>, lang: Lang) -> String {
@@ -68,9 +82,14 @@ fn observation(observation: &Observation, wording: &Wording) -> ObservationRow {
     ObservationRow { source: observation.source, first_seen, last_seen, fact }
 }
 
-fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
+/// Evidence needs to name its source only where there is more than the logs.
+fn finding(found: &rules::Finding, names_sources: bool, wording: &Wording) -> Finding {
     let (lang, span) = (wording.lang, Span::sum(&found.periods));
     let remedy: Vec<String> = found.remedy.iter().map(|step| sentence(&**step, wording)).collect();
+    let evidence = |seen: &Observation| match sentence(&*seen.fact, wording) {
+        text if names_sources => with_source(&text, seen.source, lang),
+        text => text,
+    };
     Finding {
         server: name(&found.scope.server),
         severity: found.severity,
@@ -94,7 +113,7 @@ fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
         impact: found.rule.hurts.get(lang),
         place: place(&found.scope, found.table, lang),
         summary: sentence(&*found.summary.fact, wording),
-        evidence: found.evidence.iter().map(|seen| sentence(&*seen.fact, wording)).collect(),
+        evidence: found.evidence.iter().map(evidence).collect(),
         observations: [&found.summary]
             .into_iter()
             .chain(&found.evidence)

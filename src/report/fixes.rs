@@ -86,7 +86,8 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
             finding.place
         ));
         script += &comment(&finding.summary);
-        if finding.fixes.is_empty() {
+        // Where a fix is commented out for its risk, the remedy says what that is.
+        if finding.fixes.iter().all(|fix| fix.sql.lines().any(|line| line.starts_with("--"))) {
             script += &comment(&finding.remedy);
         }
         for fix in &finding.fixes {

@@ -12,6 +12,7 @@ use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::parse::Skip;
 use crate::parse::export::answer::Page;
 use crate::pipeline::{Analysis, Content, Log, Problem};
+use crate::snapshot::{Damage, Refusal};
 use crate::wording::{Wording, count, counted, duration, printable};
 
 /// `inputs.csv` has them all.
@@ -43,6 +44,39 @@ fn skip_reason(reason: Skip, lang: Lang) -> String {
             say!(lang, "a plan that is neither text nor JSON", "执行计划既不是 text 也不是 JSON 格式")
         }
         Skip::TooLarge => say!(lang, "a record over {mib} MiB", "记录超过 {mib} MiB", mib = MAX_RECORD_BYTES >> 20),
+    }
+}
+
+fn damage_text(damage: &Damage, lang: Lang) -> String {
+    match damage {
+        Damage::ClientError { line, code } => {
+            let code = code.map(|code| format!(" {code}")).unwrap_or_default();
+            say!(lang, "line {line} holds the client's error{code}", "第 {line} 行是客户端的错误信息{code}")
+        }
+        Damage::CutOff => say!(lang, "it is cut off before its end", "内容不完整，提前结束"),
+        Damage::UnreadableLine { line } => say!(lang, "line {line} is damaged", "第 {line} 行已损坏"),
+        Damage::MissingPart(part) => say!(lang, "its part `{part}` is missing", "缺少 `{part}` 部分"),
+    }
+}
+
+fn refusal_text(refusal: &Refusal, lang: Lang) -> String {
+    match refusal {
+        Refusal::Script => say!(
+            lang,
+            "this is the snapshot script itself; run it with mysql or psql, and give its output",
+            "这是快照脚本本身；请先用 mysql 或 psql 执行它，再提供其输出"
+        ),
+        Refusal::NewerFormat(format) => say!(
+            lang,
+            "not read: this snapshot has format {format}, from a newer qrtz-digest",
+            "未能读取：该快照的格式版本为 {format}，来自更新的 qrtz-digest"
+        ),
+        Refusal::NotStarted(damage) => say!(
+            lang,
+            "no snapshot was taken: {why}; see whether the client could connect",
+            "快照没有采集成功：{why}；请确认客户端能否连接",
+            why = damage_text(damage, lang)
+        ),
     }
 }
 
@@ -108,6 +142,13 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
             "the API has a further page, so this file cannot show health; put every page in one file",
             "API 还有下一页，不能据此文件判定健康；请把所有分页放进同一个文件"
         ),
+        Problem::NoSnapshot(refusal) => refusal_text(refusal, lang),
+        Problem::DamagedSnapshot(damage) => say!(
+            lang,
+            "an incomplete snapshot: {why}; look at the client's messages, and take it again",
+            "快照不完整：{why}；请查看客户端的报错并重新采集",
+            why = damage_text(damage, lang)
+        ),
         Problem::UnfinishedRecord => say!(
             lang,
             "its last record is still being written, and waits for the next run",
@@ -121,6 +162,7 @@ pub fn rows(analysis: &Analysis, wording: &Wording) -> Vec<InputRow> {
     let mut servers = HashMap::<_, Vec<&str>>::new();
     for server in &analysis.servers {
         server.parts.iter().for_each(|part| servers.entry(part.log).or_default().push(&server.name));
+        server.snapshots.iter().for_each(|(log, _)| _ = servers.insert(*log, vec![&server.name]));
     }
     // A log that mixes servers belongs to no one of them.
     let server = |log: &Log| match servers.get(&log.position).map(Vec::as_slice) {
@@ -156,11 +198,16 @@ pub fn coverage(logs: &[Log], classes: &[ServerClass], wording: &Wording) -> Cov
     let quartz_statements = quartz().map(|class| class.sums.calls).sum();
     let quartz_time = duration(quartz().map(|class| class.sums.time_us).fold(0, u64::saturating_add));
     let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));
-    let period = wording
-        .span(Span::sum(logs.iter().map(|log| &log.totals.span)))
-        .map(|span| format!("{}{span}", lang.pick(", ", "，")));
-    let read = logs.iter().filter(|log| log.was_read()).count();
-    let summary = say!(
+    let period_of = |is_snapshot: bool| {
+        let spans = logs.iter().filter(|log| log.is_snapshot() == is_snapshot).map(|log| &log.totals.span);
+        wording.span(Span::sum(spans)).map(|span| format!("{}{span}", lang.pick(", ", "，")))
+    };
+    let (period, read) = (period_of(false), logs.iter().filter(|log| log.was_read() && !log.is_snapshot()).count());
+    let of_snapshots = logs.iter().any(Log::is_snapshot).then(|| {
+        let number = counted(logs.iter().map(|log| log.snapshots.len() as u64).sum(), "snapshot", lang);
+        say!(lang, "{number}{period}.", "{number} 份快照{period}。", period = period_of(true).unwrap_or_default())
+    });
+    let of_logs = say!(
         lang,
         "{all} from {files}{period}. Quartz ran {own} of them, and took {quartz_time} of their {all_time}.",
         "{files} 份日志共 {all} 条语句{period}。其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
@@ -169,6 +216,8 @@ pub fn coverage(logs: &[Log], classes: &[ServerClass], wording: &Wording) -> Cov
         files = counted(read as u64, "log", lang),
         period = period.unwrap_or_default(),
     );
+    let of_logs = (read > 0 || of_snapshots.is_none()).then_some(of_logs);
+    let summary = lang.sentences(&of_snapshots.into_iter().chain(of_logs).collect::<Vec<_>>());
     Coverage {
         is_complete: !logs.iter().any(Log::lost_input),
         statements,

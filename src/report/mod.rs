@@ -4,6 +4,7 @@ mod baseline;
 mod build;
 mod changes;
 mod charts;
+mod checklist;
 mod csv;
 mod explain;
 mod findings;
@@ -34,7 +35,7 @@ pub use summary::summary;
 use std::io::{self, Write};
 
 use crate::lang::{Lang, Text};
-use crate::rules::{Confidence, Severity, Verdict};
+use crate::rules::{CheckStatus, Confidence, Severity, Source, Verdict};
 
 /// The baseline of the next run, and the list of the files that are ours to replace.
 const JSON: &str = "report.json";
@@ -97,6 +98,26 @@ fn verdict_word(verdict: Verdict, lang: Lang) -> &'static str {
     .get(lang)
 }
 
+impl CheckStatus {
+    fn word(self, lang: Lang) -> &'static str {
+        match self {
+            Self::Passed => Text("passed", "通过"),
+            Self::Failed => Text("failed", "未通过"),
+            Self::NotChecked => Text("not checked", "未检查"),
+        }
+        .get(lang)
+    }
+}
+
+fn source_word(source: Source, lang: Lang) -> &'static str {
+    match source {
+        Source::Log => Text("log", "日志"),
+        Source::Schema => Text("schema", "表结构"),
+        Source::Snapshot => Text("snapshot", "快照"),
+    }
+    .get(lang)
+}
+
 /// The headings of a finding's parts, the same in every form.
 mod label {
     use crate::lang::Text;
@@ -112,5 +133,10 @@ mod label {
     pub const EXPECT: Text = Text("Expect", "预期");
     pub const CHANGE: Text = Text("Change", "变化");
     pub const MUTED: Text = Text("Muted", "已静音");
+    pub const NEXT: Text = Text("Next", "下一步");
+    pub const CHECKLIST: Text = Text("Inspection checklist", "巡检清单");
+    pub const CHECK: Text = Text("Check", "检查项");
+    pub const RESULT: Text = Text("Result", "结果");
+    pub const FIGURE: Text = Text("Figure", "数据");
     pub const INPUT: Text = Text("Input", "输入");
 }

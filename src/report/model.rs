@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::baseline::Remembered;
 use super::changes::Change;
 use super::queries::Queries;
-use super::{severity_word, verdict_word};
+use super::{severity_word, source_word, verdict_word};
 use crate::engine::Engine;
 use crate::lang::Lang;
-use crate::rules::{Confidence, Severity, Source, Verdict};
+use crate::rules::{CheckStatus, Confidence, Severity, Source, Verdict};
+use crate::snapshot::SetTotals;
 use crate::wording::Wording;
 
 pub const SCHEMA_VERSION: u64 = 1;
@@ -25,6 +26,12 @@ pub struct Report<'a> {
     pub findings: Vec<Finding>,
     /// What the logs show to be in order.
     pub healthy: Vec<Healthy>,
+    pub checklist: Vec<CheckRow>,
+    pub snapshots: Vec<SnapshotRow>,
+    /// From snapshots.
+    pub pools: Vec<PoolRow>,
+    /// How to take a snapshot, where the logs alone cannot tell.
+    pub next_steps: Vec<String>,
     /// `None` without a baseline.
     pub changes: Option<Vec<Change>>,
     pub tables: Vec<TableRow>,
@@ -178,6 +185,10 @@ impl Finding {
         self.is_problem() && self.confidence > Confidence::Possible
     }
 
+    pub fn is_only_in_snapshot(&self) -> bool {
+        self.observations.iter().all(|seen| seen.source == Source::Snapshot)
+    }
+
     /// `poll-full-scan:missing-index`
     pub fn label(&self) -> String {
         if self.cause.is_empty() { self.rule.to_owned() } else { format!("{}:{}", self.rule, self.cause) }
@@ -198,6 +209,49 @@ pub struct Healthy {
     pub rule: &'static str,
     pub place: String,
     pub summary: String,
+}
+
+#[derive(Serialize)]
+pub struct CheckRow {
+    pub server: String,
+    pub rule: &'static str,
+    pub title: &'static str,
+    pub status: CheckStatus,
+    pub source: Option<Source>,
+    pub figure: String,
+}
+
+impl CheckRow {
+    pub fn figure_with_source(&self, lang: Lang) -> String {
+        self.source.map(|source| with_source(&self.figure, source, lang)).unwrap_or_default()
+    }
+}
+
+pub fn with_source(text: &str, source: Source, lang: Lang) -> String {
+    let source = source_word(source, lang);
+    lang.pick(format!("({source}) {text}"), format!("（{source}）{text}"))
+}
+
+#[derive(Serialize)]
+pub struct SnapshotRow {
+    pub server: String,
+    pub snapshot_at: String,
+    pub uptime_s: Option<u64>,
+    pub table_sets: Vec<SetTotals>,
+}
+
+/// The connections of one user from one host during a snapshot.
+#[derive(Serialize)]
+pub struct PoolRow {
+    pub server: String,
+    pub snapshot_at: String,
+    pub user: String,
+    pub client: String,
+    pub open: u32,
+    pub mean_in_use: f64,
+    pub peak_in_use: u32,
+    pub mean_waiting: f64,
+    pub runs_quartz: bool,
 }
 
 #[derive(Serialize)]

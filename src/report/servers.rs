@@ -20,6 +20,9 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
             .parts
             .iter()
             .filter_map(|part| Some((part.totals.span.last(), &analysis.log_at(part.log)?.server_version)));
+        let newest = server.snapshots.last().map(|(_, snapshot)| snapshot);
+        let versions =
+            versions.chain(newest.map(|snapshot| (Some(snapshot.ended_ms * 1000), &snapshot.server.version)));
         let why = worst.map(|finding| &finding.summary.fact).or(assessment.ground.as_ref());
         let has_script =
             is_fleet && assessment.findings.iter().any(|finding| finding.is_problem() || !finding.fixes.is_empty());
@@ -38,7 +41,7 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
             total_time_us: server.parts.iter().map(|part| part.totals.time_us).fold(0, u64::saturating_add),
             first_seen: span.first().map(|us| wording.iso(us)),
             last_seen: span.last().map(|us| wording.iso(us)),
-            snapshot_at: None,
+            snapshot_at: newest.map(|snapshot| wording.iso(snapshot.started_ms * 1000)),
             summary: why.map(|why| sentence(&**why, wording)).unwrap_or_default(),
             fix_file: has_script.then(|| fix_file(&server.name, &mut taken)),
         }

@@ -23,8 +23,8 @@ impl ServerKind {
 pub fn setup(server: ServerKind, lang: Lang) -> String {
     let steps = if server == ServerKind::Postgres { postgres_steps() } else { mysql_steps(server) };
     let caution = Text(
-        "Run this as an administrator, or set the same in your cloud's parameter group. The log will hold application data, JOB_DATA included.",
-        "请以管理员身份执行，或在云数据库的参数组中做同样的设置。日志中会包含业务数据（包括 JOB_DATA）。",
+        "A snapshot needs none of this: see `qrtz-digest snapshot --help`. Run this as an administrator. The log will hold application data, JOB_DATA included.",
+        "采集快照不需要这些设置，见 `qrtz-digest snapshot --help`。请以管理员身份执行。日志中会包含业务数据（包括 JOB_DATA）。",
     );
     let step = |(remark, sql): (Text, &str)| {
         format!(
@@ -33,7 +33,20 @@ pub fn setup(server: ServerKind, lang: Lang) -> String {
             if sql.is_empty() { "" } else { "\n" }
         )
     };
-    [(caution, "")].into_iter().chain(steps).map(step).collect::<Vec<_>>().join("\n")
+    [(caution, ""), (managed(server), "")].into_iter().chain(steps).map(step).collect::<Vec<_>>().join("\n")
+}
+
+fn managed(server: ServerKind) -> Text {
+    match server {
+        ServerKind::Postgres => Text(
+            "A managed service refuses ALTER SYSTEM. There, set these parameters in the parameter group or the console: log_min_duration_statement=5, log_lock_waits=on, and where auto_explain is offered, auto_explain.log_min_duration=5, auto_explain.log_analyze=on and auto_explain.log_timing=off.",
+            "云数据库不允许 ALTER SYSTEM。请在参数组或控制台中设置：log_min_duration_statement=5、log_lock_waits=on；若支持 auto_explain，再设置 auto_explain.log_min_duration=5、auto_explain.log_analyze=on、auto_explain.log_timing=off。",
+        ),
+        _ => Text(
+            "A managed service refuses SET GLOBAL. There, set these parameters in the parameter group or the console: slow_query_log=1, long_query_time=0.01, min_examined_row_limit=0 and log_output=FILE. TiDB has tidb_slow_log_threshold instead, in milliseconds.",
+            "云数据库不允许 SET GLOBAL。请在参数组或控制台中设置：slow_query_log=1、long_query_time=0.01、min_examined_row_limit=0、log_output=FILE。TiDB 对应的参数是 tidb_slow_log_threshold，单位为毫秒。",
+        ),
+    }
 }
 
 const EVERYTHING: Text = Text(

@@ -121,6 +121,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
             ),
         }
     }));
+    lines.extend(report.next_steps.iter().map(|step| format!("{}{step}\n", lead(label::NEXT))));
     lines.extend(
         [&report.coverage.summary]
             .into_iter()

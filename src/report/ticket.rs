@@ -60,6 +60,17 @@ fn server_table(report: &Report) -> String {
     heading.into_iter().chain(rows).chain(more).collect()
 }
 
+fn checklist(report: &Report) -> String {
+    let lang = report.wording.lang;
+    let line = |cells: [&str; 3]| format!("| {} |\n", cells.map(escaped).join(" | "));
+    let mut text = format!("### {}\n\n", label::CHECKLIST.get(lang));
+    text += &(line([label::CHECK, label::RESULT, label::FIGURE].map(|label| label.get(lang))) + &line(["---"; 3]));
+    for tally in report.check_tallies() {
+        text += &line([tally.check, &tally.result, &tally.figure]);
+    }
+    text
+}
+
 pub fn text(report: &Report) -> String {
     let lang = report.wording.lang;
     let mut sections = vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))];
@@ -89,6 +100,9 @@ pub fn text(report: &Report) -> String {
     if !lines.is_empty() {
         sections.push(lines.iter().map(|line| format!("- {}\n", escaped(line))).collect());
     }
+    sections.extend((!report.checklist.is_empty()).then(|| checklist(report)));
+    let next_step = |step: &String| format!("**{}**{}{}\n", label::NEXT.get(lang), lang.colon(), escaped(step));
+    sections.extend(report.next_steps.iter().map(next_step));
     let whole = match report.coverage.is_complete {
         true => say!(lang, "No input was lost.", "输入完整。"),
         false => say!(lang, "Some input was lost; see inputs.csv.", "有输入未能读取，见 inputs.csv。"),

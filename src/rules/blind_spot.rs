@@ -13,18 +13,18 @@ use crate::quartz::Operation;
 
 pub static RULE: Rule = Rule {
     id: "blind-spot",
-    title: Text("The log cannot show everything", "日志存在盲区"),
+    title: Text("The log or the snapshot cannot show everything", "日志或快照存在盲区"),
     detects: Text(
-        "The server's settings keep something out of the log. It is always `info`.",
-        "服务器的配置使某些情况不会记入日志。级别始终为 info。",
+        "The server's settings keep something out of the log, or the user's privileges keep it out of a snapshot. It is always `info`.",
+        "服务器的配置使某些情况不会记入日志，或用户的权限使快照看不到某些内容。级别始终为 info。",
     ),
     hurts: Text(
         "Silence is not health: a problem of that kind would go unreported.",
         "没有记录不等于没有问题：这一类问题即使存在也不会被发现。",
     ),
     remedy: Text(
-        "Change the setting that the finding names. `qrtz-digest setup` prints the statements.",
-        "修改报告中指出的配置。`qrtz-digest setup` 会给出相应的语句。",
+        "Take a snapshot, or change the setting or run the GRANT that the finding names. `qrtz-digest setup` prints the statements.",
+        "采集一份快照，或按报告所说修改配置、授予权限。`qrtz-digest setup` 会给出相应的语句。",
     ),
     causes: &[
         Cause::NoQuartzStatements,
@@ -34,6 +34,11 @@ pub static RULE: Rule = Rule {
         Cause::Sampled,
         Cause::SlowStatements,
         Cause::LimitReached,
+        Cause::NoQuartzTables,
+        Cause::Privileges,
+        Cause::NoStatistics,
+        Cause::ReadOnlyServer,
+        Cause::UnreadTables,
     ],
 };
 
@@ -57,7 +62,7 @@ pub fn check(evidence: &Evidence) -> Outcome {
     };
     let mut findings: Vec<Finding> = of_server.into_iter().chain(of_sets).flatten().map(with_context).collect();
     findings.sort_by_key(|finding| finding.cause);
-    Outcome { findings, health: Vec::new() }
+    Outcome { findings, ..Outcome::default() }
 }
 
 fn spot<const N: usize>(cause: Cause, scope: Scope, summary: Spot, remedy: [SpotRemedy; N]) -> Finding {
@@ -68,7 +73,10 @@ fn spot<const N: usize>(cause: Cause, scope: Scope, summary: Spot, remedy: [Spot
     }
 }
 
-fn lower_the_threshold(engine: Engine) -> SpotRemedy {
+fn lower_the_threshold(engine: Engine, is_tidb: bool) -> SpotRemedy {
+    if is_tidb {
+        return SpotRemedy::LowerTidbThreshold;
+    }
     let setting = if engine == Engine::MySql { "long_query_time" } else { "log_min_duration_statement" };
     SpotRemedy::LowerThreshold { setting, name: engine.id() }
 }
@@ -79,13 +87,21 @@ fn no_quartz(engine: Engine, evidence: &Evidence) -> Option<Finding> {
         statements => (Spot::NoQuartz { statements }, SpotRemedy::NamePrefix),
     };
     let has_none = evidence.logged_sets().next().is_none();
-    has_none.then(|| spot(Cause::NoQuartzStatements, evidence.scope(), summary, [lower_the_threshold(engine), hint]))
+    has_none.then(|| {
+        spot(
+            Cause::NoQuartzStatements,
+            evidence.scope(),
+            summary,
+            [lower_the_threshold(engine, evidence.is_tidb), hint],
+        )
+    })
 }
 
 fn few_polls(set: &TableSet) -> Option<Finding> {
     let calls = polls::total(set).runs().calls;
-    (calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty())
-        .then(|| spot(Cause::FewPolls, set.scope(), Spot::FewPolls { calls }, [lower_the_threshold(set.engine)]))
+    (calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty()).then(|| {
+        spot(Cause::FewPolls, set.scope(), Spot::FewPolls { calls }, [lower_the_threshold(set.engine, set.is_tidb)])
+    })
 }
 
 fn no_plans(engine: Engine, evidence: &Evidence) -> Option<Finding> {
@@ -119,7 +135,7 @@ fn unlogged_waits(engine: Engine, evidence: &Evidence) -> Option<Finding> {
     };
     Some(Finding {
         confidence,
-        ..spot(Cause::LockWaitsUnlogged, evidence.scope(), summary, [lower_the_threshold(engine)])
+        ..spot(Cause::LockWaitsUnlogged, evidence.scope(), summary, [lower_the_threshold(engine, false)])
     })
 }
 

@@ -29,6 +29,22 @@ pub enum Cause {
     Sampled,
     SlowStatements,
     LimitReached,
+    NoNode,
+    NotFiring,
+    SilentNode,
+    LeftBehind,
+    InError,
+    Blocked,
+    Acquired,
+    NoDetailRow,
+    LongRunningJob,
+    VacuumHeldBack,
+    NotVacuumed,
+    NoQuartzTables,
+    Privileges,
+    NoStatistics,
+    ReadOnlyServer,
+    UnreadTables,
 }
 
 impl Cause {
@@ -60,6 +76,22 @@ impl Cause {
             Self::Sampled => "sampled",
             Self::SlowStatements => "slow-statements",
             Self::LimitReached => "limit-reached",
+            Self::NoNode => "no-node",
+            Self::NotFiring => "not-firing",
+            Self::SilentNode => "silent-node",
+            Self::LeftBehind => "left-behind",
+            Self::InError => "error",
+            Self::Blocked => "blocked",
+            Self::Acquired => "acquired",
+            Self::NoDetailRow => "no-detail-row",
+            Self::LongRunningJob => "long-running-job",
+            Self::VacuumHeldBack => "vacuum-held-back",
+            Self::NotVacuumed => "not-vacuumed",
+            Self::NoQuartzTables => "no-quartz-tables",
+            Self::Privileges => "privileges",
+            Self::NoStatistics => "no-statistics",
+            Self::ReadOnlyServer => "read-only",
+            Self::UnreadTables => "unread-tables",
         }
     }
 
@@ -157,6 +189,69 @@ impl Cause {
             Self::LimitReached => Text(
                 "One run keeps only so many incidents and client hosts in detail. The rest is in the totals, but was not diagnosed.",
                 "单次运行能详细保留的事件和客户端主机数量有上限。超出的部分计入了总量，但没有参与诊断。",
+            ),
+            Self::NoNode => Text(
+                "No node is running, or none can reach the database.",
+                "没有节点在运行，或所有节点都连不上数据库。",
+            ),
+            Self::NotFiring => Text(
+                "Nodes are running but fire nothing. Their worker threads are all busy, or they are in standby.",
+                "节点在运行却不触发任务：工作线程全部被占用，或处于 standby。",
+            ),
+            Self::SilentNode => Text(
+                "A node has stopped, and no other node has taken over from it.",
+                "某个节点已经停止，且没有其他节点接管。",
+            ),
+            Self::LeftBehind => Text(
+                "The rows of a scheduler that was renamed or retired are still in the tables.",
+                "已改名或已下线的调度器的数据仍留在表中。",
+            ),
+            Self::InError => Text(
+                "Quartz could not start the job, and put the trigger into ERROR for good.",
+                "Quartz 无法启动任务，于是把触发器置为 ERROR，此后不再触发。",
+            ),
+            Self::Blocked => Text(
+                "A job that may not run twice at once has ended, but its triggers were not released.",
+                "禁止并发的任务已经结束，但它的触发器没有被释放。",
+            ),
+            Self::Acquired => Text(
+                "A node took the triggers, and then neither fired nor released them.",
+                "某个节点获取了这些触发器，之后既没有触发也没有释放。",
+            ),
+            Self::NoDetailRow => Text(
+                "The row with the trigger's schedule is missing, so Quartz cannot load it. Such a trigger can stop the whole poll when it comes due.",
+                "保存调度规则的明细行已丢失，Quartz 无法加载该触发器。它到期时可能导致整个轮询失败。",
+            ),
+            Self::LongRunningJob => Text(
+                "A job that may not run twice at once is still on record as running. It may hang, or its node may have died.",
+                "禁止并发的任务仍记录为执行中。它可能已经卡死，或其节点已经宕机。",
+            ),
+            Self::VacuumHeldBack => Text(
+                "An old transaction or replication slot may still need the dead rows, so vacuum cannot remove them.",
+                "某个长事务或复制槽可能还需要这些死元组，vacuum 因此无法清理。",
+            ),
+            Self::NotVacuumed => Text(
+                "Autovacuum is off, or has not come to this table lately.",
+                "autovacuum 已关闭，或近期没有处理过这张表。",
+            ),
+            Self::NoQuartzTables => Text(
+                "Quartz's tables are in another database or on another server, or the user may not see them.",
+                "Quartz 的表在其他数据库或服务器上，或该用户无权查看。",
+            ),
+            Self::Privileges => {
+                Text("The snapshot collects only what its user may read.", "快照只能采集该用户有权读取的内容。")
+            }
+            Self::NoStatistics => Text(
+                "performance_schema is off, or pg_stat_statements is not installed in this database.",
+                "performance_schema 未开启，或该数据库中没有安装 pg_stat_statements。",
+            ),
+            Self::ReadOnlyServer => Text(
+                "A replica has none of Quartz's connections, and its lag makes triggers look late.",
+                "备库上没有 Quartz 的连接，复制延迟还会让触发器看起来晚了。",
+            ),
+            Self::UnreadTables => Text(
+                "Reading a table that is not InnoDB would lock it, and a name with quotes or braces is never put into SQL.",
+                "读取非 InnoDB 表会锁表；含有引号或花括号的名字也不会被写入 SQL。",
             ),
         }
     }

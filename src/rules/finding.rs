@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cause::Cause;
 use super::rule::Rule;
+use super::sentences::snapshots::Reservation;
 use super::sentences::{Observation, Sentence};
 use crate::digest::Span;
 use crate::engine::Engine;
@@ -25,7 +26,7 @@ pub enum Severity {
 pub enum Confidence {
     Possible,
     Likely,
-    /// The log or the schema shows it.
+    /// The log, the schema or a snapshot shows it.
     Confirmed,
 }
 
@@ -134,13 +135,32 @@ pub struct Health {
     /// Where it holds for one statement class only.
     pub query_id: Option<u64>,
     pub figures: Vec<Figure>,
-    /// `None` where it is not worth a line of the summary.
     pub summary: Option<Observation>,
+    /// Whether its summary is worth a line beside the checklist.
+    pub is_notable: bool,
+    pub clears: Clears,
+}
+
+/// Which earlier problems of its rule a piece of health shows to be fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clears {
+    AnyProblem,
+    /// A few quiet seconds do not show that what a log found at another time of day is over.
+    ProblemOfSnapshot,
+    Nothing,
+}
+
+/// Why a snapshot shows neither a rule's problem nor health.
+pub struct Unproven {
+    pub rule: &'static Rule,
+    pub scope: Scope,
+    pub why: Reservation,
+    pub span: Span,
 }
 
 impl Health {
     pub(super) fn new(rule: &'static Rule, scope: Scope, figures: Vec<Figure>) -> Self {
-        Self { rule, scope, query_id: None, figures, summary: None }
+        Self { rule, scope, query_id: None, figures, summary: None, is_notable: true, clears: Clears::AnyProblem }
     }
 }
 
@@ -149,4 +169,5 @@ impl Health {
 pub struct Outcome {
     pub findings: Vec<Finding>,
     pub health: Vec<Health>,
+    pub unproven: Vec<Unproven>,
 }

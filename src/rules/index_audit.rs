@@ -2,11 +2,11 @@ use super::cause::Cause;
 use super::evidence::episodes::Diagnosis;
 use super::evidence::{Evidence, TableSet};
 use super::finding::{Confidence, Finding, Health, Outcome, Severity};
+use super::inspection;
 use super::rule::Rule;
 use super::sentences::audit::{AuditFact, AuditRemedy, Lack};
-use super::sentences::{Observation, boxed};
+use super::sentences::boxed;
 use super::shared::{advice, ddl, probes, scans};
-use crate::engine::Engine;
 use crate::lang::Text;
 use crate::quartz::{Fit, IndexSpec, Table};
 
@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
     id: "index-audit",
     title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
     detects: Text(
-        "With --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, as one shipped name has meant different columns.",
-        "指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。",
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, as one shipped name has meant different columns.",
+        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。",
     ),
     hurts: Text(
         "The statement that needs the index scans. A small table hides that until it grows.",
@@ -59,12 +59,15 @@ pub fn check(evidence: &Evidence) -> Outcome {
     for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
         let mut gaps = gaps(set);
         if gaps.is_empty() && set.dumped.contains_key(&Table::Triggers) {
-            let summary = Some(Observation::in_schema(AuditFact::Complete));
+            let summary = Some(set.in_schema(AuditFact::Complete));
             outcome.health.push(Health { summary, ..Health::new(&RULE, set.scope(), Vec::new()) });
         }
         // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
-        let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed);
-        let offered = scans::offered_indexes(set);
+        let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed)
+            || inspection::poll::is_unindexed(set, evidence.settings.scan_rows);
+        let offered =
+            [scans::offered_indexes(set), inspection::scans::offered_indexes(set, evidence.settings.scan_rows)]
+                .concat();
         gaps.retain(|gap| match gap.index.fire_time {
             Some(_) => !poll_is_reported,
             None => gap.is_key || !offered.contains(&(gap.table, gap.index.equal)),
@@ -90,12 +93,11 @@ fn finding(cause: Cause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
         _ => AuditFact::Lacks { lack: lack(gap) },
     };
     // With no poll in the log, the plain index may be all that Quartz.NET needs.
-    let hangs_on_client = first.index.casts() && set.polling.client.is_none();
+    let hangs_on_client = first.index.casts() && !set.knows_client();
     let facts = gaps.iter().map(describe).chain(hangs_on_client.then_some(AuditFact::JavaAssumed));
-    let remedy = |gap: &&Gap| match (gap.is_key, gap.fit, set.engine) {
-        (true, ..) => boxed(AuditRemedy::RestoreKey { table: set.shown_name(gap.table) }),
-        (_, Fit::Unusable, Engine::MySql) => boxed(AuditRemedy::MakeVisible),
-        _ => advice::add_index(set, gap.table, gap.index.column_list()),
+    let remedy = |gap: &&Gap| match gap.is_key {
+        true => boxed(AuditRemedy::RestoreKey { table: set.shown_name(gap.table) }),
+        false => advice::add_index(set, gap.table, &gap.index),
     };
     let offered = gaps.iter().filter(|gap| !gap.is_key && (gap.is_vital || !first.is_vital));
     Some(Finding {
@@ -103,12 +105,12 @@ fn finding(cause: Cause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
         severity: if first.is_vital { Severity::Warning } else { Severity::Info },
         confidence: if hangs_on_client { Confidence::Possible } else { Confidence::Confirmed },
         table: Some(first.table),
-        evidence: facts.map(Observation::in_schema).collect(),
+        evidence: facts.map(|fact| set.in_schema(fact)).collect(),
         remedy: gaps.iter().filter(|gap| gap.is_vital == first.is_vital).map(remedy).collect(),
         expected: Some(Text("These statements stay cheap as the tables grow.", "表增长后这些语句的开销依然很小。")),
         check_sql: probes::indexes(set, first.table),
         fixes: offered.filter_map(|gap| ddl::add_index(set, gap.table, &gap.index)).collect(),
-        ..Finding::new(&RULE, Some(cause), set.scope(), Observation::in_schema(lack(first)))
+        ..Finding::new(&RULE, Some(cause), set.scope(), set.in_schema(lack(first)))
     })
 }
 

@@ -33,7 +33,7 @@ pub fn check(evidence: &Evidence) -> Outcome {
         if found.iter().all(Option::is_none) {
             outcome.health.extend(failures::health(&RULE, set, evidence));
         }
-        let with_check = |finding| Finding { check_sql: probes::lock_holders(set.engine), ..finding };
+        let with_check = |finding| Finding { check_sql: probes::lock_holders(set), ..finding };
         outcome.findings.extend(found.into_iter().flatten().map(with_check));
     }
     outcome

@@ -15,8 +15,8 @@ pub static RULE: Rule = Rule {
     id: "lock-wait",
     title: Text("Nodes wait for Quartz's lock", "Quartz 锁等待"),
     detects: Text(
-        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing: two of 0.5 s or more, waiting that fills half of ten seconds, or waits of 0.1 s or more that fill a tenth of the time for a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile.",
-        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到一成时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是受害者，原因要看持锁者当时在做什么。",
+        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing: two of 0.5 s or more, waiting that fills half of ten seconds, or waits of 0.1 s or more that fill a tenth of the time for a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder, and counts two waits of 0.5 s, one of 2 s, or waits in half of its samples.",
+        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到一成时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是受害者，原因要看持锁者当时在做什么。快照能指出持锁者，其判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待，或半数采样中都有等待。",
     ),
     hurts: Text(
         "One lock serves the whole cluster, so nothing fires while it is held. Each waiting thread holds a pooled connection too.",
@@ -28,6 +28,11 @@ pub static RULE: Rule = Rule {
     ),
     causes: &[Cause::LongTransaction, Cause::SlowHolder, Cause::Saturation, Cause::OtherRows, Cause::UnknownHolder],
 };
+
+pub const EXPECTED: Text = Text(
+    "The lock is granted within milliseconds, and the pool's level falls with the waits.",
+    "加锁在几毫秒内完成，连接池水位随之下降。",
+);
 
 pub fn check(evidence: &Evidence) -> Outcome {
     let mut outcome = Outcome::default();
@@ -105,11 +110,8 @@ fn finding(waiting: &Waiting, set: &TableSet, digest: &Digest) -> Finding {
             .chain(advice::when(&waiting.periods))
             .collect(),
         remedy: remedy(waiting, set),
-        expected: Some(Text(
-            "The lock is granted within milliseconds, and the pool's level falls with the waits.",
-            "加锁在几毫秒内完成，连接池水位随之下降。",
-        )),
-        check_sql: probes::lock_holders(set.engine),
+        expected: Some(EXPECTED),
+        check_sql: probes::lock_holders(set),
         ..Finding::new(&RULE, Some(waiting.cause), set.scope(), Observation::in_log(summary, waited.span))
     }
 }
@@ -145,7 +147,7 @@ fn on_other_rows(set: &TableSet, digest: &Digest) -> Option<Finding> {
             .collect(),
         remedy: vec![boxed(LockRemedy::EndOtherTransaction)],
         expected: Some(Text("These statements no longer wait.", "这些语句不再等锁。")),
-        check_sql: probes::lock_holders(set.engine),
+        check_sql: probes::lock_holders(set),
         ..Finding::new(&RULE, Some(Cause::OtherRows), set.scope(), Observation::in_log(summary, waited.span))
     })
 }

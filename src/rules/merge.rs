@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::cause::Cause;
 use super::evidence::Evidence;
 use super::finding::{Finding, Outcome, Severity};
+use super::inspection::join::join;
 
 /// An entry of the config file. A field that is left out matches anything.
 #[derive(Clone, Debug, Deserialize)]
@@ -31,9 +32,13 @@ impl Mute {
 
 pub fn outcomes(outcomes: impl Iterator<Item = Outcome>, evidence: &Evidence) -> Outcome {
     let mut all = Outcome::default();
-    for Outcome { findings, health } in outcomes {
+    for Outcome { findings, health, unproven } in outcomes {
         all.findings.extend(findings);
         all.health.extend(health);
+        all.unproven.extend(unproven);
+    }
+    if !evidence.snapshots.is_empty() {
+        join(&mut all, evidence);
     }
     let tables = |finding: &Finding| (finding.scope.database.clone(), finding.scope.prefix.clone());
     let explained: BTreeSet<_> =

@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
     id: "poll-full-scan",
     title: Text("The trigger poll scans the whole table", "触发器轮询发生全表扫描"),
     detects: Text(
-        "Quartz's poll on TRIGGER_STATE and NEXT_FIRE_TIME reads the whole TRIGGERS table, and an index would end that. It goes by rows examined, never by the server's own flag: MySQL reads every trigger through the primary key, and calls that no scan. Without row counts it goes by time, against that of a key lookup.",
-        "Quartz 按 TRIGGER_STATE 和 NEXT_FIRE_TIME 轮询时扫描了整张 TRIGGERS 表，而加索引可以解决。判断依据是扫描行数，而不是服务器自己的标志：MySQL 会沿主键读完所有触发器，却不把它记为全表扫描。日志没有行数时，则把耗时与主键查询相比较。",
+        "Quartz's poll on TRIGGER_STATE and NEXT_FIRE_TIME reads the whole TRIGGERS table, and an index would end that. It goes by rows examined, never by the server's own flag: MySQL reads every trigger through the primary key, and calls that no scan. Without row counts it goes by time, against that of a key lookup. A snapshot confirms it: the table has --scan-rows triggers or more, and no index that can serve the poll.",
+        "Quartz 按 TRIGGER_STATE 和 NEXT_FIRE_TIME 轮询时扫描了整张 TRIGGERS 表，而加索引可以解决。判断依据是扫描行数，而不是服务器自己的标志：MySQL 会沿主键读完所有触发器，却不把它记为全表扫描。日志没有行数时，则把耗时与主键查询相比较。快照可以直接确认：表中的触发器不少于 --scan-rows 个，却没有可供轮询使用的索引。",
     ),
     hurts: Text(
         "Every node polls once for each batch that it fires. So the scan delays every firing, holds a pooled connection meanwhile, and gets slower with each trigger added.",
@@ -27,6 +27,11 @@ pub static RULE: Rule = Rule {
     ),
     causes: &[Cause::MissingIndex, Cause::NumericCast, Cause::ScanOrBacklog],
 };
+
+pub const EXPECTED: Text = Text(
+    "Each poll reads only the triggers that are due, however large the table grows.",
+    "每次轮询只读取到期的触发器，与表的大小无关。",
+);
 
 pub fn check(evidence: &Evidence) -> Outcome {
     let mut outcome = Outcome::default();
@@ -52,18 +57,15 @@ fn finding(costly: &CostlyPolling, cause: Cause, set: &TableSet, evidence: &Evid
     let columns = index.column_list();
     let remedy = match set.fit(Table::Triggers, &index) {
         Some(Fit::Serves) => boxed(PollRemedy::IndexExists { columns }),
-        Some(Fit::Unusable) if !index.casts() => boxed(PollRemedy::IndexUnusable { columns }),
+        Some(_) if confidence == Confidence::Confirmed => advice::add_index(set, Table::Triggers, &index),
         _ if confidence == Confidence::Possible => boxed(PollRemedy::CheckFirst { columns }),
         _ if costly.stopped_at.is_some() => boxed(PollRemedy::MayBeFixed { columns }),
-        _ => advice::add_index(set, Table::Triggers, columns),
+        _ => advice::add_index(set, Table::Triggers, &index),
     };
     Finding {
         confidence,
         remedy: vec![remedy],
-        expected: Some(Text(
-            "Each poll reads only the triggers that are due, however large the table grows.",
-            "每次轮询只读取到期的触发器，与表的大小无关。",
-        )),
+        expected: Some(EXPECTED),
         fixes: ddl::add_index(set, Table::Triggers, &index).into_iter().collect(),
         ..costly.finding(&RULE, cause, set, evidence, why(costly, index.casts()))
     }

@@ -15,8 +15,8 @@ pub static RULE: Rule = Rule {
     id: "pool-pressure",
     title: Text("Connections are running out", "连接池水位过高"),
     detects: Text(
-        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. It also fires when the server refuses connections.",
-        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。",
+        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. It also fires when the server refuses connections. A snapshot gives the real level for each user and host. It also fires, without --pool-size, when nearly all of five or more open connections stay in use, or 90% of the server's limit are open.",
+        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。",
     ),
     hurts: Text(
         "A thread that finds the pool empty waits unseen. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
@@ -51,7 +51,7 @@ impl FullPool<'_> {
 }
 
 pub fn check(evidence: &Evidence) -> Outcome {
-    let mut outcome = Outcome { findings: Vec::from_iter(refused(evidence)), health: Vec::new() };
+    let mut outcome = Outcome { findings: Vec::from_iter(refused(evidence)), ..Outcome::default() };
     let (Some(pool_size), pools) = (evidence.settings.pool_size, &evidence.digest.pools) else { return outcome };
     let mut sets_by_host = BTreeMap::<NameId, Vec<usize>>::new();
     for (place, set) in evidence.sets.iter().enumerate() {

@@ -29,7 +29,7 @@ pub static RULE: Rule = Rule {
 };
 
 /// One or two errors can come from a restart or a failover.
-const LEAST_ERRORS: u64 = 3;
+pub const LEAST_ERRORS: u64 = 3;
 
 pub fn check(evidence: &Evidence) -> Outcome {
     let mut outcome = Outcome::default();
@@ -62,7 +62,7 @@ fn cancelled(set: &TableSet) -> Option<Finding> {
         true => {
             Finding { remedy: vec![boxed(FailureRemedy::FindWhySlow)], check_sql: probes::poll(set, ""), ..finding }
         }
-        false => Finding { check_sql: probes::lock_holders(set.engine), ..finding },
+        false => Finding { check_sql: probes::lock_holders(set), ..finding },
     })
 }
 

@@ -11,16 +11,20 @@ mod script;
 mod statements;
 #[cfg(test)]
 pub mod testing;
+mod totals;
 
 pub use locks::{Hold, LockWaits};
 pub use model::{Damage, Snapshot, TableUsage, Tables};
 pub use pool::PoolLevel;
-pub use read::{Refusal, is_snapshot, read};
+pub use read::{Refusal, is_failed_start, is_snapshot, read};
 pub use record::{Horizon, HorizonKind};
 pub use scheduler::{Activity, Scheduler};
 pub use script::script;
 pub use statements::StatementCost;
+pub use totals::SetTotals;
 
+/// As `inputs.csv` has it.
+pub const FORMAT_NAME: &str = "snapshot";
 /// Raised when an older release would misread the script's output. New records and fields need no new version.
 const FORMAT_VERSION: u32 = 1;
 /// Quartz's default `misfireThreshold`: a trigger that is later than this is overdue.

@@ -26,6 +26,7 @@ pub struct Snapshot {
     /// These two count what happened between the readings, in any application.
     pub refused_connections: Option<u64>,
     pub deadlocks: Option<u64>,
+    pub uptime_s: Option<u64>,
     /// Oldest first.
     pub horizon: Vec<Horizon>,
     pub damage: Option<Damage>,
@@ -72,7 +73,6 @@ pub struct Tables {
 pub struct TableUsage {
     /// Between the readings. It may include the script's own count of the triggers.
     pub rows_read: u64,
-    pub rows_updated: u64,
     pub live_rows: u64,
     pub dead_rows: u64,
     pub pages: u64,
@@ -100,6 +100,15 @@ impl Snapshot {
     /// How many samples show the connections of every user.
     pub fn sample_count(&self) -> usize {
         if self.server.sees_sessions { self.samples.len() } else { 0 }
+    }
+
+    /// Equal for the snapshots of one server. A PostgreSQL standby has its primary's identifier.
+    pub fn instance(&self) -> (Engine, bool, [Option<&str>; 2]) {
+        let names = match self.setting("server_uuid").or(self.setting("system_identifier")) {
+            Some(id) => [Some(id), None],
+            None => [self.setting("hostname"), self.setting("port")],
+        };
+        (self.engine, self.engine == Engine::Postgres && self.server.is_read_only, names)
     }
 
     pub fn is_galera(&self) -> bool {

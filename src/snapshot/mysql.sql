@@ -35,11 +35,12 @@ SET @system = IF(@mariadb, 'information_schema', 'performance_schema');
 
 SELECT JSON_OBJECT('qrtz', 'server', 'version', VERSION(), 'account', CONVERT(@grantee USING utf8mb4),
   'max_connections', @@max_connections, 'is_read_only', @@GLOBAL.read_only OR @@innodb_read_only,
-  'sees_sessions', IF(@sees_sessions, 1, 0), 'sees_holders', @lock_waits IS NOT NULL,
+  'sees_sessions', IF(@sees_sessions, 1, 0),
   'keeps_statements', IF(@@performance_schema, 1, 0), 'sees_statements', IF(@sees_statements, 1, 0)) AS qrtz_digest_snapshot;
 SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'setting', 'name', LOWER(VARIABLE_NAME), 'value', VARIABLE_VALUE) AS qrtz_digest_snapshot
   FROM ", @system, ".global_variables WHERE LOWER(VARIABLE_NAME) IN ('slow_query_log', 'long_query_time', 'log_output',
-    'min_examined_row_limit', 'log_slow_rate_limit', 'wsrep_on', 'aurora_version', 'basedir', 'cloudsql_iam_authentication')");
+    'min_examined_row_limit', 'log_slow_rate_limit', 'server_uuid', 'hostname', 'port', 'wsrep_on',
+    'aurora_version', 'basedir', 'cloudsql_iam_authentication')");
 PREPARE step FROM @sql; EXECUTE step;
 
 -- Quartz's tables, by the end of their names and a column that only they have. Reading a table that is not InnoDB would
@@ -167,7 +168,8 @@ PREPARE sample FROM @sql;
 
 -- The server's own statistics. It has replaced each value in their text with a question mark.
 SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'counters', 'reading', @reading + 0, 'refused_connections', (SELECT CAST(VARIABLE_VALUE AS UNSIGNED)
-    FROM ", @system, ".global_status WHERE UPPER(VARIABLE_NAME) = 'CONNECTION_ERRORS_MAX_CONNECTIONS')) AS qrtz_digest_snapshot",
+    FROM ", @system, ".global_status WHERE UPPER(VARIABLE_NAME) = 'CONNECTION_ERRORS_MAX_CONNECTIONS'),
+    'uptime_s', (SELECT CAST(VARIABLE_VALUE AS UNSIGNED) FROM ", @system, ".global_status WHERE UPPER(VARIABLE_NAME) = 'UPTIME')) AS qrtz_digest_snapshot",
   IF(@sees_statements, CONCAT(" UNION ALL SELECT JSON_OBJECT('qrtz', 'done', 'part', 'statements', 'reading', @reading + 0) UNION ALL
     SELECT JSON_OBJECT('qrtz', 'statement', 'reading', @reading + 0, 'database', CONVERT(SCHEMA_NAME USING utf8mb4),
       'id', CONVERT(DIGEST USING utf8mb4), 'calls', COUNT_STAR, 'time_us', SUM_TIMER_WAIT DIV 1000000, 'errors', SUM_ERRORS,

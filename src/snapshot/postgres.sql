@@ -27,12 +27,15 @@ SELECT pg_has_role('pg_read_all_stats', 'USAGE') AND current_setting('track_acti
 SELECT :'sees_sessions'::bool AND :'statements' <> '' AS sees_statements \gset
 SELECT json_build_object('qrtz', 'server', 'version', current_setting('server_version'), 'account', quote_ident(current_user),
   'database', current_database(), 'max_connections', current_setting('max_connections')::int, 'is_read_only', pg_is_in_recovery(),
-  'sees_sessions', :'sees_sessions'::bool, 'sees_holders', :'sees_sessions'::bool,
+  'sees_sessions', :'sees_sessions'::bool,
   'keeps_statements', :'statements' <> '', 'sees_statements', :'sees_statements'::bool);
 SELECT json_build_object('qrtz', 'setting', 'name', name, 'value', setting) FROM pg_settings
 WHERE name IN ('log_min_duration_statement', 'log_lock_waits', 'auto_explain.log_min_duration', 'autovacuum', 'track_counts')
 UNION ALL SELECT json_build_object('qrtz', 'setting', 'name', 'provider_role', 'value', rolname) FROM pg_roles
 WHERE rolname IN ('rds_superuser', 'cloudsqlsuperuser', 'alloydbsuperuser', 'azure_pg_admin', 'pg_rds_superuser');
+-- This tells the snapshots of two servers apart.
+SELECT $$SELECT json_build_object('qrtz', 'setting', 'name', 'system_identifier', 'value', system_identifier::text) FROM pg_control_system()$$
+WHERE has_function_privilege('pg_control_system()', 'EXECUTE') \gexec
 ROLLBACK;
 
 -- Quartz's tables, by the end of their names and a column that only they have. `stored` has each one's partitions.
@@ -139,10 +142,11 @@ SELECT :'begin' || format($$
 
 -- The server's own statistics. A statement whose text still has a string or a comment is left out.
 SELECT :'tables' || $$
-  SELECT json_build_object('qrtz', 'counters', 'reading', reading, 'deadlocks', deadlocks) AS qrtz_digest_snapshot
+  SELECT json_build_object('qrtz', 'counters', 'reading', reading, 'deadlocks', deadlocks,
+    'uptime_s', extract(epoch FROM now() - pg_postmaster_start_time())::bigint) AS qrtz_digest_snapshot
   FROM pg_stat_database, this WHERE datname = current_database() UNION ALL
   SELECT json_build_object('qrtz', 'usage', 'reading', reading, 'schema', schema, 'table', name,
-    'rows_read', sum(seq_tup_read + coalesce(idx_tup_fetch, 0)), 'rows_updated', sum(n_tup_upd),
+    'rows_read', sum(seq_tup_read + coalesce(idx_tup_fetch, 0)),
     'live_rows', sum(n_live_tup), 'dead_rows', sum(n_dead_tup), 'pages', sum(relpages),
     'vacuumed_ms_ago', (extract(epoch FROM clock_timestamp() - max(greatest(last_vacuum, last_autovacuum))) * 1000)::bigint,
     'skips_autovacuum', bool_or(reloptions::text ~* 'autovacuum_enabled=(f|of|0|n)'))

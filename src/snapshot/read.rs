@@ -49,6 +49,12 @@ pub fn is_snapshot(head: &[u8]) -> bool {
         || head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).starts_with(script::FIRST_LINE.as_bytes())
 }
 
+/// Whether a text is all that a client leaves when it cannot connect.
+pub fn is_failed_start(head: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(head);
+    text.trim().is_empty() || text.lines().any(|line| CLIENT_ERROR.is_match(line))
+}
+
 /// One snapshot, or several where runs were appended to one file.
 pub fn read(text: &str) -> Result<Vec<Snapshot>, Refusal> {
     let text = text.trim_start_matches('\u{FEFF}');
@@ -136,6 +142,7 @@ impl Run {
             sets,
             refused_connections: growth(|counters| counters.refused_connections),
             deadlocks: growth(|counters| counters.deadlocks),
+            uptime_s: parts.counters.values().last().and_then(|counters| counters.uptime_s),
             server: parts.server.unwrap_or_default(),
             settings: parts.settings,
             samples: parts.samples.into_values().collect(),
@@ -332,7 +339,6 @@ impl Parts {
         let (first, last) = (readings.values().next()?, readings.values().last()?);
         Some(TableUsage {
             rows_read: last.rows_read.saturating_sub(first.rows_read),
-            rows_updated: last.rows_updated.saturating_sub(first.rows_updated),
             live_rows: last.live_rows,
             dead_rows: last.dead_rows,
             pages: last.pages,

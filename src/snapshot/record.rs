@@ -106,8 +106,6 @@ pub struct Server {
     pub is_read_only: bool,
     #[serde(deserialize_with = "flag")]
     pub sees_sessions: bool,
-    #[serde(deserialize_with = "flag")]
-    pub sees_holders: bool,
     /// `performance_schema` is on, or `pg_stat_statements` is installed.
     #[serde(deserialize_with = "flag")]
     pub keeps_statements: bool,
@@ -229,6 +227,7 @@ pub struct Counters {
     pub reading: Reading,
     pub refused_connections: Option<u64>,
     pub deadlocks: Option<u64>,
+    pub uptime_s: Option<u64>,
 }
 
 /// PostgreSQL's statistics of a table.
@@ -238,7 +237,6 @@ pub struct Usage {
     pub schema: String,
     pub table: String,
     pub rows_read: u64,
-    pub rows_updated: u64,
     pub live_rows: u64,
     pub dead_rows: u64,
     pub pages: u64,

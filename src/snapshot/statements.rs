@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::model::Tables;
+use super::model::{Snapshot, Tables};
 use super::record::{self, Reading};
+use super::totals::PollTotals;
 use crate::engine::Engine;
 use crate::quartz::{self, classify};
 use crate::sql::{Shape, normalise};
@@ -23,6 +24,7 @@ pub struct StatementCost {
     pub rows_examined: Option<u64>,
     pub pages: Option<u64>,
     pub rows_returned: u64,
+    pub since_reset: PollTotals,
 }
 
 pub(super) fn costs(readings: &[record::Statement], engine: Engine, sets: &[Tables]) -> Vec<StatementCost> {
@@ -40,6 +42,7 @@ pub(super) fn costs(readings: &[record::Statement], engine: Engine, sets: &[Tabl
             database: last.database.clone().unwrap_or_default(),
             statement: classify(&Shape::of(&text, engine), &prefixes)?,
             text,
+            since_reset: PollTotals { calls: last.calls, time_us: last.time_us, rows_examined: last.rows_examined },
             calls: growth(|totals| Some(totals.calls))?,
             time_us: growth(|totals| Some(totals.time_us))?,
             errors: growth(|totals| Some(totals.errors))?,
@@ -53,9 +56,18 @@ pub(super) fn costs(readings: &[record::Statement], engine: Engine, sets: &[Tabl
     costs
 }
 
+impl Snapshot {
+    /// Costliest first. `None` without statistics, or where their text does not tell these tables from another schema's.
+    pub fn statements_on(&self, set: &Tables) -> Option<Vec<&StatementCost>> {
+        let own: Vec<_> = self.statements.as_ref()?.iter().filter(|cost| cost.may_be_on(set)).collect();
+        let is_shared = |cost: &&StatementCost| self.sets.iter().filter(|other| cost.may_be_on(other)).nth(1).is_some();
+        (!own.iter().any(is_shared)).then_some(own)
+    }
+}
+
 impl StatementCost {
     /// Whether it can have run on these tables. PostgreSQL does not say in which schema a bare name was found.
-    pub fn may_be_on(&self, set: &Tables) -> bool {
+    fn may_be_on(&self, set: &Tables) -> bool {
         let named = self.statement.named.folded();
         let is_there = match (&set.schema, &named.schema) {
             (Some(own), Some(schema)) => own.eq_ignore_ascii_case(schema),

@@ -22,7 +22,7 @@ impl Script {
         let mut script = Self { records: Vec::new(), schema }
             .with(json!({"qrtz": "snapshot", "format": 1, "engine": engine, "backslash": "\\", "samples": SAMPLES, "at_ms": START_MS}))
             .with(json!({"qrtz": "server", "version": "1.0", "account": "monitor", "database": "app", "max_connections": 100,
-                "is_read_only": 0, "sees_sessions": 1, "sees_holders": 1, "keeps_statements": 1, "sees_statements": 1}));
+                "is_read_only": 0, "sees_sessions": 1, "keeps_statements": 1, "sees_statements": 1}));
         for part in ["tables", "indexes", "orphans", "horizon"] {
             script.records.push(json!({"qrtz": "done", "part": part}));
         }

@@ -1,16 +1,19 @@
-//! Everything that rules may look at: one server's digest, arranged by set of Quartz tables.
+//! Everything that rules may look at: one server's digest and snapshots, arranged by set of Quartz tables.
 
 pub mod episodes;
+pub mod inspection;
 mod table_set;
 pub mod timing;
 pub mod waiting;
 
+pub use inspection::Inspection;
 pub use table_set::TableSet;
 
 use super::finding::Scope;
 use super::merge::Mute;
 use crate::digest::{Digest, Merge, Span, Totals};
-use crate::engine::Engine;
+use crate::engine::{Engine, Product, Version};
+use crate::snapshot::Snapshot;
 use crate::sql::schema;
 
 #[derive(Default)]
@@ -35,6 +38,9 @@ pub struct Evidence<'a> {
     pub(super) logs: Vec<LogFacts<'a>>,
     pub(super) settings: &'a Settings,
     pub(super) sets: Vec<TableSet<'a>>,
+    /// Oldest first.
+    pub(super) snapshots: Vec<&'a Snapshot>,
+    pub(super) is_tidb: bool,
     is_incomplete: bool,
 }
 
@@ -45,19 +51,17 @@ impl<'a> Evidence<'a> {
         digest: &'a Digest,
         logs: Vec<LogFacts<'a>>,
         dumped: Vec<&'a schema::Table>,
+        snapshots: Vec<&'a Snapshot>,
         settings: &'a Settings,
     ) -> Self {
         let end_us = Span::sum(logs.iter().map(|log| &log.totals.span)).last();
         let is_incomplete = logs.iter().any(|log| log.is_lost || log.totals.is_sampled);
-        Self {
-            server,
-            engine,
-            digest,
-            logs,
-            settings,
-            sets: table_set::all(server, digest, &dumped, end_us),
-            is_incomplete,
-        }
+        let mut versions = logs.iter().filter_map(|log| Version::of(log.server_version));
+        let is_tidb = versions.any(|version| version.product == Product::TiDb);
+        let mut sets = table_set::all(server, digest, &dumped, end_us);
+        snapshots.iter().for_each(|snapshot| table_set::add_snapshot(&mut sets, server, snapshot, end_us));
+        sets.iter_mut().for_each(|set| set.is_tidb = is_tidb);
+        Self { server, engine, digest, logs, settings, sets, snapshots, is_tidb, is_incomplete }
     }
 
     /// The whole server.

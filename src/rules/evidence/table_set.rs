@@ -1,14 +1,17 @@
-//! One set of Quartz tables, with all that the logs and the schema show of it.
+//! One set of Quartz tables, with all that the logs, the schema and the snapshots show of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::episodes::{self, Polling};
+use super::inspection::Inspection;
 use super::timing::LEAST_TIMED_CALLS;
 use super::waiting::{self, Locks};
 use crate::digest::{Class, ClassId, Digest, LEAST_SCAN_US, Merge, SetId, Timings};
 use crate::engine::Engine;
 use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table};
 use crate::rules::finding::Scope;
+use crate::rules::sentences::{Observation, Sentence};
+use crate::snapshot::{Snapshot, Tables};
 use crate::sql::{TableName, schema};
 
 /// The Quartz tables of one engine, database and prefix.
@@ -22,10 +25,18 @@ pub struct TableSet<'a> {
     pub ids: Vec<SetId>,
     /// By total time. Empty for a set that only the schema shows.
     pub classes: Vec<(&'a Class, &'a Statement)>,
+    /// From the newest snapshot, or else from a dump.
     pub dumped: BTreeMap<Table, &'a schema::Table>,
     pub polling: Polling,
     pub locks: Locks,
     pub deadlocks: Timings,
+    /// Oldest first.
+    pub inspections: Vec<Inspection<'a>>,
+    /// A snapshot has these tables under another set, as the log names them in two ways or does not name their schema.
+    pub is_inspected_elsewhere: bool,
+    pub is_tidb: bool,
+    /// The snapshot that `dumped` is from, by its place in `inspections`.
+    dumped_by: Option<usize>,
 }
 
 /// `end_us` is the time of the server's last statement.
@@ -45,6 +56,46 @@ pub fn all<'a>(
         set.deadlocks = Timings::sum(set.ids.iter().filter_map(|id| digest.deadlocks.get(id)));
     }
     sets
+}
+
+/// This comes after the log's episodes have their causes: an index that exists today does not overrule last week's log.
+pub fn add_snapshot<'a>(
+    sets: &mut Vec<TableSet<'a>>,
+    server: &'a str,
+    snapshot: &'a Snapshot,
+    logs_end_us: Option<i64>,
+) {
+    let fitting = |set: &TableSet| snapshot.sets.iter().filter(|tables| set.may_be(tables)).count();
+    let counts: Vec<usize> = sets.iter().map(fitting).collect();
+    for tables in &snapshot.sets {
+        let place =
+            (0..counts.len()).find(|&place| counts[place] == 1 && sets[place].may_be(tables)).unwrap_or_else(|| {
+                let is_alike = |other: &&Tables| {
+                    other.database == tables.database && other.prefix.eq_ignore_ascii_case(&tables.prefix)
+                };
+                // Logs seldom name the schema, and a finding's key should be the same with and without them.
+                let prefix = match &tables.schema {
+                    Some(schema) if snapshot.sets.iter().filter(is_alike).count() > 1 => {
+                        format!("{schema}.{}", tables.prefix)
+                    }
+                    _ => tables.prefix.clone(),
+                };
+                sets.push(TableSet {
+                    server,
+                    ..TableSet::new(snapshot.engine, &tables.database, prefix.to_ascii_lowercase())
+                });
+                sets.len() - 1
+            });
+        let (set, seen) = (&mut sets[place], Inspection::new(snapshot, tables, logs_end_us));
+        if !tables.definitions.is_empty() && (!seen.is_outdated || set.classes.is_empty()) {
+            set.dumped = tables.definitions.iter().map(|(&table, definition)| (table, definition)).collect();
+            set.dumped_by = Some(set.inspections.len());
+        }
+        set.inspections.push(seen);
+    }
+    for (set, count) in sets.iter_mut().zip(counts) {
+        set.is_inspected_elsewhere |= count > 0 && set.inspections.is_empty();
+    }
 }
 
 fn logged_sets(digest: &Digest) -> Vec<TableSet<'_>> {
@@ -112,6 +163,10 @@ impl<'a> TableSet<'a> {
             locks,
             deadlocks,
             server: "",
+            inspections: Vec::new(),
+            is_inspected_elsewhere: false,
+            is_tidb: false,
+            dumped_by: None,
         }
     }
 
@@ -136,6 +191,36 @@ impl<'a> TableSet<'a> {
             if let [only] = schema.iter().copied().filter(is_it).collect::<Vec<_>>()[..] {
                 self.dumped.insert(table, only);
             }
+        }
+    }
+
+    fn may_be(&self, tables: &Tables) -> bool {
+        if let Some(Inspection { tables: known, .. }) = self.inspections.last() {
+            return (&known.database, &known.schema, &known.prefix)
+                == (&tables.database, &tables.schema, &tables.prefix);
+        }
+        let (qualifier, prefix) =
+            self.prefix.rsplit_once('.').map_or((None, &*self.prefix), |(own, prefix)| (Some(own), prefix));
+        let database = if self.engine == Engine::MySql { qualifier.unwrap_or(&self.database) } else { &self.database };
+        prefix.eq_ignore_ascii_case(&tables.prefix)
+            && (database.is_empty() || database.eq_ignore_ascii_case(&tables.database))
+            && tables.schema.as_ref().zip(qualifier).is_none_or(|(own, wanted)| own.eq_ignore_ascii_case(wanted))
+    }
+
+    /// Whether a verdict needs proof for this set. Tables that are empty and that nothing uses need none.
+    pub fn is_judged(&self) -> bool {
+        let is_unused = |seen: &Inspection| seen.tables.is_counted && seen.tables.schedulers.is_empty();
+        match self.inspections.last() {
+            Some(seen) => !self.classes.is_empty() || !is_unused(seen),
+            None => !self.is_inspected_elsewhere,
+        }
+    }
+
+    /// An observation about `dumped`.
+    pub fn in_schema(&self, fact: impl Sentence + 'static) -> Observation {
+        match self.dumped_by {
+            Some(place) => self.inspections[place].saw(fact),
+            None => Observation::in_schema(fact),
         }
     }
 
@@ -176,7 +261,16 @@ impl<'a> TableSet<'a> {
     }
 
     pub fn client(&self) -> Client {
-        self.polling.client.unwrap_or(Client::Java)
+        self.known_client().unwrap_or(Client::Java)
+    }
+
+    pub fn knows_client(&self) -> bool {
+        self.known_client().is_some()
+    }
+
+    /// Stored times show it for certain, where a log's text may not.
+    fn known_client(&self) -> Option<Client> {
+        self.inspections.iter().rev().find_map(|seen| seen.tables.client()).or(self.polling.client)
     }
 
     pub fn poll_index(&self, client: Client) -> IndexSpec {

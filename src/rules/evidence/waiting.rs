@@ -12,7 +12,7 @@ use crate::rules::cause::Cause;
 use crate::rules::finding::Severity;
 
 /// A fifth of InnoDB's lock timeout, and longer than the 7.5 s after which a silent node counts as failed.
-const CRITICAL_WAIT_US: u64 = 10_000_000;
+pub const CRITICAL_WAIT_US: u64 = 10_000_000;
 /// One long wait can be a hiccup of the disk or the network.
 const LEAST_LONG_WAITS: u64 = 2;
 /// Episodes that hold less than a fifth of the waiting are told with the main cause, and not as a second one.

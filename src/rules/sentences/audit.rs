@@ -31,8 +31,5 @@ sentences! {
         RestoreKey { table: String } =>
             "Restore the primary key of {table} by hand, after looking for duplicates.",
             "先排查重复数据，再手工恢复 {table} 的主键。";
-        MakeVisible =>
-            "Make the index visible again with ALTER TABLE ... ALTER INDEX.",
-            "用 ALTER TABLE ... ALTER INDEX 把该索引恢复为可见。";
     }
 }

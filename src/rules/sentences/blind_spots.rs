@@ -38,8 +38,11 @@ sentences! {
 
     enum SpotRemedy {
         LowerThreshold { setting: &'static str, name: &'static str } =>
-            "Set {setting} to 0 for a few minutes (see `qrtz-digest setup {name}`).",
-            "把 {setting} 设为 0 并记录几分钟（见 `qrtz-digest setup {name}`）。";
+            "Take a snapshot (`qrtz-digest snapshot {name}`), or set the parameter {setting} to 0 for a few minutes (`qrtz-digest setup {name}`).",
+            "采集一份快照（`qrtz-digest snapshot {name}`），或把参数 {setting} 设为 0 并记录几分钟（`qrtz-digest setup {name}`）。";
+        LowerTidbThreshold =>
+            "Set tidb_slow_log_threshold to 0 on each TiDB server for a few minutes.",
+            "在每台 TiDB 服务器上把 tidb_slow_log_threshold 设为 0 并记录几分钟。";
         CheckFilters =>
             "But first see whether --state, --since, --until or --database left them out.",
             "不过请先确认语句是否被 --state、--since、--until 或 --database 排除了。";

@@ -11,6 +11,8 @@ pub mod locks;
 pub mod polls;
 pub mod pool;
 pub mod scans;
+pub mod schedulers;
+pub mod snapshots;
 mod values;
 pub mod verdicts;
 
@@ -46,6 +48,7 @@ pub fn boxed(sentence: impl Sentence + 'static) -> Box<dyn Sentence> {
 pub enum Source {
     Log,
     Schema,
+    Snapshot,
 }
 
 /// One piece of evidence: what was seen, where and when.
@@ -61,8 +64,29 @@ impl Observation {
         Self { fact: Box::new(fact), source: Source::Log, span }
     }
 
+    pub fn in_snapshot(fact: impl Sentence + 'static, span: Span) -> Self {
+        Self { fact: Box::new(fact), source: Source::Snapshot, span }
+    }
+
+    /// A summary has no full stop, and needs one to stand among the evidence.
+    pub fn into_sentence(self) -> Self {
+        Self { fact: Box::new(WithFullStop(self.fact)), ..self }
+    }
+
     pub fn in_schema(fact: impl Sentence + 'static) -> Self {
         Self { fact: Box::new(fact), source: Source::Schema, span: Span::default() }
+    }
+}
+
+struct WithFullStop(Box<dyn Sentence>);
+
+impl Sentence for WithFullStop {
+    fn text(&self, wording: &Wording) -> String {
+        self.0.text(wording) + wording.lang.pick(".", "。")
+    }
+
+    fn data(&self) -> serde_json::Value {
+        self.0.data()
     }
 }
 

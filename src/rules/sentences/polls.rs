@@ -105,9 +105,6 @@ sentences! {
         IndexExists { columns: String } =>
             "None now: the schema already has an index on ({columns}).",
             "目前无需处理：表结构中已经有 ({columns}) 索引。";
-        IndexUnusable { columns: String } =>
-            "An index on ({columns}) exists, but the planner cannot use it. Make it visible, or add a plain one.",
-            "({columns}) 索引虽然存在，但优化器用不上。请把它设为可见，或另建一个普通索引。";
         CheckFirst { columns: String } =>
             "Run the check. If no index has ({columns}), run the fix. If one has, see `qrtz-digest explain trigger-backlog`.",
             "先执行检查 SQL。若没有 ({columns}) 索引，就执行修复 SQL；若已有，请看 `qrtz-digest explain trigger-backlog`。";

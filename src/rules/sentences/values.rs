@@ -138,9 +138,13 @@ pub struct Statement(String);
 
 impl Statement {
     pub fn of(class: &Class) -> Self {
+        Self::quoted(&class.text)
+    }
+
+    pub fn quoted(whole: &str) -> Self {
         const QUOTED_BYTES: usize = 200;
-        let text = &class.text[..class.text.floor_char_boundary(QUOTED_BYTES)];
-        Self(format!("{text}{}", if text.len() < class.text.len() { "…" } else { "" }))
+        let text = &whole[..whole.floor_char_boundary(QUOTED_BYTES)];
+        Self(format!("{text}{}", if text.len() < whole.len() { "…" } else { "" }))
     }
 
     /// Quartz's own statements are known by their operation.

@@ -1,12 +1,23 @@
 //! Why a server is healthy, or why the evidence cannot tell.
 
-use super::{polls::PollHealth, sentences};
+use super::polls::PollHealth;
+use super::sentences;
+use super::snapshots::Reservation;
 
 sentences! {
     enum Ground {
         Healthy { evidence: PollHealth } =>
             "Healthy: {evidence}",
             "健康：{evidence}";
+        HealthyInSnapshot { triggers: u64 } =>
+            "Healthy: the snapshot shows {triggers} trigger{triggers:#} with none late or stuck, an indexed poll, and no long lock wait",
+            "健康：快照显示 {triggers} 个触发器都没有延迟或卡住，轮询有索引可用，也没有较长的锁等待";
+        Reserved { why: Reservation } =>
+            "No problem found, but {why}",
+            "没有发现问题，但{why}";
+        NoTables =>
+            "No problem found, but the snapshot has no Quartz tables to judge",
+            "没有发现问题，但快照中没有可供判断的 Quartz 表";
         OnlyMuted =>
             "There is no problem apart from the muted ones",
             "除已静音的问题外，没有发现其他问题";

@@ -1,8 +1,8 @@
 //! Observations and advice that several rules need.
 
-use super::ddl::Target;
+use super::ddl::{self, Target};
 use crate::digest::{Merge, Span};
-use crate::quartz::{Client, Table};
+use crate::quartz::{Client, IndexSpec, Table};
 use crate::rules::evidence::TableSet;
 use crate::rules::sentences::advice::{Advice, When};
 use crate::rules::sentences::{Observation, Sentence, Setting, boxed};
@@ -22,10 +22,14 @@ pub fn when(periods: &[Span]) -> Option<Observation> {
     Some(Observation::in_log(when, whole))
 }
 
-pub fn add_index(set: &TableSet, table: Table, columns: String) -> Box<dyn Sentence> {
-    boxed(if Target::of(set, table).is_some() {
-        Advice::AddIndex { columns }
-    } else {
-        Advice::AddIndexByHand { columns }
+pub fn add_index(set: &TableSet, table: Table, index: &IndexSpec) -> Box<dyn Sentence> {
+    let columns = index.column_list();
+    boxed(match ddl::invisible_index(set, table, index) {
+        _ if Target::of(set, table).is_none() => Advice::AddIndexByHand { columns },
+        _ if set.inspections.last().is_some_and(|seen| seen.snapshot.is_galera()) => {
+            Advice::AddIndexOnGalera { columns }
+        }
+        Some(name) => Advice::MakeVisible { name: name.to_owned() },
+        None => Advice::AddIndex { columns },
     })
 }

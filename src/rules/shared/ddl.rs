@@ -158,14 +158,20 @@ impl Target {
         Fix { sql: change(SHOW), undo_sql: change(HIDE) }
     }
 
+    /// Empty on MySQL, where a table's name has its database.
+    pub fn psql_connect(&self) -> String {
+        let database = self.database.as_ref().filter(|_| self.engine == Engine::Postgres);
+        database.map_or(String::new(), |name| format!("\\connect \"{name}\" \\\\\n"))
+    }
+
     /// psql commands that go to the table's database, and set `qrtz_table` to the table and `qrtz_parts` to the tables
     /// that store its rows. If that fails, neither is set, and so no statement that uses them can run.
     ///
-    /// psql takes pasted text as one line, so here and below `\\` ends each of its commands.
+    /// psql takes pasted text as one line, so `\\` ends each of its commands.
     pub fn psql_locate(&self) -> String {
-        let (connect, guard) = self.database.as_ref().map_or_else(Default::default, |database| {
-            (format!("\\connect \"{database}\" \\\\\n"), format!("\nWHERE current_database() = '{database}'"))
-        });
+        let connect = self.psql_connect();
+        let guard =
+            self.database.as_ref().map_or(String::new(), |name| format!("\nWHERE current_database() = '{name}'"));
         let table = self.sql();
         // A log has the name that Quartz wrote, which depends on Quartz's search_path and not on the DBA's.
         let found = if self.qualifier.is_empty() {

@@ -6,4 +6,5 @@ pub mod doubts;
 pub mod failures;
 pub mod polls;
 pub mod probes;
+pub mod repairs;
 pub mod scans;

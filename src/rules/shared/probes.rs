@@ -47,9 +47,38 @@ pub fn poll(set: &TableSet, scheduler: &str) -> String {
     sql
 }
 
+/// Each scheduler's overdue triggers, and how long ago each node checked in.
+pub fn schedulers(set: &TableSet) -> String {
+    let (Some(triggers), Some(nodes)) = (Target::of(set, Table::Triggers), Target::of(set, Table::SchedulerState))
+    else {
+        return String::new();
+    };
+    let now_ms = if set.engine == Engine::MySql { "UNIX_TIMESTAMP() * 1000" } else { POSTGRES_NOW_MS };
+    let age_s = |stored: &str| match set.client() {
+        Client::Java => format!("ROUND(({now_ms} - {stored}) / 1000)"),
+        Client::DotNet => format!("ROUND(({now_ms} - ({stored} - {TICKS_AT_EPOCH}) / 10000) / 1000)"),
+    };
+    let (name, by_name) = if set.has_sched_name() { ("SCHED_NAME, ", " GROUP BY SCHED_NAME") } else { ("", "") };
+    format!(
+        "{connect}SELECT {name}COUNT(*) AS waiting, {late} AS worst_seconds_late\n\
+         FROM {triggers} WHERE TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME > 0{by_name};\n\
+         SELECT {name}INSTANCE_NAME, {silent} AS seconds_since_checkin FROM {nodes};",
+        connect = triggers.psql_connect(),
+        late = age_s("MIN(NEXT_FIRE_TIME)"),
+        silent = age_s("LAST_CHECKIN_TIME"),
+        triggers = triggers.sql(),
+        nodes = nodes.sql(),
+    )
+}
+
 /// Catches the holder of a lock while others wait.
-pub fn lock_holders(engine: Engine) -> String {
-    match engine {
+pub fn lock_holders(set: &TableSet) -> String {
+    match set.engine {
+        // TiDB has no InnoDB, and keeps its locks in TiKV.
+        Engine::MySql if set.is_tidb => {
+            "SELECT holder.* FROM information_schema.DATA_LOCK_WAITS waits\n\
+             JOIN information_schema.CLUSTER_TIDB_TRX holder ON holder.ID = waits.CURRENT_HOLDING_TRX_ID;"
+        }
         Engine::MySql => {
             "SELECT p.ID, p.USER, p.HOST, p.COMMAND, t.trx_state, t.trx_started, t.trx_rows_locked\n\
              FROM information_schema.INNODB_TRX t JOIN information_schema.PROCESSLIST p ON p.ID = t.trx_mysql_thread_id\n\
@@ -82,7 +111,7 @@ pub fn connections(engine: Engine) -> String {
 /// The settings that decide what the log holds.
 pub fn logging(engine: Engine) -> String {
     match engine {
-        Engine::MySql => "SHOW GLOBAL VARIABLES WHERE Variable_name REGEXP '^(version$|slow_query_log$|long_query_time|log_slow|log_throttle|min_examined)';",
+        Engine::MySql => "SHOW GLOBAL VARIABLES WHERE Variable_name REGEXP '^(version$|slow_query_log$|long_query_time|log_slow|tidb_slow_log_threshold|log_throttle|min_examined)';",
         Engine::Postgres => "SELECT name, setting FROM pg_settings WHERE name ~ '^(log_min_duration|log_lock_waits|log_line_prefix|auto_explain)';",
     }
     .to_owned()

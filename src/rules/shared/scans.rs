@@ -14,7 +14,7 @@ use crate::rules::sentences::{self, Observation, boxed};
 use crate::sql::Verb;
 
 /// Fewer scans than this are someone at a console, and no reason to carry an index.
-const LEAST_REPEATS: u64 = 3;
+pub const LEAST_REPEATS: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Filter {
@@ -25,7 +25,16 @@ pub enum Filter {
 }
 
 impl Filter {
-    fn of(statement: &Statement) -> Self {
+    pub fn subject(self) -> Subject {
+        match self {
+            Self::JobData => Subject::JobData,
+            Self::JobGroup => Subject::JobGroup,
+            Self::CronExpression => Subject::CronExpression,
+            Self::Other => Subject::Other,
+        }
+    }
+
+    pub fn of(statement: &Statement) -> Self {
         let filtered = statement.filtered;
         match statement.table {
             _ if filtered.has(Columns::JOB_DATA) => Self::JobData,
@@ -61,7 +70,7 @@ impl Suspect<'_> {
 }
 
 /// The index that would serve a statement: the shipped one that Quartz relies on, or one on the column that it tests.
-fn wanted_index(statement: &Statement) -> Option<IndexSpec> {
+pub fn wanted_index(statement: &Statement) -> Option<IndexSpec> {
     let columns = match (Filter::of(statement), statement.operation) {
         (Filter::JobData, _) => return None,
         (Filter::JobGroup, _) => Columns::JOB_GROUP,
@@ -159,12 +168,7 @@ fn finding(rule: &'static Rule, filter: Filter, suspects: &[Suspect], set: &Tabl
     const LISTED: usize = 5;
     let worst = suspects.iter().find(|suspect| suspect.is_repeated()).or(suspects.first())?;
     let (sums, table) = (&worst.class.sums, set.shown_name(worst.statement.table));
-    let subject = match filter {
-        Filter::JobData => Subject::JobData,
-        Filter::JobGroup => Subject::JobGroup,
-        Filter::CronExpression => Subject::CronExpression,
-        Filter::Other => Subject::Other,
-    };
+    let subject = filter.subject();
     let summary = match sums.scan_rows.checked_div(sums.scan_calls) {
         Some(rows) => ScanFact::Rows { subject, scans: sums.scan_calls, calls: sums.calls, rows, table },
         None => ScanFact::Time { subject, calls: sums.calls, mean: (sums.time_us / sums.calls).into(), table },
@@ -189,16 +193,16 @@ fn finding(rule: &'static Rule, filter: Filter, suspects: &[Suspect], set: &Tabl
         check_sql: probes::indexes(set, worst.statement.table),
         ..Finding::new(rule, None, set.scope(), Observation::in_log(summary, sums.span))
     };
-    offer_indexes(&mut finding, suspects, set);
+    let repeated = suspects.iter().filter(|suspect| suspect.is_repeated());
+    offer_indexes(&mut finding, repeated.map(|suspect| suspect.statement).collect(), set);
     Some(finding)
 }
 
-fn offer_indexes(finding: &mut Finding, suspects: &[Suspect], set: &TableSet) {
+pub fn offer_indexes(finding: &mut Finding, mut repeated: Vec<&Statement>, set: &TableSet) {
     let (mut offered, mut remedy) = (Vec::new(), Vec::new());
     // An index that does not lead with SCHED_NAME serves statements with and without it, so those come first.
-    let mut repeated: Vec<_> = suspects.iter().filter(|suspect| suspect.is_repeated()).collect();
-    repeated.sort_by_key(|suspect| suspect.statement.pinned.has(Columns::SCHED_NAME));
-    for &&Suspect { statement, .. } in &repeated {
+    repeated.sort_by_key(|statement| statement.pinned.has(Columns::SCHED_NAME));
+    for statement in repeated {
         let table = statement.table;
         let Some(index) = wanted_index(statement).filter(|index| !offered.contains(&(table, index.equal))) else {
             continue;
@@ -207,11 +211,11 @@ fn offer_indexes(finding: &mut Finding, suspects: &[Suspect], set: &TableSet) {
         let (columns, fit) = (index.column_list(), set.fit(table, &index));
         if fit.is_some_and(|fit| fit != Fit::Serves) {
             let lack = ScanFact::NoIndex { table: set.shown_name(table), columns: columns.clone() };
-            finding.evidence.push(Observation::in_schema(lack));
+            finding.evidence.push(set.in_schema(lack));
         }
         remedy.push(match fit {
             Some(Fit::Serves) => boxed(ScanRemedy::Analyze { list: columns }),
-            _ => advice::add_index(set, table, columns),
+            _ => advice::add_index(set, table, &index),
         });
         finding.fixes.extend(ddl::add_index(set, table, &index));
     }

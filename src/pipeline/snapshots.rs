@@ -1,0 +1,54 @@
+//! Reads an input that is a snapshot and not a log.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use super::Pipeline;
+use super::outcome::{Log, Problem};
+use crate::input::Source;
+use crate::limits::MAX_RECORD_BYTES;
+use crate::snapshot::{self, Snapshot};
+
+/// A client may print its warnings and the output of its start-up file first.
+const HEAD_BYTES: usize = 1 << 14;
+
+/// A client that cannot connect leaves an empty file or its error, which only the name shows to be a snapshot.
+pub(super) fn is_snapshot(source: &mut Source, name: &str) -> bool {
+    let head = source.peek(HEAD_BYTES);
+    snapshot::is_snapshot(head) || (name.ends_with(".snapshot") && snapshot::is_failed_start(head))
+}
+
+impl Pipeline<'_> {
+    pub(super) fn snapshots(&self, mut source: Source, log: &mut Log) -> Result<(), Problem> {
+        let claim = self.marks().map(|mut marks| marks.claim(&mut source));
+        let (read_before, mut bytes) = (claim.as_ref().map_or(0, |claim| claim.read_bytes()), Vec::new());
+        let text = source.reopened();
+        // A snapshot is read whole, so it has the limit of one record. Past that it counts as cut off.
+        let read = source.take(MAX_RECORD_BYTES as u64).read_to_end(&mut bytes);
+        log.problems.extend(read.err().map(Problem::Unreadable));
+        let new = bytes.get(read_before as usize..).unwrap_or_default();
+        let snapshots = match snapshot::read(&String::from_utf8_lossy(new)) {
+            _ if read_before > 0 && new.is_empty() => Vec::new(),
+            snapshots => snapshots.map_err(Problem::NoSnapshot)?,
+        };
+        (log.format, log.bytes) = (snapshot::FORMAT_NAME.to_owned(), new.len() as u64);
+        log.problems.extend(snapshots.iter().find_map(|own| own.damage.clone()).map(Problem::DamagedSnapshot));
+        // One that is incomplete may still be being written, so the next run reads it again.
+        if let (Some(mut marks), Some(claim), true) = (self.marks(), claim, log.problems.is_empty()) {
+            marks.advance(claim, log.bytes, false, text.as_ref(), Default::default());
+        }
+        for snapshot in snapshots.into_iter().filter_map(|snapshot| self.selected(snapshot)) {
+            (log.engine, log.server_version) = (Some(snapshot.engine), snapshot.server.version.clone());
+            [snapshot.started_ms, snapshot.ended_ms].into_iter().for_each(|ms| log.totals.span.add(Some(ms * 1000)));
+            log.snapshots.push(Arc::new(snapshot));
+        }
+        Ok(())
+    }
+
+    /// Applies `--since`, `--until` and `--database`.
+    fn selected(&self, mut snapshot: Snapshot) -> Option<Snapshot> {
+        let settings = &self.settings.digest;
+        snapshot.sets.retain(|set| settings.databases.is_empty() || settings.databases.contains(&set.database));
+        settings.period.contains(&(snapshot.ended_ms * 1000)).then_some(snapshot)
+    }
+}
