@@ -87,6 +87,12 @@ pub fn add_snapshot<'a>(
                 sets.len() - 1
             });
         let (set, seen) = (&mut sets[place], Inspection::new(snapshot, tables, logs_end_us));
+        // A log need not name its database, and the fix must run in the right one.
+        if set.database.is_empty() {
+            set.database.clone_from(&tables.database);
+        }
+        set.is_only_database |=
+            snapshot.sets.iter().filter(|other| other.prefix.eq_ignore_ascii_case(&tables.prefix)).count() == 1;
         if !tables.definitions.is_empty() && (!seen.is_outdated || set.classes.is_empty()) {
             set.dumped = tables.definitions.iter().map(|(&table, definition)| (table, definition)).collect();
             set.dumped_by = Some(set.inspections.len());

@@ -30,7 +30,9 @@ pub fn check(evidence: &Evidence) -> Outcome {
         let due = readings().map(|counts| counts.waiting().due).max().unwrap_or(0);
         let late = (lateness_ms >= LATE_MS || due >= scan_rows)
             .then(|| Reservation::Late { due, lateness: micros(lateness_ms) });
-        let summary = BacklogSeen::OnTime { due, triggers: exam.seen.tables.triggers(), lateness: micros(lateness_ms) };
+        let (triggers, lateness) = (exam.seen.tables.triggers(), micros(lateness_ms));
+        let summary =
+            if due == 0 { BacklogSeen::NoneDue { triggers } } else { BacklogSeen::OnTime { due, triggers, lateness } };
         let health = exam.health(summary, vec![figure(due)]);
         exam.conclude(&mut outcome, found.collect(), exam.lacks_counts().or(late), health);
     }

@@ -28,6 +28,7 @@ fn is_at(finding: &Finding, span: Span, gap_us: i64) -> bool {
 fn explains(seen: &Finding, other: &Finding, all: &[Finding]) -> bool {
     use Cause::{
         Due, LongTransaction, Misfired, MissingIndex, NotFiring, NumericCast, Saturation, ScanOrBacklog, SlowHolder,
+        UnknownHolder,
     };
 
     let (own, theirs) = (&seen.scope.schedulers, &other.scope.schedulers);
@@ -51,7 +52,9 @@ fn explains(seen: &Finding, other: &Finding, all: &[Finding]) -> bool {
         (Some(Due | Misfired), Some(MissingIndex | NumericCast | ScanOrBacklog)) => {
             is_then && is_guess && other.fixes.is_empty()
         }
-        (Some(Misfired), Some(Saturation | SlowHolder)) | (Some(LongTransaction), Some(NotFiring)) => is_then,
+        (Some(Misfired), Some(Saturation | SlowHolder | UnknownHolder)) | (Some(LongTransaction), Some(NotFiring)) => {
+            is_then
+        }
         _ => seen.rule.id == other.rule.id && is_then && is_guess && seen.confidence >= other.confidence,
     }
 }

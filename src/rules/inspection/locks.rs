@@ -3,6 +3,7 @@
 use super::{Examination, micros};
 use crate::digest::LONG_WAIT_US;
 use crate::engine::Engine;
+use crate::lang::Text;
 use crate::quartz::{Client, Table};
 use crate::rules::cause::Cause;
 use crate::rules::evidence::Evidence;
@@ -54,7 +55,7 @@ fn cause(exam: &Examination, hold: Option<&Hold>, is_saturated: bool) -> (Cause,
         // It ran the application's statements, or was stuck in a commit.
         Some(_) => (Cause::LongTransaction, Confidence::Likely),
         None if is_saturated && 2 * waits.holds.len() >= waits.samples => (Cause::Saturation, Confidence::Confirmed),
-        None if is_saturated && !has_long_wait => (Cause::Saturation, Confidence::Likely),
+        None if is_saturated && (!has_long_wait || !waits.holds.is_empty()) => (Cause::Saturation, Confidence::Likely),
         None => (Cause::UnknownHolder, Confidence::Possible),
     }
 }
@@ -94,6 +95,12 @@ fn finding(exam: &Examination, is_saturated: bool) -> Finding {
         table: Some(table),
         figures: vec![figure(waits, samples)],
         evidence,
+        reason: match cause {
+            Cause::UnknownHolder => {
+                Text("The snapshot does not show what the holder did.", "快照看不出持锁者当时在做什么。")
+            }
+            _ => cause.text(),
+        },
         remedy: remedy(cause, exam),
         expected: Some(EXPECTED),
         check_sql: probes::lock_holders(set),

@@ -42,7 +42,9 @@ pub fn check(evidence: &Evidence) -> Outcome {
                 None if !suspects.is_empty() => Some(Reservation::RareScan),
                 None => earlier.map(|_| Reservation::RanEarlier),
             };
-            let summary = ScanSeen::NoneScanned { calls, length: super::micros(exam.seen.snapshot.length_ms()) };
+            let length = super::micros(exam.seen.snapshot.length_ms());
+            let summary =
+                if calls == 0 { ScanSeen::NoneRan { length } } else { ScanSeen::NoneScanned { calls, length } };
             // Only the same statement, seen to be cheap, clears a scan. That it did not run in these seconds clears nothing.
             let health = Health { clears: Clears::Nothing, ..exam.health(summary, Vec::new()) };
             if reservation.is_none() && !exam.seen.is_outdated && exam.seen.snapshot.damage.is_none() {

@@ -62,6 +62,9 @@ sentences! {
         ClearMisfires { batch: Setting } =>
             "No index ends this. Find out why the scheduler stopped or fell behind. To clear the misfires in fewer passes, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
             "加索引解决不了。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch}从 20 调到几百，但每轮持锁时间会变长。";
+        NoneDue { triggers: u64 } =>
+            "None of {triggers} trigger{triggers:#} was late",
+            "{triggers} 个触发器都没有延迟";
         OnTime { due: u64, triggers: u64, lateness: Micros } =>
             "{due} of {triggers} triggers were due, at most {lateness} late",
             "{triggers} 个触发器中有 {due} 个到期，最多晚了 {lateness}";
@@ -119,6 +122,9 @@ sentences! {
         Scanned { subject: Subject, read: Reading, table: String, calls: u64 } =>
             "{subject} on {table} read {read} on average, in {calls} call{calls:#}",
             "{table} 上的 {calls} 次{subject}平均每次读取 {read}";
+        NoneRan { length: Micros } =>
+            "No such statement ran in {length}",
+            "{length} 内没有执行此类语句";
         NoneScanned { calls: u64, length: Micros } =>
             "{calls} such statement{calls:#} ran in {length}, and none scanned",
             "{length} 内执行了 {calls} 次此类语句，没有全表扫描";
