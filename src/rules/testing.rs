@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Assessment, Observation, Settings, Severity, Verdict};
 use crate::engine::Engine;
+use crate::snapshot::testing::Script;
 use crate::sql::schema::Schema;
 use crate::wording::Wording;
 use crate::{harness, pipeline};
@@ -56,6 +57,10 @@ impl Log {
     /// A real server's log, from its gzip file.
     pub fn captured(gzip: &[u8]) -> Self {
         Self { text: std::io::read_to_string(flate2::read::GzDecoder::new(gzip)).unwrap(), ..Self::postgres() }
+    }
+
+    pub fn snapshot(script: &Script) -> Self {
+        Self { text: script.text(), ..Self::mysql() }
     }
 
     /// A record as MariaDB 10.11 writes it: stamped with the whole second in which it started.

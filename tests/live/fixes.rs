@@ -105,7 +105,7 @@ fn postgres_drops_what_a_failed_build_left() {
         let run = threads.spawn(|| attempt(&mut impatient, fix));
         assert!(eventually(|| store.sql("SELECT query FROM pg_stat_activity;").contains("DROP INDEX CONCURRENTLY")));
         drop(writer);
-        assert!(run.join().unwrap().unwrap_err().contains("The index was not built."));
+        assert!(run.join().unwrap().unwrap_err().contains("Index build failed."));
     });
     assert_eq!((invalid().as_str(), store.indexes()), ("0", before.clone()));
 

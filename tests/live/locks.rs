@@ -51,6 +51,9 @@ pub fn holder_is_caught(server: &Server, dba: &Dba) {
             std::thread::sleep(HOLD);
             let impatience = server.pick("SET innodb_lock_wait_timeout = 1;", "SET lock_timeout = 1000;");
             attempt(&mut shop(&store), &format!("{impatience}\n{LOCK}")).unwrap_err();
+            // An UPDATE of Quartz's own shape fails for a reason that is no lock.
+            let update = "UPDATE QRTZ_TRIGGERS SET TRIGGER_STATE = NULL WHERE SCHED_NAME = 'main' AND TRIGGER_NAME = 'report-1' AND TRIGGER_GROUP = 'tenant-1';";
+            attempt(&mut shop(&store), update).unwrap_err();
             drop(holder);
             cluster.fire(12);
         }
@@ -59,8 +62,9 @@ pub fn holder_is_caught(server: &Server, dba: &Dba) {
     let waits = report.finding("lock-wait:long-transaction");
     assert!(waits["evidence"].contains("shop@127.0.0.1"), "{waits:?}");
     assert!(store.sql(&report.finding("pool-pressure")["check_sql"]).contains("scheduler\t127.0.0.1\t"));
-    if server.kind != Kind::MariaDb {
+    if server.kind != Kind::MariaDb && !server.is_mysql_5() {
         report.finding("lock-failure:timeout");
+        report.finding("statement-failure:error");
     }
 
     let _holder = Transaction::begin(&store, LOCK);

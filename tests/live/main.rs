@@ -17,6 +17,7 @@ mod fixes;
 mod locks;
 mod poll;
 mod setup;
+mod snapshots;
 
 use std::collections::BTreeSet;
 
@@ -48,8 +49,10 @@ fn prove(server: &Server) {
 
     let listed = run::Desk::new().run(&["explain"]).stdout;
     let rules = listed.lines().skip(1).map_while(|line| line.split_whitespace().next());
-    // MariaDB logs no errors. That rule's check is the same as lock-wait's.
-    let rules: BTreeSet<_> =
-        rules.filter(|&rule| (rule, server.kind) != ("lock-failure", Kind::MariaDb)).map(str::to_owned).collect();
+    // MariaDB and MySQL 5.7 log no errors. Those rules' checks are the same as lock-wait's and poll-full-scan's.
+    let logs_errors = server.kind != Kind::MariaDb && !server.is_mysql_5();
+    let is_in_log =
+        |rule: &&str| !snapshots::ONLY_IN_SNAPSHOTS.contains(rule) && (logs_errors || !rule.ends_with("-failure"));
+    let rules: BTreeSet<_> = rules.filter(is_in_log).map(str::to_owned).collect();
     assert_eq!(dba.checked.into_inner(), rules, "each rule's check must meet a server");
 }

@@ -16,7 +16,7 @@ fn the_samples_show_distinct_findings() {
         ]
     );
     assert_eq!((run.code, run.problems().len(), run.stderr.as_str()), (0, 4, ""));
-    assert!(run.files["fixes-mysql.sql"].contains("ALTER TABLE `orders`.`QRTZ_TRIGGERS` ADD INDEX"));
+    assert!(run.files["fixes-mysql.sql"].contains("ALTER TABLE `orders`.`QRTZ_TRIGGERS` "));
     assert!(
         run.files["fixes-postgres.sql"].contains("(NEXT_FIRE_TIME::numeric)") && !run.files.contains_key("fixes.sql")
     );

@@ -15,4 +15,5 @@ mod reports;
 mod run;
 mod secrets;
 mod servers;
+mod snapshot_input;
 mod texts;

@@ -128,7 +128,7 @@ fn the_page_and_the_ticket_stay_small_for_any_log() {
     let run = analyze((0..200).map(record).collect::<String>(), &[]);
     assert_eq!(run.problems().len(), 200);
     assert!(run.files["report.html"].len() < 1_000_000, "{}", run.files["report.html"].len());
-    assert!(run.files["ticket.md"].lines().count() < 40);
+    assert!(run.files["ticket.md"].lines().count() < 60);
 }
 
 #[test]

@@ -8,6 +8,8 @@ pub mod locks;
 pub mod poll;
 pub mod pool;
 pub mod scans;
+#[cfg(test)]
+mod tests;
 
 use super::cause::Cause;
 use super::evidence::{Inspection, TableSet};

@@ -20,7 +20,8 @@ const ONLINE: &str = "ALGORITHM=INPLACE, LOCK=NONE";
 const SHOW: &str = "IF(VERSION() LIKE '%MariaDB%', 'NOT IGNORED', 'VISIBLE')";
 const HIDE: &str = "IF(VERSION() LIKE '%MariaDB%', 'IGNORED', 'INVISIBLE')";
 /// Galera runs an ALTER in total order, whatever its LOCK clause says.
-const GALERA_REFUSAL: &str = "On Galera this ALTER blocks writes on every node. Use pt-online-schema-change, or SET @block_cluster = 1 and run this again.";
+const GALERA_REFUSAL: &str =
+    "On Galera this ALTER blocks writes on every node. Use pt-online-schema-change, or first SET @block_cluster = 1.";
 
 pub fn is_plain(name: &str) -> bool {
     (1..=4 * MAX_NAME_BYTES).contains(&name.len())
@@ -229,7 +230,7 @@ impl Target {
              {drop_invalid}\n\
              RESET lock_timeout; RESET statement_timeout;\n\
              \\set ON_ERROR_STOP :qrtz_stop \\\\\n\
-             SELECT 'DO $$ BEGIN RAISE ''The index was not built.''; END $$'\n\
+             SELECT 'DO $$ BEGIN RAISE ''Index build failed.''; END $$'\n\
              {lacking} LIMIT 1 \\gexec \\\\\n\
              ANALYZE :qrtz_table;",
             locate = self.psql_locate(),
