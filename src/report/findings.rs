@@ -23,10 +23,10 @@ pub fn measures(figures: &[Figure]) -> Vec<Measure> {
 
 /// Of all servers, worst first.
 pub fn all(assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
-    let mut found: Vec<&rules::Finding> = assessments.iter().flat_map(|assessment| &assessment.findings).collect();
-    found.sort_by_cached_key(|finding| rules::rank(finding));
-    let names_sources = assessments.iter().any(|assessment| assessment.has_snapshot);
-    found.into_iter().map(|found| finding(found, names_sources, wording)).collect()
+    let each = assessments.iter().flat_map(|own| own.findings.iter().map(|finding| (finding, own.has_snapshot)));
+    let mut found: Vec<(&rules::Finding, bool)> = each.collect();
+    found.sort_by_cached_key(|(finding, _)| rules::rank(finding));
+    found.into_iter().map(|(found, has_snapshot)| finding(found, has_snapshot, wording)).collect()
 }
 
 /// One for each engine, however many servers need it.

@@ -9,7 +9,7 @@ fn the_samples_show_distinct_findings() {
     assert_eq!(
         problems[..4],
         [
-            "poll-full-scan|missing-index|likely|orders",
+            "poll-full-scan|missing-index|confirmed|orders",
             "poll-full-scan|numeric-cast|confirmed|shipping",
             "trigger-backlog|due|likely|reports",
             "lock-wait|long-transaction|possible|billing",
