@@ -4,7 +4,7 @@ use super::baseline::Baseline;
 use super::model::{Report, ServerRow};
 use super::queries::Queries;
 use super::review::Review;
-use super::{changes, findings, inputs, query_changes, servers, tables};
+use super::{changes, checklist, findings, inputs, query_changes, servers, tables};
 use crate::pipeline::Analysis;
 use crate::rules::{Assessment, Verdict};
 use crate::wording::Wording;
@@ -34,6 +34,10 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         servers,
         findings,
         healthy: findings::healthy(assessments, wording),
+        checklist: checklist::rows(analysis, assessments, wording),
+        snapshots: checklist::snapshots(&analysis.servers, wording),
+        pools: checklist::pools(&analysis.servers, wording),
+        next_steps: findings::next_steps(assessments, wording),
         changes,
         tables: tables::quartz_tables(&queries.entries),
         clients: tables::clients(&analysis.servers, wording),

@@ -1,8 +1,8 @@
 //! The rules' findings in words.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::model::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text};
+use super::model::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text, with_source};
 use super::text::{brief, name, shown};
 use crate::digest::{Class, Digest, Merge, Span};
 use crate::lang::{Lang, say};
@@ -26,14 +26,14 @@ pub fn measures(figures: &[Figure]) -> Vec<Measure> {
 pub fn all(servers: &[Server], assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
     let each = servers.iter().zip(assessments);
     let mut found: Vec<_> =
-        each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, found))).collect();
-    found.sort_by_cached_key(|(_, found)| rules::rank(found));
+        each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, own, found))).collect();
+    found.sort_by_cached_key(|(_, _, found)| rules::rank(found));
     // Few people read past this many, and a server with thousands of tenants would pay for each.
     const WITH_CONTEXT: usize = 100;
-    let row = |(place, (server, found)): (usize, (&Server, &rules::Finding))| {
+    let row = |(place, (server, own, found)): (usize, (&Server, &Assessment, &rules::Finding))| {
         let meanwhile = (place < WITH_CONTEXT && found.is_problem())
             .then(|| meanwhile(&server.digest, &found.periods, wording.lang));
-        Finding { meanwhile: meanwhile.unwrap_or_default(), ..finding(found, wording) }
+        Finding { meanwhile: meanwhile.unwrap_or_default(), ..finding(found, own.has_snapshot, wording) }
     };
     found.into_iter().enumerate().map(row).collect()
 }
@@ -64,6 +64,12 @@ fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
     classes.iter().take(LISTED).map(line).collect()
 }
 
+/// One for each engine, however many servers need it.
+pub fn next_steps(assessments: &[Assessment], wording: &Wording) -> Vec<String> {
+    let steps = assessments.iter().filter_map(|assessment| assessment.next_step.as_deref());
+    steps.map(|step| sentence(step, wording)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
     let row = |health: &Health| {
         Some(Healthy {
@@ -73,7 +79,12 @@ pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
             place: place(&health.scope, None, wording.lang),
         })
     };
-    assessments.iter().flat_map(|assessment| &assessment.health).filter_map(row).collect()
+    assessments
+        .iter()
+        .flat_map(|assessment| &assessment.health)
+        .filter(|health| health.is_notable)
+        .filter_map(row)
+        .collect()
 }
 
 fn place(scope: &Scope, table: Option<Table>, lang: Lang) -> String {
@@ -106,9 +117,14 @@ fn observation(observation: &Observation, wording: &Wording) -> ObservationRow {
     ObservationRow { source: observation.source, first_seen, last_seen, fact }
 }
 
-fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
+/// Evidence needs to name its source only where there is more than the logs.
+fn finding(found: &rules::Finding, names_sources: bool, wording: &Wording) -> Finding {
     let (lang, span) = (wording.lang, Span::sum(&found.periods));
     let remedy: Vec<String> = found.remedy.iter().map(|step| sentence(&**step, wording)).collect();
+    let evidence = |seen: &Observation| match sentence(&*seen.fact, wording) {
+        text if names_sources => with_source(&text, seen.source, lang),
+        text => text,
+    };
     Finding {
         server: name(&found.scope.server),
         severity: found.severity,
@@ -132,7 +148,7 @@ fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
         impact: found.rule.hurts.get(lang),
         place: place(&found.scope, found.table, lang),
         summary: sentence(&*found.summary.fact, wording),
-        evidence: found.evidence.iter().map(|seen| sentence(&*seen.fact, wording)).collect(),
+        evidence: found.evidence.iter().map(evidence).collect(),
         observations: [&found.summary]
             .into_iter()
             .chain(&found.evidence)

@@ -17,4 +17,5 @@ mod rivals;
 mod run;
 mod secrets;
 mod servers;
+mod snapshot_input;
 mod texts;
