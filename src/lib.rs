@@ -8,6 +8,7 @@ mod digest;
 mod engine;
 #[doc(hidden)]
 pub mod harness;
+mod history;
 mod input;
 mod lanes;
 mod lang;

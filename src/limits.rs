@@ -29,3 +29,9 @@ pub const MAX_POOL_HOSTS: usize = 4096;
 
 /// Servers that one file can mix, as a central syslog does. Any further ones count as one.
 pub const MAX_HOSTS_IN_LOG: u16 = 256;
+
+/// Servers in the metrics file, with at most about 30 series each. The file says how many more there are.
+pub const MAX_METRIC_SERVERS: usize = 1000;
+
+/// Days in `trend.csv` and the charts: a year, and the same month again. The history itself keeps every day.
+pub const MAX_TREND_DAYS: u32 = 400;

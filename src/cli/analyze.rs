@@ -1,57 +1,62 @@
 //! `analyze`, from checked settings to the exit code.
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use atomic_write_file::AtomicWriteFile;
+
+use super::memory::Memory;
 use super::settings::Settings;
 use super::{Exit, complain, print, progress};
 use crate::input::discover;
 use crate::lang::{Lang, say};
 use crate::pipeline::{Analysis, Log, Pipeline};
 use crate::report::{self, Folder, Report, StatementsWriter, describe_io_error, problem_text};
-use crate::state::{StateError, StateFile};
+use crate::rules::Freshness;
+use crate::state::{LastRecords, State};
 use crate::wording::printable;
 
 /// `inputs.csv` has them all.
 const MAX_COMPLAINTS: usize = 20;
 
-pub fn run(settings: Settings) -> Result<Exit, String> {
+pub fn run(mut settings: Settings) -> Result<Exit, String> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(settings.threads)
         .build()
         .map_err(|error| format!("--threads: {error}"))?;
-    pool.install(|| analyze(&settings))
+    pool.install(|| analyze(&mut settings))
 }
 
-fn analyze(settings: &Settings) -> Result<Exit, String> {
-    let (wording, lang) = (&settings.report.wording, settings.report.wording.lang);
-    let unwritable = |error| {
-        say!(
-            lang,
-            "cannot write to {out}: {cause}",
-            "无法写入 {out}：{cause}",
-            out = settings.out.display(),
-            cause = describe_io_error(&error, lang)
-        )
-    };
-    let open_state = |path: &Path| {
-        StateFile::open(path, settings.pipeline.parse.now).map_err(|error| state_problem(path, error, lang))
-    };
-    let (state, bookmarks) =
-        settings.state.as_deref().map(open_state).transpose()?.map(|(state, marks)| (state, Mutex::new(marks))).unzip();
+fn write_problem(path: &Path, error: &io::Error, lang: Lang) -> String {
+    let (out, cause) = (path.display(), describe_io_error(error, lang));
+    say!(lang, "cannot write to {out}: {cause}", "无法写入 {out}：{cause}")
+}
+
+fn analyze(settings: &mut Settings) -> Result<Exit, String> {
+    let (memory, known) = Memory::open(settings)?;
+    let (bookmarks, last_records) = known.map(|State { logs, servers }| (Mutex::new(logs), servers)).unzip();
+    let (wording, now, out) = (settings.report.wording.clone(), settings.pipeline.parse.now, settings.out.clone());
+    let lang = wording.lang;
+    let unwritable = |error| write_problem(&out, &error, lang);
     let folder = Folder::prepare(&settings.out).map_err(unwritable)?;
+    let open_metrics = |path: &Path| {
+        let file = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| AtomicWriteFile::open(path));
+        file.map(|file| (file, path.to_owned())).map_err(|error| write_problem(path, &error, lang))
+    };
+    let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
     let statements =
         settings.pipeline.digest.lists_executions.then(|| folder.temporary()).transpose().map_err(unwritable)?;
     let statements = statements.map(|file| Mutex::new(StatementsWriter::new(file, wording.clone())));
 
     let files = discover(&settings.paths, &settings.not_logs);
-    let bar = progress::bar(&files, settings.is_quiet);
+    let bar = progress::bar(&files, settings.is_quiet || settings.prints_only_changes);
     let on_execution = |log: &str, execution| {
         if let Some(writer) = &statements {
             writer.lock().unwrap_or_else(PoisonError::into_inner).add(log, execution);
         }
     };
-    let analysis = Pipeline {
+    let mut analysis = Pipeline {
         settings: &settings.pipeline,
         progress: &|bytes| bar.inc(bytes),
         bookmarks: bookmarks.as_ref(),
@@ -59,32 +64,68 @@ fn analyze(settings: &Settings) -> Result<Exit, String> {
     }
     .run(files);
     bar.finish_and_clear();
+    let has_stale_server = watch_freshness(&mut analysis, last_records, settings);
     if !settings.paths.is_empty() {
-        check_inputs(&analysis, lang)?;
+        check_inputs(&analysis, has_stale_server, lang)?;
     }
 
-    let report =
+    let mut report =
         report::build(&analysis, &analysis.assess(&settings.pipeline.naming, &settings.rules), &settings.report);
+    if let Some(zone) = &settings.pipeline.digest.days {
+        let trend = memory.trend(&analysis, zone, now)?;
+        report.forecasts = report::forecasts(&trend, settings.rules.pool_size, lang);
+        if let Some((file, path)) = &mut metrics {
+            let text = report::metrics(&report, &trend, now.as_microsecond());
+            file.write_all(text.as_bytes()).map_err(|error| write_problem(path, &error, lang))?;
+        }
+        report.trend = settings.history.is_some().then_some(trend);
+    }
+    let logs = bookmarks.map(|marks| marks.into_inner().unwrap_or_else(PoisonError::into_inner));
+    let mut state = State { logs: logs.unwrap_or_default(), servers: report.last_records.clone() };
+    state.logs.forget_the_gone();
+    memory.prepare(&state, &report)?;
     let statements = statements
         .map(|writer| writer.into_inner().unwrap_or_else(PoisonError::into_inner))
         .map(|writer| writer.finish(folder.open_statements()?, &analysis.servers, settings.with_bom))
         .transpose()
         .map_err(unwritable)?;
     folder.replace(&report.files(settings.with_bom, statements.is_some()), statements).map_err(unwritable)?;
-    // Only now do the records count as read. A run that ends any earlier leaves them all to the next one.
-    if let (Some(state), Some(bookmarks), Some(path)) = (state, bookmarks, &settings.state) {
-        state
-            .save(bookmarks.into_inner().unwrap_or_else(PoisonError::into_inner))
-            .map_err(|error| state_problem(path, error.into(), lang))?;
+    if let Some((file, path)) = metrics {
+        file.commit().map_err(|error| write_problem(&path, &error, lang))?;
     }
+    // News is told only once, so it is printed before it counts as told. A run that is killed in between repeats it.
+    if settings.prints_only_changes {
+        let mut stdout = io::stdout();
+        let printed = stdout.write_all(report::notice(&report, &out).as_bytes()).and_then(|()| stdout.flush());
+        if let Some(error) = printed.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            return Err(write_problem(Path::new("stdout"), &error, lang));
+        }
+    }
+    memory.commit(&state)?;
     let exit = conclude(report, settings);
     // Freeing a large digest takes a while, and the program need not wait for it.
     rayon::spawn(move || drop(analysis));
     Ok(exit)
 }
 
+/// Notes when each server was last heard from, and adds those that have vanished for too long. Says if any is stale.
+fn watch_freshness(analysis: &mut Analysis, known: Option<LastRecords>, settings: &mut Settings) -> bool {
+    let now_us = settings.pipeline.parse.now.as_microsecond();
+    let in_baseline = || Some(settings.report.baseline.as_ref()?.last_records.clone());
+    let earlier = known.or_else(in_baseline).unwrap_or_default();
+    let had_servers = !earlier.is_empty();
+    settings.report.last_records = analysis.last_records(earlier, now_us);
+    let Some(limit_us) = settings.stale_after_us else { return false };
+    let freshness = Freshness { limit_us, now_us, last_records: settings.report.last_records.clone() };
+    let stale = || freshness.last_records.iter().filter(|(_, last_us)| freshness.is_stale(**last_us));
+    analysis.add_absent(stale().map(|(server, _)| server));
+    let has_any = had_servers && stale().next().is_some();
+    settings.rules.freshness = Some(freshness);
+    has_any
+}
+
 fn conclude(report: Report, settings: &Settings) -> Exit {
-    if !(settings.is_quiet && report.is_clean()) {
+    if !(settings.prints_only_changes || (settings.is_quiet && report.is_clean())) {
         print(&report::summary(&report, &settings.out));
     }
     match () {
@@ -94,14 +135,14 @@ fn conclude(report: Report, settings: &Settings) -> Exit {
     }
 }
 
-/// Names what was lost, and fails if nothing at all was read.
-fn check_inputs(analysis: &Analysis, lang: Lang) -> Result<(), String> {
+/// Names what was lost, and fails if nothing at all was read, unless that silence is itself to be reported.
+fn check_inputs(analysis: &Analysis, has_stale_server: bool, lang: Lang) -> Result<(), String> {
     let has_any = analysis.logs.iter().any(Log::was_read);
     for log in analysis.logs.iter().filter(|log| log.lost_input() || !has_any).take(MAX_COMPLAINTS) {
         complain(&format!("{}: {}", printable(&log.name), problem_text(log, lang)));
     }
     match analysis.logs.len() {
-        _ if has_any => Ok(()),
+        _ if has_any || has_stale_server => Ok(()),
         0 => Err(say!(
             lang,
             "there is no file in the folders or archives named, so no report was written",
@@ -109,22 +150,4 @@ fn check_inputs(analysis: &Analysis, lang: Lang) -> Result<(), String> {
         )),
         _ => Err(say!(lang, "no log could be read, so no report was written", "没有可读取的日志，未生成报告")),
     }
-}
-
-fn state_problem(path: &Path, error: StateError, lang: Lang) -> String {
-    let problem = match error {
-        StateError::InUse => say!(lang, "another run is using it", "另一个进程正在使用它"),
-        StateError::Newer { version } => say!(
-            lang,
-            "it has version {version}, from a newer qrtz-digest",
-            "其格式版本为 {version}，来自更新的 qrtz-digest"
-        ),
-        StateError::Damaged { line } => say!(
-            lang,
-            "it is damaged at line {line}, or is no state file; restore it, or remove it to read the logs from their start",
-            "第 {line} 行已损坏，或它不是状态文件；请恢复该文件，或删除它以从头读取日志"
-        ),
-        StateError::Io(error) => describe_io_error(&error, lang),
-    };
-    format!("--state {}: {problem}", path.display())
 }

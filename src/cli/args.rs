@@ -18,7 +18,7 @@ Examples:
   qrtz-digest analyze /var/log/mysql/slow.log
   qrtz-digest analyze logs.zip --schema schema.sql --pool-size 10 --lang zh-CN
   ssh db1 cat /var/log/postgresql/postgresql.log | qrtz-digest analyze -
-  qrtz-digest analyze /var/log/mysql --state state.json --out report --baseline report --quiet
+  qrtz-digest analyze /var/log/mysql --history history.db --only-changes --stale-after 36h
 
 Exit codes:
   0  report written
@@ -128,6 +128,18 @@ pub struct Flags {
     /// Compare with the report in this folder, which may be --out itself
     #[arg(long, value_name = "DIR", help_heading = "Every night")]
     pub baseline: Option<PathBuf>,
+    /// Keep each day's figures and each problem's life in this SQLite file; it serves as state and baseline
+    #[arg(long, value_name = "FILE", help_heading = "Every night")]
+    pub history: Option<PathBuf>,
+    /// Print only what is new, worse or fixed, and lost input
+    #[arg(long, help_heading = "Every night")]
+    pub only_changes: bool,
+    /// Warn of a server whose newest record or snapshot is older than this: 36h, 3d
+    #[arg(long, value_name = "AGE", help_heading = "Every night")]
+    pub stale_after: Option<String>,
+    /// Write Prometheus metrics to this file, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE", help_heading = "Every night")]
+    pub metrics: Option<PathBuf>,
     /// Exit with 1 if a finding is at least this severe
     #[arg(long, value_name = "SEVERITY", help_heading = "Every night")]
     pub fail_on: Option<Severity>,

@@ -3,6 +3,7 @@
 mod analyze;
 mod args;
 mod config;
+mod memory;
 mod moment;
 mod progress;
 mod settings;

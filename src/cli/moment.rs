@@ -1,4 +1,4 @@
-//! The values of `--since`, `--until` and `--timezone`.
+//! The values of `--since`, `--until`, `--stale-after` and `--timezone`.
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -22,6 +22,12 @@ pub fn moment(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         },
     };
     zoned.ok().map(|zoned| zoned.timestamp())
+}
+
+/// A length of time above zero, such as `36h`.
+pub fn age_us(text: &str, now: Timestamp) -> Option<u64> {
+    let then = now.to_zoned_datetime(TimeZone::UTC).checked_sub(text.parse::<Span>().ok()?).ok()?;
+    u64::try_from(now.as_microsecond() - then.timestamp().as_microsecond()).ok().filter(|&us| us > 0)
 }
 
 #[cfg(test)]

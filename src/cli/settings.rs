@@ -1,6 +1,6 @@
 //! Flags and config, checked once and turned into each stage's settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -22,6 +22,10 @@ pub struct Settings {
     pub paths: Vec<PathBuf>,
     pub out: PathBuf,
     pub state: Option<PathBuf>,
+    pub history: Option<PathBuf>,
+    pub metrics: Option<PathBuf>,
+    pub stale_after_us: Option<u64>,
+    pub prints_only_changes: bool,
     /// Our own files, which may lie in a folder of logs.
     pub not_logs: Vec<PathBuf>,
     /// 0 is one for each core.
@@ -59,13 +63,10 @@ impl Settings {
                 "命令行和配置文件的 paths 中都没有指定日志"
             ));
         }
-        if flags.state.is_some() && flags.until.is_some() {
-            return Err(say!(
-                lang,
-                "--until cannot go with --state: later records would count as read and never be reported",
-                "--until 不能与 --state 同用：更晚的记录会被记为已读，从而永远不会出现在报告中"
-            ));
-        }
+        check_combination(&flags, lang)?;
+        let age = |text: &String| checked("--stale-after", text, moment::age_us(text, now), "36h, 3d, 90m", lang);
+        let stale_after_us = flags.stale_after.as_ref().map(age).transpose()?;
+        let follows_lives_at_us = (flags.history.is_some() || flags.only_changes).then(|| now.as_microsecond());
         let zone =
             |text: &String| checked("--timezone", text, moment::timezone(text), "Asia/Shanghai, UTC, +08:00", lang);
         let wording = Wording { lang, timezone: flags.timezone.as_ref().map(zone).transpose()? };
@@ -79,11 +80,17 @@ impl Settings {
         let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
         let lock = flags.state.as_deref().map(crate::state::StateFile::lock_path);
         let own = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
+        let journal = flags.history.as_deref().map(crate::history::History::journal_path);
+        let own = own.into_iter().chain([flags.history.clone(), journal, flags.metrics.clone()]);
         Ok(Self {
             paths: flags.paths,
             out,
             state: flags.state,
-            not_logs: own.into_iter().flatten().chain(flags.schema.iter().cloned()).collect(),
+            history: flags.history,
+            metrics: flags.metrics,
+            stale_after_us,
+            prints_only_changes: flags.only_changes,
+            not_logs: own.flatten().chain(flags.schema.iter().cloned()).collect(),
             threads: flags.threads.map_or(0, Into::into),
             is_quiet: flags.quiet,
             with_bom: flags.bom || lang == Lang::ZhCn,
@@ -92,10 +99,40 @@ impl Settings {
                 scan_rows: pipeline.digest.scan_rows,
                 pool_size: flags.pool_size.map(Into::into),
                 mutes: flags.mute,
+                freshness: None,
             },
-            report: report::Settings { wording, baseline },
+            report: report::Settings { wording, baseline, follows_lives_at_us, ..Default::default() },
             pipeline,
         })
+    }
+}
+
+fn check_combination(flags: &Flags, lang: Lang) -> Result<(), String> {
+    let bookmarks = flags.state.as_ref().map(|_| "--state").or(flags.history.as_ref().map(|_| "--history"));
+    if let Some(flag) = bookmarks.filter(|_| flags.until.is_some()) {
+        return Err(say!(
+            lang,
+            "--until cannot go with {flag}: later records would count as read and never be reported",
+            "--until 不能与 {flag} 同用：更晚的记录会被记为已读，从而永远不会出现在报告中"
+        ));
+    }
+    if flags.only_changes && flags.history.is_none() && flags.baseline.is_none() {
+        return Err(say!(
+            lang,
+            "--only-changes needs --history or --baseline to compare with",
+            "--only-changes 需要 --history 或 --baseline 作为比较的基准"
+        ));
+    }
+    let mut files = [&flags.state, &flags.history, &flags.metrics].into_iter().flatten();
+    let mut seen = BTreeSet::new();
+    match files.find(|path| !seen.insert(std::path::absolute(path).unwrap_or_else(|_| (*path).clone()))) {
+        Some(path) => Err(say!(
+            lang,
+            "--state, --history and --metrics each need a file of their own, but {path} is named twice",
+            "--state、--history 和 --metrics 必须各用一个文件，但 {path} 出现了两次",
+            path = path.display()
+        )),
+        None => Ok(()),
     }
 }
 
@@ -156,6 +193,7 @@ fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result
             scan_rows: flags.scan_rows.map_or(usual.digest.scan_rows, Into::into),
             keeps_examples: flags.show_literals,
             lists_executions: flags.statements,
+            days: (flags.history.is_some() || flags.metrics.is_some()).then(|| local_now.time_zone().clone()),
         },
         ..usual
     })

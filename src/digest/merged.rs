@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::admission::Admission;
 use super::class::{Class, ClassId, SetId, class_id};
+use super::days::Days;
 use super::lock_history::LockHistory;
 use super::measures::{Merge, Timings, merge_maps};
 use super::names::{NameId, Names};
@@ -23,6 +24,8 @@ pub struct Digest {
     pub(super) admission: Admission,
     pub(super) names: Names,
     pub load: Timeline<(), Load>,
+    /// Empty unless the settings ask for them.
+    pub days: Days,
     pub polls: PollHistory,
     pub locks: LockHistory,
     pub pools: Pools,
@@ -81,6 +84,7 @@ impl Digest {
         other.classes.into_values().for_each(|class| add_class(&mut self.classes, class));
         self.names.merge(other.names);
         self.load.merge(other.load);
+        merge_maps(&mut self.days, &other.days);
         self.polls.merge(other.polls);
         self.locks.merge(other.locks);
         self.pools.merge(other.pools);

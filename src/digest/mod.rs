@@ -6,6 +6,7 @@
 
 mod admission;
 mod class;
+mod days;
 mod executions;
 mod histogram;
 mod identify;
@@ -27,6 +28,7 @@ mod tally;
 mod timeline;
 
 pub use class::{Class, ClassId, SetId};
+pub use days::{DAY_US, DaySums, day_of};
 pub use executions::{Execution, Listing};
 pub use ledger::Ledger;
 pub use lock_history::{Burst, Holder, HolderSource, LONG_WAIT_US, Unfinished, WAIT_GAP_US, Waits};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::class::{Role, SetId};
+use super::days::DayRecorder;
 use super::executions::Execution;
 use super::identify::{client_by_fire_time, value_of};
 use super::ledger::Ledger;
@@ -38,6 +39,8 @@ pub struct Settings {
     pub scan_rows: u64,
     pub keeps_examples: bool,
     pub lists_executions: bool,
+    /// Keeps sums for each calendar day of this zone.
+    pub days: Option<jiff::tz::TimeZone>,
 }
 
 impl Default for Settings {
@@ -52,6 +55,7 @@ impl Default for Settings {
             scan_rows: SCAN_ROWS,
             keeps_examples: false,
             lists_executions: false,
+            days: None,
         }
     }
 }
@@ -94,6 +98,7 @@ pub struct Tally<'s> {
     rows: Rows<'s>,
     totals: Totals,
     load: Recorder<(), Load>,
+    days: Option<DayRecorder>,
     names: NameRecorder,
     /// Takes the rare sums.
     digest: Digest,
@@ -106,7 +111,8 @@ impl<'s> Tally<'s> {
     pub fn new(settings: &'s Settings, engine: Engine, log: Position, ledger: &'s Ledger) -> Self {
         let (totals, load, names, digest, runs, polls, executions) = Default::default();
         let rows = Rows::new(engine, &settings.table_prefixes, ledger);
-        Self { settings, engine, log, ledger, rows, totals, load, names, digest, runs, polls, executions }
+        let days = settings.days.clone().map(DayRecorder::new);
+        Self { settings, engine, log, ledger, rows, totals, load, days, names, digest, runs, polls, executions }
     }
 
     /// Adds one block. Its batch goes to the file's `Sequence` and `PoolWatch`, and then to `end_block`.
@@ -148,7 +154,8 @@ impl<'s> Tally<'s> {
     /// Leaves all else in the ledger.
     pub fn finish(mut self) -> Totals {
         self.rows.hand_over();
-        self.ledger.merge(Digest { load: self.load.finish(), names: self.names.names, ..self.digest });
+        let days = self.days.map(DayRecorder::finish).unwrap_or_default();
+        self.ledger.merge(Digest { load: self.load.finish(), days, names: self.names.names, ..self.digest });
         self.totals
     }
 
@@ -232,6 +239,9 @@ impl<'s> Tally<'s> {
                 Some(self.totals.shortest_us.map_or(time_us, |shortest_us| shortest_us.min(time_us)));
         }
         if let Some(at) = at {
+            if let Some(days) = &mut self.days {
+                days.add(at, self.names.id(event.database.unwrap_or_default()), event, identity.role);
+            }
             let load = self.load.cell((), at);
             load.has_row = true;
             load.statements += calls;

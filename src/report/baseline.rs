@@ -7,9 +7,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::JSON;
-use super::model::{Finding, Measure, SCHEMA_VERSION};
+use super::model::{Finding, Measure, Report, SCHEMA_VERSION};
 use crate::engine::Engine;
 use crate::rules::Severity;
+use crate::state::LastRecords;
 
 /// A problem as the next run needs to know it. This is a stored format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -24,7 +25,13 @@ pub struct Remembered {
     pub table_prefix: String,
     pub table: String,
     pub query_id: String,
+    /// With a `life`, these and the severity are as they were last reported.
     pub measures: Vec<Measure>,
+    #[serde(default)]
+    pub is_muted: bool,
+    /// Only with `--history` or `--only-changes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub life: Option<Life>,
     /// Empty for a single server without a name, and in reports of release 0.1.
     #[serde(default)]
     pub server: String,
@@ -33,15 +40,33 @@ pub struct Remembered {
     pub last_seen_us: Option<i64>,
 }
 
-#[derive(Default, Deserialize)]
+/// From when a problem is first found until it is fixed. One that comes back starts a new life.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Life {
+    pub id: i64,
+    pub first_seen_us: i64,
+    /// `None` if it has always been muted.
+    pub last_reported_us: Option<i64>,
+    pub fixed_us: Option<i64>,
+    /// It came back soon after an earlier fix.
+    pub has_relapsed: bool,
+}
+
+/// The parts of `report.json` that the next run reads. The history stores them too.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Baseline {
     #[serde(rename = "baseline")]
     pub problems: Vec<Remembered>,
     #[serde(default)]
+    pub recently_fixed: Vec<Remembered>,
+    /// The history has a table for these.
+    #[serde(default, skip_serializing)]
+    pub last_records: LastRecords,
+    #[serde(default)]
     servers: Vec<Named>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Named {
     server: String,
 }
@@ -53,6 +78,16 @@ pub enum BaselineError {
 }
 
 impl Baseline {
+    /// What `read` would find once the report is written.
+    pub fn after(report: &Report) -> Self {
+        Self {
+            problems: report.baseline.clone(),
+            recently_fixed: report.recently_fixed.clone(),
+            last_records: report.last_records.clone(),
+            servers: report.servers.iter().map(|row| Named { server: row.server.clone() }).collect(),
+        }
+    }
+
     pub fn server_names(&self) -> BTreeSet<String> {
         let names =
             self.servers.iter().map(|row| &row.server).chain(self.problems.iter().map(|problem| &problem.server));
@@ -90,6 +125,8 @@ impl Remembered {
             table: finding.table.to_owned(),
             query_id: finding.query_id.clone(),
             measures: finding.measures.clone(),
+            is_muted: finding.muted.is_some(),
+            life: None,
             server: finding.server.clone(),
             last_seen_us,
         }

@@ -3,15 +3,19 @@
 use super::baseline::Baseline;
 use super::model::{Report, ServerRow};
 use super::queries::Queries;
-use super::{changes, findings, inputs, servers, tables};
+use super::{changes, findings, inputs, life, servers, tables};
 use crate::pipeline::Analysis;
 use crate::rules::{Assessment, Verdict};
+use crate::state::LastRecords;
 use crate::wording::Wording;
 
 #[derive(Default)]
 pub struct Settings {
     pub wording: Wording,
     pub baseline: Option<Baseline>,
+    /// The time of the run, where problems are followed over many nights and not only compared with the last.
+    pub follows_lives_at_us: Option<i64>,
+    pub last_records: LastRecords,
 }
 
 /// `assessments` has one for each of the analysis' servers.
@@ -20,8 +24,12 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
     let (queries, timelines) = rayon::join(|| Queries::new(analysis, wording), || tables::timelines(&analysis.servers));
     let mut findings = findings::all(assessments, wording);
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
-    let (changes, baseline) =
-        changes::compare(settings.baseline.as_ref(), &mut findings, analysis, assessments, wording.lang);
+    let (baseline, evidence) = (settings.baseline.as_ref(), (analysis, assessments));
+    let changes::Comparison { changes, open: baseline, recently_fixed } =
+        match baseline.zip(settings.follows_lives_at_us) {
+            Some((baseline, now_us)) => life::follow(baseline, &mut findings, evidence, now_us, wording.lang),
+            None => changes::compare(baseline, &mut findings, evidence, wording.lang),
+        };
     Report {
         wording: wording.clone(),
         verdict: servers.first().map_or(Verdict::CannotTell, |worst| worst.verdict),
@@ -37,5 +45,9 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         queries,
         timelines,
         baseline,
+        recently_fixed,
+        last_records: settings.last_records.clone(),
+        trend: None,
+        forecasts: Vec::new(),
     }
 }

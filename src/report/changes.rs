@@ -8,7 +8,7 @@ use super::baseline::{Baseline, Remembered};
 use super::findings::measures;
 use super::model::{Finding, Measure, query_id_text};
 use super::text::name;
-use crate::digest::{Merge, SECOND_US, Span};
+use crate::digest::{DAY_US, Merge, Span};
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
 use crate::pipeline::Analysis;
@@ -16,7 +16,7 @@ use crate::rules::{Assessment, Health, Severity};
 use crate::wording::printable;
 
 /// A problem that the logs have shown neither to last nor to be fixed for this long leaves the baseline.
-const FORGOTTEN_AFTER_US: i64 = 30 * 86_400 * SECOND_US;
+const FORGOTTEN_AFTER_US: i64 = 30 * DAY_US;
 /// Times vary by this much from night to night with no change in the system.
 const NOTABLE_RATIO: f64 = 1.5;
 
@@ -58,10 +58,21 @@ pub struct Change {
     pub measure: Option<String>,
     pub before: Option<f64>,
     pub after: Option<f64>,
+    /// `--only-changes` prints it.
+    #[serde(skip)]
+    pub is_news: bool,
+}
+
+pub struct Comparison {
+    /// `None` without a baseline.
+    pub changes: Option<Vec<Change>>,
+    /// What the next run compares itself with.
+    pub open: Vec<Remembered>,
+    pub recently_fixed: Vec<Remembered>,
 }
 
 impl Change {
-    fn new(status: Status, problem: &Remembered, before: &[Measure], after: &[Measure]) -> Self {
+    pub fn new(status: Status, problem: &Remembered, before: &[Measure], after: &[Measure]) -> Self {
         let value_of = |measures: &[Measure], name: &str| {
             measures.iter().find(|measure| measure.name == name).map(|measure| measure.value)
         };
@@ -78,6 +89,7 @@ impl Change {
             measure: measure.map(printable),
             before: measure.and_then(|name| value_of(before, name)),
             after: measure.and_then(|name| value_of(after, name)),
+            is_news: false,
         }
     }
 
@@ -86,7 +98,7 @@ impl Change {
         matches!(self.status, Status::Fixed | Status::NotSeen)
     }
 
-    fn status_text(&self, lang: Lang) -> String {
+    pub fn status_text(&self, lang: Lang) -> String {
         let number = |value: f64| {
             if value >= 100.0 || value.fract() == 0.0 {
                 crate::wording::count(value.round() as u64)
@@ -127,7 +139,7 @@ impl Change {
     }
 }
 
-fn trend(old: &Remembered, new: &Remembered) -> Change {
+pub fn trend(old: &Remembered, new: &Remembered) -> Change {
     let change = Change::new(Status::Unchanged, new, &old.measures, &new.measures);
     let status = match change.before.zip(change.after) {
         Some((before, after)) if after > before * NOTABLE_RATIO => Status::Worse,
@@ -161,7 +173,7 @@ fn distance(old: &Remembered, new: &Remembered) -> Option<u8> {
 }
 
 /// For each current problem, the place in `old` of the one that it continues.
-fn partners(old: &[Remembered], current: &[Remembered]) -> Vec<Option<usize>> {
+pub fn partners(old: &[Remembered], current: &[Remembered]) -> Vec<Option<usize>> {
     let (mut by_place, mut by_server) = (BTreeMap::<Place, Vec<usize>>::new(), BTreeMap::<&str, Vec<usize>>::new());
     for (index, problem) in old.iter().enumerate() {
         by_place.entry(place(problem)).or_default().push(index);
@@ -219,55 +231,71 @@ impl<'a> ServerHealth<'a> {
     }
 }
 
-/// Notes each problem's change on it. Returns all changes, and what the next run should compare itself with.
-pub fn compare(
-    baseline: Option<&Baseline>,
-    findings: &mut [Finding],
-    analysis: &Analysis,
-    assessments: &[Assessment],
-    lang: Lang,
-) -> (Option<Vec<Change>>, Vec<Remembered>) {
-    let end_us = Span::sum(analysis.logs.iter().map(|log| &log.totals.span)).last();
-    let mut problems: Vec<&mut Finding> =
-        findings.iter_mut().filter(|finding| finding.severity > Severity::Info).collect();
-    let mut remembered: Vec<Remembered> = problems.iter().map(|finding| Remembered::of(finding, end_us)).collect();
-    let Some(Baseline { problems: old, .. }) = baseline else { return (None, remembered) };
-    let (mut changes, mut is_continued) = (Vec::new(), vec![false; old.len()]);
-    for ((new, partner), finding) in remembered.iter().zip(partners(old, &remembered)).zip(&mut problems) {
-        let change =
-            partner.map_or_else(|| Change::new(Status::New, new, &[], &new.measures), |index| trend(&old[index], new));
-        partner.into_iter().for_each(|index| is_continued[index] = true);
-        finding.change = Some(change.status_text(lang));
-        changes.push(change);
+pub struct FleetHealth<'a>(BTreeMap<String, ServerHealth<'a>>);
+
+impl<'a> FleetHealth<'a> {
+    pub fn new(analysis: &Analysis, assessments: &'a [Assessment]) -> Self {
+        let servers = analysis.servers.iter().zip(assessments);
+        Self(servers.map(|(server, own)| (name(&server.name), ServerHealth::new(server.engine, own))).collect())
     }
-    let servers = analysis.servers.iter().zip(assessments);
-    let health: BTreeMap<String, ServerHealth> =
-        servers.map(|(server, own)| (name(&server.name), ServerHealth::new(server.engine, own))).collect();
-    for (old, _) in old.iter().zip(is_continued).filter(|(_, is_continued)| !is_continued) {
-        let cleared = match health.get(&old.server) {
+
+    /// The evidence that `old` is fixed.
+    pub fn clearing(&self, old: &'a Remembered) -> Option<&'a Health> {
+        match self.0.get(&old.server) {
             Some(own) => own.clearing(old),
             // It was on one of the servers of its engine, so each of them must show health.
             None if old.server.is_empty() => {
-                let each = health
-                    .values()
-                    .filter(|own| own.engine.is_none() || own.engine == old.engine)
-                    .map(|own| own.clearing(old));
-                each.collect::<Option<Vec<_>>>().and_then(|each| each.first().copied())
+                let could_be = |own: &&ServerHealth| own.engine.zip(old.engine).is_none_or(|(own, old)| own == old);
+                let each: Option<Vec<_>> = self.0.values().filter(could_be).map(|own| own.clearing(old)).collect();
+                each?.first().copied()
             }
             None => None,
-        };
+        }
+    }
+}
+
+/// The earlier problems that no current one continues.
+pub fn left_over<'a>(old: &'a [Remembered], partners: &[Option<usize>]) -> impl Iterator<Item = &'a Remembered> {
+    let continued: BTreeSet<usize> = partners.iter().flatten().copied().collect();
+    old.iter().enumerate().filter(move |(index, _)| !continued.contains(index)).map(|(_, old)| old)
+}
+
+pub fn is_forgotten(last_seen_us: Option<i64>, end_us: Option<i64>) -> bool {
+    end_us.zip(last_seen_us).is_some_and(|(end_us, seen_us)| end_us.saturating_sub(seen_us) > FORGOTTEN_AFTER_US)
+}
+
+/// Compares with the night before, and notes each problem's change on it.
+pub fn compare(
+    baseline: Option<&Baseline>,
+    findings: &mut [Finding],
+    (analysis, assessments): (&Analysis, &[Assessment]),
+    lang: Lang,
+) -> Comparison {
+    let end_us = Span::sum(analysis.logs.iter().map(|log| &log.totals.span)).last();
+    let mut problems: Vec<&mut Finding> =
+        findings.iter_mut().filter(|finding| finding.severity > Severity::Info).collect();
+    let mut open: Vec<Remembered> = problems.iter().map(|finding| Remembered::of(finding, end_us)).collect();
+    let Some(Baseline { problems: old, .. }) = baseline else {
+        return Comparison { changes: None, open, recently_fixed: Vec::new() };
+    };
+    let (mut changes, partners) = (Vec::new(), partners(old, &open));
+    for ((new, partner), finding) in open.iter().zip(&partners).zip(&mut problems) {
+        let change =
+            partner.map_or_else(|| Change::new(Status::New, new, &[], &new.measures), |index| trend(&old[index], new));
+        finding.change = Some(change.status_text(lang));
+        changes.push(change);
+    }
+    let health = FleetHealth::new(analysis, assessments);
+    for old in left_over(old, &partners) {
         let last_seen_us = old.last_seen_us.or(end_us);
-        let is_forgotten = end_us
-            .zip(last_seen_us)
-            .is_some_and(|(end_us, seen_us)| end_us.saturating_sub(seen_us) > FORGOTTEN_AFTER_US);
-        match cleared {
+        match health.clearing(old) {
             Some(health) => changes.push(Change::new(Status::Fixed, old, &old.measures, &measures(&health.figures))),
-            None if is_forgotten => {}
+            None if is_forgotten(last_seen_us, end_us) => {}
             None => {
                 changes.push(Change::new(Status::NotSeen, old, &old.measures, &[]));
-                remembered.push(Remembered { last_seen_us, ..old.clone() });
+                open.push(Remembered { last_seen_us, ..old.clone() });
             }
         }
     }
-    (Some(changes), remembered)
+    Comparison { changes: Some(changes), open, recently_fixed: Vec::new() }
 }

@@ -107,5 +107,6 @@ fn finding(found: &rules::Finding, wording: &Wording) -> Finding {
         fixes: found.fixes.iter().map(|fix| Fix { sql: fix.sql.clone(), undo_sql: fix.undo_sql.clone() }).collect(),
         muted: found.muted.as_ref().map(|reason| shown(reason, MAX_SENTENCE_BYTES)),
         change: None,
+        is_news: false,
     }
 }

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use super::{File, JSON, STATEMENTS};
 
 /// Files that some runs write and others do not. One that is left over would pass for part of the new report.
-const OCCASIONAL: [&str; 5] = [STATEMENTS, "changes.csv", "fixes.sql", "fixes-mysql.sql", "fixes-postgres.sql"];
+const OCCASIONAL: [&str; 6] =
+    [STATEMENTS, "changes.csv", "trend.csv", "fixes.sql", "fixes-mysql.sql", "fixes-postgres.sql"];
 
 const FIXES: &str = "fixes";
 

@@ -9,9 +9,13 @@ mod explain;
 mod findings;
 mod fixes;
 mod folder;
+mod forecast;
 mod html;
 mod inputs;
+mod life;
+mod metrics;
 mod model;
+mod notice;
 mod queries;
 mod servers;
 mod setup;
@@ -20,16 +24,21 @@ mod summary;
 mod tables;
 mod text;
 mod ticket;
+mod trend;
 
-pub use baseline::{Baseline, BaselineError};
+pub use baseline::{Baseline, BaselineError, Remembered};
 pub use build::{Settings, build};
 pub use explain::explain;
 pub use folder::Folder;
+pub use forecast::all as forecasts;
 pub use inputs::{describe_io_error, problem_text};
+pub use metrics::metrics;
 pub use model::Report;
+pub use notice::notice;
 pub use setup::{ServerKind, setup};
 pub use statements::StatementsWriter;
 pub use summary::summary;
+pub use trend::{Series, series as trend};
 
 use std::io::{self, Write};
 
@@ -58,6 +67,9 @@ impl Report<'_> {
     /// Every file but `statements.csv`, which is written as the logs are read.
     pub fn files(&self, with_bom: bool, has_statements: bool) -> Vec<File<'_>> {
         let mut files = csv::files(self, with_bom);
+        files.extend(
+            self.trend.as_ref().map(|all| File::new("trend.csv", move |out| trend::write_csv(out, all, with_bom))),
+        );
         for (name, script) in fixes::files(self) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }
@@ -111,6 +123,7 @@ mod label {
     pub const FIX: Text = Text("Fix", "处理");
     pub const EXPECT: Text = Text("Expect", "预期");
     pub const CHANGE: Text = Text("Change", "变化");
+    pub const FORECAST: Text = Text("Forecast", "预测");
     pub const MUTED: Text = Text("Muted", "已静音");
     pub const INPUT: Text = Text("Input", "输入");
 }

@@ -4,11 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline::Remembered;
 use super::changes::Change;
+use super::forecast::Forecast;
 use super::queries::Queries;
+use super::trend::Series;
 use super::{severity_word, verdict_word};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::rules::{Confidence, Severity, Source, Verdict};
+use crate::state::LastRecords;
 use crate::wording::Wording;
 
 pub const SCHEMA_VERSION: u64 = 1;
@@ -36,6 +39,13 @@ pub struct Report<'a> {
     pub timelines: Vec<Timeline>,
     /// What the next run compares itself with.
     pub baseline: Vec<Remembered>,
+    /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
+    pub recently_fixed: Vec<Remembered>,
+    pub last_records: LastRecords,
+    /// `None` without a history.
+    #[serde(skip)]
+    pub trend: Option<Vec<Series>>,
+    pub forecasts: Vec<Forecast>,
 }
 
 #[derive(Serialize)]
@@ -146,6 +156,9 @@ pub struct Finding {
     pub muted: Option<String>,
     /// Since the baseline, in words.
     pub change: Option<String>,
+    /// `--only-changes` prints it.
+    #[serde(skip)]
+    pub is_news: bool,
 }
 
 #[derive(Serialize)]

@@ -14,7 +14,7 @@ const COLUMNS: usize = 110;
 const MAX_SHOWN: usize = 10;
 const MAX_SERVERS: usize = 30;
 
-fn hanging(lead: &str, text: &str) -> String {
+pub fn hanging(lead: &str, text: &str) -> String {
     let indent = " ".repeat(display_width(lead));
     // Settings, flags and paths must stay whole, to be copied.
     let options = textwrap::Options::new(COLUMNS)
@@ -33,7 +33,7 @@ fn part(label: Text, text: &str, lang: Lang) -> String {
     hanging(&format!("  {label}{}", " ".repeat(lang.pick(10, 8) - display_width(label))), text)
 }
 
-fn problem(finding: &Finding, report: &Report) -> String {
+pub fn problem(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
     let confidence = confidence_word(finding.confidence, lang);
     let script = (!finding.fixes.is_empty())
@@ -93,6 +93,8 @@ pub fn summary(report: &Report, folder: &Path) -> String {
     let gone = report.changes.iter().flatten().filter(|change| change.is_gone());
     let mut lines: Vec<String> =
         gone.take(MAX_SHOWN).map(|change| hanging(&lead(label::CHANGE), &change.line(lang))).collect();
+    let forecasts = report.forecasts.iter().take(MAX_SHOWN);
+    lines.extend(forecasts.map(|forecast| hanging(&lead(label::FORECAST), &forecast.line(lang))));
     let mut places: Vec<&str> = report.healthy.iter().map(|health| health.place.as_str()).collect();
     places.sort_unstable();
     places.dedup();

@@ -26,6 +26,7 @@ mod lock_failure;
 mod lock_wait;
 mod poll_full_scan;
 mod pool_pressure;
+mod stale_input;
 mod statement_failure;
 mod table_scan;
 mod trigger_backlog;
@@ -37,6 +38,7 @@ pub use finding::{Confidence, Figure, Finding, Health, Scope, Severity};
 pub use merge::Mute;
 pub use rule::Rule;
 pub use sentences::{Observation, Sentence, Source};
+pub use stale_input::{Freshness, STALE_INPUT};
 pub use verdict::Verdict;
 
 use finding::Outcome;
@@ -56,6 +58,7 @@ static RULES: &[(&Rule, Check)] = &[
     (&cron_expression_scan::RULE, cron_expression_scan::check),
     (&table_scan::RULE, table_scan::check),
     (&index_audit::RULE, index_audit::check),
+    (&stale_input::RULE, stale_input::check),
     (&blind_spot::RULE, blind_spot::check),
 ];
 

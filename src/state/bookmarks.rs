@@ -61,7 +61,7 @@ fn tail_hash(source: &Source, end: u64) -> Option<u64> {
 }
 
 impl Bookmarks {
-    pub(super) fn start_run(&mut self, now: jiff::Timestamp) {
+    pub fn start_run(&mut self, now: jiff::Timestamp) {
         self.today = now.as_second() / 86_400;
         for (index, mark) in self.marks.iter().enumerate() {
             self.by_head.entry((mark.head_bytes, mark.head_hash)).or_default().push(index);
@@ -69,7 +69,7 @@ impl Bookmarks {
     }
 
     /// Comes after the reading, so that logs which are still there are kept however long no run was made.
-    pub(super) fn forget_the_gone(&mut self) {
+    pub fn forget_the_gone(&mut self) {
         self.marks.retain(|mark| mark.last_met_day >= self.today - KEPT_DAYS);
     }
 

@@ -1,5 +1,6 @@
 //! The state file: one run at a time, and replaced whole or not at all.
 
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
@@ -16,10 +17,22 @@ struct Versioned {
     state_version: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Content {
+/// The time of each server's newest record or snapshot, in microseconds since the epoch. `None` if it has had none.
+pub type LastRecords = BTreeMap<String, Option<i64>>;
+
+#[derive(Default, Deserialize)]
+pub struct State {
+    pub logs: Bookmarks,
+    /// Release 0.1 neither writes this nor minds it.
+    #[serde(default)]
+    pub servers: LastRecords,
+}
+
+#[derive(Serialize)]
+struct Content<'a> {
     state_version: u64,
-    logs: Bookmarks,
+    logs: &'a Bookmarks,
+    servers: &'a LastRecords,
 }
 
 #[derive(Debug)]
@@ -49,33 +62,31 @@ impl StateFile {
     }
 
     /// A file that does not exist yet is the first night.
-    pub fn open(path: &Path, now: jiff::Timestamp) -> Result<(Self, Bookmarks), StateError> {
+    pub fn open(path: &Path) -> Result<(Self, State), StateError> {
         std::fs::create_dir_all(path.parent().unwrap_or(path))?;
         let lock = File::options().create(true).append(true).open(Self::lock_path(path))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => StateError::InUse,
             TryLockError::Error(error) => error.into(),
         })?;
-        let mut bookmarks = match std::fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Bookmarks::default(),
+        let state = match std::fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => State::default(),
             text => parse(&text?)?,
         };
-        bookmarks.start_run(now);
-        Ok((Self { path: path.to_owned(), _lock: lock }, bookmarks))
+        Ok((Self { path: path.to_owned(), _lock: lock }, state))
     }
 
-    pub fn save(&self, mut logs: Bookmarks) -> io::Result<()> {
-        logs.forget_the_gone();
+    pub fn save(&self, State { logs, servers }: &State) -> io::Result<()> {
         let mut file = BufWriter::new(AtomicWriteFile::open(&self.path)?);
-        serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs })?;
+        serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs, servers })?;
         file.into_inner()?.commit()
     }
 }
 
-fn parse(text: &[u8]) -> Result<Bookmarks, StateError> {
+fn parse(text: &[u8]) -> Result<State, StateError> {
     let damaged = |error: serde_json::Error| StateError::Damaged { line: error.line() };
     match serde_json::from_slice::<Versioned>(text).map_err(damaged)?.state_version {
         version if version > VERSION => Err(StateError::Newer { version }),
-        _ => Ok(serde_json::from_slice::<Content>(text).map_err(damaged)?.logs),
+        _ => serde_json::from_slice(text).map_err(damaged),
     }
 }

@@ -18,6 +18,7 @@ pub struct Settings {
     pub scan_rows: u64,
     pub pool_size: Option<u64>,
     pub mutes: Vec<Mute>,
+    pub freshness: Option<super::Freshness>,
 }
 
 /// What one log shows of its server.

@@ -1,0 +1,11 @@
+//! The history: a SQLite file with each day's figures and each problem's life. `docs/history.md` has its tables.
+//!
+//! A run is one transaction, and the bookmarks are part of it. So a record is either counted and marked as read, or
+//! neither, however the run ends.
+
+mod days;
+mod file;
+mod memory;
+
+pub use days::{Day, days_of};
+pub use file::{History, HistoryError};
