@@ -9,7 +9,7 @@ fn page(path: &str) -> String {
 }
 
 /// The first fenced block of a page that is marked `kind`.
-fn fenced(path: &str, kind: &str) -> String {
+pub fn fenced(path: &str, kind: &str) -> String {
     page(path).split_once(&format!("```{kind}\n")).unwrap().1.split_once("```").unwrap().0.to_owned()
 }
 
@@ -43,7 +43,7 @@ fn the_readmes_show_real_output() {
 
 #[test]
 fn every_report_column_is_documented() {
-    let run = Desk::new().write("a.log", "").analyze(&["a.log", "--statements", "--baseline", "none"]);
+    let run = Desk::new().write("a.log", "").analyze(&["a.log", "--statements", "--history", "history.db"]);
     let docs = page("docs/reports.md");
     for (name, text) in run.files.iter().filter(|(name, _)| name.ends_with(".csv")) {
         let section =
@@ -105,12 +105,10 @@ fn no_message_lacks_its_translation() {
 #[cfg(unix)]
 #[test]
 fn the_crontab_line_and_the_timer_mail_only_news() {
-    let crontab = fenced("docs/nightly.md", "crontab");
+    let first_release = "/usr/local/bin/qrtz-digest analyze /var/log/mysql --state /var/lib/qrtz-digest/state.json \
+        --out /var/lib/qrtz-digest/report --baseline /var/lib/qrtz-digest/report --quiet";
     let service = fenced("docs/nightly.md", "ini");
-    let commands = [
-        crontab.lines().last().unwrap().splitn(6, ' ').last().unwrap(),
-        service.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap(),
-    ];
+    let commands = [first_release, service.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap()];
     for command in commands {
         assert!(!command.contains('%'), "cron and systemd both give % a meaning of their own");
         let desk = Desk::new();
@@ -130,7 +128,9 @@ fn the_crontab_line_and_the_timer_mail_only_news() {
         assert_eq!(night(), "");
         desk.write("var/log/mysql/slow.log.1", sample("mysql-healthy"))
             .write("var/log/mysql/slow.log", sample("mysql-no-index"));
-        assert!(night().starts_with("WARNING: 68 of 68 polls"));
+        let news = night();
+        assert!(news.contains("WARNING: 68 of 68 polls"), "{news}");
+        assert_eq!(news.starts_with("WARNING"), command.contains("--quiet"));
         assert_eq!(night(), "");
     }
 }

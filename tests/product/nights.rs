@@ -1,0 +1,84 @@
+//! Made-up nights of one MySQL scheduler, for the tests of the history.
+
+use std::fmt::Write;
+
+use jiff::Timestamp;
+use rusqlite::types::Value;
+
+use crate::run::{Desk, Run};
+
+pub const DAY_S: i64 = 86_400;
+/// 2025-03-01
+const FIRST_DAY: i64 = 20_148;
+pub const POLLS: i64 = 40;
+/// What an indexed poll reads.
+pub const HEALTHY: u64 = 9;
+
+const POLL: &str = "SELECT TRIGGER_NAME, TRIGGER_GROUP, NEXT_FIRE_TIME, PRIORITY FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' \
+    AND TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME <= 1741050000000 AND (MISFIRE_INSTR = -1 OR (MISFIRE_INSTR != -1 \
+    AND NEXT_FIRE_TIME >= 1741050000000)) ORDER BY NEXT_FIRE_TIME ASC, PRIORITY DESC";
+const COUNT: &str = "SELECT COUNT(TRIGGER_NAME) FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND NOT (MISFIRE_INSTR = -1) \
+    AND NEXT_FIRE_TIME < 1741050000000 AND TRIGGER_STATE = 'WAITING'";
+const APPLICATION: &str = "SELECT * FROM customers WHERE name = 'secret-name'";
+
+/// Polls that each read `rows` rows, at 4,000 a millisecond, every 25 s from `start_s` on.
+pub fn polls_from(start_s: i64, rows: u64) -> String {
+    let mut log = String::new();
+    for poll in 0..POLLS {
+        for (second, sql, sent) in [(0, POLL, 0), (1, COUNT, 1), (2, APPLICATION, 1)] {
+            let at = Timestamp::from_second(start_s + 25 * poll + second).unwrap().strftime("%FT%T.500000Z");
+            let (seconds, rows) = if sql == APPLICATION { (0.0001, 1) } else { (rows as f64 / 4e6, rows) };
+            write!(
+                log,
+                "# Time: {at}\n# User@Host: app[app] @  [192.0.2.1]  Id: 7\n\
+                 # Query_time: {seconds:.6}  Lock_time: 0.000000 Rows_sent: {sent}  Rows_examined: {rows}\nuse jobs;\n{sql};\n"
+            )
+            .unwrap();
+        }
+    }
+    log
+}
+
+/// At 01:00 UTC, `day` days after 2025-03-01.
+pub fn night(day: i64, rows: u64) -> String {
+    polls_from((FIRST_DAY + day) * DAY_S + 3600, rows)
+}
+
+pub const WATCH: [&str; 4] = ["logs", "--history", "history.db", "--only-changes"];
+
+impl Desk {
+    pub fn watch(&self, flags: &[&str]) -> Run {
+        self.analyze(&[&WATCH, flags].concat())
+    }
+
+    pub fn after_night(&self, day: i64, rows: u64) -> Run {
+        let run = self.write(&format!("logs/slow.log.{day}"), night(day, rows)).watch(&[]);
+        assert_eq!(run.code, 0, "{}", run.stderr);
+        run
+    }
+
+    /// Each row's cells, joined by `|`.
+    pub fn query(&self, sql: &str) -> Vec<String> {
+        let history = rusqlite::Connection::open(self.path("history.db")).unwrap();
+        let mut select = history.prepare(sql).unwrap();
+        let columns = select.column_count();
+        let text = |value| match value {
+            Value::Text(text) => text,
+            Value::Integer(number) => number.to_string(),
+            Value::Real(number) => number.to_string(),
+            Value::Null | Value::Blob(_) => String::new(),
+        };
+        let rows = select.query_map([], |row| {
+            Ok((0..columns).map(|column| text(row.get_unwrap(column))).collect::<Vec<_>>().join("|"))
+        });
+        rows.unwrap().map(Result::unwrap).collect()
+    }
+}
+
+impl Run {
+    /// `day|value` of one measure in `trend.csv`.
+    pub fn trend(&self, measure: &str) -> Vec<String> {
+        let rows = self.rows("trend.csv").into_iter().filter(|row| row["measure"] == measure);
+        rows.map(|row| format!("{}|{}", row["day"], row["value"])).collect()
+    }
+}
