@@ -38,3 +38,9 @@ pub const MAX_TABLE_ROWS: usize = 50_000;
 
 /// Databases on one server that can have charts of their own.
 pub const MAX_CHARTED_DATABASES: usize = 200;
+
+/// Servers in the metrics file, with at most about 30 series each. The file says how many more there are.
+pub const MAX_METRIC_SERVERS: usize = 1000;
+
+/// Days in `trend.csv` and the charts: a year, and the same month again. The history itself keeps every day.
+pub const MAX_TREND_DAYS: u32 = 400;

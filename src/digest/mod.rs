@@ -7,6 +7,7 @@
 mod admission;
 mod bins;
 mod class;
+mod days;
 mod events;
 mod executions;
 mod histogram;
@@ -31,6 +32,7 @@ mod top;
 mod usage;
 
 pub use class::{Class, ClassId, SetId};
+pub use days::{DAY_US, DaySums, day_of};
 pub use events::{EventKind, EventSum};
 pub use executions::{Execution, Listing};
 pub use ledger::Ledger;

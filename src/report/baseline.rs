@@ -7,10 +7,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::JSON;
-use super::model::{Finding, Measure, SCHEMA_VERSION};
+use super::model::{Finding, Measure, Report, SCHEMA_VERSION};
 use super::query_changes::RememberedQueries;
 use crate::engine::Engine;
 use crate::rules::Severity;
+use crate::state::LastRecords;
 
 /// A problem as the next run needs to know it. This is a stored format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,7 +26,13 @@ pub struct Remembered {
     pub table_prefix: String,
     pub table: String,
     pub query_id: String,
+    /// With a `life`, these and the severity are as they were last reported.
     pub measures: Vec<Measure>,
+    #[serde(default)]
+    pub is_muted: bool,
+    /// Only with `--history` or `--only-changes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub life: Option<Life>,
     /// Empty for a single server without a name, and in reports of release 0.1.
     #[serde(default)]
     pub server: String,
@@ -36,17 +43,35 @@ pub struct Remembered {
     pub is_only_in_snapshot: bool,
 }
 
-#[derive(Default, Deserialize)]
+/// From when a problem is first found until it is fixed. One that comes back starts a new life.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Life {
+    pub id: i64,
+    pub first_seen_us: i64,
+    /// `None` if it has always been muted.
+    pub last_reported_us: Option<i64>,
+    pub fixed_us: Option<i64>,
+    /// It came back soon after an earlier fix.
+    pub has_relapsed: bool,
+}
+
+/// The parts of `report.json` that the next run reads. The history stores them too.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Baseline {
     #[serde(rename = "baseline")]
     pub problems: Vec<Remembered>,
     #[serde(default, rename = "baseline_queries")]
     pub queries: Vec<RememberedQueries>,
     #[serde(default)]
+    pub recently_fixed: Vec<Remembered>,
+    /// The history has a table for these.
+    #[serde(default, skip_serializing)]
+    pub last_records: LastRecords,
+    #[serde(default)]
     servers: Vec<Named>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Named {
     server: String,
 }
@@ -58,6 +83,16 @@ pub enum BaselineError {
 }
 
 impl Baseline {
+    /// What `read` would find once the report is written.
+    pub fn after(report: &Report) -> Self {
+        Self {
+            problems: report.baseline.clone(),
+            recently_fixed: report.recently_fixed.clone(),
+            last_records: report.last_records.clone(),
+            servers: report.servers.iter().map(|row| Named { server: row.server.clone() }).collect(),
+        }
+    }
+
     pub fn server_names(&self) -> BTreeSet<String> {
         let names =
             self.servers.iter().map(|row| &row.server).chain(self.problems.iter().map(|problem| &problem.server));
@@ -95,6 +130,8 @@ impl Remembered {
             table: finding.table.to_owned(),
             query_id: finding.query_id.clone(),
             measures: finding.measures.clone(),
+            is_muted: finding.muted.is_some(),
+            life: None,
             server: finding.server.clone(),
             last_seen_us,
             is_only_in_snapshot: finding.is_only_in_snapshot(),

@@ -4,15 +4,19 @@ use super::baseline::Baseline;
 use super::model::{Report, ServerRow};
 use super::queries::Queries;
 use super::review::Review;
-use super::{changes, checklist, findings, inputs, query_changes, servers, tables};
+use super::{changes, checklist, findings, inputs, life, query_changes, servers, tables};
 use crate::pipeline::Analysis;
 use crate::rules::{Assessment, Verdict};
+use crate::state::LastRecords;
 use crate::wording::Wording;
 
 #[derive(Default)]
 pub struct Settings {
     pub wording: Wording,
     pub baseline: Option<Baseline>,
+    /// The time of the run, where problems are followed over many nights and not only compared with the last.
+    pub follows_lives_at_us: Option<i64>,
+    pub last_records: LastRecords,
 }
 
 /// `assessments` has one for each of the analysis' servers.
@@ -24,8 +28,12 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
     let earlier = settings.baseline.as_ref().map(|baseline| &baseline.queries[..]);
     let (query_changes, baseline_queries) = query_changes::compare(earlier, &review.families, &analysis.servers);
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
-    let (changes, baseline) =
-        changes::compare(settings.baseline.as_ref(), &mut findings, analysis, assessments, wording.lang);
+    let (baseline, evidence) = (settings.baseline.as_ref(), (analysis, assessments));
+    let changes::Comparison { changes, open: baseline, recently_fixed } =
+        match baseline.zip(settings.follows_lives_at_us) {
+            Some((baseline, now_us)) => life::follow(baseline, &mut findings, evidence, now_us, wording.lang),
+            None => changes::compare(baseline, &mut findings, evidence, wording.lang),
+        };
     Report {
         wording: wording.clone(),
         verdict: servers.first().map_or(Verdict::CannotTell, |worst| worst.verdict),
@@ -48,5 +56,9 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         baseline_queries,
         timelines,
         baseline,
+        recently_fixed,
+        last_records: settings.last_records.clone(),
+        trend: None,
+        forecasts: Vec::new(),
     }
 }

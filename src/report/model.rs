@@ -4,14 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use super::baseline::Remembered;
 use super::changes::Change;
+use super::forecast::Forecast;
 use super::queries::Queries;
 use super::query_changes::{QueryChange, RememberedQueries};
 use super::review::{FamilyRow, Review};
+use super::trend::Series;
 use super::{severity_word, source_word, verdict_word};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::rules::{CheckStatus, Confidence, Severity, Source, Verdict};
 use crate::snapshot::SetTotals;
+use crate::state::LastRecords;
 use crate::wording::Wording;
 
 pub const SCHEMA_VERSION: u64 = 1;
@@ -50,6 +53,13 @@ pub struct Report<'a> {
     /// What the next run compares itself with.
     pub baseline: Vec<Remembered>,
     pub baseline_queries: Vec<RememberedQueries>,
+    /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
+    pub recently_fixed: Vec<Remembered>,
+    pub last_records: LastRecords,
+    /// `None` without a history.
+    #[serde(skip)]
+    pub trend: Option<Vec<Series>>,
+    pub forecasts: Vec<Forecast>,
 }
 
 #[derive(Serialize)]
@@ -164,6 +174,9 @@ pub struct Finding {
     pub muted: Option<String>,
     /// Since the baseline, in words.
     pub change: Option<String>,
+    /// `--only-changes` prints it.
+    #[serde(skip)]
+    pub is_news: bool,
 }
 
 #[derive(Serialize)]

@@ -29,6 +29,7 @@ mod lock_wait;
 mod poll_full_scan;
 mod pool_pressure;
 mod scheduler_stalled;
+mod stale_input;
 mod statement_failure;
 mod stuck_triggers;
 mod table_bloat;
@@ -43,6 +44,7 @@ pub use finding::{Clears, Confidence, Figure, Finding, Health, Scope, Severity};
 pub use merge::Mute;
 pub use rule::Rule;
 pub use sentences::{Observation, Sentence, Source};
+pub use stale_input::{Freshness, STALE_INPUT};
 pub use verdict::Verdict;
 
 use finding::Outcome;
@@ -65,6 +67,7 @@ static RULES: &[(&Rule, Check)] = &[
     (&cron_expression_scan::RULE, cron_expression_scan::check),
     (&table_scan::RULE, table_scan::check),
     (&index_audit::RULE, index_audit::check),
+    (&stale_input::RULE, stale_input::check),
     (&blind_spot::RULE, blind_spot::check),
 ];
 
