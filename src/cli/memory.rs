@@ -58,13 +58,18 @@ impl Memory {
 
     /// Adds what this run read. Without a history, the trend has only that.
     pub fn trend(&self, analysis: &Analysis, zone: &TimeZone, now: Timestamp) -> Result<Vec<Series>, String> {
-        let days = history::days_of(&analysis.servers, zone);
+        let (days, readings) = (history::days_of(&analysis.servers, zone), history::readings_of(&analysis.servers));
         let today = day_of(now.as_microsecond(), zone).unwrap_or(jiff::civil::Date::MAX);
         let stored = self.in_history(|history| {
             history.add_days(&days)?;
-            history.recent_days(today, MAX_TREND_DAYS)
+            history.add_readings(&readings)?;
+            Ok((
+                history.recent_days(today, MAX_TREND_DAYS)?,
+                history.recent_readings(now.as_microsecond(), MAX_TREND_DAYS)?,
+            ))
         })?;
-        Ok(report::trend(&stored.unwrap_or(days)))
+        let (days, readings) = stored.unwrap_or((days, readings));
+        Ok(report::trend(&days, &readings, zone))
     }
 
     /// Does all that can fail for lack of space, and makes nothing final.

@@ -6,6 +6,8 @@
 mod days;
 mod file;
 mod memory;
+mod readings;
 
 pub use days::{Day, days_of};
 pub use file::{History, HistoryError};
+pub use readings::{Reading, readings_of};

@@ -87,6 +87,7 @@ impl Baseline {
     pub fn after(report: &Report) -> Self {
         Self {
             problems: report.baseline.clone(),
+            queries: report.baseline_queries.clone(),
             recently_fixed: report.recently_fixed.clone(),
             last_records: report.last_records.clone(),
             servers: report.servers.iter().map(|row| Named { server: row.server.clone() }).collect(),

@@ -5,7 +5,7 @@ use super::model::{CheckRow, PoolRow, Report, SnapshotRow};
 use super::text::name;
 use crate::lang::say;
 use crate::pipeline::{Analysis, Server};
-use crate::rules::Assessment;
+use crate::rules::{Assessment, CheckStatus};
 use crate::wording::Wording;
 
 pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<CheckRow> {
@@ -26,10 +26,11 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
         .collect()
 }
 
-/// One check over all servers, as the ticket shows it.
+/// One check over all servers, as the ticket and the page show it.
 pub struct Tally {
     pub check: &'static str,
     /// The worst among the servers.
+    pub status: CheckStatus,
     pub result: String,
     /// That of the first server with the worst result.
     pub figure: String,
@@ -52,7 +53,7 @@ impl Report<'_> {
                 result = say!(lang, "{result} on {alike} of {all}", "{all} 台中 {alike} 台{result}");
                 figure = format!("{}{}{figure}", worst.server, if figure.is_empty() { "" } else { lang.colon() });
             }
-            Some(Tally { check: worst.title, result, figure })
+            Some(Tally { check: worst.title, status: worst.status, result, figure })
         };
         by_rule.into_iter().filter_map(tally).collect()
     }

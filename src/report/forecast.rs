@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::trend::{Measure, Point, Series};
 use crate::lang::{Lang, say};
-use crate::rules::Source;
 use crate::wording::{counted, duration};
 
 /// Quartz polls under its lock, so from here on it acquires triggers at most once a second.
@@ -75,16 +74,13 @@ fn days_to_limit(points: &[Point], limit: f64) -> Option<f64> {
 }
 
 fn forecast(series: &Series, limit: f64, lang: Lang) -> Option<Forecast> {
-    // A log with a threshold and the server's statistics measure different polls, so they are never mixed.
-    let source = series.points.iter().rev().take(LEAST_DAYS).map(|point| point.source).find(|&own| own != Source::Log);
-    let source = source.unwrap_or(Source::Log);
-    let last = *series.points.iter().rfind(|point| point.source == source)?;
+    let last = *series.comparable_points().next_back()?;
     if days_between(last.day, series.points.last()?.day) > MAX_GAP_DAYS {
         return None;
     }
     let (first, days) = WINDOWS_DAYS.into_iter().find_map(|window| {
-        let is_inside = |point: &&Point| point.source == source && days_between(point.day, last.day) < window;
-        let points: Vec<Point> = series.points.iter().filter(is_inside).copied().collect();
+        let is_inside = |point: &&Point| days_between(point.day, last.day) < window;
+        let points: Vec<Point> = series.comparable_points().filter(is_inside).copied().collect();
         Some((*points.first()?, days_to_limit(&points, limit)?))
     })?;
     let days_left = (days.round() as u64).max(1);
@@ -141,6 +137,7 @@ impl Forecast {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rules::Source;
 
     fn days_left(values_ms: impl IntoIterator<Item = f64>) -> Option<u64> {
         let days = std::iter::successors(Some(jiff::civil::date(2025, 3, 1)), |day| day.tomorrow().ok());

@@ -9,9 +9,9 @@ use super::model::{Finding, QueryRow, Report, ServerRow, generator};
 use super::page_statements::{self, ListedStatement, MEASURES, RANKED};
 use super::page_tables::{self, Listing};
 use super::text::commands;
-use super::{confidence_word, fixes, label, severity_word};
+use super::{confidence_word, fixes, label, page_trends, severity_word};
 use crate::lang::{Lang, say};
-use crate::rules::{Severity, Verdict};
+use crate::rules::{CheckStatus, Severity, Verdict};
 use crate::wording::{count, duration, percent};
 
 // These keep the page under 2 MB for any log. The CSV files have the rest.
@@ -26,6 +26,7 @@ struct Page<'a> {
     report: &'a Report<'a>,
     lang: Lang,
     chart_groups: Vec<ChartGroup>,
+    trend_groups: Vec<ChartGroup>,
     statements: Vec<ListedStatement>,
     listings: Vec<Listing>,
 }
@@ -33,9 +34,16 @@ struct Page<'a> {
 pub fn page(report: &Report) -> std::io::Result<String> {
     let (statements, listings) = (page_statements::statements(report), page_tables::listings(report));
     let chart_groups = charts::groups(report, &report.queries.analysis.servers);
-    Page { report, lang: report.wording.lang, chart_groups, statements, listings }
-        .render()
-        .map_err(askama::Error::into_io_error)
+    Page {
+        report,
+        lang: report.wording.lang,
+        chart_groups,
+        trend_groups: page_trends::groups(report),
+        statements,
+        listings,
+    }
+    .render()
+    .map_err(askama::Error::into_io_error)
 }
 
 impl Page<'_> {
@@ -65,6 +73,14 @@ impl Page<'_> {
         server.severity.map_or(if server.verdict == Verdict::Healthy { "healthy" } else { "info" }, |severity| {
             severity_word(severity, Lang::En)
         })
+    }
+
+    fn check_tone(&self, status: &CheckStatus) -> &'static str {
+        match status {
+            CheckStatus::Failed => "warning",
+            CheckStatus::NotChecked => "info",
+            CheckStatus::Passed => "healthy",
+        }
     }
 
     fn problems_of(&self, server: &ServerRow) -> Vec<(usize, &Finding)> {

@@ -19,6 +19,7 @@ mod model;
 mod notice;
 mod page_statements;
 mod page_tables;
+mod page_trends;
 mod queries;
 mod query_changes;
 mod review;

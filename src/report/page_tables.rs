@@ -91,6 +91,16 @@ pub fn listings(report: &Report) -> Vec<Listing> {
             [format!("{:.2}", own.peak_connections)],
         )
     });
+    let mut sampled: Vec<_> = report.pools.iter().collect();
+    sampled.sort_by(|a, b| b.mean_in_use.total_cmp(&a.mean_in_use));
+    let sampled = sampled.into_iter().map(|own| {
+        let figures = [own.open.to_string(), format!("{:.2}", own.mean_in_use), own.peak_in_use.to_string()];
+        row(
+            format!("{}@{}", own.user, own.client),
+            &[&own.server, if own.runs_quartz { "Quartz" } else { "" }],
+            figures,
+        )
+    });
     let mut all = vec![
         listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes, lang),
         listing(
@@ -136,6 +146,13 @@ pub fn listings(report: &Report) -> Vec<Listing> {
             "tables.csv",
             &[Text("Table", "表"), SHARE, TOTAL, CALLS],
             quartz(report, |own| (own.table.name(), own.table.facts().handbook_pool_impact)),
+            lang,
+        ),
+        listing(
+            Text("Connection pools during the snapshot", "快照期间的连接池水位"),
+            "pools.csv",
+            &[Text("Account", "账号"), Text("Open", "已建立"), Text("In use", "平均使用"), Text("Peak", "峰值")],
+            sampled,
             lang,
         ),
         listing(

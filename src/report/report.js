@@ -14,9 +14,10 @@ for (const button of all(".copy")) {
   });
 }
 
-document.querySelector("#charts select")?.addEventListener("change", (event) => {
-  all("#charts .group").forEach((group, place) => (group.hidden = place !== event.target.selectedIndex));
-});
+for (const select of all(".charts select")) {
+  const groups = all(".group", select.closest(".charts"));
+  select.addEventListener("change", () => groups.forEach((group, place) => (group.hidden = place !== select.selectedIndex)));
+}
 
 for (const plot of all("[role=slider]")) {
   const times = plot.closest(".group").dataset.times.split("|");

@@ -21,7 +21,7 @@ pub use record::{Horizon, HorizonKind};
 pub use scheduler::{Activity, Scheduler};
 pub use script::script;
 pub use statements::StatementCost;
-pub use totals::SetTotals;
+pub use totals::{PollTotals, SetTotals};
 
 /// As `inputs.csv` has it.
 pub const FORMAT_NAME: &str = "snapshot";

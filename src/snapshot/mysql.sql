@@ -174,6 +174,7 @@ SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'counters', 'reading', @reading + 
     SELECT JSON_OBJECT('qrtz', 'statement', 'reading', @reading + 0, 'database', CONVERT(SCHEMA_NAME USING utf8mb4),
       'id', CONVERT(DIGEST USING utf8mb4), 'calls', COUNT_STAR, 'time_us', SUM_TIMER_WAIT DIV 1000000, 'errors', SUM_ERRORS,
       'rows_examined', SUM_ROWS_EXAMINED, 'rows_returned', SUM_ROWS_SENT + SUM_ROWS_AFFECTED,
+      'since_s', CAST(UNIX_TIMESTAMP(FIRST_SEEN) AS SIGNED),
       'text', IF(@reading = 2, CONVERT(DIGEST_TEXT USING utf8mb4), NULL))
     FROM performance_schema.events_statements_summary_by_digest
     WHERE (", IFNULL(@any_table, '0'), ") AND DIGEST_TEXT REGEXP '^[( ]*(SELECT|INSERT|UPDATE|DELETE|WITH|SET STATEMENT)'

@@ -156,12 +156,14 @@ SELECT :'tables' || $$
   SELECT json_build_object('qrtz', 'statement', 'reading', reading, 'database', current_database(), 'id', queryid::text, 'calls', sum(calls),
     'time_us', (sum(coalesce(to_jsonb(s) ->> 'total_exec_time', to_jsonb(s) ->> 'total_time')::float8) * 1000)::bigint,
     'pages', sum(shared_blks_hit + shared_blks_read), 'rows_returned', sum(rows),
+    'since_s', extract(epoch FROM greatest(max((to_jsonb(s) ->> 'stats_since')::timestamptz), %s))::bigint,
     'text', CASE reading WHEN 2 THEN left(regexp_replace(min(bare), '(?<![[:alnum:]_$])[0-9][[:alnum:]_.]*', '0', 'g'), 4000) END)
   FROM this, %s s, regexp_replace(query, '/[*][^*]*[*]/', ' ', 'g') bare
   WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND EXISTS (SELECT FROM unnest(%L::text[]) name WHERE strpos(lower(query), name) > 0)
     AND bare ~* '^[[:space:](]*(select|insert|update|delete|with)' AND bare !~ '''|--|/[*]|[*]/|[$][[:alpha:]_$]|qrtz_digest_snapshot'
-  GROUP BY reading, queryid$$, :'statements', :'names') ELSE '' END AS statistics \gset
+  GROUP BY reading, queryid$$, coalesce('(SELECT stats_reset FROM ' || to_regclass(:'statements' || '_info') || ')', 'NULL'),
+  :'statements', :'names') ELSE '' END AS statistics \gset
 SELECT replace(:'statistics', 'WITH RECURSIVE ', 'WITH RECURSIVE this AS (SELECT 1 AS reading), ') AS first_statistics,
   replace(:'statistics', 'WITH RECURSIVE ', 'WITH RECURSIVE this AS (SELECT 2 AS reading), ') AS last_statistics \gset
 

@@ -259,6 +259,8 @@ pub struct Statement {
     pub rows_examined: Option<u64>,
     pub pages: Option<u64>,
     pub rows_returned: u64,
+    /// When the server began to count. PostgreSQL before 14 does not say.
+    pub since_s: Option<i64>,
     /// Only in the last reading.
     pub text: Option<String>,
 }

@@ -42,7 +42,12 @@ pub(super) fn costs(readings: &[record::Statement], engine: Engine, sets: &[Tabl
             database: last.database.clone().unwrap_or_default(),
             statement: classify(&Shape::of(&text, engine), &prefixes)?,
             text,
-            since_reset: PollTotals { calls: last.calls, time_us: last.time_us, rows_examined: last.rows_examined },
+            since_reset: PollTotals {
+                calls: last.calls,
+                time_us: last.time_us,
+                rows_examined: last.rows_examined,
+                since_s: last.since_s,
+            },
             calls: growth(|totals| Some(totals.calls))?,
             time_us: growth(|totals| Some(totals.time_us))?,
             errors: growth(|totals| Some(totals.errors))?,

@@ -15,6 +15,7 @@ mod backlog;
 mod console;
 mod fixes;
 mod locks;
+mod nights;
 mod poll;
 mod setup;
 mod snapshots;
@@ -49,6 +50,8 @@ fn prove(server: &Server) {
 
     let listed = run::Desk::new().run(&["explain"]).stdout;
     let rules = listed.lines().skip(1).map_while(|line| line.split_whitespace().next());
+    // Stale input has no check to run.
+    let rules = rules.filter(|&rule| rule != "stale-input");
     // MariaDB and MySQL 5.7 log no errors. Those rules' checks are the same as lock-wait's and poll-full-scan's.
     let logs_errors = server.kind != Kind::MariaDb && !server.is_mysql_5();
     let is_in_log =

@@ -28,7 +28,7 @@ fn client(store: &Store, user: &str) -> Command {
 }
 
 /// `reader` has SELECT on the tables alone. `monitor` may also watch the server.
-fn create_users(server: &Server) {
+pub fn create_users(server: &Server) {
     server.sql(server.pick(
         "CREATE USER reader@'127.0.0.1', monitor@'127.0.0.1'; GRANT PROCESS ON *.* TO monitor@'127.0.0.1';
          GRANT SELECT ON performance_schema.* TO monitor@'127.0.0.1';",
@@ -37,7 +37,7 @@ fn create_users(server: &Server) {
 }
 
 /// The server's only store, as a MySQL snapshot covers every database.
-fn only_store<'a>(server: &'a Server, triggers: u32, indexes: Indexes) -> Store<'a> {
+pub fn only_store<'a>(server: &'a Server, triggers: u32, indexes: Indexes) -> Store<'a> {
     server.sql(server.pick("DROP DATABASE IF EXISTS jobs;", "DROP DATABASE IF EXISTS jobs WITH (FORCE);"));
     let store = Store::create(server, "jobs", triggers, indexes);
     store.sql(server.pick(
@@ -47,7 +47,7 @@ fn only_store<'a>(server: &'a Server, triggers: u32, indexes: Indexes) -> Store<
     store
 }
 
-fn take(store: &Store, user: &str, seconds: u32) -> String {
+pub fn take(store: &Store, user: &str, seconds: u32) -> String {
     let snapshot = output(&mut client(store, user), &script(store.server, seconds));
     for secret in ["canary", "sync-", "report-", "tenant-"] {
         assert!(!snapshot.contains(secret), "{secret} in:\n{snapshot}");

@@ -226,3 +226,45 @@ fn steady_growth_is_forecast() {
     assert!(metrics.contains("poll_duration_seconds{server=\"\"} 0.4\n"), "{metrics}");
     assert!(!desk.after_night(8, HEALTHY).files["report.json"].contains("At this rate"));
 }
+
+/// The healthy snapshot as it would be `day` days later, when the server has counted these polls since `since_s`.
+fn snapshot_of(day: i64, since_s: Option<i64>, calls: u64, time_ms: u64) -> String {
+    let moved = |found: &regex::Captures| (found[0].parse::<i64>().unwrap() + (day - 30) * DAY_S * 1000).to_string();
+    let text = crate::snapshot_input::healthy();
+    let text = regex::Regex::new(r"\b17983\d{8}\b").unwrap().replace_all(&text, moved);
+    let (since, time_us, rows) = (serde_json::json!(since_s), time_ms * 1000, calls * 9);
+    text.replace(
+        r#""calls": 42, "errors": 0, "reading": 2, "time_us": 71307, "database": "app", "rows_examined": 378"#,
+        &format!(
+            r#""calls": {calls}, "since_s": {since}, "reading": 2, "time_us": {time_us}, "database": "app", "rows_examined": {rows}"#
+        ),
+    )
+}
+
+#[test]
+fn snapshots_give_the_polls_of_a_whole_day_and_a_reset_gives_no_figure() {
+    let desk = Desk::new();
+    let nights = [
+        (0, Some(1), 1000, 1000),
+        (1, Some(1), 4000, 7000),
+        // The totals are higher than before, so only their start shows that they were reset.
+        (2, Some(2), 5000, 90_000),
+        (3, Some(2), 7000, 96_000),
+        (4, Some(2), 100, 100),
+        (5, None, 3000, 9000),
+        (6, None, 6000, 19_000),
+        (7, Some(3), 1000, 1000),
+        (12, Some(3), 9000, 9000),
+    ];
+    // The second night arrives last.
+    let runs = [0, 2, 3, 4, 5, 6, 7, 8, 1, 1].map(|place| {
+        let (day, since_s, calls, time_ms) = nights[place];
+        desk.write(&format!("logs/{day}.snapshot"), snapshot_of(day, since_s, calls, time_ms)).watch(&[])
+    });
+    let run = runs.last().unwrap();
+    assert_eq!(run.trend("poll_ms_per_call"), ["2026-11-27|2", "2026-11-29|3"]);
+    assert_eq!(run.trend("poll_rows_per_call"), ["2026-11-27|9", "2026-11-29|9"]);
+    assert_eq!(run.trend("polls"), ["2026-11-27|3000", "2026-11-29|2000"]);
+    assert_eq!((run.trend("triggers").len(), &*run.trend("triggers")[0]), (9, "2026-11-27|20008"));
+    assert!(run.files["report.html"].contains("3.0 ms on 2026-11-29, from the snapshot"));
+}

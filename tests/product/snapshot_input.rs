@@ -12,7 +12,7 @@ fn fixture(name: &str) -> String {
     text
 }
 
-fn healthy() -> String {
+pub fn healthy() -> String {
     fixture("mysql-healthy.snapshot")
 }
 

@@ -9,13 +9,14 @@ use qrtz_digest::harness;
 
 static TARGET: LazyLock<String> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    let mut targets = harness::format_names().chain(["lexer", "workbook"]);
+    let mut targets = harness::format_names().chain(["lexer", "snapshot", "workbook"]);
     assert!(targets.any(|target| target == name), "FUZZ_TARGET names no target");
     name
 });
 
 fuzz_target!(|data: &[u8]| match TARGET.as_str() {
     "lexer" => lexer(data),
+    "snapshot" => drop(harness::report_on_stream(data, None, 1 << 14)),
     "workbook" => workbook(data),
     _ => format(data),
 });
