@@ -145,7 +145,7 @@ fn check_inputs(analysis: &Analysis, has_stale_server: bool, lang: Lang) -> Resu
         _ if has_any || has_stale_server => Ok(()),
         0 => Err(say!(
             lang,
-            "there is no file in the folders or archives named, so no report was written",
+            "the folders or archives that you named contain no file, so no report was written",
             "指定的目录或压缩包中没有文件，未生成报告"
         )),
         _ => Err(say!(lang, "no log could be read, so no report was written", "没有可读取的日志，未生成报告")),

@@ -32,7 +32,7 @@ Examples:
   qrtz-digest snapshot postgres | psql -h db2 jobs > db2.snapshot
   qrtz-digest analyze db1.snapshot";
 
-/// Tells from MySQL and PostgreSQL slow logs whether the Quartz scheduler hurts the database, why, and what to run.
+/// Finds Quartz scheduler problems in MySQL and PostgreSQL slow logs and snapshots, and writes the SQL that fixes them.
 #[derive(Parser)]
 #[command(name = "qrtz-digest", version, after_help = EXAMPLES, max_term_width = 120)]
 pub struct Cli {
@@ -45,7 +45,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Read logs and write the reports
+    /// Read logs and snapshots, and write the reports
     #[command(after_help = EXAMPLES)]
     Analyze(Box<Flags>),
     /// Print a read-only SQL script whose output `analyze` reads; it needs no slow log
@@ -58,7 +58,7 @@ pub enum Command {
     },
     /// Explain a rule, an operation or a table; with no name, list them
     Explain { name: Option<String> },
-    /// Print the server settings that make a log worth reading
+    /// Print the server settings that put the needed evidence into the slow log
     Setup { server: ServerKind },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -76,34 +76,34 @@ pub struct Flags {
     /// Folder for the reports [default: qrtz-report]
     #[arg(long, short, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// TOML file whose keys are these flags; flags win
+    /// TOML file with these flags as its keys; a flag on the command line overrides it
     #[arg(long, value_name = "FILE")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
-    /// [default: one for each core]
+    /// Number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
     /// Output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s, for the index audit
     #[arg(long, value_name = "FILE", help_heading = "Diagnosis")]
     pub schema: Vec<PathBuf>,
-    /// Connections in one node's pool
+    /// Maximum size of one application node's connection pool
     #[arg(long, value_name = "N", help_heading = "Diagnosis")]
     pub pool_size: Option<NonZeroU64>,
     /// Rows that a statement must read to count as a scan [default: 1000]
     #[arg(long, value_name = "N", help_heading = "Diagnosis")]
     pub scan_rows: Option<NonZeroU64>,
-    /// Take tables with this prefix for Quartz's, whatever columns a statement names
+    /// Treat tables with this prefix as Quartz's, even in statements that name none of Quartz's columns
     #[arg(long, value_name = "PREFIX", help_heading = "Diagnosis")]
     pub table_prefix: Vec<String>,
 
-    /// Leave out what ended earlier: yesterday, today, 24h, 7d, 2025-03-04 or "2025-03-04 09:00"
+    /// Skip statements that ended before this time: yesterday, today, 24h, 7d, 2025-03-04 or "2025-03-04 09:00"
     #[arg(long, value_name = "WHEN", help_heading = "Selection")]
     pub since: Option<String>,
-    /// Leave out what ended at this time or later
+    /// Skip statements that ended at this time or later
     #[arg(long, value_name = "WHEN", help_heading = "Selection")]
     pub until: Option<String>,
-    /// Keep only this database, and Quartz's statements that name none; may be repeated
+    /// Keep only this database, and Quartz statements whose database is not logged; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Selection")]
     pub database: Vec<String>,
     /// Keep only this user's statements; may be repeated
@@ -116,29 +116,29 @@ pub struct Flags {
     /// Name of the server that the logs are from; for several servers, a prefix for their names
     #[arg(long, value_name = "NAME", help_heading = "Input")]
     pub server: Option<String>,
-    /// Zone of log times that name none, and of the times shown: Asia/Shanghai or +08:00 [default: UTC]
+    /// Time zone of the reports, and of log times that have no zone: Asia/Shanghai or +08:00 [default: UTC]
     #[arg(long, value_name = "ZONE", help_heading = "Input", allow_hyphen_values = true)]
     pub timezone: Option<String>,
     /// Encoding of logs that are not UTF-8: gbk, shift_jis, utf-16le...
     #[arg(long, value_name = "NAME", help_heading = "Input")]
     pub encoding: Option<String>,
-    /// Read every input as this, and do not detect it
+    /// Read every input in this format, instead of detecting the format
     #[arg(long, help_heading = "Input", value_parser = PossibleValuesParser::new(FORMATS.iter().map(|format| format.name)))]
     pub format: Option<String>,
-    /// PostgreSQL's setting, for a prefix whose user and database have no label
+    /// PostgreSQL's log_line_prefix; needed only if the prefix does not label the user and the database
     #[arg(long, value_name = "PREFIX", help_heading = "Input")]
     pub log_line_prefix: Option<String>,
     /// What a column of an export holds: sql=Text, duration=Elapsed:ms, end, database, rows-examined...
     #[arg(long, value_name = "FIELD=NAME[:UNIT]", help_heading = "Input")]
     pub column: Vec<String>,
-    /// The server behind an export of statements [default: mysql]
+    /// Database engine that an export comes from [default: mysql]
     #[arg(long, help_heading = "Input")]
     pub engine: Option<Engine>,
 
     /// Also write statements.csv, with a row for each Quartz execution
     #[arg(long, help_heading = "Output")]
     pub statements: bool,
-    /// Put each class's slowest statement, values and all, in queries.csv and report.json
+    /// Put the slowest example of each statement, with its literal values, in queries.csv and report.json
     #[arg(long, help_heading = "Output")]
     pub show_literals: bool,
     /// Start CSV files with a byte order mark, so that Excel reads them as UTF-8
@@ -151,13 +151,13 @@ pub struct Flags {
     /// Compare with the report in this folder, which may be --out itself
     #[arg(long, value_name = "DIR", help_heading = "Every night")]
     pub baseline: Option<PathBuf>,
-    /// Keep each day's figures and each problem's life in this SQLite file; it serves as state and baseline
+    /// Keep daily figures and past problems in this SQLite file; it replaces --state and --baseline
     #[arg(long, value_name = "FILE", help_heading = "Every night")]
     pub history: Option<PathBuf>,
-    /// Print only what is new, worse or fixed, and lost input
+    /// Print only problems that are new, worse or fixed, and any input that could not be read
     #[arg(long, help_heading = "Every night")]
     pub only_changes: bool,
-    /// Warn of a server whose newest record or snapshot is older than this: 36h, 3d
+    /// Warn about a server whose newest record or snapshot is older than this: 36h, 3d
     #[arg(long, value_name = "AGE", help_heading = "Every night")]
     pub stale_after: Option<String>,
     /// Write Prometheus metrics to this file, for node_exporter's textfile collector

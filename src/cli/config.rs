@@ -44,7 +44,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
             let rule = &mute.rule;
             return Err(in_file(say!(
                 lang,
-                "the mute of {rule:?} needs a reason, and a rule and cause that `qrtz-digest explain` knows",
+                "the [[mute]] entry for {rule:?} needs a reason, and its rule and cause must be ones that `qrtz-digest explain` lists",
                 "对 {rule:?} 的静音设置必须写明 reason，且 rule 和 cause 必须是 `qrtz-digest explain` 中列出的名称"
             )));
         }

@@ -119,7 +119,7 @@ fn state_problem(path: &Path, error: StateError, lang: Lang) -> String {
         ),
         StateError::Damaged { line } => say!(
             lang,
-            "it is damaged at line {line}, or is no state file; restore it, or remove it to read the logs from their start",
+            "it is damaged at line {line}, or is not a state file; restore it, or remove it to read the logs from their start",
             "第 {line} 行已损坏，或它不是状态文件；请恢复该文件，或删除它以从头读取日志"
         ),
         StateError::Io(error) => describe_io_error(&error, lang),

@@ -54,7 +54,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
             let name = name.unwrap_or_default();
             say!(
                 lang,
-                "{name:?} is no rule, operation or table; `qrtz-digest explain` lists them",
+                "{name:?} is not a rule, an operation or a table; `qrtz-digest explain` lists them",
                 "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
             )
         })?,

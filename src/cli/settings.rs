@@ -41,11 +41,7 @@ pub struct Settings {
 /// Reads a flag's value, or says what was expected of it.
 fn checked<T>(flag: &str, text: &str, value: Option<T>, expected: &str, lang: Lang) -> Result<T, String> {
     value.ok_or_else(|| {
-        say!(
-            lang,
-            "{flag} {text:?} is not understood; give {expected}",
-            "无法识别 {flag} {text:?}；可用的写法：{expected}"
-        )
+        say!(lang, "{flag} {text:?} is not valid; give {expected}", "无法识别 {flag} {text:?}；可用的写法：{expected}")
     })
 }
 
@@ -59,7 +55,7 @@ impl Settings {
         if flags.paths.is_empty() && flags.schema.is_empty() {
             return Err(say!(
                 lang,
-                "no log is named, on the command line or as `paths` in the config",
+                "no log was given; name one on the command line, or in `paths` in the config file",
                 "命令行和配置文件的 paths 中都没有指定日志"
             ));
         }
@@ -112,7 +108,7 @@ fn check_combination(flags: &Flags, lang: Lang) -> Result<(), String> {
     if let Some(flag) = bookmarks.filter(|_| flags.until.is_some()) {
         return Err(say!(
             lang,
-            "--until cannot go with {flag}: later records would count as read and never be reported",
+            "--until cannot be used with {flag}: later records would count as read and never be reported",
             "--until 不能与 {flag} 同用：更晚的记录会被记为已读，从而永远不会出现在报告中"
         ));
     }
@@ -223,7 +219,7 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
         schema.read(&dump, |name| !Table::readings(name).is_empty()).map_err(|unreadable| {
             in_file(say!(
                 lang,
-                "the statement at line {line} cannot be read, and passing over it could make an index look missing; remove it, or leave out --schema",
+                "the statement at line {line} cannot be parsed, and skipping it could make an index look missing; remove it, or leave out --schema",
                 "无法解析第 {line} 行的语句，跳过它可能会误报缺少索引；请删除该语句，或不使用 --schema",
                 line = unreadable.line,
             ))
@@ -231,7 +227,7 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
         if schema.tables.len() == known {
             return Err(in_file(say!(
                 lang,
-                "it creates no Quartz table; give what mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s prints",
+                "it creates no Quartz table; give the output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s",
                 "其中没有 Quartz 表的建表语句；请提供 mysqldump --no-data、SHOW CREATE TABLE 或 pg_dump -s 的输出"
             )));
         }
@@ -252,7 +248,7 @@ fn baseline(folder: &Path, lang: Lang) -> Result<Baseline, String> {
             ),
             BaselineError::Damaged => say!(
                 lang,
-                "its report.json is damaged or is not ours; remove it to start afresh",
+                "its report.json is damaged or was not written by qrtz-digest; remove it to start a new baseline",
                 "其中的 report.json 已损坏或不是本工具生成的；删除后可重新开始"
             ),
             BaselineError::Io(error) => describe_io_error(&error, lang),

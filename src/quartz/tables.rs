@@ -58,7 +58,7 @@ static FACTS: [TableFacts; 14] = [
             C::JOB_KEY,
             &[C::JOB_GROUP, C::JOB_CLASS_NAME, C::JOB_NAME.and(C::JOB_DATA)],
             Text(
-                "One row for each job: its class, its flags, and its arguments in the JOB_DATA blob. Read by key twice in each firing. JOB_DATA never belongs in a WHERE.",
+                "One row for each job: its class, its flags, and its arguments in the JOB_DATA blob. Quartz reads it by key twice in each firing. No WHERE clause should filter on JOB_DATA.",
                 "每个任务一行：任务类、各项标志，以及存放在 JOB_DATA 大字段里的参数。每次触发按主键读两次。JOB_DATA 不应出现在 WHERE 中。",
             ),
         )
@@ -125,7 +125,7 @@ static FACTS: [TableFacts; 14] = [
         C::ENTRY_ID,
         &[C::ENTRY_ID, C::INSTANCE_NAME, C::JOB_GROUP, C::TRIGGER_GROUP],
         Text(
-            "One row for each firing that is acquired or running. It stays about as small as the cluster has worker threads.",
+            "One row for each firing that is acquired or running. It has about as many rows as the cluster has worker threads.",
             "每个已获取或正在执行的触发占一行，行数通常不超过集群的工作线程总数。",
         ),
     ),
@@ -145,7 +145,7 @@ static FACTS: [TableFacts; 14] = [
         C::LOCK_NAME,
         &[],
         Text(
-            "The rows TRIGGER_ACCESS and STATE_ACCESS, which nodes lock to take turns. Time spent here is waiting for the holder; no index shortens it.",
+            "The rows TRIGGER_ACCESS and STATE_ACCESS, which nodes lock to take turns. Time spent on this table is lock wait, so no index can shorten it.",
             "只有 TRIGGER_ACCESS 和 STATE_ACCESS 两行，各节点靠行锁轮流工作。此表上的耗时都是在等持锁者，加索引没有用。",
         ),
     ),

@@ -41,7 +41,9 @@ impl Status {
             Self::Better => Text("better", "好转"),
             Self::Unchanged => Text("unchanged", "无变化"),
             Self::Fixed => Text("fixed", "已修复"),
-            Self::NotSeen => Text("not seen, which is no proof that it is fixed", "本次未出现，但不能证明已修复"),
+            Self::NotSeen => {
+                Text("not seen this time, which does not prove that it is fixed", "本次未出现，但不能证明已修复")
+            }
         }
     }
 }
@@ -112,10 +114,10 @@ impl Change {
             return status.to_owned();
         };
         let measure = match self.measure.as_deref().unwrap_or_default() {
-            "rows_per_call" => Text("rows read in each call", "单次扫描行数").get(lang),
-            "ms_per_call" => Text("ms for each call", "单次耗时（ms）").get(lang),
-            "peak_connections" => Text("connections at the peak", "连接数峰值").get(lang),
-            "failures_per_1000_calls" => Text("failures in 1,000 calls", "每千次调用的失败数").get(lang),
+            "rows_per_call" => Text("rows read per call", "单次扫描行数").get(lang),
+            "ms_per_call" => Text("milliseconds per call", "单次耗时（ms）").get(lang),
+            "peak_connections" => Text("peak connections", "连接数峰值").get(lang),
+            "failures_per_1000_calls" => Text("failures per 1,000 calls", "每千次调用的失败数").get(lang),
             "triggers" => Text("the number of triggers", "触发器数量").get(lang),
             "due_triggers" => Text("the number of due triggers", "到期触发器数量").get(lang),
             "overdue_triggers" => Text("the number of overdue triggers", "逾期触发器数量").get(lang),

@@ -79,12 +79,13 @@ fn operation(operation: Operation, lang: Lang) -> String {
     let lock = match operation.under_lock() {
         _ if operation == Operation::RowLock => Text("It takes it.", "它就是加锁语句。"),
         UnderLock::Always => {
-            Text("Held, so every node waits while this is slow.", "持锁执行，它变慢时所有节点都要等待。")
+            Text("It runs under the lock, so every node waits when it is slow.", "持锁执行，它变慢时所有节点都要等待。")
         }
-        UnderLock::Sometimes => {
-            Text("Held or not, depending on the caller and the settings.", "是否持锁取决于调用方和配置。")
-        }
-        UnderLock::Never => Text("Not held, as a rule.", "通常不持锁。"),
+        UnderLock::Sometimes => Text(
+            "Whether it runs under the lock depends on the caller and the settings.",
+            "是否持锁取决于调用方和配置。",
+        ),
+        UnderLock::Never => Text("It usually runs without the lock.", "通常不持锁。"),
     };
     let parts =
         [(Text("Purpose", "用途"), operation.purpose()), (Text("The TRIGGER_ACCESS lock", "TRIGGER_ACCESS 锁"), lock)];
@@ -98,7 +99,7 @@ fn table(table: Table, lang: Lang) -> String {
         .list(Table::all().filter(|child| child.facts().parent == Some(table)).map(|child| child.name().to_owned()));
     let relations: Vec<String> = [
         facts.parent.map(|parent| {
-            say!(lang, "Each row belongs to one of {name}.", "每一行都属于 {name} 中的一行。", name = parent.name())
+            say!(lang, "Each row belongs to a row of {name}.", "每一行都属于 {name} 中的一行。", name = parent.name())
         }),
         (!children.is_empty()).then(|| say!(lang, "Rows of {children} belong to it.", "{children} 中的行从属于它。")),
     ]

@@ -72,7 +72,7 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
         script += &comment(&say!(lang, "Read it, then run: {command}", "请先阅读，再执行：{command}"));
         script += &comment(&say!(
             lang,
-            "Indexes are built online, and only where none like them exists, so it is safe to run this more than once.",
+            "Indexes are built online, and only if no equivalent index exists, so it is safe to run this more than once.",
             "索引在线创建，且仅在不存在同样的索引时才创建，因此可以重复执行。"
         ));
     }
@@ -92,7 +92,8 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
         }
         for fix in &finding.fixes {
             if written.contains(&&fix.sql) {
-                script += &comment(&say!(lang, "The index above serves this too.", "上面的索引同样适用于此问题。"));
+                script +=
+                    &comment(&say!(lang, "The index above also fixes this problem.", "上面的索引同样适用于此问题。"));
                 continue;
             }
             if finding.is_ready_to_fix() {
@@ -101,7 +102,7 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
             } else {
                 script += &comment(&say!(
                     lang,
-                    "Commented out, as it is unproven, optional or muted. Run the finding's check first.",
+                    "This fix is commented out, because its cause is not proven, it is optional, or it is muted. Run the finding's check SQL first.",
                     "此修复尚未证实、并非必需或已静音，因此被注释掉。请先执行该问题的检查 SQL。"
                 ));
                 script += &commented_out(&fix.sql);

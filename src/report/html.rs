@@ -117,7 +117,7 @@ impl Page<'_> {
     fn ranking_note(&self) -> String {
         say!(
             self.lang,
-            "This page has {listed} of {all} statements, including the first {RANKED} of the whole log by each column. queries.csv has them all.",
+            "This page has {listed} of {all} statements, including the whole log's top {RANKED} for each column. queries.csv has them all.",
             "本页列出 {all} 类语句中的 {listed} 类，其中包含整份日志按每一列排名的前 {RANKED} 名。完整列表见 queries.csv。",
             listed = self.statements.len(),
             all = count(self.report.queries.entries.len() as u64)

@@ -35,7 +35,11 @@ fn skip_reason(reason: Skip, lang: Lang) -> String {
         Skip::Malformed => say!(lang, "a damaged or unknown record", "损坏或无法识别的记录"),
         Skip::OtherEncoding => say!(lang, "not UTF-8; try --encoding gbk", "不是 UTF-8，可尝试 --encoding gbk"),
         Skip::OtherEngine => {
-            say!(lang, "the other engine's record; choose one with --engine", "另一种数据库的记录，可用 --engine 选择")
+            say!(
+                lang,
+                "a record of the other database engine; choose the engine with --engine",
+                "另一种数据库的记录，可用 --engine 选择"
+            )
         }
         Skip::ImpossibleDuration => {
             say!(lang, "an impossible duration, from a clock that stepped back", "时钟回拨造成的异常耗时")
@@ -73,7 +77,7 @@ fn refusal_text(refusal: &Refusal, lang: Lang) -> String {
         ),
         Refusal::NotStarted(damage) => say!(
             lang,
-            "no snapshot was taken: {why}; see whether the client could connect",
+            "no snapshot was taken: {why}; check whether the client could connect",
             "快照没有采集成功：{why}；请确认客户端能否连接",
             why = damage_text(damage, lang)
         ),
@@ -91,7 +95,7 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         }
         Problem::NotALog(Content::Text) => say!(
             lang,
-            "not a MySQL slow log, a PostgreSQL log or a known export with a statement and a duration in its rows (for another export, name its columns with --column)",
+            "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its statement and duration columns with --column)",
             "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式（其他导出格式可用 --column 指定各列）"
         ),
         Problem::NotALog(Content::CarriageReturns) => say!(
@@ -151,7 +155,7 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         ),
         Problem::UnfinishedRecord => say!(
             lang,
-            "its last record is still being written, and waits for the next run",
+            "its last record is still being written, so the next run will read it",
             "最后一条记录尚未写完，留待下次读取"
         ),
     };
@@ -209,7 +213,7 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
     });
     let of_logs = say!(
         lang,
-        "{all} from {files}{period}. Quartz ran {own} of them, and took {quartz_time} of their {all_time}.",
+        "{all} from {files}{period}. Quartz ran {own} of them, which took {quartz_time} of the total {all_time}.",
         "{files} 份日志共 {all} 条语句{period}。其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
         all = counted(statements, "statement", lang),
         own = count(quartz_statements),
@@ -263,8 +267,10 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         others,
         say!(
             lang,
-            "Files passed over as no log: {others} (see inputs.csv).",
-            "有 {others} 个文件不是日志，已略过（见 inputs.csv）。"
+            "Skipped {files} that {is_not} (see inputs.csv).",
+            "已跳过 {files} 个{is_not}的文件（见 inputs.csv）。",
+            files = counted(others as u64, "file", lang),
+            is_not = lang.pick(if others == 1 { "is not a log" } else { "are not logs" }, "不是日志")
         ),
     );
     if let Some((first, second)) = copies(logs) {
@@ -305,7 +311,7 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         files(&|log| log.totals.statements > 0 && log.totals.span.first().is_none()),
         say!(
             lang,
-            "Some logs give no time of day, so their statements are not in the timeline. In an export, name that column with --column end=NAME.",
+            "Some logs have no timestamps, so their statements are not in the timeline. In an export, name that column with --column end=NAME.",
             "部分日志没有时间信息，其语句不会出现在时间线中。导出文件可用 --column end=列名 指定时间列。"
         ),
     );
@@ -321,7 +327,7 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         files(&|log| log.assumed.engine),
         say!(
             lang,
-            "An export was taken to be MySQL's. If it is not, give --engine postgres.",
+            "An export was assumed to come from MySQL. If it comes from PostgreSQL, add --engine postgres.",
             "导出文件已按 MySQL 解读；如果不是，请加 --engine postgres。"
         ),
     );

@@ -89,10 +89,14 @@ impl QueryChange {
     pub fn text(&self, lang: Lang) -> String {
         let [before, after] = [self.before_us, self.after_us].map(|us| duration(us.unwrap_or(0)));
         match self.status {
-            QueryStatus::Worse => say!(lang, "slower, {before} to {after} a call", "变慢，单次 {before} → {after}"),
-            QueryStatus::Better => say!(lang, "faster, {before} to {after} a call", "变快，单次 {before} → {after}"),
-            QueryStatus::New => say!(lang, "new, {after} a call", "新出现，单次 {after}"),
-            QueryStatus::Gone => say!(lang, "no longer logged, was {before} a call", "不再出现，此前单次 {before}"),
+            QueryStatus::Worse => {
+                say!(lang, "slower, from {before} to {after} per call", "变慢，单次 {before} → {after}")
+            }
+            QueryStatus::Better => {
+                say!(lang, "faster, from {before} to {after} per call", "变快，单次 {before} → {after}")
+            }
+            QueryStatus::New => say!(lang, "new, {after} per call", "新出现，单次 {after}"),
+            QueryStatus::Gone => say!(lang, "no longer logged, was {before} per call", "不再出现，此前单次 {before}"),
         }
     }
 

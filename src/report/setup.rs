@@ -23,7 +23,7 @@ impl ServerKind {
 pub fn setup(server: ServerKind, lang: Lang) -> String {
     let steps = if server == ServerKind::Postgres { postgres_steps() } else { mysql_steps(server) };
     let caution = Text(
-        "A snapshot needs none of this: see `qrtz-digest snapshot --help`. Run this as an administrator. The log will hold application data, JOB_DATA included.",
+        "These settings are only for the slow log; a snapshot needs none of them (see `qrtz-digest snapshot --help`). Run this as an administrator. The log will hold application data, JOB_DATA included.",
         "采集快照不需要这些设置，见 `qrtz-digest snapshot --help`。请以管理员身份执行。日志中会包含业务数据（包括 JOB_DATA）。",
     );
     let step = |(remark, sql): (Text, &str)| {
@@ -71,7 +71,7 @@ fn mysql_steps(server: ServerKind) -> Vec<(Text, &'static str)> {
     vec![
         (
             Text(
-                "A scanning poll takes 10 to 50 ms at 20,000 triggers. Only new connections get a new threshold, so let the pool renew its own. Put these in my.cnf too, to outlast a restart. log_queries_not_using_indexes does not catch the poll.",
+                "A scanning poll takes 10 to 50 ms at 20,000 triggers. Only new connections get a new threshold, so wait until the pool has replaced its connections. Put these settings in my.cnf too, so that they survive a restart. log_queries_not_using_indexes does not catch the poll.",
                 "两万个触发器时，全表扫描的轮询约耗时 10 到 50 ms。新阈值只对新连接生效，请等连接池更新连接。同时写入 my.cnf，重启后才会保留。log_queries_not_using_indexes 抓不到这条轮询。",
             ),
             "SET GLOBAL long_query_time = 0.01;\nSET GLOBAL min_examined_row_limit = 0;\nSET GLOBAL slow_query_log = ON;",
@@ -98,7 +98,7 @@ fn postgres_steps() -> Vec<(Text, &'static str)> {
     vec![
         (
             Text(
-                "For psql. A scanning poll takes about 7 ms at 20,000 triggers.",
+                "Run this with psql. A scanning poll takes about 7 ms at 20,000 triggers.",
                 "请用 psql 执行。两万个触发器时，全表扫描的轮询约耗时 7 ms。",
             ),
             "ALTER SYSTEM SET log_min_duration_statement = '5ms';\nALTER SYSTEM SET log_lock_waits = on;",

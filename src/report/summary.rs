@@ -8,6 +8,7 @@ use super::model::{Finding, Report};
 use super::text::brief;
 use super::{confidence_word, fixes, label, severity_word};
 use crate::lang::{Lang, Text, say};
+use crate::rules::Confidence;
 use crate::wording::{count, duration, percent, printable};
 
 const COLUMNS: usize = 110;
@@ -39,6 +40,8 @@ pub fn problem(finding: &Finding, report: &Report) -> String {
     let confidence = confidence_word(finding.confidence, lang);
     let script = (!finding.fixes.is_empty())
         .then(|| say!(lang, " See {file}.", "见 {file}。", file = fixes::file_name(report, finding)));
+    let check = (finding.confidence == Confidence::Possible && !finding.check_sql.is_empty())
+        .then(|| say!(lang, " The check SQL is in report.html.", "检查 SQL 见 report.html。"));
     [
         format!("{}{}{}\n", severity_word(finding.severity, lang).to_uppercase(), lang.colon(), finding.summary),
         part(label::WHERE, &finding.place, lang),
@@ -59,7 +62,11 @@ pub fn problem(finding: &Finding, report: &Report) -> String {
         } else {
             part(label::MEANWHILE, &finding.meanwhile.join("; "), lang)
         },
-        part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default()), lang),
+        part(
+            label::FIX,
+            &format!("{}{}{}", finding.remedy, script.unwrap_or_default(), check.unwrap_or_default()),
+            lang,
+        ),
         finding.change.as_ref().map(|change| part(label::CHANGE, change, lang)).unwrap_or_default(),
     ]
     .concat()
@@ -139,7 +146,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
             .filter(|health| health.place == place)
             .map(|health| health.summary.as_str())
             .collect();
-        hanging(&lead(Text("Fine", "正常")), &format!("{place}{}{}", lang.colon(), shown.join(lang.pick("; ", "；"))))
+        hanging(&lead(Text("OK", "正常")), &format!("{place}{}{}", lang.colon(), shown.join(lang.pick("; ", "；"))))
     }));
     lines.extend(report.findings.iter().filter(|finding| !finding.is_problem()).take(MAX_SHOWN).map(|finding| {
         match &finding.muted {

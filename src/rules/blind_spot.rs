@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
         "服务器的配置使某些情况不会记入日志，或用户的权限使快照看不到某些内容。级别始终为 info。",
     ),
     hurts: Text(
-        "Silence is not health: a problem of that kind would go unreported.",
+        "A problem of that kind would go unreported, so a report without findings does not prove that Quartz is healthy.",
         "没有记录不等于没有问题：这一类问题即使存在也不会被发现。",
     ),
     remedy: Text(

@@ -98,11 +98,11 @@ impl Cause {
     pub fn text(self) -> Text {
         match self {
             Self::MissingIndex => Text(
-                "No index has TRIGGER_STATE and then NEXT_FIRE_TIME.",
+                "There is no composite index with TRIGGER_STATE followed by NEXT_FIRE_TIME.",
                 "缺少先 TRIGGER_STATE 后 NEXT_FIRE_TIME 的复合索引。",
             ),
             Self::NumericCast => Text(
-                "Java Quartz binds fire times as numeric, so PostgreSQL casts NEXT_FIRE_TIME in every row, and no shipped index can serve the poll.",
+                "Java Quartz binds fire times as numeric, so PostgreSQL casts NEXT_FIRE_TIME in every row, and the poll cannot use any of the indexes that Quartz's script creates.",
                 "Java 版 Quartz 以 numeric 类型绑定触发时间，PostgreSQL 只能逐行转换 NEXT_FIRE_TIME，自带的索引全都用不上。",
             ),
             Self::ScanOrBacklog => Text(
@@ -111,14 +111,14 @@ impl Cause {
             ),
             Self::Due => Text(
                 "Many triggers are due at once, and the scheduler fires them more slowly than they come due.",
-                "大量触发器同时到期，调度器来不及触发。",
+                "大量触发器同时到期，调度器来不及处理。",
             ),
             Self::Misfired => Text(
-                "Many triggers have missed their time, usually after an outage. Quartz works them off 20 at a time while it holds the lock.",
+                "Many triggers have missed their time, usually after an outage. Quartz processes them 20 at a time while it holds the lock.",
                 "大量触发器错过了触发时间（多见于停机之后）。Quartz 持锁处理它们，每轮只处理 20 个。",
             ),
             Self::LongTransaction => Text(
-                "A transaction held the lock while it ran nothing of Quartz's. Usually the application called the scheduler inside a transaction of its own, and went on with other work.",
+                "A transaction held the lock without running any Quartz statement. Usually the application called the scheduler inside a transaction of its own, and went on with other work.",
                 "某个事务持有锁却没有执行 Quartz 的语句。通常是应用在自己的事务里调用了调度器，之后又继续做别的事。",
             ),
             Self::SlowHolder => {
@@ -168,7 +168,7 @@ impl Cause {
                 "Quartz 的语句都低于日志阈值，或者 Quartz 用的不是这台服务器。",
             ),
             Self::FewPolls => Text(
-                "Polls that are quicker than the log's threshold are not logged, whether they scan or not.",
+                "Polls that are faster than the log's threshold are not logged, whether they scan or not.",
                 "快于日志阈值的轮询不会被记录，无论它是否全表扫描。",
             ),
             Self::NoPlans => Text(
@@ -179,15 +179,16 @@ impl Cause {
                 "MySQL up to 8.0.27 and MariaDB before 10.6 leave lock time out when they compare a statement with long_query_time.",
                 "MySQL 8.0.27 及更早的版本、MariaDB 10.6 之前的版本，在与 long_query_time 比较时不计入锁等待时间。",
             ),
-            Self::Sampled => {
-                Text("The log holds only some of the statements that qualify.", "符合条件的语句中，日志只包含一部分。")
-            }
+            Self::Sampled => Text(
+                "The log holds only some of the statements that were over its threshold.",
+                "符合条件的语句中，日志只包含一部分。",
+            ),
             Self::SlowStatements => Text(
                 "Some of Quartz's statements were slow, and no rule found why. A slow log does not show a stalled disk or a busy server.",
                 "Quartz 的部分语句很慢，但没有规则能解释原因。磁盘卡顿或服务器繁忙不会体现在慢日志中。",
             ),
             Self::LimitReached => Text(
-                "One run keeps only so many incidents and client hosts in detail. The rest is in the totals, but was not diagnosed.",
+                "One run keeps a limited number of incidents and client hosts in detail. The rest is in the totals, but was not diagnosed.",
                 "单次运行能详细保留的事件和客户端主机数量有上限。超出的部分计入了总量，但没有参与诊断。",
             ),
             Self::NoNode => Text(
@@ -207,15 +208,15 @@ impl Cause {
                 "已改名或已下线的调度器的数据仍留在表中。",
             ),
             Self::InError => Text(
-                "Quartz could not start the job, and put the trigger into ERROR for good.",
+                "Quartz could not start the job, and put the trigger into ERROR, where it stays until it is reset.",
                 "Quartz 无法启动任务，于是把触发器置为 ERROR，此后不再触发。",
             ),
             Self::Blocked => Text(
-                "A job that may not run twice at once has ended, but its triggers were not released.",
+                "A job that disallows concurrent execution has ended, but its triggers were not released.",
                 "禁止并发的任务已经结束，但它的触发器没有被释放。",
             ),
             Self::Acquired => Text(
-                "A node took the triggers, and then neither fired nor released them.",
+                "A node acquired the triggers, and then neither fired nor released them.",
                 "某个节点获取了这些触发器，之后既没有触发也没有释放。",
             ),
             Self::NoDetailRow => Text(
@@ -223,7 +224,7 @@ impl Cause {
                 "保存调度规则的明细行已丢失，Quartz 无法加载该触发器。它到期时可能导致整个轮询失败。",
             ),
             Self::LongRunningJob => Text(
-                "A job that may not run twice at once is still on record as running. It may hang, or its node may have died.",
+                "A job that disallows concurrent execution is still on record as running. It may hang, or its node may have died.",
                 "禁止并发的任务仍记录为执行中。它可能已经卡死，或其节点已经宕机。",
             ),
             Self::VacuumHeldBack => Text(
@@ -231,7 +232,7 @@ impl Cause {
                 "某个长事务或复制槽可能还需要这些死元组，vacuum 因此无法清理。",
             ),
             Self::NotVacuumed => Text(
-                "Autovacuum is off, or has not come to this table lately.",
+                "Autovacuum is off, or has not processed this table recently.",
                 "autovacuum 已关闭，或近期没有处理过这张表。",
             ),
             Self::NoQuartzTables => Text(
@@ -247,7 +248,7 @@ impl Cause {
             ),
             Self::ReadOnlyServer => Text(
                 "A replica has none of Quartz's connections, and its lag makes triggers look late.",
-                "备库上没有 Quartz 的连接，复制延迟还会让触发器看起来晚了。",
+                "备库上没有 Quartz 的连接，复制延迟还会让触发器显得已经逾期。",
             ),
             Self::UnreadTables => Text(
                 "Reading a table that is not InnoDB would lock it, and a name with quotes or braces is never put into SQL.",

@@ -70,7 +70,10 @@ static CHECKS: [(&Rule, Text); 14] = [
     (&job_data_filter::RULE, Text("No query filters on JOB_DATA", "没有按 JOB_DATA 过滤的查询")),
     (&job_group_scan::RULE, Text("Filters on JOB_GROUP use an index", "按 JOB_GROUP 过滤时使用索引")),
     (&cron_expression_scan::RULE, Text("No repeated scan for CRON_EXPRESSION", "没有反复按 CRON_EXPRESSION 扫描")),
-    (&table_scan::RULE, Text("Other statements, and the detail tables, go by key", "其他语句和明细表都按键访问")),
+    (
+        &table_scan::RULE,
+        Text("Other statements, and the detail tables, use the primary key", "其他语句和明细表都按键访问"),
+    ),
     (&table_bloat::RULE, Text("Vacuum keeps up with dead rows", "死元组得到及时清理")),
 ];
 

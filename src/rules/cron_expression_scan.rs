@@ -6,7 +6,7 @@ use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "cron-expression-scan",
-    title: Text("A filter on CRON_EXPRESSION scans", "按 CRON_EXPRESSION 过滤导致全表扫描"),
+    title: Text("A filter on CRON_EXPRESSION scans the table", "按 CRON_EXPRESSION 过滤导致全表扫描"),
     detects: Text(
         "A statement that filters on CRON_EXPRESSION scans CRON_TRIGGERS three times or more. Quartz never filters on it, so the SQL is the application's.",
         "按 CRON_EXPRESSION 过滤的语句三次以上扫描了 CRON_TRIGGERS。Quartz 自己从不按它过滤，因此这条 SQL 来自应用。",
@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
         "该表自带的索引只有主键，这类语句每次都要读完所有 cron 触发器。",
     ),
     remedy: Text(
-        "If it runs often and compares for equality, index CRON_EXPRESSION. A rare query, or a pattern that starts with %, is no reason for an index.",
+        "If it runs often and compares for equality, index CRON_EXPRESSION. Do not add an index for a rare query, or for a pattern that starts with %.",
         "若执行频繁且为等值条件，就给 CRON_EXPRESSION 建索引。偶尔的查询或以 % 开头的模糊匹配不值得建索引。",
     ),
     causes: &[],

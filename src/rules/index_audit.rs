@@ -14,17 +14,14 @@ pub static RULE: Rule = Rule {
     id: "index-audit",
     title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
     detects: Text(
-        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, as one shipped name has meant different columns.",
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases.",
         "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。",
     ),
     hurts: Text(
-        "The statement that needs the index scans. A small table hides that until it grows.",
+        "The statement that needs the index scans the table. That is cheap while the table is small, and gets slower as it grows.",
         "需要该索引的语句会全表扫描。表小时看不出来，数据增长后才会暴露。",
     ),
-    remedy: Text(
-        "Add the index that is lacking, and leave the others as they are.",
-        "补上缺少的索引，其余索引保持不变。",
-    ),
+    remedy: Text("Add the missing index, and leave the others as they are.", "补上缺少的索引，其余索引保持不变。"),
     causes: &[Cause::IndexAbsent, Cause::WrongOrder, Cause::Unusable],
 };
 

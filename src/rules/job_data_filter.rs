@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
         "WHERE 条件中用到了 JOB_DATA 大字段。Quartz 自己从不这样做，因此这条 SQL 来自应用。",
     ),
     hurts: Text(
-        "No index can serve a search inside a serialised blob, so the server reads the blob of every row that the other tests leave.",
+        "No index can serve a search inside a serialised blob, so the server reads the blob of every row that the other conditions match.",
         "序列化的大字段无法用索引检索，服务器只能把其他条件筛剩的每一行的大字段都读一遍。",
     ),
     remedy: Text(

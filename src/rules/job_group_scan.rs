@@ -6,17 +6,17 @@ use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "job-group-scan",
-    title: Text("A filter on JOB_GROUP scans", "按 JOB_GROUP 过滤导致全表扫描"),
+    title: Text("A filter on JOB_GROUP scans the table", "按 JOB_GROUP 过滤导致全表扫描"),
     detects: Text(
         "A statement that filters on JOB_GROUP without JOB_NAME reads far more rows than it returns.",
         "只按 JOB_GROUP 而不带 JOB_NAME 过滤的语句，扫描的行数远多于返回的行数。",
     ),
     hurts: Text(
-        "JOB_GROUP comes last in the primary key, which therefore cannot find a group. The shipped index leads with SCHED_NAME, and serves only statements that test that too.",
+        "JOB_GROUP comes last in the primary key, which therefore cannot find a group. Quartz's own index starts with SCHED_NAME, so only statements that also filter on SCHED_NAME can use it.",
         "JOB_GROUP 位于主键的最后一列，无法靠主键定位。自带的二级索引以 SCHED_NAME 开头，只有同时带上该条件的语句才用得上。",
     ),
     remedy: Text(
-        "Compare JOB_GROUP for equality, test SCHED_NAME too, and have a secondary index on the two. A pattern that starts with % can use no index.",
+        "Compare JOB_GROUP for equality, filter on SCHED_NAME too, and add a secondary index on the two columns. A pattern that starts with % can use no index.",
         "对 JOB_GROUP 使用等值条件，同时带上 SCHED_NAME，并在这两列上建二级索引。以 % 开头的模糊匹配无法使用索引。",
     ),
     causes: &[],

@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
     id: "poll-full-scan",
     title: Text("The trigger poll scans the whole table", "触发器轮询发生全表扫描"),
     detects: Text(
-        "Quartz's poll on TRIGGER_STATE and NEXT_FIRE_TIME reads the whole TRIGGERS table, and an index would end that. It goes by rows examined, never by the server's own flag: MySQL reads every trigger through the primary key, and calls that no scan. Without row counts it goes by time, against that of a key lookup. A snapshot confirms it: the table has --scan-rows triggers or more, and no index that can serve the poll.",
+        "Quartz's poll on TRIGGER_STATE and NEXT_FIRE_TIME reads the whole TRIGGERS table, and an index would prevent that. The rule uses rows examined, and not the server's full-scan flag, because MySQL does not set that flag when it reads every trigger through the primary key. Without row counts, the rule compares the poll's time with that of a key lookup. A snapshot confirms it: the table has --scan-rows triggers or more, and no index that can serve the poll.",
         "Quartz 按 TRIGGER_STATE 和 NEXT_FIRE_TIME 轮询时扫描了整张 TRIGGERS 表，而加索引可以解决。判断依据是扫描行数，而不是服务器自己的标志：MySQL 会沿主键读完所有触发器，却不把它记为全表扫描。日志没有行数时，则把耗时与主键查询相比较。快照可以直接确认：表中的触发器不少于 --scan-rows 个，却没有可供轮询使用的索引。",
     ),
     hurts: Text(
@@ -109,7 +109,7 @@ mod tests {
             log.evidence()
         };
         assert!(evidence(1).contains("over a minute old looks the same"));
-        assert!(evidence(0).contains("so it is no backlog"));
+        assert!(evidence(0).contains("so the cause is not a backlog"));
     }
 
     #[test]

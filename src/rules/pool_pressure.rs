@@ -19,11 +19,11 @@ pub static RULE: Rule = Rule {
         "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。",
     ),
     hurts: Text(
-        "A thread that finds the pool empty waits unseen. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
-        "连接池耗尽后，线程会在日志之外排队。心跳可能晚到让节点被判为失效；若与应用共用连接池，业务请求也会卡住。",
+        "A thread that finds the pool empty waits inside the application, where no log shows it. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
+        "连接池耗尽后，线程会在应用内排队，日志中看不到。心跳可能晚到让节点被判为失效；若与应用共用连接池，业务请求也会卡住。",
     ),
     remedy: Text(
-        "First end what holds the connections, which is mostly lock waits or scans. Then give Quartz a pool of its own, with at least three connections more than it has worker threads.",
+        "First fix what keeps the connections busy, which is usually lock waits or scans. Then give Quartz a pool of its own, with at least three connections more than it has worker threads.",
         "先解决占用连接的根源，通常是锁等待或全表扫描。再给 Quartz 单独的连接池，大小至少为工作线程数加 3。",
     ),
     causes: &[],

@@ -15,8 +15,8 @@ pub static RULE: Rule = Rule {
     id: "scheduler-stalled",
     title: Text("The scheduler is not firing", "调度器已停止触发"),
     detects: Text(
-        "In a snapshot: triggers are overdue and no node is working on them, or a node has stopped checking in. A scheduler that is not clustered never checks in, so only its triggers are judged. One that has been silent for a day beside a running one is taken for an old name, and is `info`.",
-        "快照显示：触发器已逾期却没有节点处理，或某个节点停止了心跳。非集群调度器从不写心跳，因此只根据其触发器判断。若某个调度器已沉寂一天以上，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。",
+        "In a snapshot: triggers are overdue and no node is working on them, or a node has stopped checking in. A scheduler that is not clustered never checks in, so only its triggers are judged. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`.",
+        "快照显示：触发器已逾期却没有节点处理，或某个节点停止了心跳。非集群调度器从不写心跳，因此只根据其触发器判断。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。",
     ),
     hurts: Text(
         "Jobs do not run, and no slow log shows that: a scheduler that has stopped sends nothing.",

@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
     id: STALE_INPUT,
     title: Text("A server's input has stopped arriving", "服务器的输入已中断"),
     detects: Text(
-        "With --stale-after, a server's newest record or snapshot is older than that. This includes a server of earlier runs whose folder has vanished.",
+        "A server's newest record or snapshot is older than --stale-after allows. This includes a server of earlier runs whose folder has vanished.",
         "指定了 --stale-after，而某台服务器最新的记录或快照早于该时限。以前出现过、但目录已消失的服务器也包括在内。",
     ),
     hurts: Text(
@@ -21,7 +21,7 @@ pub static RULE: Rule = Rule {
     ),
     remedy: Text(
         "Check the job that collects its files, and that its slow log is on. A quiet server logs nothing under a threshold, so take a snapshot each night. Mute this rule for a server that has been retired.",
-        "请检查采集文件的任务，并确认慢日志已开启。设有阈值时，空闲的服务器可能没有任何记录，因此请每晚采集一次快照。对已下线的服务器，请将本规则静音。",
+        "请检查采集文件的任务，并确认慢日志已开启。设有阈值时，空闲的服务器可能没有任何记录，因此请每晚采集一次快照。对已下线的服务器，请将本规则静音（mute）。",
     ),
     causes: &[],
 };
@@ -38,7 +38,7 @@ sentences! {
             "That is {age} ago, and --stale-after allows {limit}.",
             "距今已有 {age}，而 --stale-after 的时限是 {limit}。";
         NothingWithin { limit: Micros } =>
-            "--stale-after asks for one within {limit}.",
+            "--stale-after requires one at least every {limit}.",
             "--stale-after 要求 {limit} 内至少有一条。";
     }
 }

@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
         "Quartz 只轮询 WAITING 状态的触发器。这些触发器再也不会触发，也没有任何报错。",
     ),
     remedy: Text(
-        "List them with the check, remove the cause, and then reset them through Quartz's API. SQL that changes Quartz's data is offered only as a comment.",
+        "List them with the check SQL, remove the cause, and then reset them through Quartz's API. SQL that changes Quartz's data is offered only as a comment.",
         "用检查 SQL 列出它们，消除原因后通过 Quartz 的 API 重置。修改 Quartz 数据的 SQL 只以注释形式提供。",
     ),
     causes: &[Cause::InError, Cause::Blocked, Cause::Acquired, Cause::NoDetailRow, Cause::LongRunningJob],
@@ -95,7 +95,7 @@ fn finding(exam: &Examination, scheduler: &Scheduler, cause: Cause) -> Option<Fi
         figures: vec![figure(stuck)],
         evidence: facts.map(|fact| exam.seen.saw(fact)).collect(),
         remedy: vec![boxed(remedy)],
-        expected: Some(Text("The check lists no trigger.", "检查 SQL 不再列出任何触发器。")),
+        expected: Some(Text("The check SQL no longer lists any trigger.", "检查 SQL 不再列出任何触发器。")),
         check_sql: repairs::list_stuck(exam.set, &scheduler.name, cause),
         fixes: Vec::from_iter(repairs::release_stuck(exam.set, &scheduler.name, cause)),
         ..exam.finding(Some(cause), Some(scheduler), summary)

@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
         "每次触发留下的死元组正好位于下一次轮询的起点，因此即使用上了索引，轮询也会越来越慢。",
     ),
     remedy: Text(
-        "End what holds vacuum back, and then vacuum the table. Do not use VACUUM FULL while Quartz runs: it locks the table.",
+        "End the transaction or replication slot that holds vacuum back, and then vacuum the table. Do not use VACUUM FULL while Quartz runs: it locks the table.",
         "先结束阻碍 vacuum 的事务，再对该表执行 VACUUM。Quartz 运行期间不要使用 VACUUM FULL：它会锁表。",
     ),
     causes: &[Cause::VacuumHeldBack, Cause::NotVacuumed],
@@ -105,7 +105,7 @@ fn finding(exam: &Examination, bloated: &[(&Table, &TableUsage)]) -> Option<Find
         evidence: facts.map(|fact| exam.seen.saw(fact)).collect(),
         remedy: vec![boxed(remedy)],
         expected: Some(Text(
-            "In the check's result n_dead_tup falls to a fraction of n_live_tup.",
+            "In the result of the check SQL, n_dead_tup falls to a fraction of n_live_tup.",
             "检查 SQL 中的 n_dead_tup 降到远小于 n_live_tup。",
         )),
         check_sql: repairs::list_dead_rows(set, table),

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
     id: "table-scan",
     title: Text("A statement scans a Quartz table", "语句扫描了 Quartz 的表"),
     detects: Text(
-        "Any other statement reads far more rows of a Quartz table than it returns or changes, such as a detail table read without its key. It is a warning from three scans on.",
+        "Any other statement reads far more rows of a Quartz table than it returns or changes, such as a detail table read without its key. Three or more scans make it a warning.",
         "其他语句扫描 Quartz 表的行数远多于返回或修改的行数，例如不带主键查询明细表。出现三次以上时为警告。",
     ),
     hurts: Text(

@@ -15,14 +15,14 @@ pub static RULE: Rule = Rule {
     title: Text("Triggers are piling up", "触发器积压"),
     detects: Text(
         "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. In a snapshot: --scan-rows triggers are due, or 20 are over a minute late, in both readings, while the scheduler fires.",
-        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而两次读取时都有 --scan-rows 个触发器到期，或有 20 个晚了一分钟以上。",
+        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而两次读取时都有 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上。",
     ),
     hurts: Text(
-        "Jobs start late. Each poll sorts the whole backlog to take a few triggers from it, so the backlog slows its own clearing.",
+        "Jobs start late. Each poll sorts the whole backlog to take a few triggers from it, so a larger backlog is cleared more slowly.",
         "任务延迟启动。每次轮询都要把整个积压排序，却只取走几个，积压越多消化得越慢。",
     ),
     remedy: Text(
-        "No index helps. Fire in batches, give the scheduler enough worker threads, and spread the fire times.",
+        "An index will not help. Fire in batches, give the scheduler enough worker threads, and spread the fire times.",
         "加索引没有用。应改为批量触发、配足工作线程，并把触发时间错开。",
     ),
     causes: &[Cause::Due, Cause::Misfired],
@@ -73,7 +73,7 @@ fn backlog(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Findi
         confidence,
         remedy: no_index.into_iter().chain([advice::fire_in_batches(client), boxed(threads)]).collect(),
         expected: Some(Text(
-            "In the check's result the number of due triggers falls to a few, and polls are cheap again.",
+            "In the result of the check SQL, the number of due triggers falls to a few, and polls are cheap again.",
             "检查 SQL 中的 due 降到个位数，轮询恢复正常。",
         )),
         ..costly.finding(&RULE, Cause::Due, set, evidence, vec![why(costly, evidence.settings.scan_rows)])
@@ -103,7 +103,7 @@ fn storm(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Finding
         evidence: [cost].into_iter().chain(costly.context(set, evidence)).collect(),
         remedy: vec![boxed(PollRemedy::ClearMisfires { batch })],
         expected: Some(Text(
-            "In the check's result over_a_minute_late falls to 0, and misfire-scan stops.",
+            "In the result of the check SQL, over_a_minute_late falls to 0, and misfire-scan stops.",
             "检查 SQL 中的 over_a_minute_late 降到 0，misfire-scan 不再执行。",
         )),
         ..costly.finding(&RULE, Cause::Misfired, set, evidence, Vec::new())

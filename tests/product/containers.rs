@@ -162,7 +162,7 @@ fn a_folder_s_other_files_are_passed_over() {
     let run = desk.analyze(&["logs", "logs/slow.log"]);
     assert_eq!((run.code, run.statements(), run.stderr.as_str()), (0, 3, ""));
     assert_eq!(totals(&run).iter().filter(|row| *row == "|||").count(), others.len());
-    assert!(run.files["report.json"].contains("passed over as no log: 9"));
+    assert!(run.files["report.json"].contains("Skipped 9 files that are not logs"));
     // Named, the same file was meant to be a log.
     assert_ends(&desk.analyze(&["logs/slow.log", "logs/error.log"]), 3, "logs/error.log: not a MySQL slow log");
 }

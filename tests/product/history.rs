@@ -184,7 +184,7 @@ fn the_tables_are_documented_and_their_queries_run() {
     desk.after_night(3, HEALTHY);
     let queries = fenced("docs/history.md", "sql");
     let answers: Vec<_> = queries.trim().split_terminator(';').map(|sql| desk.query(sql)).collect();
-    assert_eq!(answers, [["|poll-full-scan|3"], ["2025-03||6.251"]]);
+    assert_eq!(answers, [["|poll-full-scan|3"], ["2025-03||6.25"]]);
     let page = std::fs::read_to_string(in_project("docs/history.md")).unwrap();
     for table in desk.query("SELECT name FROM sqlite_schema WHERE type = 'table'") {
         let row = page.lines().find(|line| line.starts_with(&format!("| `{table}` |"))).unwrap();

@@ -45,7 +45,7 @@ fn a_late_log_neither_fixes_a_problem_nor_brings_one_back() {
 fn a_warning_that_turns_critical_is_news() {
     let desk = Desk::new();
     let severity = |run: Run| format!("{} {}", told(&run), run.rows("findings.csv")[0]["severity"]);
-    let nights = [(0, 3_900_000), (1, 4_100_000), (2, 3_900_000), (3, 4_100_000)];
+    let nights = [(0, 390_000), (1, 410_000), (2, 390_000), (3, 410_000)];
     assert_eq!(
         nights.map(|(day, rows)| severity(desk.after_night(day, rows))),
         ["new warning", "worse critical", "- warning", "- critical"]

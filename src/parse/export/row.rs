@@ -89,7 +89,7 @@ impl<'a> Rows<'a> {
         if is_placeholder(row.get(Field::Sql)) {
             return Err(io::Error::other(say!(
                 self.options.lang,
-                "line {line}: a placeholder stands for the statement; export CONVERT(sql_text USING utf8mb4) AS sql_text",
+                "line {line}: the SQL column holds a placeholder instead of the statement; export CONVERT(sql_text USING utf8mb4) AS sql_text",
                 "第 {line} 行：SQL 列里只有占位符；请导出 CONVERT(sql_text USING utf8mb4) AS sql_text"
             )));
         }

@@ -23,10 +23,10 @@ sentences! {
             "The peak was at {at}, filled by {shares}. The pool was at least 80% full for {seconds} s.",
             "峰值出现在 {at}，构成为 {shares}。连接池水位达到 80% 以上的时间共 {seconds} 秒。";
         SeveralPools =>
-            "The log names no client, or several nodes share one address, so this may be the sum of several pools. Or --pool-size is too low.",
-            "日志中没有客户端地址，或多个节点共用同一地址，因此这可能是多个连接池之和；也可能是 --pool-size 给小了。";
+            "The log names no client, or several nodes share one address, so this may be the sum of several pools. It is also possible that --pool-size is too low.",
+            "日志中没有客户端地址，或多个节点共用同一地址，因此这可能是多个连接池之和；也可能是 --pool-size 设置过小。";
         NoQuartzOnHost =>
-            "The log has no statement of Quartz's from this host. They may be under the log's threshold, or the host may run no scheduler.",
+            "The log has no Quartz statements from this host. They may be under the log's threshold, or the host may run no scheduler.",
             "日志中没有来自这台主机的 Quartz 语句：可能是低于日志阈值，也可能是这台主机没有运行调度器。";
         OtherHost { host: String, peak: f64, seconds: u64 } =>
             "{host} reached {peak} connections too, and was at least 80% full for {seconds} s.",
@@ -47,7 +47,7 @@ sentences! {
             "Its size is set by Maximum Pool Size in the connection string.",
             "连接池大小由连接字符串中的 Maximum Pool Size 决定。";
         StayBelowLimit =>
-            "See with the check who holds them. Keep the sum of all pools, over all nodes, below the server's limit.",
+            "Run the check SQL to see who holds the connections. Keep the sum of all pools, over all nodes, below the server's limit.",
             "用检查 SQL 查看连接被谁占用，并确保所有节点的连接池之和低于服务器上限。";
     }
 }

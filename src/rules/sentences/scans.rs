@@ -26,7 +26,7 @@ sentences! {
             "{subject} in {table} took {mean} on average, in {calls} call{calls:#}",
             "{table} 上的 {calls} 次{subject}平均耗时 {mean}";
         Class { calls: u64, total: Micros, text: Statement } =>
-            "{calls} call{calls:#}, {total} in all: {text}.",
+            "{calls} call{calls:#}, {total} in total: {text}.",
             "{calls} 次，合计 {total}：{text}。";
         More { more: u64 } =>
             "See queries.csv for {more} more.",
@@ -41,7 +41,7 @@ sentences! {
             "The schema has an index on ({list}), so the value matches many rows or the statistics are stale. Run ANALYZE on the table.",
             "表结构中已有 ({list}) 索引，说明该值匹配的行很多，或统计信息已过期。请对该表执行 ANALYZE。";
         MisfireSearch =>
-            "Run the check. With no index on TRIGGER_STATE and NEXT_FIRE_TIME see `qrtz-digest explain poll-full-scan`, and with many late triggers `qrtz-digest explain trigger-backlog`. Quartz.NET 4 forces a better index.",
+            "Run the check SQL. If there is no index on TRIGGER_STATE and NEXT_FIRE_TIME, see `qrtz-digest explain poll-full-scan`. If many triggers are late, see `qrtz-digest explain trigger-backlog`. Quartz.NET 4 uses a better index hint.",
             "先执行检查 SQL。若没有 TRIGGER_STATE 和 NEXT_FIRE_TIME 的复合索引，见 `qrtz-digest explain poll-full-scan`；若错过的触发器很多，见 `qrtz-digest explain trigger-backlog`。Quartz.NET 4 已改用更合适的索引。";
     }
 }

@@ -6,7 +6,7 @@ sentences! {
     enum Stall {
         Overdue { name: String, overdue: u64, lateness: Micros } =>
             "The scheduler \"{name}\" is not firing its {overdue} overdue trigger{overdue:#}, up to {lateness} late",
-            "调度器“{name}”有 {overdue} 个触发器逾期未处理，最多晚了 {lateness}";
+            "调度器“{name}”有 {overdue} 个触发器逾期未处理，最长延迟 {lateness}";
         Silent { name: String, silent: u64, nodes: u64 } =>
             "{silent} of {nodes} node{nodes:#} of the scheduler \"{name}\" stopped checking in",
             "调度器“{name}”的 {nodes} 个节点中有 {silent} 个停止了心跳";
@@ -20,7 +20,7 @@ sentences! {
             "No firing is on record.",
             "没有任何触发记录。";
         LastCheckin { node: String, ago: Micros, interval: Micros } =>
-            "The node {node} last checked in {ago} ago, and should every {interval}.",
+            "The node {node} last checked in {ago} ago, but its check-in interval is {interval}.",
             "节点 {node} 最近一次心跳是在 {ago} 之前，而心跳间隔是 {interval}。";
         Now { nodes: u64, executing: u64 } =>
             "There were check-ins from {nodes} node{nodes:#}, and {executing} job{executing:#} on record as running.",
@@ -47,7 +47,7 @@ sentences! {
             "Another scheduler is running in these tables. If this one should run too, start it. If it was renamed, schedule its jobs under the new name, and then remove the old rows.",
             "这套表中另有调度器在运行。若这个调度器也应运行，请启动它；若是改了名，请先在新名字下重建任务，再清除旧数据。";
         RemoveOldName =>
-            "If it was renamed, see that its jobs exist under the new name. Then remove its rows with Scheduler.clear() under the old name, which cannot be undone. If it should be running, start it.",
+            "If it was renamed, make sure that its jobs exist under the new name. Then remove its rows with Scheduler.clear() under the old name, which cannot be undone. If it should be running, start it.",
             "若是改了名，请确认其任务已在新名字下存在，再以旧名字调用 Scheduler.clear() 清除数据（不可恢复）。若它本应运行，请启动它。";
     }
 
@@ -65,7 +65,7 @@ sentences! {
             "The scheduler \"{name}\" has {stuck} overdue trigger{stuck:#} behind a job that started over an hour ago",
             "调度器“{name}”有 {stuck} 个逾期的触发器被已执行一小时以上的任务阻塞";
         Among { triggers: u64 } =>
-            "It has {triggers} trigger{triggers:#} in all.",
+            "It has {triggers} trigger{triggers:#} in total.",
             "它共有 {triggers} 个触发器。";
         Lateness { state: &'static str, lateness: Micros } =>
             "The earliest trigger in {state} was due {lateness} ago.",
@@ -77,13 +77,13 @@ sentences! {
 
     enum StuckRemedy {
         ResetErrors =>
-            "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check lists. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",
+            "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check SQL lists. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",
             "原因见应用日志，最常见的是某个节点无法加载任务类。解决后，对检查 SQL 列出的每个触发器调用 resetTriggerFromErrorState。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行。";
         Release =>
-            "See that none of the jobs that the check lists is still running, and then call rescheduleJob for each trigger. The SQL is commented out: it bypasses Quartz's lock, and a job may run at once, or twice.",
+            "Make sure that none of the jobs that the check SQL lists is still running, and then call rescheduleJob for each trigger. The SQL is commented out: it bypasses Quartz's lock, and a job may run at once, or twice.",
             "确认检查 SQL 列出的任务都已不在执行，再对每个触发器调用 rescheduleJob。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行或重复执行。";
         Reschedule =>
-            "Their schedules are lost, so no SQL can restore them. Remove each trigger that the check lists with unscheduleJob, and schedule it again, or restore the detail rows from a backup.",
+            "Their schedules are lost, so no SQL can restore them. Remove each trigger that the check SQL lists with unscheduleJob, and schedule it again, or restore the detail rows from a backup.",
             "它们的调度规则已经丢失，SQL 无法恢复。请对检查 SQL 列出的触发器调用 unscheduleJob 后重新创建，或从备份中恢复明细行。";
         LookAtJob =>
             "If the job should not take so long, take a thread dump of its node and restart that node. Quartz releases the triggers when the job ends or the node starts.",
@@ -125,16 +125,16 @@ sentences! {
 
     enum BloatRemedy {
         EndTransaction =>
-            "Have its owner end that transaction; ending it by force rolls its work back. Then run the fix, a plain VACUUM that blocks nothing. idle_in_transaction_session_timeout keeps this from happening again.",
+            "Have its owner end that transaction; ending it by force rolls its work back. Then run the fix SQL, a plain VACUUM that does not block reads or writes. idle_in_transaction_session_timeout keeps this from happening again.",
             "请事务的所有者结束它；强制终止会回滚其中的修改。然后执行修复 SQL：普通的 VACUUM，不会阻塞读写。设置 idle_in_transaction_session_timeout 可防止再次发生。";
         AdvanceSlot =>
-            "End the long query on that slot's standby, or drop the slot if its standby is gone for good. Then run the fix, a plain VACUUM that blocks nothing.",
+            "End the long query on that slot's standby, or drop the slot if its standby has been retired. Then run the fix SQL, a plain VACUUM that does not block reads or writes.",
             "结束该复制槽对应备库上的长查询；若备库已永久下线，请删除该复制槽。然后执行修复 SQL：普通的 VACUUM，不会阻塞读写。";
         TurnOn =>
-            "Run the fix, a plain VACUUM that blocks nothing, and turn autovacuum on for the server and the table.",
+            "Run the fix SQL, a plain VACUUM that does not block reads or writes, and turn autovacuum on for the server and the table.",
             "执行修复 SQL（普通的 VACUUM，不会阻塞读写），并为服务器和该表开启 autovacuum。";
         VacuumSooner =>
-            "Run the fix, a plain VACUUM that blocks nothing. If the dead rows come back, see whether all autovacuum workers are busy with larger tables.",
+            "Run the fix SQL, a plain VACUUM that does not block reads or writes. If the dead rows come back, check whether all autovacuum workers are busy with larger tables.",
             "执行修复 SQL：普通的 VACUUM，不会阻塞读写。若死元组再次堆积，请查看 autovacuum 进程是否都被更大的表占用。";
     }
 }

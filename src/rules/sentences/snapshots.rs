@@ -49,10 +49,10 @@ sentences! {
     enum BacklogSeen {
         Due { due: u64, triggers: u64, lateness: Micros } =>
             "{due} of {triggers} triggers are waiting to fire, up to {lateness} late",
-            "{triggers} 个触发器中有 {due} 个已到期未触发，最多晚了 {lateness}";
+            "{triggers} 个触发器中有 {due} 个已到期未触发，最长延迟 {lateness}";
         Misfired { misfired: u64, triggers: u64, lateness: Micros } =>
             "{misfired} of {triggers} triggers have misfired, and are up to {lateness} late",
-            "{triggers} 个触发器中有 {misfired} 个已错过触发时间，最多晚了 {lateness}";
+            "{triggers} 个触发器中有 {misfired} 个已错过触发时间，最长延迟 {lateness}";
         Trend { name: String, before: u64, after: u64, length: Micros, executing: u64 } =>
             "In {length} the due triggers of the scheduler \"{name}\" went from {before} to {after}, with {executing} job{executing:#} running.",
             "{length} 内，调度器“{name}”的到期触发器由 {before} 个变为 {after} 个，当时有 {executing} 个任务在执行。";
@@ -60,14 +60,14 @@ sentences! {
             "{ignoring} of them ignore misfires, so each will fire however late it is.",
             "其中 {ignoring} 个设置为忽略 misfire，无论多晚都会逐个触发。";
         ClearMisfires { batch: Setting } =>
-            "No index ends this. Find out why the scheduler stopped or fell behind. To clear the misfires in fewer passes, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
-            "加索引解决不了。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch}从 20 调到几百，但每轮持锁时间会变长。";
+            "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear the misfires in fewer passes, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
+            "加索引解决不了。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch} 从 20 调到几百，但每轮持锁时间会变长。";
         NoneDue { triggers: u64 } =>
             "None of {triggers} trigger{triggers:#} was late",
             "{triggers} 个触发器都没有延迟";
         OnTime { due: u64, triggers: u64, lateness: Micros } =>
             "{due} of {triggers} triggers were due, at most {lateness} late",
-            "{triggers} 个触发器中有 {due} 个到期，最多晚了 {lateness}";
+            "{triggers} 个触发器中有 {due} 个到期，最长延迟 {lateness}";
     }
 
     enum WaitSeen {
@@ -81,10 +81,10 @@ sentences! {
             "In the {samples} samples with waits, {holders} different transaction{holders:#} held the lock.",
             "在有锁等待的 {samples} 次采样中，先后有 {holders} 个不同的事务持锁。";
         NoHolder =>
-            "The server did not show the holder. Run the check while nodes wait: it lists the holder first.",
+            "The server did not show the holder. Run the check SQL while nodes are waiting; its first row is the holder.",
             "服务器没有给出持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者。";
         FindSlowStatement =>
-            "Make that statement fast. The slow log of the same minute has it, and the other findings may name its cause.",
+            "Speed up that statement. The slow log of the same minute has it, and the other findings may name its cause.",
             "优化持锁期间执行的那条语句。同一时段的慢日志中有这条语句，其他问题项也可能已指出原因。";
         Short { waiting: u64, samples: u64 } =>
             "{waiting} of {samples} samples showed a lock wait, and none a long one",
@@ -138,7 +138,7 @@ sentences! {
 
     enum Checked {
         NotInLog =>
-            "The log would show it, and has none",
+            "The log would show such a problem, and shows none",
             "若有此问题日志中应有记录，而实际没有";
     }
 
@@ -183,7 +183,7 @@ sentences! {
             "Add pg_stat_statements to the parameter shared_preload_libraries, which takes a restart. Then run CREATE EXTENSION pg_stat_statements in this database.",
             "把 pg_stat_statements 加入参数 shared_preload_libraries（需要重启），再在该数据库中执行 CREATE EXTENSION pg_stat_statements。";
         ReadOnly =>
-            "The server is a replica or read-only, so only its indexes were judged",
+            "The server is a replica or read-only, so only its indexes were checked",
             "该服务器是备库或只读实例，因此只检查了索引";
         UsePrimary =>
             "Take the snapshot on the server that Quartz writes to. If that is this one, Quartz cannot fire until it takes writes again.",
@@ -248,7 +248,7 @@ sentences! {
             "快照期间整张 TRIGGERS 表被读取了多次";
         Late { due: u64, lateness: Micros } =>
             "up to {due} trigger{due:#} had not fired, {lateness} late at most",
-            "最多有 {due} 个触发器到期未触发，最多晚了 {lateness}";
+            "最多有 {due} 个触发器到期未触发，最长延迟 {lateness}";
         MissedCheckin =>
             "a node has missed its check-in",
             "有节点错过了心跳";
@@ -265,8 +265,8 @@ sentences! {
 
     enum NextStep {
         Snapshot { command: &'static str } =>
-            "A snapshot settles what a log cannot, and only reads. Analyse its output with the logs: {command}",
-            "日志无法确定的事，只读的快照可以确定。把它的输出与日志一起分析：{command}";
+            "Take a read-only snapshot to see what the log cannot show, and analyse it together with the logs: {command}",
+            "请采集一份只读快照来补足日志看不到的信息，并与日志一起分析：{command}";
     }
 }
 

@@ -16,7 +16,7 @@ sentences! {
             "No problem found, but {why}",
             "没有发现问题，但{why}";
         NoTables =>
-            "No problem found, but the snapshot has no Quartz tables to judge",
+            "No problem found, but the snapshot has no Quartz tables",
             "没有发现问题，但快照中没有可供判断的 Quartz 表";
         OnlyMuted =>
             "There is no problem apart from the muted ones",
@@ -25,7 +25,7 @@ sentences! {
             "No problem in what was read, but some input was lost",
             "已读取的部分没有问题，但有输入未能读取";
         NoStatements =>
-            "There were no statements to judge",
+            "There were no statements to analyse",
             "没有可供判断的语句";
         SchemaOnly =>
             "The schema shows no problem, but only a log can show how Quartz runs",
@@ -53,7 +53,7 @@ sentences! {
             "some waits for Quartz's lock were long",
             "对 Quartz 锁的部分等待时间较长";
         Incomplete =>
-            "only a part of the statements could be judged",
+            "only some of the statements could be analysed",
             "只有一部分语句参与了判断";
         Threshold =>
             "the log may have a threshold, which would hide lock waits and short delays",
