@@ -47,7 +47,11 @@ pub fn printable(text: &str) -> String {
     let is_hidden = |character: char| {
         character.is_control() || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
     };
-    text.chars().map(|character| if is_hidden(character) { char::REPLACEMENT_CHARACTER } else { character }).collect()
+    // Nearly all text is plain ASCII, which this tests many bytes at a time.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte)) {
+        return text.to_owned();
+    }
+    text.replace(is_hidden, "\u{FFFD}")
 }
 
 impl Wording {

@@ -106,37 +106,61 @@ impl Histogram {
         }
     }
 
-    /// Values with their counts, in no set order.
-    pub fn values(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// Reads the end of the list, which loads it into the processor's cache. The result means nothing.
+    #[inline(always)]
+    pub fn preload(&self) -> u64 {
+        match self {
+            Self::Listed(buckets) => buckets.last().copied().unwrap_or(0).into(),
+            Self::Counted { first_bucket, .. } => (*first_bucket).into(),
+        }
+    }
+
+    /// Buckets with their counts, in no set order.
+    fn buckets(&self) -> impl Iterator<Item = (u16, u32)> {
         let (listed, first_bucket, counts) = match self {
             Self::Listed(buckets) => (&buckets[..], 0, &[][..]),
             Self::Counted { first_bucket, counts } => (&[][..], *first_bucket, &counts[..]),
         };
         let counted = (first_bucket..).zip(counts.iter().copied()).filter(|&(_, count)| count > 0);
-        let buckets = listed.iter().map(|&bucket| (bucket, 1)).chain(counted);
-        buckets.map(|(bucket, count)| (middle_of(bucket), count.into()))
+        listed.iter().map(|&bucket| (bucket, 1)).chain(counted)
     }
 
-    /// By nearest rank. `None` if nothing was added.
-    pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [Option<u64>; N] {
-        let ranks = |total: u64| percents.map(|percent| (total * percent).div_ceil(100));
-        let buckets = match self {
-            Self::Listed(buckets) => {
-                let mut buckets = buckets.clone();
-                ranks(buckets.len() as u64)
-                    .map(|rank| rank.checked_sub(1).map(|place| *buckets.select_nth_unstable(place as usize).1))
-            }
-            Self::Counted { first_bucket, counts } => ranks(counts.iter().copied().map(u64::from).sum()).map(|rank| {
-                let mut seen = 0;
-                let reaches_rank = |&count: &u32| {
-                    seen += u64::from(count);
-                    seen >= rank
-                };
-                counts.iter().position(reaches_rank).map(|place| first_bucket + place as u16)
-            }),
-        };
-        buckets.map(|bucket| bucket.map(middle_of))
+    /// Values with their counts, in no set order.
+    pub fn values(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.buckets().map(|(bucket, count)| (middle_of(bucket), count.into()))
     }
+
+    /// Of all the histograms together, by nearest rank. `None` if nothing was added.
+    pub fn percentiles<'a, const N: usize>(
+        all: impl Iterator<Item = &'a Self> + Clone,
+        percents: [u64; N],
+    ) -> [Option<u64>; N] {
+        // The first pass finds the power of two that holds a rank, and the second the bucket within it.
+        const PARTS: usize = 1 << PRECISION_BITS;
+        let place = |bucket: u16| (usize::from(bucket) / PARTS, usize::from(bucket) % PARTS);
+        let mut by_power = [0; PARTS];
+        all.clone().flat_map(Self::buckets).for_each(|(bucket, count)| by_power[place(bucket).0] += u64::from(count));
+        let total: u64 = by_power.iter().sum();
+        percents.map(|percent| {
+            let (power, rank) = holder_of((total * percent).div_ceil(100), &by_power).filter(|_| total > 0)?;
+            let mut by_part = [0; PARTS];
+            all.clone().flat_map(Self::buckets).for_each(|(bucket, count)| {
+                by_part[place(bucket).1] += u64::from(count) * u64::from(place(bucket).0 == power);
+            });
+            Some(middle_of((power * PARTS + holder_of(rank, &by_part)?.0) as u16))
+        })
+    }
+}
+
+/// The place of the count that holds the `rank`th value, and that value's rank within it.
+fn holder_of(mut rank: u64, counts: &[u64]) -> Option<(usize, u64)> {
+    for (place, &count) in counts.iter().enumerate() {
+        if rank <= count {
+            return Some((place, rank));
+        }
+        rank -= count;
+    }
+    None
 }
 
 #[cfg(test)]
@@ -160,7 +184,7 @@ mod tests {
             tail.iter().for_each(|&value| second.add(value));
             first.merge(second);
             values.sort_unstable();
-            for (percent, estimate) in [50, 95, 99].into_iter().zip(first.percentiles([50, 95, 99])) {
+            for (percent, estimate) in [50, 95, 99].into_iter().zip(Histogram::percentiles(std::iter::once(&first), [50, 95, 99])) {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];
                 prop_assert!(estimate.unwrap().abs_diff(exact) * 100 <= exact);
             }

@@ -44,7 +44,7 @@ pub use poll_history::{CELL_US, EPISODE_GAP_US, Pace, PollHistory, STORM_GAP_US,
 pub use polling::{CLEARLY_SLOW_US, Costs, LEAST_SCAN_US, LOOKUP_MULTIPLE, Period};
 pub use pool::PoolLevel;
 pub use sequence::{Batch, LoadWatch, Sequence};
-pub use sums::Position;
+pub use sums::{Position, Sums};
 pub use tally::{Settings, Tally, Totals};
 pub use timeline::{Load, SECOND_US};
 pub use top::Top;

@@ -16,11 +16,20 @@ use crate::sql;
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
 const MAX_KEYS: usize = 200_000;
-/// A worker sums this many classes by itself, which is more than most slot_requests have and takes about a megabyte.
-/// For any other it visits the ledger at each execution.
-const MAX_OPEN_ROWS: usize = 4096;
-/// After this many visits its places are given out anew, so that the classes that are busy now get them.
-const MAX_VISITS: usize = 32 * MAX_OPEN_ROWS;
+/// All workers together sum this many classes by themselves, in about 30 MB. For any other class a worker visits the
+/// ledger at each execution, which takes a lock and is several times slower.
+const SHARED_OPEN_ROWS: usize = 80_000;
+/// Each worker's share is at least this, which is more classes than most logs have.
+const LEAST_OPEN_ROWS: usize = 4096;
+/// After this many visits for each place, the places are given out anew, so that the classes that are busy now get them.
+const VISITS_PER_ROW: usize = 32;
+
+/// An event's cache key, and its row if the key was known when it was looked up. It holds until the end of the block.
+#[derive(Clone, Copy, Default)]
+pub struct Lookup {
+    key: u64,
+    row: Option<u32>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Identity {
@@ -55,6 +64,7 @@ pub struct Rows<'s> {
     by_key: HashMap<u64, u32>,
     /// The rows that have sums.
     open: Vec<u32>,
+    max_open: usize,
     visits: usize,
     /// Rows from here on are new in this block.
     first_new: usize,
@@ -63,17 +73,48 @@ pub struct Rows<'s> {
 }
 
 impl<'s> Rows<'s> {
-    pub fn new(engine: Engine, prefixes: &'s [String], ledger: &'s Ledger) -> Self {
+    pub fn new(engine: Engine, prefixes: &'s [String], ledger: &'s Ledger, workers: usize) -> Self {
         let (rows, by_id, by_key, open, new_keys) = Default::default();
-        Self { engine, prefixes, ledger, rows, by_id, by_key, open, visits: 0, first_new: 0, new_keys, final_ids: None }
+        let max_open = (SHARED_OPEN_ROWS / workers).max(LEAST_OPEN_ROWS);
+        Self {
+            engine,
+            prefixes,
+            ledger,
+            rows,
+            by_id,
+            by_key,
+            open,
+            max_open,
+            visits: 0,
+            first_new: 0,
+            new_keys,
+            final_ids: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn key(&self, event: &Event) -> Lookup {
+        let database = event.database.unwrap_or_default();
+        Lookup { key: sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1), row: None }
+    }
+
+    /// Finds the rows of several keys, and loads their sums into the processor's cache. The sums of a busy log do not
+    /// fit there, and in these short loops the processor waits for many of them at once instead of one after another.
+    #[inline]
+    pub fn look_up(&self, lookups: &mut [Lookup]) {
+        lookups.iter_mut().for_each(|lookup| lookup.row = self.by_key.get(&lookup.key).copied());
+        let sums = lookups.iter().filter_map(|lookup| self.rows[lookup.row? as usize].sums.as_ref());
+        std::hint::black_box(sums.fold(0, |all, sums| all ^ sums.preload()));
     }
 
     /// Lets `add` change the sums of the event's class.
-    #[inline]
     pub fn add(&mut self, event: &Event, add: impl FnOnce(&mut Sums)) -> Identity {
-        let database = event.database.unwrap_or_default();
-        let key = sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1);
-        let mut index = self.find(key, event, false);
+        self.add_found(event, self.key(event), add)
+    }
+
+    #[inline(always)]
+    pub fn add_found(&mut self, event: &Event, Lookup { key, row }: Lookup, add: impl FnOnce(&mut Sums)) -> Identity {
+        let mut index = row.unwrap_or_else(|| self.find(key, event, false));
         if self.rows[index as usize].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
         }
@@ -96,7 +137,7 @@ impl<'s> Rows<'s> {
         let row = &mut self.rows[index as usize];
         if let Some(class) = &mut row.pending {
             add(&mut class.sums);
-        } else if self.open.len() < MAX_OPEN_ROWS {
+        } else if self.open.len() < self.max_open {
             self.open.push(index);
             add(row.sums.insert(Box::default()));
         } else {
@@ -179,7 +220,7 @@ impl<'s> Rows<'s> {
                 self.ledger.enter(class);
             }
         }
-        if self.visits > MAX_VISITS {
+        if self.visits > VISITS_PER_ROW * self.max_open {
             self.hand_over();
         }
         if self.by_key.len() > MAX_KEYS {

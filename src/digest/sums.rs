@@ -74,8 +74,28 @@ impl Sums {
 
     /// The 50th, 95th and 99th percentile.
     pub fn percentiles_us(&self) -> [Option<u64>; 3] {
-        let longest = self.worst.map(|(duration_us, _)| duration_us);
-        self.durations.percentiles([50, 95, 99]).map(|estimate| estimate.min(longest))
+        Self::joint_percentiles_us(std::iter::once(self))
+    }
+
+    /// The percentiles of several classes' executions together.
+    pub fn joint_percentiles_us<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> [Option<u64>; 3] {
+        let longest = all.clone().filter_map(|sums| sums.worst).map(|(duration_us, _)| duration_us).max();
+        Histogram::percentiles(all.map(|sums| &sums.durations), [50, 95, 99]).map(|estimate| estimate.min(longest))
+    }
+
+    /// Reads the fields that `add` uses, which loads them into the processor's cache. The result means nothing.
+    #[inline(always)]
+    pub(super) fn preload(&self) -> u64 {
+        let known = [self.lock_us, self.rows_examined, self.rows_sent].map(|sum| u64::from(sum.is_some()));
+        let first_us = self.span.first().unwrap_or(0) as u64;
+        self.calls
+            ^ self.scan_rows
+            ^ self.longest_us()
+            ^ self.durations.preload()
+            ^ first_us
+            ^ known[0]
+            ^ known[1]
+            ^ known[2]
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use super::measures::{Merge, Span, grow};
 use super::merged::Digest;
 use super::names::NameRecorder;
 use super::polling::PollRun;
-use super::rows::{Identity, Rows};
+use super::rows::{Identity, Lookup, Rows};
 use super::runs::{Lock, RunKind, StatementRun};
 use super::sequence::{Batch, Poll};
 use super::sums::{Position, is_scan};
@@ -28,6 +28,8 @@ use crate::sql::{self, Compared};
 
 /// Past this, a worker's timelines go to the ledger. Each visit then brings some blocks' worth.
 const MAX_OWN_CELLS: usize = 256;
+/// The classes of this many events are looked up together. Their sums fit in the processor's first-level cache.
+const LOOKED_UP_TOGETHER: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -113,9 +115,9 @@ pub struct Tally<'s> {
 }
 
 impl<'s> Tally<'s> {
-    pub fn new(settings: &'s Settings, engine: Engine, log: Position, ledger: &'s Ledger) -> Self {
+    pub fn new(settings: &'s Settings, engine: Engine, log: Position, ledger: &'s Ledger, workers: usize) -> Self {
         let (totals, load, names, digest, runs, polls, executions) = Default::default();
-        let rows = Rows::new(engine, &settings.table_prefixes, ledger);
+        let rows = Rows::new(engine, &settings.table_prefixes, ledger, workers);
         let days = settings.days.clone().map(DayRecorder::new);
         Self { settings, engine, log, ledger, rows, totals, load, days, names, digest, runs, polls, executions }
     }
@@ -123,33 +125,13 @@ impl<'s> Tally<'s> {
     /// Adds one block. Its batch goes to the file's `Sequence` and `LoadWatch`, and then to `end_block`.
     pub fn add(&mut self, events: &[Event]) -> Batch {
         self.runs.reserve_exact(events.len());
-        for event in events {
-            match event.kind {
-                Kind::Open(_) => {}
-                Kind::Skipped(reason) => self.totals.skipped.add(event.line, reason),
-                Kind::Failed if event.failure.is_none() => {}
-                kind if !self.keeps(event) => {
-                    self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
-                }
-                kind if !self.keeps_client(event) => {
-                    self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary));
-                    // It could be the lock's holder, or another node of the scheduler.
-                    self.totals.is_sampled = true;
-                }
-                Kind::Refused => {
-                    self.digest.refused_connections.add(0, event.end.map(|end| end.us));
-                    self.add_event(EventKind::RefusedConnection, event, None, 0)
-                }
-                Kind::Notice(notice) => {
-                    let class =
-                        (!event.sql.is_empty()).then(|| self.rows.add(event, |sums| sums.is_quoted = true).class);
-                    self.add_event(EventKind::of_notice(notice), event, class, event.duration_us)
-                }
-                Kind::Waited => self.add_lock_report(event, RunKind::Waited),
-                Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
-                Kind::Failed if event.failure == Some(Failure::Other) && !self.names_quartz_table(event) => {}
-                Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => self.add_execution(event),
+        for events in events.chunks(LOOKED_UP_TOGETHER) {
+            let mut lookups = [Lookup::default(); LOOKED_UP_TOGETHER];
+            for (lookup, event) in lookups.iter_mut().zip(events).filter(|(_, event)| is_execution(event.kind)) {
+                *lookup = self.rows.key(event);
             }
+            self.rows.look_up(&mut lookups[..events.len()]);
+            events.iter().zip(lookups).for_each(|(event, lookup)| self.add_any(event, lookup));
         }
         Batch {
             runs: Arc::new(std::mem::take(&mut self.runs)),
@@ -157,6 +139,38 @@ impl<'s> Tally<'s> {
             executions: std::mem::take(&mut self.executions),
             slot_requests: self.rows.slot_requests().collect(),
             ..Batch::default()
+        }
+    }
+
+    /// `lookup` is filled in only for an execution.
+    #[inline(always)]
+    fn add_any(&mut self, event: &Event, lookup: Lookup) {
+        match event.kind {
+            Kind::Open(_) => {}
+            Kind::Skipped(reason) => self.totals.skipped.add(event.line, reason),
+            Kind::Failed if event.failure.is_none() => {}
+            kind if !self.keeps(event) => {
+                self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
+            }
+            kind if !self.keeps_client(event) => {
+                self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary));
+                // It could be the lock's holder, or another node of the scheduler.
+                self.totals.is_sampled = true;
+            }
+            Kind::Refused => {
+                self.digest.refused_connections.add(0, event.end.map(|end| end.us));
+                self.add_event(EventKind::RefusedConnection, event, None, 0)
+            }
+            Kind::Notice(notice) => {
+                let class = (!event.sql.is_empty()).then(|| self.rows.add(event, |sums| sums.is_quoted = true).class);
+                self.add_event(EventKind::of_notice(notice), event, class, event.duration_us)
+            }
+            Kind::Waited => self.add_lock_report(event, RunKind::Waited),
+            Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
+            Kind::Failed if event.failure == Some(Failure::Other) && !self.names_quartz_table(event) => {}
+            Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => {
+                self.add_execution(event, lookup)
+            }
         }
     }
 
@@ -268,11 +282,12 @@ impl<'s> Tally<'s> {
     }
 
     #[inline]
-    fn add_execution(&mut self, event: &Event) {
+    fn add_execution(&mut self, event: &Event, lookup: Lookup) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
         let Settings { scan_rows, keeps_examples, .. } = *self.settings;
-        let identity = self.rows.add(
+        let identity = self.rows.add_found(
             event,
+            lookup,
             #[inline(always)]
             |sums| sums.add(event, position, scan_rows, keeps_examples),
         );
@@ -366,8 +381,8 @@ impl<'s> Tally<'s> {
 
     #[inline(always)]
     fn add_run(&mut self, event: &Event, kind: RunKind, identity: Identity, lock: Option<Lock>) {
-        let names = [event.database.unwrap_or_default(), event.user, event.client];
-        let [database, user, client] = names.map(|name| self.names.id(name));
+        let database = self.names.id(event.database.unwrap_or_default());
+        let (user, client) = (self.names.id(event.user), self.names.id(event.client));
         self.runs.push(StatementRun {
             kind,
             // A time without its fraction is on average half a second early.
@@ -384,6 +399,10 @@ impl<'s> Tally<'s> {
             lock,
         });
     }
+}
+
+fn is_execution(kind: Kind) -> bool {
+    matches!(kind, Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed)
 }
 
 /// MariaDB adds a wait for a row to `Lock_time` at a thousandth of its length. Where that accounts for the duration to

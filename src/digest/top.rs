@@ -3,6 +3,8 @@
 //! Up to `N` keys it is exact. Past that a new key takes the place of the lightest and inherits its time as a margin of
 //! error, so that no key's true time is above its weight or below its weight less that margin.
 
+use std::hint::select_unpredictable;
+
 use super::measures::Merge;
 
 #[derive(Clone, Copy)]
@@ -22,14 +24,21 @@ impl<K: Copy + Default, const N: usize> Default for Top<K, N> {
 impl<K: Copy + Default + Eq, const N: usize> Top<K, N> {
     #[inline(always)]
     pub fn add(&mut self, key: K, time_us: u64) -> usize {
-        let place = self.keys.iter().position(|own| *own == key).unwrap_or_else(|| {
-            let lightest = (1..N)
-                .fold(0, |least, place| if self.weights_us[place] < self.weights_us[least] { place } else { least });
-            (self.keys[lightest], self.errors_us[lightest]) = (key, self.weights_us[lightest]);
-            lightest
-        });
+        // With many hosts it is a matter of chance whether the key is here, so this takes no branch on that.
+        let rank =
+            |place: usize| select_unpredictable(self.keys[place] == key, 0, self.weights_us[place].saturating_add(1));
+        let (place, least) = (1..N)
+            .fold((0, rank(0)), |best, place| select_unpredictable(rank(place) < best.1, (place, rank(place)), best));
+        self.errors_us[place] = select_unpredictable(least == 0, self.errors_us[place], self.weights_us[place]);
+        self.keys[place] = key;
         self.weights_us[place] = self.weights_us[place].saturating_add(time_us.max(1));
         place
+    }
+
+    /// Reads a part of each array, which loads it into the processor's cache. The result means nothing.
+    #[inline(always)]
+    pub fn preload(&self) -> u64 {
+        u64::from(self.keys[0] == self.keys[N - 1]) ^ self.weights_us[N / 2] ^ self.errors_us[0] ^ self.errors_us[N - 1]
     }
 
     /// Each key with the time that it had at least, most first.

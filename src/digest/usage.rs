@@ -18,6 +18,10 @@ use crate::quartz::Operation;
 const NOTABLE_US: u64 = 50_000;
 /// A long statement counts in at most this many buckets of the time that it ran.
 const MAX_PIECES: i64 = 8;
+/// The usage of this many classes takes about half a megabyte, and stays in the processor's second-level cache.
+const CACHED_CLASSES: usize = 1024;
+/// That of this many fits in its first-level cache.
+const PRELOADED_TOGETHER: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientKey {
@@ -51,6 +55,16 @@ pub struct Activity {
     pub lock_wait_us: u64,
 }
 
+impl Activity {
+    #[inline(always)]
+    fn of(run: &StatementRun) -> Self {
+        let is = |wanted| u64::from(run.quartz().is_some_and(|(_, operation)| operation == wanted));
+        let (is_poll, time_us) = (is(Operation::AcquireTriggers), run.duration_us);
+        let polls = is_poll * u64::from(run.kind != RunKind::Step);
+        Self { time_us, polls, poll_us: is_poll * time_us, lock_wait_us: is(Operation::RowLock) * time_us }
+    }
+}
+
 impl Merge for Activity {
     #[inline(always)]
     fn merge(&mut self, other: &Self) {
@@ -68,6 +82,15 @@ pub struct ClassUsage {
     pub calls: Bins<u32, 32>,
 }
 
+impl ClassUsage {
+    #[inline(always)]
+    fn add(&mut self, run: &StatementRun) {
+        self.users.add(run.user, run.duration_us);
+        self.clients.add(run.client, run.duration_us);
+        run.end_us.into_iter().for_each(|end_us| self.calls.at(end_us).merge(&1));
+    }
+}
+
 #[derive(Default)]
 pub struct Usage {
     pub clients: HashMap<ClientKey, Work>,
@@ -80,7 +103,6 @@ pub struct Usage {
 }
 
 impl Usage {
-    #[inline(always)]
     fn client(&mut self, key: ClientKey) -> &mut Work {
         match self.clients.len() < MAX_CLIENT_ROWS || self.clients.contains_key(&key) {
             true => self.clients.entry(key).or_default(),
@@ -88,7 +110,6 @@ impl Usage {
         }
     }
 
-    #[inline(always)]
     fn class(&mut self, id: ClassId) -> Option<&mut ClassUsage> {
         (self.classes.len() < MAX_CLASSES || self.classes.contains_key(&id))
             .then(|| &mut **self.classes.entry(id).or_default())
@@ -127,37 +148,59 @@ pub struct UsageWatch {
     busiest: Recorder<(), Top<ClassId, 4>>,
 }
 
+fn timed(runs: &[StatementRun]) -> impl Iterator<Item = &StatementRun> {
+    runs.iter().filter(|run| matches!(run.kind, RunKind::Call | RunKind::Step | RunKind::Summary))
+}
+
 impl UsageWatch {
     pub fn advance(&mut self, runs: &[StatementRun]) {
-        for run in runs.iter().filter(|run| matches!(run.kind, RunKind::Call | RunKind::Step | RunKind::Summary)) {
-            self.add(run);
+        for runs in runs.chunks(PRELOADED_TOGETHER) {
+            self.preload(runs);
+            timed(runs).for_each(|run| self.add(run));
+        }
+        for runs in runs.chunk_by(|a, b| a.database == b.database) {
+            if timed(runs).any(|run| run.end_us.is_some())
+                && let Some(bins) = self.usage.database(runs[0].database)
+            {
+                timed(runs)
+                    .filter_map(|run| Some((run.end_us?, Activity::of(run))))
+                    .for_each(|(end_us, activity)| bins.at(end_us).merge(&activity));
+            }
+        }
+    }
+
+    /// The classes of a busy log do not fit in the processor's cache. In this short loop it waits for many of them at
+    /// once, instead of one after another.
+    #[inline(always)]
+    fn preload(&self, runs: &[StatementRun]) {
+        if self.usage.classes.len() > CACHED_CLASSES {
+            let mut classes = [None; PRELOADED_TOGETHER];
+            classes.iter_mut().zip(runs).for_each(|(class, run)| *class = self.usage.classes.get(&run.class));
+            let read = |(class, run): (Option<&Box<ClassUsage>>, &StatementRun)| {
+                class.map_or(0, |own| {
+                    own.users.preload() ^ own.clients.preload() ^ u64::from(*own.calls.peek(run.end_us.unwrap_or(0)))
+                })
+            };
+            std::hint::black_box(classes.into_iter().zip(runs).map(read).fold(0, |all, one| all ^ one));
         }
     }
 
     #[inline(always)]
     fn add(&mut self, run: &StatementRun) {
         let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
-        let (calls, operation) = (u64::from(run.kind != RunKind::Step), run.quartz().map(|(_, operation)| operation));
-        let quartz_us = if operation.is_some() { time_us } else { 0 };
-        self.usage.client(ClientKey { database, user, client }).merge(&Work { calls, time_us, quartz_us });
-        if let Some(class) = self.usage.class(run.class).filter(|_| calls > 0) {
-            class.users.add(user, time_us);
-            class.clients.add(client, time_us);
-            run.end_us.into_iter().for_each(|end_us| class.calls.at(end_us).merge(&1));
+        let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
+        let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
+        match self.usage.clients.get_mut(&key) {
+            Some(sum) => sum.merge(&work),
+            None => self.usage.client(key).merge(&work),
         }
-        let Some(end_us) = run.end_us else { return };
-        if let Some(bins) = self.usage.database(database) {
-            let is = |wanted| u64::from(operation == Some(wanted));
-            let (is_poll, is_lock) = (is(Operation::AcquireTriggers), is(Operation::RowLock));
-            let activity = Activity {
-                time_us,
-                polls: is_poll * calls,
-                poll_us: is_poll * time_us,
-                lock_wait_us: is_lock * time_us,
-            };
-            bins.at(end_us).merge(&activity);
+        if calls > 0 {
+            match self.usage.classes.get_mut(&run.class) {
+                Some(class) => class.add(run),
+                None => self.usage.class(run.class).into_iter().for_each(|class| class.add(run)),
+            }
         }
-        if run.role == Role::Other && time_us >= NOTABLE_US {
+        if let Some(end_us) = run.end_us.filter(|_| run.role == Role::Other && time_us >= NOTABLE_US) {
             let pieces = (time_us as i64 / self.busiest.width_us() + 1).min(MAX_PIECES);
             let piece_us = time_us as i64 / pieces;
             (0..pieces)

@@ -78,8 +78,9 @@ impl Tallies<'_> {
         let (mut batches, mut rest) = (ByHost::new(), &events[..]);
         while let Some(host) = rest.first().map(host_of) {
             let ledger = self.ledgers[usize::from(host)].get_or_init(Box::default);
-            let tally =
-                self.by_host.entry(host).or_insert_with(|| Tally::new(self.settings, self.engine, self.log, ledger));
+            let tally = self.by_host.entry(host).or_insert_with(|| {
+                Tally::new(self.settings, self.engine, self.log, ledger, rayon::current_num_threads())
+            });
             let own;
             (own, rest) = rest.split_at(rest.partition_point(|event| host_of(event) == host));
             batches.insert(host, tally.add(own));

@@ -39,7 +39,7 @@ pub const MEASURES: [Measure; 6] = [
         value: |entry| entry.class.sums.time_us.checked_div(entry.class.sums.calls),
         text: duration,
     },
-    Measure { title: Text("p95", "p95 耗时"), value: |entry| entry.class.sums.percentiles_us()[1], text: duration },
+    Measure { title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles_us[1], text: duration },
     Measure {
         title: Text("Longest", "最长"), value: |entry| entry.class.sums.worst.map(|(us, _)| us), text: duration
     },

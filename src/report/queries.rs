@@ -26,6 +26,8 @@ pub struct Entry<'a> {
     pub server: &'a Server,
     pub class: &'a Class,
     pub family_id: u64,
+    /// The 50th, 95th and 99th.
+    pub percentiles_us: [Option<u64>; 3],
     pub tables: Vec<NamedTable>,
 }
 
@@ -42,7 +44,13 @@ impl<'a> Entry<'a> {
             };
             NamedTable { database, name, is_written: table.is_written }
         };
-        Self { server, class, family_id, tables: tables.into_iter().map(named).collect() }
+        Self {
+            server,
+            class,
+            family_id,
+            percentiles_us: class.sums.percentiles_us(),
+            tables: tables.into_iter().map(named).collect(),
+        }
     }
 
     pub fn usage(&self) -> Option<&'a ClassUsage> {
@@ -67,7 +75,7 @@ impl<'a> Queries<'a> {
         let of =
             |server: &'a Server| server.digest.classes(Class::has_row).into_iter().map(move |class| (server, class));
         let mut classes: Vec<_> = analysis.servers.iter().flat_map(of).collect();
-        classes.sort_by_key(|(_, class)| std::cmp::Reverse((class.sums.time_us, class.sums.calls)));
+        classes.sort_by_cached_key(|(_, class)| std::cmp::Reverse((class.sums.time_us, class.sums.calls)));
         let total_us = classes.iter().map(|(_, class)| class.sums.time_us).fold(0, u64::saturating_add);
         let entries = classes.into_par_iter().map(|(server, class)| Entry::new(server, class)).collect();
         Self { entries, total_us, analysis, wording }
@@ -90,7 +98,7 @@ impl<'a> Queries<'a> {
         };
         let Self { total_us, analysis, wording, .. } = *self;
         let sums = &class.sums;
-        let [p50_us, p95_us, p99_us] = sums.percentiles_us();
+        let [p50_us, p95_us, p99_us] = entry.percentiles_us;
         let worst_at = sums.worst.and_then(|(_, std::cmp::Reverse(at))| {
             Some(format!("{}:{}", printable(&analysis.log_at(at)?.name), at.line))
         });

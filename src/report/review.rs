@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::model::query_id_text;
 use super::queries::{Entry, Queries, family_text};
 use super::text::{name, share};
-use crate::digest::{Class, EventKind, EventSum, Merge, Work};
+use crate::digest::{Class, EventKind, EventSum, Merge, Sums, Work};
 use crate::limits::MAX_TABLE_ROWS;
 use crate::pipeline::Server;
 use crate::wording::{Wording, printable};
@@ -25,6 +25,7 @@ pub struct Family<'a> {
     pub classes: Vec<&'a Class>,
     pub calls: u64,
     pub time_us: u64,
+    pub percentiles_us: [Option<u64>; 3],
 }
 
 #[derive(Serialize)]
@@ -45,30 +46,9 @@ pub fn family_id_text(id: u64) -> String {
 }
 
 impl Family<'_> {
-    fn percentiles_us(&self) -> [Option<u64>; 2] {
-        if let [only] = self.classes[..] {
-            let [p50_us, p95_us, _] = only.sums.percentiles_us();
-            return [p50_us, p95_us];
-        }
-        let mut durations: Vec<_> = self.classes.iter().flat_map(|class| class.sums.durations_us()).collect();
-        durations.sort_unstable();
-        let (all, longest_us) = (
-            durations.iter().map(|(_, calls)| calls).sum::<u64>(),
-            self.classes.iter().map(|class| class.sums.longest_us()).max(),
-        );
-        [50, 95].map(|percent| {
-            let mut seen = 0;
-            let found = durations.iter().find(|(_, calls)| {
-                seen += calls;
-                seen * 100 >= all * percent
-            });
-            found.map(|&(duration_us, _)| duration_us).min(longest_us)
-        })
-    }
-
     /// `total_us` is the time of all statements.
     pub fn row(&self, total_us: u64) -> FamilyRow {
-        let ([p50_us, p95_us], first) = (self.percentiles_us(), self.classes[0]);
+        let ([p50_us, p95_us, _], first) = (self.percentiles_us, self.classes[0]);
         let mut ids: Vec<u64> = self.classes.iter().map(|class| class.query_id).collect();
         ids.sort_unstable();
         ids.dedup();
@@ -148,11 +128,11 @@ impl<'a> Review<'a> {
 
 fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
     let (mut families, mut places) = (Vec::new(), HashMap::default());
-    for &Entry { server, class, family_id: id, .. } in
+    for &Entry { server, class, family_id: id, percentiles_us, .. } in
         entries.iter().filter(|entry| entry.class.sums.calls > 0 || entry.class.sums.time_us > 0)
     {
         let place = *places.entry((server.name.as_str(), id)).or_insert_with(|| {
-            families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0 });
+            families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0, percentiles_us });
             families.len() - 1
         });
         let family: &mut Family = &mut families[place];
@@ -160,6 +140,9 @@ fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
         (family.calls, family.time_us) =
             (family.calls + class.sums.calls, family.time_us.saturating_add(class.sums.time_us));
     }
+    families.par_iter_mut().filter(|family| family.classes.len() > 1).for_each(|family| {
+        family.percentiles_us = Sums::joint_percentiles_us(family.classes.iter().map(|class| &class.sums));
+    });
     families.sort_by_key(|family| Reverse(family.time_us));
     families
 }

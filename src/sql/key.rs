@@ -3,7 +3,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted};
+use super::literal::{comment_end, digits_end, dollar_quoted_end, is_word_byte, number_end, quoted};
 use crate::engine::Engine;
 use crate::lanes::{Finder, Lanes};
 
@@ -45,18 +45,22 @@ enum Step {
 }
 
 #[inline(always)]
+fn literal(sql: &[u8], end: usize, mark: u8, engine: Engine) -> Option<Step> {
+    sql.get(end).is_none_or(|&next| !is_word_byte(next, engine) && next != b'.').then_some(Step::Cut { end, mark })
+}
+
+#[inline(always)]
+fn string(sql: &[u8], at: usize, backslash_escapes: bool, engine: Engine) -> Option<Step> {
+    literal(sql, quoted(sql, at, backslash_escapes).filter(|string| !string.is_disputed)?.end, sql[at], engine)
+}
+
+#[inline(always)]
 fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
     let before = if at > 0 { sql[at - 1] } else { b' ' };
-    let literal = |end: usize, mark| {
-        sql.get(end).is_none_or(|&next| !is_word_byte(next, engine) && next != b'.').then_some(Step::Cut { end, mark })
-    };
-    let string = |backslash_escapes| {
-        literal(quoted(sql, at, backslash_escapes).filter(|string| !string.is_disputed)?.end, sql[at])
-    };
     let keep_one = Step::Keep { end: at + 1 };
     // The usual cases come first, as tests that the processor can predict one by one.
     if sql[at] == b'\'' && (engine == Engine::MySql || before | 0x20 != b'e') {
-        return string(engine == Engine::MySql);
+        return string(sql, at, engine == Engine::MySql, engine);
     }
     if engine == Engine::Postgres && sql[at] == b'$' && sql.get(at + 1).is_some_and(u8::is_ascii_digit) {
         return Some(Step::Keep { end: at + 2 });
@@ -64,17 +68,20 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
     match (sql[at], engine) {
         (b'\'', _) => {
             let is_prefix = at < 2 || !is_word_byte(sql[at - 2], engine);
-            string(is_prefix)
+            string(sql, at, is_prefix, engine)
         }
-        (b'"', Engine::MySql) => string(true),
+        (b'"', Engine::MySql) => string(sql, at, true, engine),
         (b'`', Engine::MySql) | (b'"', Engine::Postgres) => Some(Step::Keep { end: quoted(sql, at, false)?.end }),
         // Beside a no-break space, which only the fingerprint takes for a space.
         (b'$', _) if before == 0xA0 => None,
         (b'-', _) if sql[at..].starts_with("--\u{a0}".as_bytes()) => None,
-        (b'0'..=b'9' | b'$', _) if is_word_byte(before, engine) => Some(keep_one),
+        (b'0'..=b'9', _) if is_word_byte(before, engine) => Some(Step::Keep { end: digits_end(sql, at) }),
+        (b'$', _) if is_word_byte(before, engine) => Some(keep_one),
         (b'0'..=b'9', _) if matches!(before, b'.' | b'!') => None,
-        (b'0'..=b'9', _) => literal(number_end(sql, at), b'0'),
-        (b'$', Engine::Postgres) => dollar_quoted_end(sql, at).map_or(Some(keep_one), |end| literal(end, b'$')),
+        (b'0'..=b'9', _) => literal(sql, number_end(sql, at), b'0', engine),
+        (b'$', Engine::Postgres) => {
+            dollar_quoted_end(sql, at).map_or(Some(keep_one), |end| literal(sql, end, b'$', engine))
+        }
         (b'$', Engine::MySql) | (b'\\', _) => None,
         (b'/', Engine::MySql) if before == b'*' => None,
         _ => Some(comment_end(sql, at, engine).map_or(keep_one, |end| Step::Cut { end, mark: b' ' })),

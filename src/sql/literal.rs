@@ -57,10 +57,15 @@ pub fn quoted(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<Quoted
     }
 }
 
+#[inline(always)]
+pub fn digits_end(sql: &[u8], start: usize) -> usize {
+    find(sql, start, |lanes| !lanes.within(b'0', b'9')).unwrap_or(sql.len())
+}
+
 /// The end of the number at `start`: a digit, or a point before one.
 #[inline(always)]
 pub fn number_end(sql: &[u8], start: usize) -> usize {
-    let end = find(sql, start, |lanes| !lanes.within(b'0', b'9')).unwrap_or(sql.len());
+    let end = digits_end(sql, start);
     if sql.get(end).is_some_and(|next| matches!(next | 0x20, b'.' | b'e' | b'x' | b'b' | b'o')) {
         long_number_end(sql, start, end)
     } else {
@@ -70,7 +75,7 @@ pub fn number_end(sql: &[u8], start: usize) -> usize {
 
 /// The digits from `start` to `end` may go on as a fraction, an exponent, or in another base.
 fn long_number_end(sql: &[u8], start: usize, mut end: usize) -> usize {
-    let digits_end = |from| run_end(sql, from, |byte| byte.is_ascii_digit());
+    let digits_end = |from| digits_end(sql, from);
     match sql[end..] {
         [b'x' | b'X' | b'b' | b'B', first, ..] if sql[start..end] == *b"0" && first.is_ascii_hexdigit() => {
             return run_end(sql, end + 1, |byte| byte.is_ascii_hexdigit());
