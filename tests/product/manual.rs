@@ -33,11 +33,64 @@ fn the_rule_pages_are_what_explain_prints() {
 fn the_readmes_show_real_output() {
     for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
         let stdout = Desk::new().analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang]).stdout;
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            let first_screen: Vec<&str> = stdout.split("\n\n").take(2).collect();
+            let updated = page(path).replace(&fenced(path, "text"), &(first_screen.join("\n\n") + "\n...\n"));
+            std::fs::write(in_project(path), updated).unwrap();
+        }
         let shown = fenced(path, "text");
         assert!(
             shown.split("...\n").all(|part| stdout.contains(part)) && stdout.starts_with(shown.lines().next().unwrap()),
-            "{path}:\n{stdout}"
+            "{path} is out of date; run `UPDATE_DOCS=1 cargo test readmes`"
         );
+    }
+}
+
+/// A stand-in for each database client prints the sample snapshot, whatever it is given.
+#[cfg(unix)]
+#[test]
+fn the_commands_of_the_readmes_and_the_guides_run() {
+    const CLIENTS: &str = "mysql() { cat >/dev/null; cat snapshot; }; psql() { mysql; }";
+    let snapshot = page("samples/db-orders/mysql-no-index.snapshot");
+    let guides = ["inspect", "review", "ticket", "verify", "snapshots"].map(|name| format!("docs/{name}.md"));
+    for path in guides.iter().map(String::as_str).chain(["README.md", "README.zh-CN.md"]) {
+        let (desk, text) = (Desk::new(), page(path));
+        for log in ["slow.log", "logs.zip", "logs/db1/slow.log", "logs/db2/slow.log"] {
+            desk.write(log, sample("mysql-no-index"));
+        }
+        desk.write("snapshot", &snapshot).write("db1.snapshot", &snapshot);
+        desk.write(
+            "schema.sql",
+            "CREATE TABLE QRTZ_LOCKS (SCHED_NAME varchar(120), LOCK_NAME varchar(40)) ENGINE=InnoDB;",
+        );
+        std::os::unix::fs::symlink(in_project("samples"), desk.path("samples")).unwrap();
+        let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+        let commands: Vec<&str> = blocks.flat_map(str::lines).filter(|line| !line.starts_with("cargo ")).collect();
+        assert!(!commands.is_empty(), "{path}");
+        let script = format!("{CLIENTS}; qrtz-digest() {{ '{BINARY}' \"$@\"; }}\n{}", commands.join("\n"));
+        let mut shell = std::process::Command::new("bash");
+        shell.args(["-exo", "pipefail", "-c", &script]).current_dir(desk.path(""));
+        let run = desk.finish(shell);
+        assert_eq!(run.code, 0, "{path}:\n{}", run.stderr);
+    }
+}
+
+#[test]
+fn links_lead_to_pages_and_headings_that_exist() {
+    let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| heading.trim().to_lowercase().replace(' ', "-").replace(['.', '\'', ','], "");
+    let docs = std::fs::read_dir(in_project("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let readmes = ["README.md", "README.zh-CN.md"].map(in_project);
+    for path in docs.chain(readmes).filter(|path| path.extension().unwrap() == "md") {
+        for found in link.captures_iter(&std::fs::read_to_string(&path).unwrap()) {
+            let target = if found[1].is_empty() { path.clone() } else { path.with_file_name("").join(&found[1]) };
+            let text = std::fs::read(target).unwrap_or_else(|_| panic!("{}: {}", path.display(), &found[0]));
+            let has = |wanted: &str| {
+                let text = String::from_utf8_lossy(&text);
+                text.lines().any(|line| line.starts_with('#') && anchor(line.trim_start_matches('#')) == wanted)
+            };
+            assert!(found.get(2).is_none_or(|wanted| has(wanted.as_str())), "{}: {}", path.display(), &found[0]);
+        }
     }
 }
 
