@@ -29,12 +29,6 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
         &mut self.values[(at_us >> self.shift).rem_euclid(N as i64) as usize]
     }
 
-    /// The bin that `at` would most likely return, whether it is in use or not.
-    #[inline(always)]
-    pub fn peek(&self, at_us: i64) -> &T {
-        &self.values[(at_us >> self.shift).rem_euclid(N as i64) as usize]
-    }
-
     fn extend_to(&mut self, at_us: i64) {
         loop {
             let number = at_us >> self.shift;

@@ -3,6 +3,8 @@
 //! A log has thousands of classes, most of them rare or narrow. So a histogram is a plain list for as long as
 //! that is smaller, and then counts the buckets between its least and its greatest value.
 
+use super::prefetch::prefetch;
+
 /// 64 buckets to each power of two put a bucket's middle within 0.8% of any value in it.
 const PRECISION_BITS: u32 = 6;
 /// So short a list is never worth counting.
@@ -106,12 +108,14 @@ impl Histogram {
         }
     }
 
-    /// Reads the end of the list, which loads it into the processor's cache. The result means nothing.
+    /// Prefetches the place where `value` will be added.
     #[inline(always)]
-    pub fn preload(&self) -> u64 {
+    pub fn prefetch_for(&self, value: u64) {
         match self {
-            Self::Listed(buckets) => buckets.last().copied().unwrap_or(0).into(),
-            Self::Counted { first_bucket, .. } => (*first_bucket).into(),
+            Self::Listed(buckets) => buckets.last().into_iter().for_each(prefetch),
+            Self::Counted { first_bucket, counts } => {
+                counts.get(usize::from(bucket_of(value).wrapping_sub(*first_bucket))).into_iter().for_each(prefetch)
+            }
         }
     }
 

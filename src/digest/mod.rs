@@ -21,6 +21,7 @@ mod names;
 mod poll_history;
 mod polling;
 mod pool;
+mod prefetch;
 mod reported_waits;
 mod rows;
 mod runs;

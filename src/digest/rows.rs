@@ -9,6 +9,7 @@ use super::admission::SlotRequest;
 use super::class::{Class, ClassId, QUARTZ_LOCK_SALT, Role, class_id, ends_transaction};
 use super::identify::{classify, names_quartz_lock};
 use super::ledger::Ledger;
+use super::prefetch::{AHEAD, CACHED_CLASSES, prefetch};
 use super::sums::Sums;
 use crate::engine::Engine;
 use crate::parse::Event;
@@ -98,13 +99,23 @@ impl<'s> Rows<'s> {
         Lookup { key: sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1), row: None }
     }
 
-    /// Finds the rows of several keys, and loads their sums into the processor's cache. The sums of a busy log do not
-    /// fit there, and in these short loops the processor waits for many of them at once instead of one after another.
+    /// In so short a loop the processor waits for many keys' places at once.
     #[inline]
     pub fn look_up(&self, lookups: &mut [Lookup]) {
         lookups.iter_mut().for_each(|lookup| lookup.row = self.by_key.get(&lookup.key).copied());
-        let sums = lookups.iter().filter_map(|lookup| self.rows[lookup.row? as usize].sums.as_ref());
-        std::hint::black_box(sums.fold(0, |all, sums| all ^ sums.preload()));
+    }
+
+    /// Prefetches what the events after the first will need. A row leads to its sums and those to a histogram, so each
+    /// is asked for in a step of its own.
+    #[inline(always)]
+    pub fn prefetch(&self, events: &[Event], lookups: &[Lookup]) {
+        if self.rows.len() > CACHED_CLASSES && lookups.len() > 3 * AHEAD {
+            let row = |ahead: usize| self.rows.get(lookups[ahead].row? as usize);
+            let sums = |ahead: usize| row(ahead)?.sums.as_deref();
+            row(3 * AHEAD).into_iter().for_each(prefetch);
+            sums(2 * AHEAD).into_iter().for_each(prefetch);
+            sums(AHEAD).into_iter().for_each(|sums| sums.durations.prefetch_for(events[AHEAD].duration_us));
+        }
     }
 
     /// Lets `add` change the sums of the event's class.

@@ -23,7 +23,7 @@ pub struct Position {
 pub struct Sums {
     pub calls: u64,
     pub time_us: u64,
-    durations: Histogram,
+    pub(super) durations: Histogram,
     /// As the server logged it.
     pub lock_us: Option<u64>,
     /// Executions whose row counts are known.
@@ -81,21 +81,6 @@ impl Sums {
     pub fn joint_percentiles_us<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> [Option<u64>; 3] {
         let longest = all.clone().filter_map(|sums| sums.worst).map(|(duration_us, _)| duration_us).max();
         Histogram::percentiles(all.map(|sums| &sums.durations), [50, 95, 99]).map(|estimate| estimate.min(longest))
-    }
-
-    /// Reads the fields that `add` uses, which loads them into the processor's cache. The result means nothing.
-    #[inline(always)]
-    pub(super) fn preload(&self) -> u64 {
-        let known = [self.lock_us, self.rows_examined, self.rows_sent].map(|sum| u64::from(sum.is_some()));
-        let first_us = self.span.first().unwrap_or(0) as u64;
-        self.calls
-            ^ self.scan_rows
-            ^ self.longest_us()
-            ^ self.durations.preload()
-            ^ first_us
-            ^ known[0]
-            ^ known[1]
-            ^ known[2]
     }
 
     #[inline(always)]

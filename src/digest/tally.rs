@@ -28,8 +28,6 @@ use crate::sql::{self, Compared};
 
 /// Past this, a worker's timelines go to the ledger. Each visit then brings some blocks' worth.
 const MAX_OWN_CELLS: usize = 256;
-/// The classes of this many events are looked up together. Their sums fit in the processor's first-level cache.
-const LOOKED_UP_TOGETHER: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -125,13 +123,12 @@ impl<'s> Tally<'s> {
     /// Adds one block. Its batch goes to the file's `Sequence` and `LoadWatch`, and then to `end_block`.
     pub fn add(&mut self, events: &[Event]) -> Batch {
         self.runs.reserve_exact(events.len());
-        for events in events.chunks(LOOKED_UP_TOGETHER) {
-            let mut lookups = [Lookup::default(); LOOKED_UP_TOGETHER];
-            for (lookup, event) in lookups.iter_mut().zip(events).filter(|(_, event)| is_execution(event.kind)) {
-                *lookup = self.rows.key(event);
-            }
-            self.rows.look_up(&mut lookups[..events.len()]);
-            events.iter().zip(lookups).for_each(|(event, lookup)| self.add_any(event, lookup));
+        let key = |event: &Event| if is_execution(event.kind) { self.rows.key(event) } else { Lookup::default() };
+        let mut lookups: Vec<Lookup> = events.iter().map(key).collect();
+        self.rows.look_up(&mut lookups);
+        for (place, event) in events.iter().enumerate() {
+            self.rows.prefetch(&events[place..], &lookups[place..]);
+            self.add_any(event, lookups[place]);
         }
         Batch {
             runs: Arc::new(std::mem::take(&mut self.runs)),

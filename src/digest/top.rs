@@ -35,12 +35,6 @@ impl<K: Copy + Default + Eq, const N: usize> Top<K, N> {
         place
     }
 
-    /// Reads a part of each array, which loads it into the processor's cache. The result means nothing.
-    #[inline(always)]
-    pub fn preload(&self) -> u64 {
-        u64::from(self.keys[0] == self.keys[N - 1]) ^ self.weights_us[N / 2] ^ self.errors_us[0] ^ self.errors_us[N - 1]
-    }
-
     /// Each key with the time that it had at least, most first.
     pub fn known(&self) -> Vec<(K, u64)> {
         let used = (0..N).filter(|&place| self.weights_us[place] > 0);

@@ -8,6 +8,7 @@ use super::bins::Bins;
 use super::class::{ClassId, Role};
 use super::measures::{Merge, grow};
 use super::names::NameId;
+use super::prefetch::{AHEAD, CACHED_CLASSES, prefetch};
 use super::runs::{RunKind, StatementRun};
 use super::timeline::{Recorder, Timeline};
 use super::top::Top;
@@ -18,10 +19,6 @@ use crate::quartz::Operation;
 const NOTABLE_US: u64 = 50_000;
 /// A long statement counts in at most this many buckets of the time that it ran.
 const MAX_PIECES: i64 = 8;
-/// The usage of this many classes takes about half a megabyte, and stays in the processor's second-level cache.
-const CACHED_CLASSES: usize = 1024;
-/// That of this many fits in its first-level cache.
-const PRELOADED_TOGETHER: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientKey {
@@ -96,7 +93,8 @@ pub struct Usage {
     pub clients: HashMap<ClientKey, Work>,
     /// Of the users and hosts past `MAX_CLIENT_ROWS`.
     pub other_clients: Work,
-    pub classes: HashMap<ClassId, Box<ClassUsage>>,
+    classes: Vec<ClassUsage>,
+    class_places: HashMap<ClassId, u32>,
     pub databases: BTreeMap<NameId, Box<Bins<Activity, 128>>>,
     /// The application's statements that took the most time.
     pub busiest: Timeline<(), Top<ClassId, 4>>,
@@ -110,9 +108,22 @@ impl Usage {
         }
     }
 
-    fn class(&mut self, id: ClassId) -> Option<&mut ClassUsage> {
-        (self.classes.len() < MAX_CLASSES || self.classes.contains_key(&id))
-            .then(|| &mut **self.classes.entry(id).or_default())
+    pub fn of_class(&self, id: ClassId) -> Option<&ClassUsage> {
+        self.class_places.get(&id).map(|&place| &self.classes[place as usize])
+    }
+
+    /// The class's place in `classes`. `None` past the limit.
+    #[inline(always)]
+    fn class_place(&mut self, id: ClassId) -> Option<u32> {
+        self.class_places.get(&id).copied().or_else(|| self.add_class(id))
+    }
+
+    #[cold]
+    fn add_class(&mut self, id: ClassId) -> Option<u32> {
+        let place = (self.classes.len() < MAX_CLASSES).then_some(self.classes.len() as u32)?;
+        self.class_places.insert(id, place);
+        self.classes.push(ClassUsage::default());
+        Some(place)
     }
 
     #[inline(always)]
@@ -128,8 +139,9 @@ impl Usage {
         // The order decides who is past a limit, so it must not be that of a hash table.
         BTreeMap::from_iter(other.clients).into_iter().for_each(|(key, work)| self.client(key).merge(&work));
         self.other_clients.merge(&other.other_clients);
-        for (id, usage) in BTreeMap::from_iter(other.classes) {
-            if let Some(own) = self.class(id) {
+        for (id, theirs) in BTreeMap::from_iter(other.class_places) {
+            if let Some(place) = self.class_place(id) {
+                let (own, usage) = (&mut self.classes[place as usize], &other.classes[theirs as usize]);
                 own.users.merge(&usage.users);
                 own.clients.merge(&usage.clients);
                 own.calls.merge(&usage.calls);
@@ -154,10 +166,9 @@ fn timed(runs: &[StatementRun]) -> impl Iterator<Item = &StatementRun> {
 
 impl UsageWatch {
     pub fn advance(&mut self, runs: &[StatementRun]) {
-        for runs in runs.chunks(PRELOADED_TOGETHER) {
-            self.preload(runs);
-            timed(runs).for_each(|run| self.add(run));
-        }
+        timed(runs).for_each(|run| self.add_to_client(run));
+        self.add_to_classes(runs);
+        timed(runs).filter(|run| run.duration_us >= NOTABLE_US).for_each(|run| self.add_notable(run));
         for runs in runs.chunk_by(|a, b| a.database == b.database) {
             if timed(runs).any(|run| run.end_us.is_some())
                 && let Some(bins) = self.usage.database(runs[0].database)
@@ -169,24 +180,8 @@ impl UsageWatch {
         }
     }
 
-    /// The classes of a busy log do not fit in the processor's cache. In this short loop it waits for many of them at
-    /// once, instead of one after another.
     #[inline(always)]
-    fn preload(&self, runs: &[StatementRun]) {
-        if self.usage.classes.len() > CACHED_CLASSES {
-            let mut classes = [None; PRELOADED_TOGETHER];
-            classes.iter_mut().zip(runs).for_each(|(class, run)| *class = self.usage.classes.get(&run.class));
-            let read = |(class, run): (Option<&Box<ClassUsage>>, &StatementRun)| {
-                class.map_or(0, |own| {
-                    own.users.preload() ^ own.clients.preload() ^ u64::from(*own.calls.peek(run.end_us.unwrap_or(0)))
-                })
-            };
-            std::hint::black_box(classes.into_iter().zip(runs).map(read).fold(0, |all, one| all ^ one));
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, run: &StatementRun) {
+    fn add_to_client(&mut self, run: &StatementRun) {
         let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
         let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
         let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
@@ -194,13 +189,26 @@ impl UsageWatch {
             Some(sum) => sum.merge(&work),
             None => self.usage.client(key).merge(&work),
         }
-        if calls > 0 {
-            match self.usage.classes.get_mut(&run.class) {
-                Some(class) => class.add(run),
-                None => self.usage.class(run.class).into_iter().for_each(|class| class.add(run)),
-            }
+    }
+
+    fn add_to_classes(&mut self, runs: &[StatementRun]) {
+        let mut calls = Vec::with_capacity(runs.len());
+        for run in timed(runs).filter(|run| run.kind != RunKind::Step) {
+            calls.extend(self.usage.class_place(run.class).map(|place| (place as usize, run)));
         }
-        if let Some(end_us) = run.end_us.filter(|_| run.role == Role::Other && time_us >= NOTABLE_US) {
+        let classes = &mut self.usage.classes;
+        for (number, &(place, run)) in calls.iter().enumerate() {
+            if let Some(&(later, _)) = calls.get(number + AHEAD).filter(|_| classes.len() > CACHED_CLASSES) {
+                prefetch(&classes[later]);
+            }
+            classes[place].add(run);
+        }
+    }
+
+    #[inline(always)]
+    fn add_notable(&mut self, run: &StatementRun) {
+        if let Some(end_us) = run.end_us.filter(|_| run.role == Role::Other) {
+            let time_us = run.duration_us;
             let pieces = (time_us as i64 / self.busiest.width_us() + 1).min(MAX_PIECES);
             let piece_us = time_us as i64 / pieces;
             (0..pieces)

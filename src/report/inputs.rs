@@ -269,7 +269,7 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             lang,
             "Skipped {files} that {is_not} (see inputs.csv).",
             "已跳过 {files} 个{is_not}的文件（见 inputs.csv）。",
-            files = counted(others as u64, "file", lang),
+            files = counted(others, "file", lang),
             is_not = lang.pick(if others == 1 { "is not a log" } else { "are not logs" }, "不是日志")
         ),
     );

@@ -14,8 +14,10 @@ use crate::wording::{count, duration};
 const MAX_GROUPS: usize = 24;
 const MAX_DAYS: i64 = 120;
 
+type Format = fn(f64) -> String;
+
 /// A measure's title, and how its value is written. The number of polls has no chart.
-fn look(measure: Measure) -> Option<(Text, fn(f64) -> String)> {
+fn look(measure: Measure) -> Option<(Text, Format)> {
     let whole = |value: f64| count(value.round() as u64);
     let seconds = |value_s: f64| duration((value_s * 1e6) as u64);
     Some(match measure {

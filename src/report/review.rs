@@ -197,7 +197,7 @@ fn events(server: &Server, wording: &Wording) -> Vec<EventRow> {
             .or_default()
             .merge(sum);
     }
-    let row = |((kind, database, class), sum): ((_, &str, Option<(u64, &str)>), EventSum)| EventRow {
+    let rows = sums.into_iter().map(|((kind, database, class), sum)| EventRow {
         server: name(&server.name),
         database: name(database),
         kind,
@@ -206,6 +206,6 @@ fn events(server: &Server, wording: &Wording) -> Vec<EventRow> {
         sum,
         first_seen: sum.span.first().map(|us| wording.iso(us)),
         last_seen: sum.span.last().map(|us| wording.iso(us)),
-    };
-    sums.into_iter().map(row).collect()
+    });
+    rows.collect()
 }

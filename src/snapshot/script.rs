@@ -57,9 +57,10 @@ mod tests {
 
     #[test]
     fn every_placeholder_is_filled_and_any_code_page_can_carry_the_script() {
+        let placeholder = Regex::new("<[A-Z_]+>").unwrap();
         for engine in [Engine::MySql, Engine::Postgres] {
             let script = script(engine, 10, Lang::En);
-            assert_eq!(Regex::new("<[A-Z_]+>").unwrap().find(&script), None);
+            assert_eq!(placeholder.find(&script), None);
             assert!(script.is_ascii());
         }
     }

@@ -44,9 +44,9 @@ fn exit_codes_tell_what_became_of_the_run() {
         (&["sick.log", "gone.log", "--fail-on", "warning"], 3, "gone.log: not read: no such file"),
         (&["diary.txt"], 2, "diary.txt: not a MySQL slow log"),
         (&["sick.log", "--out", "file/report"], 2, "cannot write to file/report"),
-        (&["sick.log", "--timezone", "CST"], 2, "--timezone \"CST\" is not understood"),
+        (&["sick.log", "--timezone", "CST"], 2, "--timezone \"CST\" is not valid"),
         (&["sick.log", "--schema", "diary.txt"], 2, "diary.txt: it creates no Quartz table"),
-        (&["sick.log", "--state", "s.json", "--until", "today"], 2, "--until cannot go with --state"),
+        (&["sick.log", "--state", "s.json", "--until", "today"], 2, "--until cannot be used with --state"),
         (&["--nonsense"], 2, "unexpected argument"),
     ] {
         let run = desk.analyze(arguments);
@@ -109,7 +109,7 @@ fn a_config_with_a_mistake_is_refused() {
         ("poolsize = 3", "unknown field `poolsize`"),
         ("version = 2\nfuture = true", "version 2 is for a newer qrtz-digest"),
         ("[[mute]]\nrule = 'poll-full-scan'", "missing field `reason`"),
-        ("[[mute]]\nrule = 'poll-scan'\nreason = 'x'", "the mute of \"poll-scan\""),
+        ("[[mute]]\nrule = 'poll-scan'\nreason = 'x'", "the [[mute]] entry for \"poll-scan\""),
     ] {
         let run = Desk::new().write("a.log", "").write("q.toml", config).analyze(&["a.log", "--config", "q.toml"]);
         assert!(run.code == 2 && run.stderr.contains(complaint), "{}", run.stderr);
@@ -147,7 +147,7 @@ fn the_other_commands_print_their_text() {
         (&["explain"][..], "poll-full-scan"),
         (&["explain", "lock-wait:saturation"], "## lock-wait"),
         (&["explain", "misfire-count"], "Once a minute"),
-        (&["explain", "qrtz_cron_triggers"], "Each row belongs to one of TRIGGERS."),
+        (&["explain", "qrtz_cron_triggers"], "Each row belongs to a row of TRIGGERS."),
         (&["explain", "TRIGGERS", "--lang", "zh-CN"], "(NEXT_FIRE_TIME::numeric)"),
         (&["setup", "mariadb"], "long_query_time"),
         (&["completions", "bash"], "--pool-size"),

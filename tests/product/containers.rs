@@ -181,7 +181,7 @@ fn missing_and_empty_files() {
     let desk = Desk::new();
     desk.write("slow.log", log(1)).write("empty.log", "").write("empty.gz", gz(b"")).write("none/.keep", "");
     assert_ends(&desk.analyze(&["gone.log"]), 2, "gone.log: not read: no such file");
-    assert_ends(&desk.analyze(&["none"]), 2, "there is no file");
+    assert_ends(&desk.analyze(&["none"]), 2, "contain no file");
     assert!(!desk.path("qrtz-report/inputs.csv").exists());
     assert_ends(&desk.analyze(&["slow.log", "gone.log"]), 3, "gone.log: not read: no such file");
     let run = desk.analyze(&["empty.log", "empty.gz"]);

@@ -201,7 +201,7 @@ fn its_own_files_are_no_input_and_flags_that_would_lose_records_are_refused() {
     let inside = || desk.analyze(&["logs", "--history", "logs/history.db", "--metrics", "logs/qrtz.prom"]);
     assert_eq!([inside(), inside()].map(|run| run.rows("inputs.csv").len()), [1, 1]);
     for (flags, complaint) in [
-        (&["--history", "h", "--until", "today"][..], "--until cannot go with --history"),
+        (&["--history", "h", "--until", "today"][..], "--until cannot be used with --history"),
         (&["--history", "h", "--metrics", "./h"], "named twice"),
         (&["--only-changes"], "needs --history or --baseline"),
         (&["--stale-after", "36"], "give 36h"),

@@ -1,0 +1,18 @@
+//! Asks the processor to load memory that will be needed soon.
+//!
+//! The sums of a busy log's classes do not fit in its cache, and waiting for each in turn would take a third of the run.
+
+/// The sums of this many classes take about half a megabyte, and stay in the cache without help.
+pub const CACHED_CLASSES: usize = 1024;
+/// Adding up this many statements takes about as long as one load from main memory.
+pub const AHEAD: usize = 6;
+const CACHE_LINE_BYTES: usize = 64;
+const FIRST_LEVEL_CACHE: i32 = 0;
+
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of::<T>()).step_by(CACHE_LINE_BYTES).chain([size_of::<T>() - 1]) {
+        branches::prefetch_read_data::<u8, FIRST_LEVEL_CACHE>(start.wrapping_add(offset));
+    }
+}
