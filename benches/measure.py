@@ -10,7 +10,8 @@ from pathlib import Path
 from statistics import median
 
 PROJECT = Path(__file__).resolve().parent.parent
-BINARY = PROJECT / "target/release/qrtz-digest"
+# QRTZ_BINARY names another build, such as the static one in target/dist.
+BINARY = Path(os.environ.get("QRTZ_BINARY", PROJECT / "target/release/qrtz-digest")).resolve()
 
 Command = list[str | Path]
 
@@ -23,7 +24,8 @@ class Cost:
 
 
 def build() -> None:
-    subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=PROJECT, check=True)
+    if "QRTZ_BINARY" not in os.environ:
+        subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=PROJECT, check=True)
 
 
 def once(command: Command) -> Cost:

@@ -69,6 +69,8 @@ impl Histogram {
     fn make_room(&mut self, bucket: u16, times: u32) {
         match self {
             Self::Listed(buckets) if stays_listed(buckets, times as usize) => {
+                // A class that has recurred a few times will mostly go on, so its list skips the small sizes.
+                buckets.reserve(if buckets.is_empty() { 0 } else { ALWAYS_LISTED.saturating_sub(buckets.len()) });
                 buckets.extend((0..times).map(|_| bucket))
             }
             Self::Listed(buckets) => {
@@ -135,23 +137,24 @@ impl Histogram {
     }
 
     /// Of all the histograms together, by nearest rank. `None` if nothing was added.
-    pub fn percentiles<'a, const N: usize>(
-        all: impl Iterator<Item = &'a Self> + Clone,
-        percents: [u64; N],
-    ) -> [Option<u64>; N] {
+    pub fn percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone, percents: [u64; 3]) -> [Option<u64>; 3] {
         // The first pass finds the power of two that holds a rank, and the second the bucket within it.
         const PARTS: usize = 1 << PRECISION_BITS;
         let place = |bucket: u16| (usize::from(bucket) / PARTS, usize::from(bucket) % PARTS);
         let mut by_power = [0; PARTS];
         all.clone().flat_map(Self::buckets).for_each(|(bucket, count)| by_power[place(bucket).0] += u64::from(count));
         let total: u64 = by_power.iter().sum();
-        percents.map(|percent| {
-            let (power, rank) = holder_of((total * percent).div_ceil(100), &by_power).filter(|_| total > 0)?;
-            let mut by_part = [0; PARTS];
-            all.clone().flat_map(Self::buckets).for_each(|(bucket, count)| {
-                by_part[place(bucket).1] += u64::from(count) * u64::from(place(bucket).0 == power);
-            });
-            Some(middle_of((power * PARTS + holder_of(rank, &by_part)?.0) as u16))
+        let holders =
+            percents.map(|percent| holder_of((total * percent).div_ceil(100), &by_power).filter(|_| total > 0));
+        // Each wanted power has a list of counts, and all other powers share the last list.
+        let (mut lists, mut by_part) = ([3_u8; PARTS], [[0; PARTS]; 4]);
+        (0..).zip(holders.iter().flatten()).for_each(|(list, &(power, _))| lists[power] = list);
+        all.flat_map(Self::buckets).for_each(|(bucket, count)| {
+            by_part[usize::from(lists[place(bucket).0])][place(bucket).1] += u64::from(count);
+        });
+        holders.map(|holder| {
+            let (power, rank) = holder?;
+            Some(middle_of((power * PARTS + holder_of(rank, &by_part[usize::from(lists[power])])?.0) as u16))
         })
     }
 }

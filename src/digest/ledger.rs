@@ -3,27 +3,52 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::class::Class;
+use foldhash::HashMap;
+
+use super::class::{Class, ClassId};
 use super::merged::{Classes, Digest, add_class};
 
 /// Twice the workers of a large machine, so that two seldom want the same lock.
 const SHARDS: usize = 64;
+/// All shards together then know about as many keys as there can be classes.
+const KEYS_PER_SHARD: usize = 1700;
 
 pub struct Ledger {
     /// The classes that were admitted, by their ids' low bits.
     classes: [Mutex<Classes>; SHARDS],
+    /// The class of each cache key that some worker has met, so that the others need not run the lexer for it.
+    keys: [Mutex<HashMap<u64, ClassId>>; SHARDS],
     rest: Mutex<Digest>,
 }
 
 impl Default for Ledger {
     fn default() -> Self {
-        Self { classes: std::array::from_fn(|_| Mutex::default()), rest: Mutex::default() }
+        Self {
+            classes: std::array::from_fn(|_| Mutex::default()),
+            keys: std::array::from_fn(|_| Mutex::default()),
+            rest: Mutex::default(),
+        }
     }
 }
 
 impl Ledger {
     fn shard(&self, id: u64) -> MutexGuard<'_, Classes> {
         self.classes[id as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn keys(&self, key: u64) -> MutexGuard<'_, HashMap<u64, ClassId>> {
+        self.keys[key as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn class_of_key(&self, key: u64) -> Option<ClassId> {
+        self.keys(key).get(&key).copied()
+    }
+
+    pub(super) fn share_key(&self, key: u64, id: ClassId) {
+        let mut keys = self.keys(key);
+        if keys.len() < KEYS_PER_SHARD {
+            keys.insert(key, id);
+        }
     }
 
     pub(super) fn enter(&self, class: Box<Class>) {

@@ -7,6 +7,7 @@
 mod admission;
 mod bins;
 mod class;
+mod class_usage;
 mod days;
 mod events;
 mod executions;
@@ -33,6 +34,7 @@ mod top;
 mod usage;
 
 pub use class::{Class, ClassId, SetId};
+pub use class_usage::ClassUsage;
 pub use days::{DAY_US, DaySums, day_of};
 pub use events::{EventKind, EventSum};
 pub use executions::{Execution, Listing};
@@ -49,4 +51,4 @@ pub use sums::{Position, Sums};
 pub use tally::{Settings, Tally, Totals};
 pub use timeline::{Load, SECOND_US};
 pub use top::Top;
-pub use usage::{Activity, ClassUsage, Work};
+pub use usage::{Activity, Work};

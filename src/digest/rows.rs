@@ -159,6 +159,15 @@ impl<'s> Rows<'s> {
 
     #[inline(never)]
     fn learn(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> u32 {
+        let shared = self.ledger.class_of_key(key).and_then(|id| self.known(id, event));
+        let Some(index) = shared.or_else(|| self.identify(key, event, is_quartz_lock)) else { return self.other() };
+        self.by_key.insert(key, index);
+        self.new_keys.push(key);
+        index
+    }
+
+    /// Runs the lexer. `None` for a new class past the limit.
+    fn identify(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> Option<u32> {
         let (engine, database) = (self.engine, event.database.unwrap_or_default());
         let text = sql::normalise(event.sql, engine);
         let id = class_id(engine, database, sql::query_id(&text)) ^ if is_quartz_lock { QUARTZ_LOCK_SALT } else { 0 };
@@ -168,16 +177,15 @@ impl<'s> Rows<'s> {
                 let statement = classify(&text, event, engine, self.prefixes);
                 let is_ordinary = statement.is_none() && !ends_transaction(&text);
                 if is_ordinary && self.final_ids.as_ref().is_some_and(|slots| !slots.contains(&id)) {
-                    return self.other();
+                    return None;
                 }
                 let class = Class::new(engine, database, text, statement, is_quartz_lock);
                 let row = Row::new(id, &class);
                 self.push(Row { pending: Some(class), ..row })
             }
         };
-        self.by_key.insert(key, index);
-        self.new_keys.push(key);
-        index
+        self.ledger.share_key(key, id);
+        Some(index)
     }
 
     /// The row of a class that some worker has met before, perhaps with its table in another spelling.

@@ -46,7 +46,9 @@ impl<K: Copy + Default + Eq, const N: usize> Top<K, N> {
 
     /// The key with the most time. `None` if the margins of error leave that open.
     pub fn heaviest(&self) -> Option<K> {
-        let &(key, least_us) = self.known().first()?;
+        let least_us = |place: &usize| self.weights_us[*place] - self.errors_us[*place];
+        let best = (0..N).rev().filter(|&place| self.weights_us[place] > 0).max_by_key(least_us)?;
+        let (key, least_us) = (self.keys[best], least_us(&best));
         (0..N).all(|place| self.keys[place] == key || self.weights_us[place] <= least_us).then_some(key)
     }
 }

@@ -6,13 +6,13 @@ use foldhash::HashMap;
 
 use super::bins::Bins;
 use super::class::{ClassId, Role};
+use super::class_usage::{ClassRecorder, ClassUsages};
 use super::measures::{Merge, grow};
 use super::names::NameId;
-use super::prefetch::{AHEAD, CACHED_CLASSES, prefetch};
 use super::runs::{RunKind, StatementRun};
 use super::timeline::{Recorder, Timeline};
 use super::top::Top;
-use crate::limits::{MAX_CHARTED_DATABASES, MAX_CLASSES, MAX_CLIENT_ROWS};
+use crate::limits::{MAX_CHARTED_DATABASES, MAX_CLIENT_ROWS};
 use crate::quartz::Operation;
 
 /// Quicker statements seldom get in Quartz's way, and are not listed beside its incidents.
@@ -72,29 +72,12 @@ impl Merge for Activity {
     }
 }
 
-#[derive(Clone, Default)]
-pub struct ClassUsage {
-    pub users: Top<NameId, 6>,
-    pub clients: Top<NameId, 6>,
-    pub calls: Bins<u32, 32>,
-}
-
-impl ClassUsage {
-    #[inline(always)]
-    fn add(&mut self, run: &StatementRun) {
-        self.users.add(run.user, run.duration_us);
-        self.clients.add(run.client, run.duration_us);
-        run.end_us.into_iter().for_each(|end_us| self.calls.at(end_us).merge(&1));
-    }
-}
-
 #[derive(Default)]
 pub struct Usage {
     pub clients: HashMap<ClientKey, Work>,
     /// Of the users and hosts past `MAX_CLIENT_ROWS`.
     pub other_clients: Work,
-    classes: Vec<ClassUsage>,
-    class_places: HashMap<ClassId, u32>,
+    pub classes: ClassUsages,
     pub databases: BTreeMap<NameId, Box<Bins<Activity, 128>>>,
     /// The application's statements that took the most time.
     pub busiest: Timeline<(), Top<ClassId, 4>>,
@@ -106,24 +89,6 @@ impl Usage {
             true => self.clients.entry(key).or_default(),
             false => &mut self.other_clients,
         }
-    }
-
-    pub fn of_class(&self, id: ClassId) -> Option<&ClassUsage> {
-        self.class_places.get(&id).map(|&place| &self.classes[place as usize])
-    }
-
-    /// The class's place in `classes`. `None` past the limit.
-    #[inline(always)]
-    fn class_place(&mut self, id: ClassId) -> Option<u32> {
-        self.class_places.get(&id).copied().or_else(|| self.add_class(id))
-    }
-
-    #[cold]
-    fn add_class(&mut self, id: ClassId) -> Option<u32> {
-        let place = (self.classes.len() < MAX_CLASSES).then_some(self.classes.len() as u32)?;
-        self.class_places.insert(id, place);
-        self.classes.push(ClassUsage::default());
-        Some(place)
     }
 
     #[inline(always)]
@@ -139,14 +104,7 @@ impl Usage {
         // The order decides who is past a limit, so it must not be that of a hash table.
         BTreeMap::from_iter(other.clients).into_iter().for_each(|(key, work)| self.client(key).merge(&work));
         self.other_clients.merge(&other.other_clients);
-        for (id, theirs) in BTreeMap::from_iter(other.class_places) {
-            if let Some(place) = self.class_place(id) {
-                let (own, usage) = (&mut self.classes[place as usize], &other.classes[theirs as usize]);
-                own.users.merge(&usage.users);
-                own.clients.merge(&usage.clients);
-                own.calls.merge(&usage.calls);
-            }
-        }
+        self.classes.merge(other.classes);
         for (id, bins) in other.databases {
             self.database(id).into_iter().for_each(|own| own.merge(&bins));
         }
@@ -157,6 +115,7 @@ impl Usage {
 #[derive(Default)]
 pub struct UsageWatch {
     usage: Usage,
+    classes: ClassRecorder,
     busiest: Recorder<(), Top<ClassId, 4>>,
 }
 
@@ -167,7 +126,7 @@ fn timed(runs: &[StatementRun]) -> impl Iterator<Item = &StatementRun> {
 impl UsageWatch {
     pub fn advance(&mut self, runs: &[StatementRun]) {
         timed(runs).for_each(|run| self.add_to_client(run));
-        self.add_to_classes(runs);
+        timed(runs).filter(|run| run.kind != RunKind::Step).for_each(|run| self.classes.add(run));
         timed(runs).filter(|run| run.duration_us >= NOTABLE_US).for_each(|run| self.add_notable(run));
         for runs in runs.chunk_by(|a, b| a.database == b.database) {
             if timed(runs).any(|run| run.end_us.is_some())
@@ -191,20 +150,6 @@ impl UsageWatch {
         }
     }
 
-    fn add_to_classes(&mut self, runs: &[StatementRun]) {
-        let mut calls = Vec::with_capacity(runs.len());
-        for run in timed(runs).filter(|run| run.kind != RunKind::Step) {
-            calls.extend(self.usage.class_place(run.class).map(|place| (place as usize, run)));
-        }
-        let classes = &mut self.usage.classes;
-        for (number, &(place, run)) in calls.iter().enumerate() {
-            if let Some(&(later, _)) = calls.get(number + AHEAD).filter(|_| classes.len() > CACHED_CLASSES) {
-                prefetch(&classes[later]);
-            }
-            classes[place].add(run);
-        }
-    }
-
     #[inline(always)]
     fn add_notable(&mut self, run: &StatementRun) {
         if let Some(end_us) = run.end_us.filter(|_| run.role == Role::Other) {
@@ -218,6 +163,6 @@ impl UsageWatch {
     }
 
     pub fn finish(self) -> Usage {
-        Usage { busiest: self.busiest.finish(), ..self.usage }
+        Usage { classes: self.classes.finish(), busiest: self.busiest.finish(), ..self.usage }
     }
 }

@@ -3,7 +3,7 @@
 use super::findings::sentence;
 use super::model::{CheckRow, PoolRow, Report, SnapshotRow};
 use super::text::name;
-use crate::lang::say;
+use crate::lang::{Lang, say};
 use crate::pipeline::{Analysis, Server};
 use crate::rules::{Assessment, CheckStatus};
 use crate::wording::Wording;
@@ -32,8 +32,15 @@ pub struct Tally {
     /// The worst among the servers.
     pub status: CheckStatus,
     pub result: String,
-    /// That of the first server with the worst result.
+    /// That of the first server with the worst result. Where that has none, the servers with that result.
     pub figure: String,
+}
+
+fn some_servers<'a>(rows: impl Iterator<Item = &'a CheckRow>, lang: Lang) -> String {
+    /// More would not fit in a table's cell.
+    const NAMED: usize = 5;
+    let mut names = rows.map(|row| row.server.clone());
+    lang.list(names.by_ref().take(NAMED)) + if names.next().is_some() { " …" } else { "" }
 }
 
 impl Report<'_> {
@@ -51,7 +58,10 @@ impl Report<'_> {
             if self.is_fleet() {
                 let (alike, all) = (rows.iter().filter(|row| row.status == worst.status).count(), rows.len());
                 result = say!(lang, "{result} on {alike} of {all}", "{all} 台中 {alike} 台{result}");
-                figure = format!("{}{}{figure}", worst.server, if figure.is_empty() { "" } else { lang.colon() });
+                figure = match figure.is_empty() {
+                    true => some_servers(rows.iter().filter(|row| row.status == worst.status).copied(), lang),
+                    false => format!("{}{}{figure}", worst.server, lang.colon()),
+                };
             }
             Some(Tally { check: worst.title, status: worst.status, result, figure })
         };

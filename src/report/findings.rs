@@ -159,7 +159,11 @@ fn finding(found: &rules::Finding, names_sources: bool, wording: &Wording) -> Fi
         remedy: lang.sentences(&remedy),
         expected: found.expected.map_or("", |expected| expected.get(lang)).to_owned(),
         check_sql: found.check_sql.clone(),
-        fixes: found.fixes.iter().map(|fix| Fix { sql: fix.sql.clone(), undo_sql: fix.undo_sql.clone() }).collect(),
+        fixes: found
+            .fixes
+            .iter()
+            .map(|fix| Fix { statement: fix.statement.clone(), sql: fix.sql.clone(), undo_sql: fix.undo_sql.clone() })
+            .collect(),
         muted: found.muted.as_ref().map(|reason| shown(reason, MAX_SENTENCE_BYTES)),
         change: None,
         is_news: false,

@@ -96,6 +96,14 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
                     &comment(&say!(lang, "The index above also fixes this problem.", "上面的索引同样适用于此问题。"));
                 continue;
             }
+            if !fix.statement.is_empty() {
+                script += &comment(&say!(
+                    lang,
+                    "The SQL below makes this change, with safety checks:",
+                    "下面的 SQL 在做完安全检查后执行此变更："
+                ));
+                script += &commented_out(&textwrap::indent(&fix.statement, "  "));
+            }
             if finding.is_ready_to_fix() {
                 script += &format!("{}\n", fix.sql);
                 written.insert(&fix.sql);

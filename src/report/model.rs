@@ -195,6 +195,7 @@ pub struct Measure {
 
 #[derive(Serialize)]
 pub struct Fix {
+    pub statement: String,
     pub sql: String,
     pub undo_sql: String,
 }
@@ -220,6 +221,12 @@ impl Finding {
 
     pub fn fix_sql(&self) -> String {
         self.fixes.iter().map(|fix| fix.sql.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The fixes without their checks, for someone who must approve the change.
+    pub fn plain_fix(&self) -> String {
+        let statements = self.fixes.iter().map(|fix| fix.statement.as_str()).filter(|statement| !statement.is_empty());
+        statements.collect::<Vec<_>>().join("\n")
     }
 
     pub fn undo_sql(&self) -> String {

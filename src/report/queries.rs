@@ -54,7 +54,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn usage(&self) -> Option<&'a ClassUsage> {
-        self.server.digest.usage.of_class(self.class.id)
+        self.server.digest.usage.classes.get(self.class.id)
     }
 }
 

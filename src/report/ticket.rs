@@ -56,6 +56,17 @@ fn in_full(finding: &Finding, report: &Report) -> String {
             part(label::MEANWHILE, &finding.meanwhile.join("; "))
         },
         part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default())),
+        // The statement is made only of plain names, so it cannot end its block.
+        match finding.plain_fix() {
+            statements if statements.is_empty() => statements,
+            statements => {
+                let lead = lang.pick(
+                    "Run that file, which makes this change with safety checks:",
+                    "请执行该文件，它会在安全检查之后执行以下变更：",
+                );
+                textwrap::indent(&format!("{lead}\n```sql\n{statements}\n```\n"), "  ")
+            }
+        },
         if finding.expected.is_empty() { String::new() } else { part(label::EXPECT, &finding.expected) },
         finding.change.as_ref().map(|change| part(label::CHANGE, change)).unwrap_or_default(),
     ]

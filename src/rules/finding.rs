@@ -74,6 +74,8 @@ impl Figure {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fix {
+    /// The one statement that the fix comes down to, without its checks. Empty where `sql` is as plain.
+    pub statement: String,
     pub sql: String,
     pub undo_sql: String,
 }

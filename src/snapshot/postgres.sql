@@ -162,7 +162,8 @@ SELECT :'tables' || $$
   WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND EXISTS (SELECT FROM unnest(%L::text[]) name WHERE strpos(lower(query), name) > 0)
     AND bare ~* '^[[:space:](]*(select|insert|update|delete|with)' AND bare !~ '''|--|/[*]|[*]/|[$][[:alpha:]_$]|qrtz_digest_snapshot'
-  GROUP BY reading, queryid$$, coalesce('(SELECT stats_reset FROM ' || to_regclass(:'statements' || '_info') || ')', 'NULL'),
+  GROUP BY reading, queryid$$,
+  CASE WHEN to_regclass(:'statements' || '_info') IS NULL THEN 'NULL' ELSE format('(SELECT stats_reset FROM %s_info)', :'statements') END,
   :'statements', :'names') ELSE '' END AS statistics \gset
 SELECT replace(:'statistics', 'WITH RECURSIVE ', 'WITH RECURSIVE this AS (SELECT 1 AS reading), ') AS first_statistics,
   replace(:'statistics', 'WITH RECURSIVE ', 'WITH RECURSIVE this AS (SELECT 2 AS reading), ') AS last_statistics \gset

@@ -145,7 +145,8 @@ impl Target {
             "SET @change = (SELECT 'DROP INDEX `{name}`, {ONLINE}' FROM {} AND INDEX_NAME = '{name}' LIMIT 1);",
             self.mysql_indexes(false)
         );
-        Fix { sql: self.mysql_change(&choice), undo_sql: self.mysql_change(&undo) }
+        let statement = format!("ALTER TABLE {} ADD INDEX `{name}` ({}), {ONLINE};", self.sql(), index.column_list());
+        Fix { statement, sql: self.mysql_change(&choice), undo_sql: self.mysql_change(&undo) }
     }
 
     /// For an index that is known to be invisible. Setting the visibility that an index has already does nothing.
@@ -156,7 +157,8 @@ impl Target {
                 self.mysql_indexes(false)
             ))
         };
-        Fix { sql: change(SHOW), undo_sql: change(HIDE) }
+        let statement = format!("ALTER TABLE {} ALTER INDEX `{name}` VISIBLE; /* MariaDB: NOT IGNORED */", self.sql());
+        Fix { statement, sql: change(SHOW), undo_sql: change(HIDE) }
     }
 
     /// Empty on MySQL, where a table's name has its database.
@@ -237,7 +239,8 @@ impl Target {
             drop_invalid = drop_ours(" AND NOT indisvalid"),
             columns = index.column_list(),
         );
-        Fix { sql, undo_sql: self.psql_locate() + &drop_ours("") }
+        let statement = format!("CREATE INDEX CONCURRENTLY {name} ON {} ({});", self.sql(), index.column_list());
+        Fix { statement, sql, undo_sql: self.psql_locate() + &drop_ours("") }
     }
 }
 

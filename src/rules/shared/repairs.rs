@@ -70,6 +70,7 @@ pub fn release_stuck(set: &TableSet, scheduler: &str, cause: Cause) -> Option<Fi
         stuck(set, scheduler, cause)?
     );
     Some(Fix {
+        statement: String::new(),
         sql: format!(
             "/* Risk: this bypasses Quartz's lock, and the jobs may run at once, or twice. Stop the scheduler first. */\n{}",
             textwrap::indent(&update, "-- ")
@@ -100,5 +101,9 @@ pub fn vacuum(set: &TableSet, tables: impl Iterator<Item = Table>) -> Option<Fix
     let each =
         |table| Some(format!("{}VACUUM (ANALYZE, TRUNCATE false) :qrtz_table;", Target::of(set, table)?.psql_locate()));
     let sql = tables.map(each).collect::<Option<Vec<_>>>()?.join("\n");
-    Some(Fix { sql, undo_sql: "/* VACUUM changes no data, so there is nothing to undo. */".to_owned() })
+    Some(Fix {
+        statement: String::new(),
+        sql,
+        undo_sql: "/* VACUUM changes no data, so there is nothing to undo. */".to_owned(),
+    })
 }
