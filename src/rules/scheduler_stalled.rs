@@ -42,9 +42,11 @@ pub fn check(evidence: &Evidence) -> Outcome {
         let found = schedulers.iter().filter(|_| can_tell).filter_map(|scheduler| finding(&exam, scheduler)).collect();
         let unseen = schedulers.iter().find(|own| own.last.waiting().total > 0 && !is_running(&exam, own));
         let is_missing_node = |own: &Scheduler| own.live_nodes() > 0 && !own.silent_nodes().is_empty();
+        let skew = schedulers.iter().find_map(Scheduler::clock_skew_ms).map(micros);
         let reservation = exam.lacks_counts().or(match unseen {
             _ if !can_tell => Some(Reservation::NotRead),
             _ if schedulers.iter().any(is_missing_node) => Some(Reservation::MissedCheckin),
+            _ if skew.is_some() => skew.map(|skew| Reservation::ClocksDiffer { skew }),
             Some(scheduler) => Some(Reservation::NoSignOfLife { name: scheduler.name.clone() }),
             None => (!schedulers.iter().any(|own| is_running(&exam, own))).then_some(Reservation::Unused),
         });

@@ -70,7 +70,10 @@ pub fn read(text: &str) -> Result<Vec<Snapshot>, Refusal> {
                 None => Some(unreadable),
             },
             Some(found) => runs.last_mut().and_then(|run| run.push(&found["json"])).map_or(Some(unreadable), |()| None),
-            None if line.trim_start_matches([' ', '|']).starts_with("{\"") => Some(unreadable),
+            // A record that is cut, or that follows other text on its line, could be the one that shows a problem.
+            None if line.contains("\"qrtz\"") || line.trim_start_matches([' ', '|']).starts_with("{\"") => {
+                Some(unreadable)
+            }
             None => CLIENT_ERROR.captures(line).map(|found| Damage::ClientError {
                 line: index + 1,
                 code: found.name("code").and_then(|code| code.as_str().parse().ok()),

@@ -109,6 +109,15 @@ impl Scheduler {
         self.last.nodes.iter().filter(|node| self.is_alive(node)).count()
     }
 
+    /// How far the clocks of two live nodes differ at least, if that is enough for one to take the other for dead.
+    pub fn clock_skew_ms(&self) -> Option<i64> {
+        let live = || self.last.nodes.iter().filter(|node| self.is_alive(node));
+        let youngest_ms = live().map(|node| self.last.age_ms(node.checked_in)).min()?;
+        let behind_ms =
+            |node: &Node| (self.last.age_ms(node.checked_in) - youngest_ms).saturating_sub(node.interval_ms);
+        live().map(behind_ms).max().filter(|&skew_ms| skew_ms > CHECKIN_GRACE_MS)
+    }
+
     pub fn silent_nodes(&self) -> Vec<&Node> {
         self.last.nodes.iter().filter(|node| !self.is_alive(node)).collect()
     }

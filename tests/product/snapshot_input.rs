@@ -44,7 +44,12 @@ fn a_damaged_snapshot_is_reported_and_never_healthy() {
     let whole = healthy();
     let with_error =
         whole.replacen("qrtz_digest_snapshot\n{\"qrtz\": \"end\"}", "ERROR 1205 (HY000) at line 9: secret", 1);
-    for (text, problem) in [(&whole[..whole.len() - 9], "cut off"), (&with_error, "client's error 1205")] {
+    let after_other_text = whole.replacen("{\"due\"", "Warning: {\"due\"", 1);
+    for (text, problem) in [
+        (&whole[..whole.len() - 9], "cut off"),
+        (&with_error, "client's error 1205"),
+        (&after_other_text, "is damaged"),
+    ] {
         let run = analyze(text, &[]);
         assert_eq!((run.code, verdicts(&run)), (3, vec!["|cannot-tell".into()]));
         assert!(

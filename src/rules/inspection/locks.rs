@@ -4,7 +4,7 @@ use super::{Examination, micros};
 use crate::digest::LONG_WAIT_US;
 use crate::engine::Engine;
 use crate::lang::Text;
-use crate::quartz::{Client, Table};
+use crate::quartz::{Client, Operation, Table};
 use crate::rules::cause::Cause;
 use crate::rules::evidence::Evidence;
 use crate::rules::evidence::waiting::CRITICAL_WAIT_US;
@@ -28,7 +28,7 @@ pub fn check(evidence: &Evidence) -> Outcome {
         let has_long_waits = longest_ms >= LONG_SINGLE_WAIT_MS || waits.lengths_ms.get(1) >= Some(&LONG_WAIT_MS);
         let is_saturated = waits.samples > 1 && 2 * waits.samples >= samples;
         let found = (has_long_waits || is_saturated).then(|| finding(&exam, is_saturated));
-        let running_ms = snapshot.longest_running_ms(exam.seen.tables).max(longest_ms);
+        let running_ms = snapshot.longest_running_ms(exam.seen.tables).max(longest_ms).max(mean_lock_ms(&exam));
         let reservation = match () {
             () if running_ms >= LONG_WAIT_MS => Some(Reservation::SlowStatement { longest: micros(running_ms) }),
             () if doubts::against_locks(exam.set).is_some() => Some(Reservation::LogDisagrees),
@@ -39,6 +39,12 @@ pub fn check(evidence: &Evidence) -> Outcome {
         exam.conclude(&mut outcome, Vec::from_iter(found), reservation, health);
     }
     outcome
+}
+
+/// The server's statistics also have the waits that began before the first sample, or fell between two.
+fn mean_lock_ms(exam: &Examination) -> i64 {
+    let locks = exam.seen.cost_of(Operation::RowLock);
+    (locks.time_us / locks.calls.max(1) / 1000) as i64
 }
 
 fn figure(waits: &LockWaits, samples: usize) -> Figure {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::engine::Engine::{MySql, Postgres};
 use crate::rules::Verdict;
-use crate::rules::testing::{Log, POLL};
+use crate::rules::testing::{LOCK, Log, POLL};
 use crate::snapshot::TICKS_AT_EPOCH;
 use crate::snapshot::testing::{END_MS, START_MS, Script};
 
@@ -110,6 +110,21 @@ fn a_node_whose_clock_is_behind_is_alive_if_it_checks_in() {
     let skewed =
         dead(mysql()).change(json!({"qrtz": "node", "reading": 2}), json!({"checked_in": START_MS - HOUR_MS + 7500}));
     assert_eq!(verdict(skewed), Verdict::Healthy);
+}
+
+#[test]
+fn nodes_whose_clocks_disagree_are_not_healthy() {
+    let with_peer = |ahead_ms: i64| {
+        let peer = json!({"qrtz": "node", "name": "b", "checked_in": END_MS + ahead_ms, "interval_ms": 7500});
+        verdict(mysql().in_both_readings(peer))
+    };
+    assert_eq!([-5000, 3000, 600_000].map(with_peer), [Verdict::Healthy, Verdict::Healthy, Verdict::CannotTell]);
+}
+
+#[test]
+fn lock_waits_that_only_the_statistics_show_are_not_health() {
+    let locking = |time_us: u64| verdict(mysql().statement(LOCK, json!({"time_us": time_us, "rows_examined": 10})));
+    assert_eq!([10_000, 30_000_000].map(locking), [Verdict::Healthy, Verdict::CannotTell]);
 }
 
 #[test]

@@ -252,6 +252,9 @@ sentences! {
         MissedCheckin =>
             "a node has missed its check-in",
             "有节点错过了心跳";
+        ClocksDiffer { skew: Micros } =>
+            "the check-ins of two nodes are {skew} further apart than their interval, so their clocks may differ",
+            "两个节点的心跳时间之差比心跳间隔多出 {skew}，它们的时钟可能不一致";
         SlowStatement { longest: Micros } =>
             "a statement on Quartz's tables ran or waited for {longest}",
             "Quartz 表上有语句执行或等待了 {longest}";
@@ -279,6 +282,7 @@ impl Reservation {
                 | Self::TableReadOften
                 | Self::Late { .. }
                 | Self::MissedCheckin
+                | Self::ClocksDiffer { .. }
                 | Self::SlowStatement { .. }
                 | Self::Errors
                 | Self::Deadlocks { .. }
