@@ -31,7 +31,8 @@ const MEASURES: [(Measure, &str, &str, f64); 5] = [
 type Samples = BTreeMap<String, f64>;
 
 fn labels(pairs: &[(&str, &str)]) -> String {
-    let escaped = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    // PromQL refuses the replacement character, which stands for what a name cannot show.
+    let escaped = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\u{FFFD}'], "?");
     let pairs: Vec<String> = pairs.iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
     format!("{{{}}}", pairs.join(","))
 }

@@ -73,6 +73,7 @@ fn errors(set: &TableSet) -> Option<Finding> {
     Some(Finding {
         severity: if failures.total >= LEAST_ERRORS { Severity::Warning } else { Severity::Info },
         remedy: vec![boxed(FailureRemedy::ReadErrors)],
+        check_sql: finding.table.map(|table| probes::writability(set, table)).unwrap_or_default(),
         ..finding
     })
 }

@@ -140,7 +140,8 @@ SELECT :'begin' || format($$
   FROM (SELECT pid FROM sessions WHERE is_waiting ORDER BY named IS NULL, state_change LIMIT 50) waiters, unnest(pg_blocking_pids(pid)) holder;
   ROLLBACK; SELECT FROM pg_sleep(<PAUSE_S>);$$, :'now', :'names', :'sees_sessions') AS sample \gset
 
--- The server's own statistics. A statement whose text still has a string or a comment is left out.
+-- The server's own statistics. After a reset, prepared statements are stored with their strings, so plain ones are removed.
+-- A statement whose text still has a string or a comment is left out.
 SELECT :'tables' || $$
   SELECT json_build_object('qrtz', 'counters', 'reading', reading, 'deadlocks', deadlocks,
     'uptime_s', extract(epoch FROM now() - pg_postmaster_start_time())::bigint) AS qrtz_digest_snapshot
@@ -158,10 +159,11 @@ SELECT :'tables' || $$
     'pages', sum(shared_blks_hit + shared_blks_read), 'rows_returned', sum(rows),
     'since_s', extract(epoch FROM greatest(max((to_jsonb(s) ->> 'stats_since')::timestamptz), %s))::bigint,
     'text', CASE reading WHEN 2 THEN left(regexp_replace(min(bare), '(?<![[:alnum:]_$])[0-9][[:alnum:]_.]*', '0', 'g'), 4000) END)
-  FROM this, %s s, regexp_replace(query, '/[*][^*]*[*]/', ' ', 'g') bare
+  FROM this, %s s, regexp_replace(CASE WHEN query ~ '"|--|/[*]|[$][^0-9]' OR strpos(query, chr(92)) > 0 THEN query
+    ELSE regexp_replace(query, '(''[^'']*'')+', ' $0 ', 'g') END, '/[*][^*]*[*]/', ' ', 'g') bare
   WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND EXISTS (SELECT FROM unnest(%L::text[]) name WHERE strpos(lower(query), name) > 0)
-    AND bare ~* '^[[:space:](]*(select|insert|update|delete|with)' AND bare !~ '''|--|/[*]|[*]/|[$][[:alpha:]_$]|qrtz_digest_snapshot'
+    AND bare ~* '^[[:space:](]*(select|insert|update|delete|with)' AND bare !~ '''|--|/[*]|[*]/|[$][^0-9]|qrtz_digest_snapshot'
   GROUP BY reading, queryid$$,
   CASE WHEN to_regclass(:'statements' || '_info') IS NULL THEN 'NULL' ELSE format('(SELECT stats_reset FROM %s_info)', :'statements') END,
   :'statements', :'names') ELSE '' END AS statistics \gset

@@ -52,7 +52,7 @@ fn prove(server: &Server) {
     let rules = listed.lines().skip(1).map_while(|line| line.split_whitespace().next());
     // Stale input has no check to run.
     let rules = rules.filter(|&rule| rule != "stale-input");
-    // MariaDB and MySQL 5.7 log no errors. Those rules' checks are the same as lock-wait's and poll-full-scan's.
+    // MariaDB and MySQL 5.7 log no errors. Those rules' checks meet MySQL 8 and PostgreSQL.
     let logs_errors = server.kind != Kind::MariaDb && !server.is_mysql_5();
     let is_in_log =
         |rule: &&str| !snapshots::ONLY_IN_SNAPSHOTS.contains(rule) && (logs_errors || !rule.ends_with("-failure"));

@@ -49,7 +49,7 @@ pub fn only_store<'a>(server: &'a Server, triggers: u32, indexes: Indexes) -> St
 
 pub fn take(store: &Store, user: &str, seconds: u32) -> String {
     let snapshot = output(&mut client(store, user), &script(store.server, seconds));
-    for secret in ["canary", "sync-", "report-", "tenant-"] {
+    for secret in ["canary", "sync-", "report-", "tenant-", "'main'"] {
         assert!(!snapshot.contains(secret), "{secret} in:\n{snapshot}");
     }
     snapshot
@@ -244,7 +244,8 @@ fn gives_up_behind_a_table_lock(server: &Server) {
     let mut client = client(&store, "monitor");
     _ = attempt(client.stdout(std::fs::File::create(desk.path("locked")).unwrap()), &script(server, 2));
     let run = desk.analyze(&["locked"]);
-    assert_eq!((run.code, run.cells("servers.csv", &["verdict"])), (3, vec!["cannot-tell".into()]), "{}", run.stdout);
+    assert!(run.code == 3 && run.stderr.contains("incomplete snapshot"), "{}", run.stderr);
+    assert_ne!(run.cells("servers.csv", &["verdict"]), ["healthy"], "{}", run.stdout);
 }
 
 fn names_what_holds_vacuum_back(server: &Server, dba: &Dba) {

@@ -94,10 +94,11 @@ fn the_recipe_tells_news_once_and_keeps_what_it_cannot_deliver() {
     install(&desk, "qrtz-nightly", &here("sh"));
     install(&desk, "qrtz-notify", &here("bash"));
     std::os::unix::fs::symlink(BINARY, desk.path("bin/qrtz-digest")).unwrap();
-    // Stand-ins, so that no host is contacted. The clients bring nothing back.
+    // Stand-ins, so that no host is contacted.
+    desk.write("output", crate::snapshot_input::healthy());
     install(&desk, "rsync", "#!/bin/sh\n");
     for client in ["mysql", "psql"] {
-        install(&desk, client, "#!/bin/sh\ncat >/dev/null\n");
+        install(&desk, client, &format!("#!/bin/sh\ncat >/dev/null\ncat '{}'\n", desk.path("output").display()));
     }
     let lint = shell(&desk, "shellcheck --exclude SC2016 bin/qrtz-nightly bin/qrtz-notify");
     assert_eq!(lint.code, 0, "{}", lint.stdout);

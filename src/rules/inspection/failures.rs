@@ -71,7 +71,10 @@ fn finding(exam: &Examination, failed: &[&StatementCost], calls: u64) -> Option<
         } else {
             FailureRemedy::ReadErrors
         })],
-        check_sql: probes::lock_holders(exam.set),
+        check_sql: match cause {
+            Cause::Error => probes::writability(exam.set, worst.statement.table),
+            _ => probes::lock_holders(exam.set),
+        },
         ..exam.finding(Some(cause), None, FailureFact::Errors { total })
     })
 }

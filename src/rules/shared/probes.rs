@@ -18,6 +18,18 @@ pub fn indexes(set: &TableSet, table: Table) -> String {
     })
 }
 
+/// Whether the server takes writes, and on PostgreSQL who may write to the table.
+pub fn writability(set: &TableSet, table: Table) -> String {
+    Target::of(set, table).map_or(String::new(), |target| match set.engine {
+        Engine::MySql => "SHOW GLOBAL VARIABLES LIKE '%read_only';".to_owned(),
+        Engine::Postgres => format!(
+            "{}SELECT pg_is_in_recovery(), current_setting('default_transaction_read_only') AS is_read_only,\n  \
+               relowner::regrole, relacl FROM pg_class WHERE oid = :'qrtz_table'::regclass;",
+            target.psql_locate()
+        ),
+    })
+}
+
 /// The indexes, how many triggers are due, and on PostgreSQL the plan that Java's poll gets.
 pub fn poll(set: &TableSet, scheduler: &str) -> String {
     let Some(target) = Target::of(set, Table::Triggers) else { return String::new() };
