@@ -60,10 +60,8 @@ fn in_full(finding: &Finding, report: &Report) -> String {
         match finding.plain_fix() {
             statements if statements.is_empty() => statements,
             statements => {
-                let lead = lang.pick(
-                    "Run that file, which makes this change with safety checks:",
-                    "请执行该文件，它会在安全检查之后执行以下变更：",
-                );
+                let lead = lang
+                    .pick("That SQL makes this change, with safety checks:", "该 SQL 在做完安全检查后执行以下变更：");
                 textwrap::indent(&format!("{lead}\n```sql\n{statements}\n```\n"), "  ")
             }
         },

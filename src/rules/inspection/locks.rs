@@ -19,13 +19,20 @@ use crate::snapshot::{Hold, LockWaits};
 const LONG_WAIT_MS: i64 = LONG_WAIT_US as i64 / 1000;
 /// One wait of half a second can be a stalled disk. One of this length in a few seconds of watching is no chance.
 const LONG_SINGLE_WAIT_MS: i64 = 2000;
+/// A holder that runs nothing is not waiting for a disk, so a shorter wait behind it is enough.
+const LONG_IDLE_HOLD_MS: i64 = 1000;
 
 pub fn check(evidence: &Evidence) -> Outcome {
     let mut outcome = Outcome::default();
     for exam in Examination::all(&RULE, &evidence.sets) {
         let (snapshot, waits) = (exam.seen.snapshot, &exam.seen.waits);
         let (samples, longest_ms) = (snapshot.sample_count(), waits.lengths_ms.first().copied().unwrap_or(0));
-        let has_long_waits = longest_ms >= LONG_SINGLE_WAIT_MS || waits.lengths_ms.get(1) >= Some(&LONG_WAIT_MS);
+        let has_long_waits = longest_ms >= LONG_SINGLE_WAIT_MS
+            || waits.lengths_ms.get(1) >= Some(&LONG_WAIT_MS)
+            || waits
+                .holds
+                .iter()
+                .any(|hold| hold.blocking_ms >= LONG_IDLE_HOLD_MS && hold.idle_samples == hold.samples);
         let is_saturated = waits.samples > 1 && 2 * waits.samples >= samples;
         let found = (has_long_waits || is_saturated).then(|| finding(&exam, is_saturated));
         let running_ms = snapshot.longest_running_ms(exam.seen.tables).max(longest_ms).max(mean_lock_ms(&exam));

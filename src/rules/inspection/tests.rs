@@ -197,6 +197,9 @@ fn the_cause_of_a_lock_wait_is_what_the_holder_did() {
     let behind = |holder: Value| found(mysql().session(0..12, holder).wait(0..12, 2, 1));
     assert_eq!(behind(json!({"id": 1, "is_running": 0})), ["lock-wait:long-transaction confirmed"]);
     assert_eq!(behind(json!({"id": 1, "table": "QRTZ_TRIGGERS"})), ["lock-wait:slow-holder confirmed"]);
+    let briefly = |holder: Value| verdict(mysql().session(0..6, holder).wait(0..6, 2, 1));
+    assert_eq!(briefly(json!({"id": 1, "is_running": 0})), Verdict::Problems);
+    assert_eq!(briefly(json!({"id": 1})), Verdict::CannotTell, "one wait for a statement can be a stalled disk");
     assert_eq!(found(mysql().wait(0..12, 2, 1)), ["lock-wait:undetermined possible"]);
     let turn = |script: Script, n: u32| {
         let sample = i64::from(n)..i64::from(n) + 1;
