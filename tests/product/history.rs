@@ -103,24 +103,27 @@ fn runs_that_are_killed_and_repeated_leave_the_history_of_one_clean_run() {
 fn a_kill_or_a_full_disk_at_any_write_leaves_the_history_of_one_clean_run() {
     let clean = before_the_second_night();
     clean.watch(&WITH_ALL_FILES);
-    let mut faults = 0;
-    for call in ["pwrite64", "write", "fsync", "fdatasync", "?rename,?renameat,?renameat2", "?unlink,?unlinkat"] {
-        for fault in ["signal=KILL", "error=ENOSPC"] {
-            for number in 1.. {
-                let (desk, injection) = (before_the_second_night(), format!("inject={call}:{fault}:when={number}"));
-                let mut strace = std::process::Command::new("strace");
-                strace.args(["-f", "-o", "trace", "-e", &format!("trace={call}"), "-e", &injection]);
-                strace.args([crate::run::BINARY, "analyze", "--threads", "1"]).args(WATCH).args(WITH_ALL_FILES);
-                let output = strace.current_dir(desk.path("")).output().unwrap();
-                assert_recovers(&desk, &output.stdout, &clean, &injection);
-                let trace = std::fs::read_to_string(desk.path("trace")).unwrap();
-                if !trace.contains("INJECTED") && !trace.contains("SIGKILL") {
-                    break;
-                }
-                faults += 1;
-            }
-        }
-    }
+    // Returns how many calls there were to fail.
+    let fail_each = |call: &str, fault: &str| {
+        let fails = |number: &usize| {
+            let (desk, injection) = (before_the_second_night(), format!("inject={call}:{fault}:when={number}"));
+            let mut strace = std::process::Command::new("strace");
+            strace.args(["-f", "-o", "trace", "-e", &format!("trace={call}"), "-e", &injection]);
+            strace.args([crate::run::BINARY, "analyze", "--threads", "1"]).args(WATCH).args(WITH_ALL_FILES);
+            let output = strace.current_dir(desk.path("")).output().unwrap();
+            assert_recovers(&desk, &output.stdout, &clean, &injection);
+            let trace = std::fs::read_to_string(desk.path("trace")).unwrap();
+            trace.contains("INJECTED") || trace.contains("SIGKILL")
+        };
+        (1..).take_while(fails).count()
+    };
+    let calls = ["pwrite64", "write", "fsync", "fdatasync", "?rename,?renameat,?renameat2", "?unlink,?unlinkat"];
+    // Each run mostly waits for the disk, so they go side by side.
+    let faults: usize = std::thread::scope(|scope| {
+        let series =
+            calls.map(|call| ["signal=KILL", "error=ENOSPC"].map(|fault| scope.spawn(move || fail_each(call, fault))));
+        series.into_iter().flatten().map(|series| series.join().unwrap()).sum()
+    });
     println!("{faults} faults");
     assert!(faults > 50, "only {faults} faults were injected");
 }
