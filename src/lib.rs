@@ -16,6 +16,7 @@ mod limits;
 mod parse;
 mod pipeline;
 mod quartz;
+mod replacement;
 mod report;
 mod rules;
 mod snapshot;

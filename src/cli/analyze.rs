@@ -4,14 +4,13 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use atomic_write_file::AtomicWriteFile;
-
 use super::memory::Memory;
 use super::settings::Settings;
 use super::{Exit, complain, print, progress};
 use crate::input::discover;
 use crate::lang::{Lang, say};
 use crate::pipeline::{Analysis, Log, Pipeline};
+use crate::replacement::Replacement;
 use crate::report::{self, Folder, Report, StatementsWriter, describe_io_error, problem_text};
 use crate::rules::Freshness;
 use crate::state::{LastRecords, State};
@@ -41,10 +40,11 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     let unwritable = |error| write_problem(&out, &error, lang);
     let folder = Folder::prepare(&settings.out).map_err(unwritable)?;
     let open_metrics = |path: &Path| {
-        let file = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| AtomicWriteFile::open(path));
+        let file = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| Replacement::open(path));
         file.map(|file| (file, path.to_owned())).map_err(|error| write_problem(path, &error, lang))
     };
-    let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
+    // A path that cannot be written should fail now, and not after a long run.
+    drop(settings.metrics.as_deref().map(open_metrics).transpose()?);
     let statements =
         settings.pipeline.digest.lists_executions.then(|| folder.temporary()).transpose().map_err(unwritable)?;
     let statements = statements.map(|file| Mutex::new(StatementsWriter::new(file, wording.clone())));
@@ -71,6 +71,7 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
 
     let mut report =
         report::build(&analysis, &analysis.assess(&settings.pipeline.naming, &settings.rules), &settings.report);
+    let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
     if let Some(zone) = &settings.pipeline.digest.days {
         let trend = memory.trend(&analysis, zone, now)?;
         report.forecasts = report::forecasts(&trend, settings.rules.pool_size, lang);

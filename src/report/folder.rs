@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
 use rayon::prelude::*;
 
 use super::{File, JSON, STATEMENTS};
+use crate::replacement::{Replacement, remove_abandoned};
 
 /// Files that some runs write and others do not. One that is left over would pass for part of the new report.
 const OCCASIONAL: [&str; 7] =
@@ -30,7 +30,8 @@ impl Folder {
     pub fn prepare(path: &Path) -> io::Result<Self> {
         let folder = Self { path: path.to_owned(), is_new: !path.exists() };
         std::fs::create_dir_all(path)?;
-        AtomicWriteFile::open(path.join(JSON))?.discard()?;
+        drop(Replacement::open(&path.join(JSON))?);
+        [path, &path.join(FIXES)].into_iter().for_each(remove_abandoned);
         Ok(folder)
     }
 
@@ -39,11 +40,11 @@ impl Folder {
         tempfile::tempfile_in(&self.path)
     }
 
-    pub fn open_statements(&self) -> io::Result<AtomicWriteFile> {
-        AtomicWriteFile::open(self.path.join(STATEMENTS))
+    pub fn open_statements(&self) -> io::Result<Replacement> {
+        Replacement::open(&self.path.join(STATEMENTS))
     }
 
-    pub fn replace(&self, files: &[File], statements: Option<AtomicWriteFile>) -> io::Result<()> {
+    pub fn replace(&self, files: &[File], statements: Option<Replacement>) -> io::Result<()> {
         let names: HashSet<&str> = files.iter().map(|file| file.name.as_str()).collect();
         let is_written = |name: &str| names.contains(name) || (name == STATEMENTS && statements.is_some());
         let left_over: Vec<String> = self
@@ -53,14 +54,13 @@ impl Folder {
             .collect();
         // A full disk shows by the time of the sync, and so before any file is replaced.
         let stage = |File { name, write }: &File| {
-            let mut out = BufWriter::new(AtomicWriteFile::open(self.path.join(name))?);
+            let mut out = BufWriter::new(Replacement::open(&self.path.join(name))?);
             write(&mut out)?;
             let file = out.into_inner()?;
             file.sync_data().map(|()| file)
         };
         let (scripts, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| is_server_script(&file.name));
-        let staged: Vec<AtomicWriteFile> =
-            others.into_par_iter().with_max_len(1).map(stage).collect::<io::Result<_>>()?;
+        let staged: Vec<Replacement> = others.into_par_iter().with_max_len(1).map(stage).collect::<io::Result<_>>()?;
         statements.iter().try_for_each(|file| file.sync_data())?;
         // A fleet can have more scripts than a process may keep open, so each is replaced as soon as it is written.
         if !scripts.is_empty() {
@@ -72,7 +72,7 @@ impl Folder {
                 .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
         _ = std::fs::remove_dir(self.path.join(FIXES));
-        statements.into_iter().chain(staged).try_for_each(AtomicWriteFile::commit)
+        statements.into_iter().chain(staged).try_for_each(Replacement::commit)
     }
 
     /// What the report that is there now says that it wrote.

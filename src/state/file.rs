@@ -5,10 +5,10 @@ use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
 use serde::{Deserialize, Serialize};
 
 use super::bookmarks::Bookmarks;
+use crate::replacement::Replacement;
 
 const VERSION: u64 = 1;
 
@@ -78,7 +78,7 @@ impl StateFile {
     }
 
     pub fn save(&self, State { logs, servers }: &State) -> io::Result<()> {
-        let mut file = BufWriter::new(AtomicWriteFile::open(&self.path)?);
+        let mut file = BufWriter::new(Replacement::open(&self.path)?);
         serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs, servers })?;
         file.into_inner()?.commit()
     }
