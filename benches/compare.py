@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compare qrtz-digest with wc -l, the decompressors, pt-query-digest and pgBadger: compare.py [MEGABYTES]
 
-Needs Debian's percona-toolkit, pgbadger, zstd and time, and ten times the size in free disk and memory.
+Needs Debian's percona-toolkit, pgbadger, zstd and time, and five times the size in free disk and memory.
 """
 
 import json
@@ -17,7 +17,7 @@ from measure import Command, analyze, build, in_turns, once, statements_reported
 
 # The Perl tools would take minutes on the whole log.
 RIVAL_MEGABYTES = 30
-ROUNDS = 21
+ROUNDS = 11
 # For runs that take seconds.
 FEW_ROUNDS = 5
 
@@ -102,12 +102,12 @@ def main() -> None:
             if log_format in ("mysql", "stderr"):
                 against_decompressors(log)
                 against_rival(log_format, folder, megabytes_of(log) / seconds)
+        against_wc("mysql, 30,000 classes from 20 users on 200 hosts", logs.write(log, logs.busy(), megabytes))
         many_small_files(folder)
         for name, parts, size in (
-            ("30,000 classes from 20 users on 200 hosts", logs.busy(), megabytes),
             ("100,000 classes that recur", logs.sharded(), megabytes),
             ("every statement of another class", logs.distinct(), megabytes),
-            ("ten times the size", logs.copies("mysql"), 10 * megabytes),
+            ("four times the size", logs.copies("mysql"), 4 * megabytes),
         ):
             against_wc(f"mysql, {name}", logs.write(folder / "big.log", parts, size), FEW_ROUNDS)
 
