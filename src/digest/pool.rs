@@ -103,7 +103,6 @@ impl Pools {
 }
 
 struct QuartzClient {
-    key: (SetId, NameId),
     host: NameId,
     busy_us: ByOperation,
 }
@@ -111,8 +110,7 @@ struct QuartzClient {
 #[derive(Default)]
 struct Second {
     start_us: i64,
-    /// In the order of their keys.
-    quartz: Vec<QuartzClient>,
+    quartz: HashMap<(SetId, NameId), QuartzClient>,
     /// By the host's place in `PoolWatch::hosts`.
     host_us: Vec<u32>,
     /// The places in `host_us` that are not 0.
@@ -178,14 +176,14 @@ impl PoolWatch {
         for place in busy_hosts.drain(..).map(usize::from) {
             let ((host, level), busy_us) = (&mut self.hosts[place], std::mem::take(&mut host_us[place]).into());
             level.add_second(*start_us, busy_us, || {
-                let own = quartz.iter().filter(|client| client.host == *host);
+                let own = quartz.values().filter(|client| client.host == *host);
                 own.fold([0; _], |sum: ByOperation, client| {
                     std::array::from_fn(|at| sum[at].saturating_add(client.busy_us[at]))
                 })
             });
             load.peak_host_us = load.peak_host_us.max(busy_us);
         }
-        for QuartzClient { key, host, busy_us: by_operation } in quartz.drain(..) {
+        for (key, QuartzClient { host, busy_us: by_operation }) in quartz.drain() {
             let busy_us = by_operation.iter().copied().map(u64::from).sum();
             self.pools.quartz.entry(key).or_default().add_second(*start_us, busy_us, || by_operation);
             self.pools.quartz_hosts.insert((key.0, host));
@@ -221,12 +219,8 @@ impl Second {
             *sum = sum.saturating_add(busy_us);
         }
         let Some((set, operation)) = run.quartz() else { return };
-        let key = (set, run.client);
-        let place = self.quartz.binary_search_by_key(&key, |client| client.key).unwrap_or_else(|place| {
-            self.quartz.insert(place, QuartzClient { key, host: run.host(), busy_us: [0; _] });
-            place
-        });
-        let sum = &mut self.quartz[place].busy_us[operation as usize];
+        let new = || QuartzClient { host: run.host(), busy_us: [0; _] };
+        let sum = &mut self.quartz.entry((set, run.client)).or_insert_with(new).busy_us[operation as usize];
         *sum = sum.saturating_add(busy_us);
     }
 }
