@@ -52,7 +52,14 @@ fn totals_by_user_and_host_agree_with_pt_query_digest() {
 }
 
 fn pgbadger(desk: &Desk, prefix: &str) -> Value {
-    output(desk, "pgbadger", &["-q", "-f", "stderr", "-p", prefix, "-o", "badger.json", "pg.log"]);
+    // pgBadger refuses to start while another has its pid file, and tests run side by side.
+    let folder = desk.path("").display().to_string();
+    let own = ["--pid-dir", &folder, "--tempdir", &folder];
+    output(
+        desk,
+        "pgbadger",
+        &[&own[..], &["-q", "-f", "stderr", "-p", prefix, "-o", "badger.json", "pg.log"]].concat(),
+    );
     // It writes control characters and bytes that are not UTF-8 into its strings as they are.
     let text =
         String::from_utf8_lossy(&std::fs::read(desk.path("badger.json")).unwrap()).replace(char::is_control, " ");
