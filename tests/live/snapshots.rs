@@ -239,13 +239,16 @@ fn gives_the_grants_that_it_lacked(server: &Server, dba: &Dba) {
 
 fn gives_up_behind_a_table_lock(server: &Server) {
     let store = only_store(server, 20, Indexes::Shipped);
+    // The indexes can be read behind the lock, and on PostgreSQL the shipped ones alone are a finding.
+    let cast_index = "CREATE INDEX ON QRTZ_TRIGGERS (SCHED_NAME, TRIGGER_STATE, (NEXT_FIRE_TIME::numeric));";
+    store.sql(server.pick("DO 0;", cast_index));
     let _holder = Transaction::begin(&store, server.pick("LOCK TABLES QRTZ_TRIGGERS WRITE;", "LOCK QRTZ_TRIGGERS;"));
     let desk = Desk::new();
     let mut client = client(&store, "monitor");
     _ = attempt(client.stdout(std::fs::File::create(desk.path("locked")).unwrap()), &script(server, 2));
     let run = desk.analyze(&["locked"]);
     assert!(run.code == 3 && run.stderr.contains("incomplete snapshot"), "{}", run.stderr);
-    assert_ne!(run.cells("servers.csv", &["verdict"]), ["healthy"], "{}", run.stdout);
+    assert_eq!(run.cells("servers.csv", &["verdict"]), ["cannot-tell"], "{}", run.stdout);
 }
 
 fn names_what_holds_vacuum_back(server: &Server, dba: &Dba) {
