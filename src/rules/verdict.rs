@@ -72,7 +72,8 @@ fn with_snapshots(outcome: &Outcome, evidence: &Evidence) -> Ground {
         return Ground::Reserved { why: Reservation::Incomplete };
     }
     // A sampled log, or one with a threshold, hides nothing that a snapshot sees.
-    let mut doubts = evidence.logged_sets().filter_map(|set| doubts::against_health(set, evidence, false));
+    let used = evidence.sets.iter().filter(|set| !set.classes.is_empty() || set.is_judged());
+    let mut doubts = used.filter_map(|set| doubts::against_health(set, evidence, false));
     if let Some(doubt) = doubts.find(|doubt| !matches!(doubt, Doubt::Incomplete)) {
         return Ground::Doubted { doubt };
     }

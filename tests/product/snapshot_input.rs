@@ -114,6 +114,26 @@ fn a_snapshot_shows_an_index_to_be_fixed_but_not_a_backlog_of_another_day() {
 }
 
 #[test]
+fn slow_commits_in_quartzs_database_defeat_a_healthy_snapshot() {
+    let with_commits = |count: u32, seconds: f64, database: &str| {
+        let commit = |minute| {
+            format!(
+                "# Time: 2026-12-27T02:{minute:02}:00.000000Z\n# User@Host: app[app] @  [192.0.2.1]  Id: 7\n\
+                 # Query_time: {seconds:.6}  Lock_time: 0.000000 Rows_sent: 0  Rows_examined: 0\nuse {database};\nCOMMIT;\n"
+            )
+        };
+        let log: String = (0..count).map(commit).collect();
+        Desk::new().write("db/slow.log", log).write("db/a.snapshot", healthy()).analyze(&["db"])
+    };
+    let stalled = with_commits(40, 3.0, "app");
+    assert_eq!(verdicts(&stalled), ["|cannot-tell"]);
+    assert!(stalled.stdout.contains("40 commits in Quartz's database took 500 ms or more"), "{}", stalled.stdout);
+    for run in [with_commits(2, 3.0, "app"), with_commits(40, 0.12, "app"), with_commits(40, 3.0, "warehouse")] {
+        assert_eq!(verdicts(&run), ["|healthy"]);
+    }
+}
+
+#[test]
 fn a_snapshot_never_speaks_for_another_server() {
     let desk = Desk::new();
     desk.write("fleet/db1/slow.log", sample("mysql-no-index")).write("fleet/db2/tonight", healthy());

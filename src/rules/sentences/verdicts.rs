@@ -1,8 +1,8 @@
 //! Why a server is healthy, or why the evidence cannot tell.
 
 use super::polls::PollHealth;
-use super::sentences;
 use super::snapshots::Reservation;
+use super::{Micros, sentences};
 
 sentences! {
     enum Ground {
@@ -52,6 +52,9 @@ sentences! {
         LockWaits =>
             "some waits for Quartz's lock were long",
             "对 Quartz 锁的部分等待时间较长";
+        SlowCommits { calls: u64, least: Micros } =>
+            "{calls} commits in Quartz's database took {least} or more, and slow commits delay every firing",
+            "Quartz 所在的库有 {calls} 次 COMMIT 耗时达到 {least}，提交变慢会推迟每一次触发";
         Incomplete =>
             "only some of the statements could be analysed",
             "只有一部分语句参与了判断";

@@ -51,15 +51,43 @@ pub fn against_locks(set: &TableSet) -> Option<Doubt> {
     }
 }
 
+/// Quartz holds its lock until it has committed, so slow commits delay every firing. A COMMIT names no table, and under a
+/// threshold nothing shows whose it was, so those of the whole database count. One or two may end a large transaction.
+fn against_commits(set: &TableSet, evidence: &Evidence) -> Option<Doubt> {
+    [set.database.as_str(), ""].into_iter().find_map(|database| {
+        let sums = &evidence.digest.class_with_text(set.engine, database, "commit")?.sums;
+        // Under a threshold every logged commit is slow, so their share says nothing.
+        let are_common = !set.may_have_threshold() && sums.calls_taking(CRAWLING_US..) * OUTLIER_SHARE >= sums.calls;
+        let least_us = if are_common { CRAWLING_US } else { LONG_WAIT_US };
+        let calls = sums.calls_taking(least_us..);
+        (calls >= LEAST_TIMED_CALLS).then(|| Doubt::SlowCommits { calls, least: least_us.into() })
+    })
+}
+
 /// A threshold is worth naming only where the polls would otherwise prove health.
 pub fn against_health(set: &TableSet, evidence: &Evidence, has_cheap_polls: bool) -> Option<Doubt> {
     let any =
         |test: fn(&Class, &Statement) -> bool| set.classes.iter().any(|(class, statement)| test(class, statement));
-    let others = match () {
-        () if any(has_failed) || set.deadlocks.calls > 0 => Some(Doubt::Failures),
-        () if any(|class, _| was_slow(class)) => Some(Doubt::SlowStatements),
-        () if evidence.is_incomplete() => Some(Doubt::Incomplete),
-        () => (has_cheap_polls && set.may_have_threshold()).then_some(Doubt::Threshold),
-    };
-    against_polls(set).or_else(|| against_locks(set)).or(others)
+    against_polls(set)
+        .or_else(|| against_locks(set))
+        .or_else(|| (any(has_failed) || set.deadlocks.calls > 0).then_some(Doubt::Failures))
+        .or_else(|| any(|class, _| was_slow(class)).then_some(Doubt::SlowStatements))
+        .or_else(|| against_commits(set, evidence))
+        .or_else(|| evidence.is_incomplete().then_some(Doubt::Incomplete))
+        .or_else(|| (has_cheap_polls && set.may_have_threshold()).then_some(Doubt::Threshold))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::rules::testing::Log;
+
+    #[test]
+    fn cheap_polls_are_not_health_while_commits_crawl() {
+        let is_healthy = |slow: u32, ms: f64| {
+            let commit = |log: Log, at: u32| log.timed("COMMIT", (60 + at).into(), if at < slow { ms } else { 1.0 });
+            (0..1000).fold(Log::healthy_postgres(), commit).is_healthy()
+        };
+        assert!(is_healthy(0, 0.0) && is_healthy(9, 200.0) && is_healthy(4, 900.0));
+        assert!(!is_healthy(10, 200.0) && !is_healthy(5, 900.0));
+    }
 }
