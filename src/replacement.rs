@@ -23,6 +23,13 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 impl Replacement {
+    /// Makes the file's folder, and fails now, and not after a long run, if the file cannot be written there.
+    pub fn prepare(path: &Path) -> io::Result<()> {
+        fs::create_dir_all(folder_of(path))?;
+        remove_abandoned(folder_of(path));
+        Self::open(path).map(drop)
+    }
+
     /// The new file gets the mode of the old one, and its owner where that is allowed.
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = tempfile::Builder::new().prefix(PREFIX).make_in(folder_of(path), |name| File::create_new(name))?;
@@ -97,7 +104,7 @@ mod tests {
             File::create(&path).unwrap().set_modified(SystemTime::now() - periods * ABANDONED_AFTER).unwrap();
             path
         });
-        remove_abandoned(folder.path());
+        Replacement::prepare(&folder.path().join("state")).unwrap();
         assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
     }
 }

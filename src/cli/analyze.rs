@@ -39,12 +39,9 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     let lang = wording.lang;
     let unwritable = |error| write_problem(&out, &error, lang);
     let folder = Folder::prepare(&settings.out).map_err(unwritable)?;
-    let open_metrics = |path: &Path| {
-        let file = std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| Replacement::open(path));
-        file.map(|file| (file, path.to_owned())).map_err(|error| write_problem(path, &error, lang))
-    };
-    // A path that cannot be written should fail now, and not after a long run.
-    drop(settings.metrics.as_deref().map(open_metrics).transpose()?);
+    if let Some(path) = &settings.metrics {
+        Replacement::prepare(path).map_err(|error| write_problem(path, &error, lang))?;
+    }
     let statements =
         settings.pipeline.digest.lists_executions.then(|| folder.temporary()).transpose().map_err(unwritable)?;
     let statements = statements.map(|file| Mutex::new(StatementsWriter::new(file, wording.clone())));
@@ -71,6 +68,9 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
 
     let mut report =
         report::build(&analysis, &analysis.assess(&settings.pipeline.naming, &settings.rules), &settings.report);
+    let open_metrics = |path: &Path| {
+        Replacement::open(path).map(|file| (file, path.to_owned())).map_err(|error| write_problem(path, &error, lang))
+    };
     let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
     if let Some(zone) = &settings.pipeline.digest.days {
         let trend = memory.trend(&analysis, zone, now)?;

@@ -29,9 +29,8 @@ impl Folder {
     /// Fails at once if the folder cannot be written, and not after a long run.
     pub fn prepare(path: &Path) -> io::Result<Self> {
         let folder = Self { path: path.to_owned(), is_new: !path.exists() };
-        std::fs::create_dir_all(path)?;
-        drop(Replacement::open(&path.join(JSON))?);
-        [path, &path.join(FIXES)].into_iter().for_each(remove_abandoned);
+        Replacement::prepare(&path.join(JSON))?;
+        remove_abandoned(&path.join(FIXES));
         Ok(folder)
     }
 

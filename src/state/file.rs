@@ -63,7 +63,7 @@ impl StateFile {
 
     /// A file that does not exist yet is the first night.
     pub fn open(path: &Path) -> Result<(Self, State), StateError> {
-        std::fs::create_dir_all(path.parent().unwrap_or(path))?;
+        Replacement::prepare(path)?;
         // Windows cannot lock a file that is open only for appending.
         let lock = File::options().create(true).read(true).append(true).open(Self::lock_path(path))?;
         lock.try_lock().map_err(|error| match error {
