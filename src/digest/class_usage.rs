@@ -13,7 +13,7 @@ use super::top::Top;
 use crate::limits::MAX_CLASSES;
 
 /// The usage of this many classes takes about 2 MB, and stays in the processor's cache.
-const CACHED_CLASSES: usize = 4096;
+const MAX_UNGROUPED_CLASSES: usize = 4096;
 /// Of 100,000 classes, one group's usage still fits in that cache.
 const GROUPS: usize = 64;
 /// All groups together then hold back about 12 MB of calls.
@@ -87,7 +87,7 @@ impl ClassRecorder {
         let call = Call { class, user, client, duration_us, end_us };
         if self.groups.is_empty() {
             self.usages.add(call);
-            if self.usages.0.len() > CACHED_CLASSES {
+            if self.usages.0.len() > MAX_UNGROUPED_CLASSES {
                 self.groups.resize_with(GROUPS, || Vec::with_capacity(CALLS_PER_GROUP));
             }
         } else {
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn calls_that_are_held_back_are_all_counted() {
-        let (classes, rounds, mut recorder) = (2 * CACHED_CLASSES as u64, 40, ClassRecorder::default());
+        let (classes, rounds, mut recorder) = (2 * MAX_UNGROUPED_CLASSES as u64, 40, ClassRecorder::default());
         for number in 0..classes * rounds {
             recorder.add(&StatementRun {
                 kind: RunKind::Call,

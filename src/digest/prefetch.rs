@@ -1,6 +1,6 @@
 //! Asks the processor to load memory that will be needed soon.
 //!
-//! The sums of a busy log's classes do not fit in its cache, and waiting for each in turn would take a fifth of the run.
+//! The sums of a busy log's classes do not fit in its cache, so without this each statement would wait for main memory.
 
 /// The sums of this many classes take about half a megabyte, and stay in the cache without help.
 pub const CACHED_CLASSES: usize = 1024;

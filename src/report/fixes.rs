@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::confidence_word;
 use super::model::{Finding, Report, generator};
+use super::{confidence_word, label};
 use crate::engine::Engine;
 use crate::lang::say;
 
@@ -97,11 +97,7 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
                 continue;
             }
             if !fix.statement.is_empty() {
-                script += &comment(&say!(
-                    lang,
-                    "The SQL below makes this change, with safety checks:",
-                    "下面的 SQL 在做完安全检查后执行此变更："
-                ));
+                script += &comment(label::PLAIN_FIX.get(lang));
                 script += &commented_out(&textwrap::indent(&fix.statement, "  "));
             }
             if finding.is_ready_to_fix() {

@@ -152,6 +152,8 @@ mod label {
     pub const CAUSE: Text = Text("Cause", "原因");
     pub const CONFIRM: Text = Text("Confirm", "确认");
     pub const FIX: Text = Text("Fix", "处理");
+    pub const PLAIN_FIX: Text =
+        Text("The fix SQL makes this change, with safety checks:", "修复 SQL 在做完安全检查后执行以下变更：");
     pub const EXPECT: Text = Text("Expect", "预期");
     pub const CHANGE: Text = Text("Change", "变化");
     pub const FORECAST: Text = Text("Forecast", "预测");

@@ -60,8 +60,7 @@ fn in_full(finding: &Finding, report: &Report) -> String {
         match finding.plain_fix() {
             statements if statements.is_empty() => statements,
             statements => {
-                let lead = lang
-                    .pick("That SQL makes this change, with safety checks:", "该 SQL 在做完安全检查后执行以下变更：");
+                let lead = label::PLAIN_FIX.get(lang);
                 textwrap::indent(&format!("{lead}\n```sql\n{statements}\n```\n"), "  ")
             }
         },
