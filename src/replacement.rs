@@ -22,6 +22,18 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Windows cannot replace a file that a program such as Excel has open. Asking first keeps a report from being half replaced.
+#[cfg(windows)]
+fn check_not_in_use(path: &Path) -> io::Result<()> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const DELETE_ACCESS: u32 = 0x0001_0000;
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    match File::options().access_mode(DELETE_ACCESS).open(path) {
+        Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION) => Err(io::ErrorKind::ResourceBusy.into()),
+        _ => Ok(()),
+    }
+}
+
 impl Replacement {
     /// Makes the file's folder, and fails now, and not after a long run, if the file cannot be written there.
     pub fn prepare(path: &Path) -> io::Result<()> {
@@ -32,6 +44,8 @@ impl Replacement {
 
     /// The new file gets the mode of the old one, and its owner where that is allowed.
     pub fn open(path: &Path) -> io::Result<Self> {
+        #[cfg(windows)]
+        check_not_in_use(path)?;
         let file = tempfile::Builder::new().prefix(PREFIX).make_in(folder_of(path), |name| File::create_new(name))?;
         #[cfg(unix)]
         if let Ok(old) = fs::metadata(path) {

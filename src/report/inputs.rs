@@ -24,6 +24,9 @@ pub fn describe_io_error(error: &io::Error, lang: Lang) -> String {
         io::ErrorKind::PermissionDenied => Text("permission denied", "没有权限"),
         io::ErrorKind::StorageFull => Text("the disk is full", "磁盘已满"),
         io::ErrorKind::UnexpectedEof => Text("it is cut off before its end", "文件不完整，提前结束"),
+        io::ErrorKind::ResourceBusy if cfg!(windows) => {
+            Text("a file is open in another program, such as Excel", "有文件正被 Excel 等其他程序占用")
+        }
         _ => return printable(&error.to_string()),
     };
     known.get(lang).to_owned()

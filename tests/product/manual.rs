@@ -2,7 +2,9 @@
 
 use regex::Regex;
 
-use crate::run::{BINARY, Desk, in_project, sample};
+#[cfg(unix)]
+use crate::run::BINARY;
+use crate::run::{Desk, in_project, sample};
 
 fn page(path: &str) -> String {
     std::fs::read_to_string(in_project(path)).unwrap()

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::Stdio;
 use std::time::Instant;
 
-use crate::run::{Desk, Run, in_project, sample};
+use crate::run::{Desk, Run, in_project, native, sample};
 
 const NIGHT: [&str; 3] = ["logs", "--state", "state.json"];
 
@@ -91,7 +91,10 @@ fn a_resumed_log_keeps_its_database_and_line_numbers() {
     let desk = Desk::new();
     desk.write("logs/slow.log", &MYSQL[..MYSQL.rfind("# Time").unwrap()]).analyze(&NIGHT);
     let run = desk.write("logs/slow.log", MYSQL).analyze(&NIGHT);
-    assert_eq!(run.cells("queries.csv", &["database", "query", "worst_at"]), ["jobs|select ?|logs/slow.log:11"]);
+    assert_eq!(
+        run.cells("queries.csv", &["database", "query", "worst_at"]),
+        [native("jobs|select ?|logs/slow.log:11")]
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use regex::bytes::{Captures, Regex};
 
-use crate::run::{Desk, analyze, in_project, sample};
+use crate::run::{Desk, analyze, in_project, native, sample};
 
 #[test]
 fn the_totals_add_up_and_match_the_servers_own() {
@@ -83,7 +83,24 @@ fn only_our_own_left_overs_are_removed() {
     let run = desk.analyze(&["."]);
     assert!(!run.files.contains_key("statements.csv"));
     assert_eq!((run.files["notes.txt"].as_str(), run.files["changes.csv"].as_str()), ("mine", "mine too"));
-    assert_eq!(run.cells("inputs.csv", &["path"]), ["./a.log"], "the report's folder is no input");
+    assert_eq!(run.cells("inputs.csv", &["path"]), [native("./a.log")], "the report's folder is no input");
+}
+
+#[cfg(windows)]
+#[test]
+fn a_file_that_is_open_in_excel_leaves_the_whole_earlier_report() {
+    use std::os::windows::fs::OpenOptionsExt;
+    const FILE_SHARE_READ: u32 = 1;
+    let desk = Desk::new();
+    let before = desk.write("a.log", sample("mysql-healthy")).analyze(&["a.log"]);
+    let _open = std::fs::File::options()
+        .read(true)
+        .share_mode(FILE_SHARE_READ)
+        .open(desk.path("qrtz-report/clients.csv"))
+        .unwrap();
+    let refused = desk.write("a.log", sample("mysql-no-index")).analyze(&["a.log"]);
+    assert!(refused.code == 2 && refused.stderr.contains("open in another program"), "{}", refused.stderr);
+    assert!(refused.files == before.files);
 }
 
 #[test]

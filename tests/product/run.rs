@@ -16,6 +16,11 @@ pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// With the separator that this system puts into a path.
+pub fn native(path: &str) -> String {
+    path.replace('/', std::path::MAIN_SEPARATOR_STR)
+}
+
 /// The text of `samples/*/NAME.log.gz`.
 pub fn sample(name: &str) -> Vec<u8> {
     let mut servers = std::fs::read_dir(in_project("samples")).unwrap().map(Result::unwrap);
