@@ -8,6 +8,7 @@ use super::bins::Bins;
 use super::class::ClassId;
 use super::measures::Merge;
 use super::names::NameId;
+use super::prefetch::prefetch;
 use super::runs::StatementRun;
 use super::top::Top;
 use crate::limits::MAX_CLASSES;
@@ -18,6 +19,8 @@ const MAX_UNGROUPED_CLASSES: usize = 4096;
 const GROUPS: usize = 64;
 /// All groups together then hold back about 12 MB of calls.
 const CALLS_PER_GROUP: usize = 4096;
+/// The call that is this far past the end of a list starts in the next cache line or a later one.
+const PREFETCHED_CALL: usize = 2;
 
 #[derive(Clone, Default)]
 pub struct ClassUsage {
@@ -34,6 +37,15 @@ struct Call {
     end_us: Option<i64>,
 }
 
+impl ClassUsage {
+    #[inline(always)]
+    fn add(&mut self, call: &Call) {
+        self.users.add(call.user, call.duration_us);
+        self.clients.add(call.client, call.duration_us);
+        call.end_us.into_iter().for_each(|end_us| self.calls.at(end_us).merge(&1));
+    }
+}
+
 #[derive(Default)]
 pub struct ClassUsages(HashMap<ClassId, Box<ClassUsage>>);
 
@@ -42,28 +54,23 @@ impl ClassUsages {
         self.0.get(&id).map(Box::as_ref)
     }
 
-    /// `None` for a new class past the limit.
-    fn entry(&mut self, id: ClassId) -> Option<&mut ClassUsage> {
-        (self.0.len() < MAX_CLASSES || self.0.contains_key(&id)).then(|| &mut **self.0.entry(id).or_default())
+    /// `None` for a new class once there are `max_classes`.
+    fn entry(&mut self, id: ClassId, max_classes: usize) -> Option<&mut ClassUsage> {
+        (self.0.len() < max_classes || self.0.contains_key(&id)).then(|| &mut **self.0.entry(id).or_default())
     }
 
     #[inline(always)]
-    fn add(&mut self, call: Call) {
-        let add = |usage: &mut ClassUsage| {
-            usage.users.add(call.user, call.duration_us);
-            usage.clients.add(call.client, call.duration_us);
-            call.end_us.into_iter().for_each(|end_us| usage.calls.at(end_us).merge(&1));
-        };
+    fn add(&mut self, call: &Call, max_classes: usize) {
         match self.0.get_mut(&call.class) {
-            Some(usage) => add(usage),
-            None => self.entry(call.class).into_iter().for_each(add),
+            Some(usage) => usage.add(call),
+            None => self.entry(call.class, max_classes).into_iter().for_each(|usage| usage.add(call)),
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         // The order decides which classes are past the limit, so it must not be that of a hash table.
         for (id, usage) in BTreeMap::from_iter(other.0) {
-            if let Some(own) = self.entry(id) {
+            if let Some(own) = self.entry(id, MAX_CLASSES) {
                 own.users.merge(&usage.users);
                 own.clients.merge(&usage.clients);
                 own.calls.merge(&usage.calls);
@@ -72,12 +79,32 @@ impl ClassUsages {
     }
 }
 
+/// Some of a busy log's classes, and their calls that have not been added yet.
+#[derive(Default)]
+struct Group {
+    usages: ClassUsages,
+    calls: Vec<Call>,
+}
+
+impl Group {
+    /// `free_classes` is what all groups together have left of `MAX_CLASSES`.
+    fn add_calls(&mut self, free_classes: &mut usize) {
+        let max_classes = self.usages.0.len() + *free_classes;
+        self.usages.0.values().for_each(|usage| prefetch(&**usage));
+        self.calls.iter().for_each(|call| self.usages.add(call, max_classes));
+        self.calls.clear();
+        *free_classes = max_classes - self.usages.0.len();
+    }
+}
+
 /// A busy log's classes do not fit in the processor's cache. So their calls are held back and added one group of classes
 /// at a time, which loads each class once for several calls. The calls of one class keep their order.
 #[derive(Default)]
 pub struct ClassRecorder {
-    usages: ClassUsages,
-    groups: Vec<Vec<Call>>,
+    /// All classes, until there are so many that they go into `groups`.
+    ungrouped: ClassUsages,
+    groups: Vec<Group>,
+    free_classes: usize,
 }
 
 impl ClassRecorder {
@@ -85,23 +112,36 @@ impl ClassRecorder {
     pub fn add(&mut self, run: &StatementRun) {
         let StatementRun { class, user, client, duration_us, end_us, .. } = *run;
         let call = Call { class, user, client, duration_us, end_us };
-        if self.groups.is_empty() {
-            self.usages.add(call);
-            if self.usages.0.len() > MAX_UNGROUPED_CLASSES {
-                self.groups.resize_with(GROUPS, || Vec::with_capacity(CALLS_PER_GROUP));
+        if let Some(group) = self.groups.get_mut(class as usize % GROUPS) {
+            group.calls.push(call);
+            // The processor cannot foresee writes to so many lists.
+            group.calls.spare_capacity_mut().get(PREFETCHED_CALL).into_iter().for_each(prefetch);
+            if group.calls.len() == CALLS_PER_GROUP {
+                group.add_calls(&mut self.free_classes);
             }
         } else {
-            let group = &mut self.groups[class as usize % GROUPS];
-            group.push(call);
-            if group.len() == CALLS_PER_GROUP {
-                group.drain(..).for_each(|call| self.usages.add(call));
+            self.ungrouped.add(&call, MAX_CLASSES);
+            if self.ungrouped.0.len() > MAX_UNGROUPED_CLASSES {
+                self.form_groups();
             }
         }
     }
 
+    #[cold]
+    fn form_groups(&mut self) {
+        self.free_classes = MAX_CLASSES - self.ungrouped.0.len();
+        self.groups.resize_with(GROUPS, || Group { calls: Vec::with_capacity(CALLS_PER_GROUP), ..Group::default() });
+        for (id, usage) in self.ungrouped.0.drain() {
+            self.groups[id as usize % GROUPS].usages.0.insert(id, usage);
+        }
+    }
+
     pub fn finish(mut self) -> ClassUsages {
-        self.groups.into_iter().flatten().for_each(|call| self.usages.add(call));
-        self.usages
+        for mut group in self.groups {
+            group.add_calls(&mut self.free_classes);
+            self.ungrouped.0.extend(group.usages.0);
+        }
+        self.ungrouped
     }
 }
 
@@ -111,9 +151,9 @@ mod tests {
     use crate::digest::class::Role;
     use crate::digest::runs::RunKind;
 
-    #[test]
-    fn calls_that_are_held_back_are_all_counted() {
-        let (classes, rounds, mut recorder) = (2 * MAX_UNGROUPED_CLASSES as u64, 40, ClassRecorder::default());
+    /// Each round has one call of 5 microseconds for each class.
+    fn recorded(classes: u64, rounds: u64) -> ClassUsages {
+        let mut recorder = ClassRecorder::default();
         for number in 0..classes * rounds {
             recorder.add(&StatementRun {
                 kind: RunKind::Call,
@@ -130,10 +170,18 @@ mod tests {
                 lock: None,
             });
         }
-        let usages = recorder.finish();
-        for usage in (0..classes).map(|class| usages.get(class).unwrap()) {
-            assert_eq!(usage.users.known(), [(NameId::of(b"app"), 5 * rounds)]);
-            assert_eq!(usage.calls.values().map(|(_, &calls)| u64::from(calls)).sum::<u64>(), rounds);
+        recorder.finish()
+    }
+
+    #[test]
+    fn calls_that_are_held_back_are_all_counted_up_to_the_limit_of_classes() {
+        for (classes, rounds) in [(2 * MAX_UNGROUPED_CLASSES, 40), (MAX_CLASSES + 500, 3)] {
+            let usages = recorded(classes as u64, rounds);
+            assert_eq!(usages.0.len(), classes.min(MAX_CLASSES));
+            for usage in usages.0.values() {
+                assert_eq!(usage.users.known(), [(NameId::of(b"app"), 5 * rounds)]);
+                assert_eq!(usage.calls.values().map(|(_, &calls)| u64::from(calls)).sum::<u64>(), rounds);
+            }
         }
     }
 }

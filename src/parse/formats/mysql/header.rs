@@ -1,8 +1,6 @@
 //! The `#` lines that open a record.
 
 use memchr::{memchr, memchr_iter};
-use nom::Parser;
-use nom::sequence::preceded;
 
 use crate::lanes::Finder;
 use crate::parse::client::account;
@@ -126,18 +124,16 @@ impl<'a> Header<'a> {
 /// The three fields that follow `Query_time` on every server but TiDB.
 #[inline(always)]
 fn usual_measures(input: &[u8]) -> Parsed<'_, (u64, u64, u64)> {
-    (
-        preceded(key(b"Lock_time: "), decimal::<6>),
-        preceded(key(b"Rows_sent: "), integer),
-        preceded(key(b"Rows_examined: "), integer),
-    )
-        .parse(input)
+    let (rest, lock_us) = decimal::<6>(after_key(input, b"Lock_time: ")?)?;
+    let (rest, sent) = integer(after_key(rest, b"Rows_sent: ")?)?;
+    let (rest, examined) = integer(after_key(rest, b"Rows_examined: ")?)?;
+    Ok((rest, (lock_us, sent, examined)))
 }
 
-/// Any spaces and then `name`, whose fixed length makes it one comparison.
+/// What follows any spaces and then `name`, whose fixed length makes it one comparison.
 #[inline(always)]
-fn key<'a, const N: usize>(name: &'static [u8; N]) -> impl Fn(&'a [u8]) -> Parsed<'a, ()> {
-    move |input| skip_spaces(input).strip_prefix(name).map(|rest| (rest, ())).ok_or(nom::Err::Error(()))
+fn after_key<'a, const N: usize>(input: &'a [u8], name: &[u8; N]) -> Result<&'a [u8], nom::Err<()>> {
+    skip_spaces(input).strip_prefix(name).ok_or(nom::Err::Error(()))
 }
 
 /// Reads `Key: value` pairs in any order, and passes over unknown keys.
