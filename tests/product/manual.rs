@@ -168,6 +168,7 @@ fn the_crontab_line_and_the_timer_mail_only_news() {
         let desk = Desk::new();
         let command = command
             .replace("/usr/local/bin/qrtz-digest", BINARY)
+            .replace("/usr/bin/env qrtz-digest", BINARY)
             .replace(" /var/", &format!(" {}/", desk.path("var").display()));
         let night = || {
             let output = std::process::Command::new("/bin/sh")
