@@ -56,6 +56,16 @@ impl Digest {
         self.class(class_id(engine, database.as_bytes(), sql::query_id(normalised)))
     }
 
+    /// For each database, the last time at which its log is known to have had no threshold.
+    pub fn last_quick_us_by_database(&self) -> HashMap<&str, i64> {
+        let mut latest = HashMap::<&str, i64>::default();
+        for class in self.classes.values().filter(|class| class.sums.last_quick_us > 0) {
+            let own = latest.entry(&class.database).or_default();
+            *own = class.sums.last_quick_us.max(*own);
+        }
+        latest
+    }
+
     /// By total time.
     pub fn classes(&self, is_wanted: impl Fn(&Class) -> bool) -> Vec<&Class> {
         let mut classes: Vec<_> = self.classes.values().map(Box::as_ref).filter(|class| is_wanted(class)).collect();

@@ -1,9 +1,11 @@
 //! What the executions of one statement class add up to.
 
 use std::cmp::Reverse;
+use std::hint::select_unpredictable;
 
 use super::histogram::Histogram;
 use super::measures::{Merge, Span, grow, grow_known};
+use super::polling::LEAST_SCAN_US;
 use crate::limits::MAX_TEXT_CHARS;
 use crate::parse::{Event, Failure, Kind};
 use crate::sql;
@@ -35,6 +37,8 @@ pub struct Sums {
     /// Some execution told how many rows it changed.
     pub shows_changes: bool,
     pub span: Span,
+    /// When the last execution ended that no usual threshold would have logged, or 0.
+    pub(super) last_quick_us: i64,
     /// Parse, bind and fetch steps, whose time is in `time_us` but in no execution's duration.
     pub step_us: u64,
     pub longest_step_us: u64,
@@ -117,6 +121,8 @@ impl Sums {
         }
         if event.kind == Kind::Statement {
             self.durations.add(event.duration_us);
+            let quick_at = select_unpredictable(event.duration_us < LEAST_SCAN_US, at.unwrap_or(0), 0);
+            self.last_quick_us = self.last_quick_us.max(quick_at);
             if self.worst < Some((event.duration_us, Reverse(position))) {
                 self.worst = Some((event.duration_us, Reverse(position)));
                 self.example = keeps_example.then(|| example(event));
@@ -136,6 +142,7 @@ impl Sums {
         grow(&mut self.scan_rows, other.scan_rows);
         self.shows_changes |= other.shows_changes;
         self.span.merge(&other.span);
+        self.last_quick_us = self.last_quick_us.max(other.last_quick_us);
         grow(&mut self.step_us, other.step_us);
         self.longest_step_us = self.longest_step_us.max(other.longest_step_us);
         self.is_quoted |= other.is_quoted;

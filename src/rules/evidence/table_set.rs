@@ -30,6 +30,8 @@ pub struct TableSet<'a> {
     pub polling: Polling,
     pub locks: Locks,
     pub deadlocks: Timings,
+    /// The last statement in its database that no usual threshold would have logged.
+    pub last_quick_us: Option<i64>,
     /// Oldest first.
     pub inspections: Vec<Inspection<'a>>,
     /// A snapshot has these tables under another set, as the log names them in two ways or does not name their schema.
@@ -48,8 +50,10 @@ pub fn all<'a>(
 ) -> Vec<TableSet<'a>> {
     let mut sets = logged_sets(digest);
     add_dumped_tables(&mut sets, dumped);
+    let last_quick_us = digest.last_quick_us_by_database();
     for set in &mut sets {
         set.server = server;
+        set.last_quick_us = last_quick_us.get(set.database.as_str()).copied();
         let fit = |client| set.fit(Table::Triggers, &set.poll_index(client));
         set.polling = episodes::of(&set.ids, &set.classes, &digest.polls, fit);
         set.locks = waiting::of(&set.ids, digest, end_us);
@@ -168,6 +172,7 @@ impl<'a> TableSet<'a> {
             polling,
             locks,
             deadlocks,
+            last_quick_us: None,
             server: "",
             inspections: Vec::new(),
             is_inspected_elsewhere: false,

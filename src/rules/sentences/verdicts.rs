@@ -2,7 +2,7 @@
 
 use super::polls::PollHealth;
 use super::snapshots::Reservation;
-use super::{Micros, sentences};
+use super::{At, Micros, sentences};
 
 sentences! {
     enum Ground {
@@ -53,11 +53,14 @@ sentences! {
             "some waits for Quartz's lock were long",
             "对 Quartz 锁的部分等待时间较长";
         SlowCommits { calls: u64, least: Micros } =>
-            "{calls} commits in Quartz's database took {least} or more, and slow commits delay every firing",
+            "{calls} commit{calls:#} in Quartz's database took {least} or more, and slow commits delay every firing",
             "Quartz 所在的库有 {calls} 次 COMMIT 耗时达到 {least}，提交变慢会推迟每一次触发";
         Incomplete =>
             "only some of the statements could be analysed",
             "只有一部分语句参与了判断";
+        Silence { since: At, length: Micros } =>
+            "a scheduler may have stopped: its last poll was at {since}, and the log has quick statements of its database for {length} after that",
+            "调度器可能已经停止：最后一次轮询在 {since}，此后 {length} 内日志仍在记录该库其他很快的语句";
         Threshold =>
             "the log may have a threshold, which would hide lock waits and short delays",
             "日志可能设有阈值，锁等待和短暂的延迟可能没有被记录";

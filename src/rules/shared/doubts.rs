@@ -4,11 +4,17 @@ use crate::digest::{CLEARLY_SLOW_US, Class, Costs, LONG_WAIT_US};
 use crate::parse::Failure;
 use crate::quartz::{Operation, Statement};
 use crate::rules::evidence::timing::{CRAWLING_US, LEAST_SCANS, LEAST_TIMED_CALLS};
+use crate::rules::evidence::waiting::CRITICAL_WAIT_US;
 use crate::rules::evidence::{Evidence, TableSet};
+use crate::rules::sentences::At;
 use crate::rules::sentences::verdicts::Doubt;
 
 /// Any server has outliers. One execution in this many is more than that.
 const OUTLIER_SHARE: u64 = 100;
+
+/// A running scheduler polls at least twice a minute. But after MySQL's threshold is raised, a pool's connections keep the old
+/// one until they are replaced, usually within half an hour, so a shorter silence proves nothing.
+const SILENCE_US: i64 = 3_600_000_000;
 
 /// Quartz.NET probes for columns that may not exist, and nodes race to insert a lock's row. Both fail by design.
 pub fn may_fail(statement: &Statement, failure: Failure) -> bool {
@@ -52,19 +58,29 @@ pub fn against_locks(set: &TableSet) -> Option<Doubt> {
 }
 
 /// Quartz holds its lock until it has committed, so slow commits delay every firing. A COMMIT names no table, and under a
-/// threshold nothing shows whose it was, so those of the whole database count. One or two may end a large transaction.
+/// threshold nothing shows whose it was, so those of the whole database count. A few short ones may end large transactions.
 fn against_commits(set: &TableSet, evidence: &Evidence) -> Option<Doubt> {
     [set.database.as_str(), ""].into_iter().find_map(|database| {
         let sums = &evidence.digest.class_with_text(set.engine, database, "commit")?.sums;
         // Under a threshold every logged commit is slow, so their share says nothing.
         let are_common = !set.may_have_threshold() && sums.calls_taking(CRAWLING_US..) * OUTLIER_SHARE >= sums.calls;
         let least_us = if are_common { CRAWLING_US } else { LONG_WAIT_US };
-        let calls = sums.calls_taking(least_us..);
-        (calls >= LEAST_TIMED_CALLS).then(|| Doubt::SlowCommits { calls, least: least_us.into() })
+        [(least_us, LEAST_TIMED_CALLS), (CRITICAL_WAIT_US, 1)].into_iter().find_map(|(least_us, least_calls)| {
+            let calls = sums.calls_taking(least_us..);
+            (calls >= least_calls).then(|| Doubt::SlowCommits { calls, least: least_us.into() })
+        })
     })
 }
 
-/// A threshold is worth naming only where the polls would otherwise prove health.
+/// A scheduler that has stopped sends nothing, while the other quick statements of its database are still logged.
+fn polls_stop(set: &TableSet) -> Option<Doubt> {
+    let last_poll_us = set.polling.totals.values().filter_map(|total| total.polls.runs().span.last()).min()?;
+    let silence_us = set.last_quick_us? - last_poll_us;
+    (silence_us >= SILENCE_US)
+        .then(|| Doubt::Silence { since: At { epoch_us: last_poll_us }, length: (silence_us as u64).into() })
+}
+
+/// A threshold or a silence is worth naming only where the polls would otherwise prove health.
 pub fn against_health(set: &TableSet, evidence: &Evidence, has_cheap_polls: bool) -> Option<Doubt> {
     let any =
         |test: fn(&Class, &Statement) -> bool| set.classes.iter().any(|(class, statement)| test(class, statement));
@@ -75,11 +91,22 @@ pub fn against_health(set: &TableSet, evidence: &Evidence, has_cheap_polls: bool
         .or_else(|| against_commits(set, evidence))
         .or_else(|| evidence.is_incomplete().then_some(Doubt::Incomplete))
         .or_else(|| (has_cheap_polls && set.may_have_threshold()).then_some(Doubt::Threshold))
+        .or_else(|| polls_stop(set).filter(|_| has_cheap_polls))
 }
 
 #[cfg(test)]
 mod tests {
     use crate::rules::testing::Log;
+
+    #[test]
+    fn cheap_polls_are_not_health_if_they_stop_while_quick_statements_go_on() {
+        let is_healthy = |database: &str, later_s: f64, ms: f64| {
+            Log::healthy_postgres().in_database(database).timed("SELECT 1 FROM orders", later_s, ms).is_healthy()
+        };
+        assert!(!is_healthy("jobs", 7200.0, 0.1));
+        assert!(is_healthy("jobs", 7200.0, 1500.0), "the threshold was raised again");
+        assert!(is_healthy("jobs", 1800.0, 0.1) && is_healthy("shop", 7200.0, 0.1));
+    }
 
     #[test]
     fn cheap_polls_are_not_health_while_commits_crawl() {
@@ -88,6 +115,6 @@ mod tests {
             (0..1000).fold(Log::healthy_postgres(), commit).is_healthy()
         };
         assert!(is_healthy(0, 0.0) && is_healthy(9, 200.0) && is_healthy(4, 900.0));
-        assert!(!is_healthy(10, 200.0) && !is_healthy(5, 900.0));
+        assert!(!is_healthy(10, 200.0) && !is_healthy(5, 900.0) && !is_healthy(1, 60_000.0));
     }
 }
