@@ -77,7 +77,7 @@ fn rule(rule: &Rule, lang: Lang) -> String {
 
 fn operation(operation: Operation, lang: Lang) -> String {
     let lock = match operation.under_lock() {
-        _ if operation == Operation::RowLock => Text("It takes it.", "它就是加锁语句。"),
+        _ if operation == Operation::RowLock => Text("This statement takes the lock.", "它就是加锁语句。"),
         UnderLock::Always => {
             Text("It runs under the lock, so every node waits when it is slow.", "持锁执行，它变慢时所有节点都要等待。")
         }

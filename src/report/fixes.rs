@@ -106,7 +106,7 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
             } else {
                 script += &comment(&say!(
                     lang,
-                    "This fix is commented out, because its cause is not proven, it is optional, or it is muted. Run the finding's check SQL first.",
+                    "This fix is commented out, because the cause is not proven, the fix is optional, or the finding is muted. Run the finding's check SQL first.",
                     "此修复尚未证实、并非必需或已静音，因此被注释掉。请先执行该问题的检查 SQL。"
                 ));
                 script += &commented_out(&fix.sql);

@@ -89,14 +89,14 @@ fn forecast(series: &Series, limit: f64, lang: Lang) -> Option<Forecast> {
     let summary = match series.measure {
         Measure::PeakConnections => say!(
             lang,
-            "The busiest host's peak grew from {from:.1} connections on {since} to {to:.1} on {until}. At this rate it fills a pool of {limit} in about {left}, around {day}.",
+            "The busiest host's peak grew from {from:.1} connections on {since} to {to:.1} on {until}. At this rate it will fill a pool of {limit} in about {left}, around {day}.",
             "最繁忙主机的连接数峰值由 {since} 的 {from:.1} 增至 {until} 的 {to:.1}。照此速度，约 {left} 天后（{day} 前后）将占满 {limit} 个连接的连接池。",
             from = first.value,
             to = last.value,
         ),
         _ => say!(
             lang,
-            "The poll grew from {from} on {since} to {to} on {until}. At this rate it takes {limit} in about {left}, around {day}.",
+            "The poll's time grew from {from} on {since} to {to} on {until}. At this rate it will reach {limit} in about {left}, around {day}.",
             "轮询耗时由 {since} 的 {from} 增至 {until} 的 {to}。照此速度，约 {left} 天后（{day} 前后）将达到 {limit}。",
             from = duration((first.value * 1e3) as u64),
             to = duration((last.value * 1e3) as u64),

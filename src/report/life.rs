@@ -115,7 +115,8 @@ pub fn follow(
         let fixed_us = earlier_lives[index].and_then(|index| baseline.recently_fixed[index].life.as_ref()?.fixed_us);
         let old = partners[index].map(|index| &baseline.problems[index]);
         if old.is_none() && fixed_us.is_some_and(|fixed_us| last_us < fixed_us) {
-            finding.change = Some(say!(lang, "these records are older than its fix", "这些记录早于修复的时间"));
+            finding.change =
+                Some(say!(lang, "these records are from before the problem was fixed", "这些记录早于修复的时间"));
             continue;
         }
         let mut life = old.map_or_else(

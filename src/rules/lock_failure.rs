@@ -15,8 +15,8 @@ pub static RULE: Rule = Rule {
     id: "lock-failure",
     title: Text("Quartz statements fail on locks", "Quartz 语句因锁而失败"),
     detects: Text(
-        "A statement on a Quartz table ended in a deadlock, a lock timeout or a serialization failure. PostgreSQL always logs these. MySQL shows them only with log_slow_extra, or on Percona Server.",
-        "访问 Quartz 表的语句因死锁、锁超时或串行化冲突而失败。PostgreSQL 总会记录这类错误；MySQL 需要开启 log_slow_extra，或使用 Percona Server。",
+        "A statement on a Quartz table ended in a deadlock, a lock timeout or a serialization failure. PostgreSQL always logs these. MySQL's slow log shows them only with log_slow_extra, or on Percona Server. Deadlocks are also read from SHOW ENGINE INNODB STATUS and from the error log.",
+        "访问 Quartz 表的语句因死锁、锁超时或串行化冲突而失败。PostgreSQL 总会记录这类错误；MySQL 的慢日志需要开启 log_slow_extra，或使用 Percona Server。死锁也可以从 SHOW ENGINE INNODB STATUS 的输出和错误日志中读取。",
     ),
     hurts: Text(
         "Quartz rolls back and tries again after a pause, so firings come late, and a call from the application fails.",

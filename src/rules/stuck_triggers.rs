@@ -16,8 +16,8 @@ pub static RULE: Rule = Rule {
     id: "stuck-triggers",
     title: Text("Triggers are stuck", "触发器卡住"),
     detects: Text(
-        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running in both readings, lack their detail row, or have been blocked for an hour by a job that has not ended.",
-        "快照显示：触发器处于 ERROR 状态；或在两次读取中都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被一个尚未结束的任务阻塞了一小时以上。",
+        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been blocked for an hour by a job that has not ended.",
+        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被一个尚未结束的任务阻塞了一小时以上。",
     ),
     hurts: Text(
         "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",

@@ -14,8 +14,8 @@ pub static RULE: Rule = Rule {
     id: "trigger-backlog",
     title: Text("Triggers are piling up", "触发器积压"),
     detects: Text(
-        "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. In a snapshot: --scan-rows triggers are due, or 20 are over a minute late, in both readings, while the scheduler fires.",
-        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而两次读取时都有 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上。",
+        "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. A snapshot shows a backlog if the scheduler is firing, and at both its start and its end at least --scan-rows triggers are due, or 20 are over a minute late.",
+        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而快照开始和结束时都有至少 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上。",
     ),
     hurts: Text(
         "Jobs start late. Each poll sorts the whole backlog to take a few triggers from it, so a larger backlog is cleared more slowly.",

@@ -222,7 +222,7 @@ fn steady_growth_is_forecast() {
         desk.write(&format!("logs/slow.log.{day}"), night(day, 200_000 * (day as u64 + 1)));
     }
     let run = desk.analyze(&["logs", "--history", "history.db", "--metrics", "qrtz.prom"]);
-    let expected = "At this rate it takes 1.0 s in about 12 days, around 2025-03-20.";
+    let expected = "At this rate it will reach 1.0 s in about 12 days, around 2025-03-20.";
     assert!(run.stdout.split_whitespace().collect::<Vec<_>>().join(" ").contains(expected), "{}", run.stdout);
     let metrics = std::fs::read_to_string(desk.path("qrtz.prom")).unwrap();
     assert!(metrics.contains("time_to_limit_seconds{server=\"\"} 1036800\n"), "{metrics}");

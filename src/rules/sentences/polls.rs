@@ -112,13 +112,13 @@ sentences! {
             "The index may have been added since. If not, add one on ({columns}); the fix SQL does nothing if it exists.",
             "索引可能已经补上。若还没有，请在 ({columns}) 上建索引；索引已存在时修复 SQL 不做任何事。";
         NoIndex =>
-            "Add no index.",
+            "Do not add an index.",
             "不需要加索引。";
         MoreThreads { threads: Setting } =>
             "If all workers are busy, raise {threads}, and the connection pool with it. Spread the fire times so that fewer triggers are due at once.",
             "若工作线程全忙，调大 {threads}，并相应扩大连接池。同时把触发时间错开。";
         ClearMisfires { batch: Setting } =>
-            "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear a large backlog in fewer scans, raise {batch} from 20 to a few hundred; each pass then holds the lock longer. Only a log from after the storm can show whether the poll lacks its index.",
+            "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear a large backlog in fewer scans, raise {batch} from 20 to a few hundred; each pass then holds the lock longer. Only a log from after the storm can show whether the index that the poll needs is missing.",
             "加索引解决不了这个问题。先查明调度器为何停止或落后。若想用更少的扫描消化积压，可把 {batch} 从 20 调到几百，代价是每轮持锁时间变长。轮询是否缺少索引，要等风暴过后再分析日志才能判断。";
     }
 

@@ -20,7 +20,7 @@ sentences! {
             "Statements used at least {peak} of {pool_size} connection{pool_size:#}",
             "正在执行的语句至少占用了 {pool_size} 个连接中的 {peak} 个";
         Peak { at: At, shares: Vec<PoolPart>, seconds: u64 } =>
-            "The peak was at {at}, filled by {shares}. The pool was at least 80% full for {seconds} s.",
+            "The peak was at {at}, and consisted of {shares}. The pool was at least 80% full for {seconds} s.",
             "峰值出现在 {at}，构成为 {shares}。连接池水位达到 80% 以上的时间共 {seconds} 秒。";
         SeveralPools =>
             "The log names no client, or several nodes share one address, so this may be the sum of several pools. It is also possible that --pool-size is too low.",

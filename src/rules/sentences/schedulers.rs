@@ -5,7 +5,7 @@ use super::{Micros, sentences};
 sentences! {
     enum Stall {
         Overdue { name: String, overdue: u64, lateness: Micros } =>
-            "The scheduler \"{name}\" is not firing its {overdue} overdue trigger{overdue:#}, up to {lateness} late",
+            "The scheduler \"{name}\" is not firing, and has {overdue} trigger{overdue:#} overdue by up to {lateness}",
             "调度器“{name}”有 {overdue} 个触发器逾期未处理，最长延迟 {lateness}";
         Silent { name: String, silent: u64, nodes: u64 } =>
             "{silent} of {nodes} node{nodes:#} of the scheduler \"{name}\" stopped checking in",
@@ -29,13 +29,13 @@ sentences! {
             "{nodes} node{nodes:#} checked in on time",
             "{nodes} 个节点心跳正常";
         RunningAlone =>
-            "The scheduler is not clustered, and was seen to run",
+            "The scheduler is not clustered, and is running",
             "调度器未启用集群，且在正常运行";
     }
 
     enum StallRemedy {
         Start =>
-            "Start the application, or find out why it cannot reach this database. If it is running, compare its clock with the server's. Change no rows: Quartz recovers by itself, and may then fire all missed triggers at once.",
+            "Start the application, or find out why it cannot reach this database. If it is running, compare its clock with the server's. Do not change any rows: Quartz recovers by itself, and may then fire all missed triggers at once.",
             "启动应用，或排查它为何连不上该数据库。若应用在运行，请核对它与服务器的时钟。不要改表：Quartz 会自行恢复，届时错过的触发器可能集中触发。";
         LookAtThreads =>
             "Take a thread dump of a node. Look for worker threads that all hang in jobs, for a scheduler in standby, and for errors in the application's log.",
@@ -101,14 +101,14 @@ sentences! {
             "The oldest transaction is that of session {id} ({account}), open for {open}.",
             "最老的事务属于会话 {id}（{account}），已持续 {open}。";
         SessionOfUnknownAge { id: String, account: String, transactions: u64 } =>
-            "Session {id} ({account}) keeps the rows of the last {transactions} transaction{transactions:#}.",
-            "会话 {id}（{account}）保留着最近 {transactions} 个事务的旧版本。";
+            "Session {id} ({account}) holds vacuum back by {transactions} transaction{transactions:#}.",
+            "会话 {id}（{account}）导致最近 {transactions} 个事务产生的死元组无法清理。";
         Prepared { id: String, account: String, open: Micros } =>
             "The prepared transaction {id} ({account}) has been open for {open}.",
             "两阶段事务 {id}（{account}）已持续 {open}。";
         Slot { id: String, transactions: u64 } =>
-            "The replication slot {id} keeps the rows of the last {transactions} transaction{transactions:#}.",
-            "复制槽 {id} 保留着最近 {transactions} 个事务的旧版本。";
+            "The replication slot {id} holds vacuum back by {transactions} transaction{transactions:#}.",
+            "复制槽 {id} 导致最近 {transactions} 个事务产生的死元组无法清理。";
         Vacuumed { ago: Micros } =>
             "The last vacuum was {ago} ago.",
             "最近一次 vacuum 是在 {ago} 之前。";
@@ -125,7 +125,7 @@ sentences! {
 
     enum BloatRemedy {
         EndTransaction =>
-            "Have its owner end that transaction; ending it by force rolls its work back. Then run the fix SQL, a plain VACUUM that does not block reads or writes. idle_in_transaction_session_timeout keeps this from happening again.",
+            "Ask the owner of that transaction to end it; killing it rolls its work back. Then run the fix SQL, a plain VACUUM that does not block reads or writes. idle_in_transaction_session_timeout keeps this from happening again.",
             "请事务的所有者结束它；强制终止会回滚其中的修改。然后执行修复 SQL：普通的 VACUUM，不会阻塞读写。设置 idle_in_transaction_session_timeout 可防止再次发生。";
         AdvanceSlot =>
             "End the long query on that slot's standby, or drop the slot if its standby has been retired. Then run the fix SQL, a plain VACUUM that does not block reads or writes.",

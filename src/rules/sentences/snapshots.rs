@@ -18,7 +18,7 @@ sentences! {
             "{table} has {triggers} trigger{triggers:#}, and no index that can serve the poll",
             "{table} 有 {triggers} 个触发器，却没有可供轮询使用的索引";
         CostlyWithIndex =>
-            "Polls read much of the table, although it has their index",
+            "Polls read much of the table, although the index that they need exists",
             "虽然有索引，轮询仍读取了表中大量的行";
         Cost { polls: u64, read: Reading, mean: Micros } =>
             "{polls} poll{polls:#} read {read} each, and took {mean} on average.",
@@ -36,13 +36,13 @@ sentences! {
             "At {at} the poll's index existed.",
             "{at} 时轮询所需的索引是存在的。";
         AnalyzeTable { table: String } =>
-            "Add no index. Refresh the statistics of {table} with ANALYZE, and take another snapshot. If the polls stay costly, spread the fire times.",
+            "Do not add an index. Refresh the statistics of {table} with ANALYZE, and take another snapshot. If the polls stay costly, spread the fire times.",
             "不要再加索引。用 ANALYZE 更新 {table} 的统计信息后重新采集快照；若轮询开销依然很大，请把触发时间错开。";
         Cheap { polls: u64, read: Reading, mean: Micros } =>
             "{polls} poll{polls:#} read {read} each and took about {mean}",
             "{polls} 次轮询每次读取 {read}，耗时约 {mean}";
         Indexed { columns: String } =>
-            "The poll has its index on ({columns})",
+            "The index on ({columns}) that the poll needs exists",
             "轮询所需的 ({columns}) 索引已存在";
     }
 
@@ -61,7 +61,7 @@ sentences! {
             "其中 {ignoring} 个设置为忽略 misfire，无论多晚都会逐个触发。";
         ClearMisfires { batch: Setting } =>
             "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear the misfires in fewer passes, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
-            "加索引解决不了。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch} 从 20 调到几百，但每轮持锁时间会变长。";
+            "加索引解决不了这个问题。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch} 从 20 调到几百，但每轮持锁时间会变长。";
         NoneDue { triggers: u64 } =>
             "None of {triggers} trigger{triggers:#} was late",
             "{triggers} 个触发器都没有延迟";
@@ -84,7 +84,7 @@ sentences! {
             "The server did not show the holder. Run the check SQL while nodes are waiting; its first row is the holder.",
             "服务器没有给出持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者。";
         FindSlowStatement =>
-            "Speed up that statement. The slow log of the same minute has it, and the other findings may name its cause.",
+            "Speed up that statement. Look for it in the slow log of the same minute; the other findings may name its cause.",
             "优化持锁期间执行的那条语句。同一时段的慢日志中有这条语句，其他问题项也可能已指出原因。";
         Short { waiting: u64, samples: u64 } =>
             "{waiting} of {samples} samples showed a lock wait, and none a long one",
@@ -102,7 +102,7 @@ sentences! {
             "For a second or more it used at least 80% of a pool of {size}.",
             "连接池大小为 {size}，水位达到 80% 以上并持续了一秒以上。";
         MayBeOtherPools { size: u64 } =>
-            "For a second or more that is at least 80% of a pool of {size}. But several pools may share this user and host, or it may not be Quartz's.",
+            "For a second or more it used at least 80% of a pool of {size}. However, several pools may share this user and host, or this pool may not be Quartz's.",
             "按连接池大小 {size} 计算，水位达到 80% 以上并持续了一秒以上。但这个用户和主机可能对应多个连接池，也可能不是 Quartz 的连接池。";
         SizeUnknown =>
             "It had almost no connection to spare. A pool that grows on demand looks like this too, so give its limit with --pool-size.",
@@ -138,8 +138,8 @@ sentences! {
 
     enum Checked {
         NotInLog =>
-            "The log would show such a problem, and shows none",
-            "若有此问题日志中应有记录，而实际没有";
+            "The log has every statement, and none shows this problem",
+            "日志记录了全部语句，其中没有此类问题";
     }
 
     enum Hidden {
@@ -159,19 +159,19 @@ sentences! {
             "The snapshot's user could not see: {hidden}",
             "采集快照的用户无权查看：{hidden}";
         Grant { grants: String } =>
-            "Take it again after an administrator has run: {grants}",
+            "Take the snapshot again after an administrator has run: {grants}",
             "请管理员执行以下授权后重新采集：{grants}";
         NoTables =>
             "The snapshot found no Quartz tables",
             "快照中没有找到 Quartz 的表";
         NameDatabase { database: String } =>
-            "It covers only the database {database}. Give psql the name of Quartz's database.",
+            "The snapshot covers only the database {database}. Give psql the name of Quartz's database.",
             "快照只涵盖数据库 {database}。请在 psql 中指定 Quartz 所在的数据库。";
         GrantSelect { account: String } =>
             "MySQL hides the tables that a user may not read. If Quartz uses this server, run: GRANT SELECT ON quartz_database.* TO {account};",
             "MySQL 不会列出用户无权读取的表。若 Quartz 使用的确实是这台服务器，请执行：GRANT SELECT ON quartz_database.* TO {account};";
         NoStatistics =>
-            "The server keeps no statement statistics, so the snapshot has no cost for the poll or for other statements",
+            "The server keeps no statement statistics, so the snapshot could not measure the poll or other statements",
             "服务器没有开启语句统计，快照中没有轮询和其他语句的开销";
         SetInFile { name: &'static str } =>
             "Set {name} in the server's option file. It takes a restart.",
@@ -229,13 +229,13 @@ sentences! {
             "a statement scanned once or twice",
             "有语句偶尔发生全表扫描";
         NoIndex =>
-            "the poll lacks its index",
+            "the index that the poll needs is missing",
             "轮询缺少索引";
         Unused =>
             "no scheduler was seen to use these tables",
             "没有看到任何调度器在使用这些表";
         NoSignOfLife { name: String } =>
-            "nothing shows that the scheduler \"{name}\" is running (an idle one that is not clustered shows only by its polls, with --seconds 35)",
+            "nothing shows that the scheduler \"{name}\" is running (if it is idle and not clustered, take the snapshot with --seconds 35 to catch one of its polls)",
             "看不出调度器“{name}”是否在运行（空闲的非集群调度器只能通过轮询看到，请使用 --seconds 35）";
         LogDisagrees =>
             "the log has slow or failed statements of this kind",
@@ -247,7 +247,7 @@ sentences! {
             "something read the whole TRIGGERS table several times during the snapshot",
             "快照期间整张 TRIGGERS 表被读取了多次";
         Late { due: u64, lateness: Micros } =>
-            "up to {due} trigger{due:#} had not fired, {lateness} late at most",
+            "up to {due} due trigger{due:#} had not fired yet, and the longest delay was {lateness}",
             "最多有 {due} 个触发器到期未触发，最长延迟 {lateness}";
         MissedCheckin =>
             "a node has missed its check-in",
@@ -262,7 +262,7 @@ sentences! {
             "some of Quartz's statements failed during the snapshot",
             "快照期间 Quartz 的部分语句执行失败";
         Deadlocks { deadlocks: u64 } =>
-            "the database had {deadlocks} deadlock{deadlocks:#} during the snapshot, and only its log shows whose",
+            "the database had {deadlocks} deadlock{deadlocks:#} during the snapshot, and only the server's log shows which statements took part",
             "快照期间该数据库发生了 {deadlocks} 次死锁，涉及哪些语句只有日志才能说明";
     }
 
