@@ -115,6 +115,7 @@ impl Change {
         };
         let measure = match self.measure.as_deref().unwrap_or_default() {
             "rows_per_call" => Text("rows read per call", "单次扫描行数").get(lang),
+            "pages_per_call" => Text("pages read per call", "单次读取页面数").get(lang),
             "ms_per_call" => Text("milliseconds per call", "单次耗时（ms）").get(lang),
             "peak_connections" => Text("peak connections", "连接数峰值").get(lang),
             "failures_per_1000_calls" => Text("failures per 1,000 calls", "每千次调用的失败数").get(lang),

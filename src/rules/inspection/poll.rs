@@ -75,9 +75,12 @@ pub fn reading(cost: &Cost) -> Option<Reading> {
     cost.rows.map(|rows| Reading::Rows { rows }).or(cost.pages.map(|pages| Reading::Pages { pages }))
 }
 
+/// Nights are compared by the first figure that both have. What was read comes first, as the time of a few calls varies with the load.
 pub fn figures(cost: &Cost) -> Vec<Figure> {
     let rows = cost.rows.map(|rows| Figure::rows_per_call(rows, 1));
-    rows.into_iter().chain((cost.calls > 0).then(|| Figure::ms_per_call(cost.time_us, cost.calls))).collect()
+    let pages = cost.pages.map(|pages| Figure { measure: "pages_per_call", value: pages as f64 });
+    let time = (cost.calls > 0).then(|| Figure::ms_per_call(cost.time_us, cost.calls));
+    [rows, pages, time].into_iter().flatten().collect()
 }
 
 fn measured(exam: &Examination, cause: Cause, cost: &Cost, summary: PollSeen) -> Finding {

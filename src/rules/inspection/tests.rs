@@ -72,6 +72,13 @@ fn only_java_needs_the_cast_on_postgres() {
 }
 
 #[test]
+fn a_poll_on_postgres_is_compared_by_its_pages_and_not_by_its_time() {
+    let script = unindexed(Script::healthy(Postgres)).statement(POLL, json!({"pages": 3850, "time_us": 74_400}));
+    let first = Log::snapshot(&script).assess().findings[0].figures[0];
+    assert_eq!((first.measure, first.value), ("pages_per_call", 385.0));
+}
+
+#[test]
 fn an_index_that_the_poll_does_not_use_is_not_health() {
     let scanning = || mysql().statement(POLL, json!({"rows_examined": 200_000}));
     assert_eq!(found(scanning()), ["poll-full-scan:undetermined possible"]);
