@@ -214,12 +214,20 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
         let number = counted(logs.iter().map(|log| log.snapshots.len() as u64).sum(), "snapshot", lang);
         say!(lang, "{number}{period}.", "{number} 份快照{period}。", period = period_of(true).unwrap_or_default())
     });
+    let of_quartz = match quartz_statements {
+        0 => say!(lang, "None of them is Quartz's.", "其中没有 Quartz 的语句。"),
+        own => say!(
+            lang,
+            "Quartz ran {own} of them, which took {quartz_time} of the total {all_time}.",
+            "其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
+            own = count(own)
+        ),
+    };
     let of_logs = say!(
         lang,
-        "{all} from {files}{period}. Quartz ran {own} of them, which took {quartz_time} of the total {all_time}.",
-        "{files} 份日志共 {all} 条语句{period}。其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
+        "{all} from {files}{period}. {of_quartz}",
+        "{files} 份日志共 {all} 条语句{period}。{of_quartz}",
         all = counted(statements, "statement", lang),
-        own = count(quartz_statements),
         files = counted(read as u64, "log", lang),
         period = period.unwrap_or_default(),
     );
