@@ -19,6 +19,11 @@ pub enum EventKind {
     SerializationFailure,
     Cancelled,
     RefusedConnection,
+    FailedLogin,
+    FailedCommit,
+    IdleInTransactionTimeout,
+    Crash,
+    CrashRecovery,
     LockWait,
     TemporaryFile,
     TemporaryTable,
@@ -44,7 +49,16 @@ impl EventKind {
             Notice::Checkpoint => Self::Checkpoint,
             Notice::Autovacuum => Self::Autovacuum,
             Notice::Autoanalyze => Self::Autoanalyze,
+            Notice::Crash => Self::Crash,
+            Notice::CrashRecovery => Self::CrashRecovery,
+            Notice::FailedLogin => Self::FailedLogin,
+            Notice::IdleTimeout => Self::IdleInTransactionTimeout,
         }
+    }
+
+    /// These name no table, so only their user shows whether they can be Quartz's.
+    pub fn is_session_failure(self) -> bool {
+        matches!(self, Self::FailedLogin | Self::FailedCommit | Self::IdleInTransactionTimeout)
     }
 }
 
@@ -53,6 +67,8 @@ pub struct EventKey {
     pub kind: EventKind,
     pub database: NameId,
     pub class: Option<ClassId>,
+    /// Set only for the failure of a session.
+    pub user: NameId,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::admission::Admission;
 use super::class::{Class, ClassId, SetId, class_id};
 use super::days::Days;
-use super::events::Events;
+use super::events::{EventKind, Events};
 use super::lock_history::LockHistory;
 use super::measures::{Merge, Timings, merge_maps};
 use super::names::{NameId, Names};
@@ -64,6 +64,17 @@ impl Digest {
             *own = class.sums.last_quick_us.max(*own);
         }
         latest
+    }
+
+    /// Counts only those of users who ran Quartz's statements in that database. A log that names no users has none.
+    pub fn quartz_session_failures_by_database(&self) -> HashMap<&str, BTreeMap<EventKind, u64>> {
+        let clients = self.usage.clients.iter().filter(|(key, work)| work.quartz_us > 0 && key.user != NameId::NONE);
+        let users: HashSet<_> = clients.map(|(key, _)| (key.database, key.user)).collect();
+        let mut counts = HashMap::<&str, BTreeMap<_, _>>::default();
+        for (key, sum) in self.events.iter().filter(|(key, _)| users.contains(&(key.database, key.user))) {
+            *counts.entry(self.name(key.database)).or_default().entry(key.kind).or_default() += sum.count;
+        }
+        counts
     }
 
     /// By total time.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::class::{ClassId, Role, SetId};
+use super::class::{ClassId, Role, SetId, ends_transaction};
 use super::days::DayRecorder;
 use super::events::{EventKey, EventKind, EventSum};
 use super::executions::Execution;
@@ -14,7 +14,7 @@ use super::ledger::Ledger;
 use super::lock_history::LONG_WAIT_US;
 use super::measures::{Merge, Span, grow};
 use super::merged::Digest;
-use super::names::NameRecorder;
+use super::names::{NameId, NameRecorder};
 use super::polling::PollRun;
 use super::rows::{Identity, Lookup, Rows};
 use super::runs::{Lock, RunKind, StatementRun};
@@ -22,7 +22,8 @@ use super::sequence::{Batch, Poll};
 use super::sums::{Position, is_scan};
 use super::timeline::{Load, Recorder, SECOND_US};
 use crate::engine::Engine;
-use crate::parse::{Event, Failure, Kind, Skipped};
+use crate::limits::MAX_CLIENT_ROWS;
+use crate::parse::{Event, Failure, Kind, Notice, Skipped};
 use crate::quartz::{LOCK_NAMES, Operation, Table};
 use crate::sql::{self, Compared};
 
@@ -164,7 +165,7 @@ impl<'s> Tally<'s> {
             }
             Kind::Waited => self.add_lock_report(event, RunKind::Waited),
             Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
-            Kind::Failed if event.failure == Some(Failure::Other) && !self.names_quartz_table(event) => {}
+            Kind::Failed if event.failure == Some(Failure::Other) && !self.may_be_from_quartz(event) => {}
             Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => {
                 self.add_execution(event, lookup)
             }
@@ -192,6 +193,11 @@ impl<'s> Tally<'s> {
         Table::is_mentioned_in(&sql::normalise(event.sql, self.engine))
     }
 
+    fn may_be_from_quartz(&self, event: &Event) -> bool {
+        let normalised = sql::normalise(event.sql, self.engine);
+        Table::is_mentioned_in(&normalised) || ends_transaction(&normalised)
+    }
+
     #[inline]
     fn keeps(&self, event: &Event) -> bool {
         let Settings { period, databases, .. } = self.settings;
@@ -209,7 +215,13 @@ impl<'s> Tally<'s> {
 
     #[cold]
     fn add_event(&mut self, kind: EventKind, event: &Event, class: Option<ClassId>, time_us: u64) {
-        let key = EventKey { kind, database: self.names.id(event.database.unwrap_or_default()), class };
+        let user = if kind.is_session_failure() { NameId::of(event.user) } else { NameId::NONE };
+        let mut key = EventKey { kind, database: self.names.id(event.database.unwrap_or_default()), class, user };
+        // A login can fail with any name, so the names of a password-guessing attack would have no end.
+        let events = &self.digest.events;
+        if kind == EventKind::FailedLogin && events.len() >= MAX_CLIENT_ROWS && !events.contains_key(&key) {
+            (key.database, key.user) = Default::default();
+        }
         let sum = self.digest.events.entry(key).or_default();
         sum.merge(&EventSum { count: 1, time_us, bytes: event.file_bytes, span: Span::default() });
         sum.span.add(event.end.map(|end| end.us));
@@ -220,6 +232,9 @@ impl<'s> Tally<'s> {
     fn add_record_events(&mut self, event: &Event, identity: Identity) {
         if let Some(kind) = event.failure.and_then(EventKind::of_failure) {
             self.add_event(kind, event, Some(identity.class), 0);
+        }
+        if event.failure.is_some() && identity.role == Role::EndsTransaction {
+            self.add_event(EventKind::FailedCommit, event, Some(identity.class), 0);
         }
         if event.has_disk_table {
             self.add_event(EventKind::TemporaryTable, event, Some(identity.class), 0);
@@ -236,7 +251,7 @@ impl<'s> Tally<'s> {
     /// A truncated MySQL log, or a short PostgreSQL prefix, names no database. That must not hide Quartz's statements.
     fn may_be_in_databases(&self, event: &Event) -> bool {
         match event.database.unwrap_or_default() {
-            _ if event.kind == Kind::Refused => true,
+            _ if matches!(event.kind, Kind::Refused | Kind::Notice(Notice::Crash | Notice::CrashRecovery)) => true,
             b"" => self.names_quartz_table(event),
             own => self.settings.databases.iter().any(|name| name.as_bytes() == own),
         }

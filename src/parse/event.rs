@@ -26,7 +26,7 @@ pub enum Kind {
     },
     /// The server had no connection to spare.
     Refused,
-    /// The server reports work that is no statement's execution.
+    /// The server reports something that is no statement's execution.
     Notice(Notice),
     Skipped(Skip),
     /// Only meaningful beside other records. `Carry::resolve` uses these up, and later stages pass over them.
@@ -41,6 +41,13 @@ pub enum Notice {
     Checkpoint,
     Autovacuum,
     Autoanalyze,
+    /// A process died, and the server ended every session.
+    Crash,
+    /// The server started after a crash or a power loss.
+    CrashRecovery,
+    FailedLogin,
+    /// The server ended a session that idled inside a transaction.
+    IdleTimeout,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

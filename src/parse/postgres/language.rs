@@ -2,7 +2,7 @@
 
 use memchr::memchr_iter;
 
-use crate::parse::event::Failure;
+use crate::parse::event::{Failure, Notice};
 
 /// The word between a line's prefix and its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,6 +155,36 @@ pub const ERRORS: &[(News, &[&str])] = &[
         "verbleibenden Verbindungen sind", "trop de clients", "trop de connexions", "emplacements de connexions restants",
         "слишком много клиентов", "слишком много подключений", "оставшиеся слоты подключений", "demasiados clientes",
         "demasiadas conexiones", "conexiones restantes están reservadas",
+    ]),
+];
+
+/// Phrases found anywhere in an error that ends a session and quotes no statement.
+#[rustfmt::skip]
+pub const SESSION_ERRORS: &[(Notice, &[&str])] = &[
+    (Notice::FailedLogin, &[
+        "pg_hba.conf", "authentication failed for user", "认证失败", "認証に失敗しました", "Authentifizierung für Benutzer",
+        "échouée pour l'utilisateur", "не прошёл проверку подлинности", "falló para el usuario",
+        "is not permitted to log in", "进行登录", "ログインが許可されません", "keine Berechtigung zum Einloggen",
+        "n'est pas autorisé à se connecter", "вход запрещён", "no se le permite conectarse",
+    ]),
+    (Notice::IdleTimeout, &[
+        "due to idle-in-transaction timeout", "由于空载事务超时", "トランザクション中アイドルタイムアウト", "in inaktiver Transaktion",
+        "délai d'inactivité en transaction", "тайм-аута простоя в транзакции", "transacciones abiertas inactivas",
+    ]),
+];
+
+/// How the messages about a crash start.
+#[rustfmt::skip]
+pub const CRASHES: &[(Notice, &[&str])] = &[
+    (Notice::Crash, &[
+        "terminating any other active server processes", "中断任何其它已激活的服务器进程", "他の活動中のサーバープロセスを終了",
+        "aktive Serverprozesse werden abgebrochen", "arrêt des autres processus serveur actifs",
+        "завершение всех остальных активных серверных процессов", "terminando todos los otros procesos de servidor",
+    ]),
+    (Notice::CrashRecovery, &[
+        "database system was not properly shut down", "数据库系统没有正确的关闭", "データベースシステムは正しくシャットダウンされていません",
+        "Datenbanksystem wurde nicht richtig heruntergefahren", "le système de bases de données n'a pas été arrêté proprement",
+        "система БД была остановлена нештатно", "el sistema de bases de datos no fue apagado apropiadamente",
     ]),
 ];
 

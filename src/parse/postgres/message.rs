@@ -7,7 +7,7 @@ use memchr::{memchr, memmem};
 use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, WAITS, Words};
+use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, SESSION_ERRORS, WAITS, Words};
 use super::{notice, plan};
 use crate::lanes::{Finder, find};
 use crate::parse::Parsing;
@@ -142,8 +142,9 @@ impl<'a> Message<'a> {
                 event.deadlock = (failure == Failure::Deadlock).then(|| self.deadlock(arena));
                 Kind::Failed
             }
+            _ if self.statement.is_empty() => news(text, SESSION_ERRORS).map_or(Kind::Failed, Kind::Notice),
             _ => {
-                event.failure = (!self.statement.is_empty()).then_some(Failure::Other);
+                event.failure = Some(Failure::Other);
                 Kind::Failed
             }
         }
@@ -239,7 +240,7 @@ fn text_hash(sql: &[u8]) -> u64 {
     }
 }
 
-fn news(text: &[u8], phrases: &[(News, &[&str])]) -> Option<News> {
+fn news<T: Copy>(text: &[u8], phrases: &[(T, &[&str])]) -> Option<T> {
     // The server's own words come first. Further on, a message may quote a client's text.
     const SEARCHED_BYTES: usize = 256;
     let start = String::from_utf8_lossy(&text[..text.len().min(SEARCHED_BYTES)]);

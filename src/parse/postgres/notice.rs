@@ -1,9 +1,11 @@
-//! The messages of `log_temp_files`, `log_checkpoints` and `log_autovacuum_min_duration`, in English and Chinese.
+//! The messages of `log_temp_files`, `log_checkpoints` and `log_autovacuum_min_duration`, in English and Chinese, and
+//! those about a crash.
 
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::language::CRASHES;
 use crate::parse::event::{Event, Notice};
 use crate::parse::text::{decimal, integer, leading};
 
@@ -34,6 +36,10 @@ pub fn read<'a>(text: &'a [u8], event: &mut Event<'a>) -> Option<Notice> {
     if let Some(found) = CHECKPOINT.captures(text) {
         event.duration_us = seconds_us(found.get(1));
         return Some(Notice::Checkpoint);
+    }
+    let starts = |wording: &&str| text.starts_with(wording.as_bytes());
+    if let Some((notice, _)) = CRASHES.iter().find(|(_, wordings)| wordings.iter().any(starts)) {
+        return Some(*notice);
     }
     let found = AUTOVACUUM.captures(text)?;
     event.database = Some(found.get(3)?.as_bytes());

@@ -11,7 +11,7 @@ pub use table_set::TableSet;
 
 use super::finding::Scope;
 use super::merge::Mute;
-use crate::digest::{Digest, Merge, Span, Totals};
+use crate::digest::{Digest, EventKind, Merge, Span, Totals};
 use crate::engine::{Engine, Product, Version};
 use crate::snapshot::Snapshot;
 use crate::sql::schema;
@@ -42,6 +42,7 @@ pub struct Evidence<'a> {
     /// Oldest first.
     pub(super) snapshots: Vec<&'a Snapshot>,
     pub(super) is_tidb: bool,
+    pub(super) has_crashed: bool,
     is_incomplete: bool,
 }
 
@@ -62,7 +63,9 @@ impl<'a> Evidence<'a> {
         let mut sets = table_set::all(server, digest, &dumped, end_us);
         snapshots.iter().for_each(|snapshot| table_set::add_snapshot(&mut sets, server, snapshot, end_us));
         sets.iter_mut().for_each(|set| set.is_tidb = is_tidb);
-        Self { server, engine, digest, logs, settings, sets, snapshots, is_tidb, is_incomplete }
+        let has_crashed =
+            digest.events.keys().any(|key| matches!(key.kind, EventKind::Crash | EventKind::CrashRecovery));
+        Self { server, engine, digest, logs, settings, sets, snapshots, is_tidb, has_crashed, is_incomplete }
     }
 
     /// The whole server.

@@ -6,7 +6,7 @@ use super::episodes::{self, Polling};
 use super::inspection::Inspection;
 use super::timing::LEAST_TIMED_CALLS;
 use super::waiting::{self, Locks};
-use crate::digest::{Class, ClassId, Digest, LEAST_SCAN_US, Merge, SetId, Timings};
+use crate::digest::{Class, ClassId, Digest, EventKind, LEAST_SCAN_US, Merge, SetId, Timings};
 use crate::engine::Engine;
 use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table};
 use crate::rules::finding::Scope;
@@ -32,6 +32,8 @@ pub struct TableSet<'a> {
     pub deadlocks: Timings,
     /// The last statement in its database that no usual threshold would have logged.
     pub last_quick_us: Option<i64>,
+    /// How often each kind happened to the users who run Quartz's statements in its database.
+    pub session_failures: BTreeMap<EventKind, u64>,
     /// Oldest first.
     pub inspections: Vec<Inspection<'a>>,
     /// A snapshot has these tables under another set, as the log names them in two ways or does not name their schema.
@@ -51,8 +53,10 @@ pub fn all<'a>(
     let mut sets = logged_sets(digest);
     add_dumped_tables(&mut sets, dumped);
     let last_quick_us = digest.last_quick_us_by_database();
+    let session_failures = digest.quartz_session_failures_by_database();
     for set in &mut sets {
         set.server = server;
+        set.session_failures = session_failures.get(set.database.as_str()).cloned().unwrap_or_default();
         set.last_quick_us = last_quick_us.get(set.database.as_str()).copied();
         let fit = |client| set.fit(Table::Triggers, &set.poll_index(client));
         set.polling = episodes::of(&set.ids, &set.classes, &digest.polls, fit);
@@ -173,6 +177,7 @@ impl<'a> TableSet<'a> {
             locks,
             deadlocks,
             last_quick_us: None,
+            session_failures: BTreeMap::new(),
             server: "",
             inspections: Vec::new(),
             is_inspected_elsewhere: false,

@@ -55,6 +55,18 @@ sentences! {
         SlowCommits { calls: u64, least: Micros } =>
             "{calls} commit{calls:#} in Quartz's database took {least} or more, and slow commits delay every firing",
             "Quartz 所在的库有 {calls} 次 COMMIT 耗时达到 {least}，提交变慢会推迟每一次触发";
+        Crash =>
+            "the database server crashed, and Quartz can fire nothing while it is down (see events.csv)",
+            "数据库发生过崩溃，宕机期间 Quartz 无法触发任何任务（见 events.csv）";
+        FailedLogins { calls: u64 } =>
+            "Quartz's database user failed to log in {calls} times",
+            "Quartz 使用的数据库用户有 {calls} 次登录失败";
+        FailedCommits { calls: u64 } =>
+            "{calls} commits of Quartz's database user failed",
+            "Quartz 使用的数据库用户有 {calls} 次提交失败";
+        IdleTimeouts { calls: u64 } =>
+            "the server ended {calls} sessions of Quartz's database user for being idle in a transaction",
+            "Quartz 使用的数据库用户有 {calls} 个会话因事务空闲超时被终止";
         Incomplete =>
             "only some of the statements could be analysed",
             "只有一部分语句参与了判断";

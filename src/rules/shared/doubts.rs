@@ -1,6 +1,6 @@
 //! Evidence against "healthy" and "fixed" that is too weak, or too unspecific, to be a finding.
 
-use crate::digest::{CLEARLY_SLOW_US, Class, Costs, LONG_WAIT_US};
+use crate::digest::{CLEARLY_SLOW_US, Class, Costs, EventKind, LONG_WAIT_US};
 use crate::parse::Failure;
 use crate::quartz::{Operation, Statement};
 use crate::rules::evidence::timing::{CRAWLING_US, LEAST_SCANS, LEAST_TIMED_CALLS};
@@ -8,6 +8,7 @@ use crate::rules::evidence::waiting::CRITICAL_WAIT_US;
 use crate::rules::evidence::{Evidence, TableSet};
 use crate::rules::sentences::At;
 use crate::rules::sentences::verdicts::Doubt;
+use crate::rules::statement_failure::LEAST_ERRORS;
 
 /// Any server has outliers. One execution in this many is more than that.
 const OUTLIER_SHARE: u64 = 100;
@@ -72,6 +73,15 @@ fn against_commits(set: &TableSet, evidence: &Evidence) -> Option<Doubt> {
     })
 }
 
+/// These errors name no table. The application may share Quartz's user, so they are a doubt and not a finding.
+fn against_sessions(set: &TableSet) -> Option<Doubt> {
+    let count = |kind| set.session_failures.get(&kind).copied().filter(|&calls| calls >= LEAST_ERRORS);
+    count(EventKind::FailedLogin)
+        .map(|calls| Doubt::FailedLogins { calls })
+        .or_else(|| count(EventKind::FailedCommit).map(|calls| Doubt::FailedCommits { calls }))
+        .or_else(|| count(EventKind::IdleInTransactionTimeout).map(|calls| Doubt::IdleTimeouts { calls }))
+}
+
 /// A scheduler that has stopped sends nothing, while the other quick statements of its database are still logged.
 fn polls_stop(set: &TableSet) -> Option<Doubt> {
     let last_poll_us = set.polling.totals.values().filter_map(|total| total.polls.runs().span.last()).min()?;
@@ -84,11 +94,13 @@ fn polls_stop(set: &TableSet) -> Option<Doubt> {
 pub fn against_health(set: &TableSet, evidence: &Evidence, has_cheap_polls: bool) -> Option<Doubt> {
     let any =
         |test: fn(&Class, &Statement) -> bool| set.classes.iter().any(|(class, statement)| test(class, statement));
-    against_polls(set)
+    (evidence.has_crashed.then_some(Doubt::Crash))
+        .or_else(|| against_polls(set))
         .or_else(|| against_locks(set))
         .or_else(|| (any(has_failed) || set.deadlocks.calls > 0).then_some(Doubt::Failures))
         .or_else(|| any(|class, _| was_slow(class)).then_some(Doubt::SlowStatements))
         .or_else(|| against_commits(set, evidence))
+        .or_else(|| against_sessions(set))
         .or_else(|| evidence.is_incomplete().then_some(Doubt::Incomplete))
         .or_else(|| (has_cheap_polls && set.may_have_threshold()).then_some(Doubt::Threshold))
         .or_else(|| polls_stop(set).filter(|_| has_cheap_polls))
@@ -106,6 +118,38 @@ mod tests {
         assert!(!is_healthy("jobs", 7200.0, 0.1));
         assert!(is_healthy("jobs", 7200.0, 1500.0), "the threshold was raised again");
         assert!(is_healthy("jobs", 1800.0, 0.1) && is_healthy("shop", 7200.0, 0.1));
+    }
+
+    fn with_messages(times: usize, who: &str, lines: &[&str]) -> Log {
+        let message: String =
+            lines.iter().map(|line| format!("2025-03-04 00:00:30.000 UTC [9] {who}{line}\n")).collect();
+        Log::healthy_postgres().raw(&message.repeat(times))
+    }
+
+    #[test]
+    fn cheap_polls_are_not_health_if_the_server_crashed() {
+        let is_healthy = |line| with_messages(1, "", &[line]).is_healthy();
+        assert!(!is_healthy("LOG:  terminating any other active server processes"));
+        assert!(!is_healthy("LOG:  database system was not properly shut down; automatic recovery in progress"));
+        assert!(!is_healthy("日志:  中断任何其它已激活的服务器进程"));
+        assert!(is_healthy("LOG:  database system was shut down at 2025-03-04 00:00:29 UTC"));
+    }
+
+    #[test]
+    fn cheap_polls_are_not_health_if_sessions_of_their_user_keep_failing() {
+        for lines in [
+            &["FATAL:  password authentication failed for user \"scheduler\""][..],
+            &["致命错误:  用户 \"scheduler\" Password 认证失败"],
+            &["FATAL:  role \"scheduler\" is not permitted to log in"],
+            &["FATAL:  terminating connection due to idle-in-transaction timeout"],
+            &["ERROR:  could not extend file \"base/5/9\": No space left on device", "STATEMENT:  COMMIT"],
+            &["ERROR:  could not serialize access due to read/write dependencies", "STATEMENT:  COMMIT"],
+        ] {
+            let is_healthy = |times, who| with_messages(times, who, lines).is_healthy();
+            assert!(!is_healthy(3, "scheduler@jobs "), "{lines:?}");
+            assert!(is_healthy(2, "scheduler@jobs "), "{lines:?}");
+            assert!(is_healthy(3, "web@jobs ") && is_healthy(3, "scheduler@shop "), "{lines:?}");
+        }
     }
 
     #[test]
