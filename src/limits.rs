@@ -31,6 +31,7 @@ pub const MAX_POOL_HOSTS: usize = 4096;
 pub const MAX_HOSTS_IN_LOG: u16 = 256;
 
 /// Combinations of database, user and client host on one server. Further ones share the row `(other)`.
+/// It also bounds the users and databases whose failed logins each worker counts by name.
 pub const MAX_CLIENT_ROWS: usize = 50_000;
 
 /// Tables on one server in `table_load.csv`. The lightest further ones share the row `(other)`.
