@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use crate::run::{Desk, Run, analyze, in_project, sample};
 
 /// Output of the script in format 1, which every later release must read.
-fn fixture(name: &str) -> String {
+pub fn fixture(name: &str) -> String {
     let file = std::fs::File::open(in_project(&format!("tests/fixtures/snapshot-v1/{name}.gz"))).unwrap();
     let mut text = String::new();
     flate2::read::GzDecoder::new(file).read_to_string(&mut text).unwrap();
