@@ -6,10 +6,13 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::engine::Engine;
 use crate::input::{Source, discover};
-use crate::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
-use crate::pipeline::{self, Analysis, Log, Pipeline};
+use crate::pipeline::{self, Pipeline};
 use crate::report::{self, StatementsWriter};
-use crate::{digest, rules, sql};
+use crate::sources::outcome::Log;
+use crate::sources::slow_log::digest;
+use crate::sources::slow_log::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
+use crate::topology::Analysis;
+use crate::{diagnosis, sql};
 
 /// Each report file's text, by its name.
 pub type Files = BTreeMap<String, String>;
@@ -50,10 +53,10 @@ pub(crate) fn analyse(log: &[u8], settings: &pipeline::Settings) -> Analysis {
 }
 
 fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
-    let rules = rules::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
+    let rules = diagnosis::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
     let report_settings = report::Settings::default();
     let report = report::build(analysis, &analysis.assess(&settings.naming, &rules), &report_settings);
-    let text = |file: report::File| {
+    let text = |file: report::writers::file::File| {
         let mut bytes = Vec::new();
         (file.write)(&mut bytes).expect("writing to memory succeeds");
         (file.name, String::from_utf8(bytes).expect("reports are UTF-8"))

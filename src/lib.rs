@@ -1,29 +1,29 @@
 //! Reads MySQL and PostgreSQL slow logs and tells whether the Quartz scheduler hurts the database, why, and what to run.
 //!
 //! The product is the `qrtz-digest` command, and [`run`] is the whole of this library's API.
-//! Data flows one way: `input`, `parse`, `sql`, `digest`, `rules`, `report`. `docs/architecture.md` has the map.
+//! Data flows one way: `sources`, `topology`, `diagnosis`, `tracking`, `report`. `docs/architecture.md` has the map.
 
 mod cli;
-mod digest;
+mod diagnosis;
 mod engine;
 #[doc(hidden)]
 pub mod harness;
-mod history;
 mod input;
-mod lanes;
 mod lang;
 mod limits;
-mod parse;
+mod measures;
 mod pipeline;
 mod quartz;
 mod replacement;
 mod report;
-mod rules;
-mod snapshot;
+mod simd;
+mod sources;
 mod sql;
 mod state;
 #[cfg(test)]
 mod testing;
+mod topology;
+mod tracking;
 mod wording;
 
 pub use cli::run;

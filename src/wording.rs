@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::digest::Span;
 use crate::lang::{Lang, say};
+use crate::measures::Span;
 
 #[derive(Clone, Debug, Default)]
 pub struct Wording {

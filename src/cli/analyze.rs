@@ -7,13 +7,16 @@ use std::sync::{Mutex, PoisonError};
 use super::memory::Memory;
 use super::settings::Settings;
 use super::{Exit, complain, print, progress};
+use crate::diagnosis::Freshness;
 use crate::input::discover;
 use crate::lang::{Lang, say};
-use crate::pipeline::{Analysis, Log, Pipeline};
+use crate::pipeline::Pipeline;
 use crate::replacement::Replacement;
 use crate::report::{self, Folder, Report, StatementsWriter, describe_io_error, problem_text};
-use crate::rules::Freshness;
+use crate::sources::outcome::Log;
 use crate::state::{LastRecords, State};
+use crate::topology::Analysis;
+use crate::tracking::forecast;
 use crate::wording::printable;
 
 /// `inputs.csv` has them all.
@@ -74,7 +77,7 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
     if let Some(zone) = &settings.pipeline.digest.days {
         let trend = memory.trend(&analysis, zone, now)?;
-        report.forecasts = report::forecasts(&trend, settings.rules.pool_size, lang);
+        report.forecasts = forecast::all(&trend, settings.rules.pool_size, lang);
         if let Some((file, path)) = &mut metrics {
             let text = report::metrics(&report, &trend, now.as_microsecond());
             file.write_all(text.as_bytes()).map_err(|error| write_problem(path, &error, lang))?;

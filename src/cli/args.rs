@@ -7,11 +7,11 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 use serde::Deserialize;
 
+use super::setup::ServerKind;
+use crate::diagnosis::{Mute, Severity};
 use crate::engine::Engine;
 use crate::lang::Lang;
-use crate::parse::FORMATS;
-use crate::report::ServerKind;
-use crate::rules::{Mute, Severity};
+use crate::sources::slow_log::parse::FORMATS;
 
 const EXAMPLES: &str = "\
 Examples:

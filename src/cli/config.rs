@@ -4,9 +4,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::args::Flags;
+use crate::diagnosis;
+use crate::diagnosis::Rule;
 use crate::lang::{Lang, say};
 use crate::report::describe_io_error;
-use crate::rules::{self, Rule};
 
 const VERSION: u64 = 1;
 
@@ -40,7 +41,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
     for mute in &file.mute {
         let has_cause =
             |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|own| own.id() == cause));
-        if !rules::named(&mute.rule).is_some_and(has_cause) || mute.reason.trim().is_empty() {
+        if !diagnosis::named(&mute.rule).is_some_and(has_cause) || mute.reason.trim().is_empty() {
             let rule = &mute.rule;
             return Err(in_file(say!(
                 lang,

@@ -6,13 +6,15 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::settings::Settings;
-use crate::digest::day_of;
-use crate::history::{self, History, HistoryError};
 use crate::lang::{Lang, say};
 use crate::limits::MAX_TREND_DAYS;
-use crate::pipeline::Analysis;
-use crate::report::{self, Baseline, Report, Series, describe_io_error};
+use crate::report::{Report, describe_io_error};
+use crate::sources::slow_log::digest::day_of;
 use crate::state::{State, StateError, StateFile};
+use crate::topology::Analysis;
+use crate::tracking::baseline::Baseline;
+use crate::tracking::history::{self, History, HistoryError};
+use crate::tracking::trend::{self, Series};
 
 pub struct Memory {
     state: Option<(StateFile, PathBuf)>,
@@ -69,7 +71,7 @@ impl Memory {
             ))
         })?;
         let (days, readings) = stored.unwrap_or((days, readings));
-        Ok(report::trend(&days, &readings, zone))
+        Ok(trend::series(&days, &readings, zone))
     }
 
     /// Does all that can fail for lack of space, and makes nothing final.

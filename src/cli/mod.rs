@@ -3,10 +3,12 @@
 mod analyze;
 mod args;
 mod config;
+mod explain;
 mod memory;
 mod moment;
 mod progress;
 mod settings;
+mod setup;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -15,8 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::lang::say;
-use crate::report;
-use crate::snapshot;
+use crate::sources::snapshot;
 use args::{Cli, Command};
 
 #[derive(Clone, Copy)]
@@ -50,7 +51,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
         Command::Analyze(flags) => {
             return analyze::run(settings::Settings::new(*flags, given_lang, jiff::Timestamp::now())?);
         }
-        Command::Explain { name } => report::explain(name.as_deref(), lang).ok_or_else(|| {
+        Command::Explain { name } => explain::explain(name.as_deref(), lang).ok_or_else(|| {
             let name = name.unwrap_or_default();
             say!(
                 lang,
@@ -59,7 +60,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
             )
         })?,
         Command::Snapshot { server, seconds } => snapshot::script(server.engine(), seconds, lang),
-        Command::Setup { server } => report::setup(server, lang),
+        Command::Setup { server } => setup::setup(server, lang),
         Command::Man { folder } => {
             clap_mangen::generate_to(Cli::command(), &folder)
                 .map_err(|error| format!("{}: {error}", folder.display()))?;

@@ -8,15 +8,17 @@ use jiff::tz::TimeZone;
 
 use super::args::Flags;
 use super::{config, moment};
+use crate::diagnosis::Severity;
 use crate::engine::Engine;
 use crate::lang::{Lang, say};
-use crate::pipeline::Naming;
 use crate::quartz::Table;
-use crate::report::{self, Baseline, BaselineError, describe_io_error};
-use crate::rules::{self, Severity};
-use crate::sql::schema::Schema;
+use crate::report::{self, describe_io_error};
+use crate::sources::schema::Schema;
+use crate::sources::slow_log::{digest, parse};
+use crate::topology::Naming;
+use crate::tracking::baseline::{Baseline, BaselineError};
 use crate::wording::Wording;
-use crate::{digest, parse, pipeline};
+use crate::{diagnosis, pipeline};
 
 pub struct Settings {
     pub paths: Vec<PathBuf>,
@@ -34,7 +36,7 @@ pub struct Settings {
     pub with_bom: bool,
     pub fail_on: Option<Severity>,
     pub pipeline: pipeline::Settings,
-    pub rules: rules::Settings,
+    pub rules: diagnosis::Settings,
     pub report: report::Settings,
 }
 
@@ -76,7 +78,7 @@ impl Settings {
         let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
         let lock = flags.state.as_deref().map(crate::state::StateFile::lock_path);
         let own = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
-        let journal = flags.history.as_deref().map(crate::history::History::journal_path);
+        let journal = flags.history.as_deref().map(crate::tracking::history::History::journal_path);
         let own = own.into_iter().chain([flags.history.clone(), journal, flags.metrics.clone()]);
         Ok(Self {
             paths: flags.paths,
@@ -91,7 +93,7 @@ impl Settings {
             is_quiet: flags.quiet,
             with_bom: flags.bom || lang == Lang::ZhCn,
             fail_on: flags.fail_on,
-            rules: rules::Settings {
+            rules: diagnosis::Settings {
                 scan_rows: pipeline.digest.scan_rows,
                 pool_size: flags.pool_size.map(Into::into),
                 mutes: flags.mute,

@@ -2,19 +2,20 @@
 
 use rayon::prelude::*;
 
-use super::{Analysis, Naming, Server};
-use crate::rules::{self, Assessment, Evidence, LogFacts};
+use crate::diagnosis;
+use crate::diagnosis::{Assessment, Evidence, LogFacts};
+use crate::topology::{Analysis, Naming, Server};
 
 impl Analysis {
     /// In the order of `servers`.
-    pub fn assess(&self, naming: &Naming, settings: &rules::Settings) -> Vec<Assessment> {
+    pub fn assess(&self, naming: &Naming, settings: &diagnosis::Settings) -> Vec<Assessment> {
         let assess = |server: &Server| {
             let facts = server.parts.iter().filter_map(|part| {
                 let log = self.log_at(part.log)?;
                 Some(LogFacts { server_version: &log.server_version, totals: &part.totals, is_lost: log.lost_input() })
             });
             let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.tables).collect();
-            rules::assess(&Evidence::new(
+            diagnosis::assess(&Evidence::new(
                 &server.name,
                 server.engine,
                 &server.digest,

@@ -3,13 +3,13 @@
 use std::io::{self, BufRead, BufReader};
 use std::sync::{MutexGuard, PoisonError};
 
-use super::outcome::{Content, Log, Problem};
-use super::workers::{ByHost, Job, ReadProgress};
 use super::{Pipeline, snapshots};
-use crate::digest::{Digest, Listing, Totals};
 use crate::input::{Blocks, Framing, Source};
-use crate::parse::export::{Entries, Origins, Unwrapped};
-use crate::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
+use crate::sources::outcome::{Content, Log, Problem};
+use crate::sources::slow_log::digest::Listing;
+use crate::sources::slow_log::parse::export::{Entries, Origins, Unwrapped};
+use crate::sources::slow_log::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
+use crate::sources::slow_log::workers::{ByHost, HostDigest, Job, ReadProgress};
 use crate::sql;
 use crate::state::{Bookmarks, Claim, HEAD_BYTES};
 
@@ -21,15 +21,6 @@ const MANY_SKIPPED: u64 = 10;
 const SLICE_ENDS: u64 = 2;
 
 type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io::Result<Entries<'a>>;
-
-/// What a log holds of one server.
-pub struct HostDigest {
-    pub number: u16,
-    /// Empty if the log does not name it.
-    pub name: String,
-    pub digest: Digest,
-    pub totals: Totals,
-}
 
 /// What one reading of a log gave.
 struct Pass<'s> {

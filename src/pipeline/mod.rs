@@ -1,31 +1,24 @@
 //! Joins the stages: files to blocks, blocks to events, events to one digest for each server.
 
-mod absent;
 mod assess;
 mod log;
-mod outcome;
-mod places;
-mod series;
-mod servers;
 mod snapshots;
-mod turnstile;
-mod workers;
 
 use std::sync::Mutex;
 
 use encoding_rs::Encoding;
 use rayon::prelude::*;
 
-pub use outcome::{Content, Log, Problem};
-pub use servers::{Naming, Server};
-
-use crate::digest::{self, Execution, Position};
 use crate::input::{Found, OpenError, Opener, Progress, Source};
 use crate::limits::MAX_RECORD_BYTES;
-use crate::parse::{self, Format};
+use crate::sources::outcome::{Log, Problem};
+use crate::sources::slow_log::digest::{self, Execution, Position};
+use crate::sources::slow_log::parse::{self, Format};
 use crate::state::Bookmarks;
-use places::Place;
-use series::AllSeries;
+use crate::topology::Analysis;
+use crate::topology::places::Place;
+use crate::topology::series::AllSeries;
+use crate::topology::servers::{self, Naming};
 
 pub struct Settings {
     pub encoding: Option<&'static Encoding>,
@@ -62,21 +55,6 @@ pub struct Pipeline<'a> {
     pub bookmarks: Option<&'a Mutex<Bookmarks>>,
     /// Takes each Quartz execution with the name of its log, if the digest's settings list them.
     pub on_execution: &'a (dyn Fn(&str, Execution) + Sync),
-}
-
-#[derive(Default)]
-pub struct Analysis {
-    /// In the order of their names.
-    pub servers: Vec<Server>,
-    /// In the order of the inputs.
-    pub logs: Vec<Log>,
-}
-
-impl Analysis {
-    pub fn log_at(&self, position: Position) -> Option<&Log> {
-        let index = self.logs.binary_search_by_key(&Position { line: 0, ..position }, |log| log.position);
-        index.ok().map(|index| &self.logs[index])
-    }
 }
 
 /// The logs that have been read so far.

@@ -4,10 +4,10 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::Pipeline;
-use super::outcome::{Log, Problem};
 use crate::input::Source;
 use crate::limits::MAX_RECORD_BYTES;
-use crate::snapshot::{self, Snapshot};
+use crate::sources::outcome::{Log, Problem};
+use crate::sources::snapshot::{self, Snapshot};
 
 /// A client may print its warnings and the output of its start-up file first.
 const HEAD_BYTES: usize = 1 << 14;

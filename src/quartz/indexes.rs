@@ -3,7 +3,7 @@
 use super::columns::Columns;
 use super::tables::Table;
 use crate::engine::Engine;
-use crate::sql::schema::Index;
+use crate::sql::definition::Index;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Client {

@@ -5,7 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::literal::{comment_end, digits_end, dollar_quoted_end, is_word_byte, number_end, quoted};
 use crate::engine::Engine;
-use crate::lanes::{Finder, Lanes};
+use crate::simd::{Finder, Lanes};
 
 #[inline]
 pub fn key(sql: &[u8], engine: Engine) -> u64 {

@@ -3,7 +3,7 @@
 use memchr::{memchr, memmem};
 
 use crate::engine::Engine;
-use crate::lanes::find;
+use crate::simd::find;
 
 static WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];

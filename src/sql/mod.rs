@@ -1,6 +1,7 @@
-//! SQL text: tokens, the fingerprint that names a statement class, a statement's shape, and schema dumps.
+//! SQL text: tokens, the fingerprint that names a statement class, a statement's shape, and table definitions.
 //! Nothing here knows about logs or Quartz.
 
+pub mod definition;
 mod family;
 mod fingerprint;
 mod key;
@@ -9,7 +10,6 @@ mod lines;
 mod literal;
 mod lookup;
 mod quoting;
-pub mod schema;
 mod shape;
 mod tables;
 mod unquoted;
@@ -17,6 +17,7 @@ mod unquoted;
 pub use family::family;
 pub use fingerprint::{normalise, query_id};
 pub use key::key;
+pub use lexer::{Lexer, Token};
 pub use lines::statement_bytes;
 pub use lookup::{Compared, bound_value, compared_with, spelling_of, with_parameters};
 pub use shape::{Comparison, Shape, TableName, Verb};

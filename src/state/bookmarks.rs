@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use crate::input::Source;
-use crate::parse::SavedCarry;
+use crate::sources::slow_log::parse::SavedCarry;
 
 /// A log is known by this much of its start. Every record has a time or an id, so no two logs share so much.
 pub const HEAD_BYTES: usize = 1 << 16;

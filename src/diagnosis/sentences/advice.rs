@@ -1,0 +1,33 @@
+//! What several rules say.
+
+use super::{Setting, sentences};
+use crate::measures::Span;
+
+sentences! {
+    enum When {
+        Listed { listed: Vec<Span> } =>
+            "When: {listed}.",
+            "发生时间：{listed}。";
+        Many { number: u64, whole: Span, longest: Span } =>
+            "When: {number} periods within {whole}, the longest {longest}.",
+            "发生时间：{whole} 之间共 {number} 段，最长的一段是 {longest}。";
+    }
+
+    enum Advice {
+        FireInBatches { size: Setting } =>
+            "Fire in batches: raise {size} towards the number of worker threads, and set jobStore.acquireTriggersWithinLock to true as well.",
+            "改为批量触发：把 {size} 调大到接近工作线程数，同时把 jobStore.acquireTriggersWithinLock 设为 true。";
+        AddIndex { columns: String } =>
+            "Add an index on ({columns}). The fix SQL builds it online, and does nothing if such an index exists.",
+            "在 ({columns}) 上建索引。修复 SQL 在线建索引；若同样的索引已存在则不做任何事。";
+        MakeVisible { name: String } =>
+            "Make the index {name} visible. The fix SQL does that, and builds no new index.",
+            "把索引 {name} 恢复为可见。修复 SQL 只做这一件事，不会新建索引。";
+        AddIndexOnGalera { columns: String } =>
+            "Add an index on ({columns}). On Galera an ALTER blocks writes on every node while it runs, so the fix SQL only prints the statement. Use pt-online-schema-change, or at a quiet time run SET @block_cluster = 1 before the fix.",
+            "在 ({columns}) 上建索引。Galera 上执行 ALTER 期间所有节点的写入都会被阻塞，因此修复 SQL 只打印该语句。请使用 pt-online-schema-change，或在业务低峰先执行 SET @block_cluster = 1 再执行修复 SQL。";
+        AddIndexByHand { columns: String } =>
+            "Add an index on ({columns}) by hand. No SQL is offered, as the database's or the table's name has unusual characters.",
+            "请手工在 ({columns}) 上建索引。库名或表名含有特殊字符，因此没有生成 SQL。";
+    }
+}

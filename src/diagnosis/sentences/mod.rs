@@ -1,0 +1,114 @@
+//! What the rules can say. A check returns values with their figures, and only a report turns them into sentences.
+//!
+//! Each file here is a table: a value's fields, then its English and its Chinese. A field is shown as `values.rs` says,
+//! and `{calls:#}` gives the English plural ending for that number.
+
+pub mod advice;
+pub mod audit;
+pub mod blind_spots;
+pub mod failures;
+pub mod locks;
+pub mod polls;
+pub mod pool;
+pub mod scans;
+pub mod schedulers;
+pub mod snapshots;
+mod values;
+pub mod verdicts;
+
+use serde::Serialize;
+
+pub use values::{At, Micros, Setting, Share, Show, Shown, Statement};
+
+use crate::measures::Span;
+use crate::wording::Wording;
+
+pub trait Sentence: Send + Sync {
+    fn text(&self, wording: &Wording) -> String;
+    /// Its kind and its figures, for `report.json`.
+    fn data(&self) -> serde_json::Value;
+}
+
+impl<T: Show + Serialize + Send + Sync> Sentence for T {
+    fn text(&self, wording: &Wording) -> String {
+        self.show(wording)
+    }
+
+    fn data(&self) -> serde_json::Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
+}
+
+pub fn boxed(sentence: impl Sentence + 'static) -> Box<dyn Sentence> {
+    Box::new(sentence)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Log,
+    Schema,
+    Snapshot,
+}
+
+/// One piece of evidence: what was seen, where and when.
+pub struct Observation {
+    pub fact: Box<dyn Sentence>,
+    pub source: Source,
+    /// Empty where the source gives no time.
+    pub span: Span,
+}
+
+impl Observation {
+    pub fn in_log(fact: impl Sentence + 'static, span: Span) -> Self {
+        Self { fact: Box::new(fact), source: Source::Log, span }
+    }
+
+    pub fn in_snapshot(fact: impl Sentence + 'static, span: Span) -> Self {
+        Self { fact: Box::new(fact), source: Source::Snapshot, span }
+    }
+
+    /// A summary has no full stop, and needs one to stand among the evidence.
+    pub fn into_sentence(self) -> Self {
+        Self { fact: Box::new(WithFullStop(self.fact)), ..self }
+    }
+
+    pub fn in_schema(fact: impl Sentence + 'static) -> Self {
+        Self { fact: Box::new(fact), source: Source::Schema, span: Span::default() }
+    }
+}
+
+struct WithFullStop(Box<dyn Sentence>);
+
+impl Sentence for WithFullStop {
+    fn text(&self, wording: &Wording) -> String {
+        self.0.text(wording) + wording.lang.pick(".", "。")
+    }
+
+    fn data(&self) -> serde_json::Value {
+        self.0.data()
+    }
+}
+
+macro_rules! sentences {
+    ($($(#[$doc:meta])* enum $name:ident {
+        $($variant:ident $({ $($field:ident: $type:ty),* })? => $english:literal, $chinese:literal;)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, serde::Serialize)]
+        #[serde(tag = "kind", rename_all = "kebab-case")]
+        pub enum $name { $($variant $({ $($field: $type),* })?),* }
+
+        impl $crate::diagnosis::sentences::Show for $name {
+            fn show(&self, wording: &$crate::wording::Wording) -> String {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        $($(let $field = $crate::diagnosis::sentences::Shown::of($field, wording);)*)?
+                        $crate::lang::say!(wording.lang, $english, $chinese)
+                    })*
+                }
+            }
+        }
+    )*};
+}
+pub(super) use sentences;

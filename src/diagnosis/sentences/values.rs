@@ -1,0 +1,185 @@
+//! The figures and names in a sentence, and how each is shown.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::lang::{Text, say};
+use crate::measures::Span;
+use crate::quartz::{Client, Operation};
+use crate::sources::slow_log::digest::Class;
+use crate::wording::{Wording, count, duration, percent};
+
+pub trait Show {
+    fn show(&self, wording: &Wording) -> String;
+}
+
+/// A field as text. Its alternate form is the ending of an English noun that it counts.
+pub struct Shown(String);
+
+impl Shown {
+    pub fn of(value: &impl Show, wording: &Wording) -> Self {
+        Self(value.show(wording))
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match (out.alternate(), self.0.as_str()) {
+            (false, text) => text,
+            (true, "1") => "",
+            (true, _) => "s",
+        })
+    }
+}
+
+impl Show for u64 {
+    fn show(&self, _: &Wording) -> String {
+        count(*self)
+    }
+}
+
+impl Show for f64 {
+    fn show(&self, _: &Wording) -> String {
+        format!("{self:.1}")
+    }
+}
+
+impl Show for String {
+    fn show(&self, _: &Wording) -> String {
+        self.clone()
+    }
+}
+
+impl Show for &'static str {
+    fn show(&self, _: &Wording) -> String {
+        (*self).to_owned()
+    }
+}
+
+impl Show for Text {
+    fn show(&self, wording: &Wording) -> String {
+        self.get(wording.lang).to_owned()
+    }
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.0)
+    }
+}
+
+impl Show for Span {
+    fn show(&self, wording: &Wording) -> String {
+        wording.span(*self).unwrap_or_default()
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.bounds().map(|(first, last)| [At { epoch_us: first }, At { epoch_us: last }]).serialize(serializer)
+    }
+}
+
+impl<T: Show> Show for Option<T> {
+    fn show(&self, wording: &Wording) -> String {
+        self.as_ref().map(|value| value.show(wording)).unwrap_or_default()
+    }
+}
+
+impl<T: Show> Show for Vec<T> {
+    fn show(&self, wording: &Wording) -> String {
+        wording.lang.list(self.iter().map(|item| item.show(wording)))
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Micros {
+    us: u64,
+}
+
+impl From<u64> for Micros {
+    fn from(us: u64) -> Self {
+        Self { us }
+    }
+}
+
+impl Show for Micros {
+    fn show(&self, _: &Wording) -> String {
+        duration(self.us)
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct At {
+    pub epoch_us: i64,
+}
+
+impl Show for At {
+    fn show(&self, wording: &Wording) -> String {
+        wording.time(self.epoch_us)
+    }
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Share {
+    pub part: u64,
+    pub whole: u64,
+}
+
+impl Show for Share {
+    fn show(&self, _: &Wording) -> String {
+        percent(self.part, self.whole)
+    }
+}
+
+/// The start of a statement's normalised text, which has no literals.
+#[derive(Clone, Serialize)]
+pub struct Statement(String);
+
+impl Statement {
+    pub fn of(class: &Class) -> Self {
+        Self::quoted(&class.text)
+    }
+
+    pub fn quoted(whole: &str) -> Self {
+        const QUOTED_BYTES: usize = 200;
+        let text = &whole[..whole.floor_char_boundary(QUOTED_BYTES)];
+        Self(format!("{text}{}", if text.len() < whole.len() { "…" } else { "" }))
+    }
+
+    /// Quartz's own statements are known by their operation.
+    pub fn briefly(class: &Class) -> Self {
+        let known = class.operation().filter(|&operation| operation != Operation::Unrecognised);
+        known.map_or_else(|| Self::of(class), |operation| Self(operation.id().to_owned()))
+    }
+}
+
+impl Show for Statement {
+    fn show(&self, _: &Wording) -> String {
+        self.0.clone()
+    }
+}
+
+/// A Quartz setting such as `threadPool.threadCount`. It is shown by the names that its client knows it by.
+#[derive(Clone, Copy, Serialize)]
+pub struct Setting {
+    pub name: &'static str,
+    #[serde(skip)]
+    pub client: Client,
+}
+
+impl Show for Setting {
+    fn show(&self, wording: &Wording) -> String {
+        let (name, lang) = (self.name, wording.lang);
+        match self.client {
+            // In Chinese, text goes on after a bracket without a space, and after a Latin word with one.
+            Client::DotNet => format!("quartz.{}{}", name.replace("threadCount", "maxConcurrency"), lang.pick("", " ")),
+            Client::Java => say!(
+                lang,
+                "org.quartz.{name} (Spring Boot: spring.quartz.properties.org.quartz.{name})",
+                "org.quartz.{name}（Spring Boot 中为 spring.quartz.properties.org.quartz.{name}）"
+            ),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Read-only SQL with which a DBA confirms a finding on the live server.
+
+use super::ddl::{Target, is_plain};
+use crate::diagnosis::evidence::TableSet;
+use crate::engine::Engine;
+use crate::quartz::{Client, Table};
+use crate::sources::snapshot::TICKS_AT_EPOCH;
+
+const POSTGRES_NOW_MS: &str = "(extract(epoch FROM now()) * 1000)::bigint";
+
+pub fn indexes(set: &TableSet, table: Table) -> String {
+    Target::of(set, table).map_or(String::new(), |target| match set.engine {
+        Engine::MySql => format!("SHOW INDEX FROM {};", target.sql()),
+        Engine::Postgres => format!(
+            "{}SELECT pg_get_indexdef(indexrelid), indisvalid FROM pg_index WHERE indrelid = ANY (:'qrtz_parts');",
+            target.psql_locate()
+        ),
+    })
+}
+
+/// Whether the server takes writes, and on PostgreSQL who may write to the table.
+pub fn writability(set: &TableSet, table: Table) -> String {
+    Target::of(set, table).map_or(String::new(), |target| match set.engine {
+        Engine::MySql => "SHOW GLOBAL VARIABLES LIKE '%read_only';".to_owned(),
+        Engine::Postgres => format!(
+            "{}SELECT pg_is_in_recovery(), current_setting('default_transaction_read_only') AS is_read_only,\n  \
+               relowner::regrole, relacl FROM pg_class WHERE oid = :'qrtz_table'::regclass;",
+            target.psql_locate()
+        ),
+    })
+}
+
+/// The indexes, how many triggers are due, and on PostgreSQL the plan that Java's poll gets.
+pub fn poll(set: &TableSet, scheduler: &str) -> String {
+    let Some(target) = Target::of(set, Table::Triggers) else { return String::new() };
+    let table = if set.engine == Engine::MySql { target.sql() } else { ":qrtz_table".to_owned() };
+    let now_ms = if set.engine == Engine::MySql { "UNIX_TIMESTAMP() * 1000" } else { POSTGRES_NOW_MS };
+    let before = |offset: &str| match set.client() {
+        Client::Java => format!("{now_ms} {offset}"),
+        Client::DotNet => format!("({now_ms} {offset}) * 10000 + {TICKS_AT_EPOCH}"),
+    };
+    let mut sql = format!(
+        "{}\nSELECT COUNT(*) AS waiting,\n  \
+           COUNT(CASE WHEN NEXT_FIRE_TIME <= {} THEN 1 END) AS due,\n  \
+           COUNT(CASE WHEN NEXT_FIRE_TIME < {} THEN 1 END) AS over_a_minute_late\n\
+         FROM {table} WHERE TRIGGER_STATE = 'WAITING';",
+        indexes(set, Table::Triggers),
+        before("+ 30000"),
+        before("- 60000"),
+    );
+    if set.poll_index(set.client()).casts() && (is_plain(scheduler) || !set.has_sched_name()) {
+        let of_scheduler =
+            if set.has_sched_name() { format!("SCHED_NAME = '{scheduler}' AND ") } else { String::new() };
+        sql += &format!(
+            "\nEXPLAIN SELECT TRIGGER_NAME FROM {table}\n\
+             WHERE {of_scheduler}TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME <= {POSTGRES_NOW_MS}::numeric;"
+        );
+    }
+    sql
+}
+
+/// Each scheduler's overdue triggers, and how long ago each node checked in.
+pub fn schedulers(set: &TableSet) -> String {
+    let (Some(triggers), Some(nodes)) = (Target::of(set, Table::Triggers), Target::of(set, Table::SchedulerState))
+    else {
+        return String::new();
+    };
+    let now_ms = if set.engine == Engine::MySql { "UNIX_TIMESTAMP() * 1000" } else { POSTGRES_NOW_MS };
+    let age_s = |stored: &str| match set.client() {
+        Client::Java => format!("ROUND(({now_ms} - {stored}) / 1000)"),
+        Client::DotNet => format!("ROUND(({now_ms} - ({stored} - {TICKS_AT_EPOCH}) / 10000) / 1000)"),
+    };
+    let (name, by_name) = if set.has_sched_name() { ("SCHED_NAME, ", " GROUP BY SCHED_NAME") } else { ("", "") };
+    format!(
+        "{connect}SELECT {name}COUNT(*) AS waiting, {late} AS worst_seconds_late\n\
+         FROM {triggers} WHERE TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME > 0{by_name};\n\
+         SELECT {name}INSTANCE_NAME, {silent} AS seconds_since_checkin FROM {nodes};",
+        connect = triggers.psql_connect(),
+        late = age_s("MIN(NEXT_FIRE_TIME)"),
+        silent = age_s("LAST_CHECKIN_TIME"),
+        triggers = triggers.sql(),
+        nodes = nodes.sql(),
+    )
+}
+
+/// Catches the holder of a lock while others wait.
+pub fn lock_holders(set: &TableSet) -> String {
+    match set.engine {
+        // TiDB has no InnoDB, and keeps its locks in TiKV.
+        Engine::MySql if set.is_tidb => {
+            "SELECT holder.* FROM information_schema.DATA_LOCK_WAITS waits\n\
+             JOIN information_schema.CLUSTER_TIDB_TRX holder ON holder.ID = waits.CURRENT_HOLDING_TRX_ID;"
+        }
+        Engine::MySql => {
+            "SELECT p.ID, p.USER, p.HOST, p.COMMAND, t.trx_state, t.trx_started, t.trx_rows_locked\n\
+             FROM information_schema.INNODB_TRX t JOIN information_schema.PROCESSLIST p ON p.ID = t.trx_mysql_thread_id\n\
+             WHERE t.trx_rows_locked > 0 ORDER BY t.trx_state = 'LOCK WAIT', t.trx_started;"
+        }
+        Engine::Postgres => {
+            "SELECT pid, usename, client_addr, application_name, state, now() - xact_start AS open_for\n\
+             FROM pg_stat_activity\n\
+             WHERE pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity) AND pg_blocking_pids(pid) = '{}';"
+        }
+    }
+    .to_owned()
+}
+
+pub fn connections(engine: Engine) -> String {
+    match engine {
+        Engine::MySql => {
+            "SELECT USER, SUBSTRING_INDEX(HOST, ':', 1) AS client, COUNT(*) AS connections, SUM(COMMAND <> 'Sleep') AS active, @@max_connections\n\
+             FROM information_schema.PROCESSLIST GROUP BY 1, 2 ORDER BY 3 DESC;"
+        }
+        Engine::Postgres => {
+            "SELECT usename, client_addr, count(*) AS connections, count(*) FILTER (WHERE state <> 'idle') AS active,\n  \
+               current_setting('max_connections') AS max_connections\n\
+             FROM pg_stat_activity WHERE usename IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC;"
+        }
+    }
+    .to_owned()
+}
+
+/// The settings that decide what the log holds.
+pub fn logging(engine: Engine) -> String {
+    match engine {
+        Engine::MySql => "SHOW GLOBAL VARIABLES WHERE Variable_name REGEXP '^(version$|slow_query_log$|long_query_time|log_slow|tidb_slow_log_threshold|log_throttle|min_examined)';",
+        Engine::Postgres => "SELECT name, setting FROM pg_settings WHERE name ~ '^(log_min_duration|log_lock_waits|log_line_prefix|auto_explain)';",
+    }
+    .to_owned()
+}

@@ -1,0 +1,65 @@
+//! From the digest and the rules' assessment to the report's model.
+
+use super::document::{Report, ServerRow};
+use super::queries::Queries;
+use super::review::Review;
+use super::{checklist, findings, inputs, servers, tables};
+use crate::diagnosis::{Assessment, Verdict};
+use crate::state::LastRecords;
+use crate::topology::Analysis;
+use crate::tracking::baseline::Baseline;
+use crate::tracking::{changes, life, query_changes};
+use crate::wording::Wording;
+
+#[derive(Default)]
+pub struct Settings {
+    pub wording: Wording,
+    pub baseline: Option<Baseline>,
+    /// The time of the run, where problems are followed over many nights and not only compared with the last.
+    pub follows_lives_at_us: Option<i64>,
+    pub last_records: LastRecords,
+}
+
+/// `assessments` has one for each of the analysis' servers.
+pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &'a Settings) -> Report<'a> {
+    let wording = &settings.wording;
+    let (queries, timelines) = rayon::join(|| Queries::new(analysis, wording), || tables::timelines(&analysis.servers));
+    let mut findings = findings::all(&analysis.servers, assessments, wording);
+    let review = Review::new(&queries, &analysis.servers, wording);
+    let earlier = settings.baseline.as_ref().map(|baseline| &baseline.queries[..]);
+    let (query_changes, baseline_queries) = query_changes::compare(earlier, &review.families, &analysis.servers);
+    let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
+    let (baseline, evidence) = (settings.baseline.as_ref(), (analysis, assessments));
+    let changes::Comparison { changes, open: baseline, recently_fixed } =
+        match baseline.zip(settings.follows_lives_at_us) {
+            Some((baseline, now_us)) => life::follow(baseline, &mut findings, evidence, now_us, wording.lang),
+            None => changes::compare(baseline, &mut findings, evidence, wording.lang),
+        };
+    Report {
+        wording: wording.clone(),
+        verdict: servers.first().map_or(Verdict::CannotTell, |worst| worst.verdict),
+        headline: servers::headline(&servers, wording.lang),
+        coverage: inputs::coverage(&analysis.logs, &queries.entries, wording),
+        servers,
+        findings,
+        healthy: findings::healthy(assessments, wording),
+        checklist: checklist::rows(analysis, assessments, wording),
+        snapshots: checklist::snapshots(&analysis.servers, wording),
+        pools: checklist::pools(&analysis.servers, wording),
+        next_steps: findings::next_steps(assessments, wording),
+        changes,
+        tables: tables::quartz_tables(&queries.entries),
+        clients: tables::clients(&analysis.servers, wording),
+        inputs: inputs::rows(analysis, wording),
+        queries,
+        review,
+        query_changes,
+        baseline_queries,
+        timelines,
+        baseline,
+        recently_fixed,
+        last_records: settings.last_records.clone(),
+        trend: None,
+        forecasts: Vec::new(),
+    }
+}

@@ -1,0 +1,400 @@
+//! What a report says. These types are `report.json`, so their field names are a promise.
+
+use serde::{Deserialize, Serialize};
+
+use super::queries::Queries;
+use super::review::{FamilyRow, Review};
+use super::words::{severity_word, source_word, verdict_word};
+use crate::diagnosis::{CheckStatus, Confidence, Severity, Source, Verdict};
+use crate::engine::Engine;
+use crate::lang::Lang;
+use crate::sources::snapshot::SetTotals;
+use crate::state::LastRecords;
+use crate::tracking::baseline::Remembered;
+use crate::tracking::changes::Change;
+use crate::tracking::forecast::Forecast;
+use crate::tracking::query_changes::{QueryChange, RememberedQueries};
+use crate::tracking::trend::Series;
+use crate::wording::Wording;
+
+pub const SCHEMA_VERSION: u64 = 1;
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    #[serde(skip)]
+    pub wording: Wording,
+    pub verdict: Verdict,
+    pub headline: String,
+    pub coverage: Coverage,
+    /// Worst first, as are the findings.
+    pub servers: Vec<ServerRow>,
+    pub findings: Vec<Finding>,
+    /// What the logs show to be in order.
+    pub healthy: Vec<Healthy>,
+    pub checklist: Vec<CheckRow>,
+    pub snapshots: Vec<SnapshotRow>,
+    /// From snapshots.
+    pub pools: Vec<PoolRow>,
+    /// How to take a snapshot, where the logs alone cannot tell.
+    pub next_steps: Vec<String>,
+    /// `None` without a baseline.
+    pub changes: Option<Vec<Change>>,
+    pub tables: Vec<TableRow>,
+    pub clients: Vec<ClientRow>,
+    pub inputs: Vec<InputRow>,
+    #[serde(skip)]
+    pub queries: Queries<'a>,
+    #[serde(skip)]
+    pub review: Review<'a>,
+    /// `None` without a baseline.
+    pub query_changes: Option<Vec<QueryChange>>,
+    #[serde(skip)]
+    pub timelines: Vec<Timeline>,
+    /// What the next run compares itself with.
+    pub baseline: Vec<Remembered>,
+    pub baseline_queries: Vec<RememberedQueries>,
+    /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
+    pub recently_fixed: Vec<Remembered>,
+    pub last_records: LastRecords,
+    /// `None` without a history.
+    #[serde(skip)]
+    pub trend: Option<Vec<Series>>,
+    pub forecasts: Vec<Forecast>,
+}
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    schema_version: u64,
+    generator: String,
+    language: &'static str,
+    #[serde(flatten)]
+    report: &'a Report<'a>,
+    top_queries: Vec<QueryRow>,
+    top_families: Vec<FamilyRow>,
+    files: Vec<String>,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(report: &'a Report<'a>, files: Vec<String>) -> Self {
+        const TOP_QUERIES: usize = 50;
+        Self {
+            schema_version: SCHEMA_VERSION,
+            generator: generator(),
+            language: report.wording.lang.tag(),
+            report,
+            top_queries: report.queries.top(TOP_QUERIES),
+            top_families: report.top_families(TOP_QUERIES),
+            files,
+        }
+    }
+}
+
+pub fn generator() -> String {
+    format!("qrtz-digest {}", env!("CARGO_PKG_VERSION"))
+}
+
+#[derive(Serialize)]
+pub struct ServerRow {
+    pub server: String,
+    pub engine: Option<Engine>,
+    pub version: String,
+    pub verdict: Verdict,
+    /// Of its worst problem.
+    pub severity: Option<Severity>,
+    pub problems: u64,
+    pub statements: u64,
+    pub total_time_us: u64,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub snapshot_at: Option<String>,
+    /// Its worst problem, or else the ground for its verdict.
+    pub summary: String,
+    /// Its own script, where there are several servers.
+    pub fix_file: Option<String>,
+}
+
+impl ServerRow {
+    /// The severity of its worst problem, or else its verdict.
+    pub fn status(&self, lang: Lang) -> &'static str {
+        self.severity.map_or_else(|| verdict_word(self.verdict, lang), |severity| severity_word(severity, lang))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Coverage {
+    /// False if some input was lost.
+    pub is_complete: bool,
+    pub statements: u64,
+    pub quartz_statements: u64,
+    /// What was read, in a sentence.
+    pub summary: String,
+    /// What was lost, skipped, left out or assumed.
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub server: String,
+    pub severity: Severity,
+    pub rule: &'static str,
+    pub cause: &'static str,
+    pub confidence: Confidence,
+    pub engine: Option<Engine>,
+    pub database: String,
+    #[serde(skip)]
+    pub is_only_database: bool,
+    pub schedulers: Vec<String>,
+    pub table_prefix: String,
+    pub table: &'static str,
+    pub query_id: String,
+    pub calls: Option<u64>,
+    pub total_time_us: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    #[serde(skip)]
+    pub periods_us: Vec<(i64, i64)>,
+    pub measures: Vec<Measure>,
+    pub title: &'static str,
+    /// Why such a problem matters, for a reader who is no DBA.
+    pub impact: &'static str,
+    /// Engine, database and table, in words.
+    pub place: String,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    /// The summary and then each piece of evidence, as data.
+    pub observations: Vec<ObservationRow>,
+    /// The application's statements that took the most time on that server during the incident.
+    pub meanwhile: Vec<String>,
+    pub reason: String,
+    pub remedy: String,
+    pub expected: String,
+    pub check_sql: String,
+    pub fixes: Vec<Fix>,
+    /// The user's reason for muting it.
+    pub muted: Option<String>,
+    /// Since the baseline, in words.
+    pub change: Option<String>,
+    /// `--only-changes` prints it.
+    #[serde(skip)]
+    pub is_news: bool,
+}
+
+#[derive(Serialize)]
+pub struct ObservationRow {
+    pub source: Source,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub fact: serde_json::Value,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Measure {
+    pub name: String,
+    pub value: f64,
+}
+
+#[derive(Serialize)]
+pub struct Fix {
+    pub statement: String,
+    pub sql: String,
+    pub undo_sql: String,
+}
+
+impl Finding {
+    pub fn is_problem(&self) -> bool {
+        self.severity > Severity::Info && self.muted.is_none()
+    }
+
+    /// Only such a fix stands in `fixes.sql` ready to run.
+    pub fn is_ready_to_fix(&self) -> bool {
+        self.is_problem() && self.confidence > Confidence::Possible
+    }
+
+    pub fn is_only_in_snapshot(&self) -> bool {
+        self.observations.iter().all(|seen| seen.source == Source::Snapshot)
+    }
+
+    /// `poll-full-scan:missing-index`
+    pub fn label(&self) -> String {
+        if self.cause.is_empty() { self.rule.to_owned() } else { format!("{}:{}", self.rule, self.cause) }
+    }
+
+    pub fn fix_sql(&self) -> String {
+        self.fixes.iter().map(|fix| fix.sql.as_str()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The fixes without their checks, for someone who must approve the change.
+    pub fn plain_fix(&self) -> String {
+        let statements = self.fixes.iter().map(|fix| fix.statement.as_str()).filter(|statement| !statement.is_empty());
+        statements.collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn undo_sql(&self) -> String {
+        self.fixes.iter().map(|fix| fix.undo_sql.as_str()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+#[derive(Serialize)]
+pub struct Healthy {
+    pub server: String,
+    pub rule: &'static str,
+    pub place: String,
+    pub summary: String,
+}
+
+#[derive(Serialize)]
+pub struct CheckRow {
+    pub server: String,
+    pub rule: &'static str,
+    pub title: &'static str,
+    pub status: CheckStatus,
+    pub source: Option<Source>,
+    pub figure: String,
+}
+
+impl CheckRow {
+    pub fn figure_with_source(&self, lang: Lang) -> String {
+        self.source.map(|source| with_source(&self.figure, source, lang)).unwrap_or_default()
+    }
+}
+
+pub fn with_source(text: &str, source: Source, lang: Lang) -> String {
+    let source = source_word(source, lang);
+    lang.pick(format!("({source}) {text}"), format!("（{source}）{text}"))
+}
+
+#[derive(Serialize)]
+pub struct SnapshotRow {
+    pub server: String,
+    pub snapshot_at: String,
+    pub uptime_s: Option<u64>,
+    pub table_sets: Vec<SetTotals>,
+}
+
+/// The connections of one user from one host during a snapshot.
+#[derive(Serialize)]
+pub struct PoolRow {
+    pub server: String,
+    pub snapshot_at: String,
+    pub user: String,
+    pub client: String,
+    pub open: u32,
+    pub mean_in_use: f64,
+    pub peak_in_use: u32,
+    pub mean_waiting: f64,
+    pub runs_quartz: bool,
+}
+
+#[derive(Serialize)]
+pub struct QueryRow {
+    pub server: String,
+    pub query_id: String,
+    pub engine: Engine,
+    pub database: String,
+    pub quartz_table: &'static str,
+    pub operation: &'static str,
+    pub calls: u64,
+    pub total_time_us: u64,
+    pub time_share: Option<f64>,
+    pub p50_us: Option<u64>,
+    pub p95_us: Option<u64>,
+    pub p99_us: Option<u64>,
+    pub max_us: Option<u64>,
+    pub lock_time_us: Option<u64>,
+    pub lock_wait_us: Option<u64>,
+    pub lock_failures: u64,
+    pub rows_examined: Option<u64>,
+    pub rows_sent: Option<u64>,
+    pub scan_calls: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub worst_at: Option<String>,
+    pub query: String,
+    pub example: Option<String>,
+    pub family_id: String,
+    pub tables: Vec<String>,
+    pub top_user: String,
+    pub top_client: String,
+}
+
+#[derive(Serialize)]
+pub struct TableRow {
+    pub server: String,
+    pub engine: Engine,
+    pub database: String,
+    pub table_prefix: String,
+    pub table: &'static str,
+    pub reads: u64,
+    pub writes: u64,
+    pub total_time_us: u64,
+    pub lock_wait_us: Option<u64>,
+    pub rows_examined: Option<u64>,
+    /// Of the time that Quartz's statements in this database held connections.
+    pub pool_share: Option<f64>,
+    pub handbook_pool_impact: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct ClientRow {
+    pub server: String,
+    pub engine: Engine,
+    pub database: String,
+    pub client: String,
+    /// A lower bound.
+    pub peak_connections: f64,
+    pub peak_at: String,
+    pub main_operation: &'static str,
+}
+
+#[derive(Serialize)]
+pub struct InputRow {
+    pub server: String,
+    pub path: String,
+    pub format: String,
+    pub engine: Option<Engine>,
+    pub bytes: Option<u64>,
+    pub statements: Option<u64>,
+    pub total_time_us: Option<u64>,
+    pub skipped_records: Option<u64>,
+    pub filtered_statements: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub problem: String,
+    pub lost_input: bool,
+}
+
+pub struct Timeline {
+    pub server: String,
+    pub width_us: i64,
+    /// Buckets with nothing in them are left out.
+    pub buckets: Vec<(i64, crate::sources::slow_log::digest::Load)>,
+}
+
+impl Report<'_> {
+    pub fn top_families(&self, count: usize) -> Vec<FamilyRow> {
+        self.review.families.iter().take(count).map(|family| family.row(self.queries.total_us)).collect()
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        self.servers.len() > 1
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.is_problem())
+    }
+
+    /// The worst finding that is not muted.
+    pub fn worst(&self) -> Option<Severity> {
+        self.findings.iter().filter(|finding| finding.muted.is_none()).map(|finding| finding.severity).max()
+    }
+
+    /// Nothing here calls for anyone's attention.
+    pub fn is_clean(&self) -> bool {
+        self.verdict != Verdict::Problems && self.coverage.is_complete
+    }
+}
+
+pub fn query_id_text(query_id: u64) -> String {
+    // The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
+    format!("q{query_id:016x}")
+}

@@ -1,0 +1,173 @@
+//! The rules' findings in words.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::document::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text, with_source};
+use super::text::{brief, name, shown};
+use crate::diagnosis;
+use crate::diagnosis::{Assessment, Figure, Observation, Proof, Sentence, Subject};
+use crate::lang::{Lang, say};
+use crate::measures::{Merge, Span};
+use crate::quartz::Table;
+use crate::sources::slow_log::digest::{Class, Digest};
+use crate::topology::Server;
+use crate::wording::{Wording, duration};
+
+/// A sentence may quote log text, which can be of any length.
+const MAX_SENTENCE_BYTES: usize = 1500;
+
+pub fn sentence(sentence: &dyn Sentence, wording: &Wording) -> String {
+    shown(&sentence.text(wording), MAX_SENTENCE_BYTES)
+}
+
+pub fn measures(figures: &[Figure]) -> Vec<Measure> {
+    figures.iter().map(|figure| Measure { name: figure.measure.to_owned(), value: figure.value }).collect()
+}
+
+/// Of all servers, worst first.
+pub fn all(servers: &[Server], assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
+    let each = servers.iter().zip(assessments);
+    let mut found: Vec<_> =
+        each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, own, found))).collect();
+    found.sort_by_cached_key(|(_, _, found)| diagnosis::rank(found));
+    // Few people read past this many, and a server with thousands of tenants would pay for each.
+    const WITH_CONTEXT: usize = 100;
+    let row = |(place, (server, own, found)): (usize, (&Server, &Assessment, &diagnosis::Finding))| {
+        let meanwhile = (place < WITH_CONTEXT && found.is_problem())
+            .then(|| meanwhile(&server.digest, &found.periods, wording.lang));
+        Finding { meanwhile: meanwhile.unwrap_or_default(), ..finding(found, own.has_snapshot, wording) }
+    };
+    found.into_iter().enumerate().map(row).collect()
+}
+
+fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
+    const LISTED: usize = 3;
+    const QUOTED_CHARS: usize = 120;
+    let cells = periods
+        .iter()
+        .filter_map(|period| period.bounds())
+        .flat_map(|(first_us, last_us)| digest.usage.busiest.cells_within((), first_us, last_us));
+    let mut times = BTreeMap::<_, u64>::new();
+    for (class, time_us) in BTreeMap::from_iter(cells).values().flat_map(|top| top.known()) {
+        times.entry(class).and_modify(|sum| *sum = sum.saturating_add(time_us)).or_insert(time_us);
+    }
+    let mut classes: Vec<_> =
+        times.into_iter().filter_map(|(class, time_us)| Some((digest.class(class)?, time_us))).collect();
+    classes.sort_by_key(|&(_, time_us)| std::cmp::Reverse(time_us));
+    let line = |&(class, time_us): &(&Class, u64)| {
+        say!(
+            lang,
+            "{query} (about {time})",
+            "{query}（约 {time}）",
+            query = brief(&class.text, QUOTED_CHARS),
+            time = duration(time_us)
+        )
+    };
+    classes.iter().take(LISTED).map(line).collect()
+}
+
+/// One for each engine, however many servers need it.
+pub fn next_steps(assessments: &[Assessment], wording: &Wording) -> Vec<String> {
+    let steps = assessments.iter().filter_map(|assessment| assessment.next_step.as_deref());
+    steps.map(|step| sentence(step, wording)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
+    let row = |health: &Proof| {
+        Some(Healthy {
+            summary: sentence(&*health.summary.as_ref()?.fact, wording),
+            server: name(&health.subject.server),
+            rule: health.rule.id,
+            place: place(&health.subject, None, wording.lang),
+        })
+    };
+    assessments
+        .iter()
+        .flat_map(|assessment| &assessment.health)
+        .filter(|health| health.is_notable)
+        .filter_map(row)
+        .collect()
+}
+
+fn place(subject: &Subject, table: Option<Table>, lang: Lang) -> String {
+    let server = (!subject.server.is_empty()).then(|| name(&subject.server));
+    let database = (!subject.database.is_empty())
+        .then(|| say!(lang, "database {name}", "数据库 {name}", name = name(&subject.database)));
+    let tables = match table {
+        Some(table) => Some(format!("{}{}", name(&subject.prefix).to_uppercase(), table.name())),
+        None => (!subject.prefix.is_empty()).then(|| format!("{}*", name(&subject.prefix).to_uppercase())),
+    };
+    let parts = [server, subject.engine.map(|engine| engine.name().to_owned()), database, tables];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(lang.pick(", ", "，"))
+}
+
+/// Names from the log get the same limit and the same escapes in a figure as in a sentence.
+fn shorten_texts(value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::String(text) => *text = shown(text, MAX_SENTENCE_BYTES),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(shorten_texts),
+        serde_json::Value::Object(fields) => fields.values_mut().for_each(shorten_texts),
+        _ => {}
+    }
+}
+
+fn observation(observation: &Observation, wording: &Wording) -> ObservationRow {
+    let mut fact = observation.fact.data();
+    shorten_texts(&mut fact);
+    let [first_seen, last_seen] =
+        [observation.span.first(), observation.span.last()].map(|at| at.map(|us| wording.iso(us)));
+    ObservationRow { source: observation.source, first_seen, last_seen, fact }
+}
+
+/// Evidence needs to name its source only where there is more than the logs.
+fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -> Finding {
+    let (lang, span) = (wording.lang, Span::sum(&found.periods));
+    let remedy: Vec<String> = found.remedy.iter().map(|step| sentence(&**step, wording)).collect();
+    let evidence = |seen: &Observation| match sentence(&*seen.fact, wording) {
+        text if names_sources => with_source(&text, seen.source, lang),
+        text => text,
+    };
+    Finding {
+        server: name(&found.subject.server),
+        severity: found.severity,
+        rule: found.rule.id,
+        cause: found.cause_id(),
+        confidence: found.confidence,
+        engine: found.subject.engine,
+        database: name(&found.subject.database),
+        is_only_database: found.subject.is_only_database,
+        schedulers: found.subject.schedulers.iter().map(|scheduler| name(scheduler)).collect(),
+        table_prefix: name(&found.subject.prefix),
+        table: found.table.map_or("", Table::name),
+        query_id: found.query_id.map(query_id_text).unwrap_or_default(),
+        calls: found.calls,
+        total_time_us: found.time_us,
+        first_seen: span.first().map(|us| wording.iso(us)),
+        last_seen: span.last().map(|us| wording.iso(us)),
+        periods_us: found.periods.iter().filter_map(|period| period.bounds()).collect(),
+        measures: measures(&found.figures),
+        title: found.rule.title.get(lang),
+        impact: found.rule.hurts.get(lang),
+        place: place(&found.subject, found.table, lang),
+        summary: sentence(&*found.summary.fact, wording),
+        evidence: found.evidence.iter().map(evidence).collect(),
+        observations: [&found.summary]
+            .into_iter()
+            .chain(&found.evidence)
+            .map(|seen| observation(seen, wording))
+            .collect(),
+        meanwhile: Vec::new(),
+        reason: found.reason.get(lang).to_owned(),
+        remedy: lang.sentences(&remedy),
+        expected: found.expected.map_or("", |expected| expected.get(lang)).to_owned(),
+        check_sql: found.check_sql.clone(),
+        fixes: found
+            .fixes
+            .iter()
+            .map(|fix| Fix { statement: fix.statement.clone(), sql: fix.sql.clone(), undo_sql: fix.undo_sql.clone() })
+            .collect(),
+        muted: found.muted.as_ref().map(|reason| shown(reason, MAX_SENTENCE_BYTES)),
+        change: None,
+        is_news: false,
+    }
+}

@@ -1,0 +1,347 @@
+//! What was read, and what was lost, skipped or assumed on the way.
+
+use std::collections::HashMap;
+use std::io;
+
+use super::document::{Coverage, InputRow};
+use super::queries::Entry;
+use super::text::{name, shown};
+use crate::lang::{Lang, Text, say};
+use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
+use crate::measures::{Merge, Span};
+use crate::sources::outcome::{Content, Log, Problem};
+use crate::sources::slow_log::parse::Skip;
+use crate::sources::slow_log::parse::export::answer::Page;
+use crate::sources::snapshot::{Damage, Refusal};
+use crate::topology::Analysis;
+use crate::wording::{Wording, count, counted, duration, printable};
+
+/// `inputs.csv` has them all.
+const MAX_NOTED_FILES: usize = 10;
+
+pub fn describe_io_error(error: &io::Error, lang: Lang) -> String {
+    let known = match error.kind() {
+        io::ErrorKind::NotFound => Text("no such file or folder", "文件或目录不存在"),
+        io::ErrorKind::PermissionDenied => Text("permission denied", "没有权限"),
+        io::ErrorKind::StorageFull => Text("the disk is full", "磁盘已满"),
+        io::ErrorKind::UnexpectedEof => Text("it is cut off before its end", "文件不完整，提前结束"),
+        io::ErrorKind::ResourceBusy if cfg!(windows) => {
+            Text("a file is open in another program, such as Excel", "有文件正被 Excel 等其他程序占用")
+        }
+        _ => return printable(&error.to_string()),
+    };
+    known.get(lang).to_owned()
+}
+
+fn skip_reason(reason: Skip, lang: Lang) -> String {
+    match reason {
+        Skip::Stray => say!(lang, "text outside any record", "不属于任何记录的文本"),
+        Skip::Malformed => say!(lang, "a damaged or unknown record", "损坏或无法识别的记录"),
+        Skip::OtherEncoding => say!(lang, "not UTF-8; try --encoding gbk", "不是 UTF-8，可尝试 --encoding gbk"),
+        Skip::OtherEngine => {
+            say!(
+                lang,
+                "a record of the other database engine; choose the engine with --engine",
+                "另一种数据库的记录，可用 --engine 选择"
+            )
+        }
+        Skip::ImpossibleDuration => {
+            say!(lang, "an impossible duration, from a clock that stepped back", "时钟回拨造成的异常耗时")
+        }
+        Skip::UnreadablePlan => {
+            say!(lang, "a plan that is neither text nor JSON", "执行计划既不是 text 也不是 JSON 格式")
+        }
+        Skip::TooLarge => say!(lang, "a record over {mib} MiB", "记录超过 {mib} MiB", mib = MAX_RECORD_BYTES >> 20),
+    }
+}
+
+fn damage_text(damage: &Damage, lang: Lang) -> String {
+    match damage {
+        Damage::ClientError { line, code } => {
+            let code = code.map(|code| format!(" {code}")).unwrap_or_default();
+            say!(lang, "line {line} holds the client's error{code}", "第 {line} 行是客户端的错误信息{code}")
+        }
+        Damage::CutOff => say!(lang, "it is cut off before its end", "内容不完整，提前结束"),
+        Damage::UnreadableLine { line } => say!(lang, "line {line} is damaged", "第 {line} 行已损坏"),
+        Damage::MissingPart(part) => say!(lang, "its part `{part}` is missing", "缺少 `{part}` 部分"),
+    }
+}
+
+fn refusal_text(refusal: &Refusal, lang: Lang) -> String {
+    match refusal {
+        Refusal::Script => say!(
+            lang,
+            "this is the snapshot script itself; run it with mysql or psql, and give its output",
+            "这是快照脚本本身；请先用 mysql 或 psql 执行它，再提供其输出"
+        ),
+        Refusal::NewerFormat(format) => say!(
+            lang,
+            "not read: this snapshot has format {format}, from a newer qrtz-digest",
+            "未能读取：该快照的格式版本为 {format}，来自更新的 qrtz-digest"
+        ),
+        Refusal::NotStarted(damage) => say!(
+            lang,
+            "no snapshot was taken: {why}; check whether the client could connect",
+            "快照没有采集成功：{why}；请确认客户端能否连接",
+            why = damage_text(damage, lang)
+        ),
+    }
+}
+
+/// Empty for a log that was read without remark.
+pub fn problem_text(log: &Log, lang: Lang) -> String {
+    let describe = |problem: &Problem| match problem {
+        Problem::Unreadable(error) if log.was_read() => {
+            say!(lang, "read only in part: {cause}", "只读取了一部分：{cause}", cause = describe_io_error(error, lang))
+        }
+        Problem::Unreadable(error) => {
+            say!(lang, "not read: {cause}", "未能读取：{cause}", cause = describe_io_error(error, lang))
+        }
+        Problem::NotALog(Content::Text) => say!(
+            lang,
+            "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its statement and duration columns with --column)",
+            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式（其他导出格式可用 --column 指定各列）"
+        ),
+        Problem::NotALog(Content::CarriageReturns) => say!(
+            lang,
+            "not read: its lines end in CR alone; save it with LF or CRLF line ends",
+            "未能读取：行尾只有 CR，请改用 LF 或 CRLF 换行后保存"
+        ),
+        Problem::NotALog(Content::OtherEncoding | Content::Binary) => say!(
+            lang,
+            "not a log, or not in UTF-8 (name its encoding with --encoding gbk, shift_jis, utf-16le or another)",
+            "不是日志，或编码不是 UTF-8（请用 --encoding gbk、shift_jis、utf-16le 等指定编码）"
+        ),
+        Problem::TooDeep => say!(
+            lang,
+            "not read: over {MAX_NESTING} layers of archive and compression",
+            "未能读取：压缩或打包超过 {MAX_NESTING} 层"
+        ),
+        Problem::NotALog(Content::Document) => say!(
+            lang,
+            "not read: it is an office document, but not an .xlsx workbook that opens without a password; save it as CSV",
+            "未能读取：这是办公文档，但不是无需密码即可打开的 .xlsx 工作簿，请另存为 CSV"
+        ),
+        Problem::Unsupported(kind) => {
+            say!(lang, "not read: unpack this {kind} file first", "未能读取：请先解压这个 {kind} 文件")
+        }
+        Problem::Skipped { .. } => {
+            let skipped = &log.totals.skipped;
+            let places = lang.list(skipped.first.iter().map(|&(line, reason)| {
+                say!(lang, "line {line} ({why})", "第 {line} 行（{why}）", why = skip_reason(reason, lang))
+            }));
+            let more = if skipped.count > skipped.first.len() as u64 { lang.pick(" and more", "等") } else { "" };
+            say!(
+                lang,
+                "{number} skipped, at {places}{more}",
+                "跳过 {number} 条，位于{places}{more}",
+                number = count(skipped.count)
+            )
+        }
+        Problem::OnePage(Page { rows, total_rows: Some(total) }) => say!(
+            lang,
+            "it holds only {rows} of the API's {total} records, so it cannot show health; put every page in one file",
+            "只包含 API 返回的 {total} 条记录中的 {rows} 条，不能据此判定健康；请把所有分页放进同一个文件",
+            rows = count(*rows),
+            total = count(*total)
+        ),
+        Problem::OnePage(_) => say!(
+            lang,
+            "the API has a further page, so this file cannot show health; put every page in one file",
+            "API 还有下一页，不能据此文件判定健康；请把所有分页放进同一个文件"
+        ),
+        Problem::NoSnapshot(refusal) => refusal_text(refusal, lang),
+        Problem::DamagedSnapshot(damage) => say!(
+            lang,
+            "an incomplete snapshot: {why}; look at the client's messages, and take it again",
+            "快照不完整：{why}；请查看客户端的报错并重新采集",
+            why = damage_text(damage, lang)
+        ),
+        Problem::UnfinishedRecord => say!(
+            lang,
+            "its last record is still being written, so the next run will read it",
+            "最后一条记录尚未写完，留待下次读取"
+        ),
+    };
+    log.problems.iter().map(describe).collect::<Vec<_>>().join(lang.pick("; ", "；"))
+}
+
+pub fn rows(analysis: &Analysis, wording: &Wording) -> Vec<InputRow> {
+    let mut servers = HashMap::<_, Vec<&str>>::new();
+    for server in &analysis.servers {
+        server.parts.iter().for_each(|part| servers.entry(part.log).or_default().push(&server.name));
+        server.snapshots.iter().for_each(|(log, _)| _ = servers.insert(*log, vec![&server.name]));
+    }
+    // A log that mixes servers belongs to no one of them.
+    let server = |log: &Log| match servers.get(&log.position).map(Vec::as_slice) {
+        Some([only]) => name(only),
+        _ => String::new(),
+    };
+    analysis.logs.iter().map(|log| row(log, server(log), wording)).collect()
+}
+
+fn row(log: &Log, server: String, wording: &Wording) -> InputRow {
+    let known = |value| log.was_read().then_some(value);
+    InputRow {
+        server,
+        path: printable(&log.name),
+        format: log.format.clone(),
+        engine: log.engine,
+        bytes: known(log.bytes),
+        statements: known(log.totals.statements),
+        total_time_us: known(log.totals.time_us),
+        skipped_records: known(log.totals.skipped.count),
+        filtered_statements: known(log.totals.filtered_statements),
+        first_seen: log.totals.span.first().map(|us| wording.iso(us)),
+        last_seen: log.totals.span.last().map(|us| wording.iso(us)),
+        problem: problem_text(log, wording.lang),
+        lost_input: log.lost_input(),
+    }
+}
+
+pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage {
+    let lang = wording.lang;
+    let statements = entries.iter().map(|entry| entry.class.sums.calls).sum();
+    let quartz = || entries.iter().map(|entry| entry.class).filter(|class| class.set().is_some());
+    let quartz_statements = quartz().map(|class| class.sums.calls).sum();
+    let quartz_time = duration(quartz().map(|class| class.sums.time_us).fold(0, u64::saturating_add));
+    let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));
+    let period_of = |is_snapshot: bool| {
+        let spans = logs.iter().filter(|log| log.is_snapshot() == is_snapshot).map(|log| &log.totals.span);
+        wording.span(Span::sum(spans)).map(|span| format!("{}{span}", lang.pick(", ", "，")))
+    };
+    let (period, read) = (period_of(false), logs.iter().filter(|log| log.was_read() && !log.is_snapshot()).count());
+    let of_snapshots = logs.iter().any(Log::is_snapshot).then(|| {
+        let number = counted(logs.iter().map(|log| log.snapshots.len() as u64).sum(), "snapshot", lang);
+        say!(lang, "{number}{period}.", "{number} 份快照{period}。", period = period_of(true).unwrap_or_default())
+    });
+    let of_quartz = match quartz_statements {
+        0 => say!(lang, "None of them is Quartz's.", "其中没有 Quartz 的语句。"),
+        own => say!(
+            lang,
+            "Quartz ran {own} of them, which took {quartz_time} of the total {all_time}.",
+            "其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
+            own = count(own)
+        ),
+    };
+    let of_logs = say!(
+        lang,
+        "{all} from {files}{period}. {of_quartz}",
+        "{files} 份日志共 {all} 条语句{period}。{of_quartz}",
+        all = counted(statements, "statement", lang),
+        files = counted(read as u64, "log", lang),
+        period = period.unwrap_or_default(),
+    );
+    let of_logs = (read > 0 || of_snapshots.is_none()).then_some(of_logs);
+    let summary = lang.sentences(&of_snapshots.into_iter().chain(of_logs).collect::<Vec<_>>());
+    Coverage {
+        is_complete: !logs.iter().any(Log::lost_input),
+        statements,
+        quartz_statements,
+        summary,
+        notes: notes(logs, wording),
+    }
+}
+
+/// Two logs with the same totals: a file beside its archive, or a server's stderr log beside its csvlog.
+fn copies(logs: &[Log]) -> Option<(&Log, &Log)> {
+    let mut seen = HashMap::new();
+    logs.iter().filter(|log| log.totals.statements > 0).find_map(|log| {
+        let totals = (log.totals.statements, log.totals.time_us, log.totals.span.bounds());
+        Some((seen.insert(totals, log)?, log))
+    })
+}
+
+fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
+    const MAX_PATH_BYTES: usize = 300;
+    let lang = wording.lang;
+    let mut troubled: Vec<&Log> = logs.iter().filter(|log| log.deserves_note()).collect();
+    troubled.sort_by_key(|log| !log.lost_input());
+    let note = |log: &&Log| {
+        format!(
+            "{}{}{}",
+            shown(&log.name, MAX_PATH_BYTES),
+            lang.colon(),
+            shown(&problem_text(log, lang), 4 * MAX_PATH_BYTES)
+        )
+    };
+    let mut notes: Vec<String> = troubled.iter().take(MAX_NOTED_FILES).map(note).collect();
+    let mut note_if = |number: u64, text: String| notes.extend((number > 0).then_some(text));
+    let files = |test: &dyn Fn(&Log) -> bool| logs.iter().filter(|log| test(log)).count() as u64;
+
+    let more = troubled.len().saturating_sub(MAX_NOTED_FILES) as u64;
+    note_if(
+        more,
+        say!(lang, "inputs.csv has remarks on {more} more files.", "另有 {more} 个文件的情况见 inputs.csv。"),
+    );
+    let others = files(&|log| !log.was_read() && !log.lost_input());
+    note_if(
+        others,
+        say!(
+            lang,
+            "Skipped {files} that {is_not} (see inputs.csv).",
+            "已跳过 {files} 个{is_not}的文件（见 inputs.csv）。",
+            files = counted(others, "file", lang),
+            is_not = lang.pick(if others == 1 { "is not a log" } else { "are not logs" }, "不是日志")
+        ),
+    );
+    if let Some((first, second)) = copies(logs) {
+        note_if(
+            1,
+            say!(
+                lang,
+                "{first} and {second} seem to hold the same statements, which are then counted twice.",
+                "{first} 和 {second} 的内容似乎相同，其中的语句会被重复统计。",
+                first = shown(&first.name, MAX_PATH_BYTES),
+                second = shown(&second.name, MAX_PATH_BYTES),
+            ),
+        );
+    }
+    let filtered = logs.iter().map(|log| log.totals.filtered_statements).sum();
+    note_if(
+        filtered,
+        say!(
+            lang,
+            "The filters on time, database, user or client left out {number}.",
+            "按时间、数据库、用户或客户端的过滤条件排除了 {number} 条语句。",
+            number = counted(filtered, "statement", lang)
+        ),
+    );
+    let zone = match &wording.timezone {
+        Some(zone) => {
+            let zone = zone.iana_name().map_or_else(|| wording.zone_at(0), str::to_owned);
+            say!(lang, "Times without a clear zone were read as {zone}.", "时区不明确的时间按 {zone} 解读。")
+        }
+        None => say!(
+            lang,
+            "Some times have no zone, or an ambiguous one such as CST, and were read as UTC. Name the zone with --timezone.",
+            "部分时间没有时区，或时区缩写有歧义（如 CST），已按 UTC 解读。可用 --timezone 指定时区。"
+        ),
+    };
+    note_if(files(&|log| log.assumed.zone), zone);
+    note_if(
+        files(&|log| log.totals.statements > 0 && log.totals.span.first().is_none()),
+        say!(
+            lang,
+            "Some logs have no timestamps, so their statements are not in the timeline. In an export, name that column with --column end=NAME.",
+            "部分日志没有时间信息，其语句不会出现在时间线中。导出文件可用 --column end=列名 指定时间列。"
+        ),
+    );
+    note_if(
+        files(&|log| log.assumed.year),
+        say!(
+            lang,
+            "syslog gave no year, so its times were placed in the last twelve months.",
+            "syslog 没有记录年份，已按最近十二个月解读。"
+        ),
+    );
+    note_if(
+        files(&|log| log.assumed.engine),
+        say!(
+            lang,
+            "An export was assumed to come from MySQL. If it comes from PostgreSQL, add --engine postgres.",
+            "导出文件已按 MySQL 解读；如果不是，请加 --engine postgres。"
+        ),
+    );
+    notes
+}

@@ -1,0 +1,139 @@
+//! The row of each statement class. Rows are made as they are written: together they would outweigh the digest.
+
+use rayon::prelude::*;
+
+use super::document::{QueryRow, query_id_text};
+use super::review::family_id_text;
+use super::text::{name, share};
+use crate::engine::Engine;
+use crate::quartz::Operation;
+use crate::sources::slow_log::digest::{Class, ClassUsage, NameId};
+use crate::sources::slow_log::parse::Failure;
+use crate::sql;
+use crate::topology::{Analysis, Server};
+use crate::wording::{Wording, printable};
+
+/// A table as `table_load.csv` names it.
+pub struct NamedTable {
+    /// Set where a MySQL statement names the database with the table.
+    pub database: Option<Box<str>>,
+    pub name: Box<str>,
+    pub is_written: bool,
+}
+
+/// One class of one server, with what its text tells.
+pub struct Entry<'a> {
+    pub server: &'a Server,
+    pub class: &'a Class,
+    pub family_id: u64,
+    /// The 50th, 95th and 99th.
+    pub percentiles_us: [Option<u64>; 3],
+    pub tables: Vec<NamedTable>,
+}
+
+impl<'a> Entry<'a> {
+    fn new(server: &'a Server, class: &'a Class) -> Self {
+        let tables = sql::tables(&class.text, class.engine);
+        let family_id = sql::query_id(&sql::family(&class.text, &tables, class.engine));
+        let named = |table: sql::TableUse| {
+            let (qualifier, name) = (table.qualifier.map(String::from_utf8_lossy), String::from_utf8_lossy(table.name));
+            let (database, name) = match (class.engine, qualifier) {
+                (Engine::MySql, database) => (database.map(Into::into), name.into()),
+                (Engine::Postgres, Some(schema)) if schema != "public" => (None, format!("{schema}.{name}").into()),
+                (Engine::Postgres, _) => (None, name.into()),
+            };
+            NamedTable { database, name, is_written: table.is_written }
+        };
+        Self {
+            server,
+            class,
+            family_id,
+            percentiles_us: class.sums.percentiles_us(),
+            tables: tables.into_iter().map(named).collect(),
+        }
+    }
+
+    pub fn usage(&self) -> Option<&'a ClassUsage> {
+        self.server.digest.usage.classes.get(self.class.id)
+    }
+}
+
+pub fn family_text(class: &Class) -> String {
+    sql::family(&class.text, &sql::tables(&class.text, class.engine), class.engine).into_owned()
+}
+
+pub struct Queries<'a> {
+    /// By total time.
+    pub entries: Vec<Entry<'a>>,
+    pub total_us: u64,
+    pub analysis: &'a Analysis,
+    wording: &'a Wording,
+}
+
+impl<'a> Queries<'a> {
+    pub fn new(analysis: &'a Analysis, wording: &'a Wording) -> Self {
+        let of =
+            |server: &'a Server| server.digest.classes(Class::has_row).into_iter().map(move |class| (server, class));
+        let mut classes: Vec<_> = analysis.servers.iter().flat_map(of).collect();
+        classes.sort_by_cached_key(|(_, class)| std::cmp::Reverse((class.sums.time_us, class.sums.calls)));
+        let total_us = classes.iter().map(|(_, class)| class.sums.time_us).fold(0, u64::saturating_add);
+        let entries = classes.into_par_iter().map(|(server, class)| Entry::new(server, class)).collect();
+        Self { entries, total_us, analysis, wording }
+    }
+
+    pub fn top(&self, count: usize) -> Vec<QueryRow> {
+        self.entries.iter().take(count).map(|entry| self.row(entry)).collect()
+    }
+
+    pub fn row(&self, entry: &Entry) -> QueryRow {
+        let Entry { server, class, .. } = *entry;
+        let heaviest = |top: Option<NameId>| top.map(|id| name(server.digest.name(id))).unwrap_or_default();
+        let table = |table: &NamedTable| {
+            name(
+                &table
+                    .database
+                    .as_ref()
+                    .map_or(table.name.to_string(), |database| format!("{database}.{}", table.name)),
+            )
+        };
+        let Self { total_us, analysis, wording, .. } = *self;
+        let sums = &class.sums;
+        let [p50_us, p95_us, p99_us] = entry.percentiles_us;
+        let worst_at = sums.worst.and_then(|(_, std::cmp::Reverse(at))| {
+            Some(format!("{}:{}", printable(&analysis.log_at(at)?.name), at.line))
+        });
+        QueryRow {
+            server: name(&server.name),
+            query_id: query_id_text(class.query_id),
+            engine: class.engine,
+            database: name(&class.database),
+            quartz_table: class.statement().map_or("", |statement| statement.table.name()),
+            operation: class.operation().map_or("", Operation::id),
+            calls: sums.calls,
+            total_time_us: sums.time_us,
+            time_share: share(sums.time_us, total_us),
+            p50_us,
+            p95_us,
+            p99_us,
+            max_us: sums.worst.map(|(duration_us, _)| duration_us),
+            lock_time_us: sums.lock_us,
+            lock_wait_us: class.lock_wait_us(),
+            lock_failures: [Failure::Deadlock, Failure::LockTimeout, Failure::Serialization]
+                .map(|failure| sums.failed(failure).0)
+                .iter()
+                .sum(),
+            rows_examined: sums.rows_examined,
+            rows_sent: sums.rows_sent,
+            scan_calls: sums.rows_examined.map(|_| sums.scan_calls),
+            first_seen: sums.span.first().map(|us| wording.iso(us)),
+            last_seen: sums.span.last().map(|us| wording.iso(us)),
+            worst_at,
+            family_id: family_id_text(entry.family_id),
+            tables: entry.tables.iter().map(table).collect(),
+            top_user: heaviest(entry.usage().and_then(|usage| usage.users.heaviest())),
+            top_client: heaviest(entry.usage().and_then(|usage| usage.clients.heaviest())),
+            query: printable(&class.text),
+            example: class.example().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! A row for each server, and the report's headline.
+
+use std::collections::BTreeSet;
+
+use super::document::ServerRow;
+use super::findings::sentence;
+use super::text::name;
+use crate::diagnosis;
+use crate::diagnosis::{Assessment, Verdict};
+use crate::lang::{Lang, say};
+use crate::topology::{Analysis, Server};
+use crate::wording::Wording;
+
+/// Worst first.
+pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<ServerRow> {
+    let (is_fleet, mut taken) = (analysis.servers.len() > 1, BTreeSet::new());
+    let row = |(server, assessment): (&Server, &Assessment)| {
+        let (span, worst) = (server.span(), assessment.findings.first().filter(|finding| finding.is_problem()));
+        let versions = server
+            .parts
+            .iter()
+            .filter_map(|part| Some((part.totals.span.last(), &analysis.log_at(part.log)?.server_version)));
+        let newest = server.snapshots.last().map(|(_, snapshot)| snapshot);
+        let versions =
+            versions.chain(newest.map(|snapshot| (Some(snapshot.ended_ms * 1000), &snapshot.server.version)));
+        let why = worst.map(|finding| &finding.summary.fact).or(assessment.ground.as_ref());
+        let has_script =
+            is_fleet && assessment.findings.iter().any(|finding| finding.is_problem() || !finding.fixes.is_empty());
+        ServerRow {
+            server: name(&server.name),
+            engine: server.engine,
+            version: versions
+                .filter(|(_, version)| !version.is_empty())
+                .max()
+                .map(|(_, version)| name(version))
+                .unwrap_or_default(),
+            verdict: assessment.verdict,
+            severity: worst.map(|finding| finding.severity),
+            problems: assessment.findings.iter().filter(|finding| finding.is_problem()).count() as u64,
+            statements: server.parts.iter().map(|part| part.totals.statements).sum(),
+            total_time_us: server.parts.iter().map(|part| part.totals.time_us).fold(0, u64::saturating_add),
+            first_seen: span.first().map(|us| wording.iso(us)),
+            last_seen: span.last().map(|us| wording.iso(us)),
+            snapshot_at: newest.map(|snapshot| wording.iso(snapshot.started_ms * 1000)),
+            summary: why.map(|why| sentence(&**why, wording)).unwrap_or_default(),
+            fix_file: has_script.then(|| fix_file(&server.name, &mut taken)),
+        }
+    };
+    let mut rows: Vec<_> = analysis.servers.iter().zip(assessments).map(row).zip(assessments).collect();
+    rows.sort_by_cached_key(|(row, own)| {
+        (row.verdict, own.findings.first().filter(|worst| worst.is_problem()).map(diagnosis::rank))
+    });
+    rows.into_iter().map(|(row, _)| row).collect()
+}
+
+/// A server's name comes from a path or from the log, so only its plain characters go into a file's name.
+fn fix_file(server: &str, taken: &mut BTreeSet<String>) -> String {
+    const MAX_CHARS: usize = 60;
+    let plain = |character: char| if character.is_alphanumeric() || "-.".contains(character) { character } else { '_' };
+    let stem: String = server.trim_start_matches(['.', '-']).chars().take(MAX_CHARS).map(plain).collect();
+    let mut stems =
+        (1..).map(|number| if number == 1 && !stem.is_empty() { stem.clone() } else { format!("{stem}_{number}") });
+    // Windows and macOS do not tell names apart by their letter case.
+    format!("fixes/{}.sql", stems.find(|stem| taken.insert(stem.to_lowercase())).unwrap_or_default())
+}
+
+/// `servers` are worst first.
+pub fn headline(servers: &[ServerRow], lang: Lang) -> String {
+    let with = |verdict| servers.iter().filter(|row| row.verdict == verdict).count();
+    let (all, sick, unknown) = (servers.len(), with(Verdict::Problems), with(Verdict::CannotTell));
+    match servers {
+        [] => String::new(),
+        [only] => only.summary.clone(),
+        _ if sick > 0 => say!(lang, "Problems on {sick} of {all} servers", "{all} 台服务器中有 {sick} 台存在问题"),
+        _ if unknown > 0 => say!(
+            lang,
+            "No problem found, but {unknown} of {all} servers cannot be shown to be healthy",
+            "没有发现问题，但 {all} 台服务器中有 {unknown} 台无法证明是健康的"
+        ),
+        _ => say!(lang, "All {all} servers are healthy", "全部 {all} 台服务器都是健康的"),
+    }
+}

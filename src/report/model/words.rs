@@ -1,0 +1,80 @@
+//! The words for severities, verdicts and headings, which are the same in every form of the report.
+
+use crate::diagnosis::{CheckStatus, Confidence, Severity, Source, Verdict};
+use crate::lang::{Lang, Text};
+
+pub fn severity_word(severity: Severity, lang: Lang) -> &'static str {
+    match severity {
+        Severity::Critical => Text("critical", "严重"),
+        Severity::Warning => Text("warning", "警告"),
+        Severity::Info => Text("info", "提示"),
+    }
+    .get(lang)
+}
+
+pub fn confidence_word(confidence: Confidence, lang: Lang) -> &'static str {
+    match confidence {
+        Confidence::Confirmed => Text("confirmed", "已确认"),
+        Confidence::Likely => Text("likely", "很可能"),
+        Confidence::Possible => Text("possible", "有可能"),
+    }
+    .get(lang)
+}
+
+pub fn verdict_word(verdict: Verdict, lang: Lang) -> &'static str {
+    match verdict {
+        Verdict::Problems => Text("problems", "有问题"),
+        Verdict::CannotTell => Text("cannot tell", "无法判断"),
+        Verdict::Healthy => Text("healthy", "健康"),
+    }
+    .get(lang)
+}
+
+impl CheckStatus {
+    pub fn word(self, lang: Lang) -> &'static str {
+        match self {
+            Self::Passed => Text("passed", "通过"),
+            Self::Failed => Text("failed", "未通过"),
+            Self::NotChecked => Text("not checked", "未检查"),
+        }
+        .get(lang)
+    }
+}
+
+pub fn source_word(source: Source, lang: Lang) -> &'static str {
+    match source {
+        Source::Log => Text("log", "日志"),
+        Source::Schema => Text("schema", "表结构"),
+        Source::Snapshot => Text("snapshot", "快照"),
+    }
+    .get(lang)
+}
+
+/// The headings of a finding's parts, the same in every form.
+pub mod label {
+    use crate::lang::Text;
+
+    pub const SERVER: Text = Text("Server", "服务器");
+    pub const VERDICT: Text = Text("Verdict", "结论");
+    pub const WHY: Text = Text("Why", "说明");
+    pub const WHERE: Text = Text("Where", "位置");
+    pub const EVIDENCE: Text = Text("Evidence", "证据");
+    pub const MEANWHILE: Text = Text("Also ran", "同期");
+    pub const COSTLIEST: Text = Text("Costliest statements", "总耗时最多的语句");
+    pub const QUERY_CHANGES: Text = Text("Statements that changed since the baseline", "与基线相比有变化的语句");
+    pub const CAUSE: Text = Text("Cause", "原因");
+    pub const CONFIRM: Text = Text("Confirm", "确认");
+    pub const FIX: Text = Text("Fix", "处理");
+    pub const PLAIN_FIX: Text =
+        Text("The fix SQL makes this change, with safety checks:", "修复 SQL 在做完安全检查后执行以下变更：");
+    pub const EXPECT: Text = Text("Expect", "预期");
+    pub const CHANGE: Text = Text("Change", "变化");
+    pub const FORECAST: Text = Text("Forecast", "预测");
+    pub const MUTED: Text = Text("Muted", "已静音");
+    pub const NEXT: Text = Text("Next", "下一步");
+    pub const CHECKLIST: Text = Text("Inspection checklist", "巡检清单");
+    pub const CHECK: Text = Text("Check", "检查项");
+    pub const RESULT: Text = Text("Result", "结果");
+    pub const FIGURE: Text = Text("Figure", "数据");
+    pub const INPUT: Text = Text("Input", "输入");
+}

@@ -1,0 +1,5 @@
+//! The CSV files.
+
+pub mod files;
+pub mod review;
+pub mod statements;

@@ -1,0 +1,119 @@
+//! The SQL scripts: one for each engine, and in a fleet one for each server. Each is safe to run more than once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::engine::Engine;
+use crate::lang::say;
+use crate::report::model::document::{Finding, Report, generator};
+use crate::report::model::words::{confidence_word, label};
+
+const COMMENT_COLUMNS: usize = 110;
+
+fn engines(report: &Report) -> BTreeSet<Engine> {
+    report.servers.iter().filter_map(|server| server.engine).collect()
+}
+
+fn engine_file(engine: Option<Engine>, has_both: bool) -> String {
+    engine.filter(|_| has_both).map_or("fixes.sql".to_owned(), |engine| format!("fixes-{}.sql", engine.id()))
+}
+
+/// The script that holds a finding's fixes.
+pub fn file_name(report: &Report, finding: &Finding) -> String {
+    let own = report.servers.iter().find(|row| row.server == finding.server).and_then(|row| row.fix_file.clone());
+    own.unwrap_or_else(|| engine_file(finding.engine, engines(report).len() > 1))
+}
+
+pub fn files(report: &Report) -> Vec<(String, String)> {
+    let listed = || report.findings.iter().filter(|finding| finding.is_problem() || !finding.fixes.is_empty());
+    let engines: Vec<Option<Engine>> = engines(report).into_iter().map(Some).collect();
+    let mut files = Vec::new();
+    for &engine in if engines.is_empty() { &[None] } else { &engines[..] } {
+        let (file, findings) =
+            (engine_file(engine, engines.len() > 1), listed().filter(|finding| finding.engine == engine));
+        let is_shared = report.servers.iter().filter(|server| server.engine == engine).count() > 1;
+        files.push((file.clone(), script(report, &file, engine, findings.collect(), is_shared)));
+    }
+    let mut by_server = BTreeMap::<&str, Vec<&Finding>>::new();
+    listed().for_each(|finding| by_server.entry(&finding.server).or_default().push(finding));
+    for (server, file) in report.servers.iter().filter_map(|server| Some((server, server.fix_file.as_ref()?))) {
+        let findings = by_server.remove(server.server.as_str()).unwrap_or_default();
+        files.push((file.clone(), script(report, file, server.engine, findings, false)));
+    }
+    files
+}
+
+/// The report's text has no line break of its own, so none of it can leave the comment.
+fn comment(text: &str) -> String {
+    commented_out(&textwrap::fill(text, COMMENT_COLUMNS))
+}
+
+fn commented_out(lines: &str) -> String {
+    lines.lines().map(|line| format!("-- {line}\n")).collect()
+}
+
+fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Finding>, is_shared: bool) -> String {
+    let lang = report.wording.lang;
+    let mut script = comment(&say!(lang, "Written by {generator}.", "由 {generator} 生成。", generator = generator()));
+    if is_shared {
+        script += &comment(&say!(
+            lang,
+            "This file has the fixes of several servers. On each server, run its own file from the folder fixes instead.",
+            "本文件包含多台服务器的修复 SQL。请在每台服务器上改用 fixes 目录中对应的文件。"
+        ));
+    }
+    if findings.iter().all(|finding| finding.fixes.is_empty()) {
+        script += &comment(&say!(lang, "There is nothing to run.", "没有需要执行的 SQL。"));
+    } else {
+        let command = if engine == Some(Engine::Postgres) {
+            format!("psql -v ON_ERROR_STOP=1 -f {file} DATABASE")
+        } else {
+            format!("mysql DATABASE < {file}")
+        };
+        script += &comment(&say!(lang, "Read it, then run: {command}", "请先阅读，再执行：{command}"));
+        script += &comment(&say!(
+            lang,
+            "Indexes are built online, and only if no equivalent index exists, so it is safe to run this more than once.",
+            "索引在线创建，且仅在不存在同样的索引时才创建，因此可以重复执行。"
+        ));
+    }
+    let mut written = BTreeSet::new();
+    for finding in findings {
+        script += "\n";
+        script += &comment(&format!(
+            "{} ({}): {}",
+            finding.label(),
+            confidence_word(finding.confidence, lang),
+            finding.place
+        ));
+        script += &comment(&finding.summary);
+        // Where a fix is commented out for its risk, the remedy says what that is.
+        if finding.fixes.iter().all(|fix| fix.sql.lines().any(|line| line.starts_with("--"))) {
+            script += &comment(&finding.remedy);
+        }
+        for fix in &finding.fixes {
+            if written.contains(&&fix.sql) {
+                script +=
+                    &comment(&say!(lang, "The index above also fixes this problem.", "上面的索引同样适用于此问题。"));
+                continue;
+            }
+            if !fix.statement.is_empty() {
+                script += &comment(label::PLAIN_FIX.get(lang));
+                script += &commented_out(&textwrap::indent(&fix.statement, "  "));
+            }
+            if finding.is_ready_to_fix() {
+                script += &format!("{}\n", fix.sql);
+                written.insert(&fix.sql);
+            } else {
+                script += &comment(&say!(
+                    lang,
+                    "This fix is commented out, because the cause is not proven, the fix is optional, or the finding is muted. Run the finding's check SQL first.",
+                    "此修复尚未证实、并非必需或已静音，因此被注释掉。请先执行该问题的检查 SQL。"
+                ));
+                script += &commented_out(&fix.sql);
+            }
+            script += &comment(&say!(lang, "To undo:", "回滚方法："));
+            script += &commented_out(&textwrap::indent(&fix.undo_sql, "  "));
+        }
+    }
+    script
+}

@@ -1,0 +1,51 @@
+//! The text of `--only-changes`: what is new, worse or fixed, and lost input.
+
+use std::path::Path;
+
+use super::terminal::{hanging, problem};
+use crate::lang::{Text, say};
+use crate::report::model::document::Report;
+use crate::report::model::words::label;
+use crate::tracking::changes::{Change, Status};
+use crate::wording::printable;
+
+/// A chat message holds only a few problems in full. The list above them names the others.
+const MAX_IN_FULL: usize = 5;
+const MAX_LINES: usize = 100;
+
+/// Empty where there is no news.
+pub fn notice(report: &Report, folder: &Path) -> String {
+    let lang = report.wording.lang;
+    let news: Vec<&Change> = report.changes.iter().flatten().filter(|change| change.is_news).collect();
+    if news.is_empty() && report.coverage.is_complete {
+        return String::new();
+    }
+    let with = |status| news.iter().filter(|change| change.status == status).count();
+    let mut text = say!(
+        lang,
+        "Quartz problems: {new} new, {worse} worse, {fixed} fixed.",
+        "Quartz 问题：新出现 {new} 个，恶化 {worse} 个，已修复 {fixed} 个。",
+        new = with(Status::New),
+        worse = with(Status::Worse),
+        fixed = with(Status::Fixed),
+    );
+    if !report.coverage.is_complete {
+        text += &say!(lang, " Some input was lost.", "有输入未能读取。");
+    }
+    text.push('\n');
+    text.extend(news.iter().take(MAX_LINES).map(|change| format!("- {}\n", change.line(lang))));
+    if let Some(more) = news.len().checked_sub(MAX_LINES).filter(|&more| more > 0) {
+        text += &say!(lang, "See changes.csv for {more} more.\n", "另有 {more} 项见 changes.csv。\n");
+    }
+    let lead = |word: Text| format!("{}{}", word.get(lang), lang.colon());
+    let lost = report.inputs.iter().filter(|input| input.lost_input).take(MAX_LINES);
+    text.extend(
+        lost.map(|input| hanging(&lead(label::INPUT), &format!("{}: {}", printable(&input.path), input.problem))),
+    );
+    let problems: Vec<_> = report.problems().filter(|finding| finding.is_news).take(MAX_IN_FULL).collect();
+    text.extend(problems.iter().map(|finding| format!("\n{}", problem(finding, report))));
+    text.push('\n');
+    let forecasts = report.forecasts.iter().filter(|forecast| problems.iter().any(|own| own.server == forecast.server));
+    text.extend(forecasts.take(MAX_IN_FULL).map(|forecast| hanging(&lead(label::FORECAST), &forecast.line(lang))));
+    text + &lead(Text("Report", "报告")) + &printable(&folder.join("report.html").to_string_lossy()) + "\n"
+}

@@ -1,0 +1,7 @@
+//! `report.html`: one offline page.
+
+pub mod charts;
+pub mod html;
+pub mod statements;
+pub mod tables;
+pub mod trends;

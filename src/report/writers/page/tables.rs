@@ -1,0 +1,234 @@
+//! The page's small tables, as text. The CSV files have every row.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::lang::{Lang, Text};
+use crate::quartz::Statement;
+use crate::report::model::document::Report;
+use crate::report::model::text::brief;
+use crate::report::model::words::label;
+use crate::sources::slow_log::digest::EventKind;
+use crate::wording::{count, duration, percent};
+
+const MAX_ROWS: usize = 10;
+const QUERY_CHARS: usize = 200;
+
+/// The first column names the row, and the others are figures.
+pub struct Listing {
+    pub title: &'static str,
+    pub file: &'static str,
+    pub headings: Vec<&'static str>,
+    pub rows: Vec<Row>,
+    /// The first column is SQL, and takes the page's whole width.
+    pub is_wide: bool,
+}
+
+pub struct Row {
+    pub name: String,
+    /// Where it is, or a remark.
+    pub place: String,
+    pub figures: Vec<String>,
+}
+
+const TOTAL: Text = Text("Total", "总耗时");
+const CALLS: Text = Text("Calls", "次数");
+const SHARE: Text = Text("Share", "占比");
+const STATEMENT: Text = Text("Statement", "语句");
+
+fn listing(title: Text, file: &'static str, headings: &[Text], rows: impl Iterator<Item = Row>, lang: Lang) -> Listing {
+    let is_wide = headings[0].0 == STATEMENT.0;
+    let headings = headings.iter().map(|heading| heading.get(lang)).collect();
+    Listing { title: title.get(lang), file, headings, rows: rows.take(MAX_ROWS).collect(), is_wide }
+}
+
+fn row<const N: usize>(name: String, place: &[&str], figures: [String; N]) -> Row {
+    let place: Vec<&str> = place.iter().copied().filter(|part| !part.is_empty()).collect();
+    Row { name, place: place.join(" · "), figures: figures.into() }
+}
+
+/// Those that have rows.
+pub fn listings(report: &Report) -> Vec<Listing> {
+    let (lang, review, total_us) = (report.wording.lang, &report.review, report.queries.total_us);
+    let changes = report
+        .query_changes
+        .iter()
+        .flatten()
+        .map(|change| row(brief(&change.query, QUERY_CHARS), &[&change.server], [change.text(lang)]));
+    let families = report.top_families(MAX_ROWS).into_iter().map(|family| {
+        let figures = [
+            percent(family.total_time_us, total_us),
+            duration(family.total_time_us),
+            count(family.calls),
+            count(family.classes),
+        ];
+        row(brief(&family.query, QUERY_CHARS), &[&family.server], figures)
+    });
+    let clients = review.clients.iter().filter(|own| !own.user.is_empty() || !own.client.is_empty()).map(|own| {
+        let account = if own.client.is_empty() { own.user.clone() } else { format!("{}@{}", own.user, own.client) };
+        row(
+            account,
+            &[&own.server, &own.database],
+            [percent(own.total_time_us, total_us), duration(own.total_time_us), count(own.calls)],
+        )
+    });
+    let tables = review.tables.iter().map(|own| {
+        row(
+            own.table.clone(),
+            &[&own.server, &own.database],
+            [duration(own.total_time_us), count(own.reads), count(own.writes)],
+        )
+    });
+    let pools = report.clients.iter().map(|own| {
+        let client = if own.client.is_empty() {
+            Text("not logged", "未记录").get(lang).to_owned()
+        } else {
+            own.client.clone()
+        };
+        row(
+            client,
+            &[&own.server, &own.database, own.main_operation, &own.peak_at],
+            [format!("{:.2}", own.peak_connections)],
+        )
+    });
+    let mut sampled: Vec<_> = report.pools.iter().collect();
+    sampled.sort_by(|a, b| b.mean_in_use.total_cmp(&a.mean_in_use));
+    let sampled = sampled.into_iter().map(|own| {
+        let figures = [own.open.to_string(), format!("{:.2}", own.mean_in_use), own.peak_in_use.to_string()];
+        row(
+            format!("{}@{}", own.user, own.client),
+            &[&own.server, if own.runs_quartz { "Quartz" } else { "" }],
+            figures,
+        )
+    });
+    let mut all = vec![
+        listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes, lang),
+        listing(
+            Text(
+                "Costliest families: statements that differ only in generated names count as one",
+                "总耗时最多的语句族：仅分表名等生成的名称不同的语句合并统计",
+            ),
+            "families.csv",
+            &[STATEMENT, SHARE, TOTAL, CALLS, Text("Variants", "变体数")],
+            families,
+            lang,
+        ),
+        listing(
+            Text("Users and hosts", "用户和主机"),
+            "clients.csv",
+            &[Text("Account", "账号"), SHARE, TOTAL, CALLS],
+            clients,
+            lang,
+        ),
+        listing(
+            Text("Busiest tables", "最繁忙的表"),
+            "table_load.csv",
+            &[Text("Table", "表"), TOTAL, Text("Reads", "读"), Text("Writes", "写")],
+            tables,
+            lang,
+        ),
+        listing(
+            Text("Events", "事件"),
+            "events.csv",
+            &[Text("Kind", "类型"), Text("Count", "次数"), Text("Total", "合计")],
+            events(report),
+            lang,
+        ),
+        listing(
+            Text("Quartz's time by operation", "Quartz 耗时：按操作"),
+            "queries.csv",
+            &[Text("Operation", "操作"), SHARE, TOTAL, CALLS],
+            quartz(report, |own| (own.operation.id(), None)),
+            lang,
+        ),
+        listing(
+            Text("Quartz's time by table", "Quartz 耗时：按表"),
+            "tables.csv",
+            &[Text("Table", "表"), SHARE, TOTAL, CALLS],
+            quartz(report, |own| (own.table.name(), own.table.facts().handbook_pool_impact)),
+            lang,
+        ),
+        listing(
+            Text("Connection pools during the snapshot", "快照期间的连接池水位"),
+            "pools.csv",
+            &[Text("Account", "账号"), Text("Open", "已建立"), Text("In use", "平均使用"), Text("Peak", "峰值")],
+            sampled,
+            lang,
+        ),
+        listing(
+            Text("Quartz's pool level by client host, a lower bound", "各客户端主机上 Quartz 的连接池水位（下限）"),
+            "timeline.csv",
+            &[Text("Client", "客户端"), Text("Peak", "峰值")],
+            pools,
+            lang,
+        ),
+    ];
+    all.retain(|listing| !listing.rows.is_empty());
+    all
+}
+
+fn events(report: &Report) -> impl Iterator<Item = Row> {
+    let mut sums = BTreeMap::<_, (u64, u64, u64)>::new();
+    for event in report.review.events.iter().filter(|event| event.kind != EventKind::DeadlockOtherSide) {
+        let (number, time_us, bytes) = sums.entry((event.kind, &event.server)).or_default();
+        (*number, *time_us, *bytes) = (
+            *number + event.sum.count,
+            time_us.saturating_add(event.sum.time_us),
+            bytes.saturating_add(event.sum.bytes),
+        );
+    }
+    sums.into_iter().map(|((kind, server), (number, time_us, bytes))| {
+        let total = match (bytes, time_us) {
+            (0, 0) => String::new(),
+            (0, time_us) => duration(time_us),
+            (bytes, _) => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+        };
+        row(event_name(kind).get(report.wording.lang).to_owned(), &[server], [count(number), total])
+    })
+}
+
+fn event_name(kind: EventKind) -> Text {
+    match kind {
+        EventKind::Deadlock | EventKind::DeadlockOtherSide => Text("Deadlocks", "死锁"),
+        EventKind::LockTimeout => Text("Lock timeouts", "锁超时"),
+        EventKind::SerializationFailure => Text("Serialization failures", "串行化冲突"),
+        EventKind::Cancelled => Text("Cancelled statements", "被取消的语句"),
+        EventKind::RefusedConnection => Text("Refused connections", "被拒绝的连接"),
+        EventKind::FailedLogin => Text("Failed logins", "登录失败"),
+        EventKind::FailedCommit => Text("Failed commits", "提交失败"),
+        EventKind::IdleInTransactionTimeout => Text("Idle-in-transaction timeouts", "事务空闲超时"),
+        EventKind::Crash => Text("Server crashes", "数据库崩溃"),
+        EventKind::CrashRecovery => Text("Crash recoveries", "崩溃恢复"),
+        EventKind::LockWait => Text("Lock waits", "锁等待"),
+        EventKind::TemporaryFile => Text("Temporary files", "临时文件"),
+        EventKind::TemporaryTable => Text("Temporary tables on disk", "磁盘临时表"),
+        EventKind::Checkpoint => Text("Checkpoints", "检查点"),
+        EventKind::Autovacuum => Text("Autovacuum runs", "自动清理"),
+        EventKind::Autoanalyze => Text("Autoanalyze runs", "自动分析"),
+    }
+}
+
+/// `key` gives a row's name and how DBA handbooks rate its impact on the pool.
+fn quartz(report: &Report, key: fn(&Statement) -> (&'static str, Option<&'static str>)) -> impl Iterator<Item = Row> {
+    let mut sums = BTreeMap::<_, (u64, u64)>::new();
+    for (class, statement) in
+        report.queries.entries.iter().filter_map(|entry| Some((entry.class, entry.class.statement()?)))
+    {
+        let (calls, time_us) = sums.entry(key(statement)).or_default();
+        (*calls, *time_us) = (*calls + class.sums.calls, time_us.saturating_add(class.sums.time_us));
+    }
+    let (total_us, mut sums) =
+        (sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add), Vec::from_iter(sums));
+    sums.sort_by_key(|(_, (_, time_us))| Reverse(*time_us));
+    sums.into_iter().map(move |((name, impact), (calls, time_us))| {
+        let rating = impact.map_or("", |impact| {
+            match impact {
+                "high" => Text("handbook: high", "手册评级：高"),
+                "medium" => Text("handbook: medium", "手册评级：中"),
+                _ => Text("handbook: low", "手册评级：低"),
+            }
+            .get(report.wording.lang)
+        });
+        row(name.to_owned(), &[rating], [percent(time_us, total_us), duration(time_us), count(calls)])
+    })
+}

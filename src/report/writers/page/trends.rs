@@ -1,0 +1,94 @@
+//! The page's charts of the history: one group for each server and database, with a bar for each day.
+
+use std::cmp::Reverse;
+
+use super::charts::{Chart, ChartGroup, bars};
+use crate::lang::{Lang, Text, say};
+use crate::report::model::document::Report;
+use crate::report::model::words::source_word;
+use crate::tracking::forecast::days_between;
+use crate::tracking::trend::{Measure, Point, Series};
+use crate::wording::{count, duration};
+
+/// These keep the page small. `trend.csv` has the rest.
+const MAX_GROUPS: usize = 24;
+const MAX_DAYS: i64 = 120;
+
+type Format = fn(f64) -> String;
+
+/// A measure's title, and how its value is written. The number of polls has no chart.
+fn look(measure: Measure) -> Option<(Text, Format)> {
+    let whole = |value: f64| count(value.round() as u64);
+    let seconds = |value_s: f64| duration((value_s * 1e6) as u64);
+    Some(match measure {
+        Measure::PollMsPerCall => (Text("Mean time of a poll", "轮询平均耗时"), |ms| duration((ms * 1e3) as u64)),
+        Measure::PollRowsPerCall => (Text("Rows read by a poll", "单次轮询扫描行数"), whole),
+        Measure::LockWaitS => (Text("Time that Quartz waited for locks", "Quartz 的锁等待时间"), seconds),
+        Measure::PeakConnections => {
+            (Text("Peak connections of the busiest host", "最繁忙主机的连接数峰值"), |peak| {
+                format!("{peak:.1}")
+            })
+        }
+        Measure::Triggers => (Text("Triggers", "触发器数量"), whole),
+        Measure::OverdueTriggers => (Text("Overdue triggers", "逾期触发器数量"), whole),
+        Measure::SlowTimeS => (Text("Time of all logged statements", "日志中全部语句的耗时"), seconds),
+        Measure::Polls => return None,
+    })
+}
+
+/// Those with a problem or a forecast come first, and then those with the most measures.
+pub fn groups(report: &Report) -> Vec<ChartGroup> {
+    let trend = report.trend.as_deref().unwrap_or_default();
+    let mut places: Vec<_> = trend.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)).collect();
+    let problems = report.problems().map(|finding| (&finding.server, &finding.database));
+    let notable: Vec<_> =
+        problems.chain(report.forecasts.iter().map(|own| (&own.server, &own.database))).take(MAX_GROUPS).collect();
+    places.sort_by_cached_key(|own| {
+        (
+            notable.iter().position(|&place| place == (&own[0].server, &own[0].database)).unwrap_or(usize::MAX),
+            Reverse(own.len()),
+        )
+    });
+    places.into_iter().filter_map(|own| group(own, report.wording.lang)).take(MAX_GROUPS).collect()
+}
+
+fn group(all: &[Series], lang: Lang) -> Option<ChartGroup> {
+    let days = || all.iter().flat_map(|series| &series.points).map(|point| point.day);
+    let last = days().max()?;
+    let first = days().filter(|&day| days_between(day, last) < MAX_DAYS).min().filter(|&first| first < last)?;
+    let times: Vec<String> = std::iter::successors(Some(first), |day| day.tomorrow().ok())
+        .take_while(|&day| day <= last)
+        .map(|day| day.to_string())
+        .collect();
+    let chart = |series: &Series| {
+        let (title, text) = look(series.measure)?;
+        let points: Vec<&Point> = series.comparable_points().filter(|point| point.day >= first).collect();
+        let place = |point: &Point| days_between(first, point.day) as usize;
+        let (mut heights, mut values) =
+            (vec![0; times.len()], vec![lang.pick("no data", "无数据").to_owned(); times.len()]);
+        for point in &points {
+            (heights[place(point)], values[place(point)]) = ((point.value * 1e6) as u64, text(point.value));
+        }
+        let (newest, top) = (points.last()?, heights.iter().copied().max().filter(|&top| top > 0)?);
+        Some(Chart {
+            title: title.get(lang),
+            reading: say!(
+                lang,
+                "{value} on {day}, from the {source}",
+                "{day}：{value}（来自{source}）",
+                value = text(newest.value),
+                day = newest.day,
+                source = source_word(newest.source, lang)
+            ),
+            peak_place: place(newest),
+            bars: bars(&heights, top),
+            marks: String::new(),
+            values: values.join("|"),
+        })
+    };
+    let charts: Vec<Chart> = all.iter().filter_map(chart).collect();
+    let names: Vec<&str> = [&*all[0].server, &*all[0].database].into_iter().filter(|name| !name.is_empty()).collect();
+    let label = if names.is_empty() { say!(lang, "The server", "整台服务器") } else { names.join(" / ") };
+    let note = say!(lang, "Each bar is one day. trend.csv has the figures.", "每格一天，具体数值见 trend.csv。");
+    (!charts.is_empty()).then_some(ChartGroup { label, note, times, charts })
+}

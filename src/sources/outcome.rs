@@ -1,0 +1,130 @@
+//! What became of each input.
+
+use std::io;
+use std::sync::Arc;
+
+use super::slow_log::digest::{Position, Totals};
+use super::slow_log::parse::export::Assumed;
+use super::slow_log::parse::export::answer::Page;
+use super::snapshot::{self, Damage, Refusal, Snapshot};
+use crate::engine::Engine;
+use crate::input::OpenError;
+
+#[derive(Debug)]
+pub struct Log {
+    pub name: String,
+    pub position: Position,
+    /// The user named it, so it is meant to be a log.
+    pub is_named: bool,
+    /// Empty if it was not read as a log.
+    pub format: String,
+    pub engine: Option<Engine>,
+    /// From MySQL's banner.
+    pub server_version: String,
+    /// Of text, after decompression.
+    pub bytes: u64,
+    pub totals: Totals,
+    pub assumed: Assumed,
+    pub problems: Vec<Problem>,
+    /// What it holds, if it is the output of the snapshot script.
+    pub snapshots: Vec<Arc<Snapshot>>,
+}
+
+#[derive(Debug)]
+pub enum Problem {
+    /// At the start or midway.
+    Unreadable(io::Error),
+    NotALog(Content),
+    TooDeep,
+    Unsupported(&'static str),
+    /// `Totals::skipped` has the count and the places.
+    Skipped {
+        is_most: bool,
+    },
+    UnfinishedRecord,
+    NoSnapshot(Refusal),
+    DamagedSnapshot(Damage),
+    /// An API's answer that says that it has more pages.
+    OnePage(Page),
+}
+
+/// What a file that shows no format seems to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Text,
+    /// Text that is not UTF-8.
+    OtherEncoding,
+    /// Text whose lines end in a carriage return alone.
+    CarriageReturns,
+    /// Or UTF-16 without a byte order mark.
+    Binary,
+    /// An office document that is not read, such as an .xls workbook.
+    Document,
+}
+
+impl Content {
+    pub fn of(sample: &[u8]) -> Self {
+        match str::from_utf8(sample) {
+            _ if sample.contains(&0) => Self::Binary,
+            // The sample may end inside a character.
+            Err(error) if error.error_len().is_some() => Self::OtherEncoding,
+            _ if sample.trim_ascii().contains(&b'\r') && !sample.contains(&b'\n') => Self::CarriageReturns,
+            _ => Self::Text,
+        }
+    }
+}
+
+impl From<OpenError> for Problem {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::Io(error) => Self::Unreadable(error),
+            OpenError::TooDeep => Self::TooDeep,
+            OpenError::Unsupported(kind) => Self::Unsupported(kind),
+            OpenError::OtherDocument => Self::NotALog(Content::Document),
+        }
+    }
+}
+
+impl Log {
+    pub fn new(name: &str, position: Position, is_named: bool) -> Self {
+        let (format, server_version, totals, assumed, problems) = Default::default();
+        Self {
+            name: name.to_owned(),
+            position,
+            is_named,
+            format,
+            engine: None,
+            server_version,
+            bytes: 0,
+            totals,
+            assumed,
+            problems,
+            snapshots: Vec::new(),
+        }
+    }
+
+    pub fn was_read(&self) -> bool {
+        !self.format.is_empty()
+    }
+
+    pub fn is_snapshot(&self) -> bool {
+        self.format == snapshot::FORMAT_NAME
+    }
+
+    /// Whether the user should hear of this file. One that was passed over may be a log saved in another form.
+    pub fn deserves_note(&self) -> bool {
+        self.lost_input()
+            || self.problems.iter().any(|problem| !matches!(problem, Problem::NotALog(Content::Text | Content::Binary)))
+    }
+
+    /// Whether statements that the user meant to be counted may be missing from the report.
+    pub fn lost_input(&self) -> bool {
+        self.problems.iter().any(|problem| match problem {
+            Problem::NotALog(_) => self.is_named,
+            Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
+            Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
+            Problem::NoSnapshot(_) | Problem::DamagedSnapshot(_) => true,
+            Problem::UnfinishedRecord | Problem::OnePage(_) => false,
+        })
+    }
+}

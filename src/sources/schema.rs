@@ -1,0 +1,251 @@
+//! Tables and indexes from what `mysqldump --no-data`, `SHOW CREATE TABLE` or `pg_dump -s` print.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use sqlparser::ast::{AlterTableOperation, ColumnOption, Expr, IndexColumn, ObjectName, Statement, TableConstraint};
+use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect};
+use sqlparser::parser::{Parser, ParserError};
+
+use crate::engine::Engine;
+use crate::sql::definition::{Index, IndexPart, Table};
+use crate::sql::{Lexer, TableName, Token};
+
+#[derive(Debug, Default)]
+pub struct Schema {
+    pub tables: Vec<Table>,
+}
+
+/// A statement on a wanted table that could not be read. Passing over it could make an index look missing.
+#[derive(Debug)]
+pub struct Unreadable {
+    pub line: usize,
+}
+
+/// A statement that defines a table or an index, or a line that names the database. `SHOW CREATE TABLE` puts the
+/// statement after a label, a tab or a border.
+static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(?imx)
+        (?: ^ | ; | \| | \t | ^Create\ Table: ) \ *
+        (?<statement>
+            (?: CREATE\s+(?:UNLOGGED\s+)?TABLE\s+(?:IF\s+NOT\s+EXISTS\s+)?
+              | ALTER\s+TABLE\s+(?:IF\s+EXISTS\s+)?(?:ONLY\s+)?
+              | CREATE\s+(?:UNIQUE\s+)?INDEX\s[^;(]*?\bON\s+(?:ONLY\s+)? )
+            (?<table> [^\s(;]+ ) )
+        | ^ (?: USE\s+ | \\connect\s+ | --\ Host:.*\ Database:\ ) [`"]? (?<database> [^`";\s]+ )"#,
+    )
+    .expect("a valid pattern")
+});
+static MYSQL_MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)TABLE\s+`|\bENGINE\s*=|\bBLOB\s+(NOT\s+)?NULL").expect("a valid pattern"));
+/// MySQL's and MariaDB's words for an index that the planner does not see, spelled as the parser reads them.
+static HIDDEN_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    let options = r"( USING \w+| KEY_BLOCK_SIZE=\d+| COMMENT '([^']|'')*')*";
+    Regex::new(&format!(r"\){options} (/\*!\d+ INVISIBLE \*/|INVISIBLE|IGNORED)")).expect("a valid pattern")
+});
+const HIDDEN_COMMENT: &str = "COMMENT 'hidden from the planner'";
+
+impl Schema {
+    /// Adds the tables of `dump` whose names are `wanted`. Nothing else is parsed, so nothing else can fail.
+    pub fn read(&mut self, dump: &str, wanted: impl Fn(&str) -> bool) -> Result<(), Unreadable> {
+        // Lines may end in CR alone, and a dump copied from a web page has no-break spaces.
+        let dump = &dump.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+        let engine = if MYSQL_MARK.is_match(dump) { Engine::MySql } else { Engine::Postgres };
+        let mut database = None;
+        for found in LANDMARK.captures_iter(dump) {
+            if let Some(name) = found.name("database") {
+                database = Some(name.as_str().to_owned());
+            } else if let Some(statement) = found.name("statement")
+                && wanted(found["table"].trim_end_matches(['`', '"']))
+                // `mysql -B` heads its output with "Create Table", and the next line starts with the table's name.
+                && !dump[statement.end()..].starts_with("\tCREATE")
+            {
+                let text = statement_at(&dump[statement.start()..], engine);
+                let has =
+                    |word| text.to_uppercase().split(|c: char| c.is_whitespace() || c == '(').any(|own| own == word);
+                let adds_key = has("ADD") && ["KEY", "INDEX", "UNIQUE"].into_iter().any(has);
+                match parse(&text, engine) {
+                    Ok(parsed) => self.apply(parsed, engine, &database),
+                    Err(_) if text.to_uppercase().starts_with("ALTER") && !adds_key => {}
+                    Err(_) => return Err(Unreadable { line: dump[..statement.start()].matches('\n').count() + 1 }),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, statement: Statement, engine: Engine, database: &Option<String>) {
+        let (name, indexes): (_, Vec<Index>) = match statement {
+            Statement::CreateTable(table) => {
+                let columns = table.columns.iter().map(|column| column.name.value.clone()).collect();
+                let name = table_name(&table.name, engine);
+                self.tables.push(Table { engine, database: database.clone(), name, columns, indexes: Vec::new() });
+                let is_key = |option: &ColumnOption| matches!(option, ColumnOption::PrimaryKey(_));
+                let keyed = table.columns.iter().filter(|column| column.options.iter().any(|def| is_key(&def.option)));
+                let inline = keyed.map(|column| Index {
+                    name: "PRIMARY".to_owned(),
+                    parts: vec![IndexPart { column: column.name.value.clone(), is_numeric_cast: false }],
+                    is_hidden: false,
+                });
+                (
+                    table.name.clone(),
+                    inline.chain(table.constraints.iter().filter_map(|key| constraint_index(key, engine))).collect(),
+                )
+            }
+            Statement::CreateIndex(index) => {
+                let is_btree = index.using.as_ref().is_none_or(|kind| kind.to_string().eq_ignore_ascii_case("btree"));
+                let name = index.name.as_ref().map(|name| table_name(name, engine).name).unwrap_or_default();
+                let is_hidden = index.predicate.is_some() || !is_btree;
+                (index.table_name, vec![Index { name, parts: parts(&index.columns), is_hidden }])
+            }
+            Statement::AlterTable(alter) => {
+                let added = alter.operations.iter().filter_map(|operation| match operation {
+                    AlterTableOperation::AddConstraint { constraint, .. } => constraint_index(constraint, engine),
+                    _ => None,
+                });
+                (alter.name.clone(), added.collect())
+            }
+            _ => return,
+        };
+        let name = table_name(&name, engine);
+        if let Some(table) = self.tables.iter_mut().rfind(|table| table.name == name && table.database == *database) {
+            table.indexes.extend(indexes);
+        }
+    }
+}
+
+/// The statement that starts `text`. A table's options, after its columns, are left off: they say nothing of indexes.
+fn statement_at(text: &str, engine: Engine) -> String {
+    let is_table =
+        text.split_whitespace().take(3).any(|word| word.eq_ignore_ascii_case("TABLE")) && text.starts_with(['C', 'c']);
+    let (mut lexer, mut depth) = (Lexer::new(text.as_bytes(), engine), 0_usize);
+    for token in lexer.by_ref() {
+        match token {
+            Token::Symbol(b"(") => depth += 1,
+            Token::Symbol(b")") if depth == 1 && is_table => break,
+            Token::Symbol(b")") => depth = depth.saturating_sub(1),
+            Token::Symbol(b";") => break,
+            _ => {}
+        }
+    }
+    // `mysql -B` prints line breaks as `\n`.
+    let statement = String::from_utf8_lossy(&text.as_bytes()[..lexer.offset()]).replace("\\n", " ");
+    HIDDEN_MARK.replace_all(&statement, format!(") {HIDDEN_COMMENT}")).into_owned()
+}
+
+fn parse(statement: &str, engine: Engine) -> Result<Statement, ParserError> {
+    let dialect: &dyn Dialect = if engine == Engine::MySql { &MySqlDialect {} } else { &PostgreSqlDialect {} };
+    Parser::new(dialect).try_with_sql(statement)?.parse_statement()
+}
+
+fn table_name(name: &ObjectName, engine: Engine) -> TableName {
+    let mut parts =
+        name.0.iter().rev().filter_map(|part| part.as_ident()).map(|ident| match (engine, ident.quote_style) {
+            (Engine::Postgres, None) => ident.value.to_ascii_lowercase(),
+            (Engine::Postgres, Some(_)) => ident.to_string(),
+            _ => ident.value.clone(),
+        });
+    TableName { name: parts.next().unwrap_or_default(), schema: parts.next() }
+}
+
+fn constraint_index(constraint: &TableConstraint, engine: Engine) -> Option<Index> {
+    let (name, parts) = match constraint {
+        TableConstraint::PrimaryKey(key) => (Some("PRIMARY".to_owned()), parts(&key.columns)),
+        TableConstraint::Unique(key) => {
+            (key.index_name.as_ref().or(key.name.as_ref()).map(|name| name.value.clone()), parts(&key.columns))
+        }
+        TableConstraint::Index(key) => (key.name.as_ref().map(|name| name.value.clone()), parts(&key.columns)),
+        // InnoDB makes an index for each foreign key.
+        TableConstraint::ForeignKey(key) if engine == Engine::MySql => (
+            None,
+            key.columns
+                .iter()
+                .map(|column| IndexPart { column: column.value.clone(), is_numeric_cast: false })
+                .collect(),
+        ),
+        _ => return None,
+    };
+    Some(Index { name: name.unwrap_or_default(), parts, is_hidden: constraint.to_string().contains(HIDDEN_COMMENT) })
+}
+
+fn parts(columns: &[IndexColumn]) -> Vec<IndexPart> {
+    columns.iter().map(|column| part(&column.column.expr)).collect()
+}
+
+fn part(expression: &Expr) -> IndexPart {
+    let plain = |column| IndexPart { column, is_numeric_cast: false };
+    match expression {
+        Expr::Identifier(column) => plain(column.value.clone()),
+        Expr::Nested(inner) => part(inner),
+        Expr::Cast { expr, data_type, .. } if ["NUMERIC", "DECIMAL"].contains(&data_type.to_string().as_str()) => {
+            IndexPart { is_numeric_cast: true, ..part(expr) }
+        }
+        // MySQL's prefix of a column, `name(100)`, parses as a call.
+        Expr::Function(call) if call.args.to_string().trim_matches(['(', ')']).parse::<u32>().is_ok() => {
+            plain(table_name(&call.name, Engine::MySql).name)
+        }
+        other => plain(other.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn indexes(dump: &str) -> Vec<String> {
+        let mut schema = Schema::default();
+        schema.read(dump, |name| name.ends_with("triggers")).unwrap();
+        assert_eq!(schema.tables.len(), 1, "{dump}");
+        let describe = |index: &Index| {
+            let part =
+                |part: &IndexPart| format!("{}{}", part.column, if part.is_numeric_cast { "::numeric" } else { "" });
+            let parts: Vec<_> = index.parts.iter().map(part).collect();
+            format!("{}({}){}", index.name, parts.join(","), if index.is_hidden { " hidden" } else { "" })
+        };
+        schema.tables.iter().flat_map(|table| &table.indexes).map(describe).collect()
+    }
+
+    #[test]
+    fn reads_each_form_of_show_create_table() {
+        let create = "CREATE TABLE `triggers` (\n  `a` varchar(9) NOT NULL,\n  `b` bigint(13) DEFAULT NULL,\n  PRIMARY KEY (`a`) USING BTREE,\n  \
+                      KEY `i` (`a`(4),`b`) /*!80000 INVISIBLE */,\n  KEY `j` (`b` DESC) IGNORED\n) ENGINE=InnoDB `odd`=1";
+        for dump in [
+            format!("CREATE TABLE `other` (nonsense ^^);\n{create};\n/*!40000 ALTER TABLE `triggers` DISABLE KEYS */;"),
+            format!("*** 1. row ***\n       Table: triggers\nCreate Table: {create}\n1 row in set"),
+            format!("-- Saved from a web page\n{create}").replace('\n', "\r").replace(' ', "\u{a0}"),
+            format!("+---+\n| Table | Create Table |\n+---+\n| triggers | {create} |\n+---+"),
+            format!("Table\tCreate Table\ntriggers\t{}\n", create.replace('\n', "\\n")),
+        ] {
+            assert_eq!(indexes(&dump), ["PRIMARY(a)", "i(a,b) hidden", "j(b) hidden"], "{dump}");
+        }
+    }
+
+    #[test]
+    fn reads_pg_dump() {
+        let dump = "\\restrict abc\nCREATE TABLE public.triggers (\n    a character varying(9) NOT NULL,\n    b bigint\n);\n\
+                    ALTER TABLE public.triggers OWNER TO app;\nALTER TABLE ONLY public.triggers\n    ADD CONSTRAINT pk PRIMARY KEY (a);\n\
+                    CREATE INDEX i ON public.triggers USING btree (a, ((b)::numeric));\n\
+                    CREATE INDEX j ON public.triggers USING btree (b) WHERE (b > 0);";
+        assert_eq!(indexes(dump), ["PRIMARY(a)", "i(a,b::numeric)", "j(b) hidden"]);
+    }
+
+    #[test]
+    fn an_unreadable_index_is_an_error_and_not_a_missing_index() {
+        let dump = "CREATE TABLE triggers (a int);\nCREATE INDEX i ON triggers (a,, b);";
+        assert_eq!(Schema::default().read(dump, |_| true).unwrap_err().line, 2);
+    }
+
+    #[test]
+    fn an_index_is_hidden_whatever_options_come_first() {
+        let dump = "CREATE TABLE `triggers` (`a` int, KEY `i` (`a`) USING BTREE COMMENT 'it''s off' /*!80000 INVISIBLE */, \
+                    KEY `j` (`a`) USING BTREE IGNORED, KEY `k` (`a`) COMMENT 'IGNORED');";
+        assert_eq!(indexes(dump), ["i(a) hidden", "j(a) hidden", "k(a)"]);
+    }
+
+    #[test]
+    fn a_statement_that_only_names_a_key_is_passed_over() {
+        let dump = "CREATE TABLE triggers (a int PRIMARY KEY);\nALTER TABLE triggers CLUSTER ON triggers_pkey;";
+        assert_eq!(indexes(dump), ["PRIMARY(a)"]);
+    }
+}

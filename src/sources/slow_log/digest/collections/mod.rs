@@ -1,0 +1,8 @@
+//! Data structures of bounded size, on which the rest of the digest is built.
+
+pub mod bins;
+pub mod histogram;
+pub mod names;
+pub mod prefetch;
+pub mod timeline;
+pub mod top;

@@ -1,0 +1,87 @@
+//! The few keys with the most time, out of any number, by the Space-Saving method.
+//!
+//! Up to `N` keys it is exact. Past that a new key takes the place of the lightest and inherits its time as a margin of
+//! error, so that no key's true time is above its weight or below its weight less that margin.
+
+use std::hint::select_unpredictable;
+
+use crate::measures::Merge;
+
+#[derive(Clone, Copy)]
+pub struct Top<K, const N: usize> {
+    keys: [K; N],
+    /// 0 is a free place.
+    weights_us: [u64; N],
+    errors_us: [u64; N],
+}
+
+impl<K: Copy + Default, const N: usize> Default for Top<K, N> {
+    fn default() -> Self {
+        Self { keys: [K::default(); N], weights_us: [0; N], errors_us: [0; N] }
+    }
+}
+
+impl<K: Copy + Default + Eq, const N: usize> Top<K, N> {
+    #[inline(always)]
+    pub fn add(&mut self, key: K, time_us: u64) -> usize {
+        // With many hosts it is a matter of chance whether the key is here, so this takes no branch on that.
+        let rank =
+            |place: usize| select_unpredictable(self.keys[place] == key, 0, self.weights_us[place].saturating_add(1));
+        let (place, least) = (1..N)
+            .fold((0, rank(0)), |best, place| select_unpredictable(rank(place) < best.1, (place, rank(place)), best));
+        self.errors_us[place] = select_unpredictable(least == 0, self.errors_us[place], self.weights_us[place]);
+        self.keys[place] = key;
+        self.weights_us[place] = self.weights_us[place].saturating_add(time_us.max(1));
+        place
+    }
+
+    /// Each key with the time that it had at least, most first.
+    pub fn known(&self) -> Vec<(K, u64)> {
+        let used = (0..N).filter(|&place| self.weights_us[place] > 0);
+        let mut known: Vec<_> =
+            used.map(|place| (self.keys[place], self.weights_us[place] - self.errors_us[place])).collect();
+        known.sort_by_key(|&(_, time_us)| std::cmp::Reverse(time_us));
+        known
+    }
+
+    /// The key with the most time. `None` if the margins of error leave that open.
+    pub fn heaviest(&self) -> Option<K> {
+        let least_us = |place: &usize| self.weights_us[*place] - self.errors_us[*place];
+        let best = (0..N).rev().filter(|&place| self.weights_us[place] > 0).max_by_key(least_us)?;
+        let (key, least_us) = (self.keys[best], least_us(&best));
+        (0..N).all(|place| self.keys[place] == key || self.weights_us[place] <= least_us).then_some(key)
+    }
+}
+
+impl<K: Copy + Default + Eq, const N: usize> Merge for Top<K, N> {
+    fn merge(&mut self, other: &Self) {
+        // A key that the other has dropped may have had up to its lightest weight there.
+        let dropped_us = if other.errors_us == [0; N] { 0 } else { other.weights_us.into_iter().min().unwrap_or(0) };
+        for place in (0..N)
+            .filter(|&place| self.weights_us[place] > 0 && !other.keys.contains(&self.keys[place]))
+            .collect::<Vec<_>>()
+        {
+            self.weights_us[place] = self.weights_us[place].saturating_add(dropped_us);
+            self.errors_us[place] = self.errors_us[place].saturating_add(dropped_us).min(self.weights_us[place]);
+        }
+        for theirs in (0..N).filter(|&place| other.weights_us[place] > 0) {
+            let own = self.add(other.keys[theirs], other.weights_us[theirs]);
+            self.errors_us[own] = self.errors_us[own].saturating_add(other.errors_us[theirs]).min(self.weights_us[own]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_a_heavy_key_among_many_and_none_among_equals() {
+        let mut top = Top::<u32, 4>::default();
+        (0..1000).for_each(|step| _ = top.add(1 + step % 50, 10));
+        assert_eq!(top.heaviest(), None);
+        (0..1000).for_each(|step| _ = top.add(if step % 2 == 0 { 7 } else { 100 + step }, 40));
+        assert_eq!(top.heaviest(), Some(7));
+        assert!((19_000..=20_200).contains(&top.known()[0].1));
+    }
+}

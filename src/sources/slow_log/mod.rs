@@ -1,0 +1,6 @@
+//! Slow logs: parsers turn records into events, and parallel workers add those up into a digest.
+
+pub mod digest;
+pub mod parse;
+mod turnstile;
+pub mod workers;

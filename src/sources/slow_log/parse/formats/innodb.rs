@@ -1,0 +1,140 @@
+//! The deadlocks in `SHOW ENGINE INNODB STATUS`, and in an error log under `innodb_print_all_deadlocks`.
+
+use bumpalo::Bump;
+use memchr::memmem;
+
+use crate::engine::Engine;
+use crate::sources::slow_log::parse::event::Skip;
+use crate::sources::slow_log::parse::innodb::{STATUS_TITLE, is_boundary, read_deadlock, starts_deadlock};
+use crate::sources::slow_log::parse::text::{Cursor, lines};
+use crate::sources::slow_log::parse::{Caches, Format, Grammar, Options, Parsing, Reading};
+
+pub static FORMAT: Format = Format {
+    name: "innodb",
+    detect,
+    reading: Reading::Native(Grammar { engine: Engine::MySql, starts_record, is_finished, parse }),
+};
+
+const STATUS_HEADER: &[u8] = b" INNODB MONITOR OUTPUT";
+const SLOW_LOG_MEASURES: &[u8] = b"# Query_time: ";
+
+/// A slow log reads the deadlocks between its records by itself. Without a deadlock, an error log is no input.
+fn detect(sample: &[u8], _: &Options) -> Option<usize> {
+    let has = |text, phrase| memmem::find(text, phrase).is_some();
+    let has_sides = has(sample, b", OS thread handle ") || has(sample, b"MySQL thread id ");
+    if has(sample, SLOW_LOG_MEASURES) || !(has_sides || has(sample, STATUS_HEADER)) {
+        return None;
+    }
+    let shows = |line| has(line, STATUS_HEADER) || starts_deadlock(line);
+    lines(sample).find(|(_, line)| shows(line)).map(|(offset, _)| offset)
+}
+
+fn starts_record(_: &[u8], ahead: &[u8]) -> bool {
+    is_boundary(ahead)
+}
+
+fn is_finished(record: &[u8]) -> bool {
+    let (options, arena) = (Options::default(), Bump::new());
+    record.ends_with(b"\n") && read(&mut Cursor::new(record), &mut Parsing::new(&arena, &mut Caches::new(&options), 0))
+}
+
+fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
+    let mut cursor = Cursor::new(block);
+    read(&mut cursor, parsing);
+    cursor.line
+}
+
+/// Returns false if the text ends in the middle of a deadlock.
+fn read<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
+    let mut is_whole = true;
+    while !cursor.rest.is_empty() {
+        if starts_deadlock(cursor.rest) {
+            is_whole = read_deadlock(cursor, parsing);
+            continue;
+        }
+        let (number, line) = (cursor.line, cursor.take_line());
+        is_whole = true;
+        if line.starts_with(SLOW_LOG_MEASURES) {
+            parsing.skip(number, Skip::Stray);
+        } else if let Some(start) = memmem::find(line, STATUS_TITLE)
+            && line[..start].ends_with(b"\\n")
+        {
+            let (status, earlier_events) =
+                (parsing.arena.alloc_slice_copy(&unescaped(&line[start..])), parsing.events.len());
+            read_deadlock(&mut Cursor::new(status), parsing);
+            parsing.events[earlier_events..].iter_mut().for_each(|event| event.line = number);
+        }
+    }
+    is_whole
+}
+
+/// Where its output goes to a file, the client prints the whole status on one line.
+fn unescaped(line: &[u8]) -> Vec<u8> {
+    let mut bytes = line.iter().copied();
+    let unescape = |byte| match byte {
+        b'n' => b'\n',
+        b't' => b'\t',
+        b'0' => 0,
+        other => other,
+    };
+    std::iter::from_fn(|| {
+        bytes.next().and_then(|byte| if byte == b'\\' { bytes.next().map(unescape) } else { Some(byte) })
+    })
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `time user@client database: victim < other sides`, with each statement as its first word.
+    fn deadlocks(log: &[u8]) -> Vec<String> {
+        let (options, arena) = (Options::default(), Bump::new());
+        let mut caches = Caches::new(&options);
+        let mut parsing = Parsing::new(&arena, &mut caches, 0);
+        parse(log, &mut parsing);
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let verb = |sql: &&[u8]| {
+            assert!(sql.ends_with(b"id = 1") || sql.ends_with(b"FOR UPDATE"), "{}", text(sql));
+            text(&sql[..6])
+        };
+        let describe = |event: &crate::sources::slow_log::parse::Event| {
+            let time = event.end.map(|end| jiff::Timestamp::from_second(end.us / 1_000_000).unwrap().to_string());
+            let others: Vec<_> = event.deadlock.unwrap().other_statements.iter().map(verb).collect();
+            let (user, client, database) = (text(event.user), text(event.client), text(event.database.unwrap()));
+            format!(
+                "{} {user}@{client} {database}: {} < {}",
+                time.unwrap_or_default(),
+                verb(&event.sql),
+                others.join(" ")
+            )
+        };
+        parsing.events.iter().map(describe).collect()
+    }
+
+    #[test]
+    fn reads_every_side_of_real_deadlocks() {
+        let read = |name| std::fs::read(format!("{}/tests/fuzz/seeds/innodb/{name}.log", env!("CARGO_MANIFEST_DIR")));
+        for (name, expected) in [
+            ("mariadb-status-one-line", &["2026-12-27T05:58:06Z root@localhost jobs: UPDATE < SELECT"][..]),
+            ("mysql-status", &["2026-12-27T05:58:21Z root@localhost jobs: UPDATE < SELECT"]),
+            (
+                "mysql-error-quiet",
+                &[" root@localhost jobs: SELECT < UPDATE", " root@localhost jobs: UPDATE < DELETE SELECT"],
+            ),
+        ] {
+            assert_eq!(deadlocks(&read(name).unwrap()), expected, "{name}");
+        }
+        for name in ["mariadb-error", "mysql-error"] {
+            let found = deadlocks(&read(name).unwrap());
+            assert!(
+                found[0].starts_with("2026-12-27T05:58:") && found[0].ends_with("jobs: UPDATE < SELECT"),
+                "{found:?}"
+            );
+            assert!(
+                found.len() == 2 && ["SELECT", "UPDATE", "DELETE"].iter().all(|verb| found[1].contains(verb)),
+                "{found:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Digests one log on every core.
+//!
+//! A worker reads and parses a block, resolves it in turn, tallies it, and hands its runs on in turn. The steps in
+//! turn are short, and they are all that knows the order of the file.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use bumpalo::Bump;
+
+use super::digest::{self, Batch, Digest, Ledger, Listing, LoadWatch, Position, Sequence, Tally, Totals};
+use super::parse::{self, Caches, Carry, Event, Grammar, Parsing, Skip};
+use super::turnstile::Turnstile;
+use crate::engine::Engine;
+use crate::input::{Block, Blocks, Buffer};
+use crate::limits::MAX_HOSTS_IN_LOG;
+
+/// What a log holds of one server.
+pub struct HostDigest {
+    pub number: u16,
+    /// Empty if the log does not name it.
+    pub name: String,
+    pub digest: Digest,
+    pub totals: Totals,
+}
+
+/// How far the reading got.
+pub struct ReadProgress {
+    pub carry: Carry,
+    pub bytes: u64,
+    pub records: u64,
+    pub has_unfinished_record: bool,
+    pub assumed_zone: bool,
+    pub error: Option<io::Error>,
+}
+
+pub struct Job<'a> {
+    pub blocks: Blocks<'a>,
+    pub grammar: &'static Grammar,
+    pub parse_options: &'a parse::Options,
+    pub digest_settings: &'a digest::Settings,
+    pub log: Position,
+}
+
+/// Each step has its own turns, so that they run beside each other and only the longest limits the number of cores.
+struct Turns<'s> {
+    resolving: Turnstile<'s, ReadProgress>,
+    sequencing: Turnstile<'s, Sequences<'s>>,
+    pooling: Turnstile<'s, ByHost<LoadWatch>>,
+}
+
+/// A file can mix the logs of several servers, which are digested apart. The key is `Event::host`.
+pub type ByHost<T> = BTreeMap<u16, T>;
+
+struct Sequences<'s> {
+    by_host: ByHost<Sequence>,
+    listing: Listing<'s>,
+}
+
+impl Sequences<'_> {
+    fn advance(&mut self, batches: &mut ByHost<Batch>) {
+        for (host, batch) in batches {
+            self.by_host.entry(*host).or_default().advance(batch);
+            batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
+        }
+    }
+}
+
+/// One worker's tallies.
+struct Tallies<'j> {
+    settings: &'j digest::Settings,
+    engine: Engine,
+    log: Position,
+    ledgers: &'j [OnceLock<Box<Ledger>>],
+    by_host: ByHost<Tally<'j>>,
+}
+
+impl Tallies<'_> {
+    /// `in_order` hands the block's batches to the steps that need the file's order.
+    fn add(&mut self, mut events: Vec<Event>, in_order: impl FnOnce(&mut ByHost<Batch>)) {
+        let host_of = |event: &Event| event.host.min(MAX_HOSTS_IN_LOG - 1);
+        if !events.is_sorted_by_key(host_of) {
+            events.sort_by_key(host_of);
+        }
+        let (mut batches, mut rest) = (ByHost::new(), &events[..]);
+        while let Some(host) = rest.first().map(host_of) {
+            let ledger = self.ledgers[usize::from(host)].get_or_init(Box::default);
+            let tally = self.by_host.entry(host).or_insert_with(|| {
+                Tally::new(self.settings, self.engine, self.log, ledger, rayon::current_num_threads())
+            });
+            let own;
+            (own, rest) = rest.split_at(rest.partition_point(|event| host_of(event) == host));
+            batches.insert(host, tally.add(own));
+        }
+        in_order(&mut batches);
+        self.by_host.iter_mut().for_each(|(host, tally)| tally.end_block(batches.remove(host).unwrap_or_default()));
+    }
+
+    fn finish(self, totals: &Mutex<ByHost<Totals>>) {
+        for (host, tally) in self.by_host {
+            let own = tally.finish();
+            totals.lock().unwrap_or_else(PoisonError::into_inner).entry(host).or_default().merge(own);
+        }
+    }
+}
+
+/// A worker's memory for one block.
+struct Workspace<'o> {
+    buffer: Buffer,
+    arena: Bump,
+    caches: Caches<'o>,
+    expected_events: usize,
+}
+
+/// A block that waits to be resolved.
+struct Parsed<'w> {
+    block: Block,
+    events: Vec<Event<'w>>,
+    lines: u64,
+    records: u64,
+    assumed_zone: bool,
+    arena: &'w Bump,
+}
+
+impl Job<'_> {
+    pub fn run(&self, carry: Carry, listing: Listing) -> (ByHost<(Digest, Totals)>, ReadProgress) {
+        let progress = ReadProgress {
+            carry,
+            bytes: 0,
+            records: 0,
+            has_unfinished_record: false,
+            assumed_zone: false,
+            error: None,
+        };
+        let turns = Turns {
+            resolving: Turnstile::new(progress),
+            sequencing: Turnstile::new(Sequences { by_host: ByHost::new(), listing }),
+            pooling: Turnstile::new(ByHost::new()),
+        };
+        let ledgers: Vec<_> = (0..MAX_HOSTS_IN_LOG).map(|_| OnceLock::new()).collect();
+        let totals = Mutex::new(ByHost::new());
+        let new_tallies = || Tallies {
+            settings: self.digest_settings,
+            engine: self.grammar.engine,
+            log: self.log,
+            ledgers: &ledgers,
+            by_host: ByHost::new(),
+        };
+        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tallies(), &turns).finish(&totals))) {
+            Ok(()) => {}
+            Err(panic) => {
+                turns.abandon();
+                resume_unwind(panic)
+            }
+        };
+        // Threads that are busy with other files take these up only when they are free.
+        rayon::in_place_scope(|scope| {
+            (1..rayon::current_num_threads().min(self.blocks.most_workers())).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
+
+        let (mut progress, mut last) = (turns.resolving.into_inner(), new_tallies());
+        let (mut sequences, mut pools) = (turns.sequencing.into_inner(), turns.pooling.into_inner());
+        last.add(progress.carry.finish(&Bump::new()), |batches| {
+            sequences.advance(batches);
+            batches.iter().for_each(|(host, batch)| pools.entry(*host).or_default().advance(&batch.runs));
+        });
+        last.finish(&totals);
+        sequences.listing.finish();
+        let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let hosts = (0..).zip(ledgers).filter_map(|(host, ledger)| {
+            let mut digest = ledger.into_inner()?.finish();
+            digest.merge(sequences.by_host.remove(&host)?.finish(pools.remove(&host)?));
+            Some((host, (digest, totals.remove(&host)?)))
+        });
+        (hosts.collect(), progress)
+    }
+
+    fn work<'j>(&self, mut tallies: Tallies<'j>, turns: &Turns) -> Tallies<'j> {
+        let [mut usual, mut spare] = [(); 2].map(|()| Workspace {
+            buffer: Buffer::default(),
+            arena: Bump::new(),
+            caches: Caches::new(self.parse_options),
+            expected_events: 0,
+        });
+        while let Some(first) = self.parse_next(&mut usual) {
+            // Cores differ in speed. One that only waited for its turn would be held to the pace of the slowest.
+            let second = turns.resolving.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
+            for parsed in [Some(first), second].into_iter().flatten() {
+                let ticket = parsed.block.index;
+                tallies.add(parsed.resolve_in_order(&turns.resolving), |batches| turns.hand_on(batches, ticket));
+            }
+        }
+        tallies
+    }
+
+    fn parse_next<'w>(&self, workspace: &'w mut Workspace) -> Option<Parsed<'w>> {
+        let Workspace { buffer, arena, caches, expected_events } = workspace;
+        let block = self.blocks.next(buffer)?;
+        arena.reset();
+        let mut parsing = Parsing::new(arena, caches, *expected_events);
+        let lines = (self.grammar.parse)(buffer.text(&block), &mut parsing);
+        if block.dropped_lines.is_some() {
+            parsing.skip(lines, Skip::TooLarge);
+        }
+        let Parsing { events, records, caches, arena } = parsing;
+        *expected_events = events.capacity();
+        let lines = lines + block.dropped_lines.unwrap_or(0);
+        Some(Parsed { block, events, lines, records, assumed_zone: caches.assumed_zone(), arena })
+    }
+}
+
+impl<'w> Parsed<'w> {
+    fn resolve_in_order(mut self, resolving: &Turnstile<ReadProgress>) -> Vec<Event<'w>> {
+        resolving.pass(self.block.index, |progress| {
+            progress.carry.resolve(&mut self.events, self.lines, self.arena);
+            progress.bytes += self.block.source_bytes;
+            progress.records += self.records;
+            progress.has_unfinished_record |= self.block.has_unfinished_record;
+            progress.assumed_zone |= self.assumed_zone;
+            progress.error = progress.error.take().or(self.block.error);
+        });
+        self.events
+    }
+}
+
+impl Turns<'_> {
+    fn hand_on(&self, batches: &mut ByHost<Batch>, ticket: u64) {
+        let runs: Vec<_> = batches.iter().map(|(host, batch)| (*host, Arc::clone(&batch.runs))).collect();
+        if batches.values().any(Batch::needs_answer) {
+            self.sequencing.pass(ticket, |sequences| sequences.advance(batches));
+        } else {
+            let mut batches = std::mem::take(batches);
+            self.sequencing.pass_or_leave(ticket, move |sequences| sequences.advance(&mut batches));
+        }
+        self.pooling.pass_or_leave(ticket, move |pools| {
+            runs.iter().for_each(|(host, runs)| pools.entry(*host).or_default().advance(runs))
+        });
+    }
+
+    fn abandon(&self) {
+        self.resolving.abandon();
+        self.sequencing.abandon();
+        self.pooling.abandon();
+    }
+}

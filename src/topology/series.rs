@@ -1,0 +1,98 @@
+//! Joins the logs that surely come from one server, as soon as they are read, so that few digests are held at once.
+//!
+//! A series is the rotated copies of one file in one folder, with one engine and host, that follow each other in time.
+
+use std::collections::BTreeMap;
+
+use super::places::{Folder, Place};
+use crate::engine::Engine;
+use crate::measures::SECOND_US;
+use crate::sources::outcome::Log;
+use crate::sources::slow_log::digest::{Digest, Position, Totals};
+use crate::sources::slow_log::workers::HostDigest;
+
+/// Files overlap by a little where one was rotated, as times are rounded and some mark a statement's start.
+const ROTATION_OVERLAP_US: i64 = 3 * SECOND_US;
+/// No rotation explains an overlap of this length, however long the files are.
+const CLEAR_OVERLAP_US: i64 = 600 * SECOND_US;
+/// Past this many names in one folder, the names are taken to be generated, and only time tells servers apart.
+const MAX_NAMED_SERIES: usize = 32;
+
+/// What one log holds of a server.
+pub struct Part {
+    pub log: Position,
+    /// As in `Execution::host`.
+    pub host: u16,
+    pub totals: Totals,
+}
+
+impl Part {
+    /// One server writes one log at a time. A copy of the same log is no sign of a second server.
+    fn clearly_overlaps(&self, other: &Self) -> bool {
+        let (own, other) = (&self.totals, &other.totals);
+        let Some(((first, last), (from, to))) = own.span.bounds().zip(other.span.bounds()) else { return false };
+        let shared_us = last.min(to) - first.max(from);
+        shared_us > ROTATION_OVERLAP_US
+            && (shared_us > CLEAR_OVERLAP_US || shared_us >= (last - first).min(to - from) / 2)
+            && (own.statements, own.time_us, own.rows_examined, own.span)
+                != (other.statements, other.time_us, other.rows_examined, other.span)
+    }
+}
+
+pub struct Series {
+    pub name: String,
+    pub digest: Digest,
+    pub parts: Vec<Part>,
+}
+
+impl Series {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.parts.iter().any(|own| other.parts.iter().any(|part| own.clearly_overlaps(part)))
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.digest.add_file(other.digest);
+        self.parts.extend(other.parts);
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub folder: Folder,
+    pub root_depth: usize,
+    pub engine: Engine,
+    pub host: String,
+}
+
+/// Adds `new` to the series of its name that is free at its time, or else as a series of its own.
+pub fn add_series(all: &mut Vec<Series>, new: Series) {
+    let ignores_names = all.len() >= MAX_NAMED_SERIES;
+    let free =
+        |needs_name: bool| all.iter().position(|own| (own.name == new.name || !needs_name) && !own.overlaps(&new));
+    match free(true).or_else(|| ignores_names.then(|| free(false)).flatten()) {
+        Some(place) => all[place].append(new),
+        None => all.push(new),
+    }
+}
+
+#[derive(Default)]
+pub struct AllSeries(pub BTreeMap<Origin, Vec<Series>>);
+
+impl AllSeries {
+    pub fn add(&mut self, log: &Log, place: &Place, host: HostDigest) {
+        let Some(engine) = log.engine else { return };
+        let origin = Origin { folder: place.folder.clone(), root_depth: place.root_depth, engine, host: host.name };
+        let parts = vec![Part { log: log.position, host: host.number, totals: host.totals }];
+        add_series(
+            self.0.entry(origin).or_default(),
+            Series { name: place.series.clone(), digest: host.digest, parts },
+        );
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (origin, series) in other.0 {
+            let own = self.0.entry(origin).or_default();
+            series.into_iter().for_each(|series| add_series(own, series));
+        }
+    }
+}

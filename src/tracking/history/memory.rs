@@ -1,0 +1,84 @@
+//! What one run hands to the next: the bookmarks, the baseline and the servers. `problems` shows the baseline to people.
+
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::file::{History, HistoryError};
+use crate::state::State;
+use crate::tracking::baseline::{Baseline, Remembered};
+
+const BOOKMARKS: &str = "bookmarks";
+const BASELINE: &str = "baseline";
+
+impl History {
+    fn document<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, HistoryError> {
+        let json: Option<String> = self
+            .connection
+            .query_row("SELECT json FROM documents WHERE name = ?", [name], |row| row.get(0))
+            .optional()?;
+        json.map(|json| serde_json::from_str(&json).map_err(|_| HistoryError::Damaged)).transpose()
+    }
+
+    fn save_document(&self, name: &str, document: &impl Serialize) -> Result<(), HistoryError> {
+        let json = serde_json::to_string(document).map_err(std::io::Error::from)?;
+        self.connection.execute("REPLACE INTO documents VALUES (?, ?)", [name, &json])?;
+        Ok(())
+    }
+
+    /// `None` on the first night.
+    pub fn recall(&self) -> Result<Option<(State, Baseline)>, HistoryError> {
+        let has_days: bool = self.connection.query_row("SELECT EXISTS (SELECT * FROM days)", [], |row| row.get(0))?;
+        match (self.document(BOOKMARKS)?, self.document(BASELINE)?) {
+            (Some(logs), Some(baseline)) => {
+                let mut select = self.connection.prepare("SELECT server, last_record_us FROM servers")?;
+                let servers = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?;
+                Ok(Some((State { logs, servers }, baseline)))
+            }
+            (None, None) if !has_days => Ok(None),
+            // Without its bookmarks, the days would be counted again.
+            _ => Err(HistoryError::Damaged),
+        }
+    }
+
+    pub fn remember(&self, state: &State, baseline: &Baseline) -> Result<(), HistoryError> {
+        self.save_document(BOOKMARKS, &state.logs)?;
+        self.save_document(BASELINE, baseline)?;
+        self.connection.execute("DELETE FROM servers", [])?;
+        let mut add = self.connection.prepare("INSERT INTO servers VALUES (?, ?)")?;
+        state.servers.iter().try_for_each(|(server, last_us)| add.execute(params![server, last_us]).map(drop))?;
+        // Those that are still open are written again below.
+        self.connection.execute("UPDATE problems SET status = 'forgotten' WHERE status IN ('open', 'muted')", [])?;
+        baseline.problems.iter().chain(&baseline.recently_fixed).try_for_each(|problem| self.save_problem(problem))
+    }
+
+    fn save_problem(&self, problem: &Remembered) -> Result<(), HistoryError> {
+        let Some(life) = &problem.life else { return Ok(()) };
+        let status = match life.fixed_us {
+            Some(_) => "fixed",
+            None if problem.is_muted => "muted",
+            None => "open",
+        };
+        let measure = problem.measures.first();
+        self.connection.execute(
+            "REPLACE INTO problems VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                life.id,
+                problem.server,
+                problem.database,
+                problem.table_prefix,
+                problem.rule,
+                problem.cause,
+                problem.severity.id(),
+                status,
+                life.first_seen_us,
+                problem.last_seen_us,
+                life.last_reported_us,
+                life.fixed_us,
+                measure.map(|measure| &measure.name),
+                measure.map(|measure| measure.value),
+            ],
+        )?;
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! The table `snapshots`: what each snapshot counted in each database.
+
+use std::collections::BTreeMap;
+
+use rusqlite::params;
+
+use super::file::{History, HistoryError, loaded, stored};
+use crate::measures::DAY_US;
+use crate::sources::snapshot::{PollTotals, SetTotals};
+use crate::topology::Server;
+
+pub struct Reading {
+    pub server: String,
+    pub database: String,
+    pub taken_us: i64,
+    pub triggers: Option<u64>,
+    pub overdue_triggers: Option<u64>,
+    pub polls: Option<PollTotals>,
+}
+
+/// What this run read, in the order of server, database and time. An incomplete snapshot may have counted too few.
+pub fn readings_of(servers: &[Server]) -> Vec<Reading> {
+    let mut sets = BTreeMap::<_, Vec<SetTotals>>::new();
+    for server in servers {
+        for (_, snapshot) in server.snapshots.iter().filter(|(_, snapshot)| snapshot.damage.is_none()) {
+            let totals = snapshot.totals();
+            // A second copy of a snapshot replaces the first.
+            let key = |set: &SetTotals| (&server.name, set.database.clone(), snapshot.ended_ms.saturating_mul(1000));
+            totals.iter().for_each(|set| drop(sets.remove(&key(set))));
+            totals.into_iter().for_each(|set| sets.entry(key(&set)).or_default().push(set));
+        }
+    }
+    let reading = |((server, database, taken_us), sets): ((&String, _, _), Vec<SetTotals>)| {
+        let sum = |of: fn(&SetTotals) -> Option<u64>| {
+            sets.iter().try_fold(0, |sum: u64, set| Some(sum.saturating_add(of(set)?)))
+        };
+        Reading {
+            server: server.clone(),
+            database,
+            taken_us,
+            triggers: sum(|set| set.triggers),
+            overdue_triggers: sum(|set| set.overdue_triggers),
+            polls: sets.iter().filter_map(|set| set.polls).reduce(PollTotals::plus),
+        }
+    };
+    sets.into_iter().map(reading).collect()
+}
+
+/// A snapshot from a clock that runs years ahead must not hide all the real ones, so `?1` is now.
+const RECENT: &str = "
+SELECT server, database, taken_us, triggers, overdue_triggers, counted_since_s, polls, poll_us, poll_rows
+FROM snapshots WHERE taken_us > min(?1, (SELECT max(taken_us) FROM snapshots)) - ?2 ORDER BY server, database, taken_us";
+
+impl History {
+    pub fn add_readings(&self, readings: &[Reading]) -> Result<(), HistoryError> {
+        let mut add = self.connection.prepare("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        for Reading { server, database, taken_us, triggers, overdue_triggers, polls } in readings {
+            add.execute(params![
+                server,
+                database,
+                taken_us,
+                triggers.map(stored),
+                overdue_triggers.map(stored),
+                polls.and_then(|polls| polls.since_s),
+                polls.map(|polls| stored(polls.calls)),
+                polls.map(|polls| stored(polls.time_us)),
+                polls.and_then(|polls| polls.rows_examined).map(stored),
+            ])?;
+        }
+        Ok(())
+    }
+
+    /// Those of up to `days` days that end with the newest one, in the order of server, database and time.
+    pub fn recent_readings(&self, now_us: i64, days: u32) -> Result<Vec<Reading>, HistoryError> {
+        let mut select = self.connection.prepare(RECENT)?;
+        let readings = select.query_and_then(params![now_us, i64::from(days) * DAY_US], |row| {
+            let number = |column: usize| row.get::<_, Option<i64>>(column).map(|number| number.map(loaded));
+            let (since_s, rows_examined) = (row.get(5)?, number(8)?);
+            let polls = number(6)?.zip(number(7)?);
+            Ok(Reading {
+                server: row.get(0)?,
+                database: row.get(1)?,
+                taken_us: row.get(2)?,
+                triggers: number(3)?,
+                overdue_triggers: number(4)?,
+                polls: polls.map(|(calls, time_us)| PollTotals { calls, time_us, rows_examined, since_s }),
+            })
+        })?;
+        readings.collect()
+    }
+}

@@ -1,0 +1,151 @@
+//! Each measure's value from day to day, and `trend.csv`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::history::{Day, Reading};
+use crate::diagnosis::Source;
+use crate::measures::DAY_US;
+use crate::report::model::text::name;
+use crate::report::writers::csv::files as csv;
+use crate::report::writers::csv::files::Column;
+use crate::sources::slow_log::digest::day_of;
+use crate::sources::snapshot::PollTotals;
+
+/// The mean between snapshots that are further apart belongs to no one day. One missed night is allowed for.
+const MAX_SNAPSHOT_GAP_US: i64 = DAY_US * 5 / 2;
+/// Snapshots that cover less of a day do not tell how many polls the whole day had.
+const LEAST_COVERED_US: i64 = DAY_US / 2;
+/// A measure is taken to come from snapshots if one of its last points does.
+const RECENT_POINTS: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    PollMsPerCall,
+    PollRowsPerCall,
+    Polls,
+    LockWaitS,
+    PeakConnections,
+    Triggers,
+    OverdueTriggers,
+    SlowTimeS,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub day: Date,
+    pub value: f64,
+    pub source: Source,
+}
+
+pub struct Series {
+    pub server: String,
+    pub database: String,
+    pub measure: Measure,
+    /// Oldest first. A day without evidence has no point.
+    pub points: Vec<Point>,
+}
+
+impl Series {
+    /// A log with a threshold and the server's statistics measure different polls, so these have one source.
+    pub fn comparable_points(&self) -> impl DoubleEndedIterator<Item = &Point> {
+        let mut recent = self.points.iter().rev().take(RECENT_POINTS).map(|point| point.source);
+        let source = recent.find(|&source| source != Source::Log).unwrap_or(Source::Log);
+        self.points.iter().filter(move |point| point.source == source)
+    }
+}
+
+/// By server, database and measure. Where both have a value for a day, that of the snapshots replaces that of the log.
+pub fn series(days: &[Day], readings: &[Reading], zone: &TimeZone) -> Vec<Series> {
+    let mut all = BTreeMap::<(&str, &str, Measure), BTreeMap<Date, Point>>::new();
+    for day in days {
+        for (measure, value) in in_logs(day) {
+            let point = Point { day: day.day, value, source: Source::Log };
+            all.entry((&day.server, &day.database, measure)).or_default().insert(day.day, point);
+        }
+    }
+    for own in readings.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)) {
+        for (day, measure, value) in trigger_counts(own, zone).chain(poll_costs(own, zone)) {
+            let point = Point { day, value, source: Source::Snapshot };
+            all.entry((&own[0].server, &own[0].database, measure)).or_default().insert(day, point);
+        }
+    }
+    let series = |((server, database, measure), points): (_, BTreeMap<Date, Point>)| Series {
+        server: name(server),
+        database: name(database),
+        measure,
+        points: points.into_values().collect(),
+    };
+    all.into_iter().map(series).collect()
+}
+
+fn mean(sum: u64, calls: u64) -> Option<f64> {
+    (calls > 0).then(|| sum as f64 / calls as f64)
+}
+
+fn in_logs(Day { sums, peak_connections, .. }: &Day) -> impl Iterator<Item = (Measure, f64)> {
+    // Plans may be logged for a few slow polls only, whose rows say nothing about the others.
+    let shows_rows = sums.measured_polls >= sums.polls / 2;
+    let values = [
+        (Measure::PollMsPerCall, mean(sums.poll_us, sums.polls).map(|us| us / 1e3)),
+        (Measure::PollRowsPerCall, mean(sums.poll_rows, sums.measured_polls).filter(|_| shows_rows)),
+        (Measure::Polls, (sums.polls > 0).then_some(sums.polls as f64)),
+        (Measure::LockWaitS, (sums.quartz_statements > 0).then_some(sums.lock_wait_us as f64 / 1e6)),
+        (Measure::PeakConnections, *peak_connections),
+        (Measure::SlowTimeS, (sums.statements > 0).then_some(sums.time_us as f64 / 1e6)),
+    ];
+    values.into_iter().filter_map(|(measure, value)| Some((measure, value?)))
+}
+
+fn trigger_counts(readings: &[Reading], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
+    let counts = readings.iter().flat_map(|own| {
+        [
+            (own.taken_us, Measure::Triggers, own.triggers),
+            (own.taken_us, Measure::OverdueTriggers, own.overdue_triggers),
+        ]
+    });
+    counts.filter_map(|(taken_us, measure, count)| Some((day_of(taken_us, zone)?, measure, count? as f64)))
+}
+
+/// The polls between two snapshots count on the day in the middle of them.
+fn poll_costs(readings: &[Reading], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
+    let differences = readings.array_windows().filter_map(|[earlier, later]| {
+        let gap_us = later.taken_us.checked_sub(earlier.taken_us).filter(|&gap_us| gap_us <= MAX_SNAPSHOT_GAP_US)?;
+        Some((day_of(earlier.taken_us + gap_us / 2, zone)?, later.polls?.minus(earlier.polls?)?, gap_us))
+    });
+    let mut days = BTreeMap::<Date, (PollTotals, i64)>::new();
+    for (day, polls, gap_us) in differences {
+        days.entry(day)
+            .and_modify(|(sum, us)| (*sum, *us) = (sum.plus(polls), *us + gap_us))
+            .or_insert((polls, gap_us));
+    }
+    days.into_iter().flat_map(|(day, (polls, covered_us))| {
+        let in_a_day = (polls.calls as f64 * DAY_US as f64 / covered_us as f64).round();
+        let values = [
+            (Measure::PollMsPerCall, mean(polls.time_us, polls.calls).map(|us| us / 1e3)),
+            (Measure::PollRowsPerCall, polls.rows_examined.and_then(|rows| mean(rows, polls.calls))),
+            (Measure::Polls, (covered_us >= LEAST_COVERED_US).then_some(in_a_day)),
+        ];
+        values.into_iter().filter_map(move |(measure, value)| Some((day, measure, value?)))
+    })
+}
+
+pub fn write_csv(out: &mut dyn Write, trend: &[Series], with_bom: bool) -> io::Result<()> {
+    let mut rows: Vec<(&Series, &Point)> =
+        trend.iter().flat_map(|series| series.points.iter().map(move |point| (series, point))).collect();
+    rows.sort_by_key(|(_, point)| point.day);
+    let columns: &[Column<(&Series, &Point)>] = &[
+        ("day", &|(_, point)| point.day.to_string()),
+        ("server", &|(series, _)| series.server.clone()),
+        ("database", &|(series, _)| series.database.clone()),
+        ("measure", &|(series, _)| csv::id(series.measure)),
+        ("value", &|(_, point)| ((point.value * 1e6).round() / 1e6).to_string()),
+        ("source", &|(_, point)| csv::id(point.source)),
+    ];
+    csv::table(out, &rows, std::convert::identity, columns, with_bom)
+}
