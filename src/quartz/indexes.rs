@@ -5,6 +5,17 @@ use super::tables::Table;
 use crate::engine::Engine;
 use crate::sql::definition::Index;
 
+/// How the name of the poll's index ends in Quartz's scripts.
+const SHIPPED_POLL_INDEX_ENDING: &str = "T_NFT_ST";
+/// How it ends in `fixes.sql`, which adds a number if that name is taken.
+pub const OWN_POLL_INDEX_ENDING: &str = "T_POLL";
+
+/// Whether an index's name, in upper case, is one that Quartz's scripts or `fixes.sql` give to the poll's index.
+pub fn is_poll_index_name(name: &str) -> bool {
+    let unnumbered = name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '_');
+    name.ends_with(SHIPPED_POLL_INDEX_ENDING) || unnumbered.ends_with(OWN_POLL_INDEX_ENDING)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Client {
     Java,

@@ -9,12 +9,9 @@ mod tables;
 
 pub use classify::{Statement, classify};
 pub use columns::Columns;
-pub use indexes::{Client, Fit, IndexSpec};
+pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, is_poll_index_name};
 pub use operations::{Operation, UnderLock};
 pub use tables::Table;
 
 /// The rows of the LOCKS table. Quartz 1.x has all five, later versions the first two.
 pub const LOCK_NAMES: [&str; 5] = ["TRIGGER_ACCESS", "STATE_ACCESS", "JOB_ACCESS", "CALENDAR_ACCESS", "MISFIRE_ACCESS"];
-
-/// How the poll's index is named by Quartz's scripts, and by `fixes.sql`.
-pub const POLL_INDEX_NAME_ENDINGS: [&str; 2] = ["T_NFT_ST", "T_POLL"];

@@ -79,7 +79,7 @@ fn postgres_finds_the_table_from_a_file_and_when_pasted() {
          CREATE TABLE half_1 PARTITION OF qrtz_triggers FOR VALUES WITH (MODULUS 2, REMAINDER 1);",
     );
     assert_eq!(there_and_back(&store, &finding, from_file).len(), 2);
-    store.sql("CREATE INDEX theirs ON half_0 (trigger_state, (next_fire_time::numeric));");
+    store.sql("CREATE INDEX idx_qrtz_t_poll_num_part1 ON half_0 (trigger_state, (next_fire_time::numeric));");
     assert_eq!(there_and_back(&store, &finding, pasted).len(), 1);
 
     // At a terminal psql stays where it was when \connect fails, and that database has a table of the same name.
@@ -88,6 +88,88 @@ fn postgres_finds_the_table_from_a_file_and_when_pasted() {
     paste(&server, &finding["fix_sql"]);
     paste(&server, finding["fix_sql"].split_once('\n').unwrap().1);
     assert_eq!(server.sql("SELECT count(*) FROM pg_indexes WHERE tablename = 'qrtz_triggers';").trim(), "0");
+}
+
+/// The DBA has indexes whose names are the fix's `name` or begin with it, and at last one that is the fix's twin.
+fn leaves_the_indexes_of_the_dba(server: &Server, name: &str, columns: &str) {
+    let store = Store::create(server, "taken", 50, Indexes::None);
+    let finding = poll_finding(&store, "");
+    for suffix in ["", "_partial", "_part1", "_2", "_1798212000"] {
+        store.sql(&format!("CREATE INDEX {name}{suffix} ON QRTZ_TRIGGERS (PRIORITY);"));
+    }
+    let before = store.indexes();
+    for (column, added) in [("undo_sql", 0), ("fix_sql", 1), ("fix_sql", 1), ("undo_sql", 0), ("undo_sql", 0)] {
+        store.sql(&finding[column]);
+        let now = store.indexes();
+        assert!(now.is_superset(&before) && now.len() == before.len() + added, "{column}: {now:?}");
+    }
+
+    store.sql(&format!("DROP INDEX {name}{};", server.pick(" ON QRTZ_TRIGGERS", "")));
+    store.sql(&format!("CREATE INDEX {name} ON QRTZ_TRIGGERS ({columns});"));
+    for column in ["fix_sql", "undo_sql"] {
+        store.sql(&finding[column]);
+        assert_eq!(store.indexes(), before, "{column}");
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB and Quartz"]
+fn mysql_leaves_the_indexes_of_the_dba() {
+    // MySQL takes names that differ only in case for the same name.
+    leaves_the_indexes_of_the_dba(&Server::mysql(), "idx_qrtz_t_poll", "SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Quartz"]
+fn postgres_leaves_the_indexes_of_the_dba() {
+    let server = Server::postgres();
+    leaves_the_indexes_of_the_dba(
+        &server,
+        "idx_qrtz_t_poll_num",
+        "sched_name, trigger_state, (next_fire_time::numeric)",
+    );
+
+    // An invalid index may be one that the DBA is building at this moment.
+    let store = Store { server: &server, name: "taken" };
+    let finding = poll_finding(&store, "");
+    store.sql("UPDATE pg_index SET indisvalid = false WHERE indexrelid::regclass::text LIKE 'idx_qrtz_t_poll_num%';");
+    let before = store.indexes();
+    for (column, added) in [("fix_sql", 1), ("undo_sql", 0)] {
+        store.sql(&finding[column]);
+        assert_eq!(store.indexes().len(), before.len() + added, "{column}");
+        assert_eq!(store.sql("SELECT count(*) FROM pg_index WHERE NOT indisvalid;").trim(), "5", "{column}");
+    }
+
+    // Tables and indexes share the names of a schema.
+    store.sql("DROP INDEX idx_qrtz_t_poll_num; CREATE TABLE idx_qrtz_t_poll_num (id int);");
+    store.sql(&finding["fix_sql"]);
+    assert_eq!(store.indexes().len(), before.len() + 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Quartz"]
+fn postgres_finishes_or_undoes_a_fix_that_was_interrupted() {
+    let server = Server::postgres();
+    let store = Store::create(&server, "interrupted", 50, Indexes::None);
+    let finding = poll_finding(&store, "");
+    let all_indexes = || store.sql("SELECT indexname FROM pg_indexes WHERE tablename = 'qrtz_triggers' ORDER BY 1;");
+    let before = all_indexes();
+    let (up_to_the_build, _) = finding["fix_sql"].split_once("SET lock_timeout = 0").unwrap();
+    for is_valid in [true, false] {
+        let interrupt = || {
+            store.sql(up_to_the_build);
+            assert_ne!(all_indexes(), before);
+            store.sql(&format!("UPDATE pg_index SET indisvalid = {is_valid} WHERE indexprs IS NOT NULL;"));
+        };
+        interrupt();
+        store.sql(&finding["undo_sql"]);
+        assert_eq!(all_indexes(), before);
+        interrupt();
+        store.sql(&finding["fix_sql"]);
+        assert_eq!(all_indexes(), format!("idx_qrtz_t_poll_num\n{before}"));
+        store.sql(&finding["undo_sql"]);
+        assert_eq!(all_indexes(), before);
+    }
 }
 
 #[test]

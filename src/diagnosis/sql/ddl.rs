@@ -1,5 +1,7 @@
 //! SQL that adds an index: online, only where no such index exists, and safe to run twice or to fail.
 //!
+//! A name does not show who made an index. So a fix marks its index with a comment, and the undo drops only that index.
+//!
 //! Names come from a log, and anyone who can connect can write to that. SQL is made only from plain ones.
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -7,14 +9,14 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::diagnosis::evidence::TableSet;
 use crate::diagnosis::finding::Fix;
 use crate::engine::Engine;
-use crate::quartz::{Fit, IndexSpec, POLL_INDEX_NAME_ENDINGS, Table};
+use crate::quartz::{Fit, IndexSpec, OWN_POLL_INDEX_ENDING, Table};
 
 /// PostgreSQL's limit, one less than MySQL's.
 const MAX_NAME_BYTES: usize = 63;
 /// An online change still needs a brief metadata lock. While it waits for that, Quartz queues behind it.
 const METADATA_LOCK_TIMEOUT_S: u32 = 5;
-/// `_part` and a table's number.
-const PARTITION_SUFFIX_BYTES: usize = 15;
+/// Room for `_` and a number of ten digits, which make a second name where the first one is taken.
+const NAME_SUFFIX_BYTES: usize = 11;
 /// With these words MySQL refuses a change that would block writes.
 const ONLINE: &str = "ALGORITHM=INPLACE, LOCK=NONE";
 const SHOW: &str = "IF(VERSION() LIKE '%MariaDB%', 'NOT IGNORED', 'VISIBLE')";
@@ -27,6 +29,16 @@ pub fn is_plain(name: &str) -> bool {
     (1..=4 * MAX_NAME_BYTES).contains(&name.len())
         && !name.starts_with('-')
         && name.chars().all(|character| character.is_alphanumeric() || "_$-".contains(character))
+}
+
+/// The comment by which an undo knows the index of its own fix. `name` tells apart two fixes on one table.
+fn ownership_comment(name: &str) -> String {
+    format!("Added by qrtz-digest as {name}")
+}
+
+/// The part of `name` that leaves room for a suffix.
+fn name_stem(name: &str) -> &str {
+    &name[..name.floor_char_boundary(MAX_NAME_BYTES - NAME_SUFFIX_BYTES)]
 }
 
 /// A table that SQL can name safely.
@@ -67,13 +79,13 @@ impl Target {
         }
     }
 
-    /// A name of our own, so that undoing never drops an index that was there before.
+    /// The name that the index gets if no other index has it.
     fn index_name(&self, table: Table, index: &IndexSpec) -> String {
         let bare = self.name.trim_matches('"').replace('-', "_");
         let name = match index.fire_time {
             Some(_) => {
                 let prefix = &bare[..bare.floor_char_boundary(bare.len().saturating_sub(table.name().len()))];
-                format!("IDX_{prefix}{}{}", POLL_INDEX_NAME_ENDINGS[1], if index.casts() { "_NUM" } else { "" })
+                format!("IDX_{prefix}{OWN_POLL_INDEX_ENDING}{}", if index.casts() { "_NUM" } else { "" })
             }
             None => format!(
                 "IDX_{bare}_{}{}",
@@ -127,23 +139,28 @@ impl Target {
                 index.own_columns().join(",")
             )
         };
+        let comment = ownership_comment(name);
+        let indexes = self.mysql_indexes(false);
         // The undo cannot know of an index that only the fix found to be invisible, so the fix prints its own.
         let choice = format!(
-            "SET @visible = '', @invisible = NULL;\n\
+            "SET @visible = '', @invisible = NULL, @name = NULL;\n\
              SET @visible = {visible},\n\
              @invisible = {any};\n\
+             SET @name = (SELECT IF(COUNT(*), CONCAT('{stem}_', UNIX_TIMESTAMP()), '{name}')\n  \
+               FROM {indexes} AND UPPER(INDEX_NAME) = UPPER('{name}'));\n\
              SET @invisible = IF(@visible IS NULL, CONCAT('ALTER INDEX `', REPLACE(@invisible, '`', '``'), '` '), NULL);\n\
              SET @change = IF(@visible IS NULL, IFNULL(CONCAT(@invisible, {SHOW}),\n  \
-               'ADD INDEX `{name}` ({columns}), {ONLINE}'), NULL);\n\
+               CONCAT('ADD INDEX `', @name, '` ({columns}) COMMENT ''{comment}'', {ONLINE}')), NULL);\n\
              SELECT CONCAT('ALTER TABLE {table} ', @invisible, {HIDE}) AS to_undo FROM DUAL WHERE @invisible IS NOT NULL;",
             visible = serving(true),
             any = serving(false),
+            stem = name_stem(name),
             columns = index.column_list(),
             table = self.sql(),
         );
         let undo = format!(
-            "SET @change = (SELECT 'DROP INDEX `{name}`, {ONLINE}' FROM {} AND INDEX_NAME = '{name}' LIMIT 1);",
-            self.mysql_indexes(false)
+            "SET @change = (SELECT CONCAT('DROP INDEX `', REPLACE(INDEX_NAME, '`', '``'), '`, {ONLINE}')\n  \
+               FROM {indexes} AND INDEX_COMMENT = '{comment}' LIMIT 1);"
         );
         let statement = format!("ALTER TABLE {} ADD INDEX `{name}` ({}), {ONLINE};", self.sql(), index.column_list());
         Fix { statement, sql: self.mysql_change(&choice), undo_sql: self.mysql_change(&undo) }
@@ -197,17 +214,31 @@ impl Target {
 
     /// `CONCURRENTLY` cannot run inside a `DO` block, so a query prints each statement and psql's `\gexec` runs it.
     /// Nor can it index a partitioned table, so each partition gets an index of its own.
+    ///
+    /// Nor can it set a comment, and a build may be interrupted. So the index is built under a working name that holds
+    /// the table's OID, and gets its comment and its lasting name together afterwards. Either mark makes it ours.
     fn postgres_fix(&self, name: &str, index: &IndexSpec) -> Fix {
-        let stem = match name.len() + PARTITION_SUFFIX_BYTES > MAX_NAME_BYTES {
-            true => format!("idx_qrtz_{:016x}_part", xxh3_64(name.as_bytes())),
-            false => format!("{name}_part"),
-        };
+        let working_stem = format!("qrtz_digest_building_{:08x}_", xxh3_64(name.as_bytes()) as u32);
+        let comment = ownership_comment(name);
+        let indexes = "FROM pg_index JOIN pg_class own ON own.oid = indexrelid WHERE indrelid = ANY (:'qrtz_parts')";
+        let has_working_name = format!("relname = '{working_stem}' || indrelid");
         let drop_ours = |condition: &str| {
             format!(
-                "SELECT 'DROP INDEX CONCURRENTLY ' || indexrelid::regclass FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid\n\
-                 WHERE indrelid = ANY (:'qrtz_parts') AND (relname = '{name}' OR relname LIKE '{stem}%'){condition} \\gexec \\\\"
+                "SELECT 'DROP INDEX CONCURRENTLY ' || indexrelid::regclass\n\
+                 {indexes}{condition}\n  \
+                   AND ({has_working_name} OR obj_description(indexrelid, 'pg_class') = '{comment}') \\gexec \\\\"
             )
         };
+        // Before PostgreSQL 12 a rename locks the index, so it must not wait long.
+        let give_lasting_name = format!(
+            "SELECT format('SET LOCAL lock_timeout = ''{METADATA_LOCK_TIMEOUT_S}s''; COMMENT ON INDEX %1$s IS %2$L; ALTER INDEX %1$s RENAME TO %3$I',\n  \
+               indexrelid::regclass, '{comment}', CASE WHEN indrelid = :'qrtz_table'::regclass AND NOT EXISTS (\n    \
+                 SELECT 1 FROM pg_class WHERE relnamespace = own.relnamespace AND relname = '{name}')\n  \
+               THEN '{name}' ELSE '{stem}_' || indexrelid END)\n\
+             {indexes} AND indisvalid\n  \
+               AND {has_working_name} \\gexec \\\\",
+            stem = name_stem(name),
+        );
         let defined = if index.after_sched_name {
             "replace(pg_get_indexdef(indexrelid), 'sched_name, ', '')"
         } else {
@@ -226,11 +257,12 @@ impl Target {
             "{locate}{drop_invalid}\n\
              \\set qrtz_stop :ON_ERROR_STOP \\set ON_ERROR_STOP off \\\\\n\
              SELECT format('CREATE INDEX CONCURRENTLY %I ON %s ({columns})',\n  \
-               CASE part WHEN :'qrtz_table'::regclass THEN '{name}' ELSE '{stem}' || part::oid END, part)\n\
+               '{working_stem}' || part::oid, part)\n\
              {lacking} \\gexec \\\\\n\
              SET lock_timeout = 0; SET statement_timeout = 0;\n\
              {drop_invalid}\n\
              RESET lock_timeout; RESET statement_timeout;\n\
+             {give_lasting_name}\n\
              \\set ON_ERROR_STOP :qrtz_stop \\\\\n\
              SELECT 'DO $$ BEGIN RAISE ''Index build failed.''; END $$'\n\
              {lacking} LIMIT 1 \\gexec \\\\\n\

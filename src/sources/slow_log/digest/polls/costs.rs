@@ -1,7 +1,7 @@
 //! What the poll and the misfire statements cost.
 
 use crate::measures::{Merge, Timings, grow};
-use crate::quartz::{Client, Operation, POLL_INDEX_NAME_ENDINGS};
+use crate::quartz::{Client, Operation, is_poll_index_name};
 use crate::sources::slow_log::parse::{Event, Kind, Plan};
 
 /// An indexed poll on PostgreSQL takes about 0.05 ms, and a scan of the smallest table that matters about 1 ms.
@@ -176,8 +176,7 @@ impl PollFlags {
         self.index_lacking = !self.index_used && plan.filters_on("next_fire_time");
         self.casts_each_row = !self.index_used && plan.casts_to_numeric("next_fire_time");
         if let Some(names) = plan.candidate_names() {
-            self.index_listed =
-                names.iter().any(|name| POLL_INDEX_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending)));
+            self.index_listed = names.iter().any(|name| is_poll_index_name(name));
             // The server names the foreign key's index after its first column.
             self.index_lacking |= names.iter().all(|name| name == "PRIMARY" || name == "SCHED_NAME");
         }
