@@ -13,8 +13,6 @@ use crate::sources::slow_log::digest::classes::class::Role;
 use crate::sources::slow_log::digest::collections::names::NameId;
 use crate::sources::slow_log::parse::{Event, Kind};
 
-/// A day without a change of the clocks.
-
 pub type Days = BTreeMap<(Date, NameId), DaySums>;
 
 /// A statement counts on the day on which it ended.
