@@ -1,4 +1,4 @@
-//! Numbers and times as people read them.
+//! Numbers, times, names and ids as people read them.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -54,6 +54,40 @@ pub fn printable(text: &str) -> String {
     text.replace(is_hidden, "\u{FFFD}")
 }
 
+/// A name comes from the log, so it can be of any length.
+const MAX_NAME_BYTES: usize = 200;
+
+pub fn shown(text: &str, max_bytes: usize) -> String {
+    let kept = &text[..text.floor_char_boundary(max_bytes)];
+    printable(kept) + if kept.len() < text.len() { "…" } else { "" }
+}
+
+pub fn name(text: &str) -> String {
+    shown(text, MAX_NAME_BYTES)
+}
+
+/// A statement for one line. A long list of columns goes first, as the table and the filter say more.
+pub fn brief(query: &str, max_chars: usize) -> String {
+    let is_long = |text: &str| text.chars().nth(max_chars).is_some();
+    let tail = query.strip_prefix("select ").filter(|_| is_long(query)).and_then(|rest| rest.split_once(" from "));
+    let text = tail.map_or_else(|| query.to_owned(), |(_, tail)| format!("select … from {tail}"));
+    shown(&text, text.char_indices().nth(max_chars).map_or(text.len(), |(end, _)| end))
+}
+
+pub fn query_id_text(query_id: u64) -> String {
+    // The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
+    format!("q{query_id:016x}")
+}
+
+pub fn family_id_text(id: u64) -> String {
+    format!("f{id:016x}")
+}
+
+/// Joins the parts that are not empty.
+pub fn join_present(parts: &[&str], separator: &str) -> String {
+    parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
 impl Wording {
     fn zoned(&self, us: i64) -> jiff::ZonedDateTime {
         Timestamp::from_microsecond(us)
@@ -86,11 +120,9 @@ impl Wording {
     pub fn span(&self, span: Span) -> Option<String> {
         let (first, last) = span.bounds()?;
         let is_one_day = self.zoned(first).date() == self.zoned(last).date();
-        let (from, to, zone) = (
-            self.time_as("%F %T", first),
-            self.time_as(if is_one_day { "%T" } else { "%F %T" }, last),
-            self.zone_at(last),
-        );
+        let from = self.time_as("%F %T", first);
+        let to = self.time_as(if is_one_day { "%T" } else { "%F %T" }, last);
+        let zone = self.zone_at(last);
         Some(say!(self.lang, "{from} to {to} {zone}", "{from} 至 {to} {zone}"))
     }
 }

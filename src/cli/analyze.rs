@@ -4,15 +4,15 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use super::memory::Memory;
 use super::settings::Settings;
+use super::stores::Stores;
 use super::{Exit, complain, print, progress};
 use crate::diagnosis::Freshness;
 use crate::input::discover;
 use crate::lang::{Lang, say};
 use crate::pipeline::Pipeline;
 use crate::replacement::Replacement;
-use crate::report::{self, Folder, Report, StatementsWriter, describe_io_error, problem_text};
+use crate::report::{self, Folder, ForecastRow, Report, StatementsWriter, describe_io_error, problem_text};
 use crate::sources::outcome::Log;
 use crate::state::{LastRecords, State};
 use crate::topology::Analysis;
@@ -31,14 +31,17 @@ pub fn run(mut settings: Settings) -> Result<Exit, String> {
 }
 
 fn write_problem(path: &Path, error: &io::Error, lang: Lang) -> String {
-    let (out, cause) = (path.display(), describe_io_error(error, lang));
+    let out = path.display();
+    let cause = describe_io_error(error, lang);
     say!(lang, "cannot write to {out}: {cause}", "无法写入 {out}：{cause}")
 }
 
 fn analyze(settings: &mut Settings) -> Result<Exit, String> {
-    let (memory, known) = Memory::open(settings)?;
+    let (stores, known) = Stores::open(settings)?;
     let (bookmarks, last_records) = known.map(|State { logs, servers }| (Mutex::new(logs), servers)).unzip();
-    let (wording, now, out) = (settings.report.wording.clone(), settings.pipeline.parse.now, settings.out.clone());
+    let wording = settings.report.wording.clone();
+    let now = settings.pipeline.parse.now;
+    let out = settings.out.clone();
     let lang = wording.lang;
     let unwritable = |error| write_problem(&out, &error, lang);
     let folder = Folder::prepare(&settings.out).map_err(unwritable)?;
@@ -76,8 +79,11 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     };
     let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
     if let Some(zone) = &settings.pipeline.digest.days {
-        let trend = memory.trend(&analysis, zone, now)?;
-        report.forecasts = forecast::all(&trend, settings.rules.pool_size, lang);
+        let trend = stores.trend(&analysis, zone, now)?;
+        report.forecasts = forecast::all(&trend, settings.rules.pool_size)
+            .into_iter()
+            .map(|own| ForecastRow::new(own, lang))
+            .collect();
         if let Some((file, path)) = &mut metrics {
             let text = report::metrics(&report, &trend, now.as_microsecond());
             file.write_all(text.as_bytes()).map_err(|error| write_problem(path, &error, lang))?;
@@ -87,7 +93,7 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     let logs = bookmarks.map(|marks| marks.into_inner().unwrap_or_else(PoisonError::into_inner));
     let mut state = State { logs: logs.unwrap_or_default(), servers: report.last_records.clone() };
     state.logs.forget_the_gone();
-    memory.prepare(&state, &report)?;
+    stores.prepare(&state, &report)?;
     let statements = statements
         .map(|writer| writer.into_inner().unwrap_or_else(PoisonError::into_inner))
         .map(|writer| writer.finish(folder.open_statements()?, &analysis.servers, settings.with_bom))
@@ -105,7 +111,7 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
             return Err(write_problem(Path::new("stdout"), &error, lang));
         }
     }
-    memory.commit(&state)?;
+    stores.commit(&state)?;
     let exit = conclude(report, settings);
     // Freeing a large digest takes a while, and the program need not wait for it.
     rayon::spawn(move || drop(analysis));

@@ -4,11 +4,11 @@ mod analyze;
 mod args;
 mod config;
 mod explain;
-mod memory;
 mod moment;
 mod progress;
 mod settings;
 mod setup;
+mod stores;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

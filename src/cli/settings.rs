@@ -64,7 +64,7 @@ impl Settings {
         check_combination(&flags, lang)?;
         let age = |text: &String| checked("--stale-after", text, moment::age_us(text, now), "36h, 3d, 90m", lang);
         let stale_after_us = flags.stale_after.as_ref().map(age).transpose()?;
-        let follows_lives_at_us = (flags.history.is_some() || flags.only_changes).then(|| now.as_microsecond());
+        let tracks_at_us = (flags.history.is_some() || flags.only_changes).then(|| now.as_microsecond());
         let zone =
             |text: &String| checked("--timezone", text, moment::timezone(text), "Asia/Shanghai, UTC, +08:00", lang);
         let wording = Wording { lang, timezone: flags.timezone.as_ref().map(zone).transpose()? };
@@ -99,7 +99,7 @@ impl Settings {
                 mutes: flags.mute,
                 freshness: None,
             },
-            report: report::Settings { wording, baseline, follows_lives_at_us, ..Default::default() },
+            report: report::Settings { wording, baseline, tracks_at_us, ..Default::default() },
             pipeline,
         })
     }
@@ -135,7 +135,8 @@ fn check_combination(flags: &Flags, lang: Lang) -> Result<(), String> {
 }
 
 fn pipeline_settings(flags: &Flags, wording: &Wording, now: Timestamp) -> Result<pipeline::Settings, String> {
-    let (lang, local_now) = (wording.lang, now.to_zoned_datetime(wording.timezone.clone().unwrap_or(TimeZone::UTC)));
+    let lang = wording.lang;
+    let local_now = now.to_zoned_datetime(wording.timezone.clone().unwrap_or(TimeZone::UTC));
     let bound = |flag, text: &Option<String>, open: i64| match text {
         Some(text) => checked(
             flag,
@@ -216,8 +217,8 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
     let mut schema = Schema::default();
     for path in paths {
         let in_file = |problem: String| format!("{}: {problem}", path.display());
-        let (dump, known) =
-            (config::read_text(path).map_err(|error| in_file(describe_io_error(&error, lang)))?, schema.tables.len());
+        let dump = config::read_text(path).map_err(|error| in_file(describe_io_error(&error, lang)))?;
+        let known = schema.tables.len();
         schema.read(&dump, |name| !Table::readings(name).is_empty()).map_err(|unreadable| {
             in_file(say!(
                 lang,

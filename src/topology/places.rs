@@ -40,7 +40,8 @@ fn series_name(file_name: &str) -> String {
 }
 
 pub fn folder(path: &Path) -> Folder {
-    let (mut names, mut is_after_date) = (Vec::<Option<String>>::new(), false);
+    let mut names = Vec::<Option<String>>::new();
+    let mut is_after_date = false;
     for part in std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned()).components() {
         match part {
             Component::ParentDir => drop(names.pop()),

@@ -29,7 +29,8 @@ pub struct Part {
 impl Part {
     /// One server writes one log at a time. A copy of the same log is no sign of a second server.
     fn clearly_overlaps(&self, other: &Self) -> bool {
-        let (own, other) = (&self.totals, &other.totals);
+        let own = &self.totals;
+        let other = &other.totals;
         let Some(((first, last), (from, to))) = own.span.bounds().zip(other.span.bounds()) else { return false };
         let shared_us = last.min(to) - first.max(from);
         shared_us > ROTATION_OVERLAP_US

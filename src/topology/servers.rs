@@ -49,91 +49,98 @@ impl Server {
 
 /// The logs in one server's folder and its subfolders, by engine and host.
 #[derive(Default)]
-struct Home {
+struct ServerFolder {
     root_depth: usize,
     series: BTreeMap<(Engine, String), Vec<Series>>,
     /// Logs that were empty or lost, and so show no engine.
     silent: Vec<Part>,
-    snapshots: Vec<Taken>,
+    snapshots: Vec<InstanceSnapshots>,
 }
 
 /// The snapshots of one server.
-struct Taken {
-    /// That of the first one's file.
+struct InstanceSnapshots {
+    /// The name of the first snapshot's file.
     name: String,
     snapshots: Vec<(Position, Arc<Snapshot>)>,
 }
 
 pub fn identify(series: AllSeries, logs: &[(Log, Place)], naming: &Naming) -> Vec<Server> {
-    let mut homes = BTreeMap::<Folder, Home>::new();
+    let mut folders = BTreeMap::<Folder, ServerFolder>::new();
     // A folder sorts before its subfolders, so it is there when they look for it.
     for (origin, series) in series.0 {
-        let folder = owner(&homes, &origin.folder, origin.root_depth).unwrap_or(origin.folder);
-        let home = homes.entry(folder).or_insert_with(|| Home { root_depth: origin.root_depth, ..Home::default() });
-        let own = home.series.entry((origin.engine, origin.host)).or_default();
+        let folder = owner(&folders, &origin.folder, origin.root_depth).unwrap_or(origin.folder);
+        let inputs = folders
+            .entry(folder)
+            .or_insert_with(|| ServerFolder { root_depth: origin.root_depth, ..ServerFolder::default() });
+        let own = inputs.series.entry((origin.engine, origin.host)).or_default();
         series.into_iter().for_each(|series| add_series(own, series));
     }
     let mut taken: Vec<_> = logs.iter().filter(|(log, _)| !log.snapshots.is_empty()).collect();
     taken.sort_by_key(|(log, place)| (&place.folder, &log.name));
-    taken.into_iter().for_each(|(log, place)| add_snapshots(&mut homes, log, place));
+    taken.into_iter().for_each(|(log, place)| add_snapshots(&mut folders, log, place));
     let silent = logs.iter().filter(|(log, _)| log.engine.is_none() && (log.was_read() || log.lost_input()));
-    silent.for_each(|(log, place)| add_silent(&mut homes, log, place));
+    silent.for_each(|(log, place)| add_silent(&mut folders, log, place));
 
-    let names = folder_names(&homes, &naming.known);
-    let mut servers: Vec<Server> =
-        homes.into_iter().zip(names).flat_map(|((folder, home), name)| home.servers(folder, &name, naming)).collect();
+    let names = folder_names(&folders, &naming.known);
+    let mut servers: Vec<Server> = folders
+        .into_iter()
+        .zip(names)
+        .flat_map(|((folder, inputs), name)| inputs.servers(folder, &name, naming))
+        .collect();
     naming.schemas.iter().enumerate().for_each(|(place, (path, schema))| add_schema(&mut servers, place, path, schema));
     finish_names(&mut servers, naming);
     servers
 }
 
 /// The folder with logs of its own that this one is in, unless that lies above what the command line named.
-fn owner(homes: &BTreeMap<Folder, Home>, folder: &Folder, root_depth: usize) -> Option<Folder> {
+fn owner(folders: &BTreeMap<Folder, ServerFolder>, folder: &Folder, root_depth: usize) -> Option<Folder> {
     (root_depth..=folder.len())
         .map(|depth| &folder[..depth])
-        .find(|above| homes.contains_key(*above))
+        .find(|above| folders.contains_key(*above))
         .map(<[_]>::to_vec)
 }
 
 /// A snapshot belongs to the folder that it is in. One that was named itself, or lies above the servers' folders, belongs
 /// to the only server of its engine. Any other folder is a server of its own, though it has no log.
-fn add_snapshots(homes: &mut BTreeMap<Folder, Home>, log: &Log, place: &Place) {
-    let has_logs = |home: &Home| home.series.keys().any(|(engine, _)| Some(*engine) == log.engine);
-    let only = match homes.iter().filter(|(_, home)| has_logs(home)).collect::<Vec<_>>()[..] {
+fn add_snapshots(folders: &mut BTreeMap<Folder, ServerFolder>, log: &Log, place: &Place) {
+    let has_logs = |inputs: &ServerFolder| inputs.series.keys().any(|(engine, _)| Some(*engine) == log.engine);
+    let only = match folders.iter().filter(|(_, inputs)| has_logs(inputs)).collect::<Vec<_>>()[..] {
         [(folder, _)] if log.is_named || folder.starts_with(&place.folder) => Some(folder.clone()),
         _ => None,
     };
-    let folder = owner(homes, &place.folder, place.root_depth).or(only).unwrap_or_else(|| place.folder.clone());
-    let home = homes.entry(folder).or_insert_with(|| Home { root_depth: place.root_depth, ..Home::default() });
+    let folder = owner(folders, &place.folder, place.root_depth).or(only).unwrap_or_else(|| place.folder.clone());
+    let inputs = folders
+        .entry(folder)
+        .or_insert_with(|| ServerFolder { root_depth: place.root_depth, ..ServerFolder::default() });
     for snapshot in &log.snapshots {
         let entry = (log.position, Arc::clone(snapshot));
-        match home.snapshots.iter_mut().find(|taken| taken.snapshots[0].1.instance() == snapshot.instance()) {
+        match inputs.snapshots.iter_mut().find(|taken| taken.snapshots[0].1.instance() == snapshot.instance()) {
             Some(taken) => taken.snapshots.push(entry),
-            None => home.snapshots.push(Taken { name: place.series.clone(), snapshots: vec![entry] }),
+            None => inputs.snapshots.push(InstanceSnapshots { name: place.series.clone(), snapshots: vec![entry] }),
         }
     }
 }
 
-fn add_silent(homes: &mut BTreeMap<Folder, Home>, log: &Log, place: &Place) {
+fn add_silent(folders: &mut BTreeMap<Folder, ServerFolder>, log: &Log, place: &Place) {
     let part = || Part { log: log.position, host: 0, totals: log.totals.clone() };
-    let below = homes.range(place.folder.clone()..).next().filter(|(folder, _)| folder.starts_with(&place.folder));
-    match owner(homes, &place.folder, place.root_depth) {
-        Some(folder) => homes.entry(folder).or_default().silent.push(part()),
+    let below = folders.range(place.folder.clone()..).next().filter(|(folder, _)| folder.starts_with(&place.folder));
+    match owner(folders, &place.folder, place.root_depth) {
+        Some(folder) => folders.entry(folder).or_default().silent.push(part()),
         // It could be any server's log.
-        None if !homes.is_empty() && (log.is_named || below.is_some()) => {
-            homes.values_mut().for_each(|home| home.silent.push(part()))
+        None if !folders.is_empty() && (log.is_named || below.is_some()) => {
+            folders.values_mut().for_each(|inputs| inputs.silent.push(part()))
         }
         None => {
-            let home = Home { root_depth: place.root_depth, silent: vec![part()], ..Home::default() };
-            homes.insert(place.folder.clone(), home);
+            let inputs = ServerFolder { root_depth: place.root_depth, silent: vec![part()], ..ServerFolder::default() };
+            folders.insert(place.folder.clone(), inputs);
         }
     }
 }
 
-/// The shortest part of each folder's path that tells it from the others, in the order of `homes`.
-fn folder_names(homes: &BTreeMap<Folder, Home>, known: &BTreeSet<String>) -> Vec<String> {
-    let (Some(first), Some(last)) = (homes.keys().next(), homes.keys().next_back()) else { return Vec::new() };
-    if homes.len() == 1 {
+/// The shortest part of each folder's path that tells it from the others, in the order of `folders`.
+fn folder_names(folders: &BTreeMap<Folder, ServerFolder>, known: &BTreeSet<String>) -> Vec<String> {
+    let (Some(first), Some(last)) = (folders.keys().next(), folders.keys().next_back()) else { return Vec::new() };
+    if folders.len() == 1 {
         let parts =
             (0..first.len()).flat_map(|start| (start + 1..=first.len()).map(move |end| first[start..end].join("/")));
         let is_known = |name: &String| {
@@ -145,9 +152,11 @@ fn folder_names(homes: &BTreeMap<Folder, Home>, known: &BTreeSet<String>) -> Vec
         return vec![parts.rev().find(is_known).unwrap_or_default()];
     }
     let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-    let names_from = |start: &dyn Fn(&Home) -> usize| {
-        let paths: Vec<&[String]> =
-            homes.iter().map(|(folder, home)| &folder[start(home).min(folder.len().saturating_sub(1))..]).collect();
+    let names_from = |start: &dyn Fn(&ServerFolder) -> usize| {
+        let paths: Vec<&[String]> = folders
+            .iter()
+            .map(|(folder, inputs)| &folder[start(inputs).min(folder.len().saturating_sub(1))..])
+            .collect();
         let mut uses = BTreeMap::<&[String], usize>::new();
         paths.iter().for_each(|path| (1..=path.len()).for_each(|end| *uses.entry(&path[..end]).or_default() += 1));
         let shortest = |path: &&[String]| {
@@ -155,15 +164,15 @@ fn folder_names(homes: &BTreeMap<Folder, Home>, known: &BTreeSet<String>) -> Vec
         };
         paths.iter().map(shortest).collect::<Vec<_>>()
     };
-    let from_roots = names_from(&|home| shared.max(home.root_depth.saturating_sub(1)));
-    if BTreeSet::from_iter(&from_roots).len() == homes.len() { from_roots } else { names_from(&|_| shared) }
+    let from_roots = names_from(&|inputs| shared.max(inputs.root_depth.saturating_sub(1)));
+    if BTreeSet::from_iter(&from_roots).len() == folders.len() { from_roots } else { names_from(&|_| shared) }
 }
 
 fn joined(parts: &[&str]) -> String {
     parts.iter().copied().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
 }
 
-impl Home {
+impl ServerFolder {
     fn servers(self, folder: Folder, name: &str, naming: &Naming) -> Vec<Server> {
         let is_known = |own: &str| !own.is_empty() && naming.known.contains(&joined(&[name, own]));
         let has_hosts = self.series.keys().any(|(_, host)| !host.is_empty());
@@ -184,7 +193,8 @@ impl Home {
                     series.by_ref().for_each(|later| own.append(later));
                 }
                 let label = if are_apart || host.is_empty() { joined(&[&host, &own.name]) } else { host.clone() };
-                let (digest, parts) = (own.digest, own.parts);
+                let digest = own.digest;
+                let parts = own.parts;
                 found.push(Server { name: label, engine: Some(engine), digest, parts, ..Server::default() });
             }
         }
@@ -205,8 +215,8 @@ impl Home {
 
 /// Gives a folder's snapshots to the servers of its logs. Where it has several of one engine, only a file's name can tell
 /// which is which, as with `db1.log` and `db1.snapshot`. Snapshots that fit no log are a server of their own.
-fn share_out(all: Vec<Taken>, servers: &mut Vec<Server>) {
-    let engine_of = |taken: &Taken| Some(taken.snapshots[0].1.engine);
+fn share_out(all: Vec<InstanceSnapshots>, servers: &mut Vec<Server>) {
+    let engine_of = |taken: &InstanceSnapshots| Some(taken.snapshots[0].1.engine);
     let engines: Vec<_> = all.iter().map(engine_of).collect();
     let stem = |name: &str| name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_owned();
     for taken in all {
@@ -249,7 +259,9 @@ fn add_schema(servers: &mut Vec<Server>, place: usize, path: &Path, schema: &Sch
 }
 
 fn finish_names(servers: &mut [Server], naming: &Naming) {
-    let (given, is_alone, mut taken) = (naming.given.as_deref(), servers.len() == 1, BTreeSet::new());
+    let given = naming.given.as_deref();
+    let is_alone = servers.len() == 1;
+    let mut taken = BTreeSet::new();
     for server in servers.iter_mut() {
         let name = match given {
             Some(given) if is_alone => given.to_owned(),

@@ -4,8 +4,6 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::trend::{Measure, Point, Series};
-use crate::lang::{Lang, say};
-use crate::wording::{counted, duration};
 
 /// Quartz polls under its lock, so from here on it acquires triggers at most once a second.
 const POLL_LIMIT_MS: f64 = 1000.0;
@@ -32,7 +30,10 @@ pub struct Forecast {
     /// Counted from the last day that has a value.
     pub days_left: u64,
     pub day: String,
-    pub summary: String,
+    #[serde(skip)]
+    pub first: Point,
+    #[serde(skip)]
+    pub last: Point,
 }
 
 pub fn days_between(earlier: Date, later: Date) -> i64 {
@@ -49,8 +50,10 @@ impl Line {
     /// By least squares.
     fn through(points: &[(f64, f64)]) -> Self {
         let sum = |of: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(x, y)| of(x, y)).sum::<f64>();
-        let (mean_x, mean_y) = (sum(&|x, _| x) / points.len() as f64, sum(&|_, y| y) / points.len() as f64);
-        let (xx, yy) = (sum(&|x, _| (x - mean_x).powi(2)), sum(&|_, y| (y - mean_y).powi(2)));
+        let mean_x = sum(&|x, _| x) / points.len() as f64;
+        let mean_y = sum(&|_, y| y) / points.len() as f64;
+        let xx = sum(&|x, _| (x - mean_x).powi(2));
+        let yy = sum(&|_, y| (y - mean_y).powi(2));
         let xy = sum(&|x, y| (x - mean_x) * (y - mean_y));
         Self { slope: xy / xx, fit: xy * xy / (xx * yy) }
     }
@@ -58,14 +61,16 @@ impl Line {
 
 /// Tries growth by a fixed amount each day, and by a fixed share. The better fit decides.
 fn days_to_limit(points: &[Point], limit: f64) -> Option<f64> {
-    let (first, last) = (points.first()?, points.last()?);
+    let first = points.first()?;
+    let last = points.last()?;
     if points.len() < LEAST_DAYS || last.value >= limit {
         return None;
     }
     let steady = |scale: fn(f64) -> f64| {
         let scaled: Vec<_> =
             points.iter().map(|own| (days_between(first.day, own.day) as f64, scale(own.value))).collect();
-        let (line, recent) = (Line::through(&scaled), Line::through(&scaled[scaled.len() - RECENT_DAYS..]));
+        let line = Line::through(&scaled);
+        let recent = Line::through(&scaled[scaled.len() - RECENT_DAYS..]);
         (line.slope > 0.0 && line.fit >= LEAST_FIT && recent.slope >= line.slope * LEAST_RECENT_SLOPE)
             .then(|| (line.fit, (scale(limit) - scale(last.value)) / line.slope))
     };
@@ -73,7 +78,7 @@ fn days_to_limit(points: &[Point], limit: f64) -> Option<f64> {
     (days <= MAX_REACH * (days_between(first.day, last.day) + 1) as f64).then_some(days)
 }
 
-fn forecast(series: &Series, limit: f64, lang: Lang) -> Option<Forecast> {
+fn forecast(series: &Series, limit: f64) -> Option<Forecast> {
     let last = *series.comparable_points().next_back()?;
     if days_between(last.day, series.points.last()?.day) > MAX_GAP_DAYS {
         return None;
@@ -85,30 +90,21 @@ fn forecast(series: &Series, limit: f64, lang: Lang) -> Option<Forecast> {
     })?;
     let days_left = (days.round() as u64).max(1);
     let day = last.day.checked_add(jiff::SignedDuration::from_hours(24 * days_left as i64)).ok()?.to_string();
-    let (since, until, left) = (first.day, last.day, counted(days_left, "day", lang));
-    let summary = match series.measure {
-        Measure::PeakConnections => say!(
-            lang,
-            "The busiest host's peak grew from {from:.1} connections on {since} to {to:.1} on {until}. At this rate it will fill a pool of {limit} in about {left}, around {day}.",
-            "最繁忙主机的连接数峰值由 {since} 的 {from:.1} 增至 {until} 的 {to:.1}。照此速度，约 {left} 天后（{day} 前后）将占满 {limit} 个连接的连接池。",
-            from = first.value,
-            to = last.value,
-        ),
-        _ => say!(
-            lang,
-            "The poll's time grew from {from} on {since} to {to} on {until}. At this rate it will reach {limit} in about {left}, around {day}.",
-            "轮询耗时由 {since} 的 {from} 增至 {until} 的 {to}。照此速度，约 {left} 天后（{day} 前后）将达到 {limit}。",
-            from = duration((first.value * 1e3) as u64),
-            to = duration((last.value * 1e3) as u64),
-            limit = duration((limit * 1e3) as u64),
-        ),
-    };
-    let (server, database, measure) = (series.server.clone(), series.database.clone(), series.measure);
-    Some(Forecast { server, database, measure, limit, days_left, day, summary })
+    let Series { server, database, measure, .. } = series;
+    Some(Forecast {
+        server: server.clone(),
+        database: database.clone(),
+        measure: *measure,
+        limit,
+        days_left,
+        day,
+        first,
+        last,
+    })
 }
 
 /// Soonest first. `trend` is ordered by server.
-pub fn all(trend: &[Series], pool_size: Option<u64>, lang: Lang) -> Vec<Forecast> {
+pub fn all(trend: &[Series], pool_size: Option<u64>) -> Vec<Forecast> {
     let mut forecasts = Vec::new();
     for own in trend.chunk_by(|a, b| a.server == b.server) {
         let last_day = |series: &Series| series.points.last().map(|point| point.day);
@@ -119,19 +115,11 @@ pub fn all(trend: &[Series], pool_size: Option<u64>, lang: Lang) -> Vec<Forecast
                 Measure::PeakConnections => pool_size? as f64,
                 _ => return None,
             };
-            (days_between(last_day(series)?, newest?) <= MAX_GAP_DAYS).then(|| forecast(series, limit, lang))?
+            (days_between(last_day(series)?, newest?) <= MAX_GAP_DAYS).then(|| forecast(series, limit))?
         }));
     }
     forecasts.sort_by(|a, b| a.day.cmp(&b.day));
     forecasts
-}
-
-impl Forecast {
-    pub fn line(&self, lang: Lang) -> String {
-        let place = [self.server.as_str(), &self.database].join(" ");
-        let place = place.trim();
-        if place.is_empty() { self.summary.clone() } else { format!("{place}{}{}", lang.colon(), self.summary) }
-    }
 }
 
 #[cfg(test)]
@@ -143,7 +131,7 @@ mod tests {
         let days = std::iter::successors(Some(jiff::civil::date(2025, 3, 1)), |day| day.tomorrow().ok());
         let points = days.zip(values_ms).map(|(day, value)| Point { day, value, source: Source::Log }).collect();
         let series = Series { server: String::new(), database: String::new(), measure: Measure::PollMsPerCall, points };
-        all(&[series], None, Lang::En).pop().map(|forecast| forecast.days_left)
+        all(&[series], None).pop().map(|forecast| forecast.days_left)
     }
 
     #[test]

@@ -1,9 +1,13 @@
-//! What changed since earlier runs: baselines, the life of a problem, trends, forecasts, and their storage.
+//! What changed since earlier runs: baselines, problems over time, trends, forecasts, and their storage.
 
 pub mod baseline;
-pub mod changes;
+pub mod change;
+pub mod comparison;
+pub mod family;
 pub mod forecast;
 pub mod history;
-pub mod life;
+mod matching;
+pub mod problem;
 pub mod query_changes;
+mod times;
 pub mod trend;

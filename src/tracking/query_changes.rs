@@ -5,16 +5,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::lang::{Lang, say};
-use crate::report::model::review::{Family, family_id_text};
-use crate::report::model::text::{brief, name};
+use super::change::NOTABLE_RATIO;
+use super::family::Family;
 use crate::topology::Server;
-use crate::wording::{duration, printable};
+use crate::wording::{brief, family_id_text, name, printable};
 
 /// Fewer calls than this tell too little about a statement's usual time.
 const LEAST_CALLS: u64 = 5;
-/// Times vary by up to this much from night to night with no change in the system.
-const NOTABLE_RATIO: f64 = 1.5;
 /// Nobody acts on a smaller change in the time of one call.
 const NOTABLE_US: u64 = 1000;
 /// A family with this share of its server's time is news even with few calls.
@@ -45,9 +42,9 @@ struct RememberedFamily {
 
 impl RememberedFamily {
     fn of(family: &Family) -> Self {
-        let row = family.row(0);
-        let (p50_us, query) = (row.p50_us.unwrap_or(0), brief(&row.query, QUOTED_CHARS));
-        Self { family_id: row.family_id, calls: row.calls, total_time_us: row.total_time_us, p50_us, query }
+        let p50_us = family.percentiles_us[0].unwrap_or(0);
+        let query = brief(&family.query(), QUOTED_CHARS);
+        Self { family_id: family_id_text(family.id), calls: family.calls, total_time_us: family.time_us, p50_us, query }
     }
 
     fn mean_us(&self) -> u64 {
@@ -86,26 +83,10 @@ pub struct QueryChange {
 }
 
 impl QueryChange {
-    pub fn text(&self, lang: Lang) -> String {
-        let [before, after] = [self.before_us, self.after_us].map(|us| duration(us.unwrap_or(0)));
-        match self.status {
-            QueryStatus::Worse => {
-                say!(lang, "slower, from {before} to {after} per call", "变慢，单次 {before} → {after}")
-            }
-            QueryStatus::Better => {
-                say!(lang, "faster, from {before} to {after} per call", "变快，单次 {before} → {after}")
-            }
-            QueryStatus::New => say!(lang, "new, {after} per call", "新出现，单次 {after}"),
-            QueryStatus::Gone => say!(lang, "no longer logged, was {before} per call", "不再出现，此前单次 {before}"),
-        }
-    }
-
     /// How much time it adds or saves.
     fn weight_us(&self) -> u64 {
-        self.after_us
-            .unwrap_or(0)
-            .abs_diff(self.before_us.unwrap_or(0))
-            .saturating_mul(self.calls_after.or(self.calls_before).unwrap_or(0))
+        let difference_us = self.after_us.unwrap_or(0).abs_diff(self.before_us.unwrap_or(0));
+        difference_us.saturating_mul(self.calls_after.or(self.calls_before).unwrap_or(0))
     }
 }
 
@@ -116,10 +97,9 @@ pub fn compare(
     servers: &[Server],
 ) -> (Option<Vec<QueryChange>>, Vec<RememberedQueries>) {
     let mut by_server = BTreeMap::<&str, Vec<&Family>>::new();
-    families
-        .iter()
-        .filter(|family| family.calls > 0)
-        .for_each(|family| by_server.entry(&family.server.name).or_default().push(family));
+    for family in families.iter().filter(|family| family.calls > 0) {
+        by_server.entry(&family.server.name).or_default().push(family);
+    }
     // A server that logged nothing tonight keeps what was known of it.
     let mut remembered: BTreeMap<String, RememberedQueries> =
         baseline.into_iter().flatten().map(|old| (old.server.clone(), old.clone())).collect();
@@ -160,13 +140,15 @@ fn keep_better_samples(old: &RememberedQueries, new: &mut RememberedQueries) {
 fn incomparable_below_us(old: &RememberedQueries, new: &RememberedQueries) -> u64 {
     const LEAST_FAMILIES: usize = 5;
     const MOVED_RATIO: u64 = 3;
-    let (lower_us, higher_us) = (old.shortest_us.min(new.shortest_us), old.shortest_us.max(new.shortest_us));
+    let lower_us = old.shortest_us.min(new.shortest_us);
+    let higher_us = old.shortest_us.max(new.shortest_us);
     let was_moved = higher_us / MOVED_RATIO > lower_us && old.families.len().max(new.families.len()) >= LEAST_FAMILIES;
     if was_moved { higher_us } else { 0 }
 }
 
 fn changes_of(old: &RememberedQueries, new: &RememberedQueries, all: &[&Family]) -> Vec<QueryChange> {
-    let (earlier, floor_us) = (by_id(old), incomparable_below_us(old, new));
+    let earlier = by_id(old);
+    let floor_us = incomparable_below_us(old, new);
     let total_us = all.iter().map(|family| family.time_us).fold(0, u64::saturating_add);
     let change = |status, before: Option<&RememberedFamily>, after: Option<&RememberedFamily>| {
         let family = after.or(before)?;

@@ -1,20 +1,17 @@
-//! Each measure's value from day to day, and `trend.csv`.
+//! Each measure's value from day to day.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::history::{Day, Reading};
+use super::history::{Day, SnapshotCounts};
 use crate::diagnosis::Source;
 use crate::measures::DAY_US;
-use crate::report::model::text::name;
-use crate::report::writers::csv::files as csv;
-use crate::report::writers::csv::files::Column;
 use crate::sources::slow_log::digest::day_of;
 use crate::sources::snapshot::PollTotals;
+use crate::wording::name;
 
 /// The mean between snapshots that are further apart belongs to no one day. One missed night is allowed for.
 const MAX_SNAPSHOT_GAP_US: i64 = DAY_US * 5 / 2;
@@ -61,7 +58,7 @@ impl Series {
 }
 
 /// By server, database and measure. Where both have a value for a day, that of the snapshots replaces that of the log.
-pub fn series(days: &[Day], readings: &[Reading], zone: &TimeZone) -> Vec<Series> {
+pub fn series(days: &[Day], snapshots: &[SnapshotCounts], zone: &TimeZone) -> Vec<Series> {
     let mut all = BTreeMap::<(&str, &str, Measure), BTreeMap<Date, Point>>::new();
     for day in days {
         for (measure, value) in in_logs(day) {
@@ -69,7 +66,7 @@ pub fn series(days: &[Day], readings: &[Reading], zone: &TimeZone) -> Vec<Series
             all.entry((&day.server, &day.database, measure)).or_default().insert(day.day, point);
         }
     }
-    for own in readings.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)) {
+    for own in snapshots.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)) {
         for (day, measure, value) in trigger_counts(own, zone).chain(poll_costs(own, zone)) {
             let point = Point { day, value, source: Source::Snapshot };
             all.entry((&own[0].server, &own[0].database, measure)).or_default().insert(day, point);
@@ -102,8 +99,8 @@ fn in_logs(Day { sums, peak_connections, .. }: &Day) -> impl Iterator<Item = (Me
     values.into_iter().filter_map(|(measure, value)| Some((measure, value?)))
 }
 
-fn trigger_counts(readings: &[Reading], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
-    let counts = readings.iter().flat_map(|own| {
+fn trigger_counts(snapshots: &[SnapshotCounts], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
+    let counts = snapshots.iter().flat_map(|own| {
         [
             (own.taken_us, Measure::Triggers, own.triggers),
             (own.taken_us, Measure::OverdueTriggers, own.overdue_triggers),
@@ -113,8 +110,8 @@ fn trigger_counts(readings: &[Reading], zone: &TimeZone) -> impl Iterator<Item =
 }
 
 /// The polls between two snapshots count on the day in the middle of them.
-fn poll_costs(readings: &[Reading], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
-    let differences = readings.array_windows().filter_map(|[earlier, later]| {
+fn poll_costs(snapshots: &[SnapshotCounts], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
+    let differences = snapshots.array_windows().filter_map(|[earlier, later]| {
         let gap_us = later.taken_us.checked_sub(earlier.taken_us).filter(|&gap_us| gap_us <= MAX_SNAPSHOT_GAP_US)?;
         Some((day_of(earlier.taken_us + gap_us / 2, zone)?, later.polls?.minus(earlier.polls?)?, gap_us))
     });
@@ -133,19 +130,4 @@ fn poll_costs(readings: &[Reading], zone: &TimeZone) -> impl Iterator<Item = (Da
         ];
         values.into_iter().filter_map(move |(measure, value)| Some((day, measure, value?)))
     })
-}
-
-pub fn write_csv(out: &mut dyn Write, trend: &[Series], with_bom: bool) -> io::Result<()> {
-    let mut rows: Vec<(&Series, &Point)> =
-        trend.iter().flat_map(|series| series.points.iter().map(move |point| (series, point))).collect();
-    rows.sort_by_key(|(_, point)| point.day);
-    let columns: &[Column<(&Series, &Point)>] = &[
-        ("day", &|(_, point)| point.day.to_string()),
-        ("server", &|(series, _)| series.server.clone()),
-        ("database", &|(series, _)| series.database.clone()),
-        ("measure", &|(series, _)| csv::id(series.measure)),
-        ("value", &|(_, point)| ((point.value * 1e6).round() / 1e6).to_string()),
-        ("source", &|(_, point)| csv::id(point.source)),
-    ];
-    csv::table(out, &rows, std::convert::identity, columns, with_bom)
 }

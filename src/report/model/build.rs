@@ -8,7 +8,8 @@ use crate::diagnosis::{Assessment, Verdict};
 use crate::state::LastRecords;
 use crate::topology::Analysis;
 use crate::tracking::baseline::Baseline;
-use crate::tracking::{changes, life, query_changes};
+use crate::tracking::comparison::compare;
+use crate::tracking::query_changes;
 use crate::wording::Wording;
 
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub struct Settings {
     pub wording: Wording,
     pub baseline: Option<Baseline>,
     /// The time of the run, where problems are followed over many nights and not only compared with the last.
-    pub follows_lives_at_us: Option<i64>,
+    pub tracks_at_us: Option<i64>,
     pub last_records: LastRecords,
 }
 
@@ -24,30 +25,28 @@ pub struct Settings {
 pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &'a Settings) -> Report<'a> {
     let wording = &settings.wording;
     let (queries, timelines) = rayon::join(|| Queries::new(analysis, wording), || tables::timelines(&analysis.servers));
-    let mut findings = findings::all(&analysis.servers, assessments, wording);
     let review = Review::new(&queries, &analysis.servers, wording);
-    let earlier = settings.baseline.as_ref().map(|baseline| &baseline.queries[..]);
+    let baseline = settings.baseline.as_ref();
+    let earlier = baseline.map(|baseline| &baseline.queries[..]);
     let (query_changes, baseline_queries) = query_changes::compare(earlier, &review.families, &analysis.servers);
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
-    let (baseline, evidence) = (settings.baseline.as_ref(), (analysis, assessments));
-    let changes::Comparison { changes, open: baseline, recently_fixed } =
-        match baseline.zip(settings.follows_lives_at_us) {
-            Some((baseline, now_us)) => life::follow(baseline, &mut findings, evidence, now_us, wording.lang),
-            None => changes::compare(baseline, &mut findings, evidence, wording.lang),
-        };
+    let ranked = findings::ranked(&analysis.servers, assessments);
+    let found: Vec<_> = ranked.iter().map(|&(_, _, finding)| finding).collect();
+    let comparison =
+        compare(baseline.unwrap_or(&Baseline::default()), &found, (analysis, assessments), settings.tracks_at_us);
     Report {
         wording: wording.clone(),
         verdict: servers.first().map_or(Verdict::CannotTell, |worst| worst.verdict),
         headline: servers::headline(&servers, wording.lang),
         coverage: inputs::coverage(&analysis.logs, &queries.entries, wording),
         servers,
-        findings,
+        findings: findings::rows(&ranked, baseline.map(|_| &comparison), wording),
         healthy: findings::healthy(assessments, wording),
         checklist: checklist::rows(analysis, assessments, wording),
         snapshots: checklist::snapshots(&analysis.servers, wording),
         pools: checklist::pools(&analysis.servers, wording),
         next_steps: findings::next_steps(assessments, wording),
-        changes,
+        changes: baseline.map(|_| comparison.changes),
         tables: tables::quartz_tables(&queries.entries),
         clients: tables::clients(&analysis.servers, wording),
         inputs: inputs::rows(analysis, wording),
@@ -56,8 +55,8 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         query_changes,
         baseline_queries,
         timelines,
-        baseline,
-        recently_fixed,
+        baseline: comparison.open,
+        recently_fixed: comparison.recently_fixed,
         last_records: settings.last_records.clone(),
         trend: None,
         forecasts: Vec::new(),

@@ -2,11 +2,11 @@
 
 use super::document::{CheckRow, PoolRow, Report, SnapshotRow};
 use super::findings::sentence;
-use super::text::name;
 use crate::diagnosis::{Assessment, CheckStatus};
 use crate::lang::{Lang, say};
+use crate::sources::snapshot::Snapshot;
 use crate::topology::{Analysis, Server};
-use crate::wording::Wording;
+use crate::wording::{Wording, name};
 
 pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<CheckRow> {
     let servers = analysis.servers.iter().zip(assessments);
@@ -45,7 +45,8 @@ fn some_servers<'a>(rows: impl Iterator<Item = &'a CheckRow>, lang: Lang) -> Str
 
 impl Report<'_> {
     pub fn check_tallies(&self) -> Vec<Tally> {
-        let (lang, mut by_rule) = (self.wording.lang, Vec::<Vec<&CheckRow>>::new());
+        let lang = self.wording.lang;
+        let mut by_rule = Vec::<Vec<&CheckRow>>::new();
         for row in &self.checklist {
             match by_rule.iter_mut().find(|rows| rows[0].rule == row.rule) {
                 Some(rows) => rows.push(row),
@@ -54,9 +55,11 @@ impl Report<'_> {
         }
         let tally = |rows: Vec<&CheckRow>| {
             let worst = *rows.iter().min_by_key(|row| row.status)?;
-            let (mut result, mut figure) = (worst.status.word(lang).to_owned(), worst.figure_with_source(lang));
+            let mut result = worst.status.word(lang).to_owned();
+            let mut figure = worst.figure_with_source(lang);
             if self.is_fleet() {
-                let (alike, all) = (rows.iter().filter(|row| row.status == worst.status).count(), rows.len());
+                let alike = rows.iter().filter(|row| row.status == worst.status).count();
+                let all = rows.len();
                 result = say!(lang, "{result} on {alike} of {all}", "{all} 台中 {alike} 台{result}");
                 figure = match figure.is_empty() {
                     true => some_servers(rows.iter().filter(|row| row.status == worst.status).copied(), lang),
@@ -69,10 +72,13 @@ impl Report<'_> {
     }
 }
 
+fn each_snapshot(servers: &[Server]) -> impl Iterator<Item = (&Server, &Snapshot)> {
+    servers.iter().flat_map(|server| server.snapshots.iter().map(move |(_, own)| (server, &**own)))
+}
+
 /// Each server's snapshots in the order of time, and in each the busiest client first.
 pub fn pools(servers: &[Server], wording: &Wording) -> Vec<PoolRow> {
-    let snapshots = servers.iter().flat_map(|server| server.snapshots.iter().map(move |(_, own)| (server, own)));
-    let rows = snapshots.flat_map(|(server, snapshot)| {
+    let rows = each_snapshot(servers).flat_map(|(server, snapshot)| {
         snapshot.pool_levels().into_iter().map(move |level| PoolRow {
             server: name(&server.name),
             snapshot_at: wording.iso(snapshot.started_ms * 1000),
@@ -89,8 +95,7 @@ pub fn pools(servers: &[Server], wording: &Wording) -> Vec<PoolRow> {
 }
 
 pub fn snapshots(servers: &[Server], wording: &Wording) -> Vec<SnapshotRow> {
-    let snapshots = servers.iter().flat_map(|server| server.snapshots.iter().map(move |(_, own)| (server, own)));
-    let rows = snapshots.map(|(server, snapshot)| SnapshotRow {
+    let rows = each_snapshot(servers).map(|(server, snapshot)| SnapshotRow {
         server: name(&server.name),
         snapshot_at: wording.iso(snapshot.started_ms * 1000),
         uptime_s: snapshot.uptime_s,

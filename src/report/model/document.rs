@@ -1,23 +1,22 @@
 //! What a report says. These types are `report.json`, so their field names are a promise.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::queries::Queries;
+use super::forecasts::ForecastRow;
+use super::queries::{Queries, QueryRow};
 use super::review::{FamilyRow, Review};
-use super::words::{severity_word, source_word, verdict_word};
+use super::words::{label, severity_word, source_word, verdict_word};
 use crate::diagnosis::{CheckStatus, Confidence, Severity, Source, Verdict};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::sources::snapshot::SetTotals;
 use crate::state::LastRecords;
-use crate::tracking::baseline::Remembered;
-use crate::tracking::changes::Change;
-use crate::tracking::forecast::Forecast;
+use crate::tracking::baseline::{Baseline, SCHEMA_VERSION, ServerName};
+use crate::tracking::change::Change;
+use crate::tracking::problem::{StoredFigure, TrackedProblem};
 use crate::tracking::query_changes::{QueryChange, RememberedQueries};
 use crate::tracking::trend::Series;
-use crate::wording::Wording;
-
-pub const SCHEMA_VERSION: u64 = 1;
+use crate::wording::{Wording, duration, percent};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -51,15 +50,15 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub timelines: Vec<Timeline>,
     /// What the next run compares itself with.
-    pub baseline: Vec<Remembered>,
+    pub baseline: Vec<TrackedProblem>,
     pub baseline_queries: Vec<RememberedQueries>,
     /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
-    pub recently_fixed: Vec<Remembered>,
+    pub recently_fixed: Vec<TrackedProblem>,
     pub last_records: LastRecords,
     /// `None` without a history.
     #[serde(skip)]
     pub trend: Option<Vec<Series>>,
-    pub forecasts: Vec<Forecast>,
+    pub forecasts: Vec<ForecastRow>,
 }
 
 #[derive(Serialize)]
@@ -141,8 +140,6 @@ pub struct Finding {
     pub confidence: Confidence,
     pub engine: Option<Engine>,
     pub database: String,
-    #[serde(skip)]
-    pub is_only_database: bool,
     pub schedulers: Vec<String>,
     pub table_prefix: String,
     pub table: &'static str,
@@ -153,7 +150,7 @@ pub struct Finding {
     pub last_seen: Option<String>,
     #[serde(skip)]
     pub periods_us: Vec<(i64, i64)>,
-    pub measures: Vec<Measure>,
+    pub measures: Vec<StoredFigure>,
     pub title: &'static str,
     /// Why such a problem matters, for a reader who is no DBA.
     pub impact: &'static str,
@@ -187,12 +184,6 @@ pub struct ObservationRow {
     pub fact: serde_json::Value,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Measure {
-    pub name: String,
-    pub value: f64,
-}
-
 #[derive(Serialize)]
 pub struct Fix {
     pub statement: String,
@@ -208,10 +199,6 @@ impl Finding {
     /// Only such a fix stands in `fixes.sql` ready to run.
     pub fn is_ready_to_fix(&self) -> bool {
         self.is_problem() && self.confidence > Confidence::Possible
-    }
-
-    pub fn is_only_in_snapshot(&self) -> bool {
-        self.observations.iter().all(|seen| seen.source == Source::Snapshot)
     }
 
     /// `poll-full-scan:missing-index`
@@ -286,38 +273,6 @@ pub struct PoolRow {
 }
 
 #[derive(Serialize)]
-pub struct QueryRow {
-    pub server: String,
-    pub query_id: String,
-    pub engine: Engine,
-    pub database: String,
-    pub quartz_table: &'static str,
-    pub operation: &'static str,
-    pub calls: u64,
-    pub total_time_us: u64,
-    pub time_share: Option<f64>,
-    pub p50_us: Option<u64>,
-    pub p95_us: Option<u64>,
-    pub p99_us: Option<u64>,
-    pub max_us: Option<u64>,
-    pub lock_time_us: Option<u64>,
-    pub lock_wait_us: Option<u64>,
-    pub lock_failures: u64,
-    pub rows_examined: Option<u64>,
-    pub rows_sent: Option<u64>,
-    pub scan_calls: Option<u64>,
-    pub first_seen: Option<String>,
-    pub last_seen: Option<String>,
-    pub worst_at: Option<String>,
-    pub query: String,
-    pub example: Option<String>,
-    pub family_id: String,
-    pub tables: Vec<String>,
-    pub top_user: String,
-    pub top_client: String,
-}
-
-#[derive(Serialize)]
 pub struct TableRow {
     pub server: String,
     pub engine: Engine,
@@ -375,12 +330,52 @@ impl Report<'_> {
         self.review.families.iter().take(count).map(|family| family.row(self.queries.total_us)).collect()
     }
 
+    /// The costliest families and those that changed, each list with its title. `cost` words a family's share of the
+    /// time, its total time and its calls. `line` joins such a text with the server and the statement.
+    pub fn review_lists(
+        &self,
+        cost: impl Fn(String, String, u64) -> String,
+        line: impl Fn(String, &str, &str) -> String,
+    ) -> Vec<(&'static str, String)> {
+        const LISTED: usize = 5;
+        let lang = self.wording.lang;
+        let costliest = self.top_families(LISTED).into_iter().map(|row| {
+            let share = percent(row.total_time_us, self.queries.total_us);
+            line(cost(share, duration(row.total_time_us), row.calls), &row.server, &row.query)
+        });
+        let changes = self.query_changes.iter().flatten().take(LISTED);
+        let changed: String = changes.map(|own| line(own.text(lang), &own.server, &own.query)).collect();
+        let lists = [(label::COSTLIEST.get(lang), costliest.collect()), (label::QUERY_CHANGES.get(lang), changed)];
+        lists.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
+    }
+
+    /// What the next run would read from `report.json`.
+    pub fn next_baseline(&self) -> Baseline {
+        Baseline {
+            problems: self.baseline.clone(),
+            queries: self.baseline_queries.clone(),
+            recently_fixed: self.recently_fixed.clone(),
+            last_records: self.last_records.clone(),
+            servers: self.servers.iter().map(|row| ServerName { server: row.server.clone() }).collect(),
+        }
+    }
+
+    /// A line for each earlier problem that has no finding in this report.
+    pub fn gone_lines(&self) -> impl Iterator<Item = String> {
+        self.changes.iter().flatten().filter(|change| change.is_gone()).map(|change| change.line(self.wording.lang))
+    }
+
     pub fn is_fleet(&self) -> bool {
         self.servers.len() > 1
     }
 
     pub fn problems(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.is_problem())
+    }
+
+    /// The findings that are muted, or are only information.
+    pub fn notes(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.is_problem())
     }
 
     /// The worst finding that is not muted.
@@ -392,9 +387,4 @@ impl Report<'_> {
     pub fn is_clean(&self) -> bool {
         self.verdict != Verdict::Problems && self.coverage.is_complete
     }
-}
-
-pub fn query_id_text(query_id: u64) -> String {
-    // The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
-    format!("q{query_id:016x}")
 }

@@ -1,17 +1,19 @@
 //! The rules' findings in words.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::once;
 
-use super::document::{Finding, Fix, Healthy, Measure, ObservationRow, query_id_text, with_source};
-use super::text::{brief, name, shown};
+use super::document::{Finding, Fix, Healthy, ObservationRow, with_source};
 use crate::diagnosis;
-use crate::diagnosis::{Assessment, Figure, Observation, Proof, Sentence, Subject};
+use crate::diagnosis::{Assessment, Observation, Proof, Sentence, Subject};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
 use crate::quartz::Table;
 use crate::sources::slow_log::digest::{Class, Digest};
 use crate::topology::Server;
-use crate::wording::{Wording, duration};
+use crate::tracking::comparison::Comparison;
+use crate::tracking::problem::stored_figures;
+use crate::wording::{Wording, brief, duration, name, query_id_text, shown};
 
 /// A sentence may quote log text, which can be of any length.
 const MAX_SENTENCE_BYTES: usize = 1500;
@@ -20,24 +22,32 @@ pub fn sentence(sentence: &dyn Sentence, wording: &Wording) -> String {
     shown(&sentence.text(wording), MAX_SENTENCE_BYTES)
 }
 
-pub fn measures(figures: &[Figure]) -> Vec<Measure> {
-    figures.iter().map(|figure| Measure { name: figure.measure.to_owned(), value: figure.value }).collect()
+/// The findings of all servers, worst first, each with its server and that server's assessment.
+pub fn ranked<'a>(servers: &'a [Server], assessments: &'a [Assessment]) -> Vec<Ranked<'a>> {
+    let each = servers.iter().zip(assessments);
+    let mut all =
+        Vec::from_iter(each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, own, found))));
+    all.sort_by_cached_key(|(_, _, found)| diagnosis::rank(found));
+    all
 }
 
-/// Of all servers, worst first.
-pub fn all(servers: &[Server], assessments: &[Assessment], wording: &Wording) -> Vec<Finding> {
-    let each = servers.iter().zip(assessments);
-    let mut found: Vec<_> =
-        each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, own, found))).collect();
-    found.sort_by_cached_key(|(_, _, found)| diagnosis::rank(found));
+type Ranked<'a> = (&'a Server, &'a Assessment, &'a diagnosis::Finding);
+
+pub fn rows(ranked: &[Ranked], comparison: Option<&Comparison>, wording: &Wording) -> Vec<Finding> {
     // Few people read past this many, and a server with thousands of tenants would pay for each.
     const WITH_CONTEXT: usize = 100;
-    let row = |(place, (server, own, found)): (usize, (&Server, &Assessment, &diagnosis::Finding))| {
-        let meanwhile = (place < WITH_CONTEXT && found.is_problem())
-            .then(|| meanwhile(&server.digest, &found.periods, wording.lang));
-        Finding { meanwhile: meanwhile.unwrap_or_default(), ..finding(found, own.has_snapshot, wording) }
-    };
-    found.into_iter().enumerate().map(row).collect()
+    let lang = wording.lang;
+    let mut rows: Vec<_> = ranked.iter().map(|(_, own, found)| finding(found, own.has_snapshot, wording)).collect();
+    for (row, (server, _, found)) in rows.iter_mut().zip(ranked).take(WITH_CONTEXT).filter(|(row, _)| row.is_problem())
+    {
+        row.meanwhile = meanwhile(&server.digest, &found.periods, lang);
+    }
+    for (index, change) in comparison.into_iter().flat_map(Comparison::changes_of_findings) {
+        let too_old = || say!(lang, "these records are from before the problem was fixed", "这些记录早于修复的时间");
+        rows[index].change = Some(change.map_or_else(too_old, |change| change.status_text(lang)));
+        rows[index].is_news = change.is_some_and(|change| change.is_news);
+    }
+    rows
 }
 
 fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
@@ -55,13 +65,8 @@ fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
         times.into_iter().filter_map(|(class, time_us)| Some((digest.class(class)?, time_us))).collect();
     classes.sort_by_key(|&(_, time_us)| std::cmp::Reverse(time_us));
     let line = |&(class, time_us): &(&Class, u64)| {
-        say!(
-            lang,
-            "{query} (about {time})",
-            "{query}（约 {time}）",
-            query = brief(&class.text, QUOTED_CHARS),
-            time = duration(time_us)
-        )
+        let query = brief(&class.text, QUOTED_CHARS);
+        say!(lang, "{query} (about {time})", "{query}（约 {time}）", time = duration(time_us))
     };
     classes.iter().take(LISTED).map(line).collect()
 }
@@ -81,12 +86,7 @@ pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
             place: place(&health.subject, None, wording.lang),
         })
     };
-    assessments
-        .iter()
-        .flat_map(|assessment| &assessment.health)
-        .filter(|health| health.is_notable)
-        .filter_map(row)
-        .collect()
+    assessments.iter().flat_map(|own| &own.health).filter(|health| health.is_notable).filter_map(row).collect()
 }
 
 fn place(subject: &Subject, table: Option<Table>, lang: Lang) -> String {
@@ -121,7 +121,8 @@ fn observation(observation: &Observation, wording: &Wording) -> ObservationRow {
 
 /// Evidence needs to name its source only where there is more than the logs.
 fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -> Finding {
-    let (lang, span) = (wording.lang, Span::sum(&found.periods));
+    let lang = wording.lang;
+    let span = Span::sum(&found.periods);
     let remedy: Vec<String> = found.remedy.iter().map(|step| sentence(&**step, wording)).collect();
     let evidence = |seen: &Observation| match sentence(&*seen.fact, wording) {
         text if names_sources => with_source(&text, seen.source, lang),
@@ -135,7 +136,6 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         confidence: found.confidence,
         engine: found.subject.engine,
         database: name(&found.subject.database),
-        is_only_database: found.subject.is_only_database,
         schedulers: found.subject.schedulers.iter().map(|scheduler| name(scheduler)).collect(),
         table_prefix: name(&found.subject.prefix),
         table: found.table.map_or("", Table::name),
@@ -145,17 +145,13 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         first_seen: span.first().map(|us| wording.iso(us)),
         last_seen: span.last().map(|us| wording.iso(us)),
         periods_us: found.periods.iter().filter_map(|period| period.bounds()).collect(),
-        measures: measures(&found.figures),
+        measures: stored_figures(&found.figures),
         title: found.rule.title.get(lang),
         impact: found.rule.hurts.get(lang),
         place: place(&found.subject, found.table, lang),
         summary: sentence(&*found.summary.fact, wording),
         evidence: found.evidence.iter().map(evidence).collect(),
-        observations: [&found.summary]
-            .into_iter()
-            .chain(&found.evidence)
-            .map(|seen| observation(seen, wording))
-            .collect(),
+        observations: once(&found.summary).chain(&found.evidence).map(|seen| observation(seen, wording)).collect(),
         meanwhile: Vec::new(),
         reason: found.reason.get(lang).to_owned(),
         remedy: lang.sentences(&remedy),

@@ -5,7 +5,6 @@ use std::io;
 
 use super::document::{Coverage, InputRow};
 use super::queries::Entry;
-use super::text::{name, shown};
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::measures::{Merge, Span};
@@ -14,7 +13,7 @@ use crate::sources::slow_log::parse::Skip;
 use crate::sources::slow_log::parse::export::answer::Page;
 use crate::sources::snapshot::{Damage, Refusal};
 use crate::topology::Analysis;
-use crate::wording::{Wording, count, counted, duration, printable};
+use crate::wording::{Wording, count, counted, duration, name, printable, shown};
 
 /// `inputs.csv` has them all.
 const MAX_NOTED_FILES: usize = 10;

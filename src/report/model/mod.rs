@@ -1,9 +1,11 @@
 //! What a report says, made from the digests and the rules' assessments.
 
 pub mod build;
+mod changes;
 pub mod checklist;
 pub mod document;
 pub mod findings;
+pub mod forecasts;
 pub mod inputs;
 pub mod queries;
 pub mod review;

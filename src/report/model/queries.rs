@@ -1,17 +1,48 @@
 //! The row of each statement class. Rows are made as they are written: together they would outweigh the digest.
 
 use rayon::prelude::*;
+use serde::Serialize;
 
-use super::document::{QueryRow, query_id_text};
-use super::review::family_id_text;
-use super::text::{name, share};
+use super::text::share;
 use crate::engine::Engine;
 use crate::quartz::Operation;
 use crate::sources::slow_log::digest::{Class, ClassUsage, NameId};
 use crate::sources::slow_log::parse::Failure;
 use crate::sql;
 use crate::topology::{Analysis, Server};
-use crate::wording::{Wording, printable};
+use crate::wording::{Wording, family_id_text, join_present, name, printable, query_id_text};
+
+#[derive(Serialize)]
+pub struct QueryRow {
+    pub server: String,
+    pub query_id: String,
+    pub engine: Engine,
+    pub database: String,
+    pub quartz_table: &'static str,
+    pub operation: &'static str,
+    pub calls: u64,
+    pub total_time_us: u64,
+    pub time_share: Option<f64>,
+    pub p50_us: Option<u64>,
+    pub p95_us: Option<u64>,
+    pub p99_us: Option<u64>,
+    pub max_us: Option<u64>,
+    pub lock_time_us: Option<u64>,
+    pub lock_wait_us: Option<u64>,
+    pub lock_failures: u64,
+    pub rows_examined: Option<u64>,
+    pub rows_sent: Option<u64>,
+    pub scan_calls: Option<u64>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+    pub worst_at: Option<String>,
+    pub query: String,
+    pub example: Option<String>,
+    pub family_id: String,
+    pub tables: Vec<String>,
+    pub top_user: String,
+    pub top_client: String,
+}
 
 /// A table as `table_load.csv` names it.
 pub struct NamedTable {
@@ -36,7 +67,8 @@ impl<'a> Entry<'a> {
         let tables = sql::tables(&class.text, class.engine);
         let family_id = sql::query_id(&sql::family(&class.text, &tables, class.engine));
         let named = |table: sql::TableUse| {
-            let (qualifier, name) = (table.qualifier.map(String::from_utf8_lossy), String::from_utf8_lossy(table.name));
+            let qualifier = table.qualifier.map(String::from_utf8_lossy);
+            let name = String::from_utf8_lossy(table.name);
             let (database, name) = match (class.engine, qualifier) {
                 (Engine::MySql, database) => (database.map(Into::into), name.into()),
                 (Engine::Postgres, Some(schema)) if schema != "public" => (None, format!("{schema}.{name}").into()),
@@ -56,10 +88,6 @@ impl<'a> Entry<'a> {
     pub fn usage(&self) -> Option<&'a ClassUsage> {
         self.server.digest.usage.classes.get(self.class.id)
     }
-}
-
-pub fn family_text(class: &Class) -> String {
-    sql::family(&class.text, &sql::tables(&class.text, class.engine), class.engine).into_owned()
 }
 
 pub struct Queries<'a> {
@@ -88,14 +116,7 @@ impl<'a> Queries<'a> {
     pub fn row(&self, entry: &Entry) -> QueryRow {
         let Entry { server, class, .. } = *entry;
         let heaviest = |top: Option<NameId>| top.map(|id| name(server.digest.name(id))).unwrap_or_default();
-        let table = |table: &NamedTable| {
-            name(
-                &table
-                    .database
-                    .as_ref()
-                    .map_or(table.name.to_string(), |database| format!("{database}.{}", table.name)),
-            )
-        };
+        let table = |own: &NamedTable| name(&join_present(&[own.database.as_deref().unwrap_or(""), &own.name], "."));
         let Self { total_us, analysis, wording, .. } = *self;
         let sums = &class.sums;
         let [p50_us, p95_us, p99_us] = entry.percentiles_us;

@@ -7,27 +7,16 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::document::query_id_text;
-use super::queries::{Entry, Queries, family_text};
-use super::text::{name, share};
+use super::queries::{Entry, Queries};
+use super::text::share;
 use crate::limits::MAX_TABLE_ROWS;
 use crate::measures::Merge;
-use crate::sources::slow_log::digest::{Class, EventKind, EventSum, Sums, Work};
+use crate::sources::slow_log::digest::{EventKind, EventSum, Sums, Work};
 use crate::topology::Server;
-use crate::wording::{Wording, printable};
+use crate::tracking::family::Family;
+use crate::wording::{Wording, family_id_text, name, printable, query_id_text};
 
 const OTHER: &str = "(other)";
-
-/// The classes of one server that differ only in generated names, or in their database.
-pub struct Family<'a> {
-    pub server: &'a Server,
-    pub id: u64,
-    /// By total time.
-    pub classes: Vec<&'a Class>,
-    pub calls: u64,
-    pub time_us: u64,
-    pub percentiles_us: [Option<u64>; 3],
-}
 
 #[derive(Serialize)]
 pub struct FamilyRow {
@@ -42,28 +31,19 @@ pub struct FamilyRow {
     pub query: String,
 }
 
-pub fn family_id_text(id: u64) -> String {
-    format!("f{id:016x}")
-}
-
 impl Family<'_> {
     /// `total_us` is the time of all statements.
     pub fn row(&self, total_us: u64) -> FamilyRow {
-        let ([p50_us, p95_us, _], first) = (self.percentiles_us, self.classes[0]);
-        let mut ids: Vec<u64> = self.classes.iter().map(|class| class.query_id).collect();
-        ids.sort_unstable();
-        ids.dedup();
         FamilyRow {
             server: name(&self.server.name),
             family_id: family_id_text(self.id),
-            classes: ids.len() as u64,
+            classes: self.variants() as u64,
             calls: self.calls,
             total_time_us: self.time_us,
             time_share: share(self.time_us, total_us),
-            p50_us,
-            p95_us,
-            // With one member nothing is folded, and its real names are of more use.
-            query: if ids.len() == 1 { printable(&first.text) } else { printable(&family_text(first)) },
+            p50_us: self.percentiles_us[0],
+            p95_us: self.percentiles_us[1],
+            query: self.query(),
         }
     }
 }
@@ -77,6 +57,12 @@ pub struct ClientLoad {
     pub calls: u64,
     pub total_time_us: u64,
     pub quartz_time_us: u64,
+}
+
+impl ClientLoad {
+    fn rank(&self) -> impl Ord {
+        (Reverse((self.total_time_us, self.calls)), &self.server, &self.database, &self.user, &self.client)
+    }
 }
 
 pub struct TableLoad {
@@ -111,16 +97,7 @@ impl<'a> Review<'a> {
     pub fn new(queries: &Queries<'a>, servers: &[Server], wording: &Wording) -> Self {
         let (families, tables) = rayon::join(|| families(&queries.entries), || tables(&queries.entries));
         let mut clients: Vec<_> = servers.iter().flat_map(clients).collect();
-        clients.par_sort_by(|a, b| {
-            let key = |row: &'_ ClientLoad| (Reverse(row.total_time_us), Reverse(row.calls));
-            (key(a), &a.server, &a.database, &a.user, &a.client).cmp(&(
-                key(b),
-                &b.server,
-                &b.database,
-                &b.user,
-                &b.client,
-            ))
-        });
+        clients.par_sort_by(|a, b| a.rank().cmp(&b.rank()));
         let mut events: Vec<_> = servers.iter().flat_map(|server| events(server, wording)).collect();
         events.sort_by_key(|row| (row.kind, Reverse(row.sum.count)));
         Self { families, clients, tables, events }
@@ -128,7 +105,8 @@ impl<'a> Review<'a> {
 }
 
 fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
-    let (mut families, mut places) = (Vec::new(), HashMap::default());
+    let mut families = Vec::new();
+    let mut places = HashMap::default();
     for &Entry { server, class, family_id: id, percentiles_us, .. } in
         entries.iter().filter(|entry| entry.class.sums.calls > 0 || entry.class.sums.time_us > 0)
     {
@@ -149,7 +127,9 @@ fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
 }
 
 fn tables(entries: &[Entry]) -> Vec<TableLoad> {
-    let (mut rows, mut places, mut counts) = (Vec::new(), HashMap::default(), HashMap::<&str, usize>::default());
+    let mut rows = Vec::new();
+    let mut places = HashMap::default();
+    let mut counts = HashMap::<&str, usize>::default();
     for Entry { server, class, tables, .. } in entries.iter().filter(|entry| entry.class.sums.calls > 0) {
         let count = counts.entry(&server.name).or_default();
         for table in tables {
@@ -171,7 +151,8 @@ fn tables(entries: &[Entry]) -> Vec<TableLoad> {
 }
 
 fn clients(server: &Server) -> impl Iterator<Item = ClientLoad> {
-    let (digest, usage) = (&server.digest, &server.digest.usage);
+    let digest = &server.digest;
+    let usage = &server.digest.usage;
     let named =
         usage.clients.iter().map(|(key, work)| ([key.database, key.user, key.client].map(|id| digest.name(id)), work));
     let other = (usage.other_clients.calls > 0).then_some((["", OTHER, OTHER], &usage.other_clients));

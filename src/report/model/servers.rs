@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 
 use super::document::ServerRow;
 use super::findings::sentence;
-use super::text::name;
 use crate::diagnosis;
 use crate::diagnosis::{Assessment, Verdict};
 use crate::lang::{Lang, say};
 use crate::topology::{Analysis, Server};
-use crate::wording::Wording;
+use crate::wording::{Wording, name};
 
 /// Worst first.
 pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<ServerRow> {
-    let (is_fleet, mut taken) = (analysis.servers.len() > 1, BTreeSet::new());
+    let is_fleet = analysis.servers.len() > 1;
+    let mut taken = BTreeSet::new();
     let row = |(server, assessment): (&Server, &Assessment)| {
-        let (span, worst) = (server.span(), assessment.findings.first().filter(|finding| finding.is_problem()));
+        let span = server.span();
+        let worst = assessment.findings.first().filter(|finding| finding.is_problem());
         let versions = server
             .parts
             .iter()
@@ -67,7 +68,9 @@ fn fix_file(server: &str, taken: &mut BTreeSet<String>) -> String {
 /// `servers` are worst first.
 pub fn headline(servers: &[ServerRow], lang: Lang) -> String {
     let with = |verdict| servers.iter().filter(|row| row.verdict == verdict).count();
-    let (all, sick, unknown) = (servers.len(), with(Verdict::Problems), with(Verdict::CannotTell));
+    let all = servers.len();
+    let sick = with(Verdict::Problems);
+    let unknown = with(Verdict::CannotTell);
     match servers {
         [] => String::new(),
         [only] => only.summary.clone(),

@@ -4,22 +4,24 @@ use std::collections::BTreeMap;
 
 use super::document::{ClientRow, TableRow, Timeline};
 use super::queries::Entry;
-use super::text::{name, share};
+use super::text::share;
 use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::PoolLevel;
 use crate::sql::Verb;
 use crate::topology::Server;
-use crate::wording::Wording;
+use crate::wording::{Wording, name};
 
 /// A spreadsheet charts this many rows with ease. A year of hours fits.
 const MAX_TIMELINE_ROWS: usize = 10_000;
 
 pub fn quartz_tables(entries: &[Entry]) -> Vec<TableRow> {
-    let (mut rows, mut set_us) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
+    let mut rows = BTreeMap::new();
+    let mut set_us = BTreeMap::<_, u64>::new();
     for (server, class, statement) in
         entries.iter().filter_map(|&Entry { server, class, .. }| Some((server, class, class.statement()?)))
     {
-        let (set, table) = ((class.engine, &class.database, statement.prefix(), &server.name), statement.table);
+        let set = (class.engine, &class.database, statement.prefix(), &server.name);
+        let table = statement.table;
         let row = rows.entry((set.clone(), table)).or_insert_with(|| TableRow {
             server: name(&server.name),
             engine: class.engine,

@@ -50,6 +50,11 @@ pub fn source_word(source: Source, lang: Lang) -> &'static str {
     .get(lang)
 }
 
+/// `Report: `
+pub fn lead(word: Text, lang: Lang) -> String {
+    format!("{}{}", word.get(lang), lang.colon())
+}
+
 /// The headings of a finding's parts, the same in every form.
 pub mod label {
     use crate::lang::Text;

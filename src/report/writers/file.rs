@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 
-/// The baseline of the next run, and the list of the files that are ours to replace.
-pub const JSON: &str = "report.json";
 pub const STATEMENTS: &str = "statements.csv";
 
 /// A file of the report. Its content is made when it is written, so that files can be made side by side.

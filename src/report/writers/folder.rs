@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::file::{File, JSON, STATEMENTS};
+use super::file::{File, STATEMENTS};
 use crate::replacement::{Replacement, remove_abandoned};
+use crate::tracking::baseline::REPORT_FILE;
 
 /// Files that some runs write and others do not. One that is left over would pass for part of the new report.
 const OCCASIONAL: [&str; 7] =
@@ -29,7 +30,7 @@ impl Folder {
     /// Fails at once if the folder cannot be written, and not after a long run.
     pub fn prepare(path: &Path) -> io::Result<Self> {
         let folder = Self { path: path.to_owned(), is_new: !path.exists() };
-        Replacement::prepare(&path.join(JSON))?;
+        Replacement::prepare(&path.join(REPORT_FILE))?;
         remove_abandoned(&path.join(FIXES));
         Ok(folder)
     }
@@ -80,7 +81,7 @@ impl Folder {
         struct Listing {
             files: Vec<String>,
         }
-        let text = std::fs::read(self.path.join(JSON)).unwrap_or_default();
+        let text = std::fs::read(self.path.join(REPORT_FILE)).unwrap_or_default();
         serde_json::from_slice(&text).map(|Listing { files }| files).unwrap_or_default()
     }
 }

@@ -10,9 +10,9 @@ use crate::diagnosis::{Severity, Source, Verdict};
 use crate::limits::MAX_METRIC_SERVERS;
 use crate::measures::SECOND_US;
 use crate::report::model::document::Report;
-use crate::report::model::text::name;
 use crate::tracking::forecast::days_between;
 use crate::tracking::trend::{Measure, Series};
+use crate::wording::name;
 
 /// The newest day has only begun when a nightly run reads it, so the day before counts as current too.
 const CURRENT_DAYS: i64 = 1;
@@ -62,7 +62,8 @@ fn current_values(trend: &[Series], measure: Measure) -> impl Iterator<Item = (&
 
 /// A problem counts until it is shown to be fixed, so that an alert does not end on a night without evidence.
 fn problems(report: &Report, servers: &BTreeSet<&str>) -> String {
-    let (mut by_severity, mut by_rule) = (Samples::new(), Samples::new());
+    let mut by_severity = Samples::new();
+    let mut by_rule = Samples::new();
     let with_severity = |server: &str, severity: Severity| labels(&[("server", server), ("severity", severity.id())]);
     for server in servers {
         by_severity.extend([Severity::Warning, Severity::Critical].map(|own| (with_severity(server, own), 0.0)));
@@ -95,8 +96,8 @@ pub fn metrics(report: &Report, trend: &[Series], now_us: i64) -> String {
     });
     let mut records = last_records.iter().map(|(server, us)| (server.as_str(), (us.unwrap_or(0) / SECOND_US) as f64));
     // The soonest of a server's forecasts is written last, and so stays.
-    let mut forecasts =
-        report.forecasts.iter().rev().map(|forecast| (forecast.server.as_str(), forecast.days_left as f64 * 86_400.0));
+    let forecasts = report.forecasts.iter().rev().map(|row| &row.forecast);
+    let mut forecasts = forecasts.map(|forecast| (forecast.server.as_str(), forecast.days_left as f64 * 86_400.0));
     let lost_inputs = report.inputs.iter().filter(|input| input.lost_input).count();
     let mut text = [
         single(

@@ -11,17 +11,16 @@ pub mod terminal;
 pub mod ticket;
 
 use super::model::document::{Document, Report};
-use crate::tracking::trend;
-use file::{File, JSON, STATEMENTS};
+use crate::tracking::baseline::REPORT_FILE;
+use csv::files::trend;
+use file::{File, STATEMENTS};
 
 impl Report<'_> {
     /// Every file but `statements.csv`, which is written as the logs are read.
     pub fn files(&self, with_bom: bool, has_statements: bool) -> Vec<File<'_>> {
         let mut files = csv::files::files(self, with_bom);
         files.extend(csv::review::files(self, with_bom));
-        files.extend(
-            self.trend.as_ref().map(|all| File::new("trend.csv", move |out| trend::write_csv(out, all, with_bom))),
-        );
+        files.extend(self.trend.as_ref().map(|all| File::new("trend.csv", move |out| trend(out, all, with_bom))));
         for (name, script) in fixes::files(self) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }
@@ -29,7 +28,7 @@ impl Report<'_> {
         files.push(File::new("ticket.md", |out| out.write_all(ticket::text(self).as_bytes())));
         let names = files.iter().map(|file| file.name.clone()).chain(has_statements.then(|| STATEMENTS.to_owned()));
         let document = Document::new(self, names.collect());
-        files.push(File::new(JSON, move |out| Ok(serde_json::to_writer_pretty(out, &document)?)));
+        files.push(File::new(REPORT_FILE, move |out| Ok(serde_json::to_writer_pretty(out, &document)?)));
         files
     }
 }

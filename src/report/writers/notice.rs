@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use super::terminal::{hanging, problem};
-use crate::lang::{Text, say};
+use super::terminal::{labelled, page_line, problem};
+use crate::lang::say;
 use crate::report::model::document::Report;
 use crate::report::model::words::label;
-use crate::tracking::changes::{Change, Status};
-use crate::wording::printable;
+use crate::tracking::change::{Change, Status};
 
 /// A chat message holds only a few problems in full. The list above them names the others.
 const MAX_IN_FULL: usize = 5;
@@ -37,15 +36,12 @@ pub fn notice(report: &Report, folder: &Path) -> String {
     if let Some(more) = news.len().checked_sub(MAX_LINES).filter(|&more| more > 0) {
         text += &say!(lang, "See changes.csv for {more} more.\n", "另有 {more} 项见 changes.csv。\n");
     }
-    let lead = |word: Text| format!("{}{}", word.get(lang), lang.colon());
     let lost = report.inputs.iter().filter(|input| input.lost_input).take(MAX_LINES);
-    text.extend(
-        lost.map(|input| hanging(&lead(label::INPUT), &format!("{}: {}", printable(&input.path), input.problem))),
-    );
+    text.extend(lost.map(|input| labelled(label::INPUT, &format!("{}: {}", input.path, input.problem), lang)));
     let problems: Vec<_> = report.problems().filter(|finding| finding.is_news).take(MAX_IN_FULL).collect();
     text.extend(problems.iter().map(|finding| format!("\n{}", problem(finding, report))));
     text.push('\n');
-    let forecasts = report.forecasts.iter().filter(|forecast| problems.iter().any(|own| own.server == forecast.server));
-    text.extend(forecasts.take(MAX_IN_FULL).map(|forecast| hanging(&lead(label::FORECAST), &forecast.line(lang))));
-    text + &lead(Text("Report", "报告")) + &printable(&folder.join("report.html").to_string_lossy()) + "\n"
+    let forecasts = report.forecasts.iter().filter(|row| problems.iter().any(|own| own.server == row.forecast.server));
+    text.extend(forecasts.take(MAX_IN_FULL).map(|row| labelled(label::FORECAST, &row.line(lang), lang)));
+    text + &page_line(folder, lang)
 }

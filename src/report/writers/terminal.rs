@@ -1,5 +1,6 @@
 //! The text for the terminal, and for cron's mail.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use textwrap::core::display_width;
@@ -8,9 +9,8 @@ use super::fixes;
 use crate::diagnosis::Confidence;
 use crate::lang::{Lang, Text, say};
 use crate::report::model::document::{Finding, Report};
-use crate::report::model::text::brief;
-use crate::report::model::words::{confidence_word, label, severity_word};
-use crate::wording::{count, duration, percent, printable};
+use crate::report::model::words::{confidence_word, label, lead, severity_word};
+use crate::wording::{brief, count, printable};
 
 const COLUMNS: usize = 110;
 /// A server with hundreds of tenants has the same problem in each.
@@ -31,6 +31,15 @@ pub fn hanging(lead: &str, text: &str) -> String {
     ) + "\n"
 }
 
+pub fn labelled(word: Text, text: &str, lang: Lang) -> String {
+    hanging(&lead(word, lang), text)
+}
+
+/// The last line of a summary or a notice.
+pub fn page_line(folder: &Path, lang: Lang) -> String {
+    format!("{}{}\n", lead(Text("Report", "报告"), lang), printable(&folder.join("report.html").to_string_lossy()))
+}
+
 fn part(label: Text, text: &str, lang: Lang) -> String {
     let label = label.get(lang);
     hanging(&format!("  {label}{}", " ".repeat(lang.pick(10, 8) - display_width(label))), text)
@@ -43,38 +52,21 @@ pub fn problem(finding: &Finding, report: &Report) -> String {
         .then(|| say!(lang, " See {file}.", "见 {file}。", file = fixes::file_name(report, finding)));
     let check = (finding.confidence == Confidence::Possible && !finding.check_sql.is_empty())
         .then(|| say!(lang, " The check SQL is in report.html.", "检查 SQL 见 report.html。"));
-    [
-        format!("{}{}{}\n", severity_word(finding.severity, lang).to_uppercase(), lang.colon(), finding.summary),
-        part(label::WHERE, &finding.place, lang),
-        part(
-            label::CAUSE,
-            &say!(
-                lang,
-                "{label} ({confidence}). {reason}",
-                "{label}（{confidence}）。{reason}",
-                label = finding.label(),
-                reason = finding.reason
-            ),
-            lang,
-        ),
-        part(label::EVIDENCE, &lang.sentences(&finding.evidence), lang),
-        if finding.meanwhile.is_empty() {
-            String::new()
-        } else {
-            part(label::MEANWHILE, &finding.meanwhile.join("; "), lang)
-        },
-        part(
-            label::FIX,
-            &format!("{}{}{}", finding.remedy, script.unwrap_or_default(), check.unwrap_or_default()),
-            lang,
-        ),
-        finding.change.as_ref().map(|change| part(label::CHANGE, change, lang)).unwrap_or_default(),
-    ]
-    .concat()
+    let Finding { reason, remedy, meanwhile, .. } = finding;
+    let cause = say!(lang, "{id} ({confidence}). {reason}", "{id}（{confidence}）。{reason}", id = finding.label());
+    let mut text = severity_word(finding.severity, lang).to_uppercase() + lang.colon() + &finding.summary + "\n";
+    text += &part(label::WHERE, &finding.place, lang);
+    text += &part(label::CAUSE, &cause, lang);
+    text += &part(label::EVIDENCE, &lang.sentences(&finding.evidence), lang);
+    text.extend((!meanwhile.is_empty()).then(|| part(label::MEANWHILE, &meanwhile.join("; "), lang)));
+    text += &part(label::FIX, &format!("{remedy}{}{}", script.unwrap_or_default(), check.unwrap_or_default()), lang);
+    text.extend(finding.change.as_ref().map(|change| part(label::CHANGE, change, lang)));
+    text
 }
 
 fn server_table(report: &Report) -> String {
-    let (lang, shown) = (report.wording.lang, &report.servers[..report.servers.len().min(MAX_SERVERS)]);
+    let lang = report.wording.lang;
+    let shown = &report.servers[..report.servers.len().min(MAX_SERVERS)];
     let heading = [label::SERVER, label::VERDICT, label::WHY].map(|label| label.get(lang));
     let rows = || [heading].into_iter().chain(shown.iter().map(|row| [&row.server, row.status(lang), &row.summary]));
     let padded = |row: &[&str; 3], column: usize| {
@@ -89,31 +81,33 @@ fn server_table(report: &Report) -> String {
     format!("{}\n{table}{}", report.headline, more.unwrap_or_default())
 }
 
-/// The costliest families, and those that changed.
 fn review(report: &Report) -> impl Iterator<Item = String> {
-    const LISTED: usize = 5;
     const LEAST_QUERY_CHARS: usize = 60;
-    let lang = report.wording.lang;
     let line = |lead: String, server: &str, query: &str| {
         let lead = if report.is_fleet() { format!("  {lead}  {server}: ") } else { format!("  {lead}  ") };
         format!("{lead}{}\n", brief(query, COLUMNS.saturating_sub(display_width(&lead) + 1).max(LEAST_QUERY_CHARS)))
     };
-    let costliest = report.top_families(LISTED).into_iter().map(|row| {
-        let (share, total) = (percent(row.total_time_us, report.queries.total_us), duration(row.total_time_us));
-        line(format!("{share:>4} {total:>8} {:>9}", format!("{}×", count(row.calls))), &row.server, &row.query)
-    });
-    let changed = report
-        .query_changes
-        .iter()
-        .flatten()
-        .take(LISTED)
-        .map(|change| line(change.text(lang), &change.server, &change.query));
-    let lists: [(Text, String); 2] =
-        [(label::COSTLIEST, costliest.collect()), (label::QUERY_CHANGES, changed.collect())];
-    lists
-        .into_iter()
-        .filter(|(_, lines)| !lines.is_empty())
-        .map(move |(label, lines)| format!("{}\n{lines}", label.get(lang)))
+    let cost = |share, total, calls| format!("{share:>4} {total:>8} {:>9}", format!("{}×", count(calls)));
+    report.review_lists(cost, line).into_iter().map(|(title, lines)| format!("{title}\n{lines}"))
+}
+
+/// A finding that is muted, or is only information.
+fn note(finding: &Finding, lang: Lang) -> String {
+    let Finding { summary, place, remedy, .. } = finding;
+    let text = say!(lang, "{summary} ({place}). {remedy}", "{summary}（{place}）。{remedy}");
+    match &finding.muted {
+        Some(reason) => labelled(label::MUTED, &format!("{} ({place}): {reason}", finding.label()), lang),
+        None => labelled(Text("Note", "提示"), &text, lang),
+    }
+}
+
+fn healthy_lines(report: &Report) -> impl Iterator<Item = String> {
+    let lang = report.wording.lang;
+    let mut by_place = BTreeMap::<&str, Vec<&str>>::new();
+    report.healthy.iter().for_each(|health| by_place.entry(&health.place).or_default().push(&health.summary));
+    by_place.into_iter().map(move |(place, shown)| {
+        labelled(Text("OK", "正常"), &format!("{place}{}{}", lang.colon(), shown.join(lang.pick("; ", "；"))), lang)
+    })
 }
 
 pub fn summary(report: &Report, folder: &Path) -> String {
@@ -131,52 +125,14 @@ pub fn summary(report: &Report, folder: &Path) -> String {
         _ => {}
     }
     paragraphs.extend(review(report));
-    let lead = |word: Text| format!("{}{}", word.get(lang), lang.colon());
-    let gone = report.changes.iter().flatten().filter(|change| change.is_gone());
-    let mut lines: Vec<String> =
-        gone.take(MAX_SHOWN).map(|change| hanging(&lead(label::CHANGE), &change.line(lang))).collect();
-    let forecasts = report.forecasts.iter().take(MAX_SHOWN);
-    lines.extend(forecasts.map(|forecast| hanging(&lead(label::FORECAST), &forecast.line(lang))));
-    let mut places: Vec<&str> = report.healthy.iter().map(|health| health.place.as_str()).collect();
-    places.sort_unstable();
-    places.dedup();
-    lines.extend(places.into_iter().take(MAX_SHOWN).map(|place| {
-        let shown: Vec<&str> = report
-            .healthy
-            .iter()
-            .filter(|health| health.place == place)
-            .map(|health| health.summary.as_str())
-            .collect();
-        hanging(&lead(Text("OK", "正常")), &format!("{place}{}{}", lang.colon(), shown.join(lang.pick("; ", "；"))))
-    }));
-    lines.extend(report.findings.iter().filter(|finding| !finding.is_problem()).take(MAX_SHOWN).map(|finding| {
-        match &finding.muted {
-            Some(reason) => hanging(&lead(label::MUTED), &format!("{} ({}): {reason}", finding.label(), finding.place)),
-            None => hanging(
-                &lead(Text("Note", "提示")),
-                &say!(
-                    lang,
-                    "{summary} ({place}). {remedy}",
-                    "{summary}（{place}）。{remedy}",
-                    place = finding.place,
-                    summary = finding.summary,
-                    remedy = finding.remedy
-                ),
-            ),
-        }
-    }));
-    lines.extend(report.next_steps.iter().map(|step| format!("{}{step}\n", lead(label::NEXT))));
-    lines.extend(
-        [&report.coverage.summary]
-            .into_iter()
-            .chain(&report.coverage.notes)
-            .map(|note| hanging(&lead(label::INPUT), note)),
-    );
-    lines.push(format!(
-        "{}{}\n",
-        lead(Text("Report", "报告")),
-        printable(&folder.join("report.html").to_string_lossy())
-    ));
-    paragraphs.push(lines.concat());
+    let mut lines: String =
+        report.gone_lines().take(MAX_SHOWN).map(|line| labelled(label::CHANGE, &line, lang)).collect();
+    lines.extend(report.forecasts.iter().take(MAX_SHOWN).map(|row| labelled(label::FORECAST, &row.line(lang), lang)));
+    lines.extend(healthy_lines(report).take(MAX_SHOWN));
+    lines.extend(report.notes().take(MAX_SHOWN).map(|finding| note(finding, lang)));
+    lines.extend(report.next_steps.iter().map(|step| format!("{}{step}\n", lead(label::NEXT, lang))));
+    lines += &labelled(label::INPUT, &report.coverage.summary, lang);
+    lines.extend(report.coverage.notes.iter().map(|note| labelled(label::INPUT, note, lang)));
+    paragraphs.push(lines + &page_line(folder, lang));
     paragraphs.join("\n")
 }

@@ -1,11 +1,11 @@
 //! `ticket.md`: one screen to paste into a ticket.
 
 use super::fixes;
-use crate::lang::{Text, say};
+use crate::lang::{Lang, Text, say};
 use crate::report::model::document::{Finding, Report};
-use crate::report::model::text::{brief, commands};
+use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
-use crate::wording::{counted, duration, percent};
+use crate::wording::{brief, counted};
 
 /// What fits on a screen. Further problems get a line each, and then only a count.
 const TOLD_IN_FULL: usize = 2;
@@ -37,93 +37,63 @@ fn in_full(finding: &Finding, report: &Report) -> String {
     let script = (!finding.fixes.is_empty())
         .then(|| say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding)));
     let confidence = confidence_word(finding.confidence, lang);
-    [
-        format!("### [{}] {}\n\n", severity_word(finding.severity, lang), finding.title),
-        format!("{} ({})\n\n", escaped(&finding.summary), escaped(&finding.place)),
-        part(label::EVIDENCE, &lang.sentences(&finding.evidence)),
-        part(
-            label::CAUSE,
-            &say!(
-                lang,
-                "{reason} ({label}, {confidence})",
-                "{reason}（{label}，{confidence}）",
-                reason = finding.reason,
-                label = finding.label()
-            ),
-        ),
-        if finding.meanwhile.is_empty() {
-            String::new()
-        } else {
-            part(label::MEANWHILE, &finding.meanwhile.join("; "))
-        },
-        part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default())),
-        // The statement is made only of plain names, so it cannot end its block.
-        match finding.plain_fix() {
-            statements if statements.is_empty() => statements,
-            statements => {
-                let lead = label::PLAIN_FIX.get(lang);
-                textwrap::indent(&format!("{lead}\n```sql\n{statements}\n```\n"), "  ")
-            }
-        },
-        if finding.expected.is_empty() { String::new() } else { part(label::EXPECT, &finding.expected) },
-        finding.change.as_ref().map(|change| part(label::CHANGE, change)).unwrap_or_default(),
-    ]
-    .concat()
+    let Finding { reason, meanwhile, expected, .. } = finding;
+    let cause = say!(lang, "{reason} ({id}, {confidence})", "{reason}（{id}，{confidence}）", id = finding.label());
+    let mut text = format!("### [{}] {}\n\n", severity_word(finding.severity, lang), finding.title);
+    text += &format!("{} ({})\n\n", escaped(&finding.summary), escaped(&finding.place));
+    text += &part(label::EVIDENCE, &lang.sentences(&finding.evidence));
+    text += &part(label::CAUSE, &cause);
+    text.extend((!meanwhile.is_empty()).then(|| part(label::MEANWHILE, &meanwhile.join("; "))));
+    text += &part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default()));
+    // The statement is made only of plain names, so it cannot end its block.
+    let statements = finding.plain_fix();
+    if !statements.is_empty() {
+        text += &textwrap::indent(&format!("{}\n```sql\n{statements}\n```\n", label::PLAIN_FIX.get(lang)), "  ");
+    }
+    text.extend((!expected.is_empty()).then(|| part(label::EXPECT, expected)));
+    text.extend(finding.change.as_ref().map(|change| part(label::CHANGE, change)));
+    text
+}
+
+fn table<'a>(headings: [Text; 3], rows: impl Iterator<Item = [&'a str; 3]>, lang: Lang) -> String {
+    let all = [headings.map(|heading| heading.get(lang)), ["---"; 3]].into_iter().chain(rows);
+    all.map(|cells| format!("| {} |\n", cells.map(escaped).join(" | "))).collect()
 }
 
 fn server_table(report: &Report) -> String {
     let lang = report.wording.lang;
-    let line = |cells: [&str; 3]| format!("| {} |\n", cells.map(escaped).join(" | "));
-    let rows = report.servers.iter().take(MAX_SERVERS).map(|row| line([&row.server, row.status(lang), &row.summary]));
-    let more = report.servers.len().checked_sub(MAX_SERVERS).filter(|&more| more > 0);
-    let more =
-        more.map(|more| say!(lang, "\nSee servers.csv for {more} more.\n", "\n另有 {more} 台见 servers.csv。\n"));
-    let heading = [line([label::SERVER, label::VERDICT, label::WHY].map(|label| label.get(lang))), line(["---"; 3])];
-    heading.into_iter().chain(rows).chain(more).collect()
+    let rows = report.servers.iter().take(MAX_SERVERS).map(|row| [&row.server, row.status(lang), &row.summary]);
+    let table = table([label::SERVER, label::VERDICT, label::WHY], rows, lang);
+    match report.servers.len().saturating_sub(MAX_SERVERS) {
+        0 => table,
+        more => table + &say!(lang, "\nSee servers.csv for {more} more.\n", "\n另有 {more} 台见 servers.csv。\n"),
+    }
 }
 
-/// The costliest families, and those that changed.
 fn review(report: &Report) -> impl Iterator<Item = String> {
-    const LISTED: usize = 5;
     const QUERY_CHARS: usize = 100;
     let lang = report.wording.lang;
     let line = |lead: String, server: &str, query: &str| {
         let server = if report.is_fleet() { format!(" ({server})") } else { String::new() };
         format!("- {}\n", escaped(&format!("{lead}{server}{}{}", lang.colon(), brief(query, QUERY_CHARS))))
     };
-    let costliest = report.top_families(LISTED).into_iter().map(|row| {
-        let (share, total) = (percent(row.total_time_us, report.queries.total_us), duration(row.total_time_us));
-        let lead = say!(
-            lang,
-            "{share}, {total} in {calls}",
-            "{share}，{calls} 次共 {total}",
-            calls = counted(row.calls, "call", lang)
-        );
-        line(lead, &row.server, &row.query)
-    });
-    let changed = report
-        .query_changes
-        .iter()
-        .flatten()
-        .take(LISTED)
-        .map(|change| line(change.text(lang), &change.server, &change.query));
-    let lists: [(Text, String); 2] =
-        [(label::COSTLIEST, costliest.collect()), (label::QUERY_CHANGES, changed.collect())];
-    lists
-        .into_iter()
-        .filter(|(_, lines)| !lines.is_empty())
-        .map(move |(label, lines)| format!("### {}\n\n{lines}", label.get(lang)))
+    let cost = |share, total, calls| {
+        say!(lang, "{share}, {total} in {calls}", "{share}，{calls} 次共 {total}", calls = counted(calls, "call", lang))
+    };
+    report.review_lists(cost, line).into_iter().map(|(title, lines)| format!("### {title}\n\n{lines}"))
 }
 
 fn checklist(report: &Report) -> String {
     let lang = report.wording.lang;
-    let line = |cells: [&str; 3]| format!("| {} |\n", cells.map(escaped).join(" | "));
-    let mut text = format!("### {}\n\n", label::CHECKLIST.get(lang));
-    text += &(line([label::CHECK, label::RESULT, label::FIGURE].map(|label| label.get(lang))) + &line(["---"; 3]));
-    for tally in report.check_tallies() {
-        text += &line([tally.check, &tally.result, &tally.figure]);
-    }
-    text
+    let tallies = report.check_tallies();
+    let rows = tallies.iter().map(|tally| [tally.check, &tally.result, &tally.figure]);
+    format!("### {}\n\n{}", label::CHECKLIST.get(lang), table([label::CHECK, label::RESULT, label::FIGURE], rows, lang))
+}
+
+fn in_one_line(finding: &Finding, lang: Lang) -> String {
+    let Finding { summary, place, .. } = finding;
+    let change = finding.change.as_ref().map(|change| format!(" ({change})")).unwrap_or_default();
+    format!("{}{}{summary} ({place}){change}", severity_word(finding.severity, lang), lang.colon())
 }
 
 pub fn text(report: &Report) -> String {
@@ -131,23 +101,9 @@ pub fn text(report: &Report) -> String {
     let mut sections = vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))];
     sections.extend(report.is_fleet().then(|| server_table(report)));
     sections.extend(report.problems().take(TOLD_IN_FULL).map(|finding| in_full(finding, report)));
-    let others = report
-        .findings
-        .iter()
-        .skip(report.problems().count().min(TOLD_IN_FULL))
-        .filter(|finding| finding.muted.is_none())
-        .map(|finding| {
-            let change = finding.change.as_ref().map(|change| format!(" ({change})")).unwrap_or_default();
-            format!(
-                "{}{}{} ({}){change}",
-                severity_word(finding.severity, lang),
-                lang.colon(),
-                finding.summary,
-                finding.place
-            )
-        });
-    let gone = report.changes.iter().flatten().filter(|change| change.is_gone()).map(|change| change.line(lang));
-    let mut lines: Vec<String> = gone.chain(others).collect();
+    let others = report.findings.iter().skip(report.problems().count().min(TOLD_IN_FULL));
+    let others = others.filter(|finding| finding.muted.is_none()).map(|finding| in_one_line(finding, lang));
+    let mut lines: Vec<String> = report.gone_lines().chain(others).collect();
     if lines.len() > LISTED {
         let more = lines.split_off(LISTED).len();
         lines.push(say!(lang, "{more} more are in report.html.", "另有 {more} 项见 report.html。"));

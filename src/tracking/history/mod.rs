@@ -4,10 +4,10 @@
 //! neither, however the run ends.
 
 mod days;
+mod documents;
 mod file;
-mod memory;
-mod readings;
+mod snapshots;
 
 pub use days::{Day, days_of};
 pub use file::{History, HistoryError};
-pub use readings::{Reading, readings_of};
+pub use snapshots::{SnapshotCounts, snapshot_counts};

@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::measures::SECOND_US;
-use crate::report::model::document::{
-    CheckRow, Finding, InputRow, PoolRow, QueryRow, Report, ServerRow, TableRow, Timeline,
-};
+use crate::report::model::document::{CheckRow, Finding, InputRow, PoolRow, Report, ServerRow, TableRow, Timeline};
+use crate::report::model::queries::QueryRow;
 use crate::report::writers::file::File;
 use crate::sources::slow_log::digest::Load;
-use crate::tracking::changes::Change;
+use crate::tracking::change::Change;
+use crate::tracking::trend::{Point, Series};
 
 pub type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
 
@@ -276,6 +276,20 @@ fn timeline(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("width_s", &|(all, ..)| (all.width_us / SECOND_US).to_string()),
         ("server", &|(all, ..)| all.server.clone()),
         ("peak_host_connections", &|(.., load)| connections(load.peak_host_us, SECOND_US)),
+    ];
+    table(out, &rows, identity, columns, with_bom)
+}
+
+pub fn trend(out: &mut dyn Write, trend: &[Series], with_bom: bool) -> io::Result<()> {
+    let mut rows: Vec<_> = trend.iter().flat_map(|series| std::iter::repeat(series).zip(&series.points)).collect();
+    rows.sort_by_key(|(_, point)| point.day);
+    let columns: &[Column<(&Series, &Point)>] = &[
+        ("day", &|(_, point)| point.day.to_string()),
+        ("server", &|(series, _)| series.server.clone()),
+        ("database", &|(series, _)| series.database.clone()),
+        ("measure", &|(series, _)| id(series.measure)),
+        ("value", &|(_, point)| ((point.value * 1e6).round() / 1e6).to_string()),
+        ("source", &|(_, point)| id(point.source)),
     ];
     table(out, &rows, identity, columns, with_bom)
 }

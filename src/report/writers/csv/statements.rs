@@ -8,11 +8,9 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 
 use super::files::{Column, as_text, finish, milliseconds, plain, with_header, write_row, writer};
-use crate::report::model::document::query_id_text;
-use crate::report::model::text::name;
 use crate::sources::slow_log::digest::{Execution, Position};
 use crate::topology::Server;
-use crate::wording::{Wording, printable};
+use crate::wording::{Wording, name, printable, query_id_text};
 
 /// An execution, its time of day, and the name of its log.
 type Listed = (Execution, Option<String>, String);
@@ -64,10 +62,11 @@ impl StatementsWriter {
             let cell = as_text(name(&server.name));
             names.extend(server.parts.iter().map(|part| (part_key(part.log, part.host).into_bytes(), cell.clone())));
         }
-        let (mut temporary, mut out) = (finish(self.rows?)?, with_header(out, STATEMENTS, with_bom)?);
+        let mut temporary = finish(self.rows?)?;
+        let mut out = with_header(out, STATEMENTS, with_bom)?;
         temporary.rewind()?;
-        let (mut rows, mut row) =
-            (csv::ReaderBuilder::new().has_headers(false).from_reader(temporary), csv::ByteRecord::new());
+        let mut rows = csv::ReaderBuilder::new().has_headers(false).from_reader(temporary);
+        let mut row = csv::ByteRecord::new();
         while rows.read_byte_record(&mut row)? {
             let server = names.get(&row[row.len() - 1]).map_or("", String::as_str);
             out.write_record(row.iter().take(row.len() - 1).chain([server.as_bytes()]))?;

@@ -6,10 +6,9 @@ use std::fmt::Write;
 use crate::lang::{Text, say};
 use crate::measures::{Merge, SECOND_US};
 use crate::report::model::document::{Finding, Report, Timeline};
-use crate::report::model::text::name;
 use crate::sources::slow_log::digest::{Activity, Load};
 use crate::topology::Server;
-use crate::wording::{Wording, duration};
+use crate::wording::{Wording, duration, name};
 
 /// About three pixels each on a phone.
 const MAX_BARS: i64 = 120;
@@ -90,7 +89,8 @@ const SERIES: [Series; 4] = [
 ];
 
 pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
-    let (wording, lang) = (&report.wording, report.wording.lang);
+    let wording = &report.wording;
+    let lang = report.wording.lang;
     let of_servers = |label: String, is_wanted: &dyn Fn(&str) -> bool| {
         let timelines: Vec<&Timeline> =
             report.timelines.iter().filter(|timeline| is_wanted(&timeline.server)).collect();
@@ -116,7 +116,8 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
     let mut databases = Vec::new();
     for server in servers.iter().filter(|server| server.digest.usage.databases.len() > 1) {
         for (&id, bins) in server.digest.usage.databases.iter().filter(|(id, _)| !server.digest.name(**id).is_empty()) {
-            let (own, database) = (name(&server.name), name(server.digest.name(id)));
+            let own = name(&server.name);
+            let database = name(server.digest.name(id));
             let problems: Vec<_> = report
                 .problems()
                 .take(MAX_MARKS)
@@ -192,7 +193,8 @@ fn group(
         })
     };
     let charts = SERIES.iter().filter_map(chart).collect();
-    let (bar, start) = (duration(bar_us as u64), wording.time(first_us));
+    let bar = duration(bar_us as u64);
+    let start = wording.time(first_us);
     let note = say!(wording.lang, "Each bar is {bar}, from {start}.", "从 {start} 开始，每格 {bar}。");
     Some(ChartGroup { label, note, times, charts })
 }

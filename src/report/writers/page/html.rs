@@ -10,7 +10,8 @@ use super::tables::Listing;
 use super::{statements, tables, trends};
 use crate::diagnosis::{CheckStatus, Severity, Verdict};
 use crate::lang::{Lang, say};
-use crate::report::model::document::{Finding, QueryRow, Report, ServerRow, generator};
+use crate::report::model::document::{Finding, Report, ServerRow, generator};
+use crate::report::model::queries::QueryRow;
 use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
 use crate::report::writers::fixes;
@@ -34,7 +35,8 @@ struct Page<'a> {
 }
 
 pub fn page(report: &Report) -> std::io::Result<String> {
-    let (statements, listings) = (statements::statements(report), tables::listings(report));
+    let statements = statements::statements(report);
+    let listings = tables::listings(report);
     let chart_groups = charts::groups(report, &report.queries.analysis.servers);
     Page { report, lang: report.wording.lang, chart_groups, trend_groups: trends::groups(report), statements, listings }
         .render()
@@ -120,7 +122,8 @@ impl Page<'_> {
     }
 
     fn rows(&self, row: &QueryRow) -> Option<String> {
-        let (read, sent) = (row.rows_examined?, row.rows_sent.unwrap_or(0));
+        let read = row.rows_examined?;
+        let sent = row.rows_sent.unwrap_or(0);
         Some(say!(
             self.lang,
             "{read} read, {sent} sent",
@@ -131,22 +134,11 @@ impl Page<'_> {
     }
 
     fn notes(&self) -> impl Iterator<Item = &Finding> {
-        self.report
-            .findings
-            .iter()
-            .filter(|finding| finding.severity == Severity::Info || finding.muted.is_some())
-            .take(MAX_ROWS)
+        self.report.notes().take(MAX_ROWS)
     }
 
     fn gone(&self) -> Vec<String> {
-        self.report
-            .changes
-            .iter()
-            .flatten()
-            .filter(|change| change.is_gone())
-            .take(MAX_ROWS)
-            .map(|change| change.line(self.lang))
-            .collect()
+        self.report.gone_lines().take(MAX_ROWS).collect()
     }
 
     /// SQL that is too long is left out whole, as a part of it must never be run.

@@ -7,11 +7,10 @@ use rayon::prelude::*;
 
 use super::charts::bars;
 use crate::lang::{Text, say};
-use crate::report::model::document::{QueryRow, Report};
-use crate::report::model::queries::Entry;
-use crate::report::model::text::{brief, name, shown};
+use crate::report::model::document::Report;
+use crate::report::model::queries::{Entry, QueryRow};
 use crate::sources::slow_log::digest::{NameId, Top};
-use crate::wording::{count, duration, percent};
+use crate::wording::{brief, count, duration, name, percent, shown};
 
 /// The page has the first statements by each column, so each ranking is true this far for the whole log.
 pub const RANKED: usize = 25;
@@ -80,8 +79,8 @@ pub fn statements(report: &Report) -> Vec<ListedStatement> {
         ranked.into_iter().take(RANKED).map(|(_, place)| place)
     };
     let mut chosen: BTreeSet<usize> = MEASURES.par_iter().flat_map_iter(first_by).collect();
-    let (mut listed, per_server) =
-        (BTreeMap::<&str, usize>::new(), if report.is_fleet() { PER_SERVER } else { 2 * RANKED });
+    let mut listed = BTreeMap::<&str, usize>::new();
+    let per_server = if report.is_fleet() { PER_SERVER } else { 2 * RANKED };
     for (place, entry) in entries.iter().enumerate() {
         let listed = listed.entry(&entry.server.name).or_default();
         *listed += 1;
@@ -107,7 +106,8 @@ fn latencies(entry: &Entry) -> Vec<Bucket> {
 
 fn listed_statement(entry: &Entry, report: &Report) -> ListedStatement {
     const LISTED_NAMES: usize = 4;
-    let (row, wording) = (report.queries.row(entry), &report.wording);
+    let row = report.queries.row(entry);
+    let wording = &report.wording;
     let executions_us = entry.class.sums.time_us.saturating_sub(entry.class.sums.step_us);
     let names = |top: &Top<NameId, 6>| {
         let known = top.known();
@@ -125,8 +125,11 @@ fn listed_statement(entry: &Entry, report: &Report) -> ListedStatement {
     };
     let calls_over_time = entry.usage().and_then(|usage| {
         let calls: Vec<u64> = usage.calls.values().map(|(_, &calls)| calls.into()).collect();
-        let (most, period) = (*calls.iter().max().filter(|_| calls.len() > 1)?, entry.class.sums.span);
-        let (period, most_calls, bar) = (wording.span(period)?, count(most), duration(usage.calls.width_us() as u64));
+        let most = *calls.iter().max().filter(|_| calls.len() > 1)?;
+        let period = entry.class.sums.span;
+        let period = wording.span(period)?;
+        let most_calls = count(most);
+        let bar = duration(usage.calls.width_us() as u64);
         let caption = say!(
             wording.lang,
             "Calls from {period}, at most {most_calls} in {bar}",

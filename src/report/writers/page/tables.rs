@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::lang::{Lang, Text};
+use crate::measures::Merge;
 use crate::quartz::Statement;
 use crate::report::model::document::Report;
-use crate::report::model::text::brief;
 use crate::report::model::words::label;
-use crate::sources::slow_log::digest::EventKind;
-use crate::wording::{count, duration, percent};
+use crate::sources::slow_log::digest::{EventKind, EventSum};
+use crate::wording::{brief, count, duration, join_present, percent};
 
 const MAX_ROWS: usize = 10;
 const QUERY_CHARS: usize = 200;
@@ -43,18 +43,16 @@ fn listing(title: Text, file: &'static str, headings: &[Text], rows: impl Iterat
 }
 
 fn row<const N: usize>(name: String, place: &[&str], figures: [String; N]) -> Row {
-    let place: Vec<&str> = place.iter().copied().filter(|part| !part.is_empty()).collect();
-    Row { name, place: place.join(" · "), figures: figures.into() }
+    Row { name, place: join_present(place, " · "), figures: figures.into() }
 }
 
 /// Those that have rows.
 pub fn listings(report: &Report) -> Vec<Listing> {
-    let (lang, review, total_us) = (report.wording.lang, &report.review, report.queries.total_us);
-    let changes = report
-        .query_changes
-        .iter()
-        .flatten()
-        .map(|change| row(brief(&change.query, QUERY_CHARS), &[&change.server], [change.text(lang)]));
+    let lang = report.wording.lang;
+    let review = &report.review;
+    let total_us = report.queries.total_us;
+    let changes = report.query_changes.iter().flatten();
+    let changes = changes.map(|change| row(brief(&change.query, QUERY_CHARS), &[&change.server], [change.text(lang)]));
     let families = report.top_families(MAX_ROWS).into_iter().map(|family| {
         let figures = [
             percent(family.total_time_us, total_us),
@@ -66,40 +64,24 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     });
     let clients = review.clients.iter().filter(|own| !own.user.is_empty() || !own.client.is_empty()).map(|own| {
         let account = if own.client.is_empty() { own.user.clone() } else { format!("{}@{}", own.user, own.client) };
-        row(
-            account,
-            &[&own.server, &own.database],
-            [percent(own.total_time_us, total_us), duration(own.total_time_us), count(own.calls)],
-        )
+        let figures = [percent(own.total_time_us, total_us), duration(own.total_time_us), count(own.calls)];
+        row(account, &[&own.server, &own.database], figures)
     });
     let tables = review.tables.iter().map(|own| {
-        row(
-            own.table.clone(),
-            &[&own.server, &own.database],
-            [duration(own.total_time_us), count(own.reads), count(own.writes)],
-        )
+        let figures = [duration(own.total_time_us), count(own.reads), count(own.writes)];
+        row(own.table.clone(), &[&own.server, &own.database], figures)
     });
     let pools = report.clients.iter().map(|own| {
-        let client = if own.client.is_empty() {
-            Text("not logged", "未记录").get(lang).to_owned()
-        } else {
-            own.client.clone()
-        };
-        row(
-            client,
-            &[&own.server, &own.database, own.main_operation, &own.peak_at],
-            [format!("{:.2}", own.peak_connections)],
-        )
+        let client = if own.client.is_empty() { lang.pick("not logged", "未记录") } else { &own.client };
+        let place: [&str; 4] = [&own.server, &own.database, own.main_operation, &own.peak_at];
+        row(client.to_owned(), &place, [format!("{:.2}", own.peak_connections)])
     });
     let mut sampled: Vec<_> = report.pools.iter().collect();
     sampled.sort_by(|a, b| b.mean_in_use.total_cmp(&a.mean_in_use));
     let sampled = sampled.into_iter().map(|own| {
         let figures = [own.open.to_string(), format!("{:.2}", own.mean_in_use), own.peak_in_use.to_string()];
-        row(
-            format!("{}@{}", own.user, own.client),
-            &[&own.server, if own.runs_quartz { "Quartz" } else { "" }],
-            figures,
-        )
+        let remark = if own.runs_quartz { "Quartz" } else { "" };
+        row(format!("{}@{}", own.user, own.client), &[&own.server, remark], figures)
     });
     let mut all = vec![
         listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes, lang),
@@ -168,16 +150,11 @@ pub fn listings(report: &Report) -> Vec<Listing> {
 }
 
 fn events(report: &Report) -> impl Iterator<Item = Row> {
-    let mut sums = BTreeMap::<_, (u64, u64, u64)>::new();
+    let mut sums = BTreeMap::<_, EventSum>::new();
     for event in report.review.events.iter().filter(|event| event.kind != EventKind::DeadlockOtherSide) {
-        let (number, time_us, bytes) = sums.entry((event.kind, &event.server)).or_default();
-        (*number, *time_us, *bytes) = (
-            *number + event.sum.count,
-            time_us.saturating_add(event.sum.time_us),
-            bytes.saturating_add(event.sum.bytes),
-        );
+        sums.entry((event.kind, &event.server)).or_default().merge(&event.sum);
     }
-    sums.into_iter().map(|((kind, server), (number, time_us, bytes))| {
+    sums.into_iter().map(|((kind, server), EventSum { count: number, time_us, bytes, .. })| {
         let total = match (bytes, time_us) {
             (0, 0) => String::new(),
             (0, time_us) => duration(time_us),
@@ -217,8 +194,8 @@ fn quartz(report: &Report, key: fn(&Statement) -> (&'static str, Option<&'static
         let (calls, time_us) = sums.entry(key(statement)).or_default();
         (*calls, *time_us) = (*calls + class.sums.calls, time_us.saturating_add(class.sums.time_us));
     }
-    let (total_us, mut sums) =
-        (sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add), Vec::from_iter(sums));
+    let total_us = sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add);
+    let mut sums = Vec::from_iter(sums);
     sums.sort_by_key(|(_, (_, time_us))| Reverse(*time_us));
     sums.into_iter().map(move |((name, impact), (calls, time_us))| {
         let rating = impact.map_or("", |impact| {

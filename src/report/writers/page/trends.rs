@@ -8,7 +8,7 @@ use crate::report::model::document::Report;
 use crate::report::model::words::source_word;
 use crate::tracking::forecast::days_between;
 use crate::tracking::trend::{Measure, Point, Series};
-use crate::wording::{count, duration};
+use crate::wording::{count, duration, join_present};
 
 /// These keep the page small. `trend.csv` has the rest.
 const MAX_GROUPS: usize = 24;
@@ -41,8 +41,10 @@ pub fn groups(report: &Report) -> Vec<ChartGroup> {
     let trend = report.trend.as_deref().unwrap_or_default();
     let mut places: Vec<_> = trend.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)).collect();
     let problems = report.problems().map(|finding| (&finding.server, &finding.database));
-    let notable: Vec<_> =
-        problems.chain(report.forecasts.iter().map(|own| (&own.server, &own.database))).take(MAX_GROUPS).collect();
+    let notable: Vec<_> = problems
+        .chain(report.forecasts.iter().map(|own| (&own.forecast.server, &own.forecast.database)))
+        .take(MAX_GROUPS)
+        .collect();
     places.sort_by_cached_key(|own| {
         (
             notable.iter().position(|&place| place == (&own[0].server, &own[0].database)).unwrap_or(usize::MAX),
@@ -69,7 +71,8 @@ fn group(all: &[Series], lang: Lang) -> Option<ChartGroup> {
         for point in &points {
             (heights[place(point)], values[place(point)]) = ((point.value * 1e6) as u64, text(point.value));
         }
-        let (newest, top) = (points.last()?, heights.iter().copied().max().filter(|&top| top > 0)?);
+        let newest = points.last()?;
+        let top = heights.iter().copied().max().filter(|&top| top > 0)?;
         Some(Chart {
             title: title.get(lang),
             reading: say!(
@@ -87,8 +90,8 @@ fn group(all: &[Series], lang: Lang) -> Option<ChartGroup> {
         })
     };
     let charts: Vec<Chart> = all.iter().filter_map(chart).collect();
-    let names: Vec<&str> = [&*all[0].server, &*all[0].database].into_iter().filter(|name| !name.is_empty()).collect();
-    let label = if names.is_empty() { say!(lang, "The server", "整台服务器") } else { names.join(" / ") };
+    let names = join_present(&[&all[0].server, &all[0].database], " / ");
+    let label = if names.is_empty() { say!(lang, "The server", "整台服务器") } else { names };
     let note = say!(lang, "Each bar is one day. trend.csv has the figures.", "每格一天，具体数值见 trend.csv。");
     (!charts.is_empty()).then_some(ChartGroup { label, note, times, charts })
 }

@@ -9,7 +9,7 @@ use crate::measures::DAY_US;
 use crate::sources::snapshot::{PollTotals, SetTotals};
 use crate::topology::Server;
 
-pub struct Reading {
+pub struct SnapshotCounts {
     pub server: String,
     pub database: String,
     pub taken_us: i64,
@@ -19,7 +19,7 @@ pub struct Reading {
 }
 
 /// What this run read, in the order of server, database and time. An incomplete snapshot may have counted too few.
-pub fn readings_of(servers: &[Server]) -> Vec<Reading> {
+pub fn snapshot_counts(servers: &[Server]) -> Vec<SnapshotCounts> {
     let mut sets = BTreeMap::<_, Vec<SetTotals>>::new();
     for server in servers {
         for (_, snapshot) in server.snapshots.iter().filter(|(_, snapshot)| snapshot.damage.is_none()) {
@@ -30,11 +30,11 @@ pub fn readings_of(servers: &[Server]) -> Vec<Reading> {
             totals.into_iter().for_each(|set| sets.entry(key(&set)).or_default().push(set));
         }
     }
-    let reading = |((server, database, taken_us), sets): ((&String, _, _), Vec<SetTotals>)| {
+    let snapshot = |((server, database, taken_us), sets): ((&String, _, _), Vec<SetTotals>)| {
         let sum = |of: fn(&SetTotals) -> Option<u64>| {
             sets.iter().try_fold(0, |sum: u64, set| Some(sum.saturating_add(of(set)?)))
         };
-        Reading {
+        SnapshotCounts {
             server: server.clone(),
             database,
             taken_us,
@@ -43,7 +43,7 @@ pub fn readings_of(servers: &[Server]) -> Vec<Reading> {
             polls: sets.iter().filter_map(|set| set.polls).reduce(PollTotals::plus),
         }
     };
-    sets.into_iter().map(reading).collect()
+    sets.into_iter().map(snapshot).collect()
 }
 
 /// A snapshot from a clock that runs years ahead must not hide all the real ones, so `?1` is now.
@@ -52,9 +52,9 @@ SELECT server, database, taken_us, triggers, overdue_triggers, counted_since_s, 
 FROM snapshots WHERE taken_us > min(?1, (SELECT max(taken_us) FROM snapshots)) - ?2 ORDER BY server, database, taken_us";
 
 impl History {
-    pub fn add_readings(&self, readings: &[Reading]) -> Result<(), HistoryError> {
+    pub fn add_snapshots(&self, snapshots: &[SnapshotCounts]) -> Result<(), HistoryError> {
         let mut add = self.connection.prepare("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        for Reading { server, database, taken_us, triggers, overdue_triggers, polls } in readings {
+        for SnapshotCounts { server, database, taken_us, triggers, overdue_triggers, polls } in snapshots {
             add.execute(params![
                 server,
                 database,
@@ -71,13 +71,14 @@ impl History {
     }
 
     /// Those of up to `days` days that end with the newest one, in the order of server, database and time.
-    pub fn recent_readings(&self, now_us: i64, days: u32) -> Result<Vec<Reading>, HistoryError> {
+    pub fn recent_snapshots(&self, now_us: i64, days: u32) -> Result<Vec<SnapshotCounts>, HistoryError> {
         let mut select = self.connection.prepare(RECENT)?;
-        let readings = select.query_and_then(params![now_us, i64::from(days) * DAY_US], |row| {
+        let snapshots = select.query_and_then(params![now_us, i64::from(days) * DAY_US], |row| {
             let number = |column: usize| row.get::<_, Option<i64>>(column).map(|number| number.map(loaded));
-            let (since_s, rows_examined) = (row.get(5)?, number(8)?);
+            let since_s = row.get(5)?;
+            let rows_examined = number(8)?;
             let polls = number(6)?.zip(number(7)?);
-            Ok(Reading {
+            Ok(SnapshotCounts {
                 server: row.get(0)?,
                 database: row.get(1)?,
                 taken_us: row.get(2)?,
@@ -86,6 +87,6 @@ impl History {
                 polls: polls.map(|(calls, time_us)| PollTotals { calls, time_us, rows_examined, since_s }),
             })
         })?;
-        readings.collect()
+        snapshots.collect()
     }
 }

@@ -12,30 +12,29 @@ use crate::report::{Report, describe_io_error};
 use crate::sources::slow_log::digest::day_of;
 use crate::state::{State, StateError, StateFile};
 use crate::topology::Analysis;
-use crate::tracking::baseline::Baseline;
 use crate::tracking::history::{self, History, HistoryError};
 use crate::tracking::trend::{self, Series};
 
-pub struct Memory {
+pub struct Stores {
     state: Option<(StateFile, PathBuf)>,
     history: Option<(History, PathBuf)>,
     lang: Lang,
 }
 
-impl Memory {
+impl Stores {
     /// Locks both files, and returns what earlier runs have read. A history's own bookmarks and baseline win, as only
     /// they are sure to match its days. A new history takes over from `--state` and `--baseline`.
     pub fn open(settings: &mut Settings) -> Result<(Self, Option<State>), String> {
-        let mut memory = Self { state: None, history: None, lang: settings.report.wording.lang };
+        let mut stores = Self { state: None, history: None, lang: settings.report.wording.lang };
         let mut known = None;
         if let Some(path) = &settings.state {
-            let (file, state) = StateFile::open(path).map_err(|error| state_problem(path, error, memory.lang))?;
-            (memory.state, known) = (Some((file, path.clone())), Some(state));
+            let (file, state) = StateFile::open(path).map_err(|error| state_problem(path, error, stores.lang))?;
+            (stores.state, known) = (Some((file, path.clone())), Some(state));
         }
         if let Some(path) = &settings.history {
-            let history = History::open(path).map_err(|error| history_problem(path, error, memory.lang))?;
-            memory.history = Some((history, path.clone()));
-            if let Some((state, baseline)) = memory.in_history(History::recall)?.flatten() {
+            let history = History::open(path).map_err(|error| history_problem(path, error, stores.lang))?;
+            stores.history = Some((history, path.clone()));
+            if let Some((state, baseline)) = stores.in_history(History::load)?.flatten() {
                 (known, settings.report.baseline) = (Some(state), Some(baseline));
             }
             known.get_or_insert_default();
@@ -48,7 +47,7 @@ impl Memory {
                 settings.pipeline.naming.known.extend(state.servers.keys().filter(|name| !name.is_empty()).cloned());
             }
         }
-        Ok((memory, known))
+        Ok((stores, known))
     }
 
     fn in_history<T>(&self, step: impl FnOnce(&History) -> Result<T, HistoryError>) -> Result<Option<T>, String> {
@@ -60,24 +59,25 @@ impl Memory {
 
     /// Adds what this run read. Without a history, the trend has only that.
     pub fn trend(&self, analysis: &Analysis, zone: &TimeZone, now: Timestamp) -> Result<Vec<Series>, String> {
-        let (days, readings) = (history::days_of(&analysis.servers, zone), history::readings_of(&analysis.servers));
+        let days = history::days_of(&analysis.servers, zone);
+        let snapshots = history::snapshot_counts(&analysis.servers);
         let today = day_of(now.as_microsecond(), zone).unwrap_or(jiff::civil::Date::MAX);
         let stored = self.in_history(|history| {
             history.add_days(&days)?;
-            history.add_readings(&readings)?;
+            history.add_snapshots(&snapshots)?;
             Ok((
                 history.recent_days(today, MAX_TREND_DAYS)?,
-                history.recent_readings(now.as_microsecond(), MAX_TREND_DAYS)?,
+                history.recent_snapshots(now.as_microsecond(), MAX_TREND_DAYS)?,
             ))
         })?;
-        let (days, readings) = stored.unwrap_or((days, readings));
-        Ok(trend::series(&days, &readings, zone))
+        let (days, snapshots) = stored.unwrap_or((days, snapshots));
+        Ok(trend::series(&days, &snapshots, zone))
     }
 
     /// Does all that can fail for lack of space, and makes nothing final.
     pub fn prepare(&self, state: &State, report: &Report) -> Result<(), String> {
         let write = |history: &History| {
-            history.remember(state, &Baseline::after(report))?;
+            history.save(state, &report.next_baseline())?;
             history.flush()
         };
         self.in_history(write).map(drop)

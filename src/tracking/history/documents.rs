@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::file::{History, HistoryError};
 use crate::state::State;
-use crate::tracking::baseline::{Baseline, Remembered};
+use crate::tracking::baseline::Baseline;
+use crate::tracking::problem::TrackedProblem;
 
 const BOOKMARKS: &str = "bookmarks";
 const BASELINE: &str = "baseline";
@@ -27,7 +28,7 @@ impl History {
     }
 
     /// `None` on the first night.
-    pub fn recall(&self) -> Result<Option<(State, Baseline)>, HistoryError> {
+    pub fn load(&self) -> Result<Option<(State, Baseline)>, HistoryError> {
         let has_days: bool = self.connection.query_row("SELECT EXISTS (SELECT * FROM days)", [], |row| row.get(0))?;
         match (self.document(BOOKMARKS)?, self.document(BASELINE)?) {
             (Some(logs), Some(baseline)) => {
@@ -41,7 +42,7 @@ impl History {
         }
     }
 
-    pub fn remember(&self, state: &State, baseline: &Baseline) -> Result<(), HistoryError> {
+    pub fn save(&self, state: &State, baseline: &Baseline) -> Result<(), HistoryError> {
         self.save_document(BOOKMARKS, &state.logs)?;
         self.save_document(BASELINE, baseline)?;
         self.connection.execute("DELETE FROM servers", [])?;
@@ -52,9 +53,9 @@ impl History {
         baseline.problems.iter().chain(&baseline.recently_fixed).try_for_each(|problem| self.save_problem(problem))
     }
 
-    fn save_problem(&self, problem: &Remembered) -> Result<(), HistoryError> {
-        let Some(life) = &problem.life else { return Ok(()) };
-        let status = match life.fixed_us {
+    fn save_problem(&self, problem: &TrackedProblem) -> Result<(), HistoryError> {
+        let Some(lifecycle) = &problem.lifecycle else { return Ok(()) };
+        let status = match lifecycle.fixed_us {
             Some(_) => "fixed",
             None if problem.is_muted => "muted",
             None => "open",
@@ -63,7 +64,7 @@ impl History {
         self.connection.execute(
             "REPLACE INTO problems VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                life.id,
+                lifecycle.id,
                 problem.server,
                 problem.database,
                 problem.table_prefix,
@@ -71,10 +72,10 @@ impl History {
                 problem.cause,
                 problem.severity.id(),
                 status,
-                life.first_seen_us,
+                lifecycle.first_seen_us,
                 problem.last_seen_us,
-                life.last_reported_us,
-                life.fixed_us,
+                lifecycle.last_reported_us,
+                lifecycle.fixed_us,
                 measure.map(|measure| &measure.name),
                 measure.map(|measure| measure.value),
             ],

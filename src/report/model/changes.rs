@@ -1,0 +1,72 @@
+//! The words for what changed since earlier runs.
+
+use crate::lang::{Lang, Text, say};
+use crate::tracking::change::{Change, Status};
+use crate::tracking::query_changes::{QueryChange, QueryStatus};
+use crate::wording::{count, duration, join_present};
+
+impl Status {
+    fn word(self) -> Text {
+        match self {
+            Self::New => Text("new", "新出现"),
+            Self::Worse => Text("worse", "恶化"),
+            Self::Better => Text("better", "好转"),
+            Self::Unchanged => Text("unchanged", "无变化"),
+            Self::Fixed => Text("fixed", "已修复"),
+            Self::NotSeen => {
+                Text("not seen this time, which does not prove that it is fixed", "本次未出现，但不能证明已修复")
+            }
+        }
+    }
+}
+
+fn number(value: f64) -> String {
+    if value >= 100.0 || value.fract() == 0.0 { count(value.round() as u64) } else { format!("{value:.2}") }
+}
+
+impl Change {
+    pub fn status_text(&self, lang: Lang) -> String {
+        let status = self.status.word().get(lang);
+        let Some((before, after)) = self.before.map(number).zip(self.after.map(number)) else {
+            return status.to_owned();
+        };
+        let measure = match self.measure.as_deref().unwrap_or_default() {
+            "rows_per_call" => Text("rows read per call", "单次扫描行数").get(lang),
+            "pages_per_call" => Text("pages read per call", "单次读取页面数").get(lang),
+            "ms_per_call" => Text("milliseconds per call", "单次耗时（ms）").get(lang),
+            "peak_connections" => Text("peak connections", "连接数峰值").get(lang),
+            "failures_per_1000_calls" => Text("failures per 1,000 calls", "每千次调用的失败数").get(lang),
+            "triggers" => Text("the number of triggers", "触发器数量").get(lang),
+            "due_triggers" => Text("the number of due triggers", "到期触发器数量").get(lang),
+            "overdue_triggers" => Text("the number of overdue triggers", "逾期触发器数量").get(lang),
+            "stuck_triggers" => Text("the number of stuck triggers", "卡住的触发器数量").get(lang),
+            "dead_rows" => Text("the number of dead rows", "死元组数量").get(lang),
+            "waiting_connections" => Text("connections that wait for a lock", "等锁的连接数").get(lang),
+            other => other,
+        };
+        say!(lang, "{status}: {measure} went from {before} to {after}", "{status}：{measure}由 {before} 变为 {after}")
+    }
+
+    /// For a change that has no finding to stand with.
+    pub fn line(&self, lang: Lang) -> String {
+        let place = join_present(&[&self.server, &self.database, &self.table], " ");
+        let place = if place.is_empty() { place } else { format!(" ({place})") };
+        say!(lang, "{rule}{place} is {now}", "{rule}{place} {now}", rule = self.rule, now = self.status_text(lang))
+    }
+}
+
+impl QueryChange {
+    pub fn text(&self, lang: Lang) -> String {
+        let [before, after] = [self.before_us, self.after_us].map(|us| duration(us.unwrap_or(0)));
+        match self.status {
+            QueryStatus::Worse => {
+                say!(lang, "slower, from {before} to {after} per call", "变慢，单次 {before} → {after}")
+            }
+            QueryStatus::Better => {
+                say!(lang, "faster, from {before} to {after} per call", "变快，单次 {before} → {after}")
+            }
+            QueryStatus::New => say!(lang, "new, {after} per call", "新出现，单次 {after}"),
+            QueryStatus::Gone => say!(lang, "no longer logged, was {before} per call", "不再出现，此前单次 {before}"),
+        }
+    }
+}
