@@ -23,3 +23,4 @@ mod secrets;
 mod servers;
 mod snapshot_input;
 mod texts;
+mod upgrade;

@@ -1,0 +1,56 @@
+//! What release b4d77db stored still opens, and none of its problems is announced again.
+//!
+//! That release wrote the fixtures with the `config.toml` beside them, over two nights. The polls of `db1` scan, those
+//! of `db2` were fixed on the second night, `db3` is muted, and `db4` has only a snapshot, which lacks the index.
+
+use std::io::Read;
+
+use crate::nights::{HEALTHY, night};
+use crate::run::{Desk, Run, in_project};
+
+fn stored(name: &str) -> Vec<u8> {
+    let file = std::fs::File::open(in_project(&format!("tests/fixtures/release-b4d77db/{name}.gz"))).unwrap();
+    let mut bytes = Vec::new();
+    flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+fn third_night() -> Desk {
+    let desk = Desk::new();
+    desk.write("config.toml", std::fs::read(in_project("tests/fixtures/release-b4d77db/config.toml")).unwrap());
+    for (server, rows) in [("db1", 50_000), ("db2", HEALTHY), ("db3", 70_000)] {
+        desk.write(&format!("logs/{server}/slow.log.2"), night(2, rows));
+    }
+    let later = crate::snapshot_input::fixture("mysql-no-index.snapshot").replace("17983539", "17983540");
+    desk.write("logs/db4/tonight.snapshot", later);
+    desk
+}
+
+fn assert_nothing_is_news(run: &Run) {
+    assert_eq!((run.code, run.stdout.as_str()), (0, ""), "{}", run.stderr);
+    let mut changes = run.cells("changes.csv", &["server", "status"]);
+    changes.sort();
+    assert_eq!(changes, ["eu/db1|unchanged", "eu/db3|unchanged", "eu/db4|unchanged"]);
+}
+
+#[test]
+fn its_history_and_config_open_and_match() {
+    let desk = third_night();
+    desk.write("history.db", stored("history.db")).write("logs/db1/slow.log.1", night(1, 50_000));
+    let run = desk.analyze(&["--config", "config.toml"]);
+    assert_nothing_is_news(&run);
+    assert_eq!(run.trend("polls").iter().filter(|point| point.ends_with("|40")).count(), 9);
+    assert_eq!(
+        desk.query("SELECT server, status FROM problems ORDER BY server"),
+        ["eu/db1|open", "eu/db2|fixed", "eu/db3|muted", "eu/db4|open"]
+    );
+}
+
+#[test]
+fn its_report_opens_as_a_baseline_and_matches() {
+    let desk = third_night();
+    desk.write("before/report.json", stored("report.json"));
+    assert_nothing_is_news(&desk.analyze(&["--config", "config.toml", "--baseline", "before"]));
+    let plain = desk.analyze(&["logs", "--server", "eu", "--baseline", "before"]);
+    assert_eq!(plain.cells("changes.csv", &["status"]), ["unchanged"; 3]);
+}
