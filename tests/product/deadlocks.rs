@@ -65,6 +65,16 @@ fn a_status_that_repeats_its_latest_deadlock_counts_it_once() {
 }
 
 #[test]
+fn a_string_that_imitates_the_status_is_not_shown() {
+    let status = capture("mysql-status");
+    let imitated = status.replacen("note = ", "memo = 'a\nMySQL thread id 3, OS thread handle 1\nhush', note = ", 1);
+    assert_ne!(imitated, status);
+    let run = listed(imitated, &[]);
+    assert_eq!(deadlocks(&run), ["jobs|1"]);
+    assert!(run.files.values().all(|text| !text.contains("hush")));
+}
+
+#[test]
 fn a_pasted_part_is_enough() {
     let status = capture("mysql-status");
     let part = &status[status.find("*** (1)").unwrap()..status.find("*** WE ROLL").unwrap()];

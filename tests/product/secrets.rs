@@ -99,7 +99,9 @@ fn logs_of_cut_statements() -> [(&'static str, Vec<u8>); 4] {
         [
             format!("LOG:  duration: 2500.000 ms  statement: {cut}"),
             "ERROR:  deadlock detected".to_owned(),
-            format!("DETAIL:  Process {process} waits.\n\tProcess {process}: {cut}\n\tProcess 7: {cut}"),
+            format!(
+                "DETAIL:  Process {process} waits.\n\tProcess 7 waits.\n\tProcess {process}: {cut}\n\tProcess 7: {cut}"
+            ),
             format!("STATEMENT:  {cut}"),
             format!("LOG:  statement: {cut}"),
         ]

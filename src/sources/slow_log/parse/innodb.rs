@@ -172,7 +172,10 @@ pub fn read_deadlock<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>)
         let text = cursor.take_line();
         match (kind, sides.last_mut()) {
             (Line::Transaction, _) => sides.push(Side::default()),
-            (Line::Thread(thread), Some(side)) => (side.thread, side.sql) = (thread, take_statement(cursor)),
+            // A second such line in one side is a line of a string in its statement.
+            (Line::Thread(thread), Some(side)) if side.thread.is_empty() => {
+                (side.thread, side.sql) = (thread, take_statement(cursor));
+            }
             (Line::Lock(lock), Some(side)) => side.add_lock(lock),
             (Line::Victim(number), _) => victim = Some(number),
             (_, None) => time = time.or_else(|| time_of(text, &mut parsing.caches.clock)),

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::language::{ERRORS, LANGUAGES, Label, News, OTHER_DURATIONS, PROCESS, SESSION_ERRORS, WAITS, Words};
-use super::{notice, plan};
+use super::{deadlock, notice, plan};
 use crate::simd::{Finder, find};
 use crate::sources::slow_log::parse::Parsing;
 use crate::sources::slow_log::parse::event::{Deadlock, Event, Failure, Kind, MAX_DURATION_US, Open, Skip};
@@ -149,17 +149,11 @@ impl<'a> Message<'a> {
             }
         }
     }
-}
 
-impl<'a> Message<'a> {
-    /// The detail ends with a line such as `Process 20346: update ...` for each process, the victim's first.
     fn deadlock(&self, arena: &'a Bump) -> &'a Deadlock<'a> {
-        static PARTY: LazyLock<Regex> = LazyLock::new(|| {
-            let process = "Process|进程|プロセス|Prozess|Processus|Процесс|Proceso";
-            Regex::new(&format!(r"(?m)^\t?(?:{process}) ?[0-9]+ ?: ?")).expect("a valid pattern")
-        });
-        let others: Vec<&[u8]> = PARTY.split(self.detail).skip(2).map(<[u8]>::trim_ascii).collect();
-        arena.alloc(Deadlock { other_statements: arena.alloc_slice_copy(&others) })
+        let statements = deadlock::statements(self.detail);
+        let others = statements.get(1..).unwrap_or_default();
+        arena.alloc(Deadlock { other_statements: arena.alloc_slice_copy(others) })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What PostgreSQL's formats share. Each of them finds a message's parts, and `message` reads what they say.
 
+mod deadlock;
 pub mod language;
 pub mod message;
 mod notice;
