@@ -52,6 +52,7 @@ impl Check {
 }
 
 static CHECKS: [(&Rule, Text); 14] = [
+    (&scheduler_stalled::RULE, Text("The scheduler and its nodes are running", "调度器及其节点在运行")),
     (
         &poll_full_scan::RULE,
         Text(
@@ -59,13 +60,12 @@ static CHECKS: [(&Rule, Text); 14] = [
             "轮询使用 TRIGGER_STATE 和 NEXT_FIRE_TIME 的索引",
         ),
     ),
-    (&index_audit::RULE, Text("The tables have their keys and indexes", "各表的主键和索引齐全")),
     (&trigger_backlog::RULE, Text("Triggers fire on time", "触发器按时触发")),
-    (&scheduler_stalled::RULE, Text("The scheduler and its nodes are running", "调度器及其节点在运行")),
-    (&stuck_triggers::RULE, Text("No trigger is stuck", "没有卡住的触发器")),
     (&lock_wait::RULE, Text("Lock waits are short", "锁等待很短")),
     (&lock_failure::RULE, Text("No deadlock or lock timeout", "没有死锁和锁超时")),
     (&statement_failure::RULE, Text("No statement fails", "没有执行失败的语句")),
+    (&stuck_triggers::RULE, Text("No trigger is stuck", "没有卡住的触发器")),
+    (&table_bloat::RULE, Text("Vacuum keeps up with dead rows", "死元组得到及时清理")),
     (&pool_pressure::RULE, Text("The pool has connections to spare", "连接池水位正常")),
     (&job_data_filter::RULE, Text("No query filters on JOB_DATA", "没有按 JOB_DATA 过滤的查询")),
     (&job_group_scan::RULE, Text("Filters on JOB_GROUP use an index", "按 JOB_GROUP 过滤时使用索引")),
@@ -74,7 +74,7 @@ static CHECKS: [(&Rule, Text); 14] = [
         &table_scan::RULE,
         Text("Other statements, and the detail tables, use the primary key", "其他语句和明细表都按键访问"),
     ),
-    (&table_bloat::RULE, Text("Vacuum keeps up with dead rows", "死元组得到及时清理")),
+    (&index_audit::RULE, Text("The tables have their keys and indexes", "各表的主键和索引齐全")),
 ];
 
 /// `outcome` has its findings in their final order.
