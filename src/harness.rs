@@ -8,7 +8,6 @@ use crate::engine::Engine;
 use crate::input::{Source, discover};
 use crate::pipeline::{self, Pipeline};
 use crate::report::{self, StatementsWriter};
-use crate::sources::outcome::Log;
 use crate::sources::slow_log::digest;
 use crate::sources::slow_log::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
 use crate::topology::Analysis;
@@ -47,9 +46,9 @@ pub fn key(sql: &[u8], is_postgres: bool) -> u64 {
     sql::key(sql, engine(is_postgres))
 }
 
-pub(crate) fn analyse(log: &[u8], settings: &pipeline::Settings) -> Analysis {
+pub(crate) fn analyse(inputs: &[&[u8]], settings: &pipeline::Settings) -> Analysis {
     let pipeline = Pipeline { settings, progress: &|_| (), bookmarks: None, on_execution: &|_, _| () };
-    pipeline.run_on(Source::new(log, false), Log::new("log", digest::Position::default(), true))
+    pipeline.run_on(inputs.iter().map(|&input| Source::new(input, false)).collect())
 }
 
 fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
@@ -67,7 +66,7 @@ fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
 /// The reports on a log in memory, read as a stream. `format` overrides detection.
 pub fn report_on_stream(log: &[u8], format: Option<&str>, block_bytes: usize) -> Files {
     let settings = pipeline::Settings { format: format.and_then(format_named), block_bytes, ..Default::default() };
-    files(&analyse(log, &settings), &settings)
+    files(&analyse(&[log], &settings), &settings)
 }
 
 /// The reports on files, `statements.csv` among them if it is asked for.

@@ -40,7 +40,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
     let file: Flags = toml::from_str(&text).map_err(|error| in_file(error.to_string().trim_end().to_owned()))?;
     for mute in &file.mute {
         let has_cause =
-            |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|own| own.id() == cause));
+            |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|own| own.id == cause));
         if !diagnosis::named(&mute.rule).is_some_and(has_cause) || mute.reason.trim().is_empty() {
             let rule = &mute.rule;
             return Err(in_file(say!(

@@ -61,11 +61,8 @@ fn contents(lang: Lang) -> String {
 }
 
 fn rule(rule: &Rule, lang: Lang) -> String {
-    let causes: String = rule
-        .causes
-        .iter()
-        .map(|cause| format!("- `{}`{}{}\n", cause.id(), lang.colon(), cause.text().get(lang)))
-        .collect();
+    let causes: String =
+        rule.causes.iter().map(|cause| format!("- `{}`{}{}\n", cause.id, lang.colon(), cause.text.get(lang))).collect();
     [
         format!("## {}{}{}\n", rule.id, lang.colon(), rule.title.get(lang)),
         paragraph(Text("What it finds", "检查内容"), rule.detects.get(lang), lang),

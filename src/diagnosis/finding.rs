@@ -1,19 +1,18 @@
-//! What a rule concludes.
-
-use std::collections::BTreeSet;
+//! A problem that a rule has found, or a remark that it has to make.
 
 use serde::{Deserialize, Serialize};
 
-use super::cause::Cause;
-use super::rule::Rule;
-use super::sentences::snapshots::Reservation;
+use super::rule::{Cause, Rule, has_label};
 use super::sentences::{Observation, Sentence};
-use crate::engine::Engine;
 use crate::lang::Text;
 use crate::measures::Span;
 use crate::quartz::Table;
+use crate::topology::Subject;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Info,
@@ -23,11 +22,7 @@ pub enum Severity {
 
 impl Severity {
     pub fn id(self) -> &'static str {
-        match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Critical => "critical",
-        }
+        self.into()
     }
 }
 
@@ -40,18 +35,15 @@ pub enum Confidence {
     Confirmed,
 }
 
-/// A set of Quartz tables on a server. What concerns the whole server leaves the rest empty.
-/// With the rule, the server, database and prefix are a finding's key, which stays the same from night to night.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Subject {
-    pub server: String,
-    pub engine: Option<Engine>,
-    pub database: String,
-    pub prefix: String,
-    /// No other database in the logs has such tables, so a log that names none means this one.
-    pub is_only_database: bool,
-    /// Those that it concerns, where that is known.
-    pub schedulers: BTreeSet<String>,
+/// How much time a claim speaks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lasts {
+    /// A direct look at the system, for a few seconds. It is certain about those, and says nothing of other times.
+    Moment,
+    /// A record of what ran over a stretch of time, from which the cause has to be inferred.
+    Period,
+    /// A state, such as an index that exists or a scheduler that has stopped. It holds until a newer claim differs.
+    UntilChanged,
 }
 
 /// How bad something is for each call, so that a busy night and a quiet one compare.
@@ -92,7 +84,8 @@ pub struct Finding {
     pub calls: Option<u64>,
     pub time_us: Option<u64>,
     pub periods: Vec<Span>,
-    /// The first that two runs share is compared.
+    pub lasts: Lasts,
+    /// Two runs are compared by the first figure that both have.
     pub figures: Vec<Figure>,
     pub summary: Observation,
     pub evidence: Vec<Observation>,
@@ -107,7 +100,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn new(rule: &'static Rule, cause: Option<Cause>, subject: Subject, summary: Observation) -> Self {
+    pub fn new(rule: &'static Rule, cause: Option<Cause>, subject: Subject, summary: Observation) -> Self {
         Self {
             rule,
             cause,
@@ -119,10 +112,11 @@ impl Finding {
             calls: None,
             time_us: None,
             periods: Vec::new(),
+            lasts: Lasts::Period,
             figures: Vec::new(),
             summary,
             evidence: Vec::new(),
-            reason: cause.map_or(rule.hurts, Cause::text),
+            reason: cause.map_or(rule.hurts, |cause| cause.text),
             remedy: vec![Box::new(rule.remedy)],
             expected: None,
             check_sql: String::new(),
@@ -132,54 +126,18 @@ impl Finding {
     }
 
     pub fn cause_id(&self) -> &'static str {
-        self.cause.map_or("", Cause::id)
+        self.cause.map_or("", |cause| cause.id)
+    }
+
+    pub fn has_cause(&self, cause: Cause) -> bool {
+        self.cause_id() == cause.id
+    }
+
+    pub fn is_any_of(&self, labels: &[&str]) -> bool {
+        has_label(labels, self.rule.id, self.cause_id())
     }
 
     pub fn is_problem(&self) -> bool {
         self.severity > Severity::Info && self.muted.is_none()
     }
-}
-
-/// Evidence that what a rule looks for is absent. A log that merely lacks a statement gives none.
-pub struct Proof {
-    pub rule: &'static Rule,
-    pub subject: Subject,
-    /// Where it holds for one statement class only.
-    pub query_id: Option<u64>,
-    pub figures: Vec<Figure>,
-    pub summary: Option<Observation>,
-    /// Whether its summary is worth a line beside the checklist.
-    pub is_notable: bool,
-    pub clears: Clears,
-}
-
-/// Which earlier problems of its rule a piece of health shows to be fixed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clears {
-    AnyProblem,
-    /// A few quiet seconds do not show that what a log found at another time of day is over.
-    ProblemOfSnapshot,
-    Nothing,
-}
-
-/// Why a snapshot shows neither a rule's problem nor health.
-pub struct Unproven {
-    pub rule: &'static Rule,
-    pub subject: Subject,
-    pub why: Reservation,
-    pub span: Span,
-}
-
-impl Proof {
-    pub(super) fn new(rule: &'static Rule, subject: Subject, figures: Vec<Figure>) -> Self {
-        Self { rule, subject, query_id: None, figures, summary: None, is_notable: true, clears: Clears::AnyProblem }
-    }
-}
-
-/// What one rule's check returns.
-#[derive(Default)]
-pub struct Outcome {
-    pub findings: Vec<Finding>,
-    pub health: Vec<Proof>,
-    pub unproven: Vec<Unproven>,
 }

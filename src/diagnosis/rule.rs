@@ -1,8 +1,6 @@
-//! A rule's id and its explanation. `explain` and `docs/rules.md` print it.
+//! A rule as data: its id, its explanation, and how it bears on other rules. `explain` and `docs/rules.md` print it.
 
-use super::cause::Cause;
-use crate::lang::Text;
-
+/// Other rules are named by a label: a rule's id, or `rule:cause` for one of its causes.
 pub struct Rule {
     pub id: &'static str,
     pub title: Text,
@@ -10,4 +8,76 @@ pub struct Rule {
     pub hurts: Text,
     pub remedy: Text,
     pub causes: &'static [Cause],
+    /// Its row in the checklist, as the statement that holds when the check is passed.
+    pub check_title: Option<Text>,
+    /// The checklist has no such row on the other engine.
+    pub only_on: Option<Engine>,
+    /// The check fails even for a finding that is only `info`.
+    pub fails_on_info: bool,
+    /// A healthy verdict needs a proof of this rule for every set of tables. The others only need to find nothing, as
+    /// they rest on statistics that many servers do not keep.
+    pub needs_proof: bool,
+    /// Its findings and proofs are about single statements.
+    pub is_about_statements: bool,
+    /// For some of its causes, the findings that are their effects. These are told as evidence, and not beside it.
+    pub effects: &'static [(Cause, &'static [&'static str])],
+    /// The findings that weaker evidence gives for this rule's problem. A direct look replaces such a guess.
+    pub mistaken_for: &'static [&'static str],
+    /// The findings of an earlier run, on the same table, that are the same problem as this rule's and not a second one.
+    pub continues: &'static [&'static str],
+    /// A cause that says only that no rule knows the reason. It is dropped where another finding gives one.
+    pub last_resort: Option<Cause>,
 }
+
+impl Rule {
+    /// For the fields that a rule leaves out.
+    pub const DEFAULTS: Self = Self {
+        id: "",
+        title: Text("", ""),
+        detects: Text("", ""),
+        hurts: Text("", ""),
+        remedy: Text("", ""),
+        causes: &[],
+        check_title: None,
+        only_on: None,
+        fails_on_info: false,
+        needs_proof: false,
+        is_about_statements: false,
+        effects: &[],
+        mistaken_for: &[],
+        continues: &[],
+        last_resort: None,
+    };
+}
+
+pub fn has_label(labels: &[&str], rule: &str, cause: &str) -> bool {
+    labels.iter().any(|&label| label == rule || label.split_once(':') == Some((rule, cause)))
+}
+
+/// Why a rule fired. The id is unique within its rule. It is in reports, baselines and mutes, so it never changes.
+#[derive(Clone, Copy)]
+pub struct Cause {
+    pub id: &'static str,
+    pub text: Text,
+}
+
+/// Declares a rule's causes as an enum, each with its id and its explanation in English and Chinese.
+macro_rules! causes {
+    (enum $name:ident { $($variant:ident = $id:literal => $english:literal, $chinese:literal;)* }) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum $name { $($variant),* }
+
+        impl $name {
+            pub const ALL: &[$crate::diagnosis::rule::Cause] =
+                &[$($crate::diagnosis::rule::Cause { id: $id, text: $crate::lang::Text($english, $chinese) }),*];
+
+            pub const fn cause(self) -> $crate::diagnosis::rule::Cause {
+                Self::ALL[self as usize]
+            }
+        }
+    };
+}
+pub(super) use causes;
+
+use crate::engine::Engine;
+use crate::lang::Text;

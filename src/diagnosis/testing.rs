@@ -1,11 +1,20 @@
-//! Builds small logs for the rules' tests.
+//! Builds one server's inputs for the rules' tests: a log, snapshots and a schema, in any mix.
 
 use std::ops::Range;
 
-use super::{Assessment, Observation, Settings, Severity, Verdict};
+use serde_json::{Value, json};
+
+use super::assessment::Assessment;
+use super::finding::{Finding, Severity};
+use super::sentences::Observation;
+use super::settings::Settings;
+pub use super::verdict::Verdict;
 use crate::engine::Engine;
+pub use crate::engine::Engine::{MySql, Postgres};
 use crate::sources::schema::Schema;
-use crate::sources::snapshot::testing::Script;
+pub use crate::sources::snapshot::TICKS_AT_EPOCH;
+pub use crate::sources::snapshot::testing::{END_MS, START_MS, Script};
+use crate::topology::Analysis;
 use crate::wording::Wording;
 use crate::{harness, pipeline};
 
@@ -18,17 +27,21 @@ pub const READ: &str =
 pub const UPDATE: &str = "UPDATE QRTZ_TRIGGERS SET NEXT_FIRE_TIME = 1 WHERE SCHED_NAME = 'main' AND TRIGGER_NAME = 'a' AND TRIGGER_GROUP = 'b'";
 pub const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE";
 
+const MIDNIGHT_S: i64 = 1_741_046_400;
+pub const HOUR_MS: i64 = 3_600_000;
+
 /// Times are seconds after the midnight that starts 4 March 2025.
-pub struct Log {
+pub struct Inputs {
     engine: Engine,
     text: String,
     session: (u64, &'static str),
     database: String,
     settings: Settings,
     dump: Option<String>,
+    snapshots: Vec<String>,
 }
 
-impl Log {
+impl Inputs {
     fn new(engine: Engine) -> Self {
         Self {
             engine,
@@ -37,6 +50,7 @@ impl Log {
             database: "jobs".to_owned(),
             settings: Settings { scan_rows: 1000, ..Settings::default() },
             dump: None,
+            snapshots: Vec::new(),
         }
     }
 
@@ -60,7 +74,16 @@ impl Log {
     }
 
     pub fn snapshot(script: &Script) -> Self {
-        Self { text: script.text(), ..Self::mysql() }
+        Self { snapshots: vec![script.text()], ..Self::mysql() }
+    }
+
+    /// Adds a snapshot of the log's database that starts at `start_s`.
+    pub fn with_snapshot(mut self, start_s: i64, script: &Script) -> Self {
+        let shift_ms = (MIDNIGHT_S + start_s) * 1000 - START_MS;
+        let shifted = |time: &regex::Captures| (time[0].parse::<i64>().unwrap() + shift_ms).to_string();
+        let text = script.text().replace("\"app\"", &format!("\"{}\"", self.database));
+        self.snapshots.push(regex::Regex::new(r"\b17\d{11}\b").unwrap().replace_all(&text, shifted).into_owned());
+        self
     }
 
     /// A record as MariaDB 10.11 writes it: stamped with the whole second in which it started.
@@ -70,7 +93,7 @@ impl Log {
             "# User@Host: {user}[{user}] @  [192.0.2.1]\n# Thread_id: {session}  Schema: jobs  QC_hit: No\n\
              # Query_time: {:.6}  Lock_time: 0.000000  Rows_sent: 1  Rows_examined: 1\nSET timestamp={};\n{sql};\n",
             ms / 1e3,
-            1_741_046_400 + start_s
+            MIDNIGHT_S + i64::from(start_s)
         );
         self
     }
@@ -112,7 +135,7 @@ impl Log {
     }
 
     pub fn record(mut self, sql: &str, end_s: f64, ms: f64, (examined, sent): (u64, u64)) -> Self {
-        let end = jiff::Timestamp::from_microsecond(1_741_046_400_000_000 + (end_s * 1e6).round() as i64).unwrap();
+        let end = jiff::Timestamp::from_microsecond(MIDNIGHT_S * 1_000_000 + (end_s * 1e6).round() as i64).unwrap();
         let (time, (session, user), database) = (format!("{end:.6}"), self.session, &self.database);
         self.text += &match self.engine {
             Engine::MySql => format!(
@@ -146,11 +169,23 @@ impl Log {
         self
     }
 
+    /// The text of each file.
+    pub fn files(&self) -> Vec<&[u8]> {
+        let log = Some(&self.text).filter(|text| !text.is_empty());
+        log.into_iter().chain(&self.snapshots).map(String::as_bytes).collect()
+    }
+
     pub fn assess(&self) -> Assessment {
+        self.analyse(&self.files()).1
+    }
+
+    pub fn analyse(&self, files: &[&[u8]]) -> (Analysis, Assessment) {
         let (mut settings, mut schema) = (pipeline::Settings::default(), Schema::default());
         self.dump.iter().for_each(|dump| schema.read(dump, |_| true).unwrap());
         settings.naming.schemas.push(("schema.sql".into(), schema));
-        harness::analyse(self.text.as_bytes(), &settings).assess(&settings.naming, &self.settings).remove(0)
+        let analysis = harness::analyse(files, &settings);
+        let [assessment] = analysis.assess(&settings.naming, &self.settings).try_into().ok().expect("one server");
+        (analysis, assessment)
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -179,7 +214,47 @@ impl Log {
     pub fn findings(&self) -> Vec<String> {
         let problems = self.assess().findings.into_iter().filter(|finding| finding.severity > Severity::Info);
         let label =
-            |finding: &super::Finding| [finding.rule.id, finding.cause_id()].join(":").trim_end_matches(':').to_owned();
+            |finding: &Finding| [finding.rule.id, finding.cause_id()].join(":").trim_end_matches(':').to_owned();
         problems.map(|finding| format!("{} {:?}", label(&finding), finding.confidence).to_lowercase()).collect()
     }
+}
+
+pub fn mysql() -> Script {
+    Script::healthy(MySql)
+}
+
+pub fn found(script: Script) -> Vec<String> {
+    Inputs::snapshot(&script).findings()
+}
+
+pub fn verdict(script: Script) -> Verdict {
+    Inputs::snapshot(&script).assess().verdict
+}
+
+pub fn waiting(script: Script, fields: Value) -> Script {
+    script.change(json!({"state": "WAITING", "scheduler": "main"}), fields)
+}
+
+/// `due` triggers have been waiting for `late_ms` at the end, and `misfired` of them do not ignore misfires.
+pub fn late(script: Script, due: u64, misfired: u64, late_ms: i64) -> Script {
+    let overdue = if late_ms > 70_000 { due } else { 0 };
+    waiting(script, json!({"due": due, "overdue": overdue, "misfired": misfired, "next_fire": END_MS - late_ms}))
+}
+
+/// Nothing has fired for an hour.
+pub fn idle(script: Script) -> Script {
+    waiting(script, json!({"last_fire": START_MS - HOUR_MS}))
+}
+
+pub fn dead(script: Script) -> Script {
+    idle(script).change(json!({"qrtz": "node"}), json!({"checked_in": START_MS - HOUR_MS}))
+}
+
+pub fn unindexed(script: Script) -> Script {
+    script.without(json!({"qrtz": "index", "name": "poll"}))
+}
+
+pub fn with_messages(times: usize, who: &str, lines: &[&str]) -> Inputs {
+    let message: String = lines.iter().map(|line| format!("2025-03-04 00:00:30.000 UTC [9] {who}{line}\n")).collect();
+    Inputs::healthy_postgres().raw(&message.repeat(times))
 }

@@ -1,17 +1,15 @@
-//! A server's verdict. "Healthy" is a claim of its own: every set of Quartz tables needs proof, from a log or from a
-//! snapshot, and any evidence against defeats it.
+//! A server's verdict. "Healthy" is a claim of its own: every set of tables in use needs proof, and any doubt defeats it.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Evidence, TableSet};
-use super::finding::{Confidence, Finding, Outcome, Severity, Subject};
-use super::rule::Rule;
-use super::sentences::snapshots::{NextStep, Reservation};
-use super::sentences::verdicts::{Doubt, Ground};
-use super::sentences::{Sentence, boxed};
-use super::shared::{doubts, polls};
-use super::{lock_wait, poll_full_scan, pool_pressure, scheduler_stalled, stuck_triggers, trigger_backlog};
-use crate::engine::Engine;
+use super::claim::Caveat;
+use super::finding::{Finding, Severity};
+use super::resolver::{Status, Statuses};
+use super::rules;
+use super::sentences::{Observation, Sentence, sentences};
+use crate::topology::Subject;
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,100 +20,70 @@ pub enum Verdict {
     Healthy,
 }
 
-/// What a snapshot must show for each set of tables. The other checks need statistics that many servers do not keep.
-static VITAL: [&Rule; 6] = [
-    &trigger_backlog::RULE,
-    &lock_wait::RULE,
-    &poll_full_scan::RULE,
-    &scheduler_stalled::RULE,
-    &stuck_triggers::RULE,
-    &pool_pressure::RULE,
-];
+sentences! {
+    enum VerdictReason {
+        Healthy { proof: Observation } =>
+            "Healthy: {proof}",
+            "健康：{proof}";
+        Unproven { why: Observation } =>
+            "No problem found, but {why}",
+            "没有发现问题，但{why}";
+        NoEvidence =>
+            "No problem found, but nothing shows how Quartz runs",
+            "没有发现问题，但没有任何证据能说明 Quartz 的运行情况";
+        OnlyMuted =>
+            "There is no problem apart from the muted ones",
+            "除已静音的问题外，没有发现其他问题";
+    }
+}
 
-pub fn decide(outcome: &Outcome, evidence: &Evidence) -> (Verdict, Option<Box<dyn Sentence>>) {
-    let findings = &outcome.findings;
+/// The verdict on the tables `in_use`, and its reason. With problems, the worst finding is the reason.
+pub fn decide(statuses: &Statuses, in_use: &[Subject]) -> (Verdict, Option<Arc<dyn Sentence>>) {
+    let findings = &statuses.claims.findings;
     if findings.iter().any(Finding::is_problem) {
         return (Verdict::Problems, None);
     }
-    let ground = match () {
-        () if findings.iter().any(|finding| finding.severity > Severity::Info) => Ground::OnlyMuted,
-        () if evidence.logs.iter().any(|log| log.is_lost) => Ground::InputLost,
-        () if !evidence.snapshots.is_empty() => with_snapshots(outcome, evidence),
-        () if evidence.logs.is_empty() => Ground::SchemaOnly,
-        () if evidence.statements() == 0 => Ground::NoStatements,
-        () => from_logs(evidence),
+    if findings.iter().any(|finding| finding.severity > Severity::Info) {
+        return (Verdict::CannotTell, Some(Arc::new(VerdictReason::OnlyMuted)));
+    }
+    let (verdict, reason) = match proof_of_health(statuses, in_use) {
+        Ok(proof) => (Verdict::Healthy, VerdictReason::Healthy { proof: proof.clone() }),
+        Err(Some(caveat)) => (Verdict::CannotTell, VerdictReason::Unproven { why: caveat.why.clone() }),
+        Err(None) => (Verdict::CannotTell, VerdictReason::NoEvidence),
     };
-    (
-        if matches!(ground, Ground::Healthy { .. } | Ground::HealthyInSnapshot { .. }) {
-            Verdict::Healthy
-        } else {
-            Verdict::CannotTell
-        },
-        Some(boxed(ground)),
-    )
+    (verdict, Some(Arc::new(reason)))
 }
 
-fn from_logs(evidence: &Evidence) -> Ground {
-    let sets: Vec<&TableSet> = evidence.logged_sets().collect();
-    let health: Option<Vec<_>> = sets.iter().map(|set| polls::proof_of_health(set)).collect();
-    let has_polls = health.is_some();
-    let doubt = sets.iter().find_map(|set| doubts::against_health(set, evidence, has_polls));
-    match (doubt, health.and_then(|health| health.into_iter().next())) {
-        (Some(doubt), _) => Ground::Doubted { doubt },
-        (None, Some(evidence)) => Ground::Healthy { evidence },
-        (None, None) => Ground::NoProof,
+/// The headline of the first set's proof if every set has one, or else the reason why one has none.
+fn proof_of_health<'a>(statuses: &Statuses<'a>, in_use: &[Subject]) -> Result<&'a Observation, Option<&'a Caveat>> {
+    if let Some(doubt) = statuses.claims.doubts.first() {
+        return Err(Some(doubt));
     }
+    let headlines = in_use.iter().map(|subject| proof_for(statuses, subject)).collect::<Result<Vec<_>, _>>()?;
+    headlines.first().copied().ok_or_else(|| general_unknown(statuses.claims.unknowns.iter()))
 }
 
-fn with_snapshots(outcome: &Outcome, evidence: &Evidence) -> Ground {
-    if evidence.snapshots.iter().any(|snapshot| snapshot.damage.is_some()) {
-        return Ground::Reserved { why: Reservation::Incomplete };
+fn proof_for<'a>(statuses: &Statuses<'a>, subject: &Subject) -> Result<&'a Observation, Option<&'a Caveat>> {
+    let mut headline = None;
+    for rule in rules::all().filter(|rule| rule.needs_proof) {
+        match statuses.of(rule, subject) {
+            Status::Proven(proof) => headline = headline.or(proof.headline.as_ref()),
+            Status::Covered(proof) => headline = proof.headline.as_ref(),
+            Status::Unproven(_) => return Err(first_obstacle(statuses, subject)),
+        }
     }
-    // A sampled log, or one with a threshold, hides nothing that a snapshot sees.
-    let used = evidence.sets.iter().filter(|set| !set.classes.is_empty() || set.is_judged());
-    let mut doubts = used.filter_map(|set| doubts::against_health(set, evidence, false));
-    if let Some(doubt) = doubts.find(|doubt| !matches!(doubt, Doubt::Incomplete)) {
-        return Ground::Doubted { doubt };
-    }
-    if let Some(open) = outcome.unproven.iter().find(|open| open.why.is_contrary()) {
-        return Ground::Reserved { why: open.why.clone() };
-    }
-    let sets =
-        evidence.sets.iter().filter(|set| set.is_judged() && !(set.classes.is_empty() && set.inspections.is_empty()));
-    let mut ground =
-        if evidence.sets.is_empty() { Ground::NoTables } else { Ground::Reserved { why: Reservation::Unused } };
-    for set in sets {
-        let is_its = |rule: &Rule, own: &Rule, subject: &Subject| {
-            rule.id == own.id && (&subject.database, &subject.prefix) == (&set.database, &set.prefix)
-        };
-        let is_shown = |rule: &&Rule| outcome.health.iter().any(|health| is_its(rule, health.rule, &health.subject));
-        let open =
-            VITAL.iter().find_map(|rule| outcome.unproven.iter().find(|open| is_its(rule, open.rule, &open.subject)));
-        let in_log = polls::proof_of_health(set).filter(|_| doubts::against_health(set, evidence, true).is_none());
-        ground = match (open, in_log) {
-            (None, _) if VITAL.iter().all(is_shown) => {
-                let seen = evidence.sets.iter().filter_map(|set| set.inspections.last());
-                Ground::HealthyInSnapshot {
-                    triggers: seen.map(|seen| seen.tables.triggers()).fold(0, u64::saturating_add),
-                }
-            }
-            (_, Some(evidence)) => Ground::Healthy { evidence },
-            (Some(open), None) => return Ground::Reserved { why: open.why.clone() },
-            (None, None) => return Ground::NoProof,
-        };
-    }
-    ground
+    headline.ok_or(None)
 }
 
-/// The snapshot script needs InnoDB's tables, which TiDB lacks.
-pub fn next_step(verdict: Verdict, findings: &[Finding], evidence: &Evidence) -> Option<Box<dyn Sentence>> {
-    let is_unsure = |finding: &Finding| finding.is_problem() && finding.confidence < Confidence::Confirmed;
-    let is_only_muted = findings.iter().any(|finding| finding.severity > Severity::Info);
-    let is_needed = (verdict == Verdict::CannotTell && !is_only_muted) || findings.iter().any(is_unsure);
-    let command = match evidence.engine {
-        Some(Engine::MySql) => "`qrtz-digest snapshot mysql | mysql -h HOST -u USER -p > db.snapshot`",
-        Some(Engine::Postgres) => "`qrtz-digest snapshot postgres | psql -h HOST DATABASE > db.snapshot`",
-        None => "`qrtz-digest snapshot --help`",
-    };
-    (is_needed && evidence.snapshots.is_empty() && !evidence.is_tidb).then(|| boxed(NextStep::Snapshot { command }))
+fn first_obstacle<'a>(statuses: &Statuses<'a>, subject: &Subject) -> Option<&'a Caveat> {
+    let of_rule = rules::all().filter(|rule| rule.needs_proof).find_map(|rule| match statuses.of(rule, subject) {
+        Status::Unproven(caveat) => caveat,
+        _ => None,
+    });
+    of_rule.or_else(|| general_unknown(statuses.unknowns.about(subject)))
+}
+
+/// The first limit of an input as a whole. Such limits are claimed by a rule that is no check of its own.
+fn general_unknown<'a>(mut unknowns: impl Iterator<Item = &'a Caveat>) -> Option<&'a Caveat> {
+    unknowns.find(|unknown| unknown.rule.check_title.is_none())
 }

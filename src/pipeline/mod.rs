@@ -88,10 +88,14 @@ impl Pipeline<'_> {
         self.finish(all)
     }
 
-    /// Reads one log that is already open.
-    pub fn run_on(&self, source: Source, log: Log) -> Analysis {
-        let (mut reading, place) = (Reading::default(), Place::of(&log.name, None));
-        self.add(&mut reading, Ok(source), log, place);
+    /// Reads inputs that are already open, as if they were files of one folder.
+    pub fn run_on(&self, sources: Vec<Source>) -> Analysis {
+        let mut reading = Reading::default();
+        for (file, source) in (0..).zip(sources) {
+            let log = Log::new("log", Position { file, ..Position::default() }, true);
+            let place = Place::of(&log.name, None);
+            self.add(&mut reading, Ok(source), log, place);
+        }
         self.finish(reading)
     }
 

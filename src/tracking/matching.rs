@@ -3,17 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::problem::TrackedProblem;
-use crate::diagnosis::{Assessment, Clears, Proof};
+use crate::diagnosis::{self, Assessment, Proof, has_label};
 use crate::topology::Server;
 use crate::wording::{name, query_id_text};
 
 /// Better evidence can move a problem to another rule: a scan turns out to be a backlog, or a gap starts to hurt.
 fn becomes(from: &TrackedProblem, to: &TrackedProblem) -> bool {
-    match (from.rule.as_str(), to.rule.as_str()) {
-        ("poll-full-scan", "trigger-backlog") => from.cause == "undetermined",
-        ("index-audit", "poll-full-scan") => from.table == to.table,
-        _ => false,
-    }
+    let continued = diagnosis::named(&to.rule).map_or(&[][..], |rule| rule.continues);
+    from.table == to.table && has_label(continued, &from.rule, &from.cause)
 }
 
 /// How surely two problems in one database are the same. Lower is surer.
@@ -65,9 +62,9 @@ pub fn predecessors(old: &[TrackedProblem], current: &[TrackedProblem]) -> Vec<O
 
 /// The health of another scheduler in the same tables, or of another statement, clears nothing.
 fn clears(proof: &Proof, old: &TrackedProblem) -> bool {
-    let Proof { rule, subject, query_id, clears, .. } = proof;
+    let Proof { rule, subject, query_id, .. } = proof;
     rule.id == old.rule
-        && (*clears == Clears::AnyProblem || (*clears == Clears::ProblemOfSnapshot && old.is_only_in_snapshot))
+        && proof.can_clear(old.is_only_in_snapshot)
         && (subject.engine, &name(&subject.prefix)) == (old.engine, &old.table_prefix)
         && old.schedulers.iter().all(|own| subject.schedulers.iter().any(|healthy| name(healthy) == *own))
         && query_id.is_none_or(|query_id| query_id_text(query_id) == old.query_id)
@@ -81,7 +78,7 @@ pub struct Proofs<'a> {
 
 impl<'a> Proofs<'a> {
     pub fn new(servers: &'a [Server], assessments: &'a [Assessment]) -> Self {
-        let all = assessments.iter().flat_map(|assessment| &assessment.health);
+        let all = assessments.iter().flat_map(|assessment| &assessment.proofs);
         let keyed = all.map(|proof| (name(&proof.subject.server), name(&proof.subject.database), proof));
         Self { servers, proofs: ByDatabase::new(keyed) }
     }

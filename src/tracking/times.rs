@@ -36,16 +36,6 @@ impl<'a> EvidenceTimes<'a> {
     }
 
     pub fn of_proof(&self, proof: &Proof) -> i64 {
-        let own_us = proof.summary.as_ref().map_or_else(|| self.last_statement_us(proof), |seen| seen.span.last());
-        self.or_newest(own_us, proof.rule.id, &proof.subject.server)
-    }
-
-    fn last_statement_us(&self, Proof { subject, query_id, .. }: &Proof) -> Option<i64> {
-        let classes = self.servers.get(subject.server.as_str())?.digest.classes(|class| {
-            class.set().is_some()
-                && *class.database == subject.database
-                && query_id.is_none_or(|id| id == class.query_id)
-        });
-        Span::sum(classes.iter().map(|class| &class.sums.span)).last()
+        self.or_newest(proof.summary.span.last(), proof.rule.id, &proof.subject.server)
     }
 }

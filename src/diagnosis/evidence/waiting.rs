@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::episodes::{Diagnosis, Episode};
-use crate::diagnosis::cause::Cause;
 use crate::diagnosis::finding::Severity;
 use crate::measures::{Merge, Span, Timings};
 use crate::quartz::Operation;
@@ -25,6 +24,17 @@ pub fn waits_matter(waits: &Timings, long_calls: u64) -> bool {
 
 pub fn severity(waits: &Timings) -> Severity {
     if waits.max_us >= CRITICAL_WAIT_US { Severity::Critical } else { Severity::Warning }
+}
+
+/// What the holder of the lock did while others waited.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HolderState {
+    /// It ran none of Quartz's statements.
+    Silent,
+    SlowStatement,
+    /// The lock passed from one short transaction to the next.
+    QuickTurns,
+    Unknown,
 }
 
 #[derive(Default)]
@@ -56,7 +66,7 @@ impl Locks {
 
 /// All of a table set's waiting that has one cause.
 pub struct Waiting {
-    pub cause: Cause,
+    pub cause: HolderState,
     pub burst: Burst,
     pub periods: Vec<Span>,
     /// Those of the waits that had not ended when the logs end.
@@ -64,7 +74,7 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    fn new(cause: Cause) -> Self {
+    fn new(cause: HolderState) -> Self {
         Self { cause, burst: Burst::default(), periods: Vec::new(), unfinished: Timings::default() }
     }
 
@@ -103,15 +113,17 @@ impl Waiting {
         };
         let (start, end) = (start - CELL_US, end + CELL_US);
         match (self.cause, self.slowest()) {
-            (Cause::SlowHolder, Some(Some(operation))) if operation.is_polling() => first <= end && start <= last,
+            (HolderState::SlowStatement, Some(Some(operation))) if operation.is_polling() => {
+                first <= end && start <= last
+            }
             // A storm takes the lock again and again. Saturation that came first, or outlasts it, may be its cause.
-            (Cause::Saturation, _) => episode.cause == Diagnosis::Misfired && start <= first && last <= end,
+            (HolderState::QuickTurns, _) => episode.cause == Diagnosis::Misfired && start <= first && last <= end,
             _ => false,
         }
     }
 }
 
-fn cause(waits: &Waits) -> Cause {
+fn cause(waits: &Waits) -> HolderState {
     let (mut silence_us, mut turns_us) = (waits.behind_silence_us, waits.behind_turns_us);
     // Times in whole seconds hide short holds. If the log has every attempt, the share that waited tells instead:
     // in a queue nearly all do, and behind one long holder few.
@@ -123,15 +135,15 @@ fn cause(waits: &Waits) -> Cause {
         }
     }
     let shares = [
-        (silence_us, Cause::LongTransaction),
-        (waits.behind_slow_us, Cause::SlowHolder),
-        (turns_us, Cause::Saturation),
+        (silence_us, HolderState::Silent),
+        (waits.behind_slow_us, HolderState::SlowStatement),
+        (turns_us, HolderState::QuickTurns),
     ];
     match shares.into_iter().max_by_key(|&(time_us, _)| time_us) {
         // A slow statement is followed by the quick ones of its turn, and their time is its doing too.
-        Some((_, Cause::Saturation)) if waits.behind_slow_us >= turns_us / 2 => Cause::SlowHolder,
+        Some((_, HolderState::QuickTurns)) if waits.behind_slow_us >= turns_us / 2 => HolderState::SlowStatement,
         Some((time_us, cause)) if time_us >= waits.waited.time_us / 3 => cause,
-        _ => Cause::UnknownHolder,
+        _ => HolderState::Unknown,
     }
 }
 
@@ -143,13 +155,13 @@ pub fn of(ids: &[SetId], digest: &Digest, end_us: Option<i64>) -> Locks {
     // `log_lock_waits` reports waits even where no duration is logged.
     let reported = Burst::sum(histories().map(|locks| &locks.reported));
     if waiting.is_empty() && all.long_calls == 0 && waits_matter(&reported.waits.waited, reported.waits.long_calls) {
-        waiting.entry(Cause::UnknownHolder).or_insert_with(|| Waiting::new(Cause::UnknownHolder)).add(&reported);
+        waiting.entry(HolderState::Unknown).or_insert_with(|| Waiting::new(HolderState::Unknown)).add(&reported);
     }
     let open = histories().flat_map(|locks| &locks.unfinished).filter(|wait| wait.span.last() >= end_us);
     let (on_lock, unfinished_on_rows): (Vec<Unfinished>, _) = open.partition(|wait| wait.is_row_lock);
     let open = unfinished(&on_lock);
     if waits_matter(&open.waits.waited, open.waits.long_calls) {
-        let own = waiting.entry(Cause::UnknownHolder).or_insert_with(|| Waiting::new(Cause::UnknownHolder));
+        let own = waiting.entry(HolderState::Unknown).or_insert_with(|| Waiting::new(HolderState::Unknown));
         own.add(&open);
         own.unfinished = open.waits.waited;
     }
@@ -193,15 +205,15 @@ fn bursts(mut parts: Vec<&Burst>, all: &Waits) -> Vec<Burst> {
     bursts
 }
 
-fn by_cause(bursts: &[Burst]) -> BTreeMap<Cause, Waiting> {
+fn by_cause(bursts: &[Burst]) -> BTreeMap<HolderState, Waiting> {
     let time_of = |is_counted: &dyn Fn(&Waits) -> bool| {
         Waits::sum(bursts.iter().map(|burst| &burst.waits).filter(|waits| is_counted(waits))).waited.time_us
     };
     let least_us = time_of(&|_| true) / MINOR_SHARE;
-    let known = [Cause::LongTransaction, Cause::SlowHolder, Cause::Saturation];
+    let known = [HolderState::Silent, HolderState::SlowStatement, HolderState::QuickTurns];
     let mut major = known.map(|known| (time_of(&|waits| cause(waits) == known), known)).to_vec();
     major.retain(|&(time_us, _)| time_us >= least_us.max(1));
-    let main = major.iter().max().map_or(Cause::UnknownHolder, |(_, cause)| *cause);
+    let main = major.iter().max().map_or(HolderState::Unknown, |(_, cause)| *cause);
     let mut by_cause = BTreeMap::new();
     for burst in bursts {
         let cause = Some(cause(&burst.waits)).filter(|own| major.iter().any(|(_, known)| known == own)).unwrap_or(main);

@@ -1,24 +1,15 @@
 //! What the rules can say. A check returns values with their figures, and only a report turns them into sentences.
 //!
-//! Each file here is a table: a value's fields, then its English and its Chinese. A field is shown as `values.rs` says,
+//! A use of `sentences!` is a table: a value's fields, then its English and its Chinese. A field is shown as `values.rs` says,
 //! and `{calls:#}` gives the English plural ending for that number.
 
-pub mod advice;
-pub mod audit;
-pub mod blind_spots;
-pub mod failures;
-pub mod locks;
-pub mod polls;
-pub mod pool;
-pub mod scans;
-pub mod schedulers;
-pub mod snapshots;
 mod values;
-pub mod verdicts;
 
-use serde::Serialize;
+use std::sync::Arc;
 
-pub use values::{At, Micros, Setting, Share, Show, Shown, Statement};
+use serde::{Serialize, Serializer};
+
+pub use values::{At, Micros, Quoted, Setting, Share, Show, Shown};
 
 use crate::measures::Span;
 use crate::wording::Wording;
@@ -52,8 +43,9 @@ pub enum Source {
 }
 
 /// One piece of evidence: what was seen, where and when.
+#[derive(Clone)]
 pub struct Observation {
-    pub fact: Box<dyn Sentence>,
+    pub fact: Arc<dyn Sentence>,
     pub source: Source,
     /// Empty where the source gives no time.
     pub span: Span,
@@ -61,24 +53,37 @@ pub struct Observation {
 
 impl Observation {
     pub fn in_log(fact: impl Sentence + 'static, span: Span) -> Self {
-        Self { fact: Box::new(fact), source: Source::Log, span }
+        Self { fact: Arc::new(fact), source: Source::Log, span }
     }
 
     pub fn in_snapshot(fact: impl Sentence + 'static, span: Span) -> Self {
-        Self { fact: Box::new(fact), source: Source::Snapshot, span }
+        Self { fact: Arc::new(fact), source: Source::Snapshot, span }
     }
 
     /// A summary has no full stop, and needs one to stand among the evidence.
     pub fn into_sentence(self) -> Self {
-        Self { fact: Box::new(WithFullStop(self.fact)), ..self }
+        Self { fact: Arc::new(WithFullStop(self.fact)), ..self }
     }
 
     pub fn in_schema(fact: impl Sentence + 'static) -> Self {
-        Self { fact: Box::new(fact), source: Source::Schema, span: Span::default() }
+        Self { fact: Arc::new(fact), source: Source::Schema, span: Span::default() }
     }
 }
 
-struct WithFullStop(Box<dyn Sentence>);
+/// An observation can be a part of a longer sentence.
+impl Show for Observation {
+    fn show(&self, wording: &Wording) -> String {
+        self.fact.text(wording)
+    }
+}
+
+impl Serialize for Observation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fact.data().serialize(serializer)
+    }
+}
+
+struct WithFullStop(Arc<dyn Sentence>);
 
 impl Sentence for WithFullStop {
     fn text(&self, wording: &Wording) -> String {

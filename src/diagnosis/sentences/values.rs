@@ -104,6 +104,13 @@ impl From<u64> for Micros {
     }
 }
 
+impl Micros {
+    /// A negative time, as from a clock that is ahead, is shown as 0.
+    pub fn from_ms(ms: i64) -> Self {
+        Self { us: ms.max(0).unsigned_abs().saturating_mul(1000) }
+    }
+}
+
 impl Show for Micros {
     fn show(&self, _: &Wording) -> String {
         duration(self.us)
@@ -135,14 +142,14 @@ impl Show for Share {
 
 /// The start of a statement's normalised text, which has no literals.
 #[derive(Clone, Serialize)]
-pub struct Statement(String);
+pub struct Quoted(String);
 
-impl Statement {
+impl Quoted {
     pub fn of(class: &Class) -> Self {
-        Self::quoted(&class.text)
+        Self::text(&class.text)
     }
 
-    pub fn quoted(whole: &str) -> Self {
+    pub fn text(whole: &str) -> Self {
         const QUOTED_BYTES: usize = 200;
         let text = &whole[..whole.floor_char_boundary(QUOTED_BYTES)];
         Self(format!("{text}{}", if text.len() < whole.len() { "…" } else { "" }))
@@ -155,7 +162,7 @@ impl Statement {
     }
 }
 
-impl Show for Statement {
+impl Show for Quoted {
     fn show(&self, _: &Wording) -> String {
         self.0.clone()
     }

@@ -1,16 +1,79 @@
-//! The part of a finding about failed statements that is the same for every kind of failure.
+//! What `lock-failure` and `statement-failure` have in common, in a log and in MySQL's count of errors for each statement.
 
 use super::advice;
-use crate::diagnosis::cause::Cause;
-use crate::diagnosis::evidence::{Evidence, TableSet};
-use crate::diagnosis::finding::{Figure, Finding, Proof, Severity};
-use crate::diagnosis::rule::Rule;
-use crate::diagnosis::sentences::failures::{FailureCount, FailureFact};
-use crate::diagnosis::sentences::{self, Observation};
+use super::slowness::may_fail;
+use super::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
+use crate::diagnosis::claim::{Claims, Proof};
+use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
+use crate::diagnosis::rule::{Cause, Rule};
+use crate::diagnosis::sentences::{Observation, Quoted, boxed, sentences};
+use crate::engine::Engine;
 use crate::lang::Text;
 use crate::measures::{Merge, Span};
 use crate::quartz::{Operation, Statement};
 use crate::sources::slow_log::digest::Class;
+use crate::sources::slow_log::parse::Failure;
+use crate::sources::snapshot::StatementCost;
+
+sentences! {
+    enum FailureCount {
+        Of { statement: Quoted, calls: u64 } =>
+            "{statement} ({calls})",
+            "{statement} ({calls})";
+    }
+
+    enum FailureFact {
+        Deadlocks { total: u64 } =>
+            "Quartz took part in {total} deadlock{total:#}",
+            "有 {total} 次死锁涉及 Quartz 的语句";
+        LockTimeouts { total: u64 } =>
+            "{total} Quartz statement{total:#} failed on a lock timeout",
+            "{total} 条 Quartz 语句因锁超时而失败";
+        Conflicts { total: u64 } =>
+            "{total} Quartz statement{total:#} failed on a serialization conflict",
+            "{total} 条 Quartz 语句因串行化冲突而失败";
+        Cancelled { total: u64 } =>
+            "A timeout or a client cancelled {total} Quartz statement{total:#}",
+            "{total} 条 Quartz 语句因超时或客户端请求被取消";
+        Errors { total: u64 } =>
+            "{total} Quartz statement{total:#} ended in an error",
+            "{total} 条 Quartz 语句执行出错";
+        Statements { operations: Vec<FailureCount> } =>
+            "The statements were {operations}.",
+            "涉及的语句：{operations}。";
+        OtherSide { statement: Quoted, deadlocks: u64 } =>
+            "The application's side, in {deadlocks} deadlock{deadlocks:#}: {statement}.",
+            "应用一方的语句（{deadlocks} 次死锁）：{statement}。";
+    }
+
+    enum FailureRemedy {
+        CatchHolder =>
+            "Run the check SQL while it happens to find the lock's holder, and shorten the holder's transaction (see `qrtz-digest explain lock-wait`).",
+            "问题发生时用检查 SQL 找出持锁者，并缩短它的事务（见 `qrtz-digest explain lock-wait`）。";
+        ReadErrors =>
+            "Read the server's log or the application's log at that time for the error's text, which this report leaves out because it can hold data.",
+            "请查看当时的服务器日志或应用日志中的错误信息。错误文本可能包含业务数据，因此本报告不予显示。";
+    }
+
+    enum FailureSeen {
+        NoErrors { calls: u64 } =>
+            "{calls} statement{calls:#} ran without an error",
+            "{calls} 次执行都没有出错";
+        ErrorsOnlyInLog =>
+            "only PostgreSQL's log shows errors",
+            "PostgreSQL 的错误只记录在日志中";
+        NoneRan =>
+            "no such statement ran during the snapshot",
+            "快照期间没有执行此类语句";
+        Errors =>
+            "some of Quartz's statements failed during the snapshot",
+            "快照期间 Quartz 的部分语句执行失败";
+    }
+}
+
+pub const ERRORS_STOP: Text = Text("The errors stop.", "此类错误不再出现。");
 
 /// Java Quartz tries three times. More failures than a few rounds of that are no passing conflict.
 const CRITICAL_FAILURES: u64 = 10;
@@ -46,7 +109,7 @@ impl<'a> Failures<'a> {
     ) -> Option<Finding> {
         const LISTED: usize = 3;
         let &(class, _) = self.classes.first()?;
-        let count = |&(class, calls)| FailureCount::Of { statement: sentences::Statement::briefly(class), calls };
+        let count = |&(class, calls)| FailureCount::Of { statement: Quoted::briefly(class), calls };
         let statements = FailureFact::Statements { operations: self.classes.iter().take(LISTED).map(count).collect() };
         let facts = [statements].into_iter().chain(more).map(|fact| Observation::in_log(fact, self.span));
         Some(Finding {
@@ -57,20 +120,79 @@ impl<'a> Failures<'a> {
             figures: vec![figure(self.total, set)],
             evidence: facts.chain(advice::when(&[self.span])).collect(),
             periods: vec![self.span],
-            expected: Some(Text("The errors stop.", "此类错误不再出现。")),
+            expected: Some(ERRORS_STOP),
             ..Finding::new(rule, Some(cause), set.subject(), Observation::in_log(summary, self.span))
         })
     }
 }
 
 fn figure(failed: u64, set: &TableSet) -> Figure {
-    let calls: u64 = set.classes.iter().map(|(class, _)| class.sums.calls).sum();
-    Figure { measure: "failures_per_1000_calls", value: 1000.0 * failed as f64 / calls.max(failed).max(1) as f64 }
+    rate(failed, set.classes.iter().map(|(class, _)| class.sums.calls).sum())
 }
 
 /// For a set with no failures: they would be in the log, and it shows that Quartz ran.
-pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Proof> {
+pub fn log_proof(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Proof> {
     let would_show = evidence.logs.iter().all(|log| log.totals.shows_errors || log.totals.statements == 0);
     let has_run = set.class(Operation::RowLock).is_some_and(|class| class.sums.calls > 0);
-    (would_show && has_run).then(|| Proof::new(rule, set.subject(), vec![figure(0, set)]))
+    let proof = evidence.nothing_in_log(rule, set).filter(|_| would_show && has_run)?;
+    Some(Proof { figures: vec![figure(0, set)], ..proof })
+}
+
+/// One rule's statements during a snapshot.
+pub struct CountedErrors<'a> {
+    context: &'a SnapshotContext<'a>,
+    calls: u64,
+    /// Costliest first.
+    pub failed: Vec<&'a StatementCost>,
+}
+
+impl<'a> CountedErrors<'a> {
+    pub fn of(context: &'a SnapshotContext<'a>, is_own: fn(Operation) -> bool) -> Self {
+        let own = context
+            .view
+            .ran()
+            .filter(|cost| is_own(cost.statement.operation) && !may_fail(&cost.statement, Failure::Other));
+        let calls = own.clone().fold(0, |sum, cost| cost.calls.saturating_add(sum));
+        Self { context, calls, failed: own.filter(|cost| cost.errors > 0).collect() }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.failed.iter().fold(0, |sum, cost| cost.errors.saturating_add(sum))
+    }
+
+    /// The statistics do not name the error, so no cause is certain. `None` if nothing failed.
+    pub fn finding(&self, cause: Cause, remedy: FailureRemedy) -> Option<Finding> {
+        let count = |cost: &&StatementCost| FailureCount::Of {
+            statement: Quoted::text(cost.statement.operation.id()),
+            calls: cost.errors,
+        };
+        let statements = FailureFact::Statements { operations: self.failed.iter().map(count).collect() };
+        Some(Finding {
+            confidence: Confidence::Likely,
+            table: Some(self.failed.first()?.statement.table),
+            calls: Some(self.total()),
+            figures: vec![rate(self.total(), self.calls)],
+            evidence: vec![self.context.view.saw(statements)],
+            remedy: vec![boxed(remedy)],
+            ..self.context.finding(Some(cause), None, FailureFact::Errors { total: self.total() })
+        })
+    }
+
+    /// `doubt` is the rule's own reason to give no proof.
+    pub fn conclude(&self, claims: &mut Claims, found: Option<Finding>, doubt: Option<Inconclusive>) {
+        let view = self.context.view;
+        let inconclusive = match () {
+            () if !self.failed.is_empty() => Some(Inconclusive::doubt(FailureSeen::Errors)),
+            () if doubt.is_some() => doubt,
+            () if view.snapshot.engine == Engine::Postgres => Some(Inconclusive::unknown(FailureSeen::ErrorsOnlyInLog)),
+            () if view.statements.is_none() => Some(Inconclusive::unknown(SnapshotLimit::NoStatistics)),
+            () => (self.calls == 0).then(|| Inconclusive::unknown(FailureSeen::NoneRan)),
+        };
+        let proof = self.context.proof(FailureSeen::NoErrors { calls: self.calls }, vec![rate(0, self.calls)]);
+        self.context.conclude(claims, Vec::from_iter(found), inconclusive, proof);
+    }
+}
+
+fn rate(failed: u64, calls: u64) -> Figure {
+    Figure { measure: "failures_per_1000_calls", value: 1000.0 * failed as f64 / calls.max(failed).max(1) as f64 }
 }

@@ -1,7 +1,8 @@
-//! Reasoning and SQL that several rules have in common.
+//! Reasoning and sentences that several rules have in common.
 
 pub mod advice;
-pub mod doubts;
 pub mod failures;
 pub mod polls;
 pub mod scans;
+pub mod slowness;
+pub mod snapshot_context;

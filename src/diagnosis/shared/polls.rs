@@ -1,20 +1,100 @@
-//! The part of a finding about polling that is the same whatever the cause: the measurements.
+//! What `poll-full-scan` and `trigger-backlog` have in common: the measurements of the polls, whatever their cause.
 
 use std::collections::BTreeSet;
 
-use super::{advice, doubts};
-use crate::diagnosis::cause::Cause;
+use super::advice;
+use super::slowness::{OUTLIER_SHARE, any_class, has_failed, was_slow};
+use super::snapshot_context::{ReadPerCall, read_per_call};
+use crate::diagnosis::claim::Proof;
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis, Episode};
-use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_TIMED_CALLS, are_representative, rules_out_scan};
-use crate::diagnosis::evidence::{Evidence, TableSet, waiting};
-use crate::diagnosis::finding::{Figure, Finding, Proof, Severity, Subject};
-use crate::diagnosis::rule::Rule;
-use crate::diagnosis::sentences::polls::{PollCost, PollHealth};
-use crate::diagnosis::sentences::{At, Observation, Sentence};
+use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::evidence::snapshot_view::SnapshotView;
+use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::evidence::timing::{
+    CRAWLING_US, LEAST_SCANS, LEAST_TIMED_CALLS, are_representative, rules_out_scan,
+};
+use crate::diagnosis::evidence::waiting;
+use crate::diagnosis::finding::{Figure, Finding, Severity};
+use crate::diagnosis::rule::{Cause, Rule};
+use crate::diagnosis::sentences::{At, Micros, Observation, Sentence, sentences};
 use crate::diagnosis::sql::probes;
 use crate::measures::{Merge, Span, Timings};
-use crate::quartz::{Operation, Table};
+use crate::quartz::{Fit, Operation, Table};
 use crate::sources::slow_log::digest::{Costs, NameId, Period};
+use crate::topology::Subject;
+
+sentences! {
+    /// How costly the polling was.
+    enum PollCost {
+        Rows { scans: u64, of: u64, read: u64, sent: u64 } =>
+            "{scans} of {of} poll{of:#} read {read} rows to return {sent}",
+            "{of} 次轮询中有 {scans} 次扫描了 {read} 行，只返回 {sent} 行";
+        TimeAgainstLookups { scans: u64, of: u64, typical: Micros, times: u64 } =>
+            "{scans} of {of} polls took about {typical}, {times} times as long as a key lookup",
+            "{of} 次轮询中有 {scans} 次耗时约 {typical}，是主键查询的 {times} 倍";
+        Time { scans: u64, of: u64, typical: Micros } =>
+            "{scans} of {of} logged polls took about {typical}",
+            "日志中的 {of} 次轮询有 {scans} 次耗时约 {typical}";
+        Total { mean: Micros, longest: Micros, total: Micros } =>
+            "They took {mean} on average, {longest} at most, and {total} in total.",
+            "平均耗时 {mean}，最长 {longest}，合计 {total}。";
+        StormRows { calls: u64, length: Micros, sent: u64 } =>
+            "misfire-scan ran {calls} times in {length} and fetched {sent} late triggers each time",
+            "misfire-scan 在 {length} 内执行了 {calls} 次，每次取回 {sent} 个错过的触发器";
+        StormRate { calls: u64, length: Micros } =>
+            "misfire-scan ran {calls} times in {length}, while a healthy node runs it at most once a minute",
+            "misfire-scan 在 {length} 内执行了 {calls} 次，正常情况下每分钟最多一次";
+        StormScan { mean: Micros } =>
+            "Each took {mean}. With so many late rows the poll and misfire-count can scan with or without an index, so this does not show whether the index exists.",
+            "每次耗时 {mean}。错过的触发器这么多时，有没有索引，轮询和 misfire-count 都可能扫描全表，因此无法据此判断索引。";
+        Schedulers { names: Vec<String> } =>
+            "Several schedulers share these tables. This concerns {names}.",
+            "多个调度器共用这些表，问题出在 {names}。";
+        Stopped { at: At } =>
+            "The scanning stopped at {at}, and later polls were cheap.",
+            "扫描在 {at} 停止，之后的轮询开销很小。";
+        HeldLock { waits: u64, total: Micros, longest: Micros } =>
+            "These statements also held locks, which caused {waits} lock wait{waits:#} of up to {longest}, and {total} in total.",
+            "这些语句执行时还持有锁，造成 {waits} 次锁等待，最长 {longest}，合计 {total}。";
+    }
+
+    enum CountCost {
+        Rows { rows: u64 } =>
+            "read {rows} row{rows:#}",
+            "读取了 {rows} 行";
+        Time { time: Micros } =>
+            "took {time}",
+            "耗时 {time}";
+    }
+
+    enum PollHealth {
+        FewRows { polls: u64, rows: u64, typical: Micros } =>
+            "{polls} polls read {rows} row{rows:#} each and took about {typical}",
+            "{polls} 次轮询平均只读 {rows} 行，耗时约 {typical}";
+        Quick { polls: u64, typical: Micros } =>
+            "{polls} polls took about {typical}, which is too fast for a scan",
+            "{polls} 次轮询耗时约 {typical}，不可能扫描了大量的行";
+    }
+
+    /// Evidence against calling a log's polls cheap.
+    enum PollDoubt {
+        Failures =>
+            "some of Quartz's statements failed",
+            "Quartz 的部分语句执行失败";
+        SlowPolls =>
+            "some polls were slow or read many rows",
+            "部分轮询很慢或扫描了大量的行";
+        Incomplete =>
+            "only some of the statements could be analysed",
+            "只有一部分语句参与了判断";
+    }
+
+    enum MeasuredPolls {
+        Cost { polls: u64, read: ReadPerCall, mean: Micros } =>
+            "{polls} poll{polls:#} read {read} each, and took {mean} on average.",
+            "{polls} 次轮询每次读取 {read}，平均耗时 {mean}。";
+    }
+}
 
 /// All of a table set's episodes that have one diagnosis.
 pub struct CostlyPolling<'a> {
@@ -64,8 +144,11 @@ impl<'a> CostlyPolling<'a> {
         evidence: &Evidence,
         why: Vec<Observation>,
     ) -> Finding {
-        let (polls, lookups, scanning) = (&self.costs.polls, &self.costs.lookups, self.costs.polls.scanning());
-        let (scans, typical) = (scanning.calls, scanning.typical_us().into());
+        let polls = &self.costs.polls;
+        let lookups = &self.costs.lookups;
+        let scanning = self.costs.polls.scanning();
+        let scans = scanning.calls;
+        let typical = scanning.typical_us().into();
         let of = scans.max(self.all_polls.scanning().calls + self.all_polls.cheap().calls);
         let summary = match () {
             () if polls.has_rows() => {
@@ -118,7 +201,8 @@ impl<'a> CostlyPolling<'a> {
 
     /// When it happened, to whom, and what it did to the lock.
     pub fn context(&self, set: &TableSet, evidence: &Evidence) -> impl Iterator<Item = Observation> {
-        let (names, waits) = (self.schedulers(evidence), &self.lock_waits);
+        let names = self.schedulers(evidence);
+        let waits = &self.lock_waits;
         let are_several = scheduler_names(set.polling.totals.keys(), evidence).len() > 1 && !names.is_empty();
         let facts = [
             are_several.then(|| PollCost::Schedulers { names: names.into_iter().collect() }),
@@ -154,7 +238,7 @@ pub fn total(set: &TableSet) -> Costs {
 }
 
 /// Evidence that the polls of every scheduler in the set were cheap throughout.
-pub fn proof_of_health(set: &TableSet) -> Option<PollHealth> {
+pub fn cheap_polls(set: &TableSet) -> Option<PollHealth> {
     let is_cheap = |(_, polls): (_, &Costs)| match polls.has_rows() {
         true => polls.runs().calls >= LEAST_TIMED_CALLS,
         // Where no poll at all is quick, the log shows outliers only.
@@ -162,19 +246,55 @@ pub fn proof_of_health(set: &TableSet) -> Option<PollHealth> {
             polls.quick.calls > 0 && rules_out_scan(polls.runs().calls, polls.runs().typical_us(), &set.polling.lookups)
         }
     };
-    let (all, typical) = (total(set), total(set).runs().typical_us().into());
-    let has_no_objection = set.polling.episodes.is_empty() && doubts::against_polls(set).is_none();
+    let all = total(set);
+    let typical = total(set).runs().typical_us().into();
+    let has_no_objection = set.polling.episodes.is_empty() && doubt(set).is_none();
     (all.runs().calls > 0 && has_no_objection && polled(set).all(is_cheap)).then(|| match all.has_rows() {
         true => PollHealth::FewRows { polls: all.light.runs.calls, rows: all.light.mean_examined(), typical },
         false => PollHealth::Quick { polls: all.runs().calls, typical },
     })
 }
 
-pub fn health(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Proof> {
-    let (proof, all) = (proof_of_health(set)?, total(set));
+fn has_slow_minority(polls: &Costs) -> bool {
+    let is_common = |calls: u64| calls >= LEAST_SCANS && calls * OUTLIER_SHARE >= polls.runs().calls;
+    polls.heavy.runs.calls > 0 || (!polls.has_rows() && is_common(polls.clearly_slow_calls))
+}
+
+pub fn doubt(set: &TableSet) -> Option<PollDoubt> {
+    let is_slow = any_class(set, Operation::AcquireTriggers, |class, _| was_slow(class))
+        || set.polling.totals.values().any(|total| has_slow_minority(&total.polls));
+    match () {
+        () if any_class(set, Operation::AcquireTriggers, has_failed) => Some(PollDoubt::Failures),
+        () if is_slow => Some(PollDoubt::SlowPolls),
+        () => set.polling.has_overflow.then_some(PollDoubt::Incomplete),
+    }
+}
+
+pub fn proof(rule: &'static Rule, set: &TableSet, evidence: &Evidence) -> Option<Proof> {
+    let all = total(set);
+    let summary = Observation::in_log(cheap_polls(set)?, all.runs().span);
     let subject = Subject { schedulers: scheduler_names(polled(set).map(|(name, _)| name), evidence), ..set.subject() };
-    Some(Proof {
-        summary: Some(Observation::in_log(proof, all.runs().span)),
-        ..Proof::new(rule, subject, figures(&all))
-    })
+    Some(Proof { figures: figures(&all), ..evidence.log_proof(rule, subject, summary)? })
+}
+
+/// What the polls cost during a snapshot, where the server measured any.
+pub fn measured(view: &SnapshotView) -> Option<Observation> {
+    let cost = view.cost_of(Operation::AcquireTriggers);
+    Some(view.saw(MeasuredPolls::Cost { polls: cost.calls, read: read_per_call(&cost)?, mean: cost.mean_us().into() }))
+}
+
+/// How well the indexes in a snapshot serve the poll.
+pub fn fit_in(view: &SnapshotView, set: &TableSet) -> Option<Fit> {
+    Some(set.poll_index(set.client()).best_of(&view.tables.definitions.get(&Table::Triggers)?.indexes).0)
+}
+
+/// Whether the newest snapshot shows a large table without the poll's index, and no measurement shows cheap polls.
+pub fn is_unindexed(set: &TableSet, scan_rows: u64) -> bool {
+    let Some(view) = set.snapshots.last() else { return false };
+    let is_cheap = view.scans(&view.cost_of(Operation::AcquireTriggers), Table::Triggers, scan_rows) == Some(false);
+    let is_cheap_since = cheap_polls(set).is_some() && total(set).runs().span.last() > view.span().first();
+    fit_in(view, set).is_some_and(|fit| fit != Fit::Serves)
+        && view.tables.triggers() >= scan_rows
+        && !is_cheap
+        && !is_cheap_since
 }

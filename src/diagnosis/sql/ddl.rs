@@ -6,7 +6,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::diagnosis::evidence::TableSet;
+use crate::diagnosis::evidence::table_set::TableSet;
 use crate::diagnosis::finding::Fix;
 use crate::engine::Engine;
 use crate::quartz::{Fit, IndexSpec, OWN_POLL_INDEX_ENDING, Table};

@@ -1,7 +1,7 @@
 //! Read-only SQL with which a DBA confirms a finding on the live server.
 
 use super::ddl::{Target, is_plain};
-use crate::diagnosis::evidence::TableSet;
+use crate::diagnosis::evidence::table_set::TableSet;
 use crate::engine::Engine;
 use crate::quartz::{Client, Table};
 use crate::sources::snapshot::TICKS_AT_EPOCH;

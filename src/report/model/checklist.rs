@@ -10,10 +10,10 @@ use crate::wording::{Wording, name};
 
 pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<CheckRow> {
     let servers = analysis.servers.iter().zip(assessments);
-    let checks = servers.flat_map(|(server, own)| own.checklist.iter().map(move |check| (server, own, check)));
+    let checks = servers.flat_map(|(server, own)| own.checklist.iter().map(move |check| (server, check)));
     checks
-        .map(|(server, assessment, check)| {
-            let seen = check.figure(assessment);
+        .map(|(server, check)| {
+            let seen = check.figure.as_ref();
             CheckRow {
                 server: name(&server.name),
                 rule: check.rule.id,

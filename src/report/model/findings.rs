@@ -5,12 +5,12 @@ use std::iter::once;
 
 use super::document::{Finding, Fix, Healthy, ObservationRow, with_source};
 use crate::diagnosis;
-use crate::diagnosis::{Assessment, Observation, Proof, Sentence, Subject};
+use crate::diagnosis::{Assessment, Observation, Proof, Sentence};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
 use crate::quartz::Table;
 use crate::sources::slow_log::digest::{Class, Digest};
-use crate::topology::Server;
+use crate::topology::{Server, Subject};
 use crate::tracking::comparison::Comparison;
 use crate::tracking::problem::stored_figures;
 use crate::wording::{Wording, brief, duration, name, query_id_text, shown};
@@ -78,15 +78,13 @@ pub fn next_steps(assessments: &[Assessment], wording: &Wording) -> Vec<String> 
 }
 
 pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
-    let row = |health: &Proof| {
-        Some(Healthy {
-            summary: sentence(&*health.summary.as_ref()?.fact, wording),
-            server: name(&health.subject.server),
-            rule: health.rule.id,
-            place: place(&health.subject, None, wording.lang),
-        })
+    let row = |proof: &Proof| Healthy {
+        summary: sentence(&*proof.summary.fact, wording),
+        server: name(&proof.subject.server),
+        rule: proof.rule.id,
+        place: place(&proof.subject, None, wording.lang),
     };
-    assessments.iter().flat_map(|own| &own.health).filter(|health| health.is_notable).filter_map(row).collect()
+    assessments.iter().flat_map(|own| &own.proofs).filter(|proof| proof.is_notable).map(row).collect()
 }
 
 fn place(subject: &Subject, table: Option<Table>, lang: Lang) -> String {

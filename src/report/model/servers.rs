@@ -24,7 +24,7 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
         let newest = server.snapshots.last().map(|(_, snapshot)| snapshot);
         let versions =
             versions.chain(newest.map(|snapshot| (Some(snapshot.ended_ms * 1000), &snapshot.server.version)));
-        let why = worst.map(|finding| &finding.summary.fact).or(assessment.ground.as_ref());
+        let why = worst.map(|finding| &finding.summary.fact).or(assessment.reason.as_ref());
         let has_script =
             is_fleet && assessment.findings.iter().any(|finding| finding.is_problem() || !finding.fixes.is_empty());
         ServerRow {

@@ -1,0 +1,53 @@
+//! Runs the rules on one server's evidence, and reads the verdict and the checklist from their claims.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::claim::Proof;
+use super::evidence::server::Evidence;
+use super::evidence::table_set::TableSet;
+use super::finding::Finding;
+use super::resolver::{self, Statuses};
+use super::sentences::Sentence;
+use super::verdict::{self, Verdict};
+use super::{checklist, next_step, rules};
+use crate::topology::Subject;
+
+/// What the rules conclude about one server.
+pub struct Assessment {
+    pub verdict: Verdict,
+    /// Why it is healthy, or why the evidence cannot tell. With problems, the worst finding says it.
+    pub reason: Option<Arc<dyn Sentence>>,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    /// The proofs that nothing speaks against.
+    pub proofs: Vec<Proof>,
+    pub checklist: Vec<checklist::Check>,
+    pub has_snapshot: bool,
+    /// How to take a snapshot, where the logs alone cannot tell.
+    pub next_step: Option<Box<dyn Sentence>>,
+}
+
+/// The order in which findings are listed, within one server or across several.
+pub fn rank(finding: &Finding) -> impl Ord + use<> {
+    let place = rules::all().position(|rule| rule.id == finding.rule.id);
+    (!finding.is_problem(), Reverse(finding.severity), place, Reverse(finding.time_us))
+}
+
+pub fn assess(evidence: &Evidence) -> Assessment {
+    let mut claims = resolver::resolve(rules::check(evidence), &evidence.settings.mutes);
+    claims.findings.sort_by_cached_key(rank);
+    let statuses = Statuses::new(&claims);
+    let judged: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_judged()).map(TableSet::subject).collect();
+    let in_use: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_in_use()).map(TableSet::subject).collect();
+    let (verdict, reason) = verdict::decide(&statuses, &in_use);
+    Assessment {
+        verdict,
+        reason,
+        checklist: evidence.engine.map(|engine| checklist::of(&statuses, engine, &judged)).unwrap_or_default(),
+        has_snapshot: !evidence.snapshots.is_empty(),
+        next_step: next_step::of(verdict, &claims.findings, evidence),
+        findings: claims.findings,
+        proofs: claims.proofs,
+    }
+}

@@ -1,0 +1,73 @@
+//! What the checks conclude from one source each, before anything is weighed against anything else.
+
+use super::finding::{Figure, Finding, Lasts};
+use super::rule::Rule;
+use super::sentences::{Observation, Sentence};
+use crate::measures::Span;
+use crate::topology::Subject;
+
+/// Evidence that what a rule looks for is absent. A log that merely lacks a statement gives none.
+pub struct Proof {
+    pub rule: &'static Rule,
+    pub subject: Subject,
+    /// Set where the proof holds for one statement class only.
+    pub query_id: Option<u64>,
+    pub figures: Vec<Figure>,
+    pub summary: Observation,
+    pub lasts: Lasts,
+    /// The ids of the other rules that need no proof of their own for a healthy verdict, as long as this one stands.
+    pub covers: &'static [&'static str],
+    /// The sentence for a healthy verdict that rests on this proof.
+    pub headline: Option<Observation>,
+    /// Whether its summary is worth a line beside the checklist.
+    pub is_notable: bool,
+}
+
+impl Proof {
+    pub fn new(rule: &'static Rule, subject: Subject, summary: Observation, lasts: Lasts) -> Self {
+        let figures = Vec::new();
+        Self { rule, subject, query_id: None, figures, summary, lasts, covers: &[], headline: None, is_notable: false }
+    }
+
+    /// Whether it can show that an earlier problem of its rule is over. A few quiet seconds do not show that of a
+    /// problem which went on at another time of day, and a scan is over only when the same statement is seen to be cheap.
+    pub fn can_clear(&self, was_seen_at_moments_only: bool) -> bool {
+        (self.lasts != Lasts::Moment || was_seen_at_moments_only)
+            && (self.query_id.is_some() || !self.rule.is_about_statements)
+    }
+}
+
+/// Why a source shows neither a rule's problem nor its absence.
+pub struct Caveat {
+    pub rule: &'static Rule,
+    pub subject: Subject,
+    /// A clause that can follow "but".
+    pub why: Observation,
+    pub lasts: Lasts,
+}
+
+#[derive(Default)]
+pub struct Claims {
+    pub findings: Vec<Finding>,
+    pub proofs: Vec<Proof>,
+    /// Evidence of something wrong that is too weak, or too unspecific, to be a finding. It defeats a proof.
+    pub doubts: Vec<Caveat>,
+    /// What a source could not see. Another source may still prove it.
+    pub unknowns: Vec<Caveat>,
+}
+
+impl Claims {
+    pub fn and(mut self, more: Self) -> Self {
+        self.findings.extend(more.findings);
+        self.proofs.extend(more.proofs);
+        self.doubts.extend(more.doubts);
+        self.unknowns.extend(more.unknowns);
+        self
+    }
+
+    /// Adds a doubt, if there is one, about something that happened in the logs.
+    pub fn doubt_in_log(&mut self, rule: &'static Rule, subject: Subject, why: Option<impl Sentence + 'static>) {
+        let why = why.map(|why| Observation::in_log(why, Span::default()));
+        self.doubts.extend(why.map(|why| Caveat { rule, subject, why, lasts: Lasts::Period }));
+    }
+}

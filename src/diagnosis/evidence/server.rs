@@ -1,0 +1,105 @@
+//! The evidence about one server.
+
+use super::table_set::TableSet;
+use crate::diagnosis::claim::Proof;
+use crate::diagnosis::finding::Lasts;
+use crate::diagnosis::rule::Rule;
+use crate::diagnosis::sentences::{Observation, sentences};
+use crate::diagnosis::settings::Settings;
+use crate::engine::{Engine, Product, Version};
+use crate::measures::{Merge, Span};
+use crate::sources::slow_log::digest::{Digest, Totals};
+use crate::sources::snapshot::Snapshot;
+use crate::sql::definition;
+use crate::topology::{Subject, match_tables};
+
+/// What one log shows of its server.
+pub struct LogFacts<'a> {
+    pub server_version: &'a str,
+    pub totals: &'a Totals,
+    /// Some or all of it could not be read.
+    pub is_lost: bool,
+}
+
+pub struct Evidence<'a> {
+    server: &'a str,
+    pub engine: Option<Engine>,
+    pub digest: &'a Digest,
+    pub logs: Vec<LogFacts<'a>>,
+    pub settings: &'a Settings,
+    pub sets: Vec<TableSet<'a>>,
+    /// Oldest first.
+    pub snapshots: Vec<&'a Snapshot>,
+    pub is_tidb: bool,
+    /// Some input was lost, or a log is only a sample.
+    pub has_partial_log: bool,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(
+        server: &'a str,
+        engine: Option<Engine>,
+        digest: &'a Digest,
+        logs: Vec<LogFacts<'a>>,
+        dumped: Vec<&'a definition::Table>,
+        snapshots: Vec<&'a Snapshot>,
+        settings: &'a Settings,
+    ) -> Self {
+        let end_us = Span::sum(logs.iter().map(|log| &log.totals.span)).last();
+        let has_partial_log = logs.iter().any(|log| log.is_lost || log.totals.is_sampled);
+        let mut versions = logs.iter().filter_map(|log| Version::of(log.server_version));
+        let is_tidb = versions.any(|version| version.product == Product::TiDb);
+        let last_quick_us = digest.last_quick_us_by_database();
+        let session_failures = digest.quartz_session_failures_by_database();
+        let mut sets = Vec::new();
+        for inputs in match_tables(digest, &dumped, &snapshots) {
+            let database = inputs.logged_database;
+            let mut set = TableSet::new(server, inputs, digest, end_us);
+            set.is_tidb = is_tidb;
+            if !set.classes.is_empty() {
+                set.last_quick_us = last_quick_us.get(database).copied();
+                set.session_failures = session_failures.get(database).cloned().unwrap_or_default();
+            }
+            sets.push(set);
+        }
+        Self { server, engine, digest, logs, settings, sets, snapshots, is_tidb, has_partial_log }
+    }
+
+    /// The whole server.
+    pub fn subject(&self) -> Subject {
+        Subject { server: self.server.to_owned(), engine: self.engine, ..Subject::default() }
+    }
+
+    /// The sets that the logs show, and not only a schema.
+    pub fn logged_sets(&self) -> impl Iterator<Item = &TableSet<'a>> {
+        self.sets.iter().filter(|set| !set.classes.is_empty())
+    }
+
+    pub fn statements(&self) -> u64 {
+        self.logs.iter().map(|log| log.totals.statements).sum()
+    }
+
+    /// The shortest statement in any of the logs.
+    pub fn shortest_us(&self) -> Option<u64> {
+        self.logs.iter().filter_map(|log| log.totals.shortest_us).min()
+    }
+
+    /// A proof from the logs. What was lost or never logged could hold the very problem, so a part of a log gives none.
+    pub fn log_proof(&self, rule: &'static Rule, subject: Subject, summary: Observation) -> Option<Proof> {
+        (!self.has_partial_log).then(|| Proof::new(rule, subject, summary, Lasts::Period))
+    }
+
+    /// The proof of a rule whose problem the logs would have shown on these tables, and do not.
+    pub fn nothing_in_log(&self, rule: &'static Rule, set: &TableSet) -> Option<Proof> {
+        let span = Span::sum(set.classes.iter().map(|(class, _)| &class.sums.span));
+        self.log_proof(rule, set.subject(), Observation::in_log(Checked::NotInLog, span))
+    }
+}
+
+sentences! {
+    enum Checked {
+        NotInLog =>
+            "The log has every statement, and none shows this problem",
+            "日志记录了全部语句，其中没有此类问题";
+    }
+}

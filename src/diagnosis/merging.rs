@@ -1,0 +1,91 @@
+//! Makes one finding of several that show the same problem, or a cause and its effects.
+
+use super::finding::{Confidence, Finding, Lasts, Severity};
+use crate::measures::{Merge, Span};
+use crate::sources::slow_log::digest::EPISODE_GAP_US;
+use crate::topology::Subject;
+
+/// A folder can hold the snapshots of many nights. Past this many sentences, each adds only its summary.
+const MAX_EVIDENCE: usize = 6;
+
+pub fn merge(findings: Vec<Finding>) -> Vec<Finding> {
+    // Findings of one rule are joined first, so that a guess which a direct look confirms is not replaced by another rule.
+    let findings = absorb_where(findings, is_same_problem);
+    let mut findings = absorb_where(findings, explains);
+    let problems = findings.iter().filter(|finding| finding.severity > Severity::Info);
+    let explained: Vec<Subject> = problems.map(|finding| finding.subject.clone()).collect();
+    findings.retain(|finding| {
+        let is_last_resort = finding.rule.last_resort.is_some_and(|cause| finding.has_cause(cause));
+        !(is_last_resort && explained.iter().any(|subject| subject.has_same_tables(&finding.subject)))
+    });
+    findings
+}
+
+/// Lets each finding that rests on a direct look absorb the others that are `is_related` to it.
+fn absorb_where(findings: Vec<Finding>, is_related: fn(&Finding, &Finding) -> bool) -> Vec<Finding> {
+    let mut slots: Vec<Option<Finding>> = findings.into_iter().map(Some).collect();
+    for place in 0..slots.len() {
+        let Some(mut direct) = slots[place].take_if(|finding| finding.lasts != Lasts::Period) else { continue };
+        for slot in &mut slots {
+            if let Some(other) =
+                slot.take_if(|other| direct.subject.may_be(&other.subject) && is_related(&direct, other))
+            {
+                direct = absorb(direct, other);
+            }
+        }
+        slots[place] = Some(direct);
+    }
+    slots.into_iter().flatten().collect()
+}
+
+fn is_same_problem(direct: &Finding, other: &Finding) -> bool {
+    direct.rule.id == other.rule.id && (direct.cause_id() == other.cause_id() || replaces_guess(direct, other))
+}
+
+fn explains(direct: &Finding, other: &Finding) -> bool {
+    let mut effects = direct.rule.effects.iter().filter(|(cause, _)| direct.has_cause(*cause));
+    let is_effect = effects.any(|(_, labels)| other.is_any_of(labels)) && is_simultaneous(direct, other);
+    // A guess that still has a fix to offer names a fault that may be there as well.
+    let is_mistaken = other.is_any_of(direct.rule.mistaken_for) && other.fixes.is_empty();
+    is_effect || (is_mistaken && replaces_guess(direct, other) && is_simultaneous(direct, other))
+}
+
+fn replaces_guess(direct: &Finding, other: &Finding) -> bool {
+    let is_guess = other.lasts == Lasts::Period && other.confidence < Confidence::Confirmed;
+    is_guess
+        && direct.confidence >= other.confidence
+        && (direct.lasts == Lasts::UntilChanged || is_simultaneous(direct, other))
+}
+
+/// A direct look describes its own moment, so it can explain only a problem that went on at that time and no other.
+fn is_simultaneous(direct: &Finding, other: &Finding) -> bool {
+    let span = Span::sum(&direct.periods);
+    !other.periods.is_empty() && other.periods.iter().all(|period| period.is_near(span, EPISODE_GAP_US))
+}
+
+/// The surer of two findings with one cause leads. The one about a period gives the totals, as it covers more time.
+fn absorb(direct: Finding, other: Finding) -> Finding {
+    let is_same_rule = direct.rule.id == other.rule.id;
+    let is_same_cause = is_same_rule && direct.cause_id() == other.cause_id();
+    let other_leads = is_same_cause && (other.confidence, other.severity) > (direct.confidence, direct.severity);
+    let (mut kept, gone) = if other_leads { (other, direct) } else { (direct, other) };
+    if is_same_rule && gone.lasts == Lasts::Period {
+        kept.calls = gone.calls;
+        kept.time_us = gone.time_us;
+        kept.query_id = gone.query_id;
+        kept.figures.splice(..0, gone.figures);
+    }
+    kept.severity = kept.severity.max(gone.severity);
+    kept.subject.schedulers.extend(gone.subject.schedulers);
+    kept.periods.extend(gone.periods);
+    kept.periods.sort_by_key(|period| period.bounds());
+    kept.periods.dedup();
+    let new_fixes: Vec<_> = gone.fixes.into_iter().filter(|fix| is_same_rule && !kept.fixes.contains(fix)).collect();
+    kept.fixes.extend(new_fixes);
+    // What was offered as proof of another cause, or in place of one, no longer holds.
+    let still_holds = is_same_cause && gone.confidence == Confidence::Confirmed && kept.evidence.len() < MAX_EVIDENCE;
+    kept.evidence.push(gone.summary.into_sentence());
+    kept.evidence.extend(gone.evidence.into_iter().filter(|_| still_holds));
+    kept.evidence.truncate(2 * MAX_EVIDENCE);
+    kept
+}

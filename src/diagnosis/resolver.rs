@@ -1,0 +1,106 @@
+//! Weighs the claims of all sources against each other. Nothing here asks which source a claim came from.
+//!
+//! The verdict, the checklist and the comparison with earlier runs all read the result, and decide nothing again.
+
+use super::claim::{Caveat, Claims, Proof};
+use super::finding::{Lasts, Severity};
+use super::merging;
+use super::rule::Rule;
+use super::settings::Mute;
+use crate::topology::{BySubject, Subject};
+
+/// Keeps the claims that stand: one finding for each problem, the doubts that nothing answers, and the proofs that
+/// nothing speaks against.
+pub fn resolve(claims: Claims, mutes: &[Mute]) -> Claims {
+    let Claims { findings, mut proofs, mut doubts, unknowns } = claims;
+    let mut findings = merging::merge(findings);
+    for finding in &mut findings {
+        finding.muted = mutes.iter().find(|mute| mute.applies_to(finding)).map(|mute| mute.reason.clone());
+    }
+    let offered = BySubject::new(&proofs, |proof| &proof.subject);
+    doubts.retain(|doubt| !offered.about(&doubt.subject).any(|proof| answers(proof, doubt)));
+    let found = BySubject::new(&findings, |finding| &finding.subject);
+    let doubted = BySubject::new(&doubts, |doubt| &doubt.subject);
+    proofs.retain(|proof| {
+        let problems = found.about(&proof.subject).filter(|finding| finding.severity > Severity::Info);
+        let mut against =
+            problems.map(|problem| problem.rule).chain(doubted.about(&proof.subject).map(|doubt| doubt.rule));
+        !against.any(|rule| rule.id == proof.rule.id)
+    });
+    Claims { findings, proofs, doubts, unknowns }
+}
+
+/// What has happened stays a doubt. A state can have ended, but only a proof that is not older shows that.
+fn answers(proof: &Proof, doubt: &Caveat) -> bool {
+    let times = proof.summary.span.last().zip(doubt.why.span.first());
+    proof.rule.id == doubt.rule.id
+        && doubt.lasts == Lasts::UntilChanged
+        && times.is_some_and(|(proof_us, doubt_us)| proof_us >= doubt_us)
+}
+
+/// What is known of one rule on one set of tables, apart from its findings.
+pub enum Status<'a> {
+    Proven(&'a Proof),
+    /// The proof of another rule stands in for it.
+    Covered(&'a Proof),
+    /// With the reason, where a source gave one.
+    Unproven(Option<&'a Caveat>),
+}
+
+/// The claims that `resolve` has kept, to be looked up by rule and subject.
+pub struct Statuses<'a> {
+    pub claims: &'a Claims,
+    proofs: BySubject<'a, Proof>,
+    doubts: BySubject<'a, Caveat>,
+    pub unknowns: BySubject<'a, Caveat>,
+}
+
+impl<'a> Statuses<'a> {
+    pub fn new(claims: &'a Claims) -> Self {
+        Self {
+            claims,
+            proofs: BySubject::new(&claims.proofs, |proof| &proof.subject),
+            doubts: BySubject::new(&claims.doubts, |doubt| &doubt.subject),
+            unknowns: BySubject::new(&claims.unknowns, |unknown| &unknown.subject),
+        }
+    }
+
+    pub fn of(&self, rule: &Rule, subject: &Subject) -> Status<'a> {
+        let own = self.proofs.about(subject).find(|proof| proof.rule.id == rule.id && proof.query_id.is_none());
+        let covering = self.proofs.about(subject).find(|proof| proof.covers.contains(&rule.id));
+        own.map(Status::Proven)
+            .or(covering.map(Status::Covered))
+            .unwrap_or_else(|| Status::Unproven(self.caveat(rule, subject)))
+    }
+
+    /// Why the rule has no proof of its own.
+    pub fn caveat(&self, rule: &Rule, subject: &Subject) -> Option<&'a Caveat> {
+        self.doubts.about(subject).chain(self.unknowns.about(subject)).find(|caveat| caveat.rule.id == rule.id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+
+    #[test]
+    fn only_a_snapshot_from_after_the_polls_stopped_shows_that_the_scheduler_runs() {
+        let stopped = || Inputs::healthy_postgres().timed("SELECT 1 FROM orders", 20_000.0, 0.1);
+        let is_healthy = |start_s| stopped().with_snapshot(start_s, &Script::healthy(Postgres)).is_healthy();
+        assert_eq!([10, 600, 19_000, 21_000].map(is_healthy), [false, false, true, true]);
+    }
+
+    #[test]
+    fn a_later_snapshot_does_not_undo_what_has_happened() {
+        let failed = Inputs::healthy_postgres().error("permission denied", UPDATE);
+        assert!(!failed.with_snapshot(600, &Script::healthy(Postgres)).is_healthy());
+    }
+
+    #[test]
+    fn a_sampled_log_proves_nothing_and_leaves_the_proof_of_a_snapshot() {
+        let polls = || (0..60).fold(Inputs::mysql(), |log, second| log.timed(POLL, second.into(), 0.05));
+        let sampled = || polls().timed("throttle: 12 'index not used' warning(s) suppressed.", 60.0, 1.0);
+        assert!(polls().is_healthy() && !sampled().is_healthy());
+        assert!(sampled().with_snapshot(70, &mysql()).is_healthy());
+    }
+}

@@ -1,0 +1,196 @@
+use crate::diagnosis::claim::{Claims, Proof};
+use crate::diagnosis::evidence::episodes::Diagnosis;
+use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::finding::{Confidence, Finding, Lasts, Severity};
+use crate::diagnosis::rule::{Rule, causes};
+use crate::diagnosis::sentences::{boxed, sentences};
+use crate::diagnosis::shared::{advice, polls, scans};
+use crate::diagnosis::sql::{ddl, probes};
+use crate::lang::Text;
+use crate::quartz::{Fit, IndexSpec, Table};
+
+pub static RULE: Rule = Rule {
+    id: "index-audit",
+    title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
+    detects: Text(
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases.",
+        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。",
+    ),
+    hurts: Text(
+        "The statement that needs the index scans the table. That is cheap while the table is small, and gets slower as it grows.",
+        "需要该索引的语句会全表扫描。表小时看不出来，数据增长后才会暴露。",
+    ),
+    remedy: Text("Add the missing index, and leave the others as they are.", "补上缺少的索引，其余索引保持不变。"),
+    causes: GapCause::ALL,
+    check_title: Some(Text("The tables have their keys and indexes", "各表的主键和索引齐全")),
+    // The lesser indexes are only a suggestion, but the handbook asks for them.
+    fails_on_info: true,
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum GapCause {
+        IndexAbsent = "missing" =>
+            "No index has these columns.",
+            "没有包含这些列的索引。";
+        WrongOrder = "wrong-order" =>
+            "An index has the columns, but NEXT_FIRE_TIME comes before TRIGGER_STATE.",
+            "索引包含这些列，但 NEXT_FIRE_TIME 排在了 TRIGGER_STATE 前面。";
+        Unusable = "unusable" =>
+            "An index has the columns, but it is hidden or partial, or its fire time is not of the type that this client binds.",
+            "索引包含这些列，但它不可见、是部分索引，或其中触发时间的类型与客户端绑定的类型不一致。";
+    }
+}
+
+sentences! {
+    enum Lack {
+        Key { table: String, columns: String } =>
+            "{table} has no primary key on ({columns})",
+            "{table} 缺少 ({columns}) 主键";
+        Index { table: String, columns: String } =>
+            "{table} has no usable index on ({columns})",
+            "{table} 没有可用的 ({columns}) 索引";
+    }
+
+    enum AuditFact {
+        Lacks { lack: Lack } =>
+            "{lack}.",
+            "{lack}。";
+        Closest { lack: Lack, name: String } =>
+            "{lack}; the closest is {name}.",
+            "{lack}，最接近的是 {name}。";
+        JavaAssumed =>
+            "No poll is in the logs, so Java is assumed. Quartz.NET needs the index without the cast.",
+            "日志中没有轮询语句，此处按 Java 版判断；Quartz.NET 需要的是不带类型转换的索引。";
+        Complete =>
+            "The schema has the indexes that Quartz needs",
+            "表结构中已有 Quartz 需要的索引";
+    }
+
+    enum AuditRemedy {
+        RestoreKey { table: String } =>
+            "Restore the primary key of {table} by hand, after looking for duplicates.",
+            "先排查重复数据，再手工恢复 {table} 的主键。";
+    }
+}
+
+const EXPECTED: Text = Text("These statements stay cheap as the tables grow.", "表增长后这些语句的开销依然很小。");
+
+struct Gap {
+    table: Table,
+    index: IndexSpec,
+    fit: Fit,
+    /// Every firing needs it.
+    is_essential: bool,
+    /// Adding a primary key to a live table takes a person's judgement.
+    is_key: bool,
+}
+
+fn gaps(set: &TableSet) -> Vec<Gap> {
+    let with_sched_name = |columns| IndexSpec { after_sched_name: set.has_sched_name(), ..IndexSpec::on(columns) };
+    let mut gaps = Vec::new();
+    for &table in set.dumped.keys() {
+        let poll = (table == Table::Triggers).then(|| (set.poll_index(set.client()), true, false));
+        let key = (with_sched_name(table.facts().key), true, true);
+        let lookups = IndexSpec::lookups_on(table).iter().map(|&columns| (with_sched_name(columns), false, false));
+        for (index, is_essential, is_key) in poll.into_iter().chain([key]).chain(lookups) {
+            let fit = set.fit(table, &index).unwrap_or(Fit::Serves);
+            gaps.extend((fit != Fit::Serves).then_some(Gap { table, index, fit, is_essential, is_key }));
+        }
+    }
+    gaps.sort_by_key(|gap| !gap.is_essential);
+    gaps
+}
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
+        let mut gaps = gaps(set);
+        if gaps.is_empty() && set.dumped.contains_key(&Table::Triggers) {
+            let proof = Proof::new(&RULE, set.subject(), set.in_schema(AuditFact::Complete), Lasts::UntilChanged);
+            claims.proofs.push(Proof { is_notable: true, ..proof });
+        }
+        // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
+        let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed)
+            || polls::is_unindexed(set, evidence.settings.scan_rows);
+        let offered =
+            [scans::log::offered_indexes(set), scans::snapshot::offered_indexes(set, evidence.settings.scan_rows)]
+                .concat();
+        gaps.retain(|gap| match gap.index.fire_time {
+            Some(_) => !poll_is_reported,
+            None => gap.is_key || !offered.contains(&(gap.table, gap.index.equal)),
+        });
+        for (fit, cause) in [
+            (Fit::Missing, GapCause::IndexAbsent),
+            (Fit::WrongOrder, GapCause::WrongOrder),
+            (Fit::Unusable, GapCause::Unusable),
+        ] {
+            let of_cause: Vec<&Gap> = gaps.iter().filter(|gap| gap.fit == fit).collect();
+            claims.findings.extend(finding(cause, &of_cause, set));
+        }
+    }
+    claims
+}
+
+fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
+    let first = gaps.first()?;
+    let lack = |gap: &Gap| {
+        let table = set.shown_name(gap.table);
+        let columns = gap.index.column_list();
+        if gap.is_key { Lack::Key { table, columns } } else { Lack::Index { table, columns } }
+    };
+    let describe = |gap: &&Gap| match gap.index.best_of(&set.dumped[&gap.table].indexes).1 {
+        Some(closest) if gap.fit != Fit::Missing => AuditFact::Closest { lack: lack(gap), name: closest.name.clone() },
+        _ => AuditFact::Lacks { lack: lack(gap) },
+    };
+    // With no poll in the log, the plain index may be all that Quartz.NET needs.
+    let hangs_on_client = first.index.casts() && !set.knows_client();
+    let facts = gaps.iter().map(describe).chain(hangs_on_client.then_some(AuditFact::JavaAssumed));
+    let remedy = |gap: &&Gap| match gap.is_key {
+        true => boxed(AuditRemedy::RestoreKey { table: set.shown_name(gap.table) }),
+        false => advice::add_index(set, gap.table, &gap.index),
+    };
+    let offered = gaps.iter().filter(|gap| !gap.is_key && (gap.is_essential || !first.is_essential));
+    Some(Finding {
+        // No statement in the log has needed the lesser indexes, so alone they are a suggestion.
+        severity: if first.is_essential { Severity::Warning } else { Severity::Info },
+        confidence: if hangs_on_client { Confidence::Possible } else { Confidence::Confirmed },
+        table: Some(first.table),
+        evidence: facts.map(|fact| set.in_schema(fact)).collect(),
+        remedy: gaps.iter().filter(|gap| gap.is_essential == first.is_essential).map(remedy).collect(),
+        expected: Some(EXPECTED),
+        check_sql: probes::indexes(set, first.table),
+        fixes: offered.filter_map(|gap| ddl::add_index(set, gap.table, &gap.index)).collect(),
+        ..Finding::new(&RULE, Some(cause.cause()), set.subject(), set.in_schema(lack(first)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+
+    use crate::diagnosis::testing::*;
+
+    fn audit(keys: &str) -> Vec<String> {
+        Inputs::mysql().every_second(POLL, 0..9, 20, 1).with_triggers_keys(keys).findings()
+    }
+
+    #[test]
+    fn goes_by_columns_and_order_and_not_by_name() {
+        assert_eq!(audit(", KEY IDX_QRTZ_T_NFT_ST (SCHED_NAME, TRIGGER_STATE)"), ["index-audit:missing confirmed"]);
+        assert_eq!(
+            audit(", KEY IDX_QRTZ_T_NFT_ST (NEXT_FIRE_TIME, TRIGGER_STATE)"),
+            ["index-audit:wrong-order confirmed"]
+        );
+        assert_eq!(
+            audit(", KEY k (TRIGGER_STATE, NEXT_FIRE_TIME) /*!80000 INVISIBLE */"),
+            ["index-audit:unusable confirmed"]
+        );
+    }
+
+    #[test]
+    fn either_form_of_the_index_is_accepted() {
+        assert!(audit(", KEY a (TRIGGER_STATE, NEXT_FIRE_TIME)").is_empty());
+        assert!(audit(", KEY b (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME, PRIORITY DESC)").is_empty());
+    }
+}

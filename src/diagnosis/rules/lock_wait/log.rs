@@ -1,0 +1,220 @@
+//! Lock waits in a log, divided by what the lock's holder did meanwhile.
+
+use super::rule::{EXPECTED, LockCause, LockDoubt, LockFact, LockRemedy, NO_ROW_WAITS, RULE};
+use crate::diagnosis::claim::{Claims, Proof};
+use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::evidence::waiting::{self, HolderState, Waiting, waits_matter};
+use crate::diagnosis::finding::{Confidence, Figure, Finding};
+use crate::diagnosis::sentences::{Observation, Quoted, Sentence, Share, boxed};
+use crate::diagnosis::shared::advice;
+use crate::diagnosis::shared::slowness::{any_class, has_failed, was_slow};
+use crate::diagnosis::sql::probes;
+use crate::engine::Engine;
+use crate::measures::{Merge, Timings};
+use crate::quartz::{Client, Operation, Table};
+use crate::sources::slow_log::digest::{Digest, Holder, HolderSource, Waits};
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    for set in &evidence.sets {
+        let is_own = |waiting: &&Waiting| !set.polling.episodes.iter().any(|episode| waiting.is_effect_of(episode));
+        claims
+            .findings
+            .extend(set.locks.waiting.iter().filter(is_own).map(|waiting| finding(waiting, set, evidence.digest)));
+        if !set.polling.episodes.iter().any(|episode| set.locks.row_waits_are_effect_of(episode)) {
+            claims.findings.extend(on_other_rows(set, evidence.digest));
+        }
+        claims.doubt_in_log(&RULE, set.subject(), doubt(set));
+        claims.proofs.extend(proof(set, evidence));
+    }
+    claims
+}
+
+fn doubt(set: &TableSet) -> Option<LockDoubt> {
+    let is_slow = any_class(set, Operation::RowLock, |class, _| was_slow(class)) || set.locks.has_other_waits;
+    any_class(set, Operation::RowLock, has_failed)
+        .then_some(LockDoubt::Failures)
+        .or(is_slow.then_some(LockDoubt::LockWaits))
+}
+
+fn proof(set: &TableSet, evidence: &Evidence) -> Option<Proof> {
+    let all = &set.locks.all;
+    let sums = &set.class(Operation::RowLock)?.sums;
+    let has_no_waits = set.locks.waiting.is_empty() && set.locks.on_rows.calls == 0;
+    // A log with a threshold has only the attempts that waited.
+    let has_every_attempt = all.attempts > 2 * all.waited.calls && !set.may_have_threshold();
+    let summary = Observation::in_log(
+        LockFact::NoLongWait { attempts: all.attempts, longest: sums.longest_us().into() },
+        sums.span,
+    );
+    let proof = evidence.log_proof(&RULE, set.subject(), summary).filter(|_| has_no_waits && has_every_attempt)?;
+    Some(Proof { figures: figures(all), is_notable: true, ..proof })
+}
+
+fn cause(waiting: &Waiting) -> LockCause {
+    match waiting.cause {
+        HolderState::Silent => LockCause::LongTransaction,
+        HolderState::SlowStatement => LockCause::SlowHolder,
+        HolderState::QuickTurns => LockCause::Saturation,
+        HolderState::Unknown => LockCause::UnknownHolder,
+    }
+}
+
+fn figures(all: &Waits) -> Vec<Figure> {
+    vec![Figure::ms_per_call(all.waited.time_us, all.attempts)]
+}
+
+fn confidence(waiting: &Waiting) -> Confidence {
+    let waits = &waiting.burst.waits;
+    match (cause(waiting), waiting.holder().map(|holder| holder.source)) {
+        (LockCause::LongTransaction, Some(HolderSource::Seen)) => Confidence::Confirmed,
+        (LockCause::LongTransaction, Some(HolderSource::Reported)) => Confidence::Likely,
+        // Silence under the lock is no proof where a threshold hides the holder's statements.
+        (LockCause::LongTransaction, _) if !waits.are_complete() => Confidence::Possible,
+        (LockCause::SlowHolder | LockCause::Saturation, _) if waits.are_complete() && waits.untimed_us == 0 => {
+            Confidence::Confirmed
+        }
+        (LockCause::UnknownHolder, _) => Confidence::Possible,
+        _ => Confidence::Likely,
+    }
+}
+
+fn finding(waiting: &Waiting, set: &TableSet, digest: &Digest) -> Finding {
+    let waited = &waiting.burst.waits.waited;
+    let name =
+        waiting.burst.lock_names.iter().max_by_key(|(_, waits)| waits.time_us).map(|(name, _)| digest.name(*name));
+    let lock = name.filter(|name| !name.is_empty()).map_or(set.shown_name(Table::Locks), str::to_owned);
+    let summary =
+        LockFact::Waits { waits: waited.calls, lock, longest: waited.max_us.into(), total: waited.time_us.into() };
+    let holder = match cause(waiting) {
+        LockCause::SlowHolder => Vec::new(),
+        LockCause::Saturation => Vec::from_iter(commits(set, digest)),
+        _ => holder(waiting.holder(), digest),
+    };
+    let facts = [unfinished(&waiting.unfinished).unwrap_or_else(|| meanwhile(waiting))].into_iter().chain(holder);
+    let has_durations = set.locks.all.waited.calls > 0;
+    Finding {
+        severity: waiting::severity(waited),
+        confidence: confidence(waiting),
+        table: Some(Table::Locks),
+        query_id: set.class(Operation::RowLock).map(|class| class.query_id),
+        calls: Some(waited.calls),
+        time_us: Some(waited.time_us),
+        periods: waiting.periods.clone(),
+        figures: figures(if has_durations { &set.locks.all } else { &waiting.burst.waits }),
+        evidence: facts
+            .map(|fact| Observation::in_log(fact, waited.span))
+            .chain(advice::when(&waiting.periods))
+            .collect(),
+        remedy: remedy(waiting, set),
+        expected: Some(EXPECTED),
+        check_sql: probes::lock_holders(set),
+        ..Finding::new(&RULE, Some(cause(waiting).cause()), set.subject(), Observation::in_log(summary, waited.span))
+    }
+}
+
+fn on_other_rows(set: &TableSet, digest: &Digest) -> Option<Finding> {
+    const LISTED: usize = 3;
+    let ended = set.by_class(&digest.row_waits);
+    let open = waiting::unfinished(&set.locks.unfinished_on_rows);
+    let waited = Timings::sum(ended.iter().map(|(_, waits)| waits).chain([&open.waits.waited]));
+    let worst = ended.first().map(|(class, _)| *class).or(set.locks.unfinished_on_rows.first().map(|wait| wait.class));
+    let class = digest.class(worst.filter(|_| waits_matter(&waited, waited.calls))?)?;
+    let table = class.statement()?.table;
+    let waits = waited.calls;
+    let longest = waited.max_us.into();
+    let total = waited.time_us.into();
+    let summary = LockFact::RowWaits { waits, table: set.shown_name(table), longest, total };
+    let waiters = ended.iter().take(LISTED).filter_map(|(class, waits)| {
+        Some(LockFact::Waiter {
+            statement: Quoted::briefly(digest.class(*class)?),
+            waits: waits.calls,
+            total: waits.time_us.into(),
+        })
+    });
+    let facts = waiters.chain(unfinished(&open.waits.waited)).chain(holder(open.holders.into_keys().next(), digest));
+    Some(Finding {
+        severity: waiting::severity(&waited),
+        table: Some(table),
+        query_id: Some(class.query_id),
+        calls: Some(waited.calls),
+        time_us: Some(waited.time_us),
+        periods: vec![waited.span],
+        figures: vec![Figure::ms_per_call(waited.time_us, waited.calls)],
+        evidence: facts
+            .map(|fact| Observation::in_log(fact, waited.span))
+            .chain(advice::when(&[waited.span]))
+            .collect(),
+        remedy: vec![boxed(LockRemedy::EndOtherTransaction)],
+        expected: Some(NO_ROW_WAITS),
+        check_sql: probes::lock_holders(set),
+        ..Finding::new(
+            &RULE,
+            Some(LockCause::OtherRows.cause()),
+            set.subject(),
+            Observation::in_log(summary, waited.span),
+        )
+    })
+}
+
+fn unfinished(waits: &Timings) -> Option<LockFact> {
+    (waits.calls > 0).then(|| LockFact::Unfinished { waits: waits.calls, longest: waits.max_us.into() })
+}
+
+fn meanwhile(waiting: &Waiting) -> LockFact {
+    let waits = &waiting.burst.waits;
+    let share = |part| Share { part, whole: waits.waited.time_us };
+    match (cause(waiting), waiting.slowest()) {
+        (LockCause::LongTransaction, _) if waits.behind_silence_us < waits.untimed_us => {
+            LockFact::FewWaited { waited: waits.waited.calls, attempts: waits.attempts }
+        }
+        (LockCause::LongTransaction, _) => LockFact::Silence { share: share(waits.behind_silence_us) },
+        (LockCause::SlowHolder, Some(operation)) => LockFact::SlowStatement {
+            share: share(waits.behind_slow_us),
+            name: operation.map_or("COMMIT", Operation::id),
+        },
+        (LockCause::Saturation, _) => LockFact::Queue {
+            share: Share { part: waits.waited.calls, whole: waits.attempts },
+            mean: waits.waited.mean_us().into(),
+        },
+        _ => LockFact::Hidden,
+    }
+}
+
+fn commits(set: &TableSet, digest: &Digest) -> Option<LockFact> {
+    let sums = &digest.class_with_text(set.engine, &set.database, "commit")?.sums;
+    Some(LockFact::Commits { mean: sums.time_us.checked_div(sums.calls)?.into() })
+}
+
+fn holder(holder: Option<Holder>, digest: &Digest) -> Vec<LockFact> {
+    let Some(Holder { source, user, client, session, statement }) = holder else { return vec![LockFact::NoHolder] };
+    let names: Vec<&str> =
+        [digest.name(user), digest.name(client)].into_iter().filter(|part| !part.is_empty()).collect();
+    let account = if names.is_empty() { String::new() } else { format!(" ({})", names.join("@")) };
+    let session = session.to_string();
+    match (source, statement.and_then(|class| digest.class(class)).map(Quoted::of)) {
+        (HolderSource::Timing, Some(statement)) => vec![LockFact::EndedWithWait { session, account, statement }],
+        (HolderSource::Timing, None) => vec![LockFact::NoHolder],
+        (_, Some(statement)) => vec![LockFact::Holder { session, account }, LockFact::HolderRan { statement }],
+        (_, None) => vec![LockFact::Holder { session, account }],
+    }
+}
+
+fn remedy(waiting: &Waiting, set: &TableSet) -> Vec<Box<dyn Sentence>> {
+    let steps = match (cause(waiting), waiting.slowest()) {
+        (LockCause::LongTransaction, _) => vec![
+            (confidence(waiting) == Confidence::Possible).then_some(LockRemedy::CatchHolder),
+            Some(LockRemedy::CallAfterCommit),
+            (set.client() == Client::Java).then_some(LockRemedy::SpringTransaction),
+            (set.engine == Engine::Postgres).then_some(LockRemedy::IdleTimeout),
+        ],
+        (LockCause::SlowHolder, Some(Some(operation))) => vec![Some(LockRemedy::SpeedUp { name: operation.id() })],
+        (LockCause::SlowHolder, _) => vec![Some(LockRemedy::StalledCommits)],
+        (LockCause::Saturation, _) => {
+            return vec![advice::fire_in_batches(set.client()), boxed(LockRemedy::NoMoreNodes)];
+        }
+        _ => vec![Some(LockRemedy::CatchHolder)],
+    };
+    steps.into_iter().flatten().map(boxed).collect()
+}

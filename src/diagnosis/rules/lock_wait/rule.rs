@@ -1,0 +1,162 @@
+//! The rule's explanation, its causes and its sentences.
+
+use crate::diagnosis::rule::{Rule, causes};
+use crate::diagnosis::sentences::{Micros, Quoted, Share, sentences};
+use crate::lang::Text;
+
+pub static RULE: Rule = Rule {
+    id: "lock-wait",
+    title: Text("Nodes wait for Quartz's lock", "Quartz 锁等待"),
+    detects: Text(
+        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. That means two waits of 0.5 s or more, 5 s of waiting within 10 s, or waits of 0.1 s or more that add up to 10% of a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder. In a snapshot the rule needs two waits of 0.5 s, one of 2 s, one of 1 s behind an idle holder, or waits in half of the samples.",
+        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到 10% 的时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。快照能指出持锁者，其判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待、一次被空闲持锁者阻塞 1 秒以上的等待，或半数采样中都有等待。",
+    ),
+    hurts: Text(
+        "One lock serves the whole cluster, so nothing fires while it is held. Each waiting thread holds a pooled connection too.",
+        "整个集群共用一把锁，锁被占用期间任何任务都无法触发。每个等锁的线程还各占用一个连接。",
+    ),
+    remedy: Text(
+        "Shorten what the holder does. An index on LOCKS changes nothing, and more nodes only lengthen the queue.",
+        "缩短持锁时间。给 LOCKS 表加索引没有用，增加节点只会让队列更长。",
+    ),
+    causes: LockCause::ALL,
+    check_title: Some(Text("Lock waits are short", "锁等待很短")),
+    needs_proof: true,
+    effects: &[(LockCause::LongTransaction.cause(), &["scheduler-stalled:not-firing"])],
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum LockCause {
+        LongTransaction = "long-transaction" =>
+            "A transaction held the lock without running any Quartz statement. Usually the application called the scheduler inside a transaction of its own, and went on with other work.",
+            "某个事务持有锁却没有执行 Quartz 的语句。通常是应用在自己的事务里调用了调度器，之后又继续做别的事。";
+        SlowHolder = "slow-holder" =>
+            "A slow statement ran while Quartz held the lock.",
+            "Quartz 持锁期间执行了慢语句。";
+        Saturation = "saturation" =>
+            "No session holds the lock for long, but so many ask for it that they queue. This is lock contention.",
+            "每次持锁时间都不长，但加锁请求太多，锁已饱和。";
+        OtherRows = "other-rows" =>
+            "Another transaction held rows of a Quartz table other than LOCKS. Usually the application, or a session that someone left open, has changed those rows and not committed.",
+            "另一个事务锁住了 LOCKS 以外的 Quartz 表中的行。通常是应用或某个未关闭的会话修改了这些行，却没有提交。";
+        UnknownHolder = "undetermined" =>
+            "This log does not show what the holder did.",
+            "这份日志看不出持锁者当时在做什么。";
+    }
+}
+
+sentences! {
+    enum LockFact {
+        Waits { waits: u64, lock: String, longest: Micros, total: Micros } =>
+            "{waits} wait{waits:#} for {lock} took up to {longest} each, and {total} in total",
+            "{lock} 上发生 {waits} 次锁等待，最长 {longest}，合计 {total}";
+        RowWaits { waits: u64, table: String, longest: Micros, total: Micros } =>
+            "{waits} wait{waits:#} for rows of {table} took up to {longest} each, and {total} in total",
+            "{table} 表上发生 {waits} 次行锁等待，最长 {longest}，合计 {total}";
+        Waiter { statement: Quoted, waits: u64, total: Micros } =>
+            "{statement} waited {waits} time{waits:#}, {total} in total.",
+            "{statement} 等待了 {waits} 次，合计 {total}。";
+        Unfinished { waits: u64, longest: Micros } =>
+            "{waits} wait{waits:#} had not ended when the log ends. The longest had lasted at least {longest}.",
+            "到日志结束时仍有 {waits} 次等待没有结束，其中最长的已持续至少 {longest}。";
+        FewWaited { waited: u64, attempts: u64 } =>
+            "Only {waited} of {attempts} attempts waited, which points to a few long holds and not to a queue.",
+            "{attempts} 次加锁中只有 {waited} 次发生等待，说明是少数几次长时间持锁，而不是排队。";
+        Silence { share: Share } =>
+            "For {share} of the waiting time, the log shows no Quartz statement running under the lock.",
+            "其中 {share} 的时间里，日志中没有任何持锁执行的 Quartz 语句。";
+        SlowStatement { share: Share, name: &'static str } =>
+            "For {share} of that time the holder ran a slow statement, mostly {name}.",
+            "其中 {share} 的时间里持锁者在执行慢语句，主要是 {name}。";
+        Queue { share: Share, mean: Micros } =>
+            "{share} of the logged attempts waited, {mean} on average, while the lock passed from one short transaction to the next.",
+            "日志中 {share} 的加锁请求需要等待，平均 {mean}，其间锁在各个短事务之间不断交接。";
+        Commits { mean: Micros } =>
+            "A commit took {mean} on average.",
+            "COMMIT 平均耗时 {mean}。";
+        Hidden =>
+            "The log does not show what ran meanwhile, because it has a threshold or its times are in whole seconds.",
+            "日志设有阈值或时间只精确到秒，看不到其间执行了什么。";
+        Holder { session: String, account: String } =>
+            "The main holder was session {session}{account}.",
+            "主要持锁者是会话 {session}{account}。";
+        HolderRan { statement: Quoted } =>
+            "Meanwhile that session ran: {statement}.",
+            "该会话当时正在执行：{statement}。";
+        EndedWithWait { session: String, account: String, statement: Quoted } =>
+            "The waits ended together with a statement of session {session}{account}, which may have held the lock: {statement}.",
+            "锁等待与会话 {session}{account} 的一条语句同时结束，该会话可能就是持锁者：{statement}。";
+        NoHolder =>
+            "The holder is not in the log. Run the check SQL while nodes are waiting; its first row is the holder.",
+            "日志中没有持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者。";
+        NoLongWait { attempts: u64, longest: Micros } =>
+            "{attempts} row lock{attempts:#} waited {longest} at most",
+            "{attempts} 次加锁最长只等待了 {longest}";
+    }
+
+    enum WaitSeen {
+        Waits { table: String, share: Share, peak: u64, longest: Micros } =>
+            "Up to {peak} connection{peak:#} waited for a lock on {table} during {share} of the snapshot, the longest for at least {longest}",
+            "快照期间有 {share} 的时间存在 {table} 上的锁等待，最多 {peak} 个连接同时等待，最长的至少 {longest}";
+        Held { blocking: Micros, open: Micros, idle: Share, in_quartz: Share } =>
+            "It blocked others for at least {blocking}, in a transaction that had been open for {open}. It was idle for {idle} of that time, and ran statements on Quartz's tables for {in_quartz}.",
+            "它阻塞其他会话至少 {blocking}，其事务已持续 {open}。其中 {idle} 的时间处于空闲，{in_quartz} 的时间在执行 Quartz 表上的语句。";
+        Turns { holders: u64, samples: u64 } =>
+            "In the {samples} samples with waits, {holders} different transaction{holders:#} held the lock.",
+            "在有锁等待的 {samples} 次采样中，先后有 {holders} 个不同的事务持锁。";
+        NoHolder =>
+            "The server did not show the holder. Run the check SQL while nodes are waiting; its first row is the holder.",
+            "服务器没有给出持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者。";
+        FindSlowStatement =>
+            "Speed up that statement. Look for it in the slow log of the same minute; the other findings may name its cause.",
+            "优化持锁期间执行的那条语句。同一时段的慢日志中有这条语句，其他问题项也可能已指出原因。";
+        Short { waiting: u64, samples: u64 } =>
+            "{waiting} of {samples} samples showed a lock wait, and none a long one",
+            "{samples} 次采样中有 {waiting} 次存在锁等待，都不长";
+    }
+
+    enum LockDoubt {
+        Failures =>
+            "some of Quartz's statements failed",
+            "Quartz 的部分语句执行失败";
+        LockWaits =>
+            "some waits for Quartz's lock were long",
+            "对 Quartz 锁的部分等待时间较长";
+    }
+
+    enum LockRemedy {
+        CallAfterCommit =>
+            "Call the scheduler after the application's transaction commits, or as its last step.",
+            "把对调度器的调用移到应用事务提交之后，或放在事务的最后一步。";
+        SpringTransaction =>
+            "With Spring Boot (spring.quartz.job-store-type=jdbc) a call inside @Transactional holds the lock until the commit. If the holder is a scheduler node itself, look for pauses in its JVM.",
+            "使用 Spring Boot（spring.quartz.job-store-type=jdbc）时，@Transactional 内的调用会一直持锁到提交。若持锁者就是调度器节点，请排查其 JVM 停顿。";
+        IdleTimeout =>
+            "idle_in_transaction_session_timeout on the holder's role ends such a transaction, and rolls its work back.",
+            "为持锁者的角色设置 idle_in_transaction_session_timeout 可以强制结束这类事务，但事务会回滚。";
+        SpeedUp { name: &'static str } =>
+            "Speed up {name}. queries.csv shows its row counts and lock time, and `qrtz-digest explain {name}` says what it does.",
+            "优化 {name}。它的扫描行数和自身的锁等待见 queries.csv，用途见 `qrtz-digest explain {name}`。";
+        StalledCommits =>
+            "Find out why commits are slow. The usual causes are the disk and a synchronous replica.",
+            "排查提交变慢的原因：磁盘，或同步复制的备库。";
+        NoMoreNodes =>
+            "The lock is released at commit, so faster commits help too. Do not add nodes, because they would wait for the same lock.",
+            "每轮持锁都以提交结束，加快提交也有帮助。不要增加节点：新节点同样要等这把锁。";
+        CatchHolder =>
+            "To find the lock's holder, run the check SQL or take a snapshot while it happens, or log every statement for a few minutes (see `qrtz-digest setup`).",
+            "在问题发生时执行检查 SQL 或采集快照以找出持锁者，也可以记录几分钟的全量日志（见 `qrtz-digest setup`）。";
+        EndOtherTransaction =>
+            "Run the check SQL while it happens to find the transaction that holds the rows, and commit or end it. Keep the application's own SQL from writing to Quartz's tables.",
+            "问题发生时用检查 SQL 找出锁住这些行的事务，提交或结束它。避免应用自己的 SQL 直接写 Quartz 的表。";
+    }
+}
+
+pub const EXPECTED: Text = Text(
+    "The lock is granted within milliseconds, and the pool's level falls with the waits.",
+    "加锁在几毫秒内完成，连接池水位随之下降。",
+);
+pub const NO_ROW_WAITS: Text = Text("These statements no longer wait.", "这些语句不再等锁。");
+pub const HOLDER_NOT_SEEN: Text =
+    Text("The snapshot does not show what the holder did.", "快照看不出持锁者当时在做什么。");

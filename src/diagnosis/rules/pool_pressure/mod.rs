@@ -1,0 +1,16 @@
+//! `pool-pressure`: a client's connection pool, or the server's limit on connections, is nearly used up.
+
+mod log;
+mod rule;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
+pub use rule::RULE;
+
+use crate::diagnosis::claim::Claims;
+use crate::diagnosis::evidence::server::Evidence;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    snapshot::check(evidence).and(log::check(evidence))
+}

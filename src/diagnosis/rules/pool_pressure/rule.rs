@@ -1,0 +1,132 @@
+//! The rule's explanation, its causes and its sentences.
+
+use crate::diagnosis::rule::Rule;
+use crate::diagnosis::sentences::{At, Share, sentences};
+use crate::lang::Text;
+
+pub static RULE: Rule = Rule {
+    id: "pool-pressure",
+    title: Text("Connections are running out", "连接池水位过高"),
+    detects: Text(
+        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. Connections that the server refuses are reported too. A snapshot gives the real level for each user and host. Without --pool-size, it reports a host that has five or more connections open and keeps nearly all of them in use, and a server that is at 90% of its connection limit.",
+        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。",
+    ),
+    hurts: Text(
+        "A thread that finds the pool empty waits inside the application, where no log shows it. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
+        "连接池耗尽后，线程会在应用内排队，日志中看不到。心跳可能晚到让节点被判为失效；若与应用共用连接池，业务请求也会卡住。",
+    ),
+    remedy: Text(
+        "First fix what keeps the connections busy, which is usually lock waits or scans. Then give Quartz a pool of its own, with at least three connections more than it has worker threads.",
+        "先解决占用连接的根源，通常是锁等待或全表扫描。再给 Quartz 单独的连接池，大小至少为工作线程数加 3。",
+    ),
+    check_title: Some(Text("The pool has connections to spare", "连接池水位正常")),
+    needs_proof: true,
+    ..Rule::DEFAULTS
+};
+
+sentences! {
+    enum PoolPart {
+        Quartz { operation: &'static str, share: Share } =>
+            "{operation} {share}",
+            "{operation} {share}";
+        Application { share: Share } =>
+            "the application's statements {share}",
+            "应用的语句 {share}";
+    }
+
+    enum PoolFact {
+        Full { host: String, peak: f64, pool_size: u64 } =>
+            "Statements from {host} used at least {peak} of {pool_size} connection{pool_size:#}",
+            "来自 {host} 的语句至少占用了 {pool_size} 个连接中的 {peak} 个";
+        FullWithoutHost { peak: f64, pool_size: u64 } =>
+            "Statements used at least {peak} of {pool_size} connection{pool_size:#}",
+            "正在执行的语句至少占用了 {pool_size} 个连接中的 {peak} 个";
+        Peak { at: At, shares: Vec<PoolPart>, seconds: u64 } =>
+            "The peak was at {at}, and consisted of {shares}. The pool was at least 80% full for {seconds} s.",
+            "峰值出现在 {at}，构成为 {shares}。连接池水位达到 80% 以上的时间共 {seconds} 秒。";
+        SeveralPools =>
+            "The log names no client, or several nodes share one address, so this may be the sum of several pools. It is also possible that --pool-size is too low.",
+            "日志中没有客户端地址，或多个节点共用同一地址，因此这可能是多个连接池之和；也可能是 --pool-size 设置过小。";
+        NoQuartzOnHost =>
+            "The log has no Quartz statements from this host. They may be under the log's threshold, or the host may run no scheduler.",
+            "日志中没有来自这台主机的 Quartz 语句：可能是低于日志阈值，也可能是这台主机没有运行调度器。";
+        OtherHost { host: String, peak: f64, seconds: u64 } =>
+            "{host} reached {peak} connections too, and was at least 80% full for {seconds} s.",
+            "{host} 也达到了 {peak} 个连接，水位在 80% 以上的时间共 {seconds} 秒。";
+        MoreHosts { more: u64 } =>
+            "The pool also filled on {more} more host{more:#}.",
+            "另有 {more} 台主机的连接池也被占满。";
+        Refused { calls: u64 } =>
+            "The server refused {calls} connection{calls:#}, as it had reached its limit",
+            "服务器因连接数已满拒绝了 {calls} 次连接";
+    }
+
+    enum PoolSeen {
+        Level { client: String, mean: f64, peak: u64, open: u64 } =>
+            "{client} had {mean} of its {open} open connection{open:#} in use on average, and {peak} at most",
+            "{client} 打开了 {open} 个连接，平均使用 {mean} 个，最多 {peak} 个";
+        NoClient =>
+            "No client was connected to this database",
+            "没有客户端连接到该数据库";
+        OfSize { size: u64 } =>
+            "For a second or more it used at least 80% of a pool of {size}.",
+            "连接池大小为 {size}，水位达到 80% 以上并持续了一秒以上。";
+        MayBeOtherPools { size: u64 } =>
+            "For a second or more it used at least 80% of a pool of {size}. However, several pools may share this user and host, or this pool may not be Quartz's.",
+            "按连接池大小 {size} 计算，水位达到 80% 以上并持续了一秒以上。但这个用户和主机可能对应多个连接池，也可能不是 Quartz 的连接池。";
+        SizeUnknown =>
+            "It had almost no connection to spare. A pool that grows on demand looks like this too, so give its limit with --pool-size.",
+            "几乎没有空闲连接。按需扩容的连接池也会如此，请用 --pool-size 指定其上限。";
+        Waiting { waiting: f64 } =>
+            "On average {waiting} of them were waiting for a lock.",
+            "其中平均有 {waiting} 个在等锁。";
+        NearLimit { open: u64, limit: u64 } =>
+            "{open} of the server's {limit} connections were open",
+            "服务器的 {limit} 个连接已用掉 {open} 个";
+        Largest { client: String, open: u64 } =>
+            "{client} had the most, with {open}.",
+            "{client} 占用最多，共 {open} 个。";
+    }
+
+    enum PoolRemedy {
+        JavaSize =>
+            "Its size is set by org.quartz.dataSource.NAME.maxConnections (Spring Boot: spring.datasource.hikari.maximum-pool-size, or a @QuartzDataSource).",
+            "连接池大小的配置项：org.quartz.dataSource.NAME.maxConnections（Spring Boot 中为 spring.datasource.hikari.maximum-pool-size，或单独的 @QuartzDataSource）。";
+        DotNetSize =>
+            "Its size is set by Maximum Pool Size in the connection string.",
+            "连接池大小由连接字符串中的 Maximum Pool Size 决定。";
+        StayBelowLimit =>
+            "Run the check SQL to see who holds the connections. Keep the sum of all pools, over all nodes, below the server's limit.",
+            "用检查 SQL 查看连接被谁占用，并确保所有节点的连接池之和低于服务器上限。";
+    }
+}
+
+pub const LOCK_WAITS: Text =
+    Text("Each thread that waits for Quartz's lock holds a connection.", "每个等待 Quartz 锁的线程都占着一个连接。");
+pub const SLOW_STATEMENTS: Text =
+    Text("Slow statements hold their connections for a long time.", "慢语句长时间占用连接。");
+pub const APPLICATION: Text = Text(
+    "The application's statements hold the connections, and Quartz usually shares their pool.",
+    "连接被应用的语句占用，而 Quartz 通常与应用共用连接池。",
+);
+pub const LOWER_PEAK: Text = Text(
+    "peak_host_connections in timeline.csv stays well under the pool's size.",
+    "timeline.csv 中的 peak_host_connections 明显低于连接池大小。",
+);
+pub const REFUSALS: Text = Text(
+    "All clients together asked for more connections than the server allows. The log does not tell whose they were.",
+    "所有客户端申请的连接总数超过了服务器上限，日志看不出是谁占用的。",
+);
+pub const NO_REFUSALS: Text = Text("No connection is refused.", "不再有连接被拒绝。");
+pub const IN_USE: Text = Text(
+    "A connection stays in use while it runs a statement, waits for a lock, or is idle inside a transaction.",
+    "连接在执行语句、等锁或停在未结束的事务中时，都处于占用状态。",
+);
+pub const LOWER_MEAN: Text = Text(
+    "mean_in_use in pools.csv stays well under the pool's size.",
+    "pools.csv 中的 mean_in_use 明显低于连接池大小。",
+);
+pub const SERVER_LIMIT: Text = Text(
+    "All clients together hold nearly as many connections as the server allows.",
+    "所有客户端占用的连接总数已接近服务器上限。",
+);

@@ -1,0 +1,17 @@
+//! `scheduler-stalled`: nothing fires the triggers that are due.
+
+mod log;
+mod rule;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+
+pub use rule::RULE;
+pub use snapshot::{LONG_OVERDUE_MS, cause};
+
+use crate::diagnosis::claim::Claims;
+use crate::diagnosis::evidence::server::Evidence;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    log::check(evidence).and(snapshot::check(evidence))
+}

@@ -1,0 +1,70 @@
+use serde_json::json;
+
+use crate::diagnosis::testing::*;
+
+#[test]
+fn cheap_polls_are_not_health_if_they_stop_while_quick_statements_go_on() {
+    let is_healthy = |database: &str, later_s: f64, ms: f64| {
+        Inputs::healthy_postgres().in_database(database).timed("SELECT 1 FROM orders", later_s, ms).is_healthy()
+    };
+    assert!(!is_healthy("jobs", 7200.0, 0.1));
+    assert!(is_healthy("jobs", 7200.0, 1500.0), "the threshold was raised again");
+    assert!(is_healthy("jobs", 1800.0, 0.1) && is_healthy("shop", 7200.0, 0.1));
+}
+
+#[test]
+fn cheap_polls_are_not_health_if_the_server_crashed() {
+    let is_healthy = |line| with_messages(1, "", &[line]).is_healthy();
+    assert!(!is_healthy("LOG:  terminating any other active server processes"));
+    assert!(!is_healthy("LOG:  database system was not properly shut down; automatic recovery in progress"));
+    assert!(!is_healthy("日志:  中断任何其它已激活的服务器进程"));
+    assert!(is_healthy("LOG:  database system was shut down at 2025-03-04 00:00:29 UTC"));
+}
+
+#[test]
+fn overdue_triggers_that_nothing_works_on_are_a_stall() {
+    assert_eq!(found(late(dead(mysql()), 6000, 6000, HOUR_MS)), ["scheduler-stalled:no-node confirmed"]);
+    assert_eq!(found(late(idle(mysql()), 9, 9, HOUR_MS)), ["scheduler-stalled:not-firing likely"]);
+    assert_eq!(found(dead(mysql())), ["scheduler-stalled:silent-node confirmed"]);
+    let replica = late(dead(mysql()), 9, 9, HOUR_MS).change(json!({"qrtz": "server"}), json!({"is_read_only": 1}));
+    assert_eq!(verdict(replica), Verdict::CannotTell);
+}
+
+#[test]
+fn a_scheduler_without_checkins_needs_another_sign_of_life() {
+    let alone = || mysql().without(json!({"qrtz": "node"}));
+    assert_eq!(verdict(alone()), Verdict::Healthy);
+    assert_eq!(verdict(idle(alone())), Verdict::CannotTell);
+    assert_eq!(verdict(idle(alone()).statement(POLL, json!({"rows_examined": 0}))), Verdict::Healthy);
+    let left_cluster = mysql().change(json!({"qrtz": "node"}), json!({"checked_in": START_MS - HOUR_MS}));
+    assert_eq!(verdict(left_cluster), Verdict::Healthy);
+}
+
+#[test]
+fn a_node_whose_clock_is_behind_is_alive_if_it_checks_in() {
+    let skewed =
+        dead(mysql()).change(json!({"qrtz": "node", "reading": 2}), json!({"checked_in": START_MS - HOUR_MS + 7500}));
+    assert_eq!(verdict(skewed), Verdict::Healthy);
+}
+
+#[test]
+fn nodes_whose_clocks_disagree_are_not_healthy() {
+    let with_peer = |ahead_ms: i64| {
+        let peer = json!({"qrtz": "node", "name": "b", "checked_in": END_MS + ahead_ms, "interval_ms": 7500});
+        verdict(mysql().in_both_readings(peer))
+    };
+    assert_eq!([-5000, 3000, 600_000].map(with_peer), [Verdict::Healthy, Verdict::Healthy, Verdict::CannotTell]);
+}
+
+#[test]
+fn a_running_scheduler_does_not_hide_a_dead_one_and_an_old_name_is_no_alarm() {
+    let other = |silent_ms: i64| {
+        let then = START_MS - silent_ms;
+        mysql().in_both_readings(
+            json!({"qrtz": "triggers", "scheduler": "other", "state": "WAITING", "total": 9, "due": 9,
+            "overdue": 9, "misfired": 9, "next_fire": then, "last_fire": then}),
+        )
+    };
+    assert_eq!(found(other(HOUR_MS)), ["scheduler-stalled:no-node likely"]);
+    assert_eq!(verdict(other(100 * HOUR_MS)), Verdict::CannotTell);
+}

@@ -1,0 +1,202 @@
+use crate::diagnosis::claim::Claims;
+use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::finding::{Finding, Severity};
+use crate::diagnosis::rule::{Rule, causes};
+use crate::diagnosis::sentences::{boxed, sentences};
+use crate::diagnosis::shared::failures;
+use crate::diagnosis::shared::failures::{CountedErrors, FailureFact, FailureRemedy, Failures};
+use crate::diagnosis::shared::slowness::may_fail;
+use crate::diagnosis::shared::snapshot_context::SnapshotContext;
+use crate::diagnosis::sql::probes;
+use crate::lang::Text;
+use crate::quartz::{Operation, Statement};
+use crate::sources::slow_log::digest::EventKind;
+use crate::sources::slow_log::parse::Failure;
+
+pub static RULE: Rule = Rule {
+    id: "statement-failure",
+    title: Text("Quartz statements are cancelled or fail", "Quartz 语句被取消或执行出错"),
+    detects: Text(
+        "One of Quartz's own statements was cancelled by a timeout, or three or more ended in an error that is not about locks. PostgreSQL always logs these. MySQL shows them only with log_slow_extra, or on Percona Server.",
+        "Quartz 自己的语句因超时被取消，或出现三次以上与锁无关的错误。PostgreSQL 总会记录这类错误；MySQL 需要开启 log_slow_extra，或使用 Percona Server。",
+    ),
+    hurts: Text(
+        "A poll that fails fires nothing, and Quartz pauses before it tries again. The statements that did finish can still look fast.",
+        "轮询失败时不会触发任何任务，Quartz 还要暂停一段时间才重试。而执行成功的那些语句看起来可能依然很快。",
+    ),
+    remedy: Text(
+        "Find out why the statement was slow or was rejected. A longer timeout only hides it.",
+        "查明语句为什么慢或被拒绝。调大超时时间只是掩盖问题。",
+    ),
+    causes: FailureCause::ALL,
+    check_title: Some(Text("No statement fails", "没有执行失败的语句")),
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum FailureCause {
+        Cancelled = "cancelled" =>
+            "A time limit on the server or in the client cancelled the statement, because it was slow or was blocked.",
+            "语句因执行过慢或被阻塞，被服务器或客户端的超时设置取消。";
+        Error = "error" =>
+            "The server rejected the statement, for example for a missing privilege, a read-only server or a duplicate key.",
+            "服务器拒绝了该语句，例如权限不足、实例只读或主键重复。";
+    }
+}
+
+sentences! {
+    enum CancelRemedy {
+        FindWhySlow =>
+            "A cancelled statement is not logged with its duration or plan. Run the check SQL to see whether the poll has its index and how many triggers are due, and look for locks on the table. Raising the timeout only hides the cause.",
+            "被取消的语句不会记录耗时和执行计划。请执行检查 SQL，确认轮询所需的索引是否存在、到期的触发器有多少，并排查表上的锁。调大超时时间只会掩盖问题。";
+    }
+
+    enum FailureDoubt {
+        Failures =>
+            "some of Quartz's statements failed",
+            "Quartz 的部分语句执行失败";
+        FailedLogins { calls: u64 } =>
+            "Quartz's database user failed to log in {calls} times",
+            "Quartz 使用的数据库用户有 {calls} 次登录失败";
+        FailedCommits { calls: u64 } =>
+            "{calls} commits of Quartz's database user failed",
+            "Quartz 使用的数据库用户有 {calls} 次提交失败";
+        IdleTimeouts { calls: u64 } =>
+            "the server ended {calls} sessions of Quartz's database user for being idle in a transaction",
+            "Quartz 使用的数据库用户有 {calls} 个会话因事务空闲超时被终止";
+    }
+}
+
+/// One or two errors can come from a restart or a failover.
+const LEAST_ERRORS: u64 = 3;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    for context in SnapshotContext::all(&RULE, &evidence.sets) {
+        let errors =
+            CountedErrors::of(&context, |operation| !matches!(operation, Operation::RowLock | Operation::Unrecognised));
+        let found = errors.finding(FailureCause::Error.cause(), FailureRemedy::ReadErrors);
+        errors.conclude(&mut claims, found.map(|finding| as_errors(finding, context.set)), None);
+    }
+    for set in &evidence.sets {
+        let found = [cancelled(set), errors(set)];
+        if found.iter().all(Option::is_none) {
+            claims.proofs.extend(failures::log_proof(&RULE, set, evidence));
+        }
+        claims.findings.extend(found.into_iter().flatten());
+        claims.doubt_in_log(&RULE, set.subject(), doubt(set));
+    }
+    claims
+}
+
+/// `lock-failure` has the row locks that time out.
+fn is_own(statement: &Statement, failure: Failure) -> bool {
+    !may_fail(statement, failure) && (statement.operation, failure) != (Operation::RowLock, Failure::StatementTimeout)
+}
+
+/// Someone's query at a console is not Quartz's.
+fn failures<'a>(set: &TableSet<'a>, failure: Failure) -> Failures<'a> {
+    Failures::of(set, |class, statement| {
+        match statement.operation != Operation::Unrecognised && is_own(statement, failure) {
+            true => class.sums.failed(failure),
+            false => Default::default(),
+        }
+    })
+}
+
+fn cancelled(set: &TableSet) -> Option<Finding> {
+    let failures = failures(set, Failure::StatementTimeout);
+    let summary = FailureFact::Cancelled { total: failures.total };
+    let finding = failures.finding(&RULE, FailureCause::Cancelled.cause(), summary, Vec::new(), set)?;
+    let is_polling = failures.classes.iter().any(|(class, _)| class.operation().is_some_and(Operation::is_polling));
+    Some(match is_polling {
+        true => Finding { remedy: vec![boxed(CancelRemedy::FindWhySlow)], check_sql: probes::poll(set, ""), ..finding },
+        false => Finding { check_sql: probes::lock_holders(set), ..finding },
+    })
+}
+
+fn errors(set: &TableSet) -> Option<Finding> {
+    let failures = failures(set, Failure::Other);
+    let finding = failures.finding(
+        &RULE,
+        FailureCause::Error.cause(),
+        FailureFact::Errors { total: failures.total },
+        Vec::new(),
+        set,
+    )?;
+    Some(as_errors(finding, set))
+}
+
+fn as_errors(finding: Finding, set: &TableSet) -> Finding {
+    Finding {
+        severity: if finding.calls >= Some(LEAST_ERRORS) { Severity::Warning } else { Severity::Info },
+        remedy: vec![boxed(FailureRemedy::ReadErrors)],
+        check_sql: finding.table.map(|table| probes::writability(set, table)).unwrap_or_default(),
+        ..finding
+    }
+}
+
+/// Errors of whole sessions name no table. The application may share Quartz's user, so they are a doubt and not a finding.
+fn doubt(set: &TableSet) -> Option<FailureDoubt> {
+    let has_any =
+        |failure| set.classes.iter().any(|(class, own)| is_own(own, failure) && class.sums.failed(failure).0 > 0);
+    let has_failures = has_any(Failure::Other) || has_any(Failure::StatementTimeout);
+    let count = |kind| set.session_failures.get(&kind).copied().filter(|&calls| calls >= LEAST_ERRORS);
+    (has_failures.then_some(FailureDoubt::Failures))
+        .or(count(EventKind::FailedLogin).map(|calls| FailureDoubt::FailedLogins { calls }))
+        .or(count(EventKind::FailedCommit).map(|calls| FailureDoubt::FailedCommits { calls }))
+        .or(count(EventKind::IdleInTransactionTimeout).map(|calls| FailureDoubt::IdleTimeouts { calls }))
+}
+
+#[cfg(test)]
+mod tests {
+
+    use crate::diagnosis::testing::*;
+
+    const TIMEOUT: &str = "canceling statement due to statement timeout";
+
+    #[test]
+    fn cancelled_polls_are_a_problem_however_quick_the_others_are() {
+        let log = |cancelled| (0..cancelled).fold(Inputs::healthy_postgres(), |log, _| log.error(TIMEOUT, POLL));
+        assert!(log(0).is_healthy());
+        assert_eq!(log(1).findings(), ["statement-failure:cancelled confirmed"]);
+        assert_eq!([9, 10].map(|cancelled| log(cancelled).is_critical()), [false, true]);
+    }
+
+    #[test]
+    fn one_error_is_no_problem_but_defeats_health() {
+        let log =
+            |errors| (0..errors).fold(Inputs::healthy_postgres(), |log, _| log.error("permission denied", UPDATE));
+        assert!(log(1).findings().is_empty() && !log(1).is_healthy());
+        assert_eq!(log(3).findings(), ["statement-failure:error confirmed"]);
+    }
+
+    #[test]
+    fn the_race_for_a_lock_row_and_other_tables_do_not_count() {
+        let insert = "INSERT INTO QRTZ_LOCKS (SCHED_NAME, LOCK_NAME) VALUES ('main', 'TRIGGER_ACCESS')";
+        assert!(
+            Inputs::healthy_postgres()
+                .error("duplicate key", insert)
+                .error(TIMEOUT, "SELECT * FROM orders")
+                .is_healthy()
+        );
+    }
+
+    #[test]
+    fn cheap_polls_are_not_health_if_sessions_of_their_user_keep_failing() {
+        for lines in [
+            &["FATAL:  password authentication failed for user \"scheduler\""][..],
+            &["致命错误:  用户 \"scheduler\" Password 认证失败"],
+            &["FATAL:  role \"scheduler\" is not permitted to log in"],
+            &["FATAL:  terminating connection due to idle-in-transaction timeout"],
+            &["ERROR:  could not extend file \"base/5/9\": No space left on device", "STATEMENT:  COMMIT"],
+            &["ERROR:  could not serialize access due to read/write dependencies", "STATEMENT:  COMMIT"],
+        ] {
+            let is_healthy = |times, who| with_messages(times, who, lines).is_healthy();
+            assert!(!is_healthy(3, "scheduler@jobs "), "{lines:?}");
+            assert!(is_healthy(2, "scheduler@jobs "), "{lines:?}");
+            assert!(is_healthy(3, "web@jobs ") && is_healthy(3, "scheduler@shop "), "{lines:?}");
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! `stuck-triggers`: triggers are in a state from which Quartz never fires them.
+
+mod rule;
+mod snapshot;
+mod sql;
+#[cfg(test)]
+mod tests;
+
+pub use rule::RULE;
+pub use snapshot::check;

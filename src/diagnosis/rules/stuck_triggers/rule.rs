@@ -1,0 +1,89 @@
+//! The rule's explanation, its causes and its sentences.
+
+use crate::diagnosis::rule::{Rule, causes};
+use crate::diagnosis::sentences::{Micros, sentences};
+use crate::lang::Text;
+
+pub static RULE: Rule = Rule {
+    id: "stuck-triggers",
+    title: Text("Triggers are stuck", "触发器卡住"),
+    detects: Text(
+        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been blocked for an hour by a job that has not ended.",
+        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被一个尚未结束的任务阻塞了一小时以上。",
+    ),
+    hurts: Text(
+        "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",
+        "Quartz 只轮询 WAITING 状态的触发器。这些触发器再也不会触发，也没有任何报错。",
+    ),
+    remedy: Text(
+        "List them with the check SQL, remove the cause, and then reset them through Quartz's API. SQL that changes Quartz's data is offered only as a comment.",
+        "用检查 SQL 列出它们，消除原因后通过 Quartz 的 API 重置。修改 Quartz 数据的 SQL 只以注释形式提供。",
+    ),
+    causes: StuckCause::ALL,
+    check_title: Some(Text("No trigger is stuck", "没有卡住的触发器")),
+    needs_proof: true,
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum StuckCause {
+        InError = "error" =>
+            "Quartz could not start the job, and put the trigger into ERROR, where it stays until it is reset.",
+            "Quartz 无法启动任务，于是把触发器置为 ERROR，此后不再触发。";
+        Blocked = "blocked" =>
+            "A job that disallows concurrent execution has ended, but its triggers were not released.",
+            "禁止并发的任务已经结束，但它的触发器没有被释放。";
+        Acquired = "acquired" =>
+            "A node acquired the triggers, and then neither fired nor released them.",
+            "某个节点获取了这些触发器，之后既没有触发也没有释放。";
+        NoDetailRow = "no-detail-row" =>
+            "The row with the trigger's schedule is missing, so Quartz cannot load it. Such a trigger can stop the whole poll when it comes due.",
+            "保存调度规则的明细行已丢失，Quartz 无法加载该触发器。它到期时可能导致整个轮询失败。";
+        LongRunningJob = "long-running-job" =>
+            "A job that disallows concurrent execution is still on record as running. It may hang, or its node may have died.",
+            "禁止并发的任务仍记录为执行中。它可能已经卡死，或其节点已经宕机。";
+    }
+}
+
+sentences! {
+    enum Stuck {
+        InError { stuck: u64, name: String } =>
+            "The scheduler \"{name}\" has {stuck} trigger{stuck:#} in ERROR",
+            "调度器“{name}”有 {stuck} 个触发器处于 ERROR 状态";
+        Unattended { stuck: u64, name: String, state: &'static str } =>
+            "The scheduler \"{name}\" has {stuck} {state} trigger{stuck:#} with nothing running",
+            "调度器“{name}”有 {stuck} 个触发器处于 {state} 状态，却没有对应的任务在执行";
+        NoDetailRow { stuck: u64, name: String } =>
+            "The scheduler \"{name}\" has {stuck} trigger{stuck:#} without a row in a detail table",
+            "调度器“{name}”有 {stuck} 个触发器缺少明细行";
+        BehindJob { stuck: u64, name: String } =>
+            "The scheduler \"{name}\" has {stuck} overdue trigger{stuck:#} behind a job that started over an hour ago",
+            "调度器“{name}”有 {stuck} 个逾期的触发器被已执行一小时以上的任务阻塞";
+        Among { triggers: u64 } =>
+            "It has {triggers} trigger{triggers:#} in total.",
+            "它共有 {triggers} 个触发器。";
+        Lateness { state: &'static str, lateness: Micros } =>
+            "The earliest trigger in {state} was due {lateness} ago.",
+            "{state} 状态中最早的触发器在 {lateness} 之前就已到期。";
+        Nothing { triggers: u64 } =>
+            "None of {triggers} trigger{triggers:#} is stuck",
+            "{triggers} 个触发器都没有卡住";
+    }
+
+    enum StuckRemedy {
+        ResetErrors =>
+            "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check SQL lists. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",
+            "原因见应用日志，最常见的是某个节点无法加载任务类。解决后，对检查 SQL 列出的每个触发器调用 resetTriggerFromErrorState。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行。";
+        Release =>
+            "Make sure that none of the jobs that the check SQL lists is still running, and then call rescheduleJob for each trigger. The SQL is commented out: it bypasses Quartz's lock, and a job may run at once, or twice.",
+            "确认检查 SQL 列出的任务都已不在执行，再对每个触发器调用 rescheduleJob。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行或重复执行。";
+        Reschedule =>
+            "Their schedules are lost, so no SQL can restore them. Remove each trigger that the check SQL lists with unscheduleJob, and schedule it again, or restore the detail rows from a backup.",
+            "它们的调度规则已经丢失，SQL 无法恢复。请对检查 SQL 列出的触发器调用 unscheduleJob 后重新创建，或从备份中恢复明细行。";
+        LookAtJob =>
+            "If the job should not take so long, take a thread dump of its node and restart that node. Quartz releases the triggers when the job ends or the node starts.",
+            "若该任务不应运行这么久，请对其节点做线程转储并重启。任务结束或节点启动时，Quartz 会释放这些触发器。";
+    }
+}
+
+pub const EXPECTED: Text = Text("The check SQL no longer lists any trigger.", "检查 SQL 不再列出任何触发器。");

@@ -1,0 +1,123 @@
+//! The rule's explanation, its causes and its sentences.
+
+use crate::diagnosis::rule::{Rule, causes};
+use crate::diagnosis::sentences::{Micros, Setting, sentences};
+use crate::diagnosis::shared::polls::CountCost;
+use crate::lang::Text;
+
+pub static RULE: Rule = Rule {
+    id: "trigger-backlog",
+    title: Text("Triggers are piling up", "触发器积压"),
+    detects: Text(
+        "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. A snapshot shows a backlog if the scheduler is firing, and at both its start and its end at least --scan-rows triggers are due, or 20 are over a minute late.",
+        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而快照开始和结束时都有至少 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上。",
+    ),
+    hurts: Text(
+        "Jobs start late. Each poll sorts the whole backlog to take a few triggers from it, so a larger backlog is cleared more slowly.",
+        "任务延迟启动。每次轮询都要把整个积压排序，却只取走几个，积压越多消化得越慢。",
+    ),
+    remedy: Text(
+        "An index will not help. Fire in batches, give the scheduler enough worker threads, and spread the fire times.",
+        "加索引没有用。应改为批量触发、配足工作线程，并把触发时间错开。",
+    ),
+    causes: BacklogCause::ALL,
+    check_title: Some(Text("Triggers fire on time", "触发器按时触发")),
+    needs_proof: true,
+    effects: &[(
+        BacklogCause::Misfired.cause(),
+        &["lock-wait:saturation", "lock-wait:slow-holder", "lock-wait:undetermined"],
+    )],
+    mistaken_for: &["poll-full-scan"],
+    continues: &["poll-full-scan:undetermined"],
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum BacklogCause {
+        Due = "due" =>
+            "Many triggers are due at once, and the scheduler fires them more slowly than they come due.",
+            "大量触发器同时到期，调度器来不及处理。";
+        Misfired = "misfired" =>
+            "Many triggers have missed their time, usually after an outage. Quartz processes them 20 at a time while it holds the lock.",
+            "大量触发器错过了触发时间（多见于停机之后）。Quartz 持锁处理它们，每轮只处理 20 个。";
+    }
+}
+
+sentences! {
+    /// What tells a backlog from a missing index in a log.
+    enum BacklogProof {
+        IndexInPlan =>
+            "The plan uses the index, and still finds that many rows.",
+            "执行计划已经用上索引，匹配的行仍然这么多。";
+        ManyDue { rows: u64 } =>
+            "Over {rows} triggers really were due.",
+            "确实有超过 {rows} 个触发器到期。";
+        CheapCount { cost: CountCost } =>
+            "At the same time misfire-count {cost}, so the index exists.",
+            "同一时段的 misfire-count {cost}，可见索引是存在的。";
+        IndexListed =>
+            "The plan lists the index, but does not use it because too many rows match.",
+            "执行计划列出了该索引，但因匹配的行太多而没有选用。";
+        IndexForced =>
+            "The poll forces the index with a hint, so the index exists.",
+            "轮询语句用 FORCE INDEX 指定了该索引，可见索引是存在的。";
+        IndexInSchema =>
+            "The schema has the index. This finding assumes that the index already existed when the log was written.",
+            "表结构中已有该索引；此结论以日志期间索引就已存在为前提。";
+        CheapBeforeAndAfter =>
+            "Polls were cheap before and after, so the index exists.",
+            "此前和此后的轮询开销都很小，可见索引是存在的。";
+        CountsUnlogged =>
+            "For over a minute of this period, no misfire-count was slow enough to be logged. Without the index it would be as slow as the poll. The check SQL shows whether the index exists.",
+            "其间一分多钟都没有 misfire-count 慢到被记入日志；如果缺少索引，它会和轮询一样慢。索引是否存在，可用检查 SQL 确认。";
+    }
+
+    enum BacklogSeen {
+        Due { due: u64, triggers: u64, lateness: Micros } =>
+            "{due} of {triggers} triggers are waiting to fire, up to {lateness} late",
+            "{triggers} 个触发器中有 {due} 个已到期未触发，最长延迟 {lateness}";
+        Misfired { misfired: u64, triggers: u64, lateness: Micros } =>
+            "{misfired} of {triggers} triggers have misfired, and are up to {lateness} late",
+            "{triggers} 个触发器中有 {misfired} 个已错过触发时间，最长延迟 {lateness}";
+        Trend { name: String, before: u64, after: u64, length: Micros, executing: u64 } =>
+            "In {length} the due triggers of the scheduler \"{name}\" went from {before} to {after}, with {executing} job{executing:#} running.",
+            "{length} 内，调度器“{name}”的到期触发器由 {before} 个变为 {after} 个，当时有 {executing} 个任务在执行。";
+        NeverMisfire { ignoring: u64 } =>
+            "{ignoring} of them ignore misfires, so each will fire however late it is.",
+            "其中 {ignoring} 个设置为忽略 misfire，无论多晚都会逐个触发。";
+        ClearMisfires { batch: Setting } =>
+            "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear the misfires in fewer passes, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
+            "加索引解决不了这个问题。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch} 从 20 调到几百，但每轮持锁时间会变长。";
+        NoneDue { triggers: u64 } =>
+            "None of {triggers} trigger{triggers:#} was late",
+            "{triggers} 个触发器都没有延迟";
+        OnTime { due: u64, triggers: u64, lateness: Micros } =>
+            "{due} of {triggers} triggers were due, at most {lateness} late",
+            "{triggers} 个触发器中有 {due} 个到期，最长延迟 {lateness}";
+        Late { due: u64, lateness: Micros } =>
+            "up to {due} due trigger{due:#} had not fired yet, and the longest delay was {lateness}",
+            "最多有 {due} 个触发器到期未触发，最长延迟 {lateness}";
+    }
+
+    enum BacklogRemedy {
+        NoIndex =>
+            "Do not add an index.",
+            "不需要加索引。";
+        MoreThreads { threads: Setting } =>
+            "If all workers are busy, raise {threads}, and the connection pool with it. Spread the fire times so that fewer triggers are due at once.",
+            "若工作线程全忙，调大 {threads}，并相应扩大连接池。同时把触发时间错开。";
+        ClearMisfires { batch: Setting } =>
+            "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear a large backlog in fewer scans, raise {batch} from 20 to a few hundred; each pass then holds the lock longer. Only a log from after the storm can show whether the index that the poll needs is missing.",
+            "加索引解决不了这个问题。先查明调度器为何停止或落后。若想用更少的扫描消化积压，可把 {batch} 从 20 调到几百，代价是每轮持锁时间变长。轮询是否缺少索引，要等风暴过后再分析日志才能判断。";
+    }
+}
+
+pub const FEW_DUE: Text = Text(
+    "In the result of the check SQL, the number of due triggers falls to a few, and polls are cheap again.",
+    "检查 SQL 中的 due 降到个位数，轮询恢复正常。",
+);
+pub const NO_MISFIRES: Text = Text(
+    "In the result of the check SQL, over_a_minute_late falls to 0, and misfire-scan stops.",
+    "检查 SQL 中的 over_a_minute_late 降到 0，misfire-scan 不再执行。",
+);
+pub const NONE_OVERDUE: Text = Text("In the next snapshot no trigger is overdue.", "下一次快照中不再有逾期的触发器。");

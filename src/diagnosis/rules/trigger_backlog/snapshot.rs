@@ -1,0 +1,98 @@
+//! A backlog in a snapshot, by the number of triggers that are due while the scheduler works.
+
+use super::rule::{BacklogCause, BacklogRemedy, BacklogSeen, NONE_OVERDUE, RULE};
+use crate::diagnosis::claim::Claims;
+use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
+use crate::diagnosis::rules::scheduler_stalled::{self, LONG_OVERDUE_MS};
+use crate::diagnosis::sentences::{Micros, Setting, boxed};
+use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, cost_figures};
+use crate::diagnosis::shared::{advice, polls};
+use crate::diagnosis::sql::probes;
+use crate::quartz::{Operation, Table};
+use crate::sources::snapshot::{Activity, Scheduler};
+
+/// Quartz handles this many misfires in one pass, so fewer are no storm.
+const LEAST_OVERDUE: u64 = 20;
+/// Quartz acquires a trigger ahead of its time. One that still waits this long after it is being held up.
+const LATE_MS: i64 = 10_000;
+/// Jobs that start ten minutes late have missed their purpose on most schedules.
+const CRITICAL_LATENESS_MS: i64 = 600_000;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    let scan_rows = evidence.settings.scan_rows;
+    for context in SnapshotContext::newest(&RULE, &evidence.sets) {
+        let found =
+            context.schedulers().iter().filter(|own| has_backlog(own, scan_rows)).map(|own| finding(&context, own));
+        let readings = || context.schedulers().iter().flat_map(|own| [&own.first, &own.last]);
+        let lateness_ms = readings().map(|counts| counts.lateness_ms("WAITING")).max().unwrap_or(0);
+        let due = readings().map(|counts| counts.waiting().due).max().unwrap_or(0);
+        let late = (lateness_ms >= LATE_MS || due >= scan_rows)
+            .then(|| Inconclusive::doubt(BacklogSeen::Late { due, lateness: Micros::from_ms(lateness_ms) }));
+        let triggers = context.view.tables.triggers();
+        let lateness = Micros::from_ms(lateness_ms);
+        let summary =
+            if due == 0 { BacklogSeen::NoneDue { triggers } } else { BacklogSeen::OnTime { due, triggers, lateness } };
+        let proof = context.proof(summary, vec![figure(due)]);
+        context.conclude(&mut claims, found.collect(), context.lacks_counts().or(late), proof);
+    }
+    claims
+}
+
+fn figure(due: u64) -> Figure {
+    Figure { measure: "due_triggers", value: due as f64 }
+}
+
+/// Late triggers that nothing works on are `scheduler-stalled`.
+fn has_backlog(scheduler: &Scheduler, scan_rows: u64) -> bool {
+    let is_working = match scheduler.activity() {
+        Activity::Firing => true,
+        _ => scheduler.last.firings.executing > 0 && scheduler_stalled::cause(scheduler).is_none(),
+    };
+    is_working
+        && (scheduler.lasting(|counts| counts.waiting().due) >= scan_rows
+            || scheduler.lasting(|counts| counts.waiting().overdue) >= LEAST_OVERDUE
+            || scheduler.lasting(|counts| counts.lateness_ms("WAITING")) >= LONG_OVERDUE_MS)
+}
+
+fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
+    let view = context.view;
+    let client = context.set.client();
+    let name = scheduler.name.clone();
+    let now = scheduler.last.waiting();
+    let lateness_ms = scheduler.last.lateness_ms("WAITING");
+    let is_storm = now.misfired >= LEAST_OVERDUE.max(now.due / 2);
+    let lateness = Micros::from_ms(lateness_ms);
+    let (cause, summary, remedy) = if is_storm {
+        let batch = Setting { name: "jobStore.maxMisfiresToHandleAtATime", client };
+        let summary = BacklogSeen::Misfired { misfired: now.misfired, triggers: scheduler.triggers(), lateness };
+        (BacklogCause::Misfired, summary, vec![boxed(BacklogSeen::ClearMisfires { batch })])
+    } else {
+        let threads = BacklogRemedy::MoreThreads { threads: Setting { name: "threadPool.threadCount", client } };
+        let summary = BacklogSeen::Due { due: now.due, triggers: scheduler.triggers(), lateness };
+        (BacklogCause::Due, summary, vec![advice::fire_in_batches(client), boxed(threads)])
+    };
+    let trend = BacklogSeen::Trend {
+        name,
+        before: scheduler.first.waiting().due,
+        after: now.due,
+        length: Micros::from_ms(scheduler.watched_ms()),
+        executing: scheduler.last.firings.executing,
+    };
+    let ignoring = now.overdue.saturating_sub(now.misfired);
+    let facts = [trend].into_iter().chain((ignoring > 0).then_some(BacklogSeen::NeverMisfire { ignoring }));
+    let cost = view.cost_of(Operation::AcquireTriggers);
+    Finding {
+        severity: if lateness_ms >= CRITICAL_LATENESS_MS { Severity::Critical } else { Severity::Warning },
+        // A few triggers can also be late because no node may take them.
+        confidence: if now.due >= LEAST_OVERDUE { Confidence::Confirmed } else { Confidence::Possible },
+        table: Some(Table::Triggers),
+        figures: [figure(now.due)].into_iter().chain(cost_figures(&cost)).collect(),
+        evidence: facts.map(|fact| view.saw(fact)).chain(polls::measured(view)).collect(),
+        remedy,
+        expected: Some(NONE_OVERDUE),
+        check_sql: probes::poll(context.set, &scheduler.name),
+        ..context.finding(Some(cause.cause()), Some(scheduler), summary)
+    }
+}

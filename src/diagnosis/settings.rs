@@ -1,0 +1,53 @@
+//! What the user tells the rules.
+
+use serde::Deserialize;
+
+use super::finding::Finding;
+use crate::state::LastRecords;
+
+#[derive(Default)]
+pub struct Settings {
+    pub scan_rows: u64,
+    pub pool_size: Option<u64>,
+    pub mutes: Vec<Mute>,
+    pub freshness: Option<Freshness>,
+}
+
+/// An entry of the config file. A field that is left out matches anything.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mute {
+    pub rule: String,
+    pub cause: Option<String>,
+    pub server: Option<String>,
+    pub database: Option<String>,
+    pub reason: String,
+}
+
+impl Mute {
+    pub fn applies_to(&self, finding: &Finding) -> bool {
+        let matches = |wanted: &Option<String>, own: &str| wanted.as_ref().is_none_or(|wanted| wanted == own);
+        self.rule == finding.rule.id
+            && matches(&self.cause, finding.cause_id())
+            && matches(&self.server, &finding.subject.server)
+            && matches(&self.database, &finding.subject.database)
+    }
+}
+
+/// `--stale-after`, with what it is measured against.
+pub struct Freshness {
+    pub limit_us: u64,
+    pub now_us: i64,
+    /// Of this run and of earlier ones.
+    pub last_records: LastRecords,
+}
+
+impl Freshness {
+    pub fn is_stale(&self, last_record_us: Option<i64>) -> bool {
+        last_record_us.is_none_or(|last_us| self.age_us(last_us) > self.limit_us)
+    }
+
+    pub fn age_us(&self, last_us: i64) -> u64 {
+        self.now_us.saturating_sub(last_us).max(0) as u64
+    }
+}
