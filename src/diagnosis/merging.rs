@@ -39,7 +39,13 @@ fn absorb_where(findings: Vec<Finding>, is_related: fn(&Finding, &Finding) -> bo
 }
 
 fn is_same_problem(direct: &Finding, other: &Finding) -> bool {
-    direct.rule.id == other.rule.id && (direct.cause_id() == other.cause_id() || replaces_guess(direct, other))
+    has_same_target(direct, other) && (direct.cause_id() == other.cause_id() || replaces_guess(direct, other))
+}
+
+/// Only then can the figures of one finding stand beside the words of the other.
+fn has_same_target(one: &Finding, other: &Finding) -> bool {
+    (one.rule.id, one.table) == (other.rule.id, other.table)
+        && (!one.rule.is_about_statements || one.query_id == other.query_id)
 }
 
 fn explains(direct: &Finding, other: &Finding) -> bool {
@@ -65,11 +71,11 @@ fn is_simultaneous(direct: &Finding, other: &Finding) -> bool {
 
 /// The surer of two findings with one cause leads. The one about a period gives the totals, as it covers more time.
 fn absorb(direct: Finding, other: Finding) -> Finding {
-    let is_same_rule = direct.rule.id == other.rule.id;
-    let is_same_cause = is_same_rule && direct.cause_id() == other.cause_id();
+    let is_same_target = has_same_target(&direct, &other);
+    let is_same_cause = is_same_target && direct.cause_id() == other.cause_id();
     let other_leads = is_same_cause && (other.confidence, other.severity) > (direct.confidence, direct.severity);
     let (mut kept, gone) = if other_leads { (other, direct) } else { (direct, other) };
-    if is_same_rule && gone.lasts == Lasts::Period {
+    if is_same_target && gone.lasts == Lasts::Period {
         kept.calls = gone.calls;
         kept.time_us = gone.time_us;
         kept.query_id = gone.query_id;
@@ -80,7 +86,7 @@ fn absorb(direct: Finding, other: Finding) -> Finding {
     kept.periods.extend(gone.periods);
     kept.periods.sort_by_key(|period| period.bounds());
     kept.periods.dedup();
-    let new_fixes: Vec<_> = gone.fixes.into_iter().filter(|fix| is_same_rule && !kept.fixes.contains(fix)).collect();
+    let new_fixes: Vec<_> = gone.fixes.into_iter().filter(|fix| is_same_target && !kept.fixes.contains(fix)).collect();
     kept.fixes.extend(new_fixes);
     // What was offered as proof of another cause, or in place of one, no longer holds.
     let still_holds = is_same_cause && gone.confidence == Confidence::Confirmed && kept.evidence.len() < MAX_EVIDENCE;
@@ -88,4 +94,23 @@ fn absorb(direct: Finding, other: Finding) -> Finding {
     kept.evidence.extend(gone.evidence.into_iter().filter(|_| still_holds));
     kept.evidence.truncate(2 * MAX_EVIDENCE);
     kept
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::diagnosis::testing::*;
+
+    #[test]
+    fn scans_make_one_finding_only_if_they_are_of_the_same_statement() {
+        let by_priority = "SELECT * FROM QRTZ_TRIGGERS WHERE PRIORITY = 5";
+        let found = |logged: &str| {
+            let snapshot = mysql().statement(by_priority, json!({"rows_examined": 200_000}));
+            Inputs::mysql().every_second(logged, 0..5, 20_000, 1).with_snapshot(5, &snapshot).findings().len()
+        };
+        assert_eq!(found(by_priority), 1);
+        assert_eq!(found(&by_priority.replace("QRTZ_", "QRTZ_FIRED_")), 2);
+        assert_eq!(found(&by_priority.replace("PRIORITY", "END_TIME")), 2);
+    }
 }

@@ -22,7 +22,10 @@ pub static RULE: Rule = Rule {
     causes: LockCause::ALL,
     check_title: Some(Text("Lock waits are short", "锁等待很短")),
     needs_proof: true,
-    effects: &[(LockCause::LongTransaction.cause(), &["scheduler-stalled:not-firing"])],
+    effects: &[
+        (LockCause::LongTransaction.cause(), &["scheduler-stalled:not-firing"]),
+        (LockCause::OtherRows.cause(), &["lock-wait:undetermined"]),
+    ],
     ..Rule::DEFAULTS
 };
 
