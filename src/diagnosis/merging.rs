@@ -45,6 +45,7 @@ fn is_same_problem(direct: &Finding, other: &Finding) -> bool {
 /// Only then can the figures of one finding stand beside the words of the other.
 fn has_same_target(one: &Finding, other: &Finding) -> bool {
     (one.rule.id, one.table) == (other.rule.id, other.table)
+        && one.subject.clients.is_empty() == other.subject.clients.is_empty()
         && (!one.rule.is_about_statements || one.query_id == other.query_id)
 }
 
@@ -83,6 +84,7 @@ fn absorb(direct: Finding, other: Finding) -> Finding {
     }
     kept.severity = kept.severity.max(gone.severity);
     kept.subject.schedulers.extend(gone.subject.schedulers);
+    kept.subject.clients.extend(gone.subject.clients);
     kept.periods.extend(gone.periods);
     kept.periods.sort_by_key(|period| period.bounds());
     kept.periods.dedup();

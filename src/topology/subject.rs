@@ -16,6 +16,8 @@ pub struct Subject {
     pub is_only_database: bool,
     /// Empty where the evidence does not tell which schedulers are concerned.
     pub schedulers: BTreeSet<String>,
+    /// Where it is about connection pools: the hosts or users that they are known by. An empty name can be any client.
+    pub clients: BTreeSet<String>,
 }
 
 impl Subject {
@@ -27,10 +29,14 @@ impl Subject {
         self.tables() == other.tables()
     }
 
-    /// Whether two subjects of one server can be the same scheduler in the same tables.
+    /// Whether two subjects of one server can be the same scheduler in the same tables, or the same client. One pool can
+    /// serve several sets of tables, and a log with a threshold may not show which.
     pub fn may_be(&self, other: &Self) -> bool {
         let is_unnamed = self.schedulers.is_empty() || other.schedulers.is_empty();
-        self.has_same_tables(other) && (is_unnamed || !self.schedulers.is_disjoint(&other.schedulers))
+        let shares_scheduler = is_unnamed || !self.schedulers.is_disjoint(&other.schedulers);
+        let has_client =
+            |own: &String| other.clients.iter().any(|name| name == own || name.is_empty() || own.is_empty());
+        (self.has_same_tables(other) && shares_scheduler) || self.clients.iter().any(has_client)
     }
 }
 

@@ -16,6 +16,7 @@ use crate::diagnosis::sql::probes;
 use crate::measures::{SECOND_US, Span};
 use crate::quartz::{Client, Operation};
 use crate::sources::slow_log::digest::{LEAST_SCAN_US, NameId, PoolLevel};
+use crate::topology::Subject;
 
 /// Longer than a node may miss its check-in.
 const CRITICAL_SECONDS: u64 = 10;
@@ -130,6 +131,8 @@ fn filled(hosts: &[FullPool], pool_size: u64, set: Option<&TableSet>, evidence: 
     let main = parts.first()?.0;
     let period = Span::between(level.peak_at_us, level.peak_at_us + SECOND_US);
     let size = set.map(|set| if set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize });
+    let clients = hosts.iter().map(|pool| pool.host.to_owned()).collect();
+    let subject = Subject { clients, ..set.map_or_else(|| evidence.subject(), TableSet::subject) };
     Some(Finding {
         severity: worst.severity(),
         confidence: if worst.is_mixed { Confidence::Possible } else { Confidence::Confirmed },
@@ -145,12 +148,7 @@ fn filled(hosts: &[FullPool], pool_size: u64, set: Option<&TableSet>, evidence: 
         remedy: [boxed(RULE.remedy)].into_iter().chain(size.map(boxed)).collect(),
         expected: Some(LOWER_PEAK),
         check_sql: probes::connections(evidence.engine?),
-        ..Finding::new(
-            &RULE,
-            None,
-            set.map_or_else(|| evidence.subject(), TableSet::subject),
-            Observation::in_log(summary, period),
-        )
+        ..Finding::new(&RULE, None, subject, Observation::in_log(summary, period))
     })
 }
 

@@ -10,6 +10,7 @@ use crate::diagnosis::shared::snapshot_context::SnapshotContext;
 use crate::diagnosis::sql::probes;
 use crate::quartz::Client;
 use crate::sources::snapshot::{PoolLevel, Snapshot};
+use crate::topology::Subject;
 
 /// As for a log: a pool is full from 80% on.
 const FULL_SHARE: f64 = 0.8;
@@ -82,6 +83,7 @@ fn filled(context: &SnapshotContext, level: &PoolLevel, pool_size: Option<u64>) 
     };
     let size = if context.set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize };
     Some(Finding {
+        subject: Subject { clients: [level.host.clone(), level.user.clone()].into(), ..context.set.subject() },
         confidence,
         figures: vec![figure(level)],
         evidence: [limit, PoolSeen::Waiting { waiting: level.mean_waiting }].map(|fact| context.view.saw(fact)).into(),

@@ -62,3 +62,16 @@ fn a_pool_is_judged_by_the_connections_in_use() {
     assert_eq!(found(busy(40)), ["pool-pressure possible"]);
     assert_eq!(found(mysql().session(0..40, json!({"connections": 85, "user": "web"}))), ["pool-pressure confirmed"]);
 }
+
+#[test]
+fn one_full_pool_is_one_finding_although_the_log_shows_none_of_quartz() {
+    let found = |host: &str| {
+        let busy =
+            |script: Script, id: u32| script.session(0..40, json!({"id": id, "host": host, "table": "QRTZ_LOCKS"}));
+        let snapshot = (1..10).fold(mysql().without(json!({"qrtz": "session"})), busy);
+        let log = (1..10).fold(Inputs::mysql(), |log, session| log.by(session, "web").timed("SELECT 1", 9.0, 8000.0));
+        log.with_snapshot(0, &snapshot).with_pool_size(10).findings()
+    };
+    assert_eq!(found("192.0.2.1"), ["pool-pressure confirmed"]);
+    assert_eq!(found("192.0.2.2"), ["pool-pressure confirmed", "pool-pressure possible"]);
+}
