@@ -25,7 +25,7 @@ pub fn resolve(claims: Claims, mutes: &[Mute]) -> Claims {
         let problems = found.about(&proof.subject).filter(|finding| finding.severity > Severity::Info);
         let mut against =
             problems.map(|problem| problem.rule).chain(doubted.about(&proof.subject).map(|doubt| doubt.rule));
-        !against.any(|rule| rule.id == proof.rule.id)
+        !against.any(|rule| rule.id == proof.rule.id || rule.contradicts.contains(&proof.rule.id))
     });
     Claims { findings, proofs, doubts, unknowns }
 }

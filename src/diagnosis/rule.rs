@@ -19,6 +19,8 @@ pub struct Rule {
     pub needs_proof: bool,
     /// Its findings and proofs are about single statements.
     pub is_about_statements: bool,
+    /// The other rules whose proofs do not hold beside a problem or a doubt of this one.
+    pub contradicts: &'static [&'static str],
     /// For some of its causes, the findings that are their effects. These are told as evidence, and not beside it.
     pub effects: &'static [(Cause, &'static [&'static str])],
     /// The findings that weaker evidence gives for this rule's problem. A direct look replaces such a guess.
@@ -43,6 +45,7 @@ impl Rule {
         fails_on_info: false,
         needs_proof: false,
         is_about_statements: false,
+        contradicts: &[],
         effects: &[],
         mistaken_for: &[],
         continues: &[],

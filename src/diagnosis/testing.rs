@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use super::assessment::Assessment;
+pub use super::checklist::CheckStatus;
 use super::finding::{Finding, Severity};
 use super::sentences::Observation;
 use super::settings::Settings;

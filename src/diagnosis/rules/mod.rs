@@ -71,8 +71,13 @@ mod tests {
                 "{}",
                 rule.id
             );
-            for label in
-                rule.effects.iter().flat_map(|(_, labels)| *labels).chain(rule.mistaken_for).chain(rule.continues)
+            for label in rule
+                .effects
+                .iter()
+                .flat_map(|(_, labels)| *labels)
+                .chain(rule.mistaken_for)
+                .chain(rule.continues)
+                .chain(rule.contradicts)
             {
                 let mut parts = label.split(':');
                 let causes = parts.next().and_then(named).expect(label).causes;

@@ -31,6 +31,7 @@ pub static RULE: Rule = Rule {
     ),
     causes: FailureCause::ALL,
     check_title: Some(Text("No statement fails", "没有执行失败的语句")),
+    contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS
 };
 

@@ -26,6 +26,7 @@ pub static RULE: Rule = Rule {
         (LockCause::LongTransaction.cause(), &["scheduler-stalled:not-firing"]),
         (LockCause::OtherRows.cause(), &["lock-wait:undetermined"]),
     ],
+    contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS
 };
 

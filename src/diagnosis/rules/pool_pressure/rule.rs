@@ -21,6 +21,7 @@ pub static RULE: Rule = Rule {
     ),
     check_title: Some(Text("The pool has connections to spare", "连接池水位正常")),
     needs_proof: true,
+    contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS
 };
 

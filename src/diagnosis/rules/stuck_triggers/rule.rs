@@ -22,6 +22,7 @@ pub static RULE: Rule = Rule {
     causes: StuckCause::ALL,
     check_title: Some(Text("No trigger is stuck", "没有卡住的触发器")),
     needs_proof: true,
+    contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS
 };
 

@@ -86,3 +86,14 @@ fn triggers_that_ignore_misfires_are_a_backlog_however_late() {
     assert_eq!(verdict(late(mysql(), 5, 0, 30_000)), Verdict::CannotTell);
     assert_eq!(verdict(late(mysql(), 5, 0, 500)), Verdict::Healthy);
 }
+
+#[test]
+fn cheap_polls_do_not_show_that_triggers_fire_beside_a_finding_that_they_cannot() {
+    let status =
+        |inputs: Inputs| inputs.assess().checklist.iter().find(|own| own.rule.id == "trigger-backlog").unwrap().status;
+    let held = |log: Inputs, end_s: f64| log.timed(LOCK, end_s, 20_000.0);
+    assert_eq!(status(Inputs::healthy_postgres()), CheckStatus::Passed);
+    assert_eq!(status(held(held(Inputs::healthy_postgres(), 80.0), 101.0)), CheckStatus::NotChecked);
+    let stalled = late(dead(Script::healthy(Postgres)), 9, 9, HOUR_MS);
+    assert_eq!(status(Inputs::healthy_postgres().with_snapshot(60, &stalled)), CheckStatus::NotChecked);
+}
