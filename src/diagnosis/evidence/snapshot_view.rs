@@ -25,6 +25,7 @@ pub struct SnapshotView<'a> {
 /// What some statements cost between the two readings.
 #[derive(Default)]
 pub struct Cost {
+    /// Those that succeeded.
     pub calls: u64,
     pub time_us: u64,
     /// For each call. MySQL counts rows, and PostgreSQL pages.
@@ -36,7 +37,8 @@ pub struct Cost {
 impl Cost {
     pub fn of<'a>(statements: impl Iterator<Item = &'a StatementCost> + Clone) -> Self {
         let sum = |of: fn(&StatementCost) -> Option<u64>| statements.clone().filter_map(of).reduce(u64::saturating_add);
-        let calls = sum(|cost| Some(cost.calls)).unwrap_or(0);
+        // A call that failed may have read nothing, and would make the others look cheap.
+        let calls = sum(|cost| Some(cost.calls.saturating_sub(cost.errors))).unwrap_or(0);
         let per_call = |of| sum(of)?.checked_div(calls);
         Self {
             calls,
@@ -48,7 +50,7 @@ impl Cost {
     }
 
     pub fn mean_us(&self) -> u64 {
-        self.time_us / self.calls.max(1)
+        self.time_us.checked_div(self.calls).unwrap_or(0)
     }
 }
 

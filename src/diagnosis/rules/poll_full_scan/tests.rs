@@ -234,3 +234,23 @@ fn an_index_that_the_poll_does_not_use_is_not_health() {
     assert_eq!(found(scanning()), ["poll-full-scan:undetermined possible"]);
     assert_eq!(found(late(scanning(), 6000, 0, 20_000)), ["trigger-backlog:due confirmed"]);
 }
+
+#[test]
+fn polls_that_fail_are_neither_cheap_nor_a_sign_of_life() {
+    let failing =
+        |script: Script| script.statement(POLL, json!({"rows_examined": 0, "rows_returned": 0, "errors": 10}));
+    assert_eq!(
+        found(failing(unindexed(mysql()))),
+        ["poll-full-scan:missing-index confirmed", "statement-failure:error likely"]
+    );
+    assert_eq!(found(failing(late(dead(mysql()), 9, 9, HOUR_MS)))[0], "scheduler-stalled:no-node confirmed");
+    let failed = |second| {
+        format!(
+            "# Time: 2025-03-04T00:00:{second}.000000Z\n# Query_time: 0.0001  Rows_sent: 0  Rows_examined: 0  Errno: 1176\n{POLL};\n"
+        )
+    };
+    let scanning = Inputs::mysql().rows(COUNT, 0, 20_000, 1).every_second(POLL, 1..20, 20_000, 1);
+    let then_failing = (20..59).fold(scanning, |log, second| log.raw(&failed(second)));
+    assert_eq!(then_failing.summary(), "19 of 19 polls read 20,000 rows to return 1");
+    assert!(!then_failing.evidence().contains("later polls were cheap"));
+}

@@ -361,6 +361,8 @@ impl<'s> Tally<'s> {
     fn add_quartz(&mut self, event: &Event, set: SetId, operation: Operation, identity: Identity) -> Option<Lock> {
         let (mut lock, scan_rows) = (None, self.settings.scan_rows);
         match event.kind {
+            // A poll that failed before it had read much shows neither a cheap poll nor a scheduler that works.
+            _ if operation.is_polling() && event.failure.is_some() && event.rows_examined < Some(scan_rows) => {}
             Kind::Statement | Kind::Plan if operation.is_polling() => {
                 let [scheduler] = sql::compared_with(event.sql, self.engine, ["SCHED_NAME"]);
                 let is_bound = matches!(scheduler, Some(Compared::Parameter(_)));
