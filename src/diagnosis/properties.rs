@@ -1,9 +1,16 @@
-//! What must hold of every diagnosis, on seeded random logs.
+//! What must hold of every diagnosis, on seeded random logs and snapshots.
+
+use std::collections::BTreeSet;
 
 use proptest::prelude::*;
+use serde_json::json;
 
-use super::testing::{COUNT, Inputs, LOCK, POLL, READ, SCAN, UPDATE};
+use super::testing::*;
 use crate::testing::seeded;
+use crate::tracking::baseline::Baseline;
+use crate::tracking::change::Status;
+use crate::tracking::comparison::compare;
+use crate::wording::Wording;
 
 const DAY_S: u32 = 86_400;
 
@@ -117,5 +124,120 @@ proptest! {
             prop_assert!(was_healthy || !is_healthy);
             was_healthy = is_healthy;
         }
+    }
+}
+
+/// Each makes a healthy snapshot show something wrong.
+const SNAPSHOT_FAULTS: [fn(Script) -> Script; 9] = [
+    |script| script.change(json!({"name": "poll"}), json!({"is_hidden": 1})),
+    |script| late(script, 6000, 0, HOUR_MS),
+    |script| late(script, 5, 0, 30_000),
+    |script| late(dead(script), 9, 9, HOUR_MS),
+    |script| script.in_set(json!({"qrtz": "orphans", "total": 1})),
+    |script| script.session(0..12, json!({"id": 1, "is_running": 0})).wait(0..12, 2, 1),
+    |script| script.session(0..40, json!({"connections": 85, "user": "web"})),
+    |script| script.statement(UPDATE, json!({"rows_examined": 10, "errors": 9})),
+    |script| script.statement(READ, json!({"time_us": 9_000_000})),
+];
+const SLOT_S: u32 = 400;
+
+/// Evidence of a problem: an incident in a time slot of the log, or a fault in one of the snapshots.
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    InLog(Incident, u32),
+    InSnapshot(usize, usize),
+}
+
+fn faults() -> impl Strategy<Value = Fault> {
+    prop_oneof![
+        (incidents(), 0..4_u32).prop_map(|(incident, slot)| Fault::InLog(incident, slot)),
+        (0..SNAPSHOT_FAULTS.len(), 0..2_usize).prop_map(|(fault, snapshot)| Fault::InSnapshot(fault, snapshot)),
+    ]
+}
+
+/// A healthy server with these faults. Without `logs_everything`, its log has only the incidents.
+fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs {
+    let mut inputs = Inputs::mysql();
+    for slot in 0..4 {
+        let start_s = slot * SLOT_S;
+        for fault in faults {
+            if let Fault::InLog(incident, own) = *fault
+                && own == slot
+            {
+                inputs =
+                    (0..20).fold(inputs, |log, age_s| sick_second(log, incident, start_s + age_s, age_s, |log| log));
+            }
+        }
+        if logs_everything {
+            inputs = quiet(inputs, start_s + 30..start_s + SLOT_S);
+        }
+    }
+    for (place, &start_s) in snapshots_s.iter().enumerate() {
+        let script = faults.iter().fold(mysql(), |script, fault| match *fault {
+            Fault::InSnapshot(fault, own) if own == place => SNAPSHOT_FAULTS[fault](script),
+            _ => script,
+        });
+        inputs = inputs.with_snapshot(start_s, &script);
+    }
+    inputs
+}
+
+/// The baseline that a run on `inputs` leaves, and the rules of the problems in `baseline` that it calls fixed.
+fn compared(inputs: &Inputs, baseline: &Baseline) -> (Baseline, BTreeSet<String>) {
+    let (analysis, assessment) = inputs.analyse(&inputs.files());
+    let findings: Vec<_> = assessment.findings.iter().collect();
+    let comparison = compare(baseline, &findings, (&analysis, std::slice::from_ref(&assessment)), None);
+    let fixed = comparison.changes.iter().filter(|change| change.status == Status::Fixed);
+    let fixed = fixed.map(|change| change.rule.clone()).collect();
+    let mut next = Baseline::default();
+    next.problems = comparison.open;
+    (next, fixed)
+}
+
+fn in_words(inputs: &Inputs, files: &[&[u8]]) -> Vec<String> {
+    let assessment = inputs.analyse(files).1;
+    let seen = assessment.findings.iter().flat_map(|finding| finding.evidence.iter().chain([&finding.summary]));
+    let facts = seen.map(|seen| &seen.fact).chain(&assessment.reason).map(|fact| fact.text(&Wording::default()));
+    facts.chain(assessment.checklist.iter().map(|check| format!("{:?}", check.status))).collect()
+}
+
+fn snapshot_times_s() -> impl Strategy<Value = Vec<i64>> {
+    prop::collection::btree_set(0..200_i64, 1..=2).prop_map(|tens| tens.into_iter().map(|ten| 10 * ten).collect())
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn more_evidence_of_a_problem_never_gives_healthy_or_fixed(
+        logs_everything: bool,
+        snapshots_s in snapshot_times_s(),
+        earlier in prop::collection::vec(faults(), 3),
+        added in prop::collection::vec(faults(), 3),
+    ) {
+        let (baseline, _) = compared(&mixed(logs_everything, &snapshots_s, &earlier), &Baseline::default());
+        let with = |count: usize| mixed(logs_everything, &snapshots_s, &added[..count]);
+        prop_assert!(with(0).is_healthy());
+        for count in 1..=added.len() {
+            // A newer snapshot may show that a state which the older one saw has ended.
+            let may_have_ended = |fault: &Fault| matches!(*fault, Fault::InSnapshot(_, own) if own + 1 != snapshots_s.len());
+            prop_assert!(!with(count).is_healthy() || (with(count - 1).is_healthy() && may_have_ended(&added[count - 1])));
+            prop_assert!(compared(&with(count), &baseline).1.is_subset(&compared(&with(count - 1), &baseline).1));
+        }
+    }
+
+    #[test]
+    fn the_order_of_the_inputs_changes_nothing(
+        logs_everything: bool,
+        snapshots_s in snapshot_times_s(),
+        faults in prop::collection::vec(faults(), 0..4),
+    ) {
+        let inputs = mixed(logs_everything, &snapshots_s, &faults);
+        let mut files = inputs.files();
+        let expected = in_words(&inputs, &files);
+        files.reverse();
+        prop_assert_eq!(in_words(&inputs, &files), expected.clone());
+        files.rotate_left(1);
+        prop_assert_eq!(in_words(&inputs, &files), expected);
     }
 }
