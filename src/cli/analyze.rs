@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use super::output::{Exit, complain, print};
+use super::progress;
 use super::settings::Settings;
 use super::stores::Stores;
-use super::{Exit, complain, print, progress};
 use crate::diagnosis::Freshness;
 use crate::input::discover;
 use crate::lang::{Lang, say};

@@ -5,13 +5,13 @@ mod args;
 mod config;
 mod explain;
 mod moment;
+mod output;
 mod progress;
 mod settings;
 mod setup;
 mod stores;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -19,15 +19,7 @@ use clap::{CommandFactory, Parser};
 use crate::lang::say;
 use crate::sources::snapshot;
 use args::{Cli, Command};
-
-#[derive(Clone, Copy)]
-enum Exit {
-    Done = 0,
-    /// A finding at or above `--fail-on`.
-    Found = 1,
-    NoReport = 2,
-    InputLost = 3,
-}
+use output::{Exit, complain, print};
 
 /// Runs the command line in `arguments`, the first of which is the program's name.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
@@ -74,13 +66,4 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
     };
     print(&text);
     Ok(Exit::Done)
-}
-
-/// A closed pipe, as after `| head`, is no error.
-fn print(text: &str) {
-    _ = io::stdout().write_all(text.as_bytes());
-}
-
-fn complain(message: &str) {
-    _ = writeln!(io::stderr(), "qrtz-digest: {message}");
 }

@@ -64,7 +64,7 @@ impl Figure {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Fix {
     /// The one statement that the fix comes down to, without its checks. Empty where `sql` is as plain.
     pub statement: String,

@@ -1,8 +1,5 @@
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::rule::Rule;
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::scans::{self, Filter};
-use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "cron-expression-scan",

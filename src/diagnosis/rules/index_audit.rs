@@ -1,14 +1,6 @@
-use crate::diagnosis::claim::{Claims, Proof};
 use crate::diagnosis::evidence::episodes::Diagnosis;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Finding, Lasts, Severity};
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{boxed, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::{advice, polls, scans};
-use crate::diagnosis::sql::{ddl, probes};
-use crate::lang::Text;
-use crate::quartz::{Fit, IndexSpec, Table};
 
 pub static RULE: Rule = Rule {
     id: "index-audit",

@@ -1,9 +1,5 @@
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::finding::{Confidence, Finding, Severity};
-use crate::diagnosis::rule::Rule;
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::scans::{self, Filter};
-use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "job-data-filter",

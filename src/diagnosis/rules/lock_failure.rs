@@ -1,15 +1,6 @@
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Finding};
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{Quoted, Setting, boxed, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::failures::{self, CountedErrors, FailureFact, FailureRemedy, Failures};
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext};
-use crate::diagnosis::sql::probes;
-use crate::lang::Text;
-use crate::measures::{Merge, Span};
-use crate::quartz::{Client, Operation};
 use crate::sources::slow_log::digest::{Digest, LONG_WAIT_US};
 use crate::sources::slow_log::parse::Failure;
 

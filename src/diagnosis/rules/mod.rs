@@ -21,9 +21,7 @@ mod trigger_backlog;
 
 pub use stale_input::STALE_INPUT;
 
-use super::claim::Claims;
-use super::evidence::server::Evidence;
-use super::rule::Rule;
+use crate::diagnosis::prelude::*;
 
 type Check = fn(&Evidence) -> Claims;
 

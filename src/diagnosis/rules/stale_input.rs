@@ -1,11 +1,4 @@
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::finding::{Finding, Lasts};
-use crate::diagnosis::rule::Rule;
-use crate::diagnosis::sentences::{At, Micros, Observation, sentences};
-use crate::lang::Text;
-use crate::measures::Span;
-use crate::topology::Subject;
+use crate::diagnosis::prelude::*;
 
 pub const STALE_INPUT: &str = "stale-input";
 

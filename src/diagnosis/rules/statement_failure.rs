@@ -1,16 +1,9 @@
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Finding, Severity};
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{boxed, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::failures;
 use crate::diagnosis::shared::failures::{CountedErrors, FailureFact, FailureRemedy, Failures};
 use crate::diagnosis::shared::slowness::may_fail;
 use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::diagnosis::sql::probes;
-use crate::lang::Text;
-use crate::quartz::{Operation, Statement};
+use crate::quartz::Statement;
 use crate::sources::slow_log::digest::EventKind;
 use crate::sources::slow_log::parse::Failure;
 

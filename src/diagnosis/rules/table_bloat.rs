@@ -1,14 +1,6 @@
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Fix};
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{Micros, boxed, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
 use crate::diagnosis::sql::ddl::Target;
-use crate::engine::Engine;
-use crate::lang::Text;
-use crate::quartz::Table;
 use crate::sources::snapshot::{Horizon, HorizonKind, TableUsage};
 
 pub static RULE: Rule = Rule {

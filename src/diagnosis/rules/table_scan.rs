@@ -1,11 +1,5 @@
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::finding::Finding;
-use crate::diagnosis::rule::Rule;
-use crate::diagnosis::sentences::{boxed, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::scans::{self, Filter};
-use crate::diagnosis::sql::probes;
-use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "table-scan",

@@ -1,10 +1,7 @@
 //! Observations and advice that several rules need.
 
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::sentences::{Observation, Sentence, Setting, boxed, sentences};
-use crate::diagnosis::sql::ddl::{self, Target};
-use crate::measures::{Merge, Span};
-use crate::quartz::{Client, IndexSpec, Table};
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::sql::ddl::Target;
 
 sentences! {
     enum When {

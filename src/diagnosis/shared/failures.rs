@@ -3,16 +3,8 @@
 use super::advice;
 use super::slowness::may_fail;
 use super::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
-use crate::diagnosis::rule::{Cause, Rule};
-use crate::diagnosis::sentences::{Observation, Quoted, boxed, sentences};
-use crate::engine::Engine;
-use crate::lang::Text;
-use crate::measures::{Merge, Span};
-use crate::quartz::{Operation, Statement};
+use crate::diagnosis::prelude::*;
+use crate::quartz::Statement;
 use crate::sources::slow_log::digest::Class;
 use crate::sources::slow_log::parse::Failure;
 use crate::sources::snapshot::StatementCost;

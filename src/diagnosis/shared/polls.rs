@@ -5,23 +5,13 @@ use std::collections::BTreeSet;
 use super::advice;
 use super::slowness::{OUTLIER_SHARE, any_class, has_failed, was_slow};
 use super::snapshot_context::{ReadPerCall, read_per_call};
-use crate::diagnosis::claim::Proof;
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis, Episode};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::snapshot_view::SnapshotView;
-use crate::diagnosis::evidence::table_set::TableSet;
 use crate::diagnosis::evidence::timing::{
     CRAWLING_US, LEAST_SCANS, LEAST_TIMED_CALLS, are_representative, rules_out_scan,
 };
 use crate::diagnosis::evidence::waiting;
-use crate::diagnosis::finding::{Figure, Finding, Severity};
-use crate::diagnosis::rule::{Cause, Rule};
-use crate::diagnosis::sentences::{At, Micros, Observation, Sentence, sentences};
-use crate::diagnosis::sql::probes;
-use crate::measures::{Merge, Span, Timings};
-use crate::quartz::{Fit, Operation, Table};
+use crate::diagnosis::prelude::*;
 use crate::sources::slow_log::digest::{Costs, NameId, Period};
-use crate::topology::Subject;
 
 sentences! {
     /// How costly the polling was.

@@ -1,8 +1,8 @@
 //! When a class of Quartz's statements in a log counts as slow, or as failed.
 
-use crate::diagnosis::evidence::table_set::TableSet;
 use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_TIMED_CALLS};
-use crate::quartz::{Operation, Statement};
+use crate::diagnosis::prelude::*;
+use crate::quartz::Statement;
 use crate::sources::slow_log::digest::{CLEARLY_SLOW_US, Class, LONG_WAIT_US};
 use crate::sources::slow_log::parse::Failure;
 

@@ -2,14 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::diagnosis::claim::{Caveat, Claims, Proof};
-use crate::diagnosis::evidence::snapshot_view::{Cost, SnapshotView};
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Figure, Finding, Lasts};
-use crate::diagnosis::rule::{Cause, Rule};
-use crate::diagnosis::sentences::{Micros, Observation, Sentence, Source, sentences};
+use crate::diagnosis::evidence::snapshot_view::Cost;
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::sentences::Source;
 use crate::sources::snapshot::Scheduler;
-use crate::topology::Subject;
 
 sentences! {
     /// Why a snapshot proves nothing. Each is a clause that can follow "but".

@@ -6,7 +6,7 @@ use super::forecasts::ForecastRow;
 use super::queries::{Queries, QueryRow};
 use super::review::{FamilyRow, Review};
 use super::words::{label, severity_word, source_word, verdict_word};
-use crate::diagnosis::{CheckStatus, Confidence, Severity, Source, Verdict};
+use crate::diagnosis::{CheckStatus, Confidence, Fix, Severity, Source, Verdict};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::sources::snapshot::SetTotals;
@@ -182,13 +182,6 @@ pub struct ObservationRow {
     pub first_seen: Option<String>,
     pub last_seen: Option<String>,
     pub fact: serde_json::Value,
-}
-
-#[derive(Serialize)]
-pub struct Fix {
-    pub statement: String,
-    pub sql: String,
-    pub undo_sql: String,
 }
 
 impl Finding {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 
-use super::document::{Finding, Fix, Healthy, ObservationRow, with_source};
+use super::document::{Finding, Healthy, ObservationRow, with_source};
 use crate::diagnosis;
 use crate::diagnosis::{Assessment, Observation, Proof, Sentence};
 use crate::lang::{Lang, say};
@@ -155,11 +155,7 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         remedy: lang.sentences(&remedy),
         expected: found.expected.map_or("", |expected| expected.get(lang)).to_owned(),
         check_sql: found.check_sql.clone(),
-        fixes: found
-            .fixes
-            .iter()
-            .map(|fix| Fix { statement: fix.statement.clone(), sql: fix.sql.clone(), undo_sql: fix.undo_sql.clone() })
-            .collect(),
+        fixes: found.fixes.clone(),
         muted: found.muted.as_ref().map(|reason| shown(reason, MAX_SENTENCE_BYTES)),
         change: None,
         is_news: false,

@@ -1,21 +1,13 @@
 //! What a log cannot show, and what it shows to be wrong without any rule knowing why.
 
 use super::rule::{LogLimit, RULE, Spot, SpotCause, SpotRemedy};
-use crate::diagnosis::claim::{Caveat, Claims};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
 use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_TIMED_CALLS};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
-use crate::diagnosis::finding::{Confidence, Finding, Lasts, Severity};
-use crate::diagnosis::sentences::{Observation, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::polls;
 use crate::diagnosis::shared::slowness::{OUTLIER_SHARE, was_slow};
-use crate::diagnosis::sql::probes;
-use crate::engine::{Engine, Product, Version};
-use crate::measures::Span;
-use crate::quartz::Operation;
+use crate::engine::{Product, Version};
 use crate::sources::slow_log::digest::{LEAST_SCAN_US, LONG_WAIT_US};
-use crate::topology::Subject;
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: spots(evidence), ..Claims::default() };

@@ -1,16 +1,10 @@
 //! What a snapshot could not see, with the GRANT or the setting that would show it.
 
 use super::rule::{Hidden, NothingSeen, RULE, SpotCause, Unseen};
-use crate::diagnosis::claim::{Caveat, Claims};
-use crate::diagnosis::evidence::server::Evidence;
 use crate::diagnosis::evidence::snapshot_view::span_of;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Finding, Lasts, Severity};
-use crate::diagnosis::sentences::{Observation, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::SnapshotLimit;
 use crate::diagnosis::sql::ddl::is_plain;
-use crate::diagnosis::sql::probes;
-use crate::engine::Engine;
 use crate::sources::snapshot::{Snapshot, Tables};
 
 pub fn check(evidence: &Evidence) -> Claims {

@@ -1,27 +1,18 @@
 //! Lock waits in a log, divided by what the lock's holder did meanwhile.
 
 use super::rule::{EXPECTED, LockCause, LockDoubt, LockFact, LockRemedy, NO_ROW_WAITS, RULE};
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
 use crate::diagnosis::evidence::waiting::{self, HolderState, Waiting, waits_matter};
-use crate::diagnosis::finding::{Confidence, Figure, Finding};
-use crate::diagnosis::sentences::{Observation, Quoted, Sentence, Share, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::advice;
 use crate::diagnosis::shared::slowness::{any_class, has_failed, was_slow};
-use crate::diagnosis::sql::probes;
-use crate::engine::Engine;
-use crate::measures::{Merge, Timings};
-use crate::quartz::{Client, Operation, Table};
 use crate::sources::slow_log::digest::{Digest, Holder, HolderSource, Waits};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for set in &evidence.sets {
         let is_own = |waiting: &&Waiting| !set.polling.episodes.iter().any(|episode| waiting.is_effect_of(episode));
-        claims
-            .findings
-            .extend(set.locks.waiting.iter().filter(is_own).map(|waiting| finding(waiting, set, evidence.digest)));
+        let found = set.locks.waiting.iter().filter(is_own);
+        claims.findings.extend(found.map(|waiting| finding(waiting, set, evidence.digest)));
         if !set.polling.episodes.iter().any(|episode| set.locks.row_waits_are_effect_of(episode)) {
             claims.findings.extend(on_other_rows(set, evidence.digest));
         }
@@ -202,19 +193,12 @@ fn holder(holder: Option<Holder>, digest: &Digest) -> Vec<LockFact> {
 }
 
 fn remedy(waiting: &Waiting, set: &TableSet) -> Vec<Box<dyn Sentence>> {
-    let steps = match (cause(waiting), waiting.slowest()) {
-        (LockCause::LongTransaction, _) => vec![
-            (confidence(waiting) == Confidence::Possible).then_some(LockRemedy::CatchHolder),
-            Some(LockRemedy::CallAfterCommit),
-            (set.client() == Client::Java).then_some(LockRemedy::SpringTransaction),
-            (set.engine == Engine::Postgres).then_some(LockRemedy::IdleTimeout),
-        ],
-        (LockCause::SlowHolder, Some(Some(operation))) => vec![Some(LockRemedy::SpeedUp { name: operation.id() })],
-        (LockCause::SlowHolder, _) => vec![Some(LockRemedy::StalledCommits)],
-        (LockCause::Saturation, _) => {
-            return vec![advice::fire_in_batches(set.client()), boxed(LockRemedy::NoMoreNodes)];
+    match (cause(waiting), waiting.slowest()) {
+        (LockCause::SlowHolder, Some(Some(operation))) => vec![boxed(LockRemedy::SpeedUp { name: operation.id() })],
+        (LockCause::SlowHolder, _) => vec![boxed(LockRemedy::StalledCommits)],
+        (LockCause::LongTransaction, _) if confidence(waiting) == Confidence::Possible => {
+            [boxed(LockRemedy::CatchHolder)].into_iter().chain(LockCause::LongTransaction.remedy(set)).collect()
         }
-        _ => vec![Some(LockRemedy::CatchHolder)],
-    };
-    steps.into_iter().flatten().map(boxed).collect()
+        (cause, _) => cause.remedy(set),
+    }
 }

@@ -1,8 +1,7 @@
 //! The rule's explanation, its causes and its sentences.
 
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{Micros, Quoted, Share, sentences};
-use crate::lang::Text;
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::advice;
 
 pub static RULE: Rule = Rule {
     id: "lock-wait",
@@ -164,3 +163,19 @@ pub const EXPECTED: Text = Text(
 pub const NO_ROW_WAITS: Text = Text("These statements no longer wait.", "这些语句不再等锁。");
 pub const HOLDER_NOT_SEEN: Text =
     Text("The snapshot does not show what the holder did.", "快照看不出持锁者当时在做什么。");
+
+impl LockCause {
+    pub fn remedy(self, set: &TableSet) -> Vec<Box<dyn Sentence>> {
+        match self {
+            Self::LongTransaction => {
+                let spring = (set.client() == Client::Java).then_some(LockRemedy::SpringTransaction);
+                let timeout = (set.engine == Engine::Postgres).then_some(LockRemedy::IdleTimeout);
+                [LockRemedy::CallAfterCommit].into_iter().chain(spring).chain(timeout).map(boxed).collect()
+            }
+            Self::SlowHolder => vec![boxed(WaitSeen::FindSlowStatement)],
+            Self::Saturation => vec![advice::fire_in_batches(set.client()), boxed(LockRemedy::NoMoreNodes)],
+            Self::OtherRows => vec![boxed(LockRemedy::EndOtherTransaction)],
+            _ => vec![boxed(LockRemedy::CatchHolder)],
+        }
+    }
+}

@@ -1,16 +1,9 @@
 //! Lock waits in a snapshot, from the samples of who blocks whom.
 
-use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, LockRemedy, RULE, WaitSeen};
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
+use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, RULE, WaitSeen};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
-use crate::diagnosis::sentences::{Micros, Sentence, Share, boxed};
-use crate::diagnosis::shared::advice;
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
-use crate::diagnosis::sql::probes;
-use crate::engine::Engine;
-use crate::quartz::{Client, Operation, Table};
 use crate::sources::slow_log::digest::LONG_WAIT_US;
 use crate::sources::snapshot::{Hold, LockWaits};
 
@@ -117,23 +110,9 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
             LockCause::UnknownHolder => HOLDER_NOT_SEEN,
             _ => cause.cause().text,
         },
-        remedy: remedy(cause, context),
+        remedy: cause.remedy(set),
         expected: Some(EXPECTED),
         check_sql: probes::lock_holders(set),
         ..context.finding(Some(cause.cause()), None, summary)
-    }
-}
-
-fn remedy(cause: LockCause, SnapshotContext { set, .. }: &SnapshotContext) -> Vec<Box<dyn Sentence>> {
-    match cause {
-        LockCause::LongTransaction => {
-            let spring = (set.client() == Client::Java).then_some(LockRemedy::SpringTransaction);
-            let timeout = (set.engine == Engine::Postgres).then_some(LockRemedy::IdleTimeout);
-            [LockRemedy::CallAfterCommit].into_iter().chain(spring).chain(timeout).map(boxed).collect()
-        }
-        LockCause::SlowHolder => vec![boxed(WaitSeen::FindSlowStatement)],
-        LockCause::Saturation => vec![advice::fire_in_batches(set.client()), boxed(LockRemedy::NoMoreNodes)],
-        LockCause::OtherRows => vec![boxed(LockRemedy::EndOtherTransaction)],
-        _ => vec![boxed(LockRemedy::CatchHolder)],
     }
 }

@@ -1,17 +1,10 @@
 //! Scans by the poll in a log.
 
 use super::rule::{EXPECTED, PollCause, PollProof, PollRemedy, PollSeen, RULE};
-use crate::diagnosis::claim::{Claims, Proof};
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Finding};
-use crate::diagnosis::sentences::{At, Observation, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::advice;
 use crate::diagnosis::shared::polls::{self, CostlyPolling, CountCost};
-use crate::diagnosis::sql::ddl;
-use crate::measures::{Merge, Span};
-use crate::quartz::{Fit, Table};
 
 /// The rules that cheap polls which keep coming vouch for. A scheduler polls only when it runs and has a free worker, a
 /// backlog makes the polls costly, and a log without a threshold would show waits for the lock.

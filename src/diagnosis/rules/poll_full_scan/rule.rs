@@ -1,10 +1,8 @@
 //! The rule's explanation, its causes and its sentences.
 
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{At, Micros, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::polls::CountCost;
 use crate::diagnosis::shared::snapshot_context::ReadPerCall;
-use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "poll-full-scan",

@@ -2,18 +2,13 @@
 
 use super::log::lack_of_index;
 use super::rule::{EXPECTED, INDEX_NOT_USED, PollCause, PollCaveat, PollRemedy, PollSeen, RULE};
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
 use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_SCANS};
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Lasts, Severity};
-use crate::diagnosis::sentences::boxed;
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{
     Inconclusive, SnapshotContext, SnapshotLimit, cost_figures, read_per_call,
 };
 use crate::diagnosis::shared::{advice, polls};
-use crate::diagnosis::sql::{ddl, probes};
-use crate::quartz::{Fit, Operation, Table};
 use crate::sources::snapshot::Scheduler;
 
 /// The script's own count reads PostgreSQL's table twice, and the statistics may show that late.

@@ -6,17 +6,10 @@ use std::collections::BTreeMap;
 use super::rule::{
     APPLICATION, LOCK_WAITS, LOWER_PEAK, NO_REFUSALS, PoolFact, PoolPart, PoolRemedy, REFUSALS, RULE, SLOW_STATEMENTS,
 };
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
-use crate::diagnosis::sentences::{At, Observation, Share, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::advice;
-use crate::diagnosis::sql::probes;
-use crate::measures::{SECOND_US, Span};
-use crate::quartz::{Client, Operation};
+use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::{LEAST_SCAN_US, NameId, PoolLevel};
-use crate::topology::Subject;
 
 /// Longer than a node may miss its check-in.
 const CRITICAL_SECONDS: u64 = 10;

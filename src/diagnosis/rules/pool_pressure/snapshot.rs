@@ -1,16 +1,10 @@
 //! A full pool in a snapshot, by the connections that each client really had in use.
 
 use super::rule::{IN_USE, LOWER_MEAN, NO_REFUSALS, PoolFact, PoolRemedy, PoolSeen, RULE, SERVER_LIMIT};
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
 use crate::diagnosis::evidence::snapshot_view::span_of;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Lasts};
-use crate::diagnosis::sentences::{Observation, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::diagnosis::sql::probes;
-use crate::quartz::Client;
 use crate::sources::snapshot::{PoolLevel, Snapshot};
-use crate::topology::Subject;
 
 /// As for a log: a pool is full from 80% on.
 const FULL_SHARE: f64 = 0.8;

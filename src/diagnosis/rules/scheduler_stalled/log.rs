@@ -1,13 +1,8 @@
 //! What a log shows against a running scheduler. It is never enough for a finding, as a scheduler that has stopped sends nothing.
 
 use super::rule::{RULE, StallCaveat};
-use crate::diagnosis::claim::{Caveat, Claims};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::Lasts;
-use crate::diagnosis::sentences::{At, Observation};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::polls;
-use crate::measures::Span;
 use crate::sources::slow_log::digest::EventKind;
 
 /// A running scheduler polls at least twice a minute. But after MySQL's threshold is raised, a pool's connections keep the old

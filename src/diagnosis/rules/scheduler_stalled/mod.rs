@@ -9,8 +9,7 @@ mod tests;
 pub use rule::RULE;
 pub use snapshot::{LONG_OVERDUE_MS, cause};
 
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::prelude::*;
 
 pub fn check(evidence: &Evidence) -> Claims {
     log::check(evidence).and(snapshot::check(evidence))

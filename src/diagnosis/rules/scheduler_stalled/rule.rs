@@ -1,8 +1,6 @@
 //! The rule's explanation, its causes and its sentences.
 
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{At, Micros, sentences};
-use crate::lang::Text;
+use crate::diagnosis::prelude::*;
 
 pub static RULE: Rule = Rule {
     id: "scheduler-stalled",

@@ -1,13 +1,8 @@
 //! A stalled scheduler in a snapshot, by its overdue triggers and its check-ins.
 
 use super::rule::{EXPECTED, RULE, Stall, StallCause, StallCaveat, StallRemedy};
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
-use crate::diagnosis::sentences::{Micros, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
-use crate::diagnosis::sql::probes;
-use crate::quartz::{Operation, Table};
 use crate::sources::snapshot::{Activity, OVERDUE_MS, Scheduler};
 
 /// A running scheduler takes a late trigger within a misfire threshold, a misfire check and an idle poll: 60, 60 and 30 s.

@@ -2,13 +2,9 @@
 
 use super::rule::{EXPECTED, RULE, Stuck, StuckCause, StuckRemedy};
 use super::sql::{list_stuck, release_stuck};
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::finding::{Confidence, Figure, Finding};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::rules::scheduler_stalled::{self, LONG_OVERDUE_MS};
-use crate::diagnosis::sentences::{Micros, boxed};
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
-use crate::quartz::Table;
 use crate::sources::snapshot::Scheduler;
 
 /// Jobs may run for long, but one that has kept its own trigger waiting for an hour deserves a look.

@@ -1,11 +1,8 @@
 //! SQL that lists and releases stuck triggers. What changes Quartz's data is commented out.
 
 use super::rule::StuckCause;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::Fix;
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::sql::ddl::{Target, is_plain};
-use crate::engine::Engine;
-use crate::quartz::Table;
 
 const DETAILS: [(Table, &str); 4] = [
     (Table::CronTriggers, "'CRON'"),

@@ -1,15 +1,10 @@
 //! A backlog or a misfire storm in a log, by what the polling statements cost.
 
 use super::rule::{BacklogCause, BacklogProof, BacklogRemedy, FEW_DUE, NO_MISFIRES, RULE};
-use crate::diagnosis::claim::Claims;
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::{Confidence, Finding};
-use crate::diagnosis::sentences::{Observation, Setting, boxed};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::advice;
 use crate::diagnosis::shared::polls::{self, CostlyPolling, CountCost, PollCost};
-use crate::quartz::{Fit, Operation, Table};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();

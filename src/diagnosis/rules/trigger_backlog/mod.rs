@@ -8,8 +8,7 @@ mod tests;
 
 pub use rule::RULE;
 
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
+use crate::diagnosis::prelude::*;
 
 pub fn check(evidence: &Evidence) -> Claims {
     log::check(evidence).and(snapshot::check(evidence))

@@ -1,9 +1,7 @@
 //! The rule's explanation, its causes and its sentences.
 
-use crate::diagnosis::rule::{Rule, causes};
-use crate::diagnosis::sentences::{Micros, Setting, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::polls::CountCost;
-use crate::lang::Text;
 
 pub static RULE: Rule = Rule {
     id: "trigger-backlog",

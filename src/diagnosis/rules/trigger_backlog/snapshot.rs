@@ -1,15 +1,10 @@
 //! A backlog in a snapshot, by the number of triggers that are due while the scheduler works.
 
 use super::rule::{BacklogCause, BacklogRemedy, BacklogSeen, NONE_OVERDUE, RULE};
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::rules::scheduler_stalled::{self, LONG_OVERDUE_MS};
-use crate::diagnosis::sentences::{Micros, Setting, boxed};
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, cost_figures};
 use crate::diagnosis::shared::{advice, polls};
-use crate::diagnosis::sql::probes;
-use crate::quartz::{Operation, Table};
 use crate::sources::snapshot::{Activity, Scheduler};
 
 /// Quartz handles this many misfires in one pass, so fewer are no storm.

@@ -1,12 +1,9 @@
 //! Which rule a statement belongs to, and the index that would serve it.
 
 use super::text::{EXPECTED, Filter, ScanFact, ScanRemedy};
-use crate::diagnosis::evidence::table_set::TableSet;
-use crate::diagnosis::finding::Finding;
-use crate::diagnosis::sentences::boxed;
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::advice;
-use crate::diagnosis::sql::ddl;
-use crate::quartz::{Columns, Fit, IndexSpec, Operation, Statement, Table};
+use crate::quartz::{Columns, Statement};
 
 /// Fewer scans than this are someone at a console, and no reason to carry an index.
 pub const LEAST_REPEATS: u64 = 3;

@@ -2,19 +2,13 @@
 
 use super::filter::{LEAST_REPEATS, offer_indexes, wanted_index};
 use super::text::{Filter, ScanFact};
-use crate::diagnosis::claim::{Claims, Proof};
 use crate::diagnosis::evidence::episodes::{Diagnosis, Episode};
-use crate::diagnosis::evidence::server::{Checked, Evidence};
-use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::evidence::server::Checked;
 use crate::diagnosis::evidence::timing::{are_representative, rules_out_scan, suggests_scan};
-use crate::diagnosis::finding::{Confidence, Figure, Finding, Severity};
-use crate::diagnosis::rule::Rule;
-use crate::diagnosis::sentences::{Observation, Quoted};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::advice;
 use crate::diagnosis::shared::slowness::{has_failed, was_slow};
-use crate::diagnosis::sql::probes;
-use crate::measures::{Merge, Span};
-use crate::quartz::{Columns, Fit, Operation, Statement, Table};
+use crate::quartz::{Columns, Statement};
 use crate::sources::slow_log::digest::{CLEARLY_SLOW_US, Class};
 use crate::sql::Verb;
 

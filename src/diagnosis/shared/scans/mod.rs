@@ -7,9 +7,7 @@ mod text;
 
 pub use text::Filter;
 
-use crate::diagnosis::claim::Claims;
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::rule::Rule;
+use crate::diagnosis::prelude::*;
 
 /// `adjust` adds what is particular to the rule to a finding in the logs.
 pub fn check(rule: &'static Rule, filter: Filter, evidence: &Evidence, adjust: log::Adjust) -> Claims {

@@ -2,19 +2,13 @@
 
 use super::filter::{LEAST_REPEATS, offer_indexes, wanted_index};
 use super::text::{EXPECTED, Filter, ScanFact, ScanSeen};
-use crate::diagnosis::claim::{Claims, Proof};
-use crate::diagnosis::evidence::server::Evidence;
-use crate::diagnosis::evidence::snapshot_view::{Cost, SnapshotView};
-use crate::diagnosis::evidence::table_set::TableSet;
+use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::evidence::timing::CRAWLING_US;
-use crate::diagnosis::finding::{Confidence, Finding, Severity};
-use crate::diagnosis::rule::Rule;
-use crate::diagnosis::sentences::{Micros, Quoted};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{
     Inconclusive, SnapshotContext, SnapshotLimit, cost_figures, read_per_call,
 };
-use crate::diagnosis::sql::probes;
-use crate::quartz::{Columns, Operation, Table};
+use crate::quartz::Columns;
 use crate::sources::snapshot::StatementCost;
 use crate::sql::{Verb, query_id};
 

@@ -1,8 +1,7 @@
 //! What the rules on scans say.
 
-use crate::diagnosis::sentences::{Micros, Quoted, sentences};
+use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::ReadPerCall;
-use crate::lang::Text;
 
 sentences! {
     /// What a statement filters on, which decides its rule.
