@@ -14,6 +14,7 @@ mod terminal;
 mod backlog;
 mod console;
 mod fixes;
+mod holders;
 mod locks;
 mod nights;
 mod poll;

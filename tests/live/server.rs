@@ -113,7 +113,7 @@ impl Server {
         }
         output(initdb.args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]), "");
         postgres.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-c", "fsync=off", "-k"]).arg(home.path());
-        postgres.args(["-c", "shared_preload_libraries=pg_stat_statements"]);
+        postgres.args(["-c", "shared_preload_libraries=pg_stat_statements", "-c", "max_prepared_transactions=1"]);
         let server = Self::start(Kind::Postgres, postgres, port, home);
         server.sql("CREATE USER scheduler SUPERUSER; CREATE USER shop SUPERUSER;");
         server

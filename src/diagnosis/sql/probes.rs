@@ -1,6 +1,7 @@
 //! Read-only SQL with which a DBA confirms a finding on the live server.
 
 use super::ddl::{Target, is_plain};
+use super::lock_holders;
 use crate::diagnosis::evidence::TableSet;
 use crate::engine::Engine;
 use crate::quartz::{Client, Table};
@@ -85,24 +86,12 @@ pub fn schedulers(set: &TableSet) -> String {
 
 /// Catches the holder of a lock while others wait.
 pub fn lock_holders(set: &TableSet) -> String {
+    let scope = lock_holders::Scope::new(&set.database, &set.prefix);
     match set.engine {
-        // TiDB has no InnoDB, and keeps its locks in TiKV.
-        Engine::MySql if set.is_tidb => {
-            "SELECT holder.* FROM information_schema.DATA_LOCK_WAITS waits\n\
-             JOIN information_schema.CLUSTER_TIDB_TRX holder ON holder.ID = waits.CURRENT_HOLDING_TRX_ID;"
-        }
-        Engine::MySql => {
-            "SELECT p.ID, p.USER, p.HOST, p.COMMAND, t.trx_state, t.trx_started, t.trx_rows_locked\n\
-             FROM information_schema.INNODB_TRX t JOIN information_schema.PROCESSLIST p ON p.ID = t.trx_mysql_thread_id\n\
-             WHERE t.trx_rows_locked > 0 ORDER BY t.trx_state = 'LOCK WAIT', t.trx_started;"
-        }
-        Engine::Postgres => {
-            "SELECT pid, usename, client_addr, application_name, state, now() - xact_start AS open_for\n\
-             FROM pg_stat_activity\n\
-             WHERE pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity) AND pg_blocking_pids(pid) = '{}';"
-        }
+        Engine::MySql if set.is_tidb => lock_holders::TIDB.to_owned(),
+        Engine::MySql => lock_holders::mysql(&scope),
+        Engine::Postgres => lock_holders::postgres(&scope),
     }
-    .to_owned()
 }
 
 pub fn connections(engine: Engine) -> String {
