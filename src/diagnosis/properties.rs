@@ -189,9 +189,7 @@ fn compared(inputs: &Inputs, baseline: &Baseline) -> (Baseline, BTreeSet<String>
     let comparison = compare(baseline, &findings, (&analysis, std::slice::from_ref(&assessment)), None);
     let fixed = comparison.changes.iter().filter(|change| change.status == Status::Fixed);
     let fixed = fixed.map(|change| change.rule.clone()).collect();
-    let mut next = Baseline::default();
-    next.problems = comparison.open;
-    (next, fixed)
+    (Baseline { problems: comparison.open, ..Baseline::default() }, fixed)
 }
 
 fn in_words(inputs: &Inputs, files: &[&[u8]]) -> Vec<String> {

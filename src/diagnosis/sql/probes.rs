@@ -86,7 +86,8 @@ pub fn schedulers(set: &TableSet) -> String {
 
 /// Catches the holder of a lock while others wait.
 pub fn lock_holders(set: &TableSet) -> String {
-    let scope = lock_holders::Scope::new(&set.database, &set.subject().prefix);
+    let subject = set.subject();
+    let scope = lock_holders::Scope::new(&subject.database, &subject.prefix);
     match set.engine {
         Engine::MySql if set.is_tidb => lock_holders::TIDB.to_owned(),
         Engine::MySql => lock_holders::mysql(&scope),
