@@ -55,6 +55,9 @@ pub enum Command {
         /// How long to watch connections and locks
         #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..=600))]
         seconds: u32,
+        /// Also record the names of some jobs: running, in ERROR, BLOCKED, or with the largest data
+        #[arg(long)]
+        job_names: bool,
     },
     /// Explain a rule, an operation or a table; with no name, list them
     Explain { name: Option<String> },

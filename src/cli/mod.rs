@@ -51,7 +51,9 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
                 "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
             )
         })?,
-        Command::Snapshot { server, seconds } => snapshot::script(server.engine(), seconds, lang),
+        Command::Snapshot { server, seconds, job_names } => {
+            snapshot::script(server.engine(), snapshot::ScriptOptions { seconds, job_names }, lang)
+        }
         Command::Setup { server } => setup::setup(server, lang),
         Command::Man { folder } => {
             clap_mangen::generate_to(Cli::command(), &folder)

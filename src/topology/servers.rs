@@ -11,7 +11,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::outcome::Log;
 use crate::sources::schema::Schema;
 use crate::sources::slow_log::digest::{Digest, Position};
-use crate::sources::snapshot::Snapshot;
+use crate::sources::snapshot::{Identity, Snapshot};
 
 #[derive(Default)]
 pub struct Naming {
@@ -64,6 +64,17 @@ struct InstanceSnapshots {
     snapshots: Vec<(Position, Arc<Snapshot>)>,
 }
 
+impl InstanceSnapshots {
+    /// Taking a clone for its original would hide one of them, so where that is possible the files must have one name.
+    fn is_server_of(&self, snapshot: &Snapshot, series: &str) -> bool {
+        self.snapshots.iter().all(|(_, own)| match own.identity_with(snapshot) {
+            Identity::Same => true,
+            Identity::SameOrClone => self.name == series,
+            Identity::Different => false,
+        })
+    }
+}
+
 pub fn identify(series: AllSeries, logs: &[(Log, Place)], naming: &Naming) -> Vec<Server> {
     let mut folders = BTreeMap::<Folder, ServerFolder>::new();
     // A folder sorts before its subfolders, so it is there when they look for it.
@@ -114,7 +125,7 @@ fn add_snapshots(folders: &mut BTreeMap<Folder, ServerFolder>, log: &Log, place:
         .or_insert_with(|| ServerFolder { root_depth: place.root_depth, ..ServerFolder::default() });
     for snapshot in &log.snapshots {
         let entry = (log.position, Arc::clone(snapshot));
-        match inputs.snapshots.iter_mut().find(|taken| taken.snapshots[0].1.instance() == snapshot.instance()) {
+        match inputs.snapshots.iter_mut().find(|taken| taken.is_server_of(snapshot, &place.series)) {
             Some(taken) => taken.snapshots.push(entry),
             None => inputs.snapshots.push(InstanceSnapshots { name: place.series.clone(), snapshots: vec![entry] }),
         }

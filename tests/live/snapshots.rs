@@ -80,7 +80,7 @@ fn prove(server: &Server) {
     finds_stuck_triggers(server, &dba);
     names_the_holder_and_measures_the_pool(server, &dba);
     gives_the_grants_that_it_lacked(server, &dba);
-    gives_up_behind_a_table_lock(server);
+    survives_a_table_lock(server);
     if server.kind == Kind::Postgres {
         names_what_holds_vacuum_back(server, &dba);
         finds_partitions_in_another_schema(server, &dba);
@@ -237,7 +237,7 @@ fn gives_the_grants_that_it_lacked(server: &Server, dba: &Dba) {
     assert!(!as_reader().run.files["findings.csv"].contains("privileges"));
 }
 
-fn gives_up_behind_a_table_lock(server: &Server) {
+fn survives_a_table_lock(server: &Server) {
     let store = only_store(server, 20, Indexes::Shipped);
     // The indexes can be read behind the lock, and on PostgreSQL the shipped ones alone are a finding.
     let cast_index = "CREATE INDEX ON QRTZ_TRIGGERS (SCHED_NAME, TRIGGER_STATE, (NEXT_FIRE_TIME::numeric));";
@@ -247,7 +247,7 @@ fn gives_up_behind_a_table_lock(server: &Server) {
     let mut client = client(&store, "monitor");
     _ = attempt(client.stdout(std::fs::File::create(desk.path("locked")).unwrap()), &script(server, 2));
     let run = desk.analyze(&["locked"]);
-    assert!(run.code == 3 && run.stderr.contains("incomplete snapshot"), "{}", run.stderr);
+    assert_eq!(run.code, 0, "{}", run.stderr);
     assert_eq!(run.cells("servers.csv", &["verdict"]), ["cannot-tell"], "{}", run.stdout);
 }
 

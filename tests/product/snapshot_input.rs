@@ -143,6 +143,20 @@ fn a_snapshot_never_speaks_for_another_server() {
 }
 
 #[test]
+fn snapshots_that_may_be_of_clones_are_one_server_only_under_one_name() {
+    let snapshot = fixture("postgres-lock-holder.snapshot");
+    let servers = |one: &str, other: &str| {
+        Desk::new()
+            .write(one, &snapshot)
+            .write(other, format!("\n{snapshot}"))
+            .analyze(&["db"])
+            .cells("servers.csv", &["server"])
+    };
+    assert_eq!(servers("db/orders.snapshot", "db/billing.snapshot"), ["billing.snapshot", "orders.snapshot"]);
+    assert_eq!(servers("db/jobs-2026-03-04.snapshot", "db/jobs-2026-03-05.snapshot"), [""]);
+}
+
+#[test]
 fn state_and_selection_apply_to_a_snapshot() {
     let desk = Desk::new();
     let night = |flags: &[&str]| verdicts(&desk.analyze(&[&["tonight"], flags].concat()));

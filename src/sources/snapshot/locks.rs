@@ -1,11 +1,10 @@
 //! Who waited for a lock on Quartz's tables, and who held it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::model::{Sample, Snapshot, Tables};
+use super::model::{Snapshot, Tables};
 use super::record::Session;
-use crate::engine::Engine;
-use crate::quartz::Table;
+use crate::quartz::{Operation, Table};
 
 /// Reading one row by its key never takes this long.
 const SLOW_ROW_LOCK_MS: i64 = 1000;
@@ -40,46 +39,26 @@ pub struct Hold {
     pub idle_samples: usize,
     /// Those in which it ran a statement on one of Quartz's tables.
     pub quartz_samples: usize,
+    /// In how many of those it ran each of Quartz's operations. Empty before revision 1.
+    pub operations: BTreeMap<Operation, usize>,
     first_seen_ms: i64,
-}
-
-impl Sample {
-    /// Waiters also block each other, so the holder is the one at the chain's end, who waits for nobody.
-    fn head_of_chain(&self, waiter: &Session) -> Option<&Session> {
-        let (mut queue, mut seen) = (vec![waiter.lock_id.as_deref()?], BTreeSet::new());
-        while let Some(id) = queue.pop() {
-            if !seen.insert(id) {
-                continue;
-            }
-            let session = self.sessions.iter().find(|session| session.lock_id.as_deref() == Some(id));
-            let holders = self.waits.iter().filter(|wait| wait.waiter == id).map(|wait| wait.holder.as_str());
-            let before = queue.len();
-            queue.extend(holders);
-            if queue.len() == before && seen.len() > 1 && session.is_some_and(|session| !session.is_waiting) {
-                return session;
-            }
-        }
-        None
-    }
 }
 
 impl Snapshot {
     /// The table of `set` on which a session is running a statement.
     fn running_on(&self, session: &Session, set: &Tables) -> Option<Table> {
-        let name = session.table.as_ref().filter(|_| session.is_running)?;
-        let sets = self.sets_with(name, session.database.as_deref());
-        sets.into_iter().find(|(own, _)| std::ptr::eq(*own, set)).map(|(_, table)| table)
+        session.is_running.then(|| self.table_of(session, set))?
     }
 
     /// InnoDB's list of waits goes stale while another monitor keeps reading it, but a slow row lock can only be waiting.
-    fn awaited(&self, session: &Session, set: &Tables) -> Option<Table> {
+    pub(super) fn awaited(&self, session: &Session, set: &Tables) -> Option<Table> {
         let is_slow = self.certain_ms(session.state_ms) >= SLOW_ROW_LOCK_MS;
         self.running_on(session, set).filter(|&table| session.is_waiting || (table == Table::Locks && is_slow))
     }
 
     /// The longest that a statement on `set` was seen to have run. The server's statistics lack it until it has ended.
     pub fn longest_running_ms(&self, set: &Tables) -> i64 {
-        let sessions = self.samples[..self.sample_count()].iter().flat_map(|sample| &sample.sessions);
+        let sessions = self.full_samples().iter().flat_map(|sample| &sample.sessions);
         let running = sessions.filter(|session| self.running_on(session, set).is_some());
         running.map(|session| self.certain_ms(session.state_ms)).max().unwrap_or(0)
     }
@@ -89,7 +68,7 @@ impl Snapshot {
         let (mut tables, mut holds) = (BTreeMap::<Table, usize>::new(), BTreeMap::<_, Hold>::new());
         // By waiting transaction: when it was first seen, and its place in `lengths_ms`.
         let mut under_way = BTreeMap::<_, (i64, usize)>::new();
-        for sample in &self.samples[..self.sample_count()] {
+        for sample in self.full_samples() {
             let (mut still_waiting, mut heads) = (BTreeMap::new(), BTreeMap::<_, (&Session, i64)>::new());
             for session in &sample.sessions {
                 let Some(table) = self.awaited(session, set) else { continue };
@@ -101,7 +80,7 @@ impl Snapshot {
                 });
                 waits.lengths_ms[place] = sample.at_ms - since_ms;
                 still_waiting.insert(key, (since_ms, place));
-                if let Some(head) = sample.head_of_chain(session) {
+                if let Some(head) = sample.path_from(session).named_head() {
                     // An idle holder has had the lock for as long as it has been idle.
                     let blocked_ms = if head.is_running { 0 } else { self.certain_ms(head.state_ms) };
                     let longest_ms = &mut heads.entry(head.id).or_insert((head, 0)).1;
@@ -120,6 +99,9 @@ impl Snapshot {
                 hold.samples += 1;
                 hold.idle_samples += usize::from(!head.is_running);
                 hold.quartz_samples += usize::from(head.is_running && head.table.is_some());
+                if let Some(operation) = head.operation.filter(|_| head.is_running) {
+                    *hold.operations.entry(operation).or_default() += 1;
+                }
             }
             waits.samples += usize::from(!still_waiting.is_empty());
             waits.waiter_samples += still_waiting.len();
@@ -132,12 +114,6 @@ impl Snapshot {
         waits.holds.sort_by_key(|hold| std::cmp::Reverse(hold.blocking_ms));
         waits
     }
-
-    /// The part of a session's age that is certain. MySQL subtracts whole seconds, so its 1 s may be a moment.
-    fn certain_ms(&self, age_ms: Option<i64>) -> i64 {
-        let doubt_ms = if self.engine == Engine::MySql { 1000 } else { 0 };
-        (age_ms.unwrap_or(0).clamp(0, self.started_ms) - doubt_ms).max(0)
-    }
 }
 
 #[cfg(test)]
@@ -145,6 +121,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::engine::Engine;
     use crate::sources::snapshot::testing::Script;
 
     fn waits(script: Script) -> LockWaits {

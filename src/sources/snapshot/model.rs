@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::record::{Horizon, Server, Session, Wait};
+use super::cost::StatementCost;
+use super::record::{Horizon, Pass, Ran, Server};
+use super::sample::Sample;
 use super::scheduler::Scheduler;
-use super::statements::StatementCost;
 use crate::engine::Engine;
 use crate::quartz::{Client, Table};
 use crate::sql::definition;
@@ -12,6 +13,8 @@ use crate::sql::definition;
 #[derive(Debug)]
 pub struct Snapshot {
     pub engine: Engine,
+    /// 0 for the first script, which did not collect firings, job classes, kinds of locks or Quartz's operations.
+    pub revision: u32,
     /// By the server's clock.
     pub started_ms: i64,
     pub ended_ms: i64,
@@ -21,6 +24,9 @@ pub struct Snapshot {
     pub has_table_list: bool,
     pub sets: Vec<Tables>,
     pub(super) samples: Vec<Sample>,
+    pub(super) history: Vec<Ran>,
+    /// By MySQL user, between the readings.
+    pub(super) prepared_executions: BTreeMap<String, u64>,
     /// `None` without both readings of the server's statement statistics.
     pub statements: Option<Vec<StatementCost>>,
     /// These two count what happened between the readings, in any application.
@@ -64,9 +70,23 @@ pub struct Tables {
     pub not_safe: Vec<Table>,
     /// Whether the triggers were counted at least once.
     pub is_counted: bool,
+    /// The passes that the script could not run on these tables, and why. That is no damage to the snapshot, but what
+    /// was not read cannot show health. `Pass::Counts` is here even if one of its two readings succeeded.
+    pub unread: BTreeMap<Pass, Unread>,
     pub schedulers: Vec<Scheduler>,
     /// Only on PostgreSQL.
     pub usage: BTreeMap<Table, TableUsage>,
+}
+
+/// Why the script passed over tables that its user may read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unread {
+    /// Somebody held, or waited for, a lock that keeps readers out.
+    Locked,
+    /// The server could not open one of them, as when it has just been dropped.
+    Unopened,
+    /// The server has more sets of tables than one snapshot reads.
+    LeftOut { max_sets: usize },
 }
 
 #[derive(Debug, Default)]
@@ -78,14 +98,6 @@ pub struct TableUsage {
     pub pages: u64,
     pub vacuumed_ms_ago: Option<i64>,
     pub skips_autovacuum: bool,
-}
-
-/// The server's connections at one moment.
-#[derive(Debug, Default)]
-pub(super) struct Sample {
-    pub at_ms: i64,
-    pub sessions: Vec<Session>,
-    pub waits: Vec<Wait>,
 }
 
 impl Snapshot {
@@ -102,15 +114,6 @@ impl Snapshot {
         if self.server.sees_sessions { self.samples.len() } else { 0 }
     }
 
-    /// Equal for the snapshots of one server. A PostgreSQL standby has its primary's identifier.
-    pub fn instance(&self) -> (Engine, bool, [Option<&str>; 2]) {
-        let names = match self.setting("server_uuid").or(self.setting("system_identifier")) {
-            Some(id) => [Some(id), None],
-            None => [self.setting("hostname"), self.setting("port")],
-        };
-        (self.engine, self.engine == Engine::Postgres && self.server.is_read_only, names)
-    }
-
     pub fn is_galera(&self) -> bool {
         self.setting("wsrep_on") == Some("ON")
     }
@@ -123,14 +126,15 @@ impl Snapshot {
             || self.setting("basedir").is_some_and(|folder| folder.starts_with("/rdsdbbin"))
     }
 
-    /// The sets that a table's bare name can mean in a session's database.
-    /// A MySQL session may also name a table of another database, so failing that it can be any set.
-    pub(super) fn sets_with(&self, name: &str, database: Option<&str>) -> Vec<(&Tables, Table)> {
-        let named = self.sets.iter().filter_map(|set| {
-            Some((set, *set.names.iter().find(|(_, own)| own.to_lowercase() == name.to_lowercase())?.0))
-        });
-        let (here, elsewhere): (Vec<_>, Vec<_>) = named.partition(|(set, _)| Some(set.database.as_str()) == database);
-        if here.is_empty() && self.engine == Engine::MySql { elsewhere } else { here }
+    /// The part of a session's age that is certain. MySQL subtracts whole seconds, so its 1 s may be a moment.
+    pub(super) fn certain_ms(&self, age_ms: Option<i64>) -> i64 {
+        let doubt_ms = if self.engine == Engine::MySql { 1000 } else { 0 };
+        (age_ms.unwrap_or(0).clamp(0, self.started_ms) - doubt_ms).max(0)
+    }
+
+    /// The samples that show the connections of every user.
+    pub(super) fn full_samples(&self) -> &[Sample] {
+        &self.samples[..self.sample_count()]
     }
 }
 
@@ -146,6 +150,11 @@ impl Tables {
             .filter(|scheduler| scheduler.client().is_some())
             .max_by_key(|own| own.triggers())?
             .client()
+    }
+
+    /// Whether a table lock kept the script from any of these tables.
+    pub fn was_locked(&self) -> bool {
+        self.unread.values().any(|&why| why == Unread::Locked)
     }
 
     pub fn was_read(&self, table: Table) -> bool {

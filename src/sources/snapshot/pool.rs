@@ -28,7 +28,7 @@ impl Snapshot {
     /// Busiest first. Empty where the user could not see the sessions of others.
     pub fn pool_levels(&self) -> Vec<PoolLevel> {
         let (mut levels, share) = (BTreeMap::<_, PoolLevel>::new(), 1.0 / self.sample_count().max(1) as f64);
-        for sample in &self.samples[..self.sample_count()] {
+        for sample in self.full_samples() {
             let mut now = BTreeMap::<_, (u32, u32)>::new();
             for session in &sample.sessions {
                 let client = (session.user.as_deref().unwrap_or_default(), session.host.as_deref().unwrap_or_default());
@@ -36,11 +36,7 @@ impl Snapshot {
                 *open = open.saturating_add(session.connections);
                 *in_use += u32::from(session.id.is_some());
                 level.mean_waiting += if session.is_waiting { share } else { 0.0 };
-                level.runs_quartz = level.runs_quartz
-                    || session
-                        .table
-                        .as_ref()
-                        .is_some_and(|name| !self.sets_with(name, session.database.as_deref()).is_empty());
+                level.runs_quartz = level.runs_quartz || self.names_any_set(session);
                 if let Some(database) = &session.database
                     && let Err(place) = level.databases.binary_search(database)
                 {
@@ -64,7 +60,7 @@ impl Snapshot {
 
     /// The most connections that all clients together had open.
     pub fn peak_open_connections(&self) -> Option<u64> {
-        let samples = self.samples[..self.sample_count()].iter();
+        let samples = self.full_samples().iter();
         samples.map(|sample| sample.sessions.iter().map(|session| u64::from(session.connections)).sum()).max()
     }
 }

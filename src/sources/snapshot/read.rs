@@ -1,17 +1,14 @@
 //! From the script's output, as any client printed it, to the model.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::model::{Damage, Sample, Snapshot, TableUsage, Tables};
-use super::record::{self, Header, OfScheduler, Reading, Record, SetKey};
-use super::scheduler::{Counts, Scheduler};
-use super::{FORMAT_VERSION, script, statements};
-use crate::engine::Engine;
-use crate::quartz::Table;
-use crate::sql::{TableName, definition};
+use super::assemble::assemble;
+use super::intact::intact;
+use super::model::{Damage, Snapshot};
+use super::record::{Header, Record};
+use super::{FORMAT_VERSION, LATEST_MS, script};
 
 /// A record, after whatever border or label the client puts before a value.
 static RECORD: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,11 +25,6 @@ static CLIENT_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:\S+ : )?(?:ERROR (?<code>\d+)|(?:psql:\S* )?(?:ERROR|FATAL|PANIC|error|错误|致命错误): )")
         .expect("a valid pattern")
 });
-
-/// The tables that the script reads beyond the detail tables, which it can do without.
-const NEEDED: [Table; 3] = [Table::Triggers, Table::FiredTriggers, Table::SchedulerState];
-/// Later than any clock, and early enough that sums of times in microseconds cannot overflow.
-const LATEST_MS: i64 = 253_402_000_000_000;
 
 /// Why a text gives no snapshot at all.
 #[derive(Debug, PartialEq, Eq)]
@@ -79,6 +71,9 @@ pub fn read(text: &str) -> Result<Vec<Snapshot>, Refusal> {
                 code: found.name("code").and_then(|code| code.as_str().parse().ok()),
             }),
         };
+        if let (Some(Damage::UnreadableLine { .. }), Some(run)) = (&damage, runs.last_mut()) {
+            run.records.push(None);
+        }
         let first_damage = runs.last_mut().map_or(&mut early_damage, |run| &mut run.damage);
         *first_damage = first_damage.take().or(damage);
     }
@@ -101,7 +96,8 @@ fn header(json: &str) -> Result<Option<Header>, Refusal> {
 /// The lines of one run of the script.
 struct Run {
     header: Header,
-    records: Vec<Record>,
+    /// `None` stands for a line that could not be read.
+    records: Vec<Option<Record>>,
     damage: Option<Damage>,
 }
 
@@ -117,237 +113,18 @@ impl Run {
         {
             return None;
         }
-        self.records.push(record);
+        self.records.push(Some(record));
         Some(())
     }
 
     fn into_snapshot(self) -> Snapshot {
-        let mut parts = Parts::default();
-        self.records.into_iter().for_each(|record| parts.add(record));
-        let (engine, started_ms) = (self.header.engine, self.header.at_ms);
+        let has_end = self.records.iter().any(|record| matches!(record, Some(Record::End)));
         let damage = match self.damage {
             // Half a line is what a cut leaves.
-            None | Some(Damage::UnreadableLine { .. }) if !parts.has_end => Some(Damage::CutOff),
-            None => parts.missing(&self.header).map(Damage::MissingPart),
+            None | Some(Damage::UnreadableLine { .. }) if !has_end => Some(Damage::CutOff),
             damage => damage,
         };
-        let keys: BTreeSet<SetKey> = parts.sets_with_triggers().map(|table| table.set.clone()).collect();
-        let sets: Vec<Tables> = keys.iter().map(|key| parts.tables_of(key, engine)).collect();
-        let growth = |of: fn(&record::Counters) -> Option<u64>| {
-            of(parts.counters.get(&Reading::Last)?)?.checked_sub(of(parts.counters.get(&Reading::First)?)?)
-        };
-        Snapshot {
-            engine,
-            started_ms,
-            ended_ms: parts.samples.keys().chain(parts.counted.values()).fold(started_ms, |last, &at| last.max(at)),
-            has_table_list: parts.is_done("tables"),
-            statements: parts.has_statements().then(|| statements::costs(&parts.statements, engine, &sets)),
-            sets,
-            refused_connections: growth(|counters| counters.refused_connections),
-            deadlocks: growth(|counters| counters.deadlocks),
-            uptime_s: parts.counters.values().last().and_then(|counters| counters.uptime_s),
-            server: parts.server.unwrap_or_default(),
-            settings: parts.settings,
-            samples: parts.samples.into_values().collect(),
-            horizon: parts.horizon,
-            damage,
-        }
-    }
-}
-
-/// Records by kind. A statement's rows come in any order.
-#[derive(Default)]
-struct Parts {
-    server: Option<record::Server>,
-    settings: BTreeMap<String, String>,
-    done: BTreeSet<(String, Option<Reading>, Option<SetKey>)>,
-    tables: BTreeMap<SetKey, Vec<record::Table>>,
-    /// By schema and table, as is `usage`.
-    indexes: BTreeMap<(String, String), Vec<record::Index>>,
-    usage: BTreeMap<(String, String), BTreeMap<Reading, record::Usage>>,
-    samples: BTreeMap<i64, Sample>,
-    counted: BTreeMap<(SetKey, Reading), i64>,
-    counts: BTreeMap<SetKey, BTreeMap<String, BTreeMap<Reading, Counts>>>,
-    orphans: BTreeMap<(SetKey, String), u64>,
-    counters: BTreeMap<Reading, record::Counters>,
-    statements: Vec<record::Statement>,
-    horizon: Vec<record::Horizon>,
-    has_end: bool,
-}
-
-fn kind(table: &record::Table) -> Option<Table> {
-    let suffix = table.name.strip_prefix(&table.set.prefix)?;
-    Table::all().find(|kind| kind.name().eq_ignore_ascii_case(suffix))
-}
-
-impl Parts {
-    fn add(&mut self, record: Record) {
-        match record {
-            Record::Server(server) => self.server = Some(server),
-            Record::Setting { name, value } => _ = self.settings.insert(name, value.unwrap_or_default()),
-            Record::Done { part, reading, schema, prefix } => {
-                self.done.insert((part, reading, schema.zip(prefix).map(|(schema, prefix)| SetKey { schema, prefix })));
-            }
-            Record::Table(table) => self.tables.entry(table.set.clone()).or_default().push(table),
-            Record::Index(index) => {
-                self.indexes.entry((index.schema.clone(), index.table.clone())).or_default().push(index);
-            }
-            Record::Sample { at_ms } => _ = self.sample(at_ms),
-            Record::Session(session) => self.sample(session.at_ms).sessions.push(session),
-            Record::Wait(wait) => self.sample(wait.at_ms).waits.push(wait),
-            Record::Counted { set, reading, at_ms } => _ = self.counted.insert((set, reading), at_ms),
-            Record::Triggers(row) => self.count(row, |counts, triggers| counts.by_state.push(triggers)),
-            Record::Firings(row) => self.count(row, |counts, firings| counts.firings = firings),
-            Record::Unattended(row) => self.count(row, |counts, unattended| counts.unattended = unattended),
-            Record::Node(row) => self.count(row, |counts, node| counts.nodes.push(node)),
-            Record::Orphans { set, scheduler, total } => {
-                let sum = self.orphans.entry((set, scheduler)).or_default();
-                *sum = sum.saturating_add(total);
-            }
-            Record::Counters(counters) => _ = self.counters.insert(counters.reading, counters),
-            Record::Usage(usage) => {
-                self.usage.entry((usage.schema.clone(), usage.table.clone())).or_default().insert(usage.reading, usage);
-            }
-            Record::Statement(statement) => self.statements.push(statement),
-            Record::Horizon(horizon) => self.horizon.push(horizon),
-            Record::End => self.has_end = true,
-            Record::Snapshot(_) | Record::Unknown => {}
-        }
-    }
-
-    fn sample(&mut self, at_ms: i64) -> &mut Sample {
-        let at_ms = at_ms.clamp(0, LATEST_MS);
-        self.samples.entry(at_ms).or_insert_with(|| Sample { at_ms, ..Sample::default() })
-    }
-
-    fn count<T>(&mut self, row: OfScheduler<T>, add: fn(&mut Counts, T)) {
-        let readings = self.counts.entry(row.set).or_default().entry(row.scheduler).or_default();
-        add(readings.entry(row.reading).or_default(), row.value);
-    }
-
-    fn is_done(&self, part: &str) -> bool {
-        self.done.contains(&(part.to_owned(), None, None))
-    }
-
-    fn has_statements(&self) -> bool {
-        [Reading::First, Reading::Last].iter().all(|&at| self.done.contains(&("statements".to_owned(), Some(at), None)))
-    }
-
-    /// The TRIGGERS tables. An application's own `job_locks` has none beside it, and so makes no set.
-    fn sets_with_triggers(&self) -> impl Iterator<Item = &record::Table> {
-        self.tables.values().flatten().filter(|table| kind(table) == Some(Table::Triggers))
-    }
-
-    /// The first part that should be there and is not.
-    fn missing(&self, header: &Header) -> Option<&'static str> {
-        let mut readable = self.sets_with_triggers().filter(|table| table.is_granted && table.is_safe);
-        let is_counted = |set: &SetKey| {
-            [Reading::First, Reading::Last].iter().all(|&reading| self.counted.contains_key(&(set.clone(), reading)))
-                && (self.is_done("orphans") || self.done.contains(&("orphans".to_owned(), None, Some(set.clone()))))
-        };
-        let needs_statements = self.server.as_ref().is_some_and(|server| server.sees_statements);
-        let parts = [
-            ("server", self.server.is_some()),
-            ("tables", self.is_done("tables")),
-            ("indexes", self.is_done("indexes")),
-            ("samples", self.samples.len() >= header.samples),
-            ("triggers", readable.all(|table| is_counted(&table.set))),
-            ("statistics", self.counters.len() == 2 && (self.has_statements() || !needs_statements)),
-            ("vacuum", header.engine == Engine::MySql || self.is_done("horizon")),
-        ];
-        parts.into_iter().find(|(_, is_there)| !is_there).map(|(part, _)| part)
-    }
-
-    fn tables_of(&self, key: &SetKey, engine: Engine) -> Tables {
-        let listed: BTreeMap<Table, &record::Table> =
-            self.tables[key].iter().filter_map(|table| Some((kind(table)?, table))).collect();
-        let (database, schema) = match engine {
-            Engine::MySql => (key.schema.clone(), None),
-            Engine::Postgres => (
-                self.server.as_ref().and_then(|own| own.database.clone()).unwrap_or_default(),
-                Some(key.schema.clone()),
-            ),
-        };
-        let defined = listed.iter().filter(|_| self.is_done("indexes"));
-        let hidden = NEEDED.into_iter().filter(|needed| !listed.contains_key(needed));
-        let those = |test: fn(&record::Table) -> bool| {
-            let read = listed.iter().filter(|(kind, _)| !matches!(kind, Table::Locks | Table::JobDetails));
-            read.filter(move |(_, table)| test(table)).map(|(&kind, _)| kind)
-        };
-        Tables {
-            definitions: defined.map(|(&kind, table)| (kind, self.definition(table, engine, &database))).collect(),
-            database,
-            schema,
-            prefix: key.prefix.clone(),
-            names: listed.iter().map(|(&kind, table)| (kind, table.name.clone())).collect(),
-            not_granted: those(|table| !table.is_granted).chain(hidden).collect(),
-            not_safe: those(|table| !table.is_safe).collect(),
-            is_counted: self.counted.contains_key(&(key.clone(), Reading::First))
-                || self.counted.contains_key(&(key.clone(), Reading::Last)),
-            schedulers: self.schedulers_of(key),
-            usage: listed.iter().filter_map(|(&kind, table)| Some((kind, self.usage_of(table)?))).collect(),
-        }
-    }
-
-    fn definition(&self, table: &record::Table, engine: Engine, database: &str) -> definition::Table {
-        // The model keeps the quotes of a PostgreSQL name that needs them, as a dump does.
-        let quoted = |name: &str| {
-            let is_bare = name.chars().all(|own| own.is_ascii_lowercase() || own.is_ascii_digit() || own == '_')
-                && !name.starts_with(|first: char| first.is_ascii_digit());
-            if is_bare || engine == Engine::MySql { name.to_owned() } else { format!("\"{name}\"") }
-        };
-        let part = |column: &str| match column.strip_suffix("::numeric") {
-            Some(cast) => definition::IndexPart { column: cast.to_owned(), is_numeric_cast: true },
-            None => definition::IndexPart { column: column.to_owned(), is_numeric_cast: false },
-        };
-        let indexes = self.indexes.get(&(table.set.schema.clone(), table.name.clone())).into_iter().flatten();
-        definition::Table {
-            engine,
-            database: Some(database.to_owned()),
-            name: TableName {
-                schema: (engine == Engine::Postgres).then(|| quoted(&table.set.schema)),
-                name: quoted(&table.name),
-            },
-            columns: table.has_sched_name.then(|| "SCHED_NAME".to_owned()).into_iter().collect(),
-            indexes: indexes
-                .map(|index| definition::Index {
-                    name: index.name.clone(),
-                    parts: index.columns.split(',').map(part).collect(),
-                    is_hidden: index.is_hidden,
-                })
-                .collect(),
-        }
-    }
-
-    fn schedulers_of(&self, key: &SetKey) -> Vec<Scheduler> {
-        let scheduler = |(name, readings): (&String, &BTreeMap<Reading, Counts>)| {
-            let counts = |reading| {
-                let at_ms = *self.counted.get(&(key.clone(), reading))?;
-                Some(Counts { at_ms, ..readings.get(&reading).cloned().unwrap_or_default() })
-            };
-            // With one reading, nothing is seen to change.
-            let first = counts(Reading::First).or_else(|| counts(Reading::Last))?;
-            Some(Scheduler {
-                name: name.clone(),
-                last: counts(Reading::Last).unwrap_or_else(|| first.clone()),
-                first,
-                orphans: self.orphans.get(&(key.clone(), name.clone())).copied().unwrap_or(0),
-            })
-        };
-        self.counts.get(key).into_iter().flatten().filter_map(scheduler).collect()
-    }
-
-    fn usage_of(&self, table: &record::Table) -> Option<TableUsage> {
-        let readings = self.usage.get(&(table.set.schema.clone(), table.name.clone()))?;
-        let (first, last) = (readings.values().next()?, readings.values().last()?);
-        Some(TableUsage {
-            rows_read: last.rows_read.saturating_sub(first.rows_read),
-            live_rows: last.live_rows,
-            dead_rows: last.dead_rows,
-            pages: last.pages,
-            vacuumed_ms_ago: last.vacuumed_ms_ago,
-            skips_autovacuum: last.skips_autovacuum,
-        })
+        assemble(&self.header, intact(self.records), damage)
     }
 }
 
@@ -356,7 +133,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::engine::Engine;
     use crate::sources::snapshot::testing::Script;
+    use crate::sources::snapshot::{Pass, Unread};
 
     fn healthy() -> Script {
         Script::healthy(Engine::MySql)
@@ -403,6 +182,34 @@ mod tests {
     }
 
     #[test]
+    fn a_list_that_may_have_lost_a_row_is_not_used() {
+        let index = |name: &str| json!({"qrtz": "index", "table": "qrtz_triggers", "name": name, "columns": "sched_name", "is_hidden": 0});
+        let script = healthy().without(json!({"qrtz": "index"})).without(json!({"part": "indexes"}));
+        let text =
+            script.with(json!({"qrtz": "done", "part": "indexes"})).in_set(index("one")).in_set(index("two")).text();
+        let has_definitions = |text: &str| !read(text).unwrap()[0].sets[0].definitions.is_empty();
+        assert!(has_definitions(&text));
+        assert!(!has_definitions(&text[..text.find("two").unwrap()]));
+        assert!(!has_definitions(&text.replace("\"two\"", "two")));
+    }
+
+    #[test]
+    fn a_set_that_was_locked_or_left_out_is_no_damage() {
+        let locked = Script::firing(Engine::MySql).locked_out().read();
+        assert!(locked.damage.is_none() && locked.sets[0].was_locked() && !locked.sets[0].is_counted);
+        let with_bound = |max_sets: u32| {
+            let table = json!({"qrtz": "table", "schema": "more", "name": "qrtz_triggers", "has_sched_name": 1, "is_granted": 1, "is_safe": 1});
+            Script::firing(Engine::MySql)
+                .in_set(table)
+                .change(json!({"qrtz": "snapshot"}), json!({"max_sets": max_sets}))
+                .read()
+        };
+        assert_eq!(with_bound(2).damage, Some(Damage::MissingPart("triggers")));
+        assert_eq!(with_bound(1).damage, None);
+        assert_eq!(with_bound(1).sets[1].unread[&Pass::Counts], Unread::LeftOut { max_sets: 1 });
+    }
+
+    #[test]
     fn a_later_release_may_add_records_but_not_change_the_format() {
         assert_eq!(healthy().with(json!({"qrtz": "novel", "size": 1})).read().damage, None);
         let newer = healthy().change(json!({"qrtz": "snapshot"}), json!({"format": 2}));
@@ -411,7 +218,11 @@ mod tests {
 
     #[test]
     fn the_script_is_not_taken_for_its_output() {
-        let script = script::script(Engine::MySql, 10, crate::lang::Lang::En);
+        let script = script::script(
+            Engine::MySql,
+            script::ScriptOptions { seconds: 10, job_names: false },
+            crate::lang::Lang::En,
+        );
         assert!(is_snapshot(script.as_bytes()));
         assert_eq!(read(&script).unwrap_err(), Refusal::Script);
     }

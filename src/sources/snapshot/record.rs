@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer};
 
 use crate::engine::Engine;
+use crate::quartz::Operation;
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "qrtz", rename_all = "lowercase")]
@@ -27,6 +28,17 @@ pub enum Record {
     },
     Session(Session),
     Wait(Wait),
+    Lock(Lock),
+    Locker(Locker),
+    Ran(Ran),
+    /// A set whose tables the script could not open in one of its passes.
+    Unread {
+        #[serde(flatten)]
+        set: SetKey,
+        pass: Pass,
+        #[serde(deserialize_with = "flag")]
+        is_locked: bool,
+    },
     Counted {
         #[serde(flatten)]
         set: SetKey,
@@ -43,9 +55,31 @@ pub enum Record {
         scheduler: String,
         total: u64,
     },
+    Checkin(About<Checkin>),
+    Work(About<Work>),
+    /// Printed by the same statement as the five kinds below.
+    Jobs {
+        #[serde(flatten)]
+        set: SetKey,
+        #[serde(flatten)]
+        reading: JobsReading,
+    },
+    Class(OfClass<ClassTotal>),
+    Stopped(OfClass<Stopped>),
+    Running(OfClass<Running>),
+    Data(OfClass<Data>),
+    Name(OfClass<JobName>),
     Counters(Counters),
     Usage(Usage),
     Statement(Statement),
+    /// One connection's server-side prepared statement on MySQL.
+    Prepared(Statement),
+    /// How many prepared statements a MySQL user has run, on any table.
+    Executions {
+        reading: Reading,
+        user: Option<String>,
+        calls: u64,
+    },
     Horizon(Horizon),
     End,
     /// From a later release.
@@ -62,6 +96,27 @@ fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
         Number(u64),
     }
     Ok(matches!(Option::deserialize(input)?, Some(Flag::Bool(true) | Flag::Number(1..))))
+}
+
+/// An id that this release does not know is no operation.
+fn operation<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Operation>, D::Error> {
+    let id = Option::<String>::deserialize(input)?;
+    Ok(Operation::ALL.iter().copied().find(|operation| Some(operation.id()) == id.as_deref()))
+}
+
+/// One of the script's rounds over the sets of tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pass {
+    /// Triggers, firings and nodes. It runs twice.
+    Counts,
+    /// Job classes.
+    Jobs,
+    /// Triggers that lack their row in a detail table.
+    Orphans,
+    /// From a later release.
+    #[serde(other)]
+    Other,
 }
 
 /// Counts and statistics are read twice: near the start, and at the end.
@@ -87,6 +142,10 @@ impl TryFrom<u8> for Reading {
 #[derive(Debug, Deserialize)]
 pub struct Header {
     pub engine: Engine,
+    #[serde(default)]
+    pub revision: u32,
+    /// The most sets of tables that the script reads.
+    pub max_sets: Option<usize>,
     /// One backslash. It arrives as two where the client escapes its output, as `mysql` does in a pipe.
     pub backslash: String,
     pub samples: usize,
@@ -101,6 +160,8 @@ pub struct Server {
     /// On PostgreSQL, the only database that the snapshot covers.
     pub database: Option<String>,
     pub max_connections: u64,
+    /// When a PostgreSQL server started.
+    pub started_us: Option<i64>,
     /// A standby, or a MySQL server that refuses writes.
     #[serde(deserialize_with = "flag")]
     pub is_read_only: bool,
@@ -146,7 +207,7 @@ pub struct Index {
 }
 
 /// One connection in use, or all the idle ones of a user, host and database.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Session {
     pub at_ms: i64,
     pub user: Option<String>,
@@ -166,8 +227,155 @@ pub struct Session {
     pub is_waiting: bool,
     /// How long it has been running its statement, or been idle.
     pub state_ms: Option<i64>,
+    /// The least `state_ms` of the connections that this row stands for.
+    pub newest_state_ms: Option<i64>,
     /// The Quartz table that its statement names.
     pub table: Option<String>,
+    /// That table's database on MySQL if the statement names one, and its schema on PostgreSQL if the session waits.
+    /// Empty for a database in which the script found no Quartz table.
+    pub qualifier: Option<String>,
+    /// These two describe its statement. PostgreSQL also shows the last one of an idle transaction.
+    pub kind: Option<StatementKind>,
+    #[serde(default, deserialize_with = "operation")]
+    pub operation: Option<Operation>,
+    pub wait: Option<LockKind>,
+}
+
+/// A statement's first word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StatementKind {
+    Select,
+    Insert,
+    Update,
+    Delete,
+    Commit,
+    Alter,
+    Create,
+    Drop,
+    Rename,
+    Truncate,
+    Lock,
+    Flush,
+    Backup,
+    Optimize,
+    Analyze,
+    Vacuum,
+    Cluster,
+    Reindex,
+    Copy,
+    #[serde(other)]
+    Other,
+}
+
+impl StatementKind {
+    /// As a DBA would write it. `None` for `Other`.
+    pub fn keyword(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Select => "SELECT",
+            Self::Insert => "INSERT",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Commit => "COMMIT",
+            Self::Alter => "ALTER",
+            Self::Create => "CREATE",
+            Self::Drop => "DROP",
+            Self::Rename => "RENAME",
+            Self::Truncate => "TRUNCATE",
+            Self::Lock => "LOCK TABLE",
+            Self::Flush => "FLUSH",
+            Self::Backup => "BACKUP",
+            Self::Optimize => "OPTIMIZE",
+            Self::Analyze => "ANALYZE",
+            Self::Vacuum => "VACUUM",
+            Self::Cluster => "CLUSTER",
+            Self::Reindex => "REINDEX",
+            Self::Copy => "COPY",
+            Self::Other => return None,
+        })
+    }
+
+    /// Whether it changes, maintains or locks whole tables, which Quartz never does.
+    pub fn is_administrative(self) -> bool {
+        !matches!(
+            self,
+            Self::Select | Self::Insert | Self::Update | Self::Delete | Self::Commit | Self::Copy | Self::Other
+        )
+    }
+}
+
+/// What a statement waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LockKind {
+    Row,
+    /// PostgreSQL's lock on a relation, or MySQL's table level lock.
+    Table,
+    /// MySQL's metadata lock, which ALTER and LOCK TABLES take.
+    Metadata,
+    /// MySQL's global read lock or backup lock.
+    Global,
+    /// A MySQL table that FLUSH TABLES wants closed.
+    Flush,
+    #[serde(other)]
+    Other,
+}
+
+impl LockKind {
+    /// Whether it covers a whole table or more.
+    pub fn is_table_wide(self) -> bool {
+        !matches!(self, Self::Row | Self::Other)
+    }
+}
+
+/// A MySQL metadata lock on an object that somebody waits for.
+#[derive(Debug, Deserialize)]
+pub struct Lock {
+    pub at_ms: i64,
+    /// A hash of its name.
+    pub object: u64,
+    /// OBJECT_TYPE and LOCK_TYPE of `performance_schema.metadata_locks`.
+    pub scope: String,
+    pub mode: Option<String>,
+    #[serde(deserialize_with = "flag")]
+    pub is_granted: bool,
+    #[serde(flatten)]
+    pub owner: Owner,
+}
+
+/// A MySQL connection whose recent statements locked tables and did not unlock them.
+#[derive(Debug, Deserialize)]
+pub struct Locker {
+    pub at_ms: i64,
+    pub kind: StatementKind,
+    #[serde(flatten)]
+    pub owner: Owner,
+}
+
+/// A connection with a table lock. Outside a transaction it has no `Session` of its own.
+#[derive(Debug, Deserialize)]
+pub struct Owner {
+    pub id: u64,
+    pub user: Option<String>,
+    pub host: Option<String>,
+    #[serde(deserialize_with = "flag")]
+    pub is_running: bool,
+    pub state_ms: Option<i64>,
+}
+
+/// One of Quartz's operations among the last statements of a client's connections, on MySQL.
+#[derive(Debug, Deserialize)]
+pub struct Ran {
+    pub at_ms: i64,
+    pub user: Option<String>,
+    pub host: Option<String>,
+    /// These three are as in a `Session`.
+    pub database: Option<String>,
+    pub table: String,
+    pub qualifier: Option<String>,
+    #[serde(deserialize_with = "operation")]
+    pub operation: Option<Operation>,
+    pub ms_ago: i64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -198,6 +406,26 @@ pub struct Triggers {
     pub misfired: u64,
     pub next_fire: Option<i64>,
     pub last_fire: Option<i64>,
+    /// These are 0 before revision 1. Those that are due now, or will be late by the next reading unless they fire.
+    #[serde(default)]
+    pub due_soon: u64,
+    /// Those of `due_soon` that have fired before.
+    #[serde(default)]
+    pub due_soon_again: u64,
+    /// Due for `LATE_MS` or longer.
+    #[serde(default)]
+    pub late: u64,
+    /// In the last reading: due since before the end of the first.
+    #[serde(default)]
+    pub passed_over: u64,
+    /// In the last reading: with a PREV_FIRE_TIME after the end of the first.
+    #[serde(default)]
+    pub fired: u64,
+    /// With a PREV_FIRE_TIME after a fixed moment, some minutes or hours before the script's start.
+    #[serde(default)]
+    pub fired_in_minutes: u64,
+    #[serde(default)]
+    pub fired_in_hours: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -222,9 +450,108 @@ pub struct Node {
     pub interval_ms: i64,
 }
 
+/// A record about one node of a scheduler, which the script prints several times a second.
+#[derive(Debug, Deserialize)]
+pub struct About<T> {
+    #[serde(flatten)]
+    pub set: SetKey,
+    pub scheduler: String,
+    pub node: String,
+    pub at_ms: i64,
+    #[serde(flatten)]
+    pub value: T,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Checkin {
+    pub checked_in: i64,
+}
+
+/// A node's rows in FIRED_TRIGGERS.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Work {
+    pub running: u64,
+    pub oldest_start: Option<i64>,
+    pub newest_start: Option<i64>,
+    /// When it acquired the newest trigger that it has yet to fire.
+    pub acquired: Option<i64>,
+    /// The most that FIRED_TIME is after SCHED_TIME: in any running job, and in rows written since the script's start.
+    pub late_ms: Option<i64>,
+    pub recent_late_ms: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct JobsReading {
+    pub at_ms: i64,
+    /// The most triggers whose class the script looks up.
+    pub max_triggers: u64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct OfClass<T> {
+    #[serde(flatten)]
+    pub set: SetKey,
+    pub scheduler: String,
+    pub class: String,
+    /// Whether any of the jobs that the record covers has this trait.
+    #[serde(default, deserialize_with = "flag")]
+    pub is_nonconcurrent: bool,
+    #[serde(default, deserialize_with = "flag")]
+    pub rewrites_data: bool,
+    #[serde(flatten)]
+    pub value: T,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ClassTotal {
+    pub triggers: u64,
+}
+
+/// A class's triggers in ERROR or BLOCKED.
+#[derive(Debug, Deserialize)]
+pub struct Stopped {
+    pub state: String,
+    pub triggers: u64,
+    pub next_fire: Option<i64>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Running {
+    pub node: String,
+    pub jobs: u64,
+    pub oldest_start: i64,
+}
+
+/// The largest JOB_DATA among the jobs that were measured.
+#[derive(Debug, Deserialize)]
+pub struct Data {
+    pub bytes: u64,
+}
+
+/// Only from `snapshot --job-names`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct JobName {
+    pub reason: NameReason,
+    pub group: String,
+    pub name: String,
+    /// The size of its JOB_DATA, where that is the reason.
+    pub bytes: Option<u64>,
+}
+
+/// Why a job's name was recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum NameReason {
+    Running,
+    Error,
+    Blocked,
+    Data,
+}
+
 #[derive(Debug, Deserialize)]
 pub struct Counters {
     pub reading: Reading,
+    pub at_ms: Option<i64>,
     pub refused_connections: Option<u64>,
     pub deadlocks: Option<u64>,
     pub uptime_s: Option<u64>,
@@ -261,6 +588,8 @@ pub struct Statement {
     pub rows_returned: u64,
     /// When the server began to count. PostgreSQL before 14 does not say.
     pub since_s: Option<i64>,
+    /// When it last ended. Only MySQL says.
+    pub last_ms: Option<i64>,
     /// Only in the last reading.
     pub text: Option<String>,
 }

@@ -1,11 +1,12 @@
 //! One scheduler's triggers and nodes at two moments, and whether anything is working on them.
 
-use super::record::{Firings, Node, Triggers, Unattended};
-use super::{OVERDUE_MS, TICKS_AT_EPOCH};
+use std::collections::BTreeMap;
+
+use super::jobs::Jobs;
+use super::record::{Firings, Node, Triggers, Unattended, Work};
+use super::{LEAST_TICKS, OVERDUE_MS, in_ms};
 use crate::quartz::Client;
 
-/// No time in milliseconds is this large, and every time in ticks is.
-const LEAST_TICKS: i64 = 100_000_000_000_000_000;
 /// Quartz itself takes a node for dead when its check-in is this late.
 const CHECKIN_GRACE_MS: i64 = 7_500;
 
@@ -17,6 +18,17 @@ pub struct Scheduler {
     pub last: Counts,
     /// Triggers that lack their row in a detail table.
     pub orphans: u64,
+    /// `None` before revision 1, and where JOB_DETAILS was not read.
+    pub jobs: Option<Jobs>,
+    /// By node. `None` before revision 1.
+    pub(super) watched: Option<BTreeMap<String, Watched>>,
+}
+
+/// What was seen of one node in the readings and between them, each with the time at which it was seen.
+#[derive(Debug, Default)]
+pub(super) struct Watched {
+    pub checkins: BTreeMap<i64, i64>,
+    pub work: BTreeMap<i64, Work>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,10 +48,6 @@ pub enum Activity {
     CheckingIn,
     /// It fired a trigger in the last minute, or worked off overdue ones during the snapshot.
     Firing,
-}
-
-fn in_ms(stored: i64) -> i64 {
-    if stored > LEAST_TICKS { (stored - TICKS_AT_EPOCH) / 10_000 } else { stored.max(0) }
 }
 
 impl Counts {
@@ -62,7 +70,7 @@ impl Counts {
     }
 
     /// PREV_FIRE_TIME is when a firing was due, so in a backlog only FIRED_TRIGGERS shows when it happened.
-    fn last_fire(&self) -> Option<i64> {
+    pub(super) fn last_fire(&self) -> Option<i64> {
         let fired = self.by_state.iter().map(|triggers| triggers.last_fire).chain([self.firings.newest]);
         fired.flatten().filter(|&time| time > 0).max()
     }
@@ -99,7 +107,7 @@ impl Scheduler {
     }
 
     /// A check-in that changed during the snapshot counts whatever its time, as the node's clock may be wrong.
-    fn is_alive(&self, node: &Node) -> bool {
+    pub(super) fn is_alive(&self, node: &Node) -> bool {
         let is_unchanged = |earlier: &Node| earlier.name == node.name && earlier.checked_in == node.checked_in;
         !self.first.nodes.iter().any(is_unchanged)
             || self.last.age_ms(node.checked_in) <= node.interval_ms.saturating_add(CHECKIN_GRACE_MS)
@@ -135,6 +143,11 @@ impl Scheduler {
         self.last.last_fire() > self.first.last_fire()
             || after.due < before.due
             || (before.due > 0 && after.next_fire > before.next_fire)
+    }
+
+    pub fn checked_in_during_snapshot(&self) -> bool {
+        let newest = |counts: &Counts| counts.nodes.iter().map(|node| node.checked_in).max();
+        newest(&self.last) > newest(&self.first)
     }
 
     pub fn activity(&self) -> Activity {

@@ -1,64 +1,21 @@
 //! What statements on Quartz's tables cost, by the server's own statistics.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
+use super::cost::StatementCost;
 use super::model::{Snapshot, Tables};
-use super::record::{self, Reading};
-use super::totals::PollTotals;
+use super::scheduler::Scheduler;
 use crate::engine::Engine;
-use crate::quartz::{self, classify};
-use crate::sql::{Shape, normalise};
+use crate::quartz::Operation;
 
-/// A statement's cost between the two readings. The totals since the server's last reset may predate a fix.
-#[derive(Debug)]
-pub struct StatementCost {
-    pub database: String,
-    pub statement: quartz::Statement,
-    /// Without values.
-    pub text: String,
-    /// 0 for a statement that ran only before the snapshot.
-    pub calls: u64,
-    pub time_us: u64,
-    pub errors: u64,
-    /// MySQL counts rows, and PostgreSQL pages.
-    pub rows_examined: Option<u64>,
-    pub pages: Option<u64>,
-    pub rows_returned: u64,
-    pub since_reset: PollTotals,
-}
-
-pub(super) fn costs(readings: &[record::Statement], engine: Engine, sets: &[Tables]) -> Vec<StatementCost> {
-    let prefixes: Vec<String> = sets.iter().map(|set| set.prefix.to_ascii_lowercase()).collect();
-    let (first, last): (Vec<_>, Vec<_>) = readings.iter().partition(|totals| totals.reading == Reading::First);
-    let first: BTreeMap<_, _> = first.into_iter().map(|totals| ((&totals.database, &totals.id), totals)).collect();
-    let cost = |last: &record::Statement| {
-        let text = normalise(last.text.as_ref()?.as_bytes(), engine);
-        // Fewer calls than before mean that the statistics were reset in between.
-        let first = first.get(&(&last.database, &last.id)).filter(|first| first.calls <= last.calls);
-        let growth = |of: fn(&record::Statement) -> Option<u64>| {
-            Some(of(last)?.saturating_sub(first.and_then(|first| of(first)).unwrap_or(0)))
-        };
-        Some(StatementCost {
-            database: last.database.clone().unwrap_or_default(),
-            statement: classify(&Shape::of(&text, engine), &prefixes)?,
-            text,
-            since_reset: PollTotals {
-                calls: last.calls,
-                time_us: last.time_us,
-                rows_examined: last.rows_examined,
-                since_s: last.since_s,
-            },
-            calls: growth(|totals| Some(totals.calls))?,
-            time_us: growth(|totals| Some(totals.time_us))?,
-            errors: growth(|totals| Some(totals.errors))?,
-            rows_examined: growth(|totals| totals.rows_examined),
-            pages: growth(|totals| totals.pages),
-            rows_returned: growth(|totals| Some(totals.rows_returned))?,
-        })
-    };
-    let mut costs: Vec<_> = last.into_iter().filter_map(cost).collect();
-    costs.sort_by(|one, other| (other.time_us, &one.text).cmp(&(one.time_us, &other.text)));
-    costs
+/// Why MySQL's statistics may lack some statements on a set of tables. They leave out server-side prepared statements,
+/// which the server remembers only while they are open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatisticsGap {
+    /// Users of the tables' database ran this many prepared statements between the readings, on any table.
+    PreparedStatements { executions: u64 },
+    /// A scheduler fired or checked in between the readings, and the statistics show none of Quartz's own statements.
+    WorkNotCounted,
 }
 
 impl Snapshot {
@@ -68,11 +25,41 @@ impl Snapshot {
         let is_shared = |cost: &&StatementCost| self.sets.iter().filter(|other| cost.may_be_on(other)).nth(1).is_some();
         (!own.iter().any(is_shared)).then_some(own)
     }
+
+    /// If this is `Some`, the statements that were seen are true, but another one may have run unseen.
+    pub fn statistics_gap(&self, set: &Tables) -> Option<StatisticsGap> {
+        let costs = self.statements_on(set).filter(|_| self.engine == Engine::MySql)?;
+        let sessions = self.samples.iter().flat_map(|sample| &sample.sessions);
+        let users: BTreeSet<_> = sessions
+            .filter(|session| session.database.as_ref() == Some(&set.database))
+            .filter_map(|session| session.user.as_ref())
+            .collect();
+        let executions = (self.prepared_executions.iter())
+            .filter(|(user, _)| users.contains(user) || !self.server.sees_sessions)
+            .fold(0, |sum, (_, calls)| calls.saturating_add(sum));
+        if executions > 0 {
+            return Some(StatisticsGap::PreparedStatements { executions });
+        }
+        let has_worked = |own: &Scheduler| own.fired_during_snapshot() || own.checked_in_during_snapshot();
+        let is_counted = costs.iter().any(|cost| cost.calls > 0 && cost.statement.operation != Operation::Unrecognised);
+        (set.schedulers.iter().any(has_worked) && !is_counted).then_some(StatisticsGap::WorkNotCounted)
+    }
+
+    /// How long before the last reading of the statistics any scheduler on these tables last polled. Only MySQL keeps that
+    /// time, and not for prepared statements, so this is `None` where the statistics have a gap.
+    pub fn last_poll_ms_ago(&self, set: &Tables) -> Option<i64> {
+        let costs = self.statements_on(set).filter(|_| self.statistics_gap(set).is_none())?;
+        let mut polls = costs.iter().filter(|cost| cost.statement.operation == Operation::AcquireTriggers);
+        polls.try_fold(None, |newest: Option<i64>, cost| {
+            let ms_ago = cost.last_ms_ago?;
+            Some(Some(newest.map_or(ms_ago, |newest| newest.min(ms_ago))))
+        })?
+    }
 }
 
 impl StatementCost {
     /// Whether it can have run on these tables. PostgreSQL does not say in which schema a bare name was found.
-    fn may_be_on(&self, set: &Tables) -> bool {
+    pub(super) fn may_be_on(&self, set: &Tables) -> bool {
         let named = self.statement.named.folded();
         let is_there = match (&set.schema, &named.schema) {
             (Some(own), Some(schema)) => own.eq_ignore_ascii_case(schema),
@@ -88,7 +75,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::sources::snapshot::testing::Script;
+    use crate::sources::snapshot::testing::{END_MS, Script};
 
     #[test]
     fn only_what_happened_between_the_readings_counts() {
@@ -102,5 +89,24 @@ mod tests {
         };
         assert_eq!(rows(10), (2, Some(18)));
         assert_eq!(rows(500), (12, Some(9018)), "the statistics were reset in between");
+    }
+
+    #[test]
+    fn prepared_statements_are_read_and_leave_a_gap() {
+        let poll = "SELECT * FROM QRTZ_TRIGGERS WHERE TRIGGER_STATE = ? AND NEXT_FIRE_TIME <= ?";
+        let measures = |script: Script| {
+            let snapshot = script.read();
+            let calls: Vec<_> = snapshot.statements.iter().flatten().map(|cost| cost.calls).collect();
+            (calls, snapshot.statistics_gap(&snapshot.sets[0]), snapshot.last_poll_ms_ago(&snapshot.sets[0]))
+        };
+        let plain = Script::firing(Engine::MySql).statement(poll, json!({"last_ms": END_MS - 700}));
+        assert_eq!(measures(plain), (vec![10], None, Some(700)));
+        assert_eq!(measures(Script::healthy(Engine::MySql)).1, Some(StatisticsGap::WorkNotCounted));
+        let prepared = Script::firing(Engine::MySql)
+            .statement(poll, json!({"qrtz": "prepared", "id": "1.1"}))
+            .statement(poll, json!({"qrtz": "prepared", "id": "2.1"}))
+            .with(json!({"qrtz": "executions", "reading": 2, "user": "quartz", "calls": 25}))
+            .with(json!({"qrtz": "executions", "reading": 2, "user": "stranger", "calls": 9}));
+        assert_eq!(measures(prepared), (vec![20], Some(StatisticsGap::PreparedStatements { executions: 25 }), None));
     }
 }

@@ -59,6 +59,53 @@ impl Script {
             .session(0..SAMPLES, json!({"connections": 8, "id": null, "is_running": 0}))
     }
 
+    /// As `healthy`, from a script of revision 1. Six triggers of the class `app.Tick` came due and fired.
+    pub fn firing(engine: Engine) -> Self {
+        Self::healthy(engine)
+            .change(json!({"qrtz": "snapshot"}), json!({"revision": 1, "max_sets": 2000}))
+            .change(json!({"qrtz": "counters", "reading": 2}), json!({"at_ms": END_MS}))
+            .change(
+                json!({"qrtz": "triggers"}),
+                json!({"due_soon": 6, "due_soon_again": 6, "fired_in_minutes": 6, "fired_in_hours": 6}),
+            )
+            .change(json!({"qrtz": "triggers", "reading": 2}), json!({"fired": 6}))
+            .change(json!({"qrtz": "node", "reading": 2}), json!({"checked_in": START_MS + 6600}))
+            .change(json!({"qrtz": "session"}), json!({"newest_state_ms": 0}))
+            .in_set(json!({"qrtz": "jobs", "at_ms": END_MS, "max_triggers": 100_000}))
+            .in_set(json!({"qrtz": "class", "class": "app.Tick", "triggers": 20_000}))
+    }
+
+    /// Jobs of a class that have been running on a node since `age_ms` before the end.
+    pub fn running(self, class: &str, node: &str, jobs: u64, age_ms: i64) -> Self {
+        let start = END_MS - age_ms;
+        let work = |at_ms: i64| json!({"qrtz": "work", "at_ms": at_ms, "node": node, "running": jobs, "oldest_start": start, "newest_start": start});
+        self.in_set(json!({"qrtz": "running", "class": class, "node": node, "jobs": jobs, "oldest_start": start}))
+            .in_both_readings(json!({"qrtz": "firings", "executing": jobs, "oldest": start, "newest": start}))
+            .in_set(work(START_MS))
+            .in_set(work(END_MS))
+    }
+
+    /// A check-in of the node `a` between the readings, `after_ms` from the start.
+    pub fn checkin(self, after_ms: i64) -> Self {
+        let at_ms = START_MS + after_ms;
+        self.in_set(json!({"qrtz": "checkin", "node": "a", "at_ms": at_ms, "checked_in": at_ms}))
+    }
+
+    /// A MySQL metadata lock on one table, granted to the idle `console@desk` unless `fields` say otherwise.
+    pub fn metadata_lock(self, samples: std::ops::Range<i64>, fields: Value) -> Self {
+        let usual = json!({"qrtz": "lock", "object": 1, "scope": "TABLE", "is_granted": 1, "user": "console", "host": "desk",
+            "is_running": 0, "state_ms": 0});
+        self.during(samples, merged(usual, &fields))
+    }
+
+    /// A table lock kept the script from reading the triggers and the jobs.
+    pub fn locked_out(mut self) -> Self {
+        let read = ["counted", "triggers", "firings", "node", "work", "jobs", "class", "running"];
+        self.records.retain(|record| !read.iter().any(|kind| record["qrtz"] == *kind));
+        let passes = ["counts", "jobs", "orphans"].into_iter();
+        passes.fold(self, |script, pass| script.in_set(json!({"qrtz": "unread", "pass": pass, "is_locked": 1})))
+    }
+
     pub fn with(mut self, record: Value) -> Self {
         self.records.push(record);
         self

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::cost::PollTotals;
 use super::model::Snapshot;
 use crate::quartz::Operation;
 
@@ -18,42 +19,6 @@ pub struct SetTotals {
     pub overdue_triggers: Option<u64>,
     /// `None` without statement statistics, or where they have no poll.
     pub polls: Option<PollTotals>,
-}
-
-/// Totals since the server started or its statistics were reset.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct PollTotals {
-    pub calls: u64,
-    pub time_us: u64,
-    /// Only on MySQL.
-    pub rows_examined: Option<u64>,
-    /// When the newest of these counts began, so that any reset changes it. `None` where the server does not say.
-    pub since_s: Option<i64>,
-}
-
-impl PollTotals {
-    pub fn plus(self, more: Self) -> Self {
-        Self {
-            calls: self.calls.saturating_add(more.calls),
-            time_us: self.time_us.saturating_add(more.time_us),
-            rows_examined: self.rows_examined.zip(more.rows_examined).map(|(own, more)| own.saturating_add(more)),
-            since_s: self.since_s.zip(more.since_s).map(|(own, more)| own.max(more)),
-        }
-    }
-
-    /// The polls since an earlier reading. `None` unless both are sure to count from the same moment.
-    pub fn minus(self, earlier: Self) -> Option<Self> {
-        if self.since_s? != earlier.since_s? {
-            return None;
-        }
-        let rows = self.rows_examined.zip(earlier.rows_examined);
-        Some(Self {
-            calls: self.calls.checked_sub(earlier.calls)?,
-            time_us: self.time_us.checked_sub(earlier.time_us)?,
-            rows_examined: rows.and_then(|(own, earlier)| own.checked_sub(earlier)),
-            since_s: self.since_s,
-        })
-    }
 }
 
 impl Snapshot {

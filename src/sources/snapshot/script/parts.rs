@@ -1,0 +1,100 @@
+//! The statements that read one set of Quartz's tables, in each engine's dialect.
+//!
+//! In `parts.sql` each part starts with a line such as `-- counts,nodes FIRED_TRIGGERS`: the passes that run it, and the
+//! table that it calls `{table}`. `$NAME(...)` is one of the abbreviations below. A word in braces is filled in for each
+//! set of tables, and a part is left out where one of its tables cannot be read.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::engine::Engine;
+use crate::sources::snapshot::{LEAST_TICKS, TICKS_AT_EPOCH};
+
+static HEADING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^-- (?<passes>[a-z,]+) (?<table>[A-Z_]+)\n").expect("a valid pattern"));
+/// The innermost abbreviation, whose arguments have no parentheses.
+static ABBREVIATION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$(?<name>[A-Z_]+)\((?<arguments>[^()]*)\)").expect("a valid pattern"));
+
+pub struct Part {
+    pub table: String,
+    pub sql: String,
+}
+
+/// The parts of the named passes, in order.
+pub fn parts(engine: Engine, passes: &[&str]) -> Vec<Part> {
+    let mut parts = Vec::new();
+    for paragraph in include_str!("parts.sql").replace('\r', "").split("\n\n") {
+        let Some(heading) = HEADING.captures(paragraph) else { continue };
+        if heading["passes"].split(',').any(|pass| passes.contains(&pass)) {
+            let sql = in_dialect(paragraph[heading[0].len()..].trim_end(), engine);
+            parts.push(Part { table: heading["table"].to_owned(), sql });
+        }
+    }
+    parts
+}
+
+fn in_dialect(text: &str, engine: Engine) -> String {
+    let object = if engine == Engine::MySql { "JSON_OBJECT(" } else { "json_build_object(" };
+    let text = text.replace("$OBJECT(", object);
+    if !ABBREVIATION.is_match(&text) {
+        return text;
+    }
+    let expanded =
+        ABBREVIATION.replace_all(&text, |found: &Captures| meaning(&found["name"], &found["arguments"], engine));
+    in_dialect(&expanded, engine)
+}
+
+fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
+    let (first, second) = arguments.split_once(", ").unwrap_or((arguments, ""));
+    let in_ticks = format!("({second}) * 10000 + {TICKS_AT_EPOCH}");
+    match (name, engine) {
+        ("TEXT", Engine::MySql) => format!("CONVERT({first} USING utf8mb4)"),
+        ("TEXT", Engine::Postgres) => format!("{first}::text"),
+        // Names from two tables as one text each, which can be compared whatever the tables' collations are.
+        ("KEY", Engine::MySql) => format!("CONVERT(CONCAT_WS('/', {arguments}) USING utf8mb4)"),
+        ("KEY", Engine::Postgres) => format!("CONCAT_WS('/', {arguments}) COLLATE \"C\""),
+        // A name in the collation of `{table}`, so that the table's key can find it.
+        ("ITS", Engine::MySql) => format!("CONVERT({first} USING {{charset}}) COLLATE {{collation}}"),
+        ("ITS", Engine::Postgres) => format!("{first} COLLATE {{collation}}"),
+        // Quartz's scripts store a truth value as a boolean, a bit, a digit or a word.
+        ("FLAG", Engine::MySql) => format!("IF(HEX(LEFT({first}, 1)) IN ('01', '31', '54', '74'), 1, 0)"),
+        ("FLAG", Engine::Postgres) => format!("(left({first}::text, 1) IN ('1', 'T', 't'))::int"),
+        // Java stores milliseconds since 1970, and .NET ten-thousandths of them since the year 1.
+        ("MS", Engine::MySql) => {
+            format!("CAST(IF({first} > {LEAST_TICKS}, ({first} - {TICKS_AT_EPOCH}) DIV 10000, {first}) AS SIGNED)")
+        }
+        ("MS", Engine::Postgres) => {
+            format!(
+                "(CASE WHEN {first} > {LEAST_TICKS} THEN ({first} - {TICKS_AT_EPOCH}) / 10000 ELSE {first} END)::bigint"
+            )
+        }
+        ("UNTIL", _) => format!("({first} BETWEEN 1 AND {second} OR {first} BETWEEN {LEAST_TICKS} AND {in_ticks})"),
+        ("AFTER", _) => format!("({first} > {second} AND {first} NOT BETWEEN {LEAST_TICKS} AND {in_ticks})"),
+        ("ITS_JOB", _) => {
+            // Left to itself, MySQL may start from the large table.
+            let join = if engine == Engine::MySql { "STRAIGHT_JOIN" } else { "JOIN" };
+            format!(
+                "{join} {{table}} o ON o.SCHED_NAME = $ITS(scheduler)\n    \
+                 AND o.JOB_NAME = $ITS(name) AND o.JOB_GROUP = $ITS(grp)\n "
+            )
+        }
+        ("LAST_FIRED", _) => "SELECT t.SCHED_NAME AS scheduler, JOB_NAME AS name, JOB_GROUP AS grp FROM {TRIGGERS} t
+    WHERE PREV_FIRE_TIME > 0 ORDER BY PREV_FIRE_TIME DESC LIMIT <MAX_MEASURED>"
+            .to_owned(),
+        ("LONGEST_RUNNING", _) => {
+            "SELECT f.SCHED_NAME AS scheduler, JOB_NAME AS name, JOB_GROUP AS grp, FIRED_TIME AS since
+    FROM {FIRED_TRIGGERS} f WHERE STATE = 'EXECUTING' ORDER BY FIRED_TIME LIMIT <MAX_MEASURED>"
+                .to_owned()
+        }
+        ("ORPHANS", _) => format!(
+            "SELECT $OBJECT('qrtz', 'orphans', {{set}}, 'scheduler', $TEXT(scheduler), 'total', total) FROM (
+  SELECT CONCAT(t.SCHED_NAME) AS scheduler, COUNT(*) AS total FROM {{TRIGGERS}} t
+  WHERE TRIGGER_TYPE IN ({arguments}) AND NOT EXISTS (SELECT 1 FROM {{table}} o WHERE o.SCHED_NAME = $ITS(t.SCHED_NAME)
+    AND o.TRIGGER_NAME = $ITS(t.TRIGGER_NAME) AND o.TRIGGER_GROUP = $ITS(t.TRIGGER_GROUP))
+  GROUP BY 1) grouped"
+        ),
+        _ => unreachable!("parts.sql uses the unknown abbreviation {name}"),
+    }
+}
