@@ -9,7 +9,6 @@ use jiff::tz::TimeZone;
 use super::args::Flags;
 use super::{config, moment};
 use crate::diagnosis::Severity;
-use crate::engine::Engine;
 use crate::lang::{Lang, say};
 use crate::quartz::Table;
 use crate::report::{self, describe_io_error};
@@ -206,9 +205,7 @@ fn schemas(paths: &[PathBuf], databases: &[String], lang: Lang) -> Result<Vec<(P
     paths.iter().for_each(|path| by_folder.entry(path.parent()).or_default().push(path));
     let mut schemas = Vec::new();
     for paths in by_folder.into_values() {
-        let tables = schema(&paths, databases, lang)?.tables.into_iter();
-        let (mysql, postgres): (Vec<_>, Vec<_>) = tables.partition(|table| table.engine == Engine::MySql);
-        schemas.extend([mysql, postgres].map(|tables| (paths[0].clone(), Schema { tables })));
+        schemas.extend(schema(&paths, databases, lang)?.by_engine().map(|schema| (paths[0].clone(), schema)));
     }
     Ok(schemas)
 }

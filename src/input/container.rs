@@ -117,11 +117,12 @@ impl Opener<'_> {
             return source;
         }
         let may_grow = source.may_grow;
+        let (stored, stored_bytes) = source.counted();
         let mut decoding = DecodeReaderBytesBuilder::new();
-        Source::new(
-            decoding.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(source),
-            may_grow,
-        )
+        decoding.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+        let mut text = Source::new(decoding.build(stored), may_grow);
+        text.stored_bytes = Some(stored_bytes);
+        text
     }
 
     fn member(&self, content: impl Read + Send, path: &str, archive: Place, visit: Visit) {

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub struct Source<'a> {
     head: Vec<u8>,
@@ -14,11 +16,50 @@ pub struct Source<'a> {
     pub(super) plain: Option<(&'a File, Range<u64>)>,
     /// No server appends to a compressed file or an archive.
     pub may_grow: bool,
+    /// Set where the text is decoded from another encoding, to count its bytes as they are stored.
+    pub(super) stored_bytes: Option<ByteCount>,
+}
+
+/// How many bytes have been read from a source that has been handed on.
+#[derive(Clone, Default)]
+pub struct ByteCount(Arc<AtomicU64>);
+
+impl ByteCount {
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+struct CountedSource<'a>(Source<'a>, ByteCount);
+
+impl Read for CountedSource<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| _ = self.1.0.fetch_add(length as u64, Ordering::Relaxed))
+    }
 }
 
 impl<'a> Source<'a> {
     pub fn new(stream: impl Read + Send + 'a, may_grow: bool) -> Self {
-        Self { head: Vec::new(), head_read: 0, error: None, rest: Box::new(stream), plain: None, may_grow }
+        Self {
+            head: Vec::new(),
+            head_read: 0,
+            error: None,
+            rest: Box::new(stream),
+            plain: None,
+            may_grow,
+            stored_bytes: None,
+        }
+    }
+
+    /// The same stream, and a count of the bytes read from it, before any decoding.
+    pub fn counted(mut self) -> (Box<dyn Read + Send + 'a>, ByteCount) {
+        match self.stored_bytes.take() {
+            Some(count) => (Box::new(self), count),
+            None => {
+                let count = ByteCount::default();
+                (Box::new(CountedSource(self, count.clone())), count)
+            }
+        }
     }
 
     /// The next `length` bytes, or as many as there are.

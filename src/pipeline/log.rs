@@ -42,6 +42,7 @@ impl Pipeline<'_> {
             log.format = "empty".to_owned();
             return Ok(Vec::new());
         };
+        let is_general_log = Content::is_general_log(source.peek(SAMPLE_BYTES[0]));
         let claim = self.marks().map(|mut marks| marks.claim(&mut source));
         let is_first_reading = claim.as_ref().is_none_or(|claim| claim.read_bytes() == 0);
         let pass = match &format.reading {
@@ -51,7 +52,7 @@ impl Pipeline<'_> {
         let Some(Pass { hosts, progress, advance, text }) = pass else { return Ok(Vec::new()) };
         if is_first_reading && self.is_other_text(&progress, &log.totals.skipped) {
             *log = Log::new(&log.name, log.position, log.is_named);
-            return Err(Problem::NotALog(Content::Text));
+            return Err(Problem::NotALog(if is_general_log { Content::GeneralLog } else { Content::Text }));
         }
         if let (Some(mut marks), Some(claim), Some(engine)) = (self.marks(), claim, log.engine) {
             let carry = progress.carry.save(|text| sql::normalise(text, engine));
@@ -77,6 +78,7 @@ impl Pipeline<'_> {
         let text = source.reopened();
         source.skip(claim.map_or(0, Claim::read_bytes)).map_err(Problem::Unreadable)?;
         let (hosts, progress) = self.read(source, grammar, None, claim, log);
+        log.bytes = progress.bytes;
         Ok(Pass { hosts, advance: progress.bytes, progress, text })
     }
 
@@ -90,7 +92,8 @@ impl Pipeline<'_> {
         log: &mut Log,
     ) -> Result<Option<Pass<'static>>, Problem> {
         let (may_grow, read_before) = (source.may_grow, claim.map_or(0, Claim::read_bytes));
-        let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, source));
+        let (envelope, envelope_bytes) = source.counted();
+        let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, envelope));
         let entries = unwrap(envelope, &self.settings.parse).map_err(Problem::Unreadable)?;
         let (text, origins) = Unwrapped::new(entries, read_before);
         origins.number_hosts(&claim.map(Claim::carry).unwrap_or_default().hosts);
@@ -106,6 +109,7 @@ impl Pipeline<'_> {
         };
         let Some(Format { name: inner_name, reading: Reading::Native(grammar), .. }) = inner else {
             (log.format, log.totals.skipped) = (name.to_owned(), origins.remarks().0);
+            log.bytes = envelope_bytes.get();
             note_skipped(0, log);
             return Ok(None);
         };
@@ -114,6 +118,7 @@ impl Pipeline<'_> {
         let (skipped, assumed) = origins.remarks();
         log.totals.skipped.merge(skipped);
         log.assumed = assumed;
+        log.bytes = envelope_bytes.get();
         if let Some(page) = origins.page() {
             hosts.iter_mut().for_each(|host| host.totals.is_sampled = true);
             log.problems.push(Problem::OnePage(page));
@@ -144,7 +149,7 @@ impl Pipeline<'_> {
             (Some(error), _) => Err(Problem::Unreadable(error)),
             // The server may be in the middle of a new file's first record.
             _ if is_empty || opens_record => Ok(None),
-            (None, Some(named)) if content == Content::Text => Ok(Some(named)),
+            (None, Some(named)) if content.is_plain_text() => Ok(Some(named)),
             (None, _) => Err(Problem::NotALog(content)),
         }
     }
@@ -205,7 +210,6 @@ impl Pipeline<'_> {
 }
 
 fn note(progress: ReadProgress, log: &mut Log) {
-    log.bytes = progress.bytes;
     log.server_version = progress.carry.server_version().to_owned();
     log.assumed.zone |= progress.assumed_zone;
     log.problems.extend(progress.error.map(Problem::Unreadable));

@@ -38,7 +38,7 @@ impl Statement {
 
 /// `prefixes` are those that the user named, in lower case.
 pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
-    if shape.words.iter().any(|word| word == SNAPSHOT_MARK) {
+    if shape.is_administration || shape.words.iter().any(|word| word == SNAPSHOT_MARK) {
         return None;
     }
     let mentioned = C::named(&shape.words);

@@ -1,7 +1,9 @@
 //! What became of each input.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex::bytes::Regex;
 
 use super::slow_log::digest::{Position, Totals};
 use super::slow_log::parse::export::Assumed;
@@ -52,6 +54,10 @@ pub enum Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Text,
+    /// What a client printed for a query, such as a list of triggers or of lock waits.
+    QueryResult,
+    /// MySQL's general log, which has statements and no durations.
+    GeneralLog,
     /// Text that is not UTF-8.
     OtherEncoding,
     /// Text whose lines end in a carriage return alone.
@@ -62,6 +68,19 @@ pub enum Content {
     Document,
 }
 
+/// A client's borders and row counts, or a first line that names a column of Quartz's tables or of a view of sessions.
+static QUERY_RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r#"(?xmi-u) ^ \x20* (?: \+? -{2,} \+ [-+]* | \*+ \x20 1\. \x20 row \x20 \*+ | -\[ \x20 RECORD \x20 1 \x20 \] .*
+                          | \( \d+ \x20 rows? \) | \d+ \x20 rows? \x20 in \x20 set .* ) \s* $
+        | \A [\w\x20\t,;|"]* \b (?: sched_name | trigger_(?:name|state) | (?:waiting|blocking|blocked|trx)_\w+ | wait_event ) \b
+             [\w\x20\t,;|"]* \r? $"#,
+    )
+    .expect("a valid pattern")
+});
+static GENERAL_LOG_ENTRY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m-u)^[\d :.TZ+-]*\t+ *\d+ (?:Query|Execute|Connect)\t").expect("a valid pattern"));
+
 impl Content {
     pub fn of(sample: &[u8]) -> Self {
         match str::from_utf8(sample) {
@@ -69,8 +88,19 @@ impl Content {
             // The sample may end inside a character.
             Err(error) if error.error_len().is_some() => Self::OtherEncoding,
             _ if sample.trim_ascii().contains(&b'\r') && !sample.contains(&b'\n') => Self::CarriageReturns,
+            _ if Self::is_general_log(sample) => Self::GeneralLog,
+            _ if QUERY_RESULT.is_match(sample) => Self::QueryResult,
             _ => Self::Text,
         }
+    }
+
+    pub fn is_general_log(sample: &[u8]) -> bool {
+        GENERAL_LOG_ENTRY.is_match(sample)
+    }
+
+    /// UTF-8 with ordinary line ends.
+    pub fn is_plain_text(self) -> bool {
+        matches!(self, Self::Text | Self::QueryResult | Self::GeneralLog)
     }
 }
 
@@ -114,7 +144,10 @@ impl Log {
     /// Whether the user should hear of this file. One that was passed over may be a log saved in another form.
     pub fn deserves_note(&self) -> bool {
         self.lost_input()
-            || self.problems.iter().any(|problem| !matches!(problem, Problem::NotALog(Content::Text | Content::Binary)))
+            || self.problems.iter().any(|problem| match problem {
+                Problem::NotALog(content) => !content.is_plain_text() && *content != Content::Binary,
+                _ => true,
+            })
     }
 
     /// Whether statements that the user meant to be counted may be missing from the report.

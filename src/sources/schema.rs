@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sqlparser::ast::{AlterTableOperation, ColumnOption, Expr, IndexColumn, ObjectName, Statement, TableConstraint};
+use sqlparser::ast::{
+    AlterTableOperation, ColumnDef, ColumnOption, Expr, IndexColumn, ObjectName, Statement, TableConstraint,
+};
 use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect};
 use sqlparser::parser::{Parser, ParserError};
 
@@ -14,6 +16,36 @@ use crate::sql::{Lexer, TableName, Token};
 #[derive(Debug, Default)]
 pub struct Schema {
     pub tables: Vec<Table>,
+    /// For each of `tables`, what is needed to give it its indexes.
+    details: Vec<TableDetails>,
+}
+
+#[derive(Debug)]
+struct TableDetails {
+    /// The schema that its name gives, or else that its place in the dump gives.
+    schema: Option<String>,
+    /// The columns that have a collation of their own, with its name.
+    collations: Vec<(String, String)>,
+}
+
+/// What the lines so far have chosen for a name that does not say.
+#[derive(Default)]
+struct Scope {
+    database: Option<String>,
+    /// The first schema of PostgreSQL's `search_path`.
+    schema: Option<String>,
+}
+
+impl Scope {
+    /// MySQL's databases are its schemas.
+    fn schema_of(&self, name: &TableName, engine: Engine) -> Option<String> {
+        let chosen = if engine == Engine::MySql { &self.database } else { &self.schema };
+        name.schema.as_deref().or(chosen.as_deref()).map(|schema| unquoted(schema).to_owned())
+    }
+}
+
+fn unquoted(name: &str) -> &str {
+    name.trim_matches('"')
 }
 
 /// A statement on a wanted table that could not be read. Passing over it could make an index look missing.
@@ -22,7 +54,7 @@ pub struct Unreadable {
     pub line: usize,
 }
 
-/// A statement that defines a table or an index, or a line that names the database. `SHOW CREATE TABLE` puts the
+/// A statement that defines a table or an index, or a line that names the database or schema. `SHOW CREATE TABLE` puts the
 /// statement after a label, a tab or a border.
 static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -33,7 +65,8 @@ static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
               | ALTER\s+TABLE\s+(?:IF\s+EXISTS\s+)?(?:ONLY\s+)?
               | CREATE\s+(?:UNIQUE\s+)?INDEX\s[^;(]*?\bON\s+(?:ONLY\s+)? )
             (?<table> [^\s(;]+ ) )
-        | ^ (?: USE\s+ | \\connect\s+ | --\ Host:.*\ Database:\ ) [`"]? (?<database> [^`";\s]+ )"#,
+        | ^ (?: USE\s+ | \\connect\s+ | --\ Host:.*\ Database:\ ) [`"]? (?<database> [^`";\s]+ )
+        | ^ SET\s+search_path\s*(?:=|TO)\s* ["']? (?<schema> [^"',;\s]+ )"#,
     )
     .expect("a valid pattern")
 });
@@ -44,6 +77,10 @@ static HIDDEN_MARK: LazyLock<Regex> = LazyLock::new(|| {
     let options = r"( USING \w+| KEY_BLOCK_SIZE=\d+| COMMENT '([^']|'')*')*";
     Regex::new(&format!(r"\){options} (/\*!\d+ INVISIBLE \*/|INVISIBLE|IGNORED)")).expect("a valid pattern")
 });
+/// pgAdmin names one for each index, and the parser does not read it.
+static TABLESPACE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)\s(?:USING\s+INDEX\s+)?TABLESPACE\s+(?:"[^"]*"|\w+)"#).expect("a valid pattern")
+});
 const HIDDEN_COMMENT: &str = "COMMENT 'hidden from the planner'";
 
 impl Schema {
@@ -52,10 +89,12 @@ impl Schema {
         // Lines may end in CR alone, and a dump copied from a web page has no-break spaces.
         let dump = &dump.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
         let engine = if MYSQL_MARK.is_match(dump) { Engine::MySql } else { Engine::Postgres };
-        let mut database = None;
+        let mut scope = Scope::default();
         for found in LANDMARK.captures_iter(dump) {
             if let Some(name) = found.name("database") {
-                database = Some(name.as_str().to_owned());
+                scope = Scope { database: Some(name.as_str().to_owned()), schema: None };
+            } else if let Some(name) = found.name("schema") {
+                scope.schema = Some(name.as_str().to_owned());
             } else if let Some(statement) = found.name("statement")
                 && wanted(found["table"].trim_end_matches(['`', '"']))
                 // `mysql -B` heads its output with "Create Table", and the next line starts with the table's name.
@@ -66,7 +105,7 @@ impl Schema {
                     |word| text.to_uppercase().split(|c: char| c.is_whitespace() || c == '(').any(|own| own == word);
                 let adds_key = has("ADD") && ["KEY", "INDEX", "UNIQUE"].into_iter().any(has);
                 match parse(&text, engine) {
-                    Ok(parsed) => self.apply(parsed, engine, &database),
+                    Ok(parsed) => self.apply(parsed, engine, &scope),
                     Err(_) if text.to_uppercase().starts_with("ALTER") && !adds_key => {}
                     Err(_) => return Err(Unreadable { line: dump[..statement.start()].matches('\n').count() + 1 }),
                 }
@@ -75,12 +114,31 @@ impl Schema {
         Ok(())
     }
 
-    fn apply(&mut self, statement: Statement, engine: Engine, database: &Option<String>) {
+    /// MySQL's tables, and PostgreSQL's.
+    pub fn by_engine(self) -> [Self; 2] {
+        let mut schemas = [Self::default(), Self::default()];
+        for (table, details) in self.tables.into_iter().zip(self.details) {
+            let own = &mut schemas[usize::from(table.engine == Engine::Postgres)];
+            own.tables.push(table);
+            own.details.push(details);
+        }
+        schemas
+    }
+
+    fn apply(&mut self, statement: Statement, engine: Engine, scope: &Scope) {
         let (name, indexes): (_, Vec<Index>) = match statement {
             Statement::CreateTable(table) => {
                 let columns = table.columns.iter().map(|column| column.name.value.clone()).collect();
                 let name = table_name(&table.name, engine);
-                self.tables.push(Table { engine, database: database.clone(), name, columns, indexes: Vec::new() });
+                let collations = table.columns.iter().filter_map(column_collation).collect();
+                self.details.push(TableDetails { schema: scope.schema_of(&name, engine), collations });
+                self.tables.push(Table {
+                    engine,
+                    database: scope.database.clone(),
+                    name,
+                    columns,
+                    indexes: Vec::new(),
+                });
                 let is_key = |option: &ColumnOption| matches!(option, ColumnOption::PrimaryKey(_));
                 let keyed = table.columns.iter().filter(|column| column.options.iter().any(|def| is_key(&def.option)));
                 let inline = keyed.map(|column| Index {
@@ -96,7 +154,10 @@ impl Schema {
             Statement::CreateIndex(index) => {
                 let is_btree = index.using.as_ref().is_none_or(|kind| kind.to_string().eq_ignore_ascii_case("btree"));
                 let name = index.name.as_ref().map(|name| table_name(name, engine).name).unwrap_or_default();
-                let is_hidden = index.predicate.is_some() || !is_btree;
+                let place = self.place_of(&index.table_name, engine, scope);
+                let has_other_collation =
+                    place.is_some_and(|place| self.details[place].collates_otherwise(&index.columns));
+                let is_hidden = index.predicate.is_some() || !is_btree || has_other_collation;
                 (index.table_name, vec![Index { name, parts: parts(&index.columns), is_hidden }])
             }
             Statement::AlterTable(alter) => {
@@ -108,11 +169,52 @@ impl Schema {
             }
             _ => return,
         };
-        let name = table_name(&name, engine);
-        if let Some(table) = self.tables.iter_mut().rfind(|table| table.name == name && table.database == *database) {
-            table.indexes.extend(indexes);
+        if let Some(place) = self.place_of(&name, engine, scope) {
+            self.tables[place].indexes.extend(indexes);
         }
     }
+
+    /// The table that a later statement means. Either may quote the name, and either may leave out the schema.
+    fn place_of(&self, name: &ObjectName, engine: Engine, scope: &Scope) -> Option<usize> {
+        let name = table_name(name, engine);
+        let schema = scope.schema_of(&name, engine);
+        let is_namesake = |table: &Table| match engine {
+            _ if table.engine != engine => false,
+            Engine::MySql => table.name.name.eq_ignore_ascii_case(&name.name),
+            Engine::Postgres => unquoted(&table.name.name) == unquoted(&name.name) && table.database == scope.database,
+        };
+        let closeness = |place: usize| match (self.details[place].schema.as_deref(), schema.as_deref()) {
+            (own, wanted) if own == wanted => Some(2),
+            (Some("public"), None) => Some(1),
+            (None, _) | (_, None) => Some(0),
+            _ => None,
+        };
+        let namesakes = (0..self.tables.len()).filter(|&place| is_namesake(&self.tables[place]));
+        namesakes.filter_map(|place| Some((closeness(place)?, place))).max().map(|(_, place)| place)
+    }
+}
+
+impl TableDetails {
+    /// PostgreSQL uses an index for a comparison only if both have the same collation, and Quartz's have the column's.
+    fn collates_otherwise(&self, columns: &[IndexColumn]) -> bool {
+        columns.iter().any(|column| {
+            let Expr::Collate { expr, collation } = &column.column.expr else { return false };
+            let name = part(expr).column;
+            let own = self.collations.iter().find(|(column, _)| column.eq_ignore_ascii_case(&name));
+            own.map_or("default", |(_, collation)| collation) != collation_name(collation)
+        })
+    }
+}
+
+fn column_collation(column: &ColumnDef) -> Option<(String, String)> {
+    column.options.iter().find_map(|definition| match &definition.option {
+        ColumnOption::Collation(collation) => Some((column.name.value.clone(), collation_name(collation))),
+        _ => None,
+    })
+}
+
+fn collation_name(collation: &ObjectName) -> String {
+    unquoted(&table_name(collation, Engine::Postgres).name).to_owned()
 }
 
 /// The statement that starts `text`. A table's options, after its columns, are left off: they say nothing of indexes.
@@ -131,6 +233,7 @@ fn statement_at(text: &str, engine: Engine) -> String {
     }
     // `mysql -B` prints line breaks as `\n`.
     let statement = String::from_utf8_lossy(&text.as_bytes()[..lexer.offset()]).replace("\\n", " ");
+    let statement = TABLESPACE.replace_all(&statement, "");
     HIDDEN_MARK.replace_all(&statement, format!(") {HIDDEN_COMMENT}")).into_owned()
 }
 
@@ -177,7 +280,7 @@ fn part(expression: &Expr) -> IndexPart {
     let plain = |column| IndexPart { column, is_numeric_cast: false };
     match expression {
         Expr::Identifier(column) => plain(column.value.clone()),
-        Expr::Nested(inner) => part(inner),
+        Expr::Nested(inner) | Expr::Collate { expr: inner, .. } => part(inner),
         Expr::Cast { expr, data_type, .. } if ["NUMERIC", "DECIMAL"].contains(&data_type.to_string().as_str()) => {
             IndexPart { is_numeric_cast: true, ..part(expr) }
         }
@@ -228,6 +331,60 @@ mod tests {
                     CREATE INDEX i ON public.triggers USING btree (a, ((b)::numeric));\n\
                     CREATE INDEX j ON public.triggers USING btree (b) WHERE (b > 0);";
         assert_eq!(indexes(dump), ["PRIMARY(a)", "i(a,b::numeric)", "j(b) hidden"]);
+    }
+
+    #[test]
+    fn reads_the_indexes_of_navicat_and_pgadmin() {
+        let table = r#"CREATE TABLE "public"."triggers" ("a" varchar(9) COLLATE "pg_catalog"."default", b int8, c text COLLATE "C");"#;
+        for (columns, expected) in [
+            (
+                r#"("a" COLLATE "pg_catalog"."default" "pg_catalog"."text_ops" ASC NULLS LAST, "b" "pg_catalog"."int8_ops" ASC)"#,
+                "i(a,b)",
+            ),
+            (r#"(a varchar_pattern_ops, (b::numeric) "pg_catalog"."numeric_ops" ASC NULLS LAST)"#, "i(a,b::numeric)"),
+            (
+                r#"(a COLLATE pg_catalog."default" ASC NULLS LAST, (b::numeric) ASC NULLS LAST) TABLESPACE pg_default"#,
+                "i(a,b::numeric)",
+            ),
+            (
+                r#"(c COLLATE pg_catalog."C") INCLUDE(b) WITH (FILLFACTOR=90, deduplicate_items=True) TABLESPACE pg_default"#,
+                "i(c)",
+            ),
+            ("(a) TABLESPACE pg_default WHERE b > 0", "i(a) hidden"),
+            (r#"(a COLLATE "C")"#, "i(a) hidden"),
+        ] {
+            let dump =
+                format!("{table}\nCREATE INDEX IF NOT EXISTS i\n    ON public.triggers USING btree\n    {columns};");
+            assert_eq!(indexes(&dump), [expected], "{dump}");
+        }
+        let mysql = "CREATE TABLE `triggers`  (`a` varchar(9) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin NOT NULL,\n  \
+                     INDEX `i`(`a` ASC) USING BTREE\n) ENGINE = InnoDB;\nCREATE INDEX j ON jobs.triggers (a);";
+        assert_eq!(indexes(mysql), ["i(a)", "j(a)"]);
+    }
+
+    #[test]
+    fn an_index_goes_to_its_table_however_each_is_named() {
+        let index_counts = |dump: &str| {
+            let mut schema = Schema::default();
+            schema.read(dump, |_| true).unwrap();
+            schema.tables.iter().map(|table| table.indexes.len()).collect::<Vec<_>>()
+        };
+        for (tables, index_on, expected) in [
+            (&["app.triggers"][..], "TRIGGERS", &[1][..]),
+            (&["triggers"], r#""app"."triggers""#, &[1]),
+            (&["public.triggers", "app.triggers"], "triggers", &[1, 0]),
+            (&["app.triggers", "triggers"], "app.triggers", &[1, 0]),
+            (&["app.triggers"], "other.triggers", &[0]),
+            (&[r#""Triggers""#], "triggers", &[0]),
+        ] {
+            let creations: String = tables.iter().map(|name| format!("CREATE TABLE {name} (a int);\n")).collect();
+            assert_eq!(index_counts(&format!("{creations}CREATE INDEX i ON {index_on} (a);")), expected, "{tables:?}");
+        }
+        let in_schema = |schema, statement| format!("SET search_path = {schema}, pg_catalog;\n{statement};\n");
+        let table = "CREATE TABLE triggers (a int)";
+        let dump =
+            in_schema("one", table) + &in_schema("two", table) + &in_schema("one", "CREATE INDEX i ON triggers (a)");
+        assert_eq!(index_counts(&dump), [1, 0]);
     }
 
     #[test]

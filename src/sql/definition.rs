@@ -17,7 +17,7 @@ pub struct Table {
 pub struct Index {
     pub name: String,
     pub parts: Vec<IndexPart>,
-    /// Invisible, ignored, partial, or not a B-tree: the planner cannot be counted on to use it.
+    /// Invisible, ignored, partial, not a B-tree, or in another collation: the planner cannot be counted on to use it.
     pub is_hidden: bool,
 }
 

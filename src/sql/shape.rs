@@ -56,10 +56,17 @@ pub struct Predicate {
     pub in_subquery: bool,
 }
 
+const ADMINISTRATION: [&str; 18] = [
+    "alter", "analyze", "check", "checksum", "cluster", "comment", "create", "drop", "flush", "grant", "lock",
+    "optimize", "reindex", "rename", "repair", "show", "truncate", "vacuum",
+];
+
 /// Names are in lower case.
 #[derive(Debug, Default)]
 pub struct Shape {
     pub verb: Verb,
+    /// It defines, maintains, locks or describes a table, as a DBA or a backup does.
+    pub is_administration: bool,
     /// The outer statement's first table, if it reads from a table and not from a subquery.
     pub target: Option<TableName>,
     /// Every table, in order of appearance.
@@ -96,7 +103,9 @@ impl Shape {
     pub fn of(normalised: &str, engine: Engine) -> Self {
         let all: Vec<Token> = Lexer::new(normalised.as_bytes(), engine).collect();
         let tokens = without_set_statement(&all);
-        let mut shape = Self::default();
+        let is_administration =
+            tokens.first().is_some_and(|first| ADMINISTRATION.iter().any(|verb| first.is_named(verb)));
+        let mut shape = Self { is_administration, ..Self::default() };
         let (mut level, mut outer) = (Level { clause: Clause::Other, in_subquery: false }, Vec::new());
         for (index, &token) in tokens.iter().enumerate() {
             let (before, after) = (index.checked_sub(1).map(|previous| tokens[previous]), &tokens[index + 1..]);

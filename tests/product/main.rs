@@ -5,6 +5,7 @@ mod cli;
 mod containers;
 mod deadlocks;
 mod exports;
+mod field_files;
 mod fleet_recipe;
 mod history;
 mod invariants;

@@ -332,7 +332,9 @@ impl Report<'_> {
     ) -> Vec<(&'static str, String)> {
         const LISTED: usize = 5;
         let lang = self.wording.lang;
-        let costliest = self.top_families(LISTED).into_iter().map(|row| {
+        // PostgreSQL logs no duration for a statement that fails.
+        let has_cost = |row: &FamilyRow| row.calls > 0 || row.total_time_us > 0;
+        let costliest = self.top_families(LISTED).into_iter().filter(has_cost).map(|row| {
             let share = percent(row.total_time_us, self.queries.total_us);
             line(cost(share, duration(row.total_time_us), row.calls), &row.server, &row.query)
         });

@@ -101,6 +101,16 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
             "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its statement and duration columns with --column)",
             "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式（其他导出格式可用 --column 指定各列）"
         ),
+        Problem::NotALog(Content::QueryResult) => say!(
+            lang,
+            "not read: it looks like the result of a query; for the state of triggers and locks, take a snapshot (see `qrtz-digest snapshot --help`); save a list of slow statements as CSV",
+            "未能读取：这像是某个查询的结果；要诊断触发器和锁的状态，请采集快照（见 `qrtz-digest snapshot --help`）；慢 SQL 列表请另存为 CSV"
+        ),
+        Problem::NotALog(Content::GeneralLog) => say!(
+            lang,
+            "not a MySQL slow log but the general log, whose statements have no durations; switch on slow_query_log (see `qrtz-digest setup mysql`)",
+            "这是 MySQL 的通用日志而不是慢日志，其中的语句没有耗时；请开启 slow_query_log（见 `qrtz-digest setup mysql`）"
+        ),
         Problem::NotALog(Content::CarriageReturns) => say!(
             lang,
             "not read: its lines end in CR alone; save it with LF or CRLF line ends",
@@ -304,6 +314,16 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             "The filters on time, database, user or client left out {number}.",
             "按时间、数据库、用户或客户端的过滤条件排除了 {number} 条语句。",
             number = counted(filtered, "statement", lang)
+        ),
+    );
+    let untimed = logs.iter().map(|log| log.totals.untimed_statements()).sum();
+    note_if(
+        untimed,
+        say!(
+            lang,
+            "Left out {number} that PostgreSQL logged without a duration. log_statement writes no durations; set log_min_duration_statement.",
+            "有 {number} 条语句没有耗时，未计入统计。log_statement 不记录耗时，请设置 log_min_duration_statement。",
+            number = counted(untimed, "statement", lang)
         ),
     );
     let zone = match &wording.timezone {

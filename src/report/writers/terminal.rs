@@ -87,7 +87,9 @@ fn review(report: &Report) -> impl Iterator<Item = String> {
         let lead = if report.is_fleet() { format!("  {lead}  {server}: ") } else { format!("  {lead}  ") };
         format!("{lead}{}\n", brief(query, COLUMNS.saturating_sub(display_width(&lead) + 1).max(LEAST_QUERY_CHARS)))
     };
-    let cost = |share, total, calls| format!("{share:>4} {total:>8} {:>9}", format!("{}×", count(calls)));
+    // A statement that fails can leave the time of its parse or bind step in the log, and no call.
+    let times = |calls| if calls == 0 { "-".to_owned() } else { format!("{}×", count(calls)) };
+    let cost = |share, total, calls| format!("{share:>4} {total:>8} {:>9}", times(calls));
     report.review_lists(cost, line).into_iter().map(|(title, lines)| format!("{title}\n{lines}"))
 }
 

@@ -24,7 +24,7 @@ use crate::engine::Engine;
 use crate::limits::MAX_CLIENT_ROWS;
 use crate::measures::{Merge, SECOND_US, Span, grow};
 use crate::quartz::{LOCK_NAMES, Operation, Table};
-use crate::sources::slow_log::parse::{Event, Failure, Kind, Notice, Skipped};
+use crate::sources::slow_log::parse::{Event, Failure, Kind, Notice, Open, Skipped};
 use crate::sql::{self, Compared};
 
 /// Past this, a worker's timelines go to the ledger. Each visit then brings some blocks' worth.
@@ -75,6 +75,8 @@ pub struct Totals {
     pub span: Span,
     /// Left out by `--since`, `--until`, `--database`, `--user` or `--client`.
     pub filtered_statements: u64,
+    /// Logged by PostgreSQL's `log_statement` before they ran.
+    announced_statements: u64,
     pub skipped: Skipped,
     /// Shows about where the server's threshold is.
     pub shortest_us: Option<u64>,
@@ -83,12 +85,18 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// How many statements a log has if it gives the duration of none.
+    pub fn untimed_statements(&self) -> u64 {
+        if self.statements + self.filtered_statements == 0 { self.announced_statements } else { 0 }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.statements += other.statements;
         grow(&mut self.time_us, other.time_us);
         grow(&mut self.rows_examined, other.rows_examined);
         self.span.merge(&other.span);
         self.filtered_statements += other.filtered_statements;
+        self.announced_statements += other.announced_statements;
         self.skipped.merge(other.skipped);
         self.shortest_us = self.shortest_us.into_iter().chain(other.shortest_us).min();
         self.is_sampled |= other.is_sampled;
@@ -144,7 +152,9 @@ impl<'s> Tally<'s> {
     #[inline(always)]
     fn add_any(&mut self, event: &Event, lookup: Lookup) {
         match event.kind {
-            Kind::Open(_) => {}
+            Kind::Open(open) => {
+                self.totals.announced_statements += u64::from(open == Open::Announcement { is_fetch: false })
+            }
             Kind::Skipped(reason) => self.totals.skipped.add(event.line, reason),
             Kind::Failed if event.failure.is_none() => {}
             kind if !self.keeps(event) => {

@@ -21,7 +21,7 @@ use jiff::tz::TimeZone;
 
 pub use carry::{Carry, SavedCarry};
 pub use detect::{detect, has_lines_ended_by_cr, opens_unfinished_record};
-pub use event::{Event, Failure, Kind, Notice, Plan, Skip, Skipped};
+pub use event::{Event, Failure, Kind, Notice, Open, Plan, Skip, Skipped};
 pub use export::columns::GivenColumn;
 pub use formats::FORMATS;
 pub use postgres::prefix::LinePrefix;

@@ -87,7 +87,7 @@ const KNOWN: &[(Field, Option<Unit>, &[&str])] = &[
     (Field::Lock, S, &["locktimeseconds", "locktime", "locktimes"]),
     (Field::Lock, None, &["加锁时长", "锁等待耗时", "锁等待时间", "锁定时长"]),
     (Field::Start, None, &["executionstarttime", "querystarttime", "执行开始时间", "executeat", "sessionstarttime"]),
-    // In mysql.slow_log and the exports made from it, `start_time` holds the end.
+    // In mysql.slow_log and the exports made from it, `start_time` holds the end, except on MariaDB.
     (Field::End, None, &["starttime", "logtime", "timestamp", "@timestamp", "time", "执行时间", "executiontime", "timegenerated"]),
     (Field::RowsExamined, None, &["rowsexamined", "parserowcounts", "parsedrows", "解析行数", "扫描行数"]),
     (Field::RowsSent, None, &["rowssent", "returnrowcounts", "returnedrows", "返回行数"]),
@@ -217,6 +217,8 @@ pub struct Column {
 pub struct Mapping {
     columns: [Option<Column>; FIELDS],
     vendor: Option<Vendor>,
+    /// Its time is `start_time` of `mysql.slow_log`, and the user has not said what that holds.
+    pub has_slow_log_time: bool,
 }
 
 impl Mapping {
@@ -231,7 +233,8 @@ impl Mapping {
                 || vendor == Some(Vendor::HuaweiRds);
             Column { index, header: headers[index].clone(), unit, is_utc }
         };
-        let (mut mapping, mut taken) = (Self { columns: Default::default(), vendor }, Vec::new());
+        let (mut mapping, mut taken) =
+            (Self { columns: Default::default(), vendor, has_slow_log_time: false }, Vec::new());
         for GivenColumn { field, name, unit } in given {
             let exact = headers.iter().position(|header| header.trim() == name);
             if let Some(index) = exact.or_else(|| position(&fold(name).name)) {
@@ -265,11 +268,25 @@ impl Mapping {
                     .get_or_insert_with(|| column(index, unit));
             }
         }
+        let end_index = mapping.get(Field::End).map(|column| column.index);
+        mapping.has_slow_log_time = end_index.is_some_and(|index| position("starttime") == Some(index))
+            && position("sqltext").is_some()
+            && mapping.get(Field::Start).is_none()
+            && !is_end_given;
+        // Only MariaDB's table has this column.
+        mapping.take_slow_log_time_as_start(position("rowsaffected").is_some());
         (mapping.holds_statements() || mapping.get(Field::Message).is_some()).then_some(mapping)
     }
 
     pub fn get(&self, field: Field) -> Option<&Column> {
         self.columns[field as usize].as_ref()
+    }
+
+    /// Says whether `start_time` holds the start or the end. It does nothing to another export.
+    pub fn take_slow_log_time_as_start(&mut self, is_start: bool) {
+        if self.has_slow_log_time && self.get(Field::Start).is_some() != is_start {
+            self.columns.swap(Field::Start as usize, Field::End as usize);
+        }
     }
 
     /// The engine, where only one has an export with these columns.

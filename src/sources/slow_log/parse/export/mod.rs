@@ -8,6 +8,7 @@ pub mod cell;
 pub mod columns;
 pub mod order;
 pub mod row;
+mod start_time;
 mod unwrapped;
 
 use std::io::{self, BufRead, Read};

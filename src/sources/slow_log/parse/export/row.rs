@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use super::columns::{Field, Mapping, Unit, unit_is_needed};
+use super::start_time::{self, Execution};
 use super::{Assumed, Entry, cell};
 use crate::engine::Engine;
 use crate::lang::say;
@@ -77,6 +78,22 @@ impl<'a> Rows<'a> {
             if mapping.holds_statements() { self.statement(&row, line)? } else { self.carried_text(&row, line) };
         let host = instance_name(&row.text(Field::Stream)).to_owned();
         Ok(Entry { host, assumed: Assumed { zone: self.clock.assumed_zone, ..entry.assumed }, ..entry })
+    }
+
+    /// Corrects the meaning of `start_time` in `mysql.slow_log`, where these rows contradict it.
+    pub fn settle_slow_log_time(&mut self, mapping: &mut Mapping, sample: impl Iterator<Item = Vec<Vec<u8>>>) {
+        let executions = sample.filter_map(|cells| self.execution(&Row { mapping, cells: &cells })).collect();
+        if let Some(is_start) = start_time::is_start(executions) {
+            mapping.take_slow_log_time_as_start(is_start);
+        }
+    }
+
+    fn execution(&mut self, row: &Row) -> Option<Execution> {
+        Some(Execution {
+            session: row.count(Field::Session).filter(|&session| session > 0)?,
+            time: self.time(row, Field::Start).or_else(|| self.time(row, Field::End))?,
+            duration_us: self.duration_us(row, Field::Duration).ok()??.min(MAX_DURATION_US) as i64,
+        })
     }
 
     fn statement(&mut self, row: &Row, line: u64) -> io::Result<Entry> {

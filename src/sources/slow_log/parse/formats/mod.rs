@@ -1,5 +1,6 @@
 //! A new format is one file here that defines a `FORMAT`, and its `mod` line and list entry below.
 
+mod container;
 mod csvlog;
 mod innodb;
 mod json;
@@ -17,6 +18,7 @@ pub use table::FORMAT as TABLE;
 /// Where two formats show on the same line, the earlier one wins, so a wrapper comes before what it wraps.
 pub static FORMATS: &[&super::Format] = &[
     &syslog::FORMAT,
+    &container::FORMAT,
     &stamped::FORMAT,
     &jsonlog::FORMAT,
     &json::FORMAT,

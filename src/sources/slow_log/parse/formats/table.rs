@@ -64,20 +64,27 @@ fn csv_reader<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
 fn layout(sample: &[u8], options: &Options) -> Option<Layout> {
     lines(sample).take(MAX_TITLE_LINES).filter(|(_, line)| !is_blank(line)).find_map(|(offset, line)| {
         let mut separators = [b',', b';', b'\t'].into_iter().filter(|separator| line.contains(separator));
-        slow_log_layout(offset, line)
+        slow_log_layout(sample, offset, options)
             .or_else(|| separators.find_map(|separator| header_layout(sample, offset, separator, options)))
     })
 }
 
-fn slow_log_layout(offset: usize, line: &[u8]) -> Option<Layout> {
+fn slow_log_layout(sample: &[u8], offset: usize, options: &Options) -> Option<Layout> {
     const OLDEST_COLUMNS: usize = 11;
+    let rest = &sample[offset..];
+    let line = split_line(rest).0;
     let separator = SLOW_LOG_ROW.captures(line)?[1][0];
+    let escapes_with_backslashes = line.starts_with(b"\"") == (separator == b',') && separator != b';';
+    let first_row = rows_of(rest, separator, escapes_with_backslashes, options).next()?.ok()?.1?;
+    // The last column is MariaDB's alone, and tells what the first one holds.
+    let is_mariadb = first_row.get(SLOW_LOG_COLUMNS.len() - 1).is_some_and(|cell| !is_blank(cell));
+    let columns = &SLOW_LOG_COLUMNS.map(String::from)[..SLOW_LOG_COLUMNS.len() - usize::from(!is_mariadb)];
     Some(Layout {
         offset,
         has_header: false,
         separator,
-        escapes_with_backslashes: line.starts_with(b"\"") == (separator == b',') && separator != b';',
-        mapping: Mapping::of(&SLOW_LOG_COLUMNS.map(String::from), &[], |_, _| false)?,
+        escapes_with_backslashes,
+        mapping: Mapping::of(columns, &[], |_, _| false)?,
         cells: OLDEST_COLUMNS..=usize::MAX,
     })
 }
@@ -120,7 +127,7 @@ type Cells<'a> = Box<dyn Iterator<Item = io::Result<(u64, Option<Vec<Vec<u8>>>)>
 fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
     let mut sample = Vec::new();
     source.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
-    let layout = layout(&sample, options).ok_or_else(|| {
+    let mut layout = layout(&sample, options).ok_or_else(|| {
         io::Error::other(say!(
             options.lang,
             "no header names a statement and a duration; name them with --column sql=NAME --column duration=NAME:UNIT",
@@ -128,15 +135,23 @@ fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -
         ))
     })?;
     let title_lines = sample.drain(..layout.offset).filter(|&byte| byte == b'\n').count() as u64;
-    let ends_in_crlf = sample.split(|&byte| byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"));
-    let source = io::Cursor::new(sample).chain(source);
-    let cells = if layout.escapes_with_backslashes {
-        escaped_rows(source, layout.separator)
-    } else {
-        quoted_rows(source, layout.separator, ends_in_crlf, options)
-    };
+    let Layout { separator, escapes_with_backslashes, .. } = layout;
     let mut rows = Rows::new(options);
     rows.has_decimal_comma = layout.separator == b';';
+    if layout.mapping.has_slow_log_time {
+        let sampled = rows_of(&sample, separator, escapes_with_backslashes, options);
+        let mut sampled: Vec<_> = sampled.map_while(Result::ok).filter_map(|(_, cells)| cells).collect();
+        // The sample may end inside its last row.
+        sampled.pop_if(|_| !sample.ends_with(b"\n"));
+        rows.settle_slow_log_time(&mut layout.mapping, sampled.into_iter());
+    }
+    let ends_in_crlf = ends_in_crlf(&sample);
+    let source = io::Cursor::new(sample).chain(source);
+    let cells = if escapes_with_backslashes {
+        escaped_rows(source, separator)
+    } else {
+        quoted_rows(source, separator, ends_in_crlf, options)
+    };
     let filled = cells
         .skip(usize::from(layout.has_header))
         .filter(|row| !matches!(row, Ok((_, Some(cells))) if cells.iter().all(|cell| is_blank(cell))));
@@ -151,6 +166,19 @@ fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -
     });
     // The server's file grows, so its rows must keep their places. It writes them as they end, whatever time it gives.
     Ok(if is_servers_own { Box::new(entries) } else { chronological(entries) })
+}
+
+fn ends_in_crlf(sample: &[u8]) -> bool {
+    sample.split(|&byte| byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"))
+}
+
+/// The rows of a text that is in memory.
+fn rows_of<'a>(text: &'a [u8], separator: u8, escapes_with_backslashes: bool, options: &'a Options) -> Cells<'a> {
+    if escapes_with_backslashes {
+        escaped_rows(text, separator)
+    } else {
+        quoted_rows(text, separator, ends_in_crlf(text), options)
+    }
 }
 
 fn quoted_rows<'a>(

@@ -22,6 +22,13 @@ const MAX_SHAPES: usize = 4096;
 #[derive(Clone, Debug)]
 pub struct LinePrefix(Regex);
 
+impl LinePrefix {
+    /// Whether the setting holds a `|`.
+    pub fn has_bar(&self) -> bool {
+        self.0.as_str().contains(&format!(r"\x{:02x}", b'|'))
+    }
+}
+
 impl std::str::FromStr for LinePrefix {
     type Err = regex::Error;
 

@@ -6,7 +6,7 @@ use crate::simd::Finder;
 use crate::sources::slow_log::parse::client::account;
 use crate::sources::slow_log::parse::clock::Clock;
 use crate::sources::slow_log::parse::event::{Event, Failure};
-use crate::sources::slow_log::parse::text::{Cursor, Parsed, decimal, integer, leading, skip_spaces};
+use crate::sources::slow_log::parse::text::{Cursor, Parsed, decimal, integer, leading, skip_spaces, split_line};
 
 pub const ADMINISTRATOR_COMMAND: &[u8] = b"# administrator command: ";
 const TIME: &[u8] = b"# Time: ";
@@ -51,7 +51,7 @@ impl<'a> Header<'a> {
     #[inline(always)]
     pub fn read(cursor: &mut Cursor<'a>, event: &mut Event<'a>, clock: &mut Clock) -> Self {
         let (mut header, mut last_opener, mut after_semicolon) = (Self::default(), None, false);
-        while cursor.rest.first() == Some(&b'#') {
+        while cursor.rest.first() == Some(&b'#') || (header.has_duration && is_header_without_mark(cursor.rest)) {
             let opener = Opener::of(cursor.rest);
             let ends_header = match opener {
                 Some(_) => opener <= last_opener || after_semicolon,
@@ -119,6 +119,22 @@ impl<'a> Header<'a> {
         }
         line
     }
+}
+
+/// Percona Server can leave out the `#` of a line such as `# Tmp_tables: 0  Tmp_disk_tables: 0`.
+#[inline(always)]
+fn is_header_without_mark(text: &[u8]) -> bool {
+    !(text.starts_with(b"SET ") || text.starts_with(b"use ")) && starts_with_measure(text)
+}
+
+/// Whether the line starts with `Key: ` and a number, `Yes` or `No`. No statement does, not even one with a label.
+#[inline(never)]
+fn starts_with_measure(text: &[u8]) -> bool {
+    let text = skip_spaces(text);
+    let key_bytes = text.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_').count();
+    let Some(rest) = text[key_bytes..].strip_prefix(b": ").filter(|_| key_bytes > 0) else { return false };
+    let value = split_line(skip_spaces(rest)).0.split(|&byte| byte == b' ').next();
+    matches!(value, Some([b'0'..=b'9', ..] | b"Yes" | b"No"))
 }
 
 /// The three fields that follow `Query_time` on every server but TiDB.

@@ -1,4 +1,5 @@
 //! What syslog puts before a line: BSD's header, with or without an ISO time, RFC 5424's, or Heroku's.
+//! And what Docker Compose and kubectl put there.
 
 use std::sync::LazyLock;
 
@@ -7,6 +8,7 @@ use regex::bytes::{Captures, Regex};
 use crate::sources::slow_log::parse::clock::Clock;
 use crate::sources::slow_log::parse::event::Stamp;
 use crate::sources::slow_log::parse::export::Assumed;
+use crate::sources::slow_log::parse::innodb::is_error_log;
 use crate::sources::slow_log::parse::text::{integer, leading};
 
 const MONTHS: &str = "JanFebMarAprMayJunJulAugSepOctNovDec";
@@ -26,6 +28,17 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
+/// `name  | `, perhaps in colour, or `[pod/name/container] `. With `--timestamps` a time follows.
+static CONTAINER_HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?x-u) ^
+        (?: (?:\x1b\[[\d;]*m)* (?<host>[A-Za-z][\w.@-]*) \x20+ \| (?:\x1b\[0m)? (?:\x20|$) (?:\x1b\[0m)?
+          | \[pod/ (?<pod>[^/\]\s]+) / (?<program>[^\]\s]+) \] (?:\x20|$) )
+        (?: (?<iso>\d{4}-\d\d-\d\dT[\d:]{8} (?<fraction>\.\d+)? (?:Z|[+-]\d\d:\d\d)) (?:\x20|$) )?",
+    )
+    .expect("a valid pattern")
+});
+
 /// The lines of one sender come in order, between those of others.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Sender {
@@ -36,14 +49,30 @@ pub struct Sender {
 
 pub struct Header<'a> {
     fields: Captures<'a>,
-    line: &'a [u8],
+    /// What follows the header.
+    rest: &'a [u8],
+    is_syslog: bool,
+}
+
+impl Header<'_> {
+    pub fn of_syslog(line: &[u8]) -> Option<Header<'_>> {
+        let fields = HEADER.captures(line)?;
+        Some(Header { rest: &line[fields.get_match().end()..], fields, is_syslog: true })
+    }
+
+    pub fn of_container(line: &[u8]) -> Option<Header<'_>> {
+        /// A point and microseconds. A container's runtime writes nanoseconds.
+        const MYSQL_FRACTION_BYTES: usize = 7;
+        let fields = CONTAINER_HEADER.captures(line)?;
+        // An entry of MySQL's error log starts with such a time of its own.
+        let has_mysql_fraction = fields.name("fraction").is_some_and(|found| found.len() == MYSQL_FRACTION_BYTES);
+        let own_time = fields.name("iso").filter(|time| has_mysql_fraction && is_error_log(&line[time.start()..]));
+        let text_start = own_time.map_or(fields.get_match().end(), |time| time.start());
+        Some(Header { rest: &line[text_start..], fields, is_syslog: false })
+    }
 }
 
 impl<'a> Header<'a> {
-    pub fn of(line: &'a [u8]) -> Option<Self> {
-        HEADER.captures(line).map(|fields| Self { fields, line })
-    }
-
     fn field(&self, names: &[&str]) -> Option<&'a [u8]> {
         names.iter().find_map(|name| self.fields.name(name)).map(|field| field.as_bytes())
     }
@@ -58,7 +87,8 @@ impl<'a> Header<'a> {
 
     pub fn sender(&self) -> Sender {
         // RFC 5424 writes a dash for no host.
-        let host = self.field(&["host", "host5424", "tagged_host"]).filter(|&host| host != b"-").unwrap_or_default();
+        let host =
+            self.field(&["host", "host5424", "tagged_host", "pod"]).filter(|&host| host != b"-").unwrap_or_default();
         Sender {
             host: String::from_utf8_lossy(host).into_owned(),
             program: self.program().to_vec(),
@@ -68,9 +98,8 @@ impl<'a> Header<'a> {
 
     /// `syslog_ident` can be anything, so the mark counts as well as the name.
     pub fn is_from_postgres(&self) -> bool {
-        self.program().starts_with(b"postgres")
-            || self.program() == b"postmaster"
-            || self.field(&["piece", "heroku", "heroku5424"]).is_some()
+        let has_its_name = self.program().starts_with(b"postgres") || self.program() == b"postmaster";
+        self.is_syslog && (has_its_name || self.field(&["piece", "heroku", "heroku5424"]).is_some())
     }
 
     /// Whether the text starts with `[5]` or `[5-1]`.
@@ -87,12 +116,15 @@ impl<'a> Header<'a> {
     pub fn text(&self) -> Vec<u8> {
         static CONTROL: LazyLock<Regex> = LazyLock::new(|| Regex::new("#01[125]|^ {8}").expect("a valid pattern"));
         let byte = |found: &Captures| [if found[0][0] == b'#' { 8 + found[0][3] - b'0' } else { b'\t' }];
-        CONTROL.replace_all(&self.line[self.fields.get_match().end()..], byte).into_owned()
+        if self.is_syslog { CONTROL.replace_all(self.rest, byte).into_owned() } else { self.rest.to_vec() }
     }
 
     pub fn time(&self, clock: &mut Clock, now: jiff::Timestamp) -> (Option<Stamp>, Assumed) {
         if let Some(iso) = self.field(&["iso"]) {
             return (clock.read(iso).map(|(_, time)| time), Assumed { zone: clock.assumed_zone, ..Assumed::default() });
+        }
+        if !self.is_syslog {
+            return Default::default();
         }
         let text = |name| String::from_utf8_lossy(&self.fields[name]);
         let month = MONTHS.find(&*text("month")).map_or(0, |at| at / 3 + 1);

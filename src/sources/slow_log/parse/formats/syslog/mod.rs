@@ -18,7 +18,8 @@ use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines};
 use crate::sources::slow_log::parse::postgres::language::find_label;
 use crate::sources::slow_log::parse::text::{is_blank, lines, split_line, without_padding};
 use crate::sources::slow_log::parse::{Format, Options, Reading};
-use header::{Header, Sender, is_foreign};
+pub(super) use header::Header;
+use header::{Sender, is_foreign};
 use relayed::Role;
 
 pub static FORMAT: Format = Format { name: "syslog", detect, reading: Reading::Wrapped(entries) };
@@ -28,9 +29,17 @@ const PATIENCE_LINES: u64 = 2000;
 /// Messages wait behind an unfinished one so that their order is kept, but no more than this many.
 const MAX_WAITING_MESSAGES: usize = 100_000;
 
+/// Finds the header of a line.
+type ReadHeader = fn(&[u8]) -> Option<Header<'_>>;
+
 fn detect(sample: &[u8], _: &Options) -> Option<usize> {
+    first_server_line(sample, Header::of_syslog)
+}
+
+/// The offset of the first line that has a database server's text behind its header.
+pub(super) fn first_server_line(sample: &[u8], read_header: ReadHeader) -> Option<usize> {
     let shows = |line| {
-        Header::of(line).is_some_and(|header| {
+        read_header(line).is_some_and(|header| {
             (header.is_from_postgres() && find_label(line).is_some())
                 || relayed::role(&header.text(), None) != Role::Foreign
         })
@@ -39,9 +48,19 @@ fn detect(sample: &[u8], _: &Options) -> Option<usize> {
 }
 
 fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
+    Ok(assemble(source, options, Header::of_syslog))
+}
+
+/// Joins each sender's lines into messages.
+pub(super) fn assemble<'a>(
+    source: Box<dyn BufRead + Send + 'a>,
+    options: &'a Options,
+    read_header: ReadHeader,
+) -> Entries<'a> {
     let mut lines = numbered_lines(source).fuse();
     let mut assembly = Assembly {
         options,
+        read_header,
         clock: Clock::new(options.timezone.clone()),
         engine: options.export_engine,
         waiting: VecDeque::new(),
@@ -51,7 +70,7 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
         is_cut_off: false,
     };
     let mut failure = None;
-    Ok(Box::new(std::iter::from_fn(move || {
+    Box::new(std::iter::from_fn(move || {
         while failure.is_none() && !assembly.first_is_whole() {
             match lines.next() {
                 Some(Ok((number, text))) => assembly.add(number, text.as_deref()),
@@ -60,7 +79,7 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
             }
         }
         assembly.release().map(Ok).or_else(|| failure.take().map(Err))
-    })))
+    }))
 }
 
 #[derive(Default)]
@@ -76,6 +95,7 @@ struct Message {
 
 struct Assembly<'a> {
     options: &'a Options,
+    read_header: ReadHeader,
     clock: Clock,
     /// A log has one engine: the one that the user named, or else the first to show.
     engine: Option<Engine>,
@@ -120,7 +140,7 @@ impl Assembly<'_> {
         let Some(text) = text else { return self.skip(Skip::TooLarge) };
         let line = without_padding(split_line(text).0);
         self.is_cut_off = !text.ends_with(b"\n");
-        match Header::of(line) {
+        match (self.read_header)(line) {
             Some(header) if header.is_from_postgres() => self.add_piece(&header),
             Some(header) => self.add_relayed(&header),
             None if !is_blank(line) && !is_foreign(line) => self.skip(Skip::Stray),
