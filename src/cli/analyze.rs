@@ -15,7 +15,7 @@ use crate::pipeline::Pipeline;
 use crate::replacement::Replacement;
 use crate::report::{self, Folder, ForecastRow, Report, StatementsWriter, describe_io_error, problem_text};
 use crate::sources::outcome::Log;
-use crate::state::{LastRecords, State};
+use crate::state::State;
 use crate::topology::Analysis;
 use crate::tracking::forecast;
 use crate::wording::printable;
@@ -39,7 +39,7 @@ fn write_problem(path: &Path, error: &io::Error, lang: Lang) -> String {
 
 fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     let (stores, known) = Stores::open(settings)?;
-    let (bookmarks, last_records) = known.map(|State { logs, servers }| (Mutex::new(logs), servers)).unzip();
+    let bookmarks = known.map(|state| Mutex::new(state.logs));
     let wording = settings.report.wording.clone();
     let now = settings.pipeline.parse.now;
     let out = settings.out.clone();
@@ -68,7 +68,7 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     }
     .run(files);
     bar.finish_and_clear();
-    let has_stale_server = watch_freshness(&mut analysis, last_records, settings);
+    let has_stale_server = follow_servers(&mut analysis, settings);
     if !settings.paths.is_empty() {
         check_inputs(&analysis, has_stale_server, lang)?;
     }
@@ -92,7 +92,11 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
         report.trend = settings.history.is_some().then_some(trend);
     }
     let logs = bookmarks.map(|marks| marks.into_inner().unwrap_or_else(PoisonError::into_inner));
-    let mut state = State { logs: logs.unwrap_or_default(), servers: report.last_records.clone() };
+    let mut state = State {
+        logs: logs.unwrap_or_default(),
+        servers: report.last_records.clone(),
+        locations: settings.report.locations.clone(),
+    };
     state.logs.forget_the_gone();
     stores.prepare(&state, &report)?;
     let statements = statements
@@ -100,43 +104,96 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
         .map(|writer| writer.finish(folder.open_statements()?, &analysis.servers, settings.with_bom))
         .transpose()
         .map_err(unwritable)?;
+    // News is told only once, so it is printed before it counts as told. A run that is killed in between repeats it.
+    // With `--baseline`, the report's own files may be what makes it count.
+    let told_first = settings.has_baseline_folder.then(|| tell(&report, settings, &stores)).transpose()?;
     folder.replace(&report.files(settings.with_bom, statements.is_some()), statements).map_err(unwritable)?;
     if let Some((file, path)) = metrics {
         file.commit().map_err(|error| write_problem(&path, &error, lang))?;
     }
-    // News is told only once, so it is printed before it counts as told. A run that is killed in between repeats it.
-    if settings.prints_only_changes {
-        let mut stdout = io::stdout();
-        let printed = stdout.write_all(report::notice(&report, &out).as_bytes()).and_then(|()| stdout.flush());
-        if let Some(error) = printed.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-            return Err(write_problem(Path::new("stdout"), &error, lang));
-        }
-    }
+    let delivery = told_first.map_or_else(|| tell(&report, settings, &stores), Ok)?;
     stores.commit(&state)?;
+    if let Delivery::Kept(message) = delivery {
+        return Err(message);
+    }
     let exit = conclude(report, settings);
     // Freeing a large digest takes a while, and the program need not wait for it.
     rayon::spawn(move || drop(analysis));
     Ok(exit)
 }
 
-/// Notes when each server was last heard from, and adds those that have vanished for too long. Says if any is stale.
-fn watch_freshness(analysis: &mut Analysis, known: Option<LastRecords>, settings: &mut Settings) -> bool {
+/// Notes where each server is and when it was last heard from, and adds those that have vanished for too long. Says if
+/// any is stale.
+fn follow_servers(analysis: &mut Analysis, settings: &mut Settings) -> bool {
     let now_us = settings.pipeline.parse.now.as_microsecond();
-    let in_baseline = || Some(settings.report.baseline.as_ref()?.last_records.clone());
-    let earlier = known.or_else(in_baseline).unwrap_or_default();
+    let naming = &settings.pipeline.naming;
+    let earlier = std::mem::take(&mut settings.report.last_records);
     let had_servers = !earlier.is_empty();
+    if let Some(baseline) = &mut settings.report.baseline {
+        baseline.rename_servers(&analysis.renames, &earlier);
+    }
     settings.report.last_records = analysis.last_records(earlier, now_us);
+    if naming.remembers {
+        settings.report.locations = analysis.locations(&naming.locations, &settings.report.last_records);
+    }
     let Some(limit_us) = settings.stale_after_us else { return false };
     let freshness = Freshness { limit_us, now_us, last_records: settings.report.last_records.clone() };
     let stale = || freshness.last_records.iter().filter(|(_, last_us)| freshness.is_stale(**last_us));
-    analysis.add_absent(stale().map(|(server, _)| server));
+    analysis.add_absent(stale().map(|(server, _)| server), &settings.report.locations);
     let has_any = had_servers && stale().next().is_some();
     settings.rules.freshness = Some(freshness);
     has_any
 }
 
+enum Delivery {
+    Done,
+    /// The history holds the text for the next run. This is the message that says so.
+    Kept(String),
+}
+
+/// Prints what an unattended run has to say. If that fails and there is no history to keep it, the run must save nothing.
+fn tell(report: &Report, settings: &Settings, stores: &Stores) -> Result<Delivery, String> {
+    let wording = &report.wording;
+    let lang = wording.lang;
+    let earlier = stores.undelivered()?;
+    let own = match () {
+        () if settings.prints_only_changes => report::notice(report, &settings.out),
+        () if settings.is_quiet && !report.is_clean() => report::summary(report, &settings.out),
+        () if settings.is_quiet => String::new(),
+        // Someone who runs it by hand does not take what is meant for the mail.
+        () => return Ok(Delivery::Done),
+    };
+    let mut stdout = io::stdout();
+    let Err(error) = stdout.write_all(format!("{earlier}{own}").as_bytes()).and_then(|()| stdout.flush()) else {
+        return stores.set_undelivered("").map(|_| Delivery::Done);
+    };
+    let problem = write_problem(Path::new("stdout"), &error, lang);
+    let at = wording.time(settings.pipeline.parse.now.as_microsecond());
+    let late = say!(
+        lang,
+        "This Quartz notice of {at} could not be delivered then.\n{own}\n",
+        "以下是 {at} 未能送达的 Quartz 通知。\n{own}\n"
+    );
+    match stores.set_undelivered(&if own.is_empty() { earlier } else { earlier + &late })? {
+        true => Ok(Delivery::Kept(say!(
+            lang,
+            "{problem}; the next run will print the notice again",
+            "{problem}；下次运行会再次输出这条通知"
+        ))),
+        // With nothing saved for the next run, a closed pipe, as after `| head`, loses nothing.
+        false
+            if error.kind() == io::ErrorKind::BrokenPipe
+                && !settings.has_baseline_folder
+                && settings.state.is_none() =>
+        {
+            Ok(Delivery::Done)
+        }
+        false => Err(problem),
+    }
+}
+
 fn conclude(report: Report, settings: &Settings) -> Exit {
-    if !(settings.prints_only_changes || (settings.is_quiet && report.is_clean())) {
+    if !settings.prints_only_changes && !settings.is_quiet {
         print(&report::summary(&report, &settings.out));
     }
     match () {

@@ -1,5 +1,6 @@
 //! The command line. `analyze`'s flags are also the keys of its config file.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
@@ -23,7 +24,7 @@ Examples:
 Exit codes:
   0  report written
   1  report written, with a finding at or above --fail-on
-  2  no report: bad usage, no readable log, or a folder that cannot be written
+  2  no report: bad usage, no readable log, or a folder that cannot be written; or a notice that was not delivered
   3  report written, but some input was lost";
 
 const SNAPSHOT_EXAMPLES: &str = "\
@@ -180,4 +181,7 @@ pub struct Flags {
     pub lang: Option<Lang>,
     #[arg(skip)]
     pub mute: Vec<Mute>,
+    /// The files and folders of each server that is named here.
+    #[arg(skip)]
+    pub servers: BTreeMap<String, Vec<PathBuf>>,
 }

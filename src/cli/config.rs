@@ -1,13 +1,17 @@
 //! The config file: the flags of `analyze`, in TOML.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
 
 use super::args::Flags;
 use crate::diagnosis;
 use crate::diagnosis::Rule;
 use crate::lang::{Lang, say};
 use crate::report::describe_io_error;
+use crate::topology::configured::{ConfiguredServers, PathPattern};
 
 const VERSION: u64 = 1;
 
@@ -53,8 +57,19 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
     // cron starts in another folder, so the file's paths are taken from where the file is.
     let beside = |own: PathBuf| if own == Path::new("-") { own } else { path.with_file_name("").join(own) };
     let all_beside = |paths: Vec<PathBuf>| paths.into_iter().map(beside).collect();
+    if let Some((server, _)) = file.servers.iter().find(|(server, paths)| server.trim().is_empty() || paths.is_empty())
+    {
+        return Err(in_file(say!(
+            lang,
+            "the entry {server:?} in [servers] needs a name and at least one path",
+            "[servers] 中的 {server:?} 必须有名称，并至少指定一个路径"
+        )));
+    }
+    let servers = file.servers.into_iter().map(|(server, paths)| (server, all_beside(paths))).collect();
+    let paths = if flags.paths.is_empty() { with_servers(all_beside(file.paths), &servers) } else { flags.paths };
     Ok(Flags {
-        paths: either(flags.paths, all_beside(file.paths)),
+        paths,
+        servers,
         out: flags.out.or(file.out.map(beside)),
         config: flags.config,
         threads: flags.threads.or(file.threads),
@@ -89,6 +104,27 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
         lang: file.lang,
         mute: file.mute,
     })
+}
+
+pub fn configured_servers(servers: &BTreeMap<String, Vec<PathBuf>>) -> ConfiguredServers {
+    let each =
+        servers.iter().flat_map(|(server, paths)| paths.iter().map(|path| (server.clone(), PathPattern::new(path))));
+    ConfiguredServers(each.collect())
+}
+
+/// `paths`, and whatever `[servers]` names outside them.
+fn with_servers(mut paths: Vec<PathBuf>, servers: &BTreeMap<String, Vec<PathBuf>>) -> Vec<PathBuf> {
+    let listed: Vec<PathPattern> = paths.iter().map(|path| PathPattern::new(path)).collect();
+    for path in servers.values().flatten().filter(|path| !listed.iter().any(|folder| folder.covers(path))) {
+        let pattern = PathPattern::new(path);
+        let start = pattern.fixed_part();
+        let depth = pattern.depth() - PathPattern::new(&start).depth();
+        let entries = WalkDir::new(start).follow_links(true).min_depth(depth).max_depth(depth).sort_by_file_name();
+        let found = entries.into_iter().flatten().map(DirEntry::into_path).filter(|found| pattern.covers(found));
+        // A path that fits nothing is then reported as lost input.
+        paths.extend(either(found.collect(), vec![path.clone()]));
+    }
+    paths
 }
 
 fn either<T>(given: Vec<T>, from_file: Vec<T>) -> Vec<T> {

@@ -25,6 +25,7 @@ pub struct Settings {
     pub state: Option<PathBuf>,
     pub history: Option<PathBuf>,
     pub metrics: Option<PathBuf>,
+    pub has_baseline_folder: bool,
     pub stale_after_us: Option<u64>,
     pub prints_only_changes: bool,
     /// Our own files, which may lie in a folder of logs.
@@ -72,6 +73,8 @@ impl Settings {
             given: flags.server.clone(),
             known: baseline.as_ref().map(Baseline::server_names).unwrap_or_default(),
             schemas: schemas(&flags.schema, &flags.database, lang)?,
+            configured: config::configured_servers(&flags.servers),
+            ..Naming::default()
         };
         let pipeline = pipeline::Settings { naming, ..pipeline_settings(&flags, &wording, now)? };
         let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
@@ -85,6 +88,7 @@ impl Settings {
             state: flags.state,
             history: flags.history,
             metrics: flags.metrics,
+            has_baseline_folder: flags.baseline.is_some(),
             stale_after_us,
             prints_only_changes: flags.only_changes,
             not_logs: own.flatten().chain(flags.schema.iter().cloned()).collect(),

@@ -40,13 +40,16 @@ impl Stores {
             known.get_or_insert_default();
             let names = settings.report.baseline.get_or_insert_default().server_names();
             settings.pipeline.naming.known.extend(names);
+            settings
+                .pipeline
+                .naming
+                .known
+                .extend(stores.in_history(History::servers_with_snapshots)?.into_iter().flatten());
         }
         if let Some(state) = &mut known {
             state.logs.start_run(settings.pipeline.parse.now);
-            if settings.history.is_some() || settings.stale_after_us.is_some() {
-                settings.pipeline.naming.known.extend(state.servers.keys().filter(|name| !name.is_empty()).cloned());
-            }
         }
+        recall_servers(settings, known.as_ref());
         Ok((stores, known))
     }
 
@@ -63,6 +66,7 @@ impl Stores {
         let snapshots = history::snapshot_counts(&analysis.servers);
         let today = day_of(now.as_microsecond(), zone).unwrap_or(jiff::civil::Date::MAX);
         let stored = self.in_history(|history| {
+            analysis.renames.iter().try_for_each(|(old, new)| history.rename_server(old, new))?;
             history.add_days(&days)?;
             history.add_snapshots(&snapshots)?;
             Ok((
@@ -83,6 +87,15 @@ impl Stores {
         self.in_history(write).map(drop)
     }
 
+    pub fn undelivered(&self) -> Result<String, String> {
+        Ok(self.in_history(History::undelivered)?.unwrap_or_default())
+    }
+
+    /// Returns false where there is no history to keep the text in.
+    pub fn set_undelivered(&self, text: &str) -> Result<bool, String> {
+        Ok(self.in_history(|history| history.set_undelivered(text))?.is_some())
+    }
+
     /// Only now do the records count as read. A run that ends any earlier leaves them all to the next one.
     pub fn commit(self, state: &State) -> Result<(), String> {
         if let Some((history, path)) = self.history {
@@ -91,6 +104,21 @@ impl Stores {
         let Some((file, path)) = self.state else { return Ok(()) };
         file.save(state).map_err(|error| state_problem(&path, error.into(), self.lang))
     }
+}
+
+/// A state alone says only what was read. Servers are followed where something compares them with earlier runs.
+fn recall_servers(settings: &mut Settings, state: Option<&State>) {
+    let baseline = settings.report.baseline.as_ref();
+    let in_state = state.map(|state| (&state.servers, &state.locations)).filter(|(servers, _)| !servers.is_empty());
+    let earlier = in_state.or(baseline.map(|baseline| (&baseline.last_records, &baseline.locations)));
+    let (last_records, locations) = earlier.map(|(servers, own)| (servers.clone(), own.clone())).unwrap_or_default();
+    let naming = &mut settings.pipeline.naming;
+    naming.remembers = baseline.is_some() || (state.is_some() && settings.stale_after_us.is_some());
+    if naming.remembers {
+        naming.known.extend(last_records.keys().filter(|name| !name.is_empty()).cloned());
+        naming.locations = locations;
+    }
+    settings.report.last_records = last_records;
 }
 
 fn history_problem(path: &Path, error: HistoryError, lang: Lang) -> String {

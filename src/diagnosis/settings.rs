@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::finding::Finding;
-use crate::state::LastRecords;
+use crate::topology::LastRecords;
 
 #[derive(Default)]
 pub struct Settings {

@@ -15,10 +15,9 @@ use crate::sources::outcome::{Log, Problem};
 use crate::sources::slow_log::digest::{self, Execution, Position};
 use crate::sources::slow_log::parse::{self, Format};
 use crate::state::Bookmarks;
-use crate::topology::Analysis;
 use crate::topology::places::Place;
 use crate::topology::series::AllSeries;
-use crate::topology::servers::{self, Naming};
+use crate::topology::{Analysis, Naming, identify};
 
 pub struct Settings {
     pub encoding: Option<&'static Encoding>,
@@ -106,7 +105,7 @@ impl Pipeline<'_> {
             &mut |name, is_member, source| {
                 let position = Position { file: index, member: reading.logs.len() as u32, line: 0 };
                 let log = Log::new(name, position, is_named && !is_member);
-                self.add(&mut reading, source, log, Place::of(name, root.as_deref()));
+                self.add(&mut reading, source, log, self.settings.naming.place(name, root.as_deref()));
             },
         );
         reading
@@ -122,7 +121,6 @@ impl Pipeline<'_> {
 
     fn finish(&self, Reading { series, mut logs }: Reading) -> Analysis {
         logs.sort_by_key(|(log, _)| log.position);
-        let servers = servers::identify(series, &logs, &self.settings.naming);
-        Analysis { servers, logs: logs.into_iter().map(|(log, _)| log).collect() }
+        identify(series, logs, &self.settings.naming)
     }
 }

@@ -48,6 +48,8 @@ pub enum Problem {
     DamagedSnapshot(Damage),
     /// An API's answer that says that it has more pages.
     OnePage(Page),
+    /// It repeats a piece of another log in its folder, and was left out.
+    Excerpt,
 }
 
 /// What a file that shows no format seems to hold.
@@ -157,7 +159,7 @@ impl Log {
             Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
             Problem::NoSnapshot(_) | Problem::DamagedSnapshot(_) => true,
-            Problem::UnfinishedRecord | Problem::OnePage(_) => false,
+            Problem::UnfinishedRecord | Problem::OnePage(_) | Problem::Excerpt => false,
         })
     }
 }

@@ -1,6 +1,5 @@
 //! The state file: one run at a time, and replaced whole or not at all.
 
-use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bookmarks::Bookmarks;
 use crate::replacement::Replacement;
+use crate::topology::{LastRecords, Locations};
 
 const VERSION: u64 = 1;
 
@@ -17,15 +17,15 @@ struct Versioned {
     state_version: u64,
 }
 
-/// The time of each server's newest record or snapshot, in microseconds since the epoch. `None` if it has had none.
-pub type LastRecords = BTreeMap<String, Option<i64>>;
-
 #[derive(Default, Deserialize)]
 pub struct State {
     pub logs: Bookmarks,
     /// Release 0.1 neither writes this nor minds it.
     #[serde(default)]
     pub servers: LastRecords,
+    /// Releases up to b4d77db neither write this nor mind it.
+    #[serde(default)]
+    pub locations: Locations,
 }
 
 #[derive(Serialize)]
@@ -33,6 +33,7 @@ struct Content<'a> {
     state_version: u64,
     logs: &'a Bookmarks,
     servers: &'a LastRecords,
+    locations: &'a Locations,
 }
 
 #[derive(Debug)]
@@ -77,9 +78,9 @@ impl StateFile {
         Ok((Self { path: path.to_owned(), _lock: lock }, state))
     }
 
-    pub fn save(&self, State { logs, servers }: &State) -> io::Result<()> {
+    pub fn save(&self, State { logs, servers, locations }: &State) -> io::Result<()> {
         let mut file = BufWriter::new(Replacement::open(&self.path)?);
-        serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs, servers })?;
+        serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs, servers, locations })?;
         file.into_inner()?.commit()
     }
 }

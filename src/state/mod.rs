@@ -4,4 +4,4 @@ mod bookmarks;
 mod file;
 
 pub use bookmarks::{Bookmarks, Claim, HEAD_BYTES};
-pub use file::{LastRecords, State, StateError, StateFile};
+pub use file::{State, StateError, StateFile};

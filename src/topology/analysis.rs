@@ -1,9 +1,15 @@
 //! All inputs of one run, sorted into servers, and when each server was last heard from.
 
+use std::collections::BTreeMap;
+
+use super::names::Renames;
+use super::naming::Locations;
 use super::servers::Server;
 use crate::sources::outcome::Log;
 use crate::sources::slow_log::digest::Position;
-use crate::state::LastRecords;
+
+/// The time of each server's newest record or snapshot, in microseconds since the epoch. `None` if it has had none.
+pub type LastRecords = BTreeMap<String, Option<i64>>;
 
 #[derive(Default)]
 pub struct Analysis {
@@ -11,6 +17,7 @@ pub struct Analysis {
     pub servers: Vec<Server>,
     /// In the order of the inputs.
     pub logs: Vec<Log>,
+    pub renames: Renames,
 }
 
 impl Analysis {
@@ -21,7 +28,15 @@ impl Analysis {
 
     /// `earlier`, brought up to date. A time in the future counts as now, or it would hide any later silence.
     pub fn last_records(&self, mut earlier: LastRecords, now_us: i64) -> LastRecords {
-        let watched: Vec<&Server> = self.servers.iter().filter(|server| !server.parts.is_empty()).collect();
+        for (old, new) in &self.renames {
+            if let Some(old_us) = earlier.remove(old) {
+                let last_us = earlier.entry(new.clone()).or_default();
+                *last_us = old_us.max(*last_us);
+            }
+        }
+        // A file that someone left above the servers' folders is expected to grow only once it has done so.
+        let is_left_over = |own: &Server| own.location.is_stray && !(own.is_known && own.last_record_us().is_some());
+        let watched: Vec<&Server> = self.servers.iter().filter(|own| own.has_input() && !is_left_over(own)).collect();
         // A single server has no name. Once there are several, it goes on under its folder's.
         if watched.iter().any(|server| !server.name.is_empty()) {
             earlier.remove("");
@@ -35,12 +50,22 @@ impl Analysis {
         earlier
     }
 
+    /// `earlier`, brought up to date. A server without input is kept as long as it has a last record.
+    pub fn locations(&self, earlier: &Locations, last_records: &LastRecords) -> Locations {
+        let kept = earlier.iter().filter(|(name, _)| last_records.contains_key(*name));
+        // A path that cannot be read says nothing of where a known server is.
+        let is_placed =
+            |own: &&Server| own.has_input() && (own.location.engine.is_some() || !earlier.contains_key(&own.name));
+        let present = self.servers.iter().filter(is_placed).map(|server| (&server.name, &server.location));
+        kept.chain(present).map(|(name, location)| (name.clone(), location.clone())).collect()
+    }
+
     /// Adds those of `names` that are not there as servers without evidence.
-    pub fn add_absent<'n>(&mut self, names: impl Iterator<Item = &'n String>) {
+    pub fn add_absent<'n>(&mut self, names: impl Iterator<Item = &'n String>, locations: &Locations) {
         for name in names {
             if let Err(place) = self.servers.binary_search_by(|server| server.name.cmp(name)) {
-                self.servers.insert(place, Server::default());
-                self.servers[place].name.clone_from(name);
+                let location = locations.get(name).cloned().unwrap_or_default();
+                self.servers.insert(place, Server { name: name.clone(), location, ..Server::default() });
             }
         }
     }

@@ -1,13 +1,23 @@
 //! The only place that decides which server and which Quartz tables an input is about.
 
 mod analysis;
+pub mod configured;
+mod dates;
+mod folders;
+mod identify;
+mod names;
+mod naming;
 pub mod places;
 pub mod series;
-pub mod servers;
+mod servers;
+mod split;
 mod subject;
 mod tables;
 
-pub use analysis::Analysis;
-pub use servers::{Naming, Server};
+pub use analysis::{Analysis, LastRecords};
+pub use identify::identify;
+pub use names::Renames;
+pub use naming::{Locations, Naming};
+pub use servers::Server;
 pub use subject::{BySubject, Subject};
 pub use tables::{TableInputs, match_tables};

@@ -5,16 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::dates::without_dates;
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
-/// `2026`, `03`, `2026-03-04`, `20260304_0900` or `2026年3月4日`.
-static DATE_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:(?:19|20)\d\d(?:[-_.年]?\d\d?(?:[-_.月]?\d\d?日?(?:[-_T ]?[\d:-]{2,8}Z?)?|月)?|年)?|\d\d?月|\d\d?日)$",
-    )
-});
 static ARCHIVE_ENDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:\.(?:zip|tar|tgz|gz|zst|xz|bz2|xlsx))+$"));
 /// A date with its time, a day of the week as PostgreSQL's packages use, or a rotation number.
 static ROTATION_MARK: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,10 +29,16 @@ pub struct Place {
     pub root_depth: usize,
     /// The name that all rotated copies of the file share.
     pub series: String,
+    /// The server that the config gives this path to.
+    pub configured: Option<String>,
 }
 
 fn series_name(file_name: &str) -> String {
     ROTATION_MARK.replace_all(&ARCHIVE_ENDING.replace(file_name, ""), "$1$2").into_owned()
+}
+
+fn archive_name(file_name: &str) -> String {
+    series_name(&without_dates(&ARCHIVE_ENDING.replace(file_name, "")))
 }
 
 pub fn folder(path: &Path) -> Folder {
@@ -47,16 +49,25 @@ pub fn folder(path: &Path) -> Folder {
             Component::ParentDir => drop(names.pop()),
             Component::Normal(name) => {
                 let name = name.to_string_lossy();
+                let name = if ARCHIVE_ENDING.is_match(&name) { archive_name(&name) } else { without_dates(&name) };
                 // A month or a day is a folder of its own in `2026/03/04`.
-                is_after_date =
-                    DATE_FOLDER.is_match(&name) || (is_after_date && name.len() <= 2 && name.parse::<u8>().is_ok());
-                let name = if ARCHIVE_ENDING.is_match(&name) { series_name(&name) } else { name.into_owned() };
-                names.push(Some(name).filter(|name| !is_after_date && !name.is_empty()));
+                is_after_date = name.is_empty() || (is_after_date && name.len() <= 2 && name.parse::<u8>().is_ok());
+                names.push(Some(name).filter(|_| !is_after_date));
             }
             _ => {}
         }
     }
     names.into_iter().flatten().collect()
+}
+
+/// The inputs of a server that the config names are sorted under a folder that no path can have.
+pub fn configured_name(folder: &[String]) -> Option<&String> {
+    folder.get(1).filter(|_| folder[0].is_empty())
+}
+
+/// Whether `name`, such as `prod/db1`, is a part of the folder's path.
+pub fn is_in_path(name: &str, folder: &[String]) -> bool {
+    format!("/{}/", folder.join("/")).contains(&format!("/{name}/"))
 }
 
 impl Place {
@@ -67,6 +78,15 @@ impl Place {
             folder: folder(path.parent().unwrap_or(path)),
             root_depth: root.map_or(0, |root| folder(root).len()),
             series: series_name(&path.file_name().unwrap_or_default().to_string_lossy()),
+            configured: None,
+        }
+    }
+
+    /// The folder under which the input is sorted, and its `root_depth`.
+    pub fn sorted_under(&self) -> (Folder, usize) {
+        match &self.configured {
+            Some(server) => (vec![String::new(), server.clone()], 2),
+            None => (self.folder.clone(), self.root_depth),
         }
     }
 }

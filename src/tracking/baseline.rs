@@ -6,9 +6,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::matching::predecessors;
 use super::problem::TrackedProblem;
 use super::query_changes::RememberedQueries;
-use crate::state::LastRecords;
+use crate::diagnosis::STALE_INPUT;
+use crate::topology::{LastRecords, Locations, Renames};
+use crate::wording::name;
 
 pub const REPORT_FILE: &str = "report.json";
 pub const SCHEMA_VERSION: u64 = 1;
@@ -25,6 +28,9 @@ pub struct Baseline {
     /// The history has a table for these.
     #[serde(default, skip_serializing)]
     pub last_records: LastRecords,
+    /// The history keeps these with the state.
+    #[serde(default, skip_serializing)]
+    pub locations: Locations,
     #[serde(default)]
     pub servers: Vec<ServerName>,
 }
@@ -47,6 +53,23 @@ impl Baseline {
         names.filter(|name| !name.is_empty()).cloned().collect()
     }
 
+    /// Where several names become one, each problem and the statements stay as the newest of those servers had them.
+    pub fn rename_servers(&mut self, renames: &Renames, last_records: &LastRecords) {
+        let mut oldest_first = Vec::from_iter(renames);
+        oldest_first.sort_by_key(|(old, _)| last_records.get(*old));
+        for (old, new) in oldest_first {
+            let mut others = last_records.iter().filter(|(own, _)| *own == new || renames.get(*own) == Some(new));
+            let is_newest = others.all(|(_, last_us)| last_records.get(old).is_none_or(|own_us| last_us <= own_us));
+            let [old, new] = [old, new].map(|server| name(server));
+            // Such a server only seemed silent, as its records went on under another name.
+            self.problems.retain(|problem| is_newest || problem.server != old || problem.rule != STALE_INPUT);
+            move_problems(&mut self.problems, &old, &new);
+            self.recently_fixed.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
+            self.queries.retain(|own| own.server != *if is_newest { &new } else { &old });
+            self.queries.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
+        }
+    }
+
     /// A folder without a report is the first night.
     pub fn read(folder: &Path) -> Result<Self, BaselineError> {
         #[derive(Deserialize)]
@@ -60,6 +83,17 @@ impl Baseline {
         match serde_json::from_slice::<Versioned>(&text).map_err(|_| BaselineError::Damaged)?.schema_version {
             version if version > SCHEMA_VERSION => Err(BaselineError::Newer { version }),
             _ => serde_json::from_slice(&text).map_err(|_| BaselineError::Damaged),
+        }
+    }
+}
+
+fn move_problems(all: &mut Vec<TrackedProblem>, old: &str, new: &str) {
+    let mut moved: Vec<_> = all.extract_if(.., |problem| problem.server == old).collect();
+    moved.iter_mut().for_each(|problem| new.clone_into(&mut problem.server));
+    for (same, problem) in predecessors(all, &moved).into_iter().zip(moved) {
+        match same.filter(|&index| all[index].server == new) {
+            Some(index) => all[index].absorb(problem),
+            None => all.push(problem),
         }
     }
 }

@@ -102,6 +102,17 @@ impl TrackedProblem {
         self.lifecycle.clone().unwrap_or_else(reported)
     }
 
+    /// Joins the same problem as it was known under another name of its server.
+    pub fn absorb(&mut self, mut other: Self) {
+        if other.last_seen_us > self.last_seen_us {
+            std::mem::swap(self, &mut other);
+        }
+        if let Some((own, other)) = self.lifecycle.as_mut().zip(other.lifecycle) {
+            own.first_seen_us = own.first_seen_us.min(other.first_seen_us);
+            own.last_reported_us = own.last_reported_us.max(other.last_reported_us);
+        }
+    }
+
     pub fn fixed_us(&self) -> Option<i64> {
         self.lifecycle.as_ref()?.fixed_us
     }

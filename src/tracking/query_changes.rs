@@ -23,7 +23,7 @@ const QUOTED_CHARS: usize = 200;
 /// One server's families as the next run needs to know them. This is a stored format.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RememberedQueries {
-    server: String,
+    pub server: String,
     /// The log's threshold was no higher.
     shortest_us: u64,
     /// The total time of the costliest family that is not in the list, or 0 if all are.

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::iter::repeat;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -10,15 +11,37 @@ use std::sync::mpsc::{Receiver, channel};
 use serde_json::Value;
 
 use crate::manual::fenced;
-use crate::nights::night;
+use crate::nights::{healthy_snapshot_at, night, polls_from};
 use crate::run::{BINARY, Desk, Run, in_project};
 
 const PAGE: &str = "docs/nightly.md";
 
-/// A webhook on loopback that gives `answers` in turn. Returns its address, and the bodies that it receives.
-fn webhook(answers: Vec<&'static str>) -> (String, Receiver<String>) {
-    let (listener, (sender, bodies)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
-    let url = format!("http://{}/hook", listener.local_addr().unwrap());
+const ACCEPTS: &str = r#"{"errcode":0}"#;
+const REFUSES: &str = r#"{"errcode":45009}"#;
+
+struct Request {
+    target: String,
+    body: String,
+}
+
+impl Request {
+    fn field(&self, pointer: &str) -> String {
+        serde_json::from_str::<Value>(&self.body).unwrap().pointer(pointer).unwrap().as_str().unwrap().to_owned()
+    }
+}
+
+/// A webhook on loopback that gives `answers` in turn, and the desk's settings for it. Returns what it receives.
+fn webhook(
+    desk: &Desk,
+    service: &str,
+    secret: &str,
+    answers: impl Iterator<Item = &'static str> + Send + 'static,
+) -> Receiver<Request> {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/hook?access_token=TOKEN", listener.local_addr().unwrap());
+    let settings = format!("{}service={service}\nurl='{url}'\nsecret='{secret}'\n", fenced(PAGE, "conf"));
+    desk.write("etc/qrtz-digest/webhook", settings);
+    let (sender, requests) = channel();
     std::thread::spawn(move || {
         for answer in answers {
             let mut stream = BufReader::new(listener.accept().unwrap().0);
@@ -28,11 +51,25 @@ fn webhook(answers: Vec<&'static str>) -> (String, Receiver<String>) {
             let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap();
             let mut body = vec![0; length.parse().unwrap()];
             stream.read_exact(&mut body).unwrap();
-            sender.send(String::from_utf8(body).unwrap()).unwrap();
+            let target = head[0].split(' ').nth(1).unwrap().to_owned();
+            sender.send(Request { target, body: String::from_utf8(body).unwrap() }).unwrap();
             write!(stream.get_mut(), "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{answer}", answer.len()).unwrap();
         }
     });
-    (url, bodies)
+    requests
+}
+
+/// A block of the page, with its paths inside the desk.
+fn block(desk: &Desk, kind: &str) -> String {
+    let root = desk.path("").display().to_string();
+    fenced(PAGE, kind).replace("/var/lib/", &format!("{root}var/")).replace("/etc/", &format!("{root}etc/"))
+}
+
+fn with_notifier() -> Desk {
+    let desk = Desk::new();
+    install(&desk, "qrtz-notify", &block(&desk, "bash"));
+    install(&desk, "sleep", "#!/bin/sh\n");
+    desk
 }
 
 fn install(desk: &Desk, name: &str, script: &str) {
@@ -51,67 +88,123 @@ fn shell(desk: &Desk, line: &str) -> Run {
 
 #[test]
 #[ignore = "needs curl and jq"]
-fn each_service_gets_the_notice_as_text_and_within_its_limit() {
-    let desk = Desk::new();
-    install(&desk, "qrtz-notify", &fenced(PAGE, "bash"));
-    let hostile = "Quartz \"}, \\n $(reboot) `id` 轮询 <!channel> <at user_id=\"all\">\n\t😀\n";
-    let (accepts, refuses) = (r#"{"errcode":0}"#, r#"{"errcode":45009}"#);
+fn each_service_gets_all_of_a_long_notice_once_as_text_and_within_its_limit() {
+    let hostile = "\"}, \\n $(reboot) `id` 轮询 <!channel> <at user_id=\"all\">\n\t😀\n";
     for (service, pointer, max_text_bytes, accepts, refuses) in [
-        ("dingtalk", "/text/content", 20_000, accepts, refuses),
-        ("wecom", "/text/content", 2048, accepts, refuses),
+        ("dingtalk", "/text/content", 20_000, ACCEPTS, REFUSES),
+        ("wecom", "/text/content", 2048, ACCEPTS, REFUSES),
         ("feishu", "/content/text", 20_000, r#"{"code":0}"#, r#"{"code":19024}"#),
         ("slack", "/text", 4000, "ok", "invalid_payload"),
     ] {
-        let (url, bodies) = webhook(vec![accepts, accepts, refuses]);
-        let post = |notice: &str| {
-            let run = shell(desk.write("notice.txt", notice), &format!("qrtz-notify {service} {url} <notice.txt"));
-            let body = bodies.try_recv().unwrap_or_else(|_| panic!("{service}: {}", run.stderr));
-            assert!(body.len() <= 20_000);
-            (
-                run.code,
-                serde_json::from_str::<Value>(&body).unwrap().pointer(pointer).unwrap().as_str().unwrap().to_owned(),
-            )
-        };
-        assert_eq!(post(hostile), (0, hostile.replace('<', "‹")), "{service}");
-        let (code, cut) = post(&hostile.repeat(2000));
-        assert!(code == 0 && (max_text_bytes / 2..=max_text_bytes).contains(&cut.len()), "{service}: {}", cut.len());
-        assert!(hostile.repeat(2000).replace('<', "‹").starts_with(cut.strip_suffix('…').unwrap()));
-        assert_eq!(post(hostile).0, 1, "{service}: a refusal must fail the script");
+        let desk = with_notifier();
+        let requests = webhook(&desk, service, "", [accepts, refuses].into_iter().chain(repeat(accepts)));
+        let notices = [hostile.repeat(100), "one\u{1}line".repeat(500)];
+        desk.write("outbox/1", &notices[0]).write("outbox/2", "").write("outbox/3", &notices[1]);
+        let runs = [(); 2].map(|()| shell(&desk, "qrtz-notify outbox"));
+        assert_eq!([runs[0].code, runs[1].code], [1, 0], "{service}: {}{}", runs[0].stderr, runs[1].stderr);
+        let mut requests = Vec::from_iter(requests.try_iter());
+        assert_eq!(requests.remove(1).body, requests[1].body, "{service}: the refused message is sent again");
+        let mut delivered = String::new();
+        for request in requests {
+            let text = request.field(pointer);
+            assert!(text.starts_with("Quartz ") && text.len() <= max_text_bytes && request.body.len() <= 20_000);
+            delivered += text.split_once('\n').unwrap().1;
+        }
+        assert!(delivered == notices.concat().replace('<', "‹"), "{service}");
+        assert_eq!(std::fs::read_dir(desk.path("outbox")).unwrap().count(), 0);
     }
+}
+
+#[test]
+#[ignore = "needs curl, jq, openssl and Python"]
+fn dingtalk_and_feishu_get_their_signatures() {
+    const SECRET: &str = "SEC0a/b+c";
+    const SIGN: &str = "import base64, hmac, sys, urllib.parse; \
+        sign = base64.b64encode(hmac.digest(sys.argv[1].encode(), sys.argv[2].encode(), 'sha256')).decode(); \
+        print(sign, urllib.parse.quote(sign, safe=''), end='')";
+    let sign = |key: &str, message: &str| {
+        let printed = Command::new("python3").args(["-c", SIGN, key, message]).output().unwrap().stdout;
+        String::from_utf8(printed).unwrap().split(' ').map(str::to_owned).collect::<Vec<_>>()
+    };
+    let post = |service| {
+        let desk = with_notifier();
+        let requests = webhook(&desk, service, SECRET, repeat(r#"{"errcode":0,"code":0}"#));
+        assert_eq!(shell(desk.write("outbox/1", "news"), "qrtz-notify outbox").stderr, "");
+        requests.try_recv().unwrap()
+    };
+    let is_now = |second: i64| (jiff::Timestamp::now().as_second() - second).abs() < 60;
+
+    let target = post("dingtalk").target;
+    let (at_ms, signed) = target.split_once("TOKEN&timestamp=").unwrap().1.split_once("&sign=").unwrap();
+    assert!(is_now(at_ms.parse::<i64>().unwrap() / 1000));
+    assert_eq!(signed, sign(SECRET, &format!("{at_ms}\n{SECRET}"))[1]);
+
+    let request = post("feishu");
+    let at_s = request.field("/timestamp");
+    assert!(is_now(at_s.parse().unwrap()));
+    assert_eq!(request.field("/sign"), sign(&format!("{at_s}\n{SECRET}"), "")[0]);
+}
+
+/// The recipe with stand-ins for the clients, so that no host is contacted. `db1` lacks the poll's index.
+fn with_recipe() -> Desk {
+    let desk = with_notifier();
+    let now_s = jiff::Timestamp::now().as_second();
+    desk.write("etc/qrtz-digest/fleet.toml", block(&desk, "toml"));
+    desk.write("var/qrtz-digest/logs/db1/slow.log", polls_from(now_s - 7200, 50_000));
+    install(&desk, "qrtz-nightly", &block(&desk, "sh"));
+    std::os::unix::fs::symlink(BINARY, desk.path("bin/qrtz-digest")).unwrap();
+    for (ago_s, host) in (60..).zip(["db1", "db2", "pg1", "pg2"]) {
+        desk.write(&format!("output/{host}"), healthy_snapshot_at(now_s - ago_s));
+    }
+    install(&desk, "rsync", "#!/bin/sh\necho 'Authorized users only' >&2\nexit 24\n");
+    for client in ["mysql", "psql"] {
+        let output = desk.path("output");
+        let script =
+            format!("#!/bin/sh\necho '[Warning] harmless' >&2\ncat >/dev/null\ncat \"{}/$2\"\n", output.display());
+        install(&desk, client, &script);
+    }
+    desk
 }
 
 #[test]
 #[ignore = "needs curl, jq and shellcheck"]
 fn the_recipe_tells_news_once_and_keeps_what_it_cannot_deliver() {
-    let desk = Desk::new();
-    let here = |kind: &str| {
-        let root = desk.path("").display().to_string();
-        fenced(PAGE, kind).replace("/var/lib/", &format!("{root}var/")).replace("/etc/", &format!("{root}etc/"))
-    };
-    let (url, bodies) = webhook(vec![r#"{"errcode":45009}"#, r#"{"errcode":0}"#]);
-    desk.write("etc/qrtz-digest/fleet.toml", here("toml")).write("etc/qrtz-digest/webhook-url", url);
-    desk.write("var/qrtz-digest/logs/db1/slow.log", night(0, 50_000));
-    install(&desk, "qrtz-nightly", &here("sh"));
-    install(&desk, "qrtz-notify", &here("bash"));
-    std::os::unix::fs::symlink(BINARY, desk.path("bin/qrtz-digest")).unwrap();
-    // Stand-ins, so that no host is contacted.
-    desk.write("output", crate::snapshot_input::healthy());
-    install(&desk, "rsync", "#!/bin/sh\n");
-    for client in ["mysql", "psql"] {
-        install(&desk, client, &format!("#!/bin/sh\ncat >/dev/null\ncat '{}'\n", desk.path("output").display()));
-    }
-    let lint = shell(&desk, "shellcheck --exclude SC2016 bin/qrtz-nightly bin/qrtz-notify");
+    let desk = with_recipe();
+    let requests = webhook(&desk, "wecom", "", [REFUSES].into_iter().chain(repeat(ACCEPTS)));
+    // The functions are called through `try`.
+    let lint = shell(&desk, "shellcheck --exclude SC2317,SC2329 bin/qrtz-nightly bin/qrtz-notify");
     assert_eq!(lint.code, 0, "{}", lint.stdout);
-
     let crontab = fenced(PAGE, "crontab");
     let line = crontab.lines().last().unwrap().splitn(6, ' ').last().unwrap().replace("/usr/local/", "");
-    assert!(shell(&desk, &line).stderr.contains("45009"));
-    assert_eq!(shell(&desk, &line).stderr, "");
-    let sent: Vec<String> = bodies.try_iter().collect();
-    assert!(sent.len() == 2 && sent.iter().all(|body| body.contains("poll-full-scan (db1 jobs")), "{sent:?}");
-    let last = shell(&desk, &line);
-    assert_eq!((last.code, last.stderr.as_str()), (0, ""), "there is no news, and the webhook has gone");
+    let night = || {
+        let mailed = shell(&desk, &line).stderr;
+        (mailed, requests.try_iter().map(|request| request.field("/text/content")).collect::<String>())
+    };
+
+    assert!(night().0.contains("45009"));
+    let (mailed, posted) = night();
+    assert!(mailed.is_empty() && posted.contains("1 new") && posted.contains("poll-full-scan (db1 jobs"), "{posted}");
+    assert_eq!(night(), Default::default(), "there is no news, and warnings are none");
     assert!(desk.path("var/prometheus/node-exporter/qrtz-digest.prom").exists());
+
+    install(&desk, "rsync", "#!/bin/sh\necho 'Connection refused' >&2\nexit 255\n");
+    assert!(night().1.contains("copy_logs db1 /var/log/mysql failed: Connection refused"));
+    install(&desk, "rsync", "#!/bin/sh\n");
+    desk.write("var/qrtz-digest/history.db", "x");
+    let posted = night().1;
+    assert!(posted.starts_with("Quartz") && posted.contains("it is damaged"), "{posted}");
+}
+
+#[test]
+#[ignore = "needs flock"]
+fn the_recipe_for_mail_waits_for_a_mailer_that_works() {
+    let desk = with_recipe();
+    install(&desk, "qrtz-nightly", &block(&desk, "sh").replace("qrtz-notify outbox", &block(&desk, "shell")));
+    install(&desk, "mail", "#!/bin/sh\ncat >/dev/null\nexit 75\n");
+    assert_eq!(shell(&desk, "qrtz-nightly").code, 75);
+    install(&desk, "mail", "#!/bin/sh\necho \"$2\"\ncat\n");
+    assert!(shell(&desk, "qrtz-nightly").stdout.contains("poll-full-scan (db1 jobs"));
+    assert_eq!(shell(&desk, "qrtz-nightly").stdout, "");
 }
 
 #[test]

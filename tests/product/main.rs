@@ -9,6 +9,7 @@ mod field_files;
 mod fleet_recipe;
 mod history;
 mod invariants;
+mod known_servers;
 mod limits;
 mod manual;
 mod mysql;

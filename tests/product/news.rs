@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::nights::{HEALTHY, night, polls_from};
+use crate::nights::{HEALTHY, WATCH, healthy_snapshot_at, night, polls_from};
 use crate::run::{Desk, Run};
 
 /// The status of the night's one problem if it was printed, or else `-`.
@@ -121,4 +121,45 @@ fn a_clock_that_runs_ahead_hides_no_silence() {
     let desk = Desk::new();
     desk.write("logs/slow.log", hours_ago(-10_000)).watch(&[]);
     assert_eq!(desk.watch(&["--stale-after", "1ms"]).problems(), ["stale-input:"]);
+}
+
+#[test]
+fn a_snapshot_counts_as_input_also_where_it_is_the_only_one() {
+    let desk = Desk::new();
+    let taken_s = Timestamp::now().as_second() - 7200;
+    desk.write("logs/quiet/slow.log", "").write("logs/old/slow.log", hours_ago(100));
+    for (later_s, server) in (0..).zip(["bare", "quiet", "old"]) {
+        desk.write(&format!("logs/{server}/tonight.snapshot"), healthy_snapshot_at(taken_s + later_s));
+    }
+    assert_eq!(desk.watch(&["--stale-after", "36h", "--metrics", "qrtz.prom"]).stdout, "");
+    assert_eq!(desk.query("SELECT server FROM servers WHERE last_record_us > 0"), ["bare", "old", "quiet"]);
+    let metrics = std::fs::read_to_string(desk.path("qrtz.prom")).unwrap();
+    assert!(metrics.contains(&format!("last_record_timestamp_seconds{{server=\"bare\"}} {}", taken_s / 100_000)));
+    std::fs::remove_dir_all(desk.path("logs/bare")).unwrap();
+    assert!(desk.watch(&["--stale-after", "1h"]).news().contains(&"stale-input (bare) is new"));
+}
+
+#[test]
+fn a_history_keeps_a_notice_that_nobody_read_even_if_its_log_is_gone() {
+    let desk = Desk::new();
+    desk.write("logs/db1/slow.log", night(0, 9000));
+    assert_eq!([(); 2].map(|()| desk.analyze_into_closed_pipe(&WATCH)), [Some(2); 2]);
+    let run = desk.write("logs/db1/slow.log", night(1, HEALTHY)).watch(&[]);
+    assert_eq!(
+        run.news(),
+        ["poll-full-scan (db1 jobs TRIGGERS) is new", "poll-full-scan (db1 jobs TRIGGERS) is fixed"]
+    );
+    assert_eq!(desk.analyze_into_closed_pipe(&WATCH), Some(0), "there is nothing to deliver");
+    assert_eq!(desk.watch(&[]).stdout, "");
+}
+
+#[test]
+fn without_a_history_a_notice_that_nobody_read_does_not_count() {
+    for flags in [&["--baseline", "qrtz-report", "--only-changes"][..], &["--state", "state.json", "--quiet"]] {
+        let desk = Desk::new();
+        let arguments = [&["slow.log"], flags].concat();
+        assert_eq!(desk.write("slow.log", night(0, 9000)).analyze_into_closed_pipe(&arguments), Some(2));
+        assert!(desk.analyze(&arguments).stdout.contains("poll-full-scan"), "{flags:?}");
+        assert_eq!(desk.analyze_into_closed_pipe(&["slow.log"]), Some(0), "as after `| head`");
+    }
 }

@@ -1,8 +1,10 @@
 //! Made-up nights of one MySQL scheduler, for the tests of the history.
 
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::{Captures, Regex};
 use rusqlite::types::Value;
 
 use crate::run::{Desk, Run};
@@ -44,11 +46,28 @@ pub fn night(day: i64, rows: u64) -> String {
     polls_from((FIRST_DAY + day) * DAY_S + 3600, rows)
 }
 
+/// A real snapshot of a healthy MySQL server, moved to start at `start_s`. Its database is `app`.
+pub fn healthy_snapshot_at(start_s: i64) -> String {
+    static TIME_MS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b17\d{11}\b").unwrap());
+    static TEXT: LazyLock<String> = LazyLock::new(crate::snapshot_input::healthy);
+    let shift_ms = start_s * 1000 - TIME_MS.find(&TEXT).unwrap().as_str().parse::<i64>().unwrap();
+    TIME_MS
+        .replace_all(&TEXT, |found: &Captures| (found[0].parse::<i64>().unwrap() + shift_ms).to_string())
+        .into_owned()
+}
+
 pub const WATCH: [&str; 4] = ["logs", "--history", "history.db", "--only-changes"];
 
 impl Desk {
     pub fn watch(&self, flags: &[&str]) -> Run {
         self.analyze(&[&WATCH, flags].concat())
+    }
+
+    /// Runs with a reader of the output that has already gone. Returns the exit code.
+    pub fn analyze_into_closed_pipe(&self, arguments: &[&str]) -> Option<i32> {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        self.command([&["analyze"], arguments].concat()).stdout(writer).output().unwrap().status.code()
     }
 
     pub fn after_night(&self, day: i64, rows: u64) -> Run {
@@ -76,6 +95,11 @@ impl Desk {
 }
 
 impl Run {
+    /// The lines of the notice that each name a change, without their figures.
+    pub fn news(&self) -> Vec<&str> {
+        self.stdout.lines().filter_map(|line| line.strip_prefix("- ")?.split(": ").next()).collect()
+    }
+
     /// `day|value` of one measure in `trend.csv`.
     pub fn trend(&self, measure: &str) -> Vec<String> {
         let rows = self.rows("trend.csv").into_iter().filter(|row| row["measure"] == measure);

@@ -54,3 +54,20 @@ fn its_report_opens_as_a_baseline_and_matches() {
     let plain = desk.analyze(&["logs", "--server", "eu", "--baseline", "before"]);
     assert_eq!(plain.cells("changes.csv", &["status"]), ["unchanged"; 3]);
 }
+
+/// That release read three nights of `db1_DATE` (sick), `db2_DATE` (healthy) and `db3` (sick).
+#[test]
+fn its_servers_with_dates_in_their_names_are_merged() {
+    let desk = Desk::new();
+    desk.write("history.db", stored("history-with-dated-names.db"));
+    for (folder, rows) in [("db1_20250304", 50_000), ("db2_20250304", HEALTHY), ("db3", 70_000)] {
+        desk.write(&format!("logs/{folder}/slow.log"), night(3, rows));
+    }
+    let run = desk.watch(&[]);
+    assert_eq!((run.code, run.stdout.as_str()), (0, ""), "{}", run.stderr);
+    assert_eq!(run.cells("changes.csv", &["server", "status"]), ["db3|unchanged", "db1|unchanged"]);
+    assert_eq!(desk.query("SELECT server FROM servers"), ["db1", "db2", "db3"]);
+    assert_eq!(desk.query("SELECT server, sum(polls) FROM days GROUP BY server"), ["db1|160", "db2|160", "db3|160"]);
+    let open = "SELECT server, date(first_seen_us / 1e6, 'unixepoch') FROM problems WHERE status = 'open'";
+    assert_eq!(desk.query(open), ["db1|2025-03-01", "db3|2025-03-01"]);
+}

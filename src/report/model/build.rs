@@ -5,8 +5,7 @@ use super::queries::Queries;
 use super::review::Review;
 use super::{checklist, findings, inputs, servers, tables};
 use crate::diagnosis::{Assessment, Verdict};
-use crate::state::LastRecords;
-use crate::topology::Analysis;
+use crate::topology::{Analysis, LastRecords, Locations};
 use crate::tracking::baseline::Baseline;
 use crate::tracking::comparison::compare;
 use crate::tracking::query_changes;
@@ -19,6 +18,7 @@ pub struct Settings {
     /// The time of the run, where problems are followed over many nights and not only compared with the last.
     pub tracks_at_us: Option<i64>,
     pub last_records: LastRecords,
+    pub locations: Locations,
 }
 
 /// `assessments` has one for each of the analysis' servers.
@@ -58,6 +58,7 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         baseline: comparison.open,
         recently_fixed: comparison.recently_fixed,
         last_records: settings.last_records.clone(),
+        locations: baseline.map(|_| settings.locations.clone()).unwrap_or_default(),
         trend: None,
         forecasts: Vec::new(),
     }

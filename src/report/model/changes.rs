@@ -48,8 +48,8 @@ impl Change {
     }
 
     /// For a change that has no finding to stand with.
-    pub fn line(&self, lang: Lang) -> String {
-        let place = join_present(&[&self.server, &self.database, &self.table], " ");
+    pub fn line(&self, server: &str, lang: Lang) -> String {
+        let place = join_present(&[server, &self.database, &self.table], " ");
         let place = if place.is_empty() { place } else { format!(" ({place})") };
         say!(lang, "{rule}{place} is {now}", "{rule}{place} {now}", rule = self.rule, now = self.status_text(lang))
     }

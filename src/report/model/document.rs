@@ -10,7 +10,7 @@ use crate::diagnosis::{CheckStatus, Confidence, Fix, Severity, Source, Verdict};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::sources::snapshot::SetTotals;
-use crate::state::LastRecords;
+use crate::topology::{LastRecords, Locations};
 use crate::tracking::baseline::{Baseline, SCHEMA_VERSION, ServerName};
 use crate::tracking::change::Change;
 use crate::tracking::problem::{StoredFigure, TrackedProblem};
@@ -55,6 +55,9 @@ pub struct Report<'a> {
     /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
     pub recently_fixed: Vec<TrackedProblem>,
     pub last_records: LastRecords,
+    /// Only in a run that has a baseline.
+    #[serde(skip_serializing_if = "Locations::is_empty")]
+    pub locations: Locations,
     /// `None` without a history.
     #[serde(skip)]
     pub trend: Option<Vec<Series>>,
@@ -351,13 +354,18 @@ impl Report<'_> {
             queries: self.baseline_queries.clone(),
             recently_fixed: self.recently_fixed.clone(),
             last_records: self.last_records.clone(),
+            locations: self.locations.clone(),
             servers: self.servers.iter().map(|row| ServerName { server: row.server.clone() }).collect(),
         }
     }
 
     /// A line for each earlier problem that has no finding in this report.
     pub fn gone_lines(&self) -> impl Iterator<Item = String> {
-        self.changes.iter().flatten().filter(|change| change.is_gone()).map(|change| change.line(self.wording.lang))
+        self.changes
+            .iter()
+            .flatten()
+            .filter(|change| change.is_gone())
+            .map(|change| change.line(&change.server, self.wording.lang))
     }
 
     pub fn is_fleet(&self) -> bool {

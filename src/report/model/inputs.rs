@@ -166,6 +166,11 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
             "快照不完整：{why}；请查看客户端的报错并重新采集",
             why = damage_text(damage, lang)
         ),
+        Problem::Excerpt => say!(
+            lang,
+            "left out, because it repeats a piece of another log in its folder",
+            "未计入：其内容是同一目录中另一份日志的片段"
+        ),
         Problem::UnfinishedRecord => say!(
             lang,
             "its last record is still being written, so the next run will read it",

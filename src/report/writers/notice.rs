@@ -7,6 +7,7 @@ use crate::lang::say;
 use crate::report::model::document::Report;
 use crate::report::model::words::label;
 use crate::tracking::change::{Change, Status};
+use crate::wording::name;
 
 /// A chat message holds only a few problems in full. The list above them names the others.
 const MAX_IN_FULL: usize = 5;
@@ -32,7 +33,12 @@ pub fn notice(report: &Report, folder: &Path) -> String {
         text += &say!(lang, " Some input was lost.", "有输入未能读取。");
     }
     text.push('\n');
-    text.extend(news.iter().take(MAX_LINES).map(|change| format!("- {}\n", change.line(lang))));
+    // One chat may get the notices of many single servers, so a server without a name is described.
+    let unnamed = report.queries.analysis.servers.iter().find(|server| server.name.is_empty());
+    let unnamed = unnamed.map(|server| name(&server.description())).unwrap_or_default();
+    for change in news.iter().take(MAX_LINES) {
+        text += &format!("- {}\n", change.line(if change.server.is_empty() { &unnamed } else { &change.server }, lang));
+    }
     if let Some(more) = news.len().checked_sub(MAX_LINES).filter(|&more| more > 0) {
         text += &say!(lang, "See changes.csv for {more} more.\n", "另有 {more} 项见 changes.csv。\n");
     }

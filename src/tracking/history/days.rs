@@ -48,8 +48,11 @@ pub fn days_of(servers: &[Server], zone: &TimeZone) -> Vec<Day> {
     all
 }
 
-const ADD: &str = "
-INSERT INTO days VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+const FIGURES: &str =
+    "statements, time_us, quartz_statements, lock_wait_us, polls, poll_us, measured_polls, poll_rows, peak_connections";
+
+const OR_ADD: &str = "
+ON CONFLICT DO UPDATE SET
   statements = statements + excluded.statements,
   time_us = time_us + excluded.time_us,
   quartz_statements = quartz_statements + excluded.quartz_statements,
@@ -69,7 +72,9 @@ FROM days WHERE day > date(min(?1, (SELECT max(day) FROM days)), '-' || ?2 || ' 
 
 impl History {
     pub fn add_days(&self, days: &[Day]) -> Result<(), HistoryError> {
-        let mut add = self.connection.prepare(ADD)?;
+        let mut add = self
+            .connection
+            .prepare(&format!("INSERT INTO days VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) {OR_ADD}"))?;
         for Day { server, database, day, sums, peak_connections } in days {
             add.execute(params![
                 server,
@@ -86,6 +91,13 @@ impl History {
                 peak_connections,
             ])?;
         }
+        Ok(())
+    }
+
+    pub(super) fn move_days(&self, old: &str, new: &str) -> Result<(), HistoryError> {
+        let copy = format!("INSERT INTO days SELECT ?2, database, day, {FIGURES} FROM days WHERE server = ?1 {OR_ADD}");
+        self.connection.execute(&copy, [old, new])?;
+        self.connection.execute("DELETE FROM days WHERE server = ?", [old])?;
         Ok(())
     }
 

@@ -8,9 +8,12 @@ use super::file::{History, HistoryError};
 use crate::state::State;
 use crate::tracking::baseline::Baseline;
 use crate::tracking::problem::TrackedProblem;
+use crate::wording::name;
 
 const BOOKMARKS: &str = "bookmarks";
 const BASELINE: &str = "baseline";
+const LOCATIONS: &str = "locations";
+const UNDELIVERED: &str = "undelivered";
 
 impl History {
     fn document<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, HistoryError> {
@@ -34,7 +37,8 @@ impl History {
             (Some(logs), Some(baseline)) => {
                 let mut select = self.connection.prepare("SELECT server, last_record_us FROM servers")?;
                 let servers = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?;
-                Ok(Some((State { logs, servers }, baseline)))
+                let locations = self.document(LOCATIONS)?.unwrap_or_default();
+                Ok(Some((State { logs, servers, locations }, baseline)))
             }
             (None, None) if !has_days => Ok(None),
             // Without its bookmarks, the days would be counted again.
@@ -45,12 +49,36 @@ impl History {
     pub fn save(&self, state: &State, baseline: &Baseline) -> Result<(), HistoryError> {
         self.save_document(BOOKMARKS, &state.logs)?;
         self.save_document(BASELINE, baseline)?;
+        self.save_document(LOCATIONS, &state.locations)?;
         self.connection.execute("DELETE FROM servers", [])?;
         let mut add = self.connection.prepare("INSERT INTO servers VALUES (?, ?)")?;
         state.servers.iter().try_for_each(|(server, last_us)| add.execute(params![server, last_us]).map(drop))?;
         // Those that are still open are written again below.
         self.connection.execute("UPDATE problems SET status = 'forgotten' WHERE status IN ('open', 'muted')", [])?;
         baseline.problems.iter().chain(&baseline.recently_fixed).try_for_each(|problem| self.save_problem(problem))
+    }
+
+    /// The notices that earlier runs could not print. Empty if there are none.
+    pub fn undelivered(&self) -> Result<String, HistoryError> {
+        Ok(self.document(UNDELIVERED)?.unwrap_or_default())
+    }
+
+    pub fn set_undelivered(&self, text: &str) -> Result<(), HistoryError> {
+        self.save_document(UNDELIVERED, &text)
+    }
+
+    /// Releases up to b4d77db left a server that has only snapshots out of `servers`.
+    pub fn servers_with_snapshots(&self) -> Result<Vec<String>, HistoryError> {
+        let mut select = self.connection.prepare("SELECT DISTINCT server FROM snapshots WHERE server <> ''")?;
+        Ok(select.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn rename_server(&self, old: &str, new: &str) -> Result<(), HistoryError> {
+        self.move_days(old, new)?;
+        self.connection.execute("UPDATE OR REPLACE snapshots SET server = ?2 WHERE server = ?1", [old, new])?;
+        self.connection
+            .execute("UPDATE OR REPLACE problems SET server = ?2 WHERE server = ?1", [name(old), name(new)])?;
+        Ok(())
     }
 
     fn save_problem(&self, problem: &TrackedProblem) -> Result<(), HistoryError> {

@@ -1,0 +1,108 @@
+//! From the inputs as they were read to named servers.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::analysis::Analysis;
+use super::folders::{Folders, ServerFolder, is_stray};
+use super::names::{Namer, only};
+use super::naming::{KnownFolders, Location, Naming};
+use super::places::{Folder, Place, configured_name};
+use super::series::AllSeries;
+use super::servers::Server;
+use crate::sources::outcome::{Log, Problem};
+use crate::sources::schema::Schema;
+use crate::wording::join_present;
+
+/// Past this many names, a server's files are taken to have generated names, which are not worth remembering.
+const MAX_KNOWN_FILES: usize = 64;
+
+/// `logs` are in the order of the inputs.
+pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming) -> Analysis {
+    let known = naming.known_folders(logs.iter().map(|(_, place)| place));
+    let mut folders = Folders::new(series, &logs, &known).all;
+    // A single run goes by the plain rule that logs which overlap are two servers. In a series, that would be an alarm.
+    for excerpt in folders.values_mut().filter(|_| naming.remembers).flat_map(ServerFolder::remove_excerpts) {
+        logs.iter_mut()
+            .filter(|(log, _)| log.position == excerpt)
+            .for_each(|(log, _)| log.problems.push(Problem::Excerpt));
+    }
+    let namer = Namer::new(naming, &known);
+    let names = namer.folder_names(folders.iter().map(|(folder, own)| (folder.clone(), own.root_depth)).collect());
+    let mut servers = Vec::new();
+    for (folder, inputs) in folders {
+        let root_depth = inputs.root_depth;
+        let mut own = match configured_name(&folder) {
+            Some(name) => {
+                inputs.into_configured().into_iter().map(|own| Server { name: name.clone(), ..own }).collect()
+            }
+            None => servers_in(&folder, inputs, &names[&folder], &known, &namer),
+        };
+        settle_locations(
+            &mut own,
+            &Location {
+                is_stray: is_stray(&folder, &known),
+                folder,
+                root_depth,
+                given: naming.given.clone(),
+                ..Location::default()
+            },
+        );
+        servers.extend(own);
+    }
+    for (index, (path, schema)) in naming.schemas.iter().enumerate() {
+        add_schema(&mut servers, index, path, schema, naming);
+    }
+    namer.finish(&mut servers);
+    let renames = namer.renames(&servers, &logs.iter().map(|(_, place)| place).collect::<Vec<_>>());
+    Analysis { servers, renames, logs: logs.into_iter().map(|(log, _)| log).collect() }
+}
+
+/// A new server that is alone in its folder has the folder's name. Others add their host or file to that.
+fn servers_in(folder: &Folder, inputs: ServerFolder, name: &str, known: &KnownFolders, namer: &Namer) -> Vec<Server> {
+    let known = known.get(&folder[..]).map_or(&[][..], Vec::as_slice);
+    let is_known_label = |label: &str| !label.is_empty() && namer.is_unplaced(&join_present(&[name, label], "/"));
+    let mut servers = inputs.into_servers(known, is_known_label);
+    let is_alone = servers.len() == 1 && known.is_empty();
+    for server in servers.iter_mut().filter(|server| !server.is_known || server.name.is_empty()) {
+        server.location.owns_folder |= is_alone && !is_known_label(&server.name);
+        server.name = join_present(&[name, if server.location.owns_folder { "" } else { &server.name }], "/");
+    }
+    servers
+}
+
+/// Completes the locations of one folder's servers. A file that a new server has taken is no longer a known one's.
+fn settle_locations(servers: &mut [Server], shared: &Location) {
+    let new = servers.iter().filter(|server| !server.is_known);
+    let taken: BTreeSet<String> = new.flat_map(|server| server.location.files.clone()).collect();
+    for Server { location, engine, is_known, .. } in servers {
+        let mut files = std::mem::take(&mut location.files);
+        if *is_known && !files.is_subset(&taken) {
+            files.retain(|file| !taken.contains(file));
+        }
+        *location = Location {
+            engine: engine.or(location.engine),
+            host: std::mem::take(&mut location.host),
+            files: files.into_iter().take(MAX_KNOWN_FILES).collect(),
+            owns_folder: location.owns_folder,
+            ..shared.clone()
+        };
+    }
+}
+
+/// A dump belongs to the server whose folder it is in, or to the only server of its engine. Any other stands alone.
+fn add_schema(servers: &mut Vec<Server>, index: usize, path: &Path, schema: &Schema, naming: &Naming) {
+    let Some(engine) = schema.tables.first().map(|table| table.engine) else { return };
+    let (folder, _) = naming.place(&path.to_string_lossy(), None).sorted_under();
+    let of_engine = || (0..servers.len()).filter(|&own| servers[own].engine.is_none_or(|own| own == engine));
+    let found = only(of_engine().filter(|&own| folder.starts_with(&servers[own].location.folder)))
+        .or_else(|| only(of_engine().filter(|&own| servers[own].has_input())));
+    let found = found.unwrap_or_else(|| {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = join_present(&[naming.given.as_deref().unwrap_or_default(), &file], "/");
+        servers.push(Server { name, location: Location { folder, ..Location::default() }, ..Server::default() });
+        servers.len() - 1
+    });
+    servers[found].engine = Some(engine);
+    servers[found].schemas.push(index);
+}
