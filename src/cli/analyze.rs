@@ -130,6 +130,7 @@ fn follow_servers(analysis: &mut Analysis, settings: &mut Settings) -> bool {
     let earlier = std::mem::take(&mut settings.report.last_records);
     let had_servers = !earlier.is_empty();
     if let Some(baseline) = &mut settings.report.baseline {
+        baseline.estimate_quiet_days(&earlier);
         baseline.rename_servers(&analysis.renames, &earlier);
     }
     settings.report.last_records = analysis.last_records(earlier, now_us);

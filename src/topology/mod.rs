@@ -13,6 +13,7 @@ mod servers;
 mod split;
 mod subject;
 mod tables;
+mod unnamed;
 
 pub use analysis::{Analysis, LastRecords};
 pub use identify::identify;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::unnamed::may_hold_unnamed;
 use crate::engine::Engine;
 use crate::quartz::{Columns, Statement, Table};
 use crate::sources::slow_log::digest::{Class, Digest, SetId};
@@ -27,6 +28,8 @@ pub struct TableInputs<'a> {
     pub snapshots: Vec<(&'a Snapshot, &'a Tables)>,
     /// A snapshot has these tables under another set, as the log names them in two ways or does not name their schema.
     pub is_in_another_set: bool,
+    /// The log names no database for it, and gives reason to doubt that it is the one which the log names elsewhere.
+    is_ambiguous: bool,
 }
 
 /// `snapshots` are oldest first.
@@ -53,20 +56,24 @@ fn logged_sets(digest: &Digest) -> Vec<TableInputs<'_>> {
     for (class, statement, _) in classes.iter().filter(|(class, ..)| !class.database.is_empty()) {
         databases.entry((class.engine, statement.prefix())).or_default().insert(&class.database);
     }
+    // A slice of MySQL's log does not name its database until the next `use`.
+    let only_databases: BTreeMap<_, &str> = databases
+        .iter()
+        .filter_map(|(key, known)| Some((key, *known.first().filter(|_| known.len() == 1)?)))
+        .filter(|((engine, prefix), database)| *engine != Engine::MySql || may_hold_unnamed(database, prefix, digest))
+        .collect();
     let mut sets = BTreeMap::new();
     for (class, statement, id) in classes {
         let prefix = statement.prefix();
-        // A slice of MySQL's log does not name its database until the next `use`.
-        let only_known = databases
-            .get(&(class.engine, prefix.clone()))
-            .filter(|known| known.len() == 1)
-            .and_then(|known| known.first());
-        let database = only_known.copied().unwrap_or(&class.database);
+        let key = (class.engine, prefix.clone());
+        let only_known = only_databases.get(&key).copied();
+        let database = only_known.unwrap_or(&class.database);
         let set = sets
             .entry((class.engine, database, prefix.clone()))
             .or_insert_with(|| TableInputs::new(class.engine, database, prefix));
         set.logged_database = database;
         set.is_only_database = only_known.is_some();
+        set.is_ambiguous = database.is_empty() && databases.contains_key(&key);
         if !set.ids.contains(&id) {
             set.ids.push(id);
         }
@@ -80,7 +87,7 @@ fn add_dumped_tables<'a>(sets: &mut Vec<TableInputs<'a>>, schema: &[&'a definiti
         Columns::named(&table.columns).has(Columns::TRIGGER_STATE.and(Columns::NEXT_FIRE_TIME))
     };
     let mut unclaimed: Vec<&definition::Table> = schema.iter().copied().filter(is_triggers).collect();
-    for set in sets.iter_mut() {
+    for set in sets.iter_mut().filter(|set| !set.is_ambiguous) {
         set.find_in(schema);
         unclaimed
             .retain(|table| set.dumped.get(&Table::Triggers).is_none_or(|claimed| !std::ptr::eq(*claimed, *table)));
@@ -99,7 +106,8 @@ fn add_snapshot<'a>(sets: &mut Vec<TableInputs<'a>>, snapshot: &'a Snapshot) {
     let count_matches = |set: &TableInputs| snapshot.sets.iter().filter(|tables| set.may_be(tables)).count();
     let matches: Vec<usize> = sets.iter().map(count_matches).collect();
     for tables in &snapshot.sets {
-        let known = (0..matches.len()).find(|&place| matches[place] == 1 && sets[place].may_be(tables));
+        let known = (0..matches.len())
+            .find(|&place| matches[place] == 1 && !sets[place].is_ambiguous && sets[place].may_be(tables));
         let place = known.unwrap_or_else(|| {
             sets.push(TableInputs::new(snapshot.engine, &tables.database, prefix_in(snapshot, tables)));
             sets.len() - 1
@@ -144,6 +152,7 @@ impl<'a> TableInputs<'a> {
             dumped: BTreeMap::new(),
             snapshots: Vec::new(),
             is_in_another_set: false,
+            is_ambiguous: false,
         }
     }
 

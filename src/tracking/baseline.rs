@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::absence::daily_quiet_days;
 use super::matching::predecessors;
 use super::problem::TrackedProblem;
 use super::query_changes::RememberedQueries;
@@ -51,6 +52,17 @@ impl Baseline {
         let names =
             self.servers.iter().map(|row| &row.server).chain(self.problems.iter().map(|problem| &problem.server));
         names.filter(|name| !name.is_empty()).cloned().collect()
+    }
+
+    /// Releases up to b4d77db noted no quiet days. Their logs are taken to have arrived daily until the last record.
+    pub fn estimate_quiet_days(&mut self, last_records: &LastRecords) {
+        for problem in self.problems.iter_mut().filter(|problem| !problem.is_only_in_snapshot) {
+            let Some(lifecycle) = problem.lifecycle.as_mut().filter(|own| own.quiet_days_us.is_none()) else {
+                continue;
+            };
+            let times = problem.last_seen_us.zip(last_records.get(&problem.server).copied().flatten());
+            lifecycle.quiet_days_us = times.map(|(seen_us, last_us)| daily_quiet_days(seen_us, last_us));
+        }
     }
 
     /// Where several names become one, each problem and the statements stay as the newest of those servers had them.

@@ -37,6 +37,9 @@ pub struct Change {
     /// `--only-changes` prints it.
     #[serde(skip)]
     pub is_news: bool,
+    /// For a problem that is new because it is back: the days since it was last seen.
+    #[serde(skip)]
+    pub absent_days: Option<u64>,
 }
 
 impl Change {
@@ -56,6 +59,7 @@ impl Change {
             before: measure.and_then(|name| value_of(before, name)),
             after: measure.and_then(|name| value_of(after, name)),
             is_news: false,
+            absent_days: None,
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use strum::IntoEnumIterator;
+
 use super::problem::TrackedProblem;
 use crate::diagnosis::{self, Assessment, Proof, has_label};
 use crate::topology::Server;
@@ -13,12 +15,32 @@ fn becomes(from: &TrackedProblem, to: &TrackedProblem) -> bool {
     from.table == to.table && has_label(continued, &from.rule, &from.cause)
 }
 
-/// How surely two problems in one database are the same. Lower is surer.
-fn distance(old: &TrackedProblem, new: &TrackedProblem) -> Option<u8> {
-    match old.rule == new.rule {
-        _ if (old.engine, &old.table_prefix) != (new.engine, &new.table_prefix) => None,
-        true => Some(u8::from(old.cause != new.cause)),
-        false => (becomes(old, new) || becomes(new, old)).then_some(2),
+/// Problems of other tables, another scheduler or another statement each need a fix of their own.
+fn are_about_different_things(old: &TrackedProblem, new: &TrackedProblem) -> bool {
+    let has_schedulers = !old.schedulers.is_empty() && !new.schedulers.is_empty();
+    let has_other_id = !old.query_id.is_empty() && !new.query_id.is_empty() && old.query_id != new.query_id;
+    (old.engine, &old.table_prefix) != (new.engine, &new.table_prefix)
+        || (has_schedulers && !old.schedulers.iter().any(|own| new.schedulers.contains(own)))
+        || ((old.table != new.table || has_other_id) && new.is_about_statement())
+}
+
+/// Surest first.
+#[derive(Clone, Copy, PartialEq, strum::EnumIter)]
+enum Likeness {
+    CauseAndTable,
+    Cause,
+    Rule,
+    RelatedRule,
+}
+
+/// `None` if two problems in one database cannot be the same.
+fn likeness(old: &TrackedProblem, new: &TrackedProblem) -> Option<Likeness> {
+    match () {
+        () if are_about_different_things(old, new) => None,
+        () if old.rule != new.rule => (becomes(old, new) || becomes(new, old)).then_some(Likeness::RelatedRule),
+        () if old.cause != new.cause => Some(Likeness::Rule),
+        () if old.table != new.table => Some(Likeness::Cause),
+        () => Some(Likeness::CauseAndTable),
     }
 }
 
@@ -49,11 +71,11 @@ pub fn predecessors(old: &[TrackedProblem], current: &[TrackedProblem]) -> Vec<O
     let indexes = ByDatabase::new((0..).zip(old).map(|(index, old)| (old.server.clone(), old.database.clone(), index)));
     let mut found = vec![None; current.len()];
     let mut taken = BTreeSet::new();
-    for wanted in 0..=2 {
+    for wanted in Likeness::iter() {
         for (new, found) in current.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
             // A problem from before servers had names can continue on each of several.
             let nearby = [&new.server, ""].into_iter().flat_map(|server| indexes.find(server, &new.database, true));
-            let mut alike = nearby.filter(|&index: &usize| distance(&old[index], new) == Some(wanted));
+            let mut alike = nearby.filter(|&index: &usize| likeness(&old[index], new) == Some(wanted));
             *found = alike.find(|&index| taken.insert((index, &new.server)));
         }
     }

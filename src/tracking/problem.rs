@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::diagnosis::{Figure, Finding, Severity, Source};
+use crate::diagnosis::{self, Figure, Finding, Severity, Source};
 use crate::engine::Engine;
 use crate::quartz::Table;
 use crate::wording::{name, query_id_text};
@@ -37,7 +37,7 @@ pub struct TrackedProblem {
     pub is_only_in_snapshot: bool,
 }
 
-/// From when a problem is first found until it is fixed. A problem that comes back gets a new one.
+/// One episode of a problem, from when it is first found until it is fixed or stays away. Its return starts another.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lifecycle {
     pub id: i64,
@@ -47,6 +47,12 @@ pub struct Lifecycle {
     pub fixed_us: Option<i64>,
     /// The problem came back soon after an earlier fix.
     pub has_relapsed: bool,
+    /// A time of input on each of the first days since the problem was last seen. `None` up to release b4d77db.
+    #[serde(default)]
+    pub quiet_days_us: Option<Vec<i64>>,
+    /// What the problem cost in a day, when it was last reported.
+    #[serde(default)]
+    pub daily_harm: Option<StoredFigure>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -92,7 +98,15 @@ impl TrackedProblem {
         let key = format!("{rule} {cause} {database} {table_prefix} {table} {query_id} {}", schedulers.join(" "));
         // Any reader of JSON keeps 53 bits exactly.
         let id = (xxh3_64_with_seed(key.as_bytes(), first_seen_us as u64) >> 11) as i64;
-        Lifecycle { id, first_seen_us, last_reported_us: None, fixed_us: None, has_relapsed: false }
+        Lifecycle {
+            id,
+            first_seen_us,
+            last_reported_us: None,
+            fixed_us: None,
+            has_relapsed: false,
+            quiet_days_us: None,
+            daily_harm: None,
+        }
     }
 
     /// A run without `--history` and `--only-changes` stores no lifecycle, and has reported every problem.
@@ -111,6 +125,10 @@ impl TrackedProblem {
             own.first_seen_us = own.first_seen_us.min(other.first_seen_us);
             own.last_reported_us = own.last_reported_us.max(other.last_reported_us);
         }
+    }
+
+    pub fn is_about_statement(&self) -> bool {
+        diagnosis::named(&self.rule).is_some_and(|rule| rule.is_about_statements)
     }
 
     pub fn fixed_us(&self) -> Option<i64> {

@@ -4,6 +4,7 @@ mod browser;
 mod cli;
 mod containers;
 mod deadlocks;
+mod episodes;
 mod exports;
 mod field_files;
 mod fleet_recipe;

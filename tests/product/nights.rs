@@ -1,6 +1,5 @@
 //! Made-up nights of one MySQL scheduler, for the tests of the history.
 
-use std::fmt::Write;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -23,37 +22,64 @@ const COUNT: &str = "SELECT COUNT(TRIGGER_NAME) FROM QRTZ_TRIGGERS WHERE SCHED_N
     AND NEXT_FIRE_TIME < 1741050000000 AND TRIGGER_STATE = 'WAITING'";
 const APPLICATION: &str = "SELECT * FROM customers WHERE name = 'secret-name'";
 
+/// One record of MySQL's slow log, in the database `jobs`.
+pub fn record(at_s: i64, sql: &str, seconds: f64, rows: u64, sent: u64) -> String {
+    let at = Timestamp::from_second(at_s).unwrap().strftime("%FT%T.500000Z");
+    format!(
+        "# Time: {at}\n# User@Host: app[app] @  [192.0.2.1]  Id: 7\n\
+         # Query_time: {seconds:.6}  Lock_time: 0.000000 Rows_sent: {sent}  Rows_examined: {rows}\nuse jobs;\n{sql};\n"
+    )
+}
+
+/// Waits of 2 s for the scheduler's lock, as a log with a threshold has them.
+pub fn lock_waits_from(start_s: i64, count: i64) -> String {
+    const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE";
+    (0..count).map(|wait| record(start_s + 5 * wait, LOCK, 2.0, 1, 1)).collect()
+}
+
+/// A console's query that reads all of a table.
+pub fn scans_from(start_s: i64, table: &str, count: i64) -> String {
+    let sql = format!("SELECT * FROM QRTZ_{table} WHERE PRIORITY = 5");
+    (0..count).map(|scan| record(start_s + scan, &sql, 0.9, 60_000, 1)).collect()
+}
+
+/// A slow statement of the application's, which shows that the log is alive and nothing about Quartz.
+pub fn other_work_at(at_s: i64) -> String {
+    record(at_s, APPLICATION, 1.5, 1, 1)
+}
+
 /// Polls that each read `rows` rows, at 4,000 a millisecond, every 25 s from `start_s` on.
 pub fn polls_from(start_s: i64, rows: u64) -> String {
     let mut log = String::new();
     for poll in 0..POLLS {
         for (second, sql, sent) in [(0, POLL, 0), (1, COUNT, 1), (2, APPLICATION, 1)] {
-            let at = Timestamp::from_second(start_s + 25 * poll + second).unwrap().strftime("%FT%T.500000Z");
             let (seconds, rows) = if sql == APPLICATION { (0.0001, 1) } else { (rows as f64 / 4e6, rows) };
-            write!(
-                log,
-                "# Time: {at}\n# User@Host: app[app] @  [192.0.2.1]  Id: 7\n\
-                 # Query_time: {seconds:.6}  Lock_time: 0.000000 Rows_sent: {sent}  Rows_examined: {rows}\nuse jobs;\n{sql};\n"
-            )
-            .unwrap();
+            log += &record(start_s + 25 * poll + second, sql, seconds, rows, sent);
         }
     }
     log
 }
 
-/// At 01:00 UTC, `day` days after 2025-03-01.
-pub fn night(day: i64, rows: u64) -> String {
-    polls_from((FIRST_DAY + day) * DAY_S + 3600, rows)
+/// 01:00 UTC, `day` days after 2025-03-01.
+pub fn night_s(day: i64) -> i64 {
+    (FIRST_DAY + day) * DAY_S + 3600
 }
 
-/// A real snapshot of a healthy MySQL server, moved to start at `start_s`. Its database is `app`.
+pub fn night(day: i64, rows: u64) -> String {
+    polls_from(night_s(day), rows)
+}
+
+/// The snapshot as it would be if it had started at `start_s`.
+pub fn moved_snapshot(text: &str, start_s: i64) -> String {
+    static TIME_MS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)\b17\d{11}\b").unwrap());
+    let shift_ms = start_s * 1000 - TIME_MS.find(text).unwrap().as_str().parse::<i64>().unwrap();
+    TIME_MS.replace_all(text, |found: &Captures| (found[0].parse::<i64>().unwrap() + shift_ms).to_string()).into_owned()
+}
+
+/// A real snapshot of a healthy MySQL server. Its database is `app`.
 pub fn healthy_snapshot_at(start_s: i64) -> String {
-    static TIME_MS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b17\d{11}\b").unwrap());
     static TEXT: LazyLock<String> = LazyLock::new(crate::snapshot_input::healthy);
-    let shift_ms = start_s * 1000 - TIME_MS.find(&TEXT).unwrap().as_str().parse::<i64>().unwrap();
-    TIME_MS
-        .replace_all(&TEXT, |found: &Captures| (found[0].parse::<i64>().unwrap() + shift_ms).to_string())
-        .into_owned()
+    moved_snapshot(&TEXT, start_s)
 }
 
 pub const WATCH: [&str; 4] = ["logs", "--history", "history.db", "--only-changes"];

@@ -71,3 +71,14 @@ fn its_servers_with_dates_in_their_names_are_merged() {
     let open = "SELECT server, date(first_seen_us / 1e6, 'unixepoch') FROM problems WHERE status = 'open'";
     assert_eq!(desk.query(open), ["db1|2025-03-01", "db3|2025-03-01"]);
 }
+
+#[test]
+fn a_problem_that_it_had_not_seen_for_days_is_news_when_it_returns() {
+    let desk = third_night();
+    desk.write("history.db", stored("history.db"));
+    // A week of logs that showed neither the problem nor health moved only the server's last record.
+    let week_later = "UPDATE servers SET last_record_us = last_record_us + 7 * 86400000000 WHERE server = 'eu/db1'";
+    desk.query(week_later);
+    desk.write("logs/db1/slow.log.2", night(9, 50_000));
+    assert_eq!(desk.analyze(&["--config", "config.toml"]).news(), ["poll-full-scan (eu/db1 jobs TRIGGERS) is new"]);
+}

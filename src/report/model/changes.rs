@@ -3,7 +3,7 @@
 use crate::lang::{Lang, Text, say};
 use crate::tracking::change::{Change, Status};
 use crate::tracking::query_changes::{QueryChange, QueryStatus};
-use crate::wording::{count, duration, join_present};
+use crate::wording::{count, counted, duration, join_present};
 
 impl Status {
     fn word(self) -> Text {
@@ -25,10 +25,27 @@ fn number(value: f64) -> String {
 }
 
 impl Change {
+    /// A figure that moved too little to be `worse` or `better` has still moved.
+    fn status_words(&self, lang: Lang) -> String {
+        /// People call a smaller difference the same.
+        const LEAST_PERCENT: f64 = 5.0;
+        let figures =
+            self.before.zip(self.after).filter(|(before, _)| *before > 0.0 && self.status == Status::Unchanged);
+        match figures.map_or(0.0, |(before, after)| 100.0 * (after / before - 1.0)) {
+            more if more >= LEAST_PERCENT => say!(lang, "up {more:.0}%", "上升 {more:.0}%"),
+            more if -more >= LEAST_PERCENT => say!(lang, "down {less:.0}%", "下降 {less:.0}%", less = -more),
+            _ => self.status.word().get(lang).to_owned(),
+        }
+    }
+
     pub fn status_text(&self, lang: Lang) -> String {
-        let status = self.status.word().get(lang);
+        let status = self.status_words(lang);
+        if let Some(days) = self.absent_days {
+            let days = counted(days, "day", lang);
+            return say!(lang, "{status}: it is back after {days}", "{status}：时隔 {days} 天再次出现");
+        }
         let Some((before, after)) = self.before.map(number).zip(self.after.map(number)) else {
-            return status.to_owned();
+            return status;
         };
         let measure = match self.measure.as_deref().unwrap_or_default() {
             "rows_per_call" => Text("rows read per call", "单次扫描行数").get(lang),
@@ -42,6 +59,8 @@ impl Change {
             "stuck_triggers" => Text("the number of stuck triggers", "卡住的触发器数量").get(lang),
             "dead_rows" => Text("the number of dead rows", "死元组数量").get(lang),
             "waiting_connections" => Text("connections that wait for a lock", "等锁的连接数").get(lang),
+            "time_s_per_day" => Text("the seconds that it costs in a day", "每天因此耗费的秒数").get(lang),
+            "failures_per_day" => Text("failures in a day", "每天的失败次数").get(lang),
             other => other,
         };
         say!(lang, "{status}: {measure} went from {before} to {after}", "{status}：{measure}由 {before} 变为 {after}")

@@ -1,0 +1,152 @@
+//! Follows a problem over many runs, and decides when it is news.
+//!
+//! A problem keeps the figures with which it was last reported, so that slow growth adds up.
+
+use std::slice;
+
+use super::absence::{days_apart, long_absence, quiet_days};
+use super::change::{Change, Status};
+use super::problem::{Lifecycle, StoredFigure, TrackedProblem, stored_figures, value_of};
+use super::times::EvidenceTimes;
+use crate::diagnosis::{Finding, Proof, STALE_INPUT};
+use crate::measures::{DAY_US, Merge, SECOND_US, Span};
+
+/// A figure that has not fallen to half may only have slipped under a threshold.
+const CLEAR_FIX_RATIO: f64 = 2.0;
+/// Such a problem, and one that has come back before, is fixed once it has stayed away for a whole working cycle.
+const PROBATION_US: i64 = 7 * DAY_US;
+/// A working day can have several times the load of a Sunday, so only a larger step in a day's harm is news.
+const FAR_MORE_RATIO: f64 = 10.0;
+/// Below a minute, or this many failures, in a day, even that step is chance: one wait becomes ten.
+const LEAST_DAILY_HARM: f64 = 60.0;
+
+/// What the logs show a problem to cost in a day. A snapshot's few seconds tell nothing of that.
+fn daily_harm(finding: &Finding, problem: &TrackedProblem) -> Option<StoredFigure> {
+    let days = (Span::sum(&finding.periods).length_us() as f64 / DAY_US as f64).max(1.0);
+    let (name, total) = match finding.time_us {
+        _ if problem.is_only_in_snapshot => return None,
+        Some(time_us) => ("time_s_per_day", time_us as f64 / SECOND_US as f64),
+        None => ("failures_per_day", finding.calls? as f64),
+    };
+    Some(StoredFigure { name: name.to_owned(), value: total / days })
+}
+
+fn is_far_more(before: &StoredFigure, after: &StoredFigure) -> bool {
+    before.name == after.name && after.value >= LEAST_DAILY_HARM && after.value >= before.value * FAR_MORE_RATIO
+}
+
+/// This run's input, if the finding's periods show when in it the problem was absent. A finding that does not count the
+/// problem's statements has only the worst moment or the newest snapshot as its period.
+fn inputs_around<'t>(finding: &Finding, problem: &TrackedProblem, times: &'t EvidenceTimes) -> &'t [i64] {
+    if finding.calls.is_some() && !problem.is_only_in_snapshot { times.of_inputs(problem) } else { &[] }
+}
+
+fn noted_quiet_days(problem: &TrackedProblem) -> &[i64] {
+    problem.lifecycle.as_ref().and_then(|lifecycle| lifecycle.quiet_days_us.as_deref()).unwrap_or_default()
+}
+
+/// Gives `new`, which is made from `finding`, its lifecycle. `old` is the open problem that it matches, and `fixed_us`
+/// is when it was last fixed. Returns `None` for records from before that fix.
+pub fn found(
+    finding: &Finding,
+    new: &mut TrackedProblem,
+    old: Option<&TrackedProblem>,
+    fixed_us: Option<i64>,
+    times: &EvidenceTimes,
+) -> Option<Change> {
+    let [first_us, last_us] = times.of_finding(finding);
+    let inputs_us = inputs_around(finding, new, times);
+    let absence = old.filter(|old| old.rule != STALE_INPUT).and_then(|old| {
+        let at_once = [Span::between(first_us, last_us)];
+        let periods = if inputs_us.is_empty() { &at_once[..] } else { &finding.periods };
+        let inputs_us = if old.is_only_in_snapshot { &[] } else { inputs_us };
+        long_absence(old.last_seen_us?, noted_quiet_days(old), inputs_us, periods)
+    });
+    let old = old.filter(|_| absence.is_none());
+    let mut lifecycle = match (old, absence) {
+        (Some(old), _) => old.lifecycle_so_far(times.now_us),
+        (None, Some((_, back_us))) => Lifecycle { has_relapsed: true, ..new.new_lifecycle(back_us) },
+        (None, None) if fixed_us.is_some_and(|fixed_us| last_us < fixed_us) => return None,
+        (None, None) => Lifecycle { has_relapsed: fixed_us.is_some(), ..new.new_lifecycle(first_us) },
+    };
+    let harm = daily_harm(finding, new);
+    // A problem that has always been muted is news when the mute is lifted.
+    let mut change = match old.filter(|_| lifecycle.last_reported_us.is_some() || new.is_muted) {
+        Some(old) => since_last_report(old, new, lifecycle.daily_harm.as_ref().zip(harm.as_ref())),
+        None => Change::new(Status::New, new, &[], &new.measures),
+    };
+    let is_reportable = matches!(change.status, Status::New | Status::Worse);
+    change.is_news = is_reportable && !new.is_muted;
+    change.absent_days = absence.map(|(seen_us, back_us)| days_apart(seen_us, back_us) as u64);
+    if old.is_some() {
+        lifecycle.first_seen_us = lifecycle.first_seen_us.min(first_us);
+    }
+    lifecycle.last_reported_us = change.is_news.then_some(last_us).or(lifecycle.last_reported_us);
+    lifecycle.daily_harm = if is_reportable { harm.or(lifecycle.daily_harm) } else { lifecycle.daily_harm.or(harm) };
+    let noted_us = lifecycle.quiet_days_us.unwrap_or_default();
+    lifecycle.quiet_days_us = Some(quiet_days(new.last_seen_us.unwrap_or(last_us), &noted_us, inputs_us));
+    new.lifecycle = Some(lifecycle);
+    Some(change)
+}
+
+/// Compares a problem that is found again with its last report, whose figures `new` keeps unless it is worse.
+/// `harm` is the daily harm at that report and now.
+fn since_last_report(
+    old: &TrackedProblem,
+    new: &mut TrackedProblem,
+    harm: Option<(&StoredFigure, &StoredFigure)>,
+) -> Change {
+    let mut change = Change::between(old, new);
+    if let Some((before, after)) =
+        harm.filter(|(before, after)| change.status != Status::Worse && is_far_more(before, after))
+    {
+        change = Change::new(Status::Worse, new, slice::from_ref(before), slice::from_ref(after));
+    }
+    if new.severity > old.severity {
+        change.status = Status::Worse;
+    }
+    if new.last_seen_us < old.last_seen_us {
+        change = Change { status: Status::Unchanged, after: None, ..change };
+        *new = TrackedProblem { server: new.server.clone(), is_muted: new.is_muted, ..old.clone() };
+    } else if change.status != Status::Worse {
+        let added = new.measures.iter().filter(|own| value_of(&old.measures, &own.name).is_none());
+        new.measures = old.measures.iter().chain(added).cloned().collect();
+    }
+    new.severity = new.severity.max(old.severity);
+    // A night whose log names no database must not hand the problem over to any other database.
+    if new.database.is_empty() {
+        new.database.clone_from(&old.database);
+        new.is_only_database = old.is_only_database;
+    }
+    change
+}
+
+fn is_clear_fix(reported: &[StoredFigure], healthy: &[StoredFigure]) -> bool {
+    // An index cures a scan and leaves the table as large as it was.
+    let mut costs = reported.iter().filter(|figure| figure.name != "triggers");
+    let shared = costs.find_map(|before| Some((before.value, value_of(healthy, &before.name)?)));
+    shared.is_none_or(|(before, after)| after * CLEAR_FIX_RATIO <= before)
+}
+
+/// Brings up to date the lifecycle of a problem that this run did not find. It is fixed, or else not seen.
+pub fn absent(old: &mut TrackedProblem, proof: Option<&Proof>, times: &EvidenceTimes) -> Change {
+    let seen_us = old.last_seen_us.unwrap_or(i64::MIN);
+    let proof = proof.filter(|proof| times.of_proof(proof) > seen_us);
+    let figures = proof.map(|proof| stored_figures(&proof.figures)).unwrap_or_default();
+    let mut lifecycle = old.lifecycle_so_far(times.now_us);
+    // Input that arrives leaves no doubt that an outage is over, however many came before.
+    let is_clear = old.rule == STALE_INPUT || (!lifecycle.has_relapsed && is_clear_fix(&old.measures, &figures));
+    let healthy_us = proof.map(|proof| times.of_proof(proof));
+    lifecycle.fixed_us = healthy_us.filter(|at_us| is_clear || at_us.saturating_sub(seen_us) >= PROBATION_US);
+    // A finding names only the worst of several statements, so one that still runs may only have been overtaken.
+    let may_be_hidden = proof.is_none() && old.is_about_statement() && times.has_statement_of(old);
+    let inputs_us = if may_be_hidden { &[] } else { times.of_inputs(old) };
+    lifecycle.quiet_days_us = old.last_seen_us.map(|seen_us| quiet_days(seen_us, noted_quiet_days(old), inputs_us));
+    let is_fixed = lifecycle.fixed_us.is_some();
+    let is_news = is_fixed && lifecycle.last_reported_us.is_some() && !old.is_muted;
+    old.lifecycle = Some(lifecycle);
+    Change {
+        is_news,
+        ..Change::new(if is_fixed { Status::Fixed } else { Status::NotSeen }, old, &old.measures, &figures)
+    }
+}
