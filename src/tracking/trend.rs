@@ -30,6 +30,7 @@ pub enum Measure {
     PeakConnections,
     Triggers,
     OverdueTriggers,
+    StartLatenessMs,
     SlowTimeS,
 }
 
@@ -104,6 +105,7 @@ fn trigger_counts(snapshots: &[SnapshotCounts], zone: &TimeZone) -> impl Iterato
         [
             (own.taken_us, Measure::Triggers, own.triggers),
             (own.taken_us, Measure::OverdueTriggers, own.overdue_triggers),
+            (own.taken_us, Measure::StartLatenessMs, own.start_lateness_ms),
         ]
     });
     counts.filter_map(|(taken_us, measure, count)| Some((day_of(taken_us, zone)?, measure, count? as f64)))

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::Instant;
 
 use crate::manual::fenced;
-use crate::nights::{DAY_S, HEALTHY, WATCH, night, polls_from};
+use crate::nights::{DAY_S, HEALTHY, WATCH, healthy_snapshot_at, moved_snapshot, night, night_s, polls_from};
 use crate::run::{Desk, in_project};
 
 const WITH_ALL_FILES: [&str; 4] = ["--state", "state.json", "--metrics", "qrtz.prom"];
@@ -157,8 +157,9 @@ fn a_history_that_is_damaged_newer_or_in_use_is_refused_and_left_as_it_is() {
         (after("PRAGMA application_id = 0"), "not a history"),
         (after("DELETE FROM documents"), "it is damaged"),
         (after("UPDATE documents SET json = '['"), "it is damaged"),
+        (after("PRAGMA user_version = 0"), "it is damaged"),
         (after("DROP TABLE problems"), "it is damaged"),
-        (after("PRAGMA user_version = 2"), "version 2, from a newer qrtz-digest"),
+        (after("PRAGMA user_version = 3"), "version 3, from a newer qrtz-digest"),
     ] {
         let run = desk.write("history.db", &bytes).watch(&[]);
         assert!(run.code == 2 && run.stderr.contains("history.db") && run.stderr.contains(complaint), "{}", run.stderr);
@@ -170,14 +171,32 @@ fn a_history_that_is_damaged_newer_or_in_use_is_refused_and_left_as_it_is() {
     assert!(desk.watch(&[]).stderr.contains("another run or program is using it"));
 }
 
-/// The fixture has read `night(0, 50_000)`.
+/// Each fixture has read `night(0, 50_000)`.
 #[test]
-fn a_history_of_version_1_still_opens() {
-    let desk = Desk::new();
-    desk.write("history.db", std::fs::read(in_project("tests/fixtures/history-v1.db")).unwrap());
-    let run = desk.write("logs/slow.log.0", night(0, 50_000)).after_night(1, HEALTHY);
-    assert_eq!(run.trend("polls"), ["2025-03-01|40", "2025-03-02|40"]);
-    assert_eq!(run.cells("changes.csv", &["status", "before", "after"]), ["fixed|50000.0000|9.0000"]);
+fn a_history_of_any_version_opens_and_takes_the_lateness_of_jobs() {
+    for version in [1, 2] {
+        let desk = Desk::new();
+        let stored = std::fs::read(in_project(&format!("tests/fixtures/history-v{version}.db"))).unwrap();
+        desk.write("history.db", &stored).write("logs/slow.log.0", night(0, 50_000)).write("blocked/queries.csv/x", "");
+        assert_eq!(desk.watch(&["--out", "blocked"]).code, 2);
+        assert!(std::fs::read(desk.path("history.db")).unwrap() == stored, "a run that fails migrates nothing");
+
+        let run = desk.after_night(1, HEALTHY);
+        assert_eq!(run.trend("polls"), ["2025-03-01|40", "2025-03-02|40"]);
+        assert_eq!(run.cells("changes.csv", &["status", "before", "after"]), ["fixed|50000.0000|9.0000"]);
+        assert_eq!(desk.query("PRAGMA user_version"), ["2"]);
+
+        // The first of these is from a script that did not measure lateness.
+        desk.write("logs/tonight.snapshot", healthy_snapshot_at(night_s(2))).watch(&[]);
+        let snapshot = moved_snapshot(&crate::snapshot_input::fixture("mysql-with-lateness.snapshot"), night_s(3));
+        let run = desk.write("logs/tonight.snapshot", snapshot).watch(&["--metrics", "qrtz.prom"]);
+        assert_eq!(
+            (run.trend("triggers").len(), run.trend("start_lateness_ms")),
+            (2, vec!["2025-03-04|149".to_owned()])
+        );
+        let metrics = std::fs::read_to_string(desk.path("qrtz.prom")).unwrap();
+        assert!(metrics.contains("start_lateness_seconds{server=\"\"} 0.149\n"), "{metrics}");
+    }
 }
 
 #[test]

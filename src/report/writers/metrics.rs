@@ -19,12 +19,18 @@ const CURRENT_DAYS: i64 = 1;
 
 /// Each measure with its metric, its help, and the factor to Prometheus' base unit. Sums over a day are left out,
 /// as they would depend on the hour of the run.
-const MEASURES: [(Measure, &str, &str, f64); 5] = [
+const MEASURES: [(Measure, &str, &str, f64); 6] = [
     (Measure::PollMsPerCall, "poll_duration_seconds", "Mean time of one poll on the newest day.", 1e-3),
     (Measure::PollRowsPerCall, "poll_rows_per_call", "Mean rows read by one poll on the newest day.", 1.0),
     (Measure::PeakConnections, "peak_connections", "Lower bound of the busiest host's connections in use.", 1.0),
     (Measure::Triggers, "triggers", "Triggers in the newest snapshot.", 1.0),
     (Measure::OverdueTriggers, "overdue_triggers", "Overdue triggers in the newest snapshot.", 1.0),
+    (
+        Measure::StartLatenessMs,
+        "start_lateness_seconds",
+        "How late a job started in the newest snapshot, at most.",
+        1e-3,
+    ),
 ];
 
 /// Values by their labels, so that no series can appear twice.

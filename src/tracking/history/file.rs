@@ -8,7 +8,9 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 /// `QRTZ`, in the header field that SQLite keeps for telling one program's files from another's.
 const APPLICATION_ID: i32 = 0x5152_545A;
-const VERSION: i64 = 1;
+/// `schema.sql` is version 1, and each of these makes the next version. A new file goes through them too.
+const MIGRATIONS: &[&str] = &["ALTER TABLE snapshots ADD COLUMN start_lateness_ms INTEGER"];
+const VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 /// Long enough for someone's query to end. Another run holds the file for longer, and is not waited for.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 
@@ -72,14 +74,19 @@ impl History {
             (0, 0) if std::fs::metadata(&path)?.len() == 0 => {
                 connection.execute_batch(include_str!("schema.sql"))?;
                 connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-                connection.pragma_update(None, "user_version", VERSION)?;
+                connection.pragma_update(None, "user_version", 1)?;
             }
-            (id, _) if id != i64::from(APPLICATION_ID) => return Err(HistoryError::Damaged),
+            (id, version) if id != i64::from(APPLICATION_ID) || version < 1 => return Err(HistoryError::Damaged),
             (_, version) if version > VERSION => return Err(HistoryError::Newer { version }),
             _ if connection.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? != "ok" => {
                 return Err(HistoryError::Damaged);
             }
             _ => {}
+        }
+        // This is part of the run's transaction, so a run that fails leaves the old version.
+        for version in number("user_version")?..VERSION {
+            connection.execute_batch(MIGRATIONS[version as usize - 1])?;
+            connection.pragma_update(None, "user_version", version + 1)?;
         }
         Ok(Self { connection })
     }

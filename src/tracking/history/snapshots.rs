@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::file::{History, HistoryError, loaded, stored};
 use crate::measures::DAY_US;
-use crate::sources::snapshot::{PollTotals, SetTotals};
+use crate::sources::snapshot::{PollTotals, SetTotals, Tables};
 use crate::topology::Server;
 
 pub struct SnapshotCounts {
@@ -16,45 +16,57 @@ pub struct SnapshotCounts {
     pub triggers: Option<u64>,
     pub overdue_triggers: Option<u64>,
     pub polls: Option<PollTotals>,
+    /// The most that a job started after its time, among those that the snapshot saw start.
+    pub start_lateness_ms: Option<u64>,
 }
 
 /// What this run read, in the order of server, database and time. An incomplete snapshot may have counted too few.
 pub fn snapshot_counts(servers: &[Server]) -> Vec<SnapshotCounts> {
-    let mut sets = BTreeMap::<_, Vec<SetTotals>>::new();
+    let mut all = BTreeMap::new();
     for server in servers {
         for (_, snapshot) in server.snapshots.iter().filter(|(_, snapshot)| snapshot.damage.is_none()) {
-            let totals = snapshot.totals();
+            let mut by_database = BTreeMap::<&str, Vec<_>>::new();
+            for (tables, totals) in snapshot.sets.iter().zip(snapshot.totals()) {
+                by_database.entry(&tables.database).or_default().push((tables, totals));
+            }
+            let taken_us = snapshot.ended_ms.saturating_mul(1000);
             // A second copy of a snapshot replaces the first.
-            let key = |set: &SetTotals| (&server.name, set.database.clone(), snapshot.ended_ms.saturating_mul(1000));
-            totals.iter().for_each(|set| drop(sets.remove(&key(set))));
-            totals.into_iter().for_each(|set| sets.entry(key(&set)).or_default().push(set));
+            for (database, sets) in by_database {
+                all.insert((&server.name, database, taken_us), of_database(&server.name, database, taken_us, &sets));
+            }
         }
     }
-    let snapshot = |((server, database, taken_us), sets): ((&String, _, _), Vec<SetTotals>)| {
-        let sum = |of: fn(&SetTotals) -> Option<u64>| {
-            sets.iter().try_fold(0, |sum: u64, set| Some(sum.saturating_add(of(set)?)))
-        };
-        SnapshotCounts {
-            server: server.clone(),
-            database,
-            taken_us,
-            triggers: sum(|set| set.triggers),
-            overdue_triggers: sum(|set| set.overdue_triggers),
-            polls: sets.iter().filter_map(|set| set.polls).reduce(PollTotals::plus),
-        }
+    all.into_values().collect()
+}
+
+fn of_database(server: &str, database: &str, taken_us: i64, sets: &[(&Tables, SetTotals)]) -> SnapshotCounts {
+    let sum = |of: fn(&SetTotals) -> Option<u64>| {
+        sets.iter().try_fold(0, |sum: u64, (_, totals)| Some(sum.saturating_add(of(totals)?)))
     };
-    sets.into_iter().map(snapshot).collect()
+    let schedulers = sets.iter().flat_map(|(tables, _)| &tables.schedulers);
+    SnapshotCounts {
+        server: server.to_owned(),
+        database: database.to_owned(),
+        taken_us,
+        triggers: sum(|totals| totals.triggers),
+        overdue_triggers: sum(|totals| totals.overdue_triggers),
+        polls: sets.iter().filter_map(|(_, totals)| totals.polls).reduce(PollTotals::plus),
+        start_lateness_ms: schedulers.filter_map(|own| own.firing()?.start_lateness_ms).max().map(loaded),
+    }
 }
 
 /// A snapshot from a clock that runs years ahead must not hide all the real ones, so `?1` is now.
 const RECENT: &str = "
-SELECT server, database, taken_us, triggers, overdue_triggers, counted_since_s, polls, poll_us, poll_rows
+SELECT server, database, taken_us, triggers, overdue_triggers, counted_since_s, polls, poll_us, poll_rows,
+  start_lateness_ms
 FROM snapshots WHERE taken_us > min(?1, (SELECT max(taken_us) FROM snapshots)) - ?2 ORDER BY server, database, taken_us";
 
 impl History {
     pub fn add_snapshots(&self, snapshots: &[SnapshotCounts]) -> Result<(), HistoryError> {
-        let mut add = self.connection.prepare("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        for SnapshotCounts { server, database, taken_us, triggers, overdue_triggers, polls } in snapshots {
+        let mut add = self.connection.prepare("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        for SnapshotCounts { server, database, taken_us, triggers, overdue_triggers, polls, start_lateness_ms } in
+            snapshots
+        {
             add.execute(params![
                 server,
                 database,
@@ -65,6 +77,7 @@ impl History {
                 polls.map(|polls| stored(polls.calls)),
                 polls.map(|polls| stored(polls.time_us)),
                 polls.and_then(|polls| polls.rows_examined).map(stored),
+                start_lateness_ms.map(stored),
             ])?;
         }
         Ok(())
@@ -85,6 +98,7 @@ impl History {
                 triggers: number(3)?,
                 overdue_triggers: number(4)?,
                 polls: polls.map(|(calls, time_us)| PollTotals { calls, time_us, rows_examined, since_s }),
+                start_lateness_ms: number(9)?,
             })
         })?;
         snapshots.collect()

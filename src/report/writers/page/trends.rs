@@ -31,6 +31,9 @@ fn look(measure: Measure) -> Option<(Text, Format)> {
         }
         Measure::Triggers => (Text("Triggers", "触发器数量"), whole),
         Measure::OverdueTriggers => (Text("Overdue triggers", "逾期触发器数量"), whole),
+        Measure::StartLatenessMs => {
+            (Text("How late jobs started", "任务启动延迟"), |ms| duration((ms * 1e3) as u64))
+        }
         Measure::SlowTimeS => (Text("Time of all logged statements", "日志中全部语句的耗时"), seconds),
         Measure::Polls => return None,
     })
