@@ -27,3 +27,4 @@ mod servers;
 mod snapshot_input;
 mod texts;
 mod upgrade;
+mod year;
