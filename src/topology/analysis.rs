@@ -29,9 +29,9 @@ impl Analysis {
     /// `earlier`, brought up to date. A time in the future counts as now, or it would hide any later silence.
     pub fn last_records(&self, mut earlier: LastRecords, now_us: i64) -> LastRecords {
         for (old, new) in &self.renames {
-            if let Some(old_us) = earlier.remove(old) {
+            if let Some(old_us) = earlier.remove(old).flatten() {
                 let last_us = earlier.entry(new.clone()).or_default();
-                *last_us = old_us.max(*last_us);
+                *last_us = Some(old_us).max(*last_us);
             }
         }
         // A file that someone left above the servers' folders is expected to grow only once it has done so.

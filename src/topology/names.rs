@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::dates::without_dates;
-use super::naming::{KnownFolders, Naming};
+use super::naming::{KnownFolders, Location, Naming};
 use super::places::{Folder, Place, configured_name, is_in_path};
 use super::servers::Server;
 use crate::wording::join_present;
@@ -105,64 +105,66 @@ impl<'a> Namer<'a> {
     pub fn finish(&self, servers: &mut [Server]) {
         let is_alone = servers.len() == 1 && self.known.values().flatten().count() <= usize::from(servers[0].is_known);
         let known = self.known.values().flatten().map(|(name, _)| *name);
-        let reserved: BTreeSet<&String> = known.chain(self.naming.configured.0.iter().map(|(name, _)| name)).collect();
+        let reserved: BTreeSet<_> = known.chain(self.naming.configured.0.iter().map(|(name, _)| name)).collect();
         let mut taken = BTreeSet::new();
         for server in servers.iter_mut() {
-            let has_own_name =
-                !server.name.is_empty() && (server.is_known || configured_name(&server.location.folder).is_some());
-            let name = match self.naming.given.as_deref() {
-                _ if has_own_name || (is_alone && self.is_unplaced(&server.name)) => server.name.clone(),
-                given if is_alone => given.unwrap_or_default().to_owned(),
-                _ if server.name == self.prefix => {
-                    join_present(&[self.prefix, server.location.folder.last().map_or("-", String::as_str)], "/")
-                }
-                _ => server.name.clone(),
+            let is_settled = server.is_known || configured_name(&server.location.folder).is_some();
+            let wanted = if is_settled && !server.name.is_empty() {
+                server.name.clone()
+            } else {
+                self.new_name(server, is_alone)
             };
-            let mut numbered = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name}#{number}") });
-            let is_free = |name: &String| {
-                (has_own_name || name.is_empty() || !reserved.contains(name)) && taken.insert(name.clone())
-            };
-            server.name = numbered.find(is_free).unwrap_or_default();
+            let mut names = [wanted.clone()].into_iter().chain((2..).map(|number| format!("{wanted}#{number}")));
+            let may_have = |name: &String| is_settled || name.is_empty() || !reserved.contains(name);
+            server.name = names.find(|name| may_have(name) && taken.insert(name.clone())).unwrap_or_default();
         }
         servers.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
+    /// `server.name` is the name that its folder, host or file suggests.
+    fn new_name(&self, server: &Server, is_alone: bool) -> String {
+        let given = self.naming.given.as_deref().unwrap_or_default();
+        let was_called_so = self.naming.known.contains(&server.name) || !self.naming.known.contains(given);
+        match is_alone {
+            true if self.is_unplaced(&server.name) && was_called_so => server.name.clone(),
+            true => given.to_owned(),
+            false if server.name == self.prefix => {
+                join_present(&[self.prefix, server.location.folder.last().map_or("-", String::as_str)], "/")
+            }
+            false => server.name.clone(),
+        }
+    }
+
     /// A server without a name gets one when others join it, the config can rename one, and dated names are merged.
     pub fn renames(&self, servers: &[Server], places: &[&Place]) -> Renames {
-        let is_present = |name: &str| servers.binary_search_by(|server| server.name.as_str().cmp(name)).is_ok();
+        let present: BTreeSet<&str> = servers.iter().map(|server| server.name.as_str()).collect();
         let mut renames = Renames::new();
-        for (name, location) in self.known.values().flatten().filter(|(name, _)| !is_present(name)) {
-            let same = servers.iter().find(|server| {
-                name.is_empty()
-                    && server.is_known
-                    && server.location.owns_folder
-                    && server.location.folder == location.folder
-            });
-            let own = places
-                .iter()
-                .filter(|place| place.folder.starts_with(&location.folder) && location.files.contains(&place.series));
-            let configured = only(own.filter_map(|place| place.configured.as_ref()).collect::<BTreeSet<_>>());
-            renames.extend(same.map(|server| &server.name).or(configured).map(|new| ((*name).clone(), new.clone())));
+        for &(name, location) in self.known.values().flatten().filter(|(name, _)| !present.contains(name.as_str())) {
+            renames.extend(successor(name, location, servers, places).map(|new| (name.clone(), new.clone())));
         }
         let given = self.naming.given.as_deref().unwrap_or_default();
-        for name in
-            self.naming.known.iter().filter(|name| !self.naming.locations.contains_key(*name) && !is_present(name))
-        {
+        let without_location = self.naming.known.iter().filter(|name| !self.naming.locations.contains_key(*name));
+        for name in without_location.filter(|name| !present.contains(name.as_str())) {
             let plain = undated(name, given);
             if plain == *name {
                 continue;
             }
             // `slowlogs-20260101/db1` is the server that is now called `db1`.
             let path = plain.strip_prefix(self.prefix).unwrap_or(&plain).trim_start_matches('/');
-            let there =
-                only(servers.iter().filter(|server| path.is_empty() || is_in_path(path, &server.location.folder)));
-            renames.insert(
-                name.clone(),
-                there.filter(|_| !is_present(&plain)).map_or(plain, |server| server.name.clone()),
-            );
+            let there = only(servers.iter().filter(|own| path.is_empty() || is_in_path(path, &own.location.folder)));
+            let there = there.filter(|_| !present.contains(plain.as_str()));
+            renames.insert(name.clone(), there.map_or(plain, |server| server.name.clone()));
         }
         renames
     }
+}
+
+/// The name under which a known server goes on: its folder's if it had none, or the one that the config gives its files.
+fn successor<'a>(name: &str, location: &Location, servers: &'a [Server], places: &[&'a Place]) -> Option<&'a String> {
+    let is_same = |own: &&Server| own.is_known && own.location.owns_folder && own.location.folder == location.folder;
+    let is_its_file = |own: &&&Place| own.folder.starts_with(&location.folder) && location.files.contains(&own.series);
+    let configured: BTreeSet<_> = places.iter().filter(is_its_file).filter_map(|own| own.configured.as_ref()).collect();
+    servers.iter().find(is_same).filter(|_| name.is_empty()).map(|server| &server.name).or(only(configured))
 }
 
 pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {

@@ -67,9 +67,10 @@ impl Naming {
             let own = &location.folder;
             let holds_input = places.iter().any(|(folder, depth)| folder.starts_with(own) && own.len() >= *depth);
             let mut roots = places.iter().filter_map(|(folder, depth)| folder.get(..*depth).filter(|_| *depth > 0));
-            // A single server's folder may be called differently each night.
-            let has_moved = self.is_name_of_single(name) && places.len() == 1;
-            if holds_input || (roots.any(|root| own.starts_with(root)) && !has_moved) {
+            let is_in_root = roots.any(|root| own.starts_with(root));
+            // A single server's folder may be called differently each night, or may have been turned into a fleet's.
+            let has_moved = (!holds_input && places.len() == 1) || holds_only_subfolders(own, &places);
+            if (holds_input || is_in_root) && !(self.is_name_of_single(name) && has_moved) {
                 folders.entry(own).or_default().push((name, location));
             }
         }
@@ -85,4 +86,11 @@ impl Naming {
             location.given == self.given || (has_one_given && (self.given.is_none() || name.is_empty()))
         });
     }
+}
+
+/// Whether the command line named the folder, and all its inputs lie in several subfolders.
+fn holds_only_subfolders(folder: &[String], places: &BTreeSet<(&[String], usize)>) -> bool {
+    let inside = places.iter().filter(|(own, root_depth)| own.starts_with(folder) && *root_depth == folder.len());
+    let subfolders: BTreeSet<Option<&String>> = inside.map(|(own, _)| own.get(folder.len())).collect();
+    subfolders.len() > 1 && !subfolders.contains(&None)
 }

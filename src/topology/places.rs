@@ -34,7 +34,8 @@ pub struct Place {
 }
 
 fn series_name(file_name: &str) -> String {
-    ROTATION_MARK.replace_all(&ARCHIVE_ENDING.replace(file_name, ""), "$1$2").into_owned()
+    let name = ROTATION_MARK.replace_all(&ARCHIVE_ENDING.replace(file_name, ""), "$1$2").into_owned();
+    Some(without_dates(&name)).filter(|plain| !plain.is_empty()).unwrap_or(name)
 }
 
 fn archive_name(file_name: &str) -> String {
@@ -104,6 +105,7 @@ mod tests {
             "slow.log-20260304.zst",
             "slow-2026-03-04_090000.log",
             "slow-Mon.log",
+            "slow-04-03-2026.log",
         ] {
             assert_eq!(series_name(name), "slow.log", "{name}");
         }

@@ -1,6 +1,6 @@
 //! The problems of an earlier report, as `report.json` stores them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
@@ -67,14 +67,21 @@ impl Baseline {
 
     /// Where several names become one, each problem and the statements stay as the newest of those servers had them.
     pub fn rename_servers(&mut self, renames: &Renames, last_records: &LastRecords) {
-        let mut oldest_first = Vec::from_iter(renames);
-        oldest_first.sort_by_key(|(old, _)| last_records.get(*old));
-        for (old, new) in oldest_first {
-            let mut others = last_records.iter().filter(|(own, _)| *own == new || renames.get(*own) == Some(new));
-            let is_newest = others.all(|(_, last_us)| last_records.get(old).is_none_or(|own_us| last_us <= own_us));
+        let mut newest_us = BTreeMap::new();
+        for (old, new) in renames {
+            let last_us = newest_us.entry(new).or_insert(last_records.get(new).copied().flatten());
+            *last_us = last_records.get(old).copied().flatten().max(*last_us);
+        }
+        let is_outlived = |server: &String| {
+            let own_us = last_records.get(server).copied().flatten();
+            let newest_us = newest_us.get(renames.get(server).unwrap_or(server));
+            newest_us.is_some_and(|&newest_us| own_us < newest_us || (own_us.is_none() && !server.is_empty()))
+        };
+        // Such a server only seemed silent, as its records went on under another name.
+        self.problems.retain(|problem| problem.rule != STALE_INPUT || !is_outlived(&problem.server));
+        for (old, new) in renames {
+            let is_newest = !is_outlived(old);
             let [old, new] = [old, new].map(|server| name(server));
-            // Such a server only seemed silent, as its records went on under another name.
-            self.problems.retain(|problem| is_newest || problem.server != old || problem.rule != STALE_INPUT);
             move_problems(&mut self.problems, &old, &new);
             self.recently_fixed.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
             self.queries.retain(|own| own.server != *if is_newest { &new } else { &old });
@@ -101,6 +108,9 @@ impl Baseline {
 
 fn move_problems(all: &mut Vec<TrackedProblem>, old: &str, new: &str) {
     let mut moved: Vec<_> = all.extract_if(.., |problem| problem.server == old).collect();
+    if moved.is_empty() {
+        return;
+    }
     moved.iter_mut().for_each(|problem| new.clone_into(&mut problem.server));
     for (same, problem) in predecessors(all, &moved).into_iter().zip(moved) {
         match same.filter(|&index| all[index].server == new) {

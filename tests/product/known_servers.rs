@@ -157,3 +157,12 @@ fn the_notice_says_which_server_it_is_about_even_if_that_has_no_name() {
     let run = desk.analyze(&["logs/db1", "--history", "other.db", "--only-changes"]);
     assert!(run.news()[0].ends_with("/logs/db1 jobs TRIGGERS) is new"), "{}", run.stdout);
 }
+
+#[test]
+fn the_folder_of_a_single_server_can_become_that_of_a_fleet() {
+    let (desk, _) = after(&[&[("slow.log", SICK)]], &["--server", "db1"]);
+    std::fs::remove_file(desk.path("logs/slow.log")).unwrap();
+    desk.write("logs/db0/slow.log", night(1, HEALTHY)).write("logs/db1/slow.log", night(2, SICK));
+    let run = desk.watch(&["--server", "db1"]);
+    assert_eq!((servers(&run).join(" ").as_str(), run.stdout.as_str()), ("db0 db1", ""));
+}
