@@ -1,10 +1,11 @@
 //! `analyze`, from checked settings to the exit code.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use super::output::{Exit, complain, print};
+use super::delivery::{Delivery, tell};
+use super::output::{Exit, complain, print, write_problem};
 use super::progress;
 use super::settings::Settings;
 use super::stores::Stores;
@@ -13,7 +14,7 @@ use crate::input::discover;
 use crate::lang::{Lang, say};
 use crate::pipeline::Pipeline;
 use crate::replacement::Replacement;
-use crate::report::{self, Folder, ForecastRow, Report, StatementsWriter, describe_io_error, problem_text};
+use crate::report::{self, Folder, ForecastRow, Report, StatementsWriter, problem_text};
 use crate::sources::outcome::Log;
 use crate::state::State;
 use crate::topology::Analysis;
@@ -29,12 +30,6 @@ pub fn run(mut settings: Settings) -> Result<Exit, String> {
         .build()
         .map_err(|error| format!("--threads: {error}"))?;
     pool.install(|| analyze(&mut settings))
-}
-
-fn write_problem(path: &Path, error: &io::Error, lang: Lang) -> String {
-    let out = path.display();
-    let cause = describe_io_error(error, lang);
-    say!(lang, "cannot write to {out}: {cause}", "无法写入 {out}：{cause}")
 }
 
 fn analyze(settings: &mut Settings) -> Result<Exit, String> {
@@ -144,53 +139,6 @@ fn follow_servers(analysis: &mut Analysis, settings: &mut Settings) -> bool {
     let has_any = had_servers && stale().next().is_some();
     settings.rules.freshness = Some(freshness);
     has_any
-}
-
-enum Delivery {
-    Done,
-    /// The history holds the text for the next run. This is the message that says so.
-    Kept(String),
-}
-
-/// Prints what an unattended run has to say. If that fails and there is no history to keep it, the run must save nothing.
-fn tell(report: &Report, settings: &Settings, stores: &Stores) -> Result<Delivery, String> {
-    let wording = &report.wording;
-    let lang = wording.lang;
-    let earlier = stores.undelivered()?;
-    let own = match () {
-        () if settings.prints_only_changes => report::notice(report, &settings.out),
-        () if settings.is_quiet && !report.is_clean() => report::summary(report, &settings.out),
-        () if settings.is_quiet => String::new(),
-        // Someone who runs it by hand does not take what is meant for the mail.
-        () => return Ok(Delivery::Done),
-    };
-    let mut stdout = io::stdout();
-    let Err(error) = stdout.write_all(format!("{earlier}{own}").as_bytes()).and_then(|()| stdout.flush()) else {
-        return stores.set_undelivered("").map(|_| Delivery::Done);
-    };
-    let problem = write_problem(Path::new("stdout"), &error, lang);
-    let at = wording.time(settings.pipeline.parse.now.as_microsecond());
-    let late = say!(
-        lang,
-        "This Quartz notice of {at} could not be delivered then.\n{own}\n",
-        "以下是 {at} 未能送达的 Quartz 通知。\n{own}\n"
-    );
-    match stores.set_undelivered(&if own.is_empty() { earlier } else { earlier + &late })? {
-        true => Ok(Delivery::Kept(say!(
-            lang,
-            "{problem}; the next run will print the notice again",
-            "{problem}；下次运行会再次输出这条通知"
-        ))),
-        // With nothing saved for the next run, a closed pipe, as after `| head`, loses nothing.
-        false
-            if error.kind() == io::ErrorKind::BrokenPipe
-                && !settings.has_baseline_folder
-                && settings.state.is_none() =>
-        {
-            Ok(Delivery::Done)
-        }
-        false => Err(problem),
-    }
 }
 
 fn conclude(report: Report, settings: &Settings) -> Exit {

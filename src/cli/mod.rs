@@ -3,6 +3,7 @@
 mod analyze;
 mod args;
 mod config;
+mod delivery;
 mod explain;
 mod moment;
 mod output;

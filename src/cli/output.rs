@@ -1,6 +1,10 @@
 //! What a run leaves behind at the terminal: its text and its exit code.
 
 use std::io::{self, Write};
+use std::path::Path;
+
+use crate::lang::{Lang, say};
+use crate::report::describe_io_error;
 
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -18,4 +22,10 @@ pub fn print(text: &str) {
 
 pub fn complain(message: &str) {
     _ = writeln!(io::stderr(), "qrtz-digest: {message}");
+}
+
+pub fn write_problem(path: &Path, error: &io::Error, lang: Lang) -> String {
+    let out = path.display();
+    let cause = describe_io_error(error, lang);
+    say!(lang, "cannot write to {out}: {cause}", "无法写入 {out}：{cause}")
 }

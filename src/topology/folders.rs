@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::excerpts::is_excerpt;
 use super::naming::KnownFolders;
 use super::places::{Folder, Place};
 use super::series::{AllSeries, Origin, Part, Series, add_series};
@@ -92,7 +93,7 @@ impl<'a> Folders<'a> {
         let is_other_server = |owner: &Folder| {
             let mut theirs =
                 self.known_above(owner, &folder).and_then(|above| above.series.get(&key)).into_iter().flatten();
-            theirs.any(|log| series.iter().any(|own| own.overlaps(&log.parts) && !own.is_excerpt_of(log)))
+            theirs.any(|log| series.iter().any(|own| own.overlaps(&log.parts) && !is_excerpt(own, log)))
         };
         let owner = self.owner(&folder, root_depth).filter(|owner| !is_other_server(owner)).unwrap_or(folder);
         let own = self.entry(owner, root_depth).series.entry(key).or_default();

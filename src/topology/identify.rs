@@ -22,10 +22,10 @@ pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming)
     let known = naming.known_folders(logs.iter().map(|(_, place)| place));
     let mut folders = Folders::new(series, &logs, &known).all;
     // A single run goes by the plain rule that logs which overlap are two servers. In a series, that would be an alarm.
-    for excerpt in folders.values_mut().filter(|_| naming.remembers).flat_map(ServerFolder::remove_excerpts) {
-        logs.iter_mut()
-            .filter(|(log, _)| log.position == excerpt)
-            .for_each(|(log, _)| log.problems.push(Problem::Excerpt));
+    let all = folders.values_mut().filter(|_| naming.remembers);
+    let excerpts: BTreeSet<_> = all.flat_map(ServerFolder::remove_excerpts).collect();
+    for (log, _) in logs.iter_mut().filter(|(log, _)| excerpts.contains(&log.position)) {
+        log.problems.push(Problem::Excerpt);
     }
     let namer = Namer::new(naming, &known);
     let names = namer.folder_names(folders.iter().map(|(folder, own)| (folder.clone(), own.root_depth)).collect());
@@ -38,16 +38,9 @@ pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming)
             }
             None => servers_in(&folder, inputs, &names[&folder], &known, &namer),
         };
-        settle_locations(
-            &mut own,
-            &Location {
-                is_stray: is_stray(&folder, &known),
-                folder,
-                root_depth,
-                given: naming.given.clone(),
-                ..Location::default()
-            },
-        );
+        let is_stray = is_stray(&folder, &known);
+        let shared = Location { folder, root_depth, is_stray, given: naming.given.clone(), ..Location::default() };
+        settle_locations(&mut own, &shared);
         servers.extend(own);
     }
     for (index, (path, schema)) in naming.schemas.iter().enumerate() {

@@ -3,6 +3,7 @@
 mod analysis;
 pub mod configured;
 mod dates;
+mod excerpts;
 mod folders;
 mod identify;
 mod names;

@@ -2,14 +2,13 @@
 //!
 //! A series is the rotated copies of one file in one folder, with one engine and host, that follow each other in time.
 
-use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::places::{Folder, Place};
 use crate::engine::Engine;
 use crate::measures::SECOND_US;
 use crate::sources::outcome::Log;
-use crate::sources::slow_log::digest::{Digest, Load, Position, Totals};
+use crate::sources::slow_log::digest::{Digest, Position, Totals};
 use crate::sources::slow_log::workers::HostDigest;
 
 /// Files overlap by a little where one was rotated, as times are rounded and some mark a statement's start.
@@ -56,39 +55,6 @@ impl Series {
     /// False where its logs are empty, or were all read by earlier runs.
     pub fn has_records(&self) -> bool {
         self.parts.iter().any(|part| part.totals.statements > 0) || !self.digest.classes(|_| true).is_empty()
-    }
-
-    /// Whether this is a piece of `whole`, as someone makes with `tail` or `grep`. Another server's log differs: in some
-    /// period it has more statements, or as many whose time is not the same to the microsecond.
-    pub fn is_excerpt_of(&self, whole: &Self) -> bool {
-        let width_us = self.digest.load.width_us().max(whole.digest.load.width_us());
-        let all = whole.digest.load.periods([()], width_us);
-        let own = self.digest.load.periods([()], width_us);
-        // An earlier run may have read the start of `whole`, up to some moment in its first period.
-        let first_us = all.keys().next().copied().unwrap_or(i64::MAX);
-        let mut compared = own.iter().filter(|(start_us, load)| **start_us > first_us && load.statements > 0);
-        let fits = |(start_us, own): (&i64, &Load)| {
-            all.get(start_us).is_some_and(|all| match own.statements.cmp(&all.statements) {
-                Ordering::Less => own.time_us <= all.time_us,
-                Ordering::Equal => own.time_us == all.time_us,
-                Ordering::Greater => false,
-            })
-        };
-        compared.clone().next().is_some()
-            && compared.all(fits)
-            && self.has_only_statements_of(whole)
-            && self.last_us() <= whole.last_us()
-    }
-
-    fn has_only_statements_of(&self, other: &Self) -> bool {
-        let known: BTreeSet<u64> = other.digest.classes(|_| true).iter().map(|class| class.query_id).collect();
-        // A piece that is cut by bytes may end in half a statement.
-        self.digest.classes(|class| !known.contains(&class.query_id)).iter().map(|class| class.sums.calls).sum::<u64>()
-            <= 1
-    }
-
-    fn last_us(&self) -> Option<i64> {
-        self.parts.iter().filter_map(|part| part.totals.span.last()).max()
     }
 
     pub fn append(&mut self, other: Self) {

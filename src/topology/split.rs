@@ -1,5 +1,6 @@
 //! Splits the inputs of one folder into its servers. Known servers take their own inputs first.
 
+use super::excerpts::is_excerpt;
 use super::folders::{InstanceSnapshots, ServerFolder};
 use super::naming::Location;
 use super::series::Series;
@@ -20,7 +21,7 @@ impl ServerFolder {
             for index in (0..series.len()).rev() {
                 let own = &series[index];
                 let mut others = series[..index].iter().chain(&series[index + 1..]);
-                if others.any(|other| own.overlaps(&other.parts) && own.is_excerpt_of(other)) {
+                if others.any(|other| own.overlaps(&other.parts) && is_excerpt(own, other)) {
                     removed.extend(own.parts.iter().map(|part| part.log));
                     series.remove(index);
                 }

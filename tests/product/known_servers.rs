@@ -166,3 +166,12 @@ fn the_folder_of_a_single_server_can_become_that_of_a_fleet() {
     let run = desk.watch(&["--server", "db1"]);
     assert_eq!((servers(&run).join(" ").as_str(), run.stdout.as_str()), ("db0 db1", ""));
 }
+
+#[test]
+fn a_quieter_server_with_the_same_statements_is_no_excerpt() {
+    let desk = Desk::new();
+    let busy: String =
+        night(0, SICK).split("# Time").skip(1).map(|record| format!("# Time{record}").repeat(2)).collect();
+    let run = desk.write("logs/a.log", busy).write("logs/b.log", night(0, SICK / 2)).watch(&[]);
+    assert_eq!(servers(&run), ["a.log", "b.log"]);
+}
