@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::finding::Severity;
+use super::finding::Finding;
 use super::resolver::{Status, Statuses};
 use super::rule::Rule;
 use super::rules;
@@ -39,10 +39,11 @@ pub fn of(statuses: &Statuses, engine: Engine, subjects: &[Subject]) -> Vec<Chec
 }
 
 fn judge<'a>(rule: &Rule, statuses: &Statuses<'a>, subjects: &[Subject]) -> (CheckStatus, Option<&'a Observation>) {
-    let found = statuses.claims.findings.iter().filter(|finding| finding.rule.id == rule.id);
-    let worst = found.min_by_key(|finding| std::cmp::Reverse(finding.severity));
-    if let Some(worst) = worst.filter(|worst| worst.severity > Severity::Info || rule.fails_on_info) {
-        return (CheckStatus::Failed, Some(&worst.summary));
+    let findings = &statuses.claims.findings;
+    let failure = findings.iter().flat_map(Finding::failed_rules).find(|(failed, _)| failed.id == rule.id);
+    let remark = findings.iter().find(|finding| finding.rule.id == rule.id).map(|finding| &finding.summary);
+    if let Some(summary) = failure.map(|(_, summary)| summary).or(remark.filter(|_| rule.fails_on_info)) {
+        return (CheckStatus::Failed, Some(summary));
     }
     let own_proof = |subject| match statuses.of(rule, subject) {
         Status::Proven(proof) => Some(proof),
@@ -52,5 +53,5 @@ fn judge<'a>(rule: &Rule, statuses: &Statuses<'a>, subjects: &[Subject]) -> (Che
         return (CheckStatus::Passed, Some(&first.summary));
     }
     let caveat = subjects.iter().find_map(|subject| statuses.caveat(rule, subject));
-    (CheckStatus::NotChecked, worst.map(|finding| &finding.summary).or(caveat.map(|caveat| &caveat.why)))
+    (CheckStatus::NotChecked, remark.or(caveat.map(|caveat| &caveat.why)))
 }

@@ -21,18 +21,31 @@ pub struct Proof {
     pub headline: Option<Observation>,
     /// Whether its summary is worth a line beside the checklist.
     pub is_notable: bool,
+    /// The resolver sets this where nothing suggests that the proof comes from a scheduler that does no work.
+    pub(super) is_of_working_scheduler: bool,
 }
 
 impl Proof {
     pub fn new(rule: &'static Rule, subject: Subject, summary: Observation, lasts: Lasts) -> Self {
-        let figures = Vec::new();
-        Self { rule, subject, query_id: None, figures, summary, lasts, covers: &[], headline: None, is_notable: false }
+        Self {
+            rule,
+            subject,
+            query_id: None,
+            figures: Vec::new(),
+            summary,
+            lasts,
+            covers: &[],
+            headline: None,
+            is_notable: false,
+            is_of_working_scheduler: false,
+        }
     }
 
     /// Whether it can show that an earlier problem of its rule is over. A few quiet seconds do not show that of a
     /// problem which went on at another time of day, and a scan is over only when the same statement is seen to be cheap.
     pub fn can_clear(&self, was_seen_at_moments_only: bool) -> bool {
-        (self.lasts != Lasts::Moment || was_seen_at_moments_only)
+        self.is_of_working_scheduler
+            && (self.lasts != Lasts::Moment || was_seen_at_moments_only)
             && (self.query_id.is_some() || !self.rule.is_about_statements)
     }
 }
@@ -41,7 +54,7 @@ impl Proof {
 pub struct Caveat {
     pub rule: &'static Rule,
     pub subject: Subject,
-    /// A clause that can follow "but".
+    /// A clause that can follow "cannot tell:".
     pub why: Observation,
     pub lasts: Lasts,
 }

@@ -72,6 +72,12 @@ pub struct Fix {
     pub undo_sql: String,
 }
 
+/// A problem of another rule, or of another cause, that a finding explains.
+pub struct Effect {
+    pub rule: &'static Rule,
+    pub summary: Observation,
+}
+
 pub struct Finding {
     pub rule: &'static Rule,
     pub cause: Option<Cause>,
@@ -89,6 +95,7 @@ pub struct Finding {
     pub figures: Vec<Figure>,
     pub summary: Observation,
     pub evidence: Vec<Observation>,
+    pub effects: Vec<Effect>,
     pub reason: Text,
     pub remedy: Vec<Box<dyn Sentence>>,
     /// What the remedy should bring about.
@@ -116,6 +123,7 @@ impl Finding {
             figures: Vec::new(),
             summary,
             evidence: Vec::new(),
+            effects: Vec::new(),
             reason: cause.map_or(rule.hurts, |cause| cause.text),
             remedy: vec![Box::new(rule.remedy)],
             expected: None,
@@ -135,6 +143,12 @@ impl Finding {
 
     pub fn is_any_of(&self, labels: &[&str]) -> bool {
         has_label(labels, self.rule.id, self.cause_id())
+    }
+
+    /// The rules that it shows to have a problem, muted or not, each with the sentence that says so.
+    pub fn failed_rules(&self) -> impl Iterator<Item = (&'static Rule, &Observation)> {
+        let own = (self.severity > Severity::Info).then_some((self.rule, &self.summary));
+        own.into_iter().chain(self.effects.iter().map(|effect| (effect.rule, &effect.summary)))
     }
 
     pub fn is_problem(&self) -> bool {

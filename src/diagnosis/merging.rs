@@ -1,6 +1,10 @@
 //! Makes one finding of several that show the same problem, or a cause and its effects.
 
-use super::finding::{Confidence, Finding, Lasts, Severity};
+use std::sync::Arc;
+
+use super::finding::{Confidence, Effect, Finding, Lasts, Severity};
+use super::sentences::{Observation, sentences};
+use super::settings::Mute;
 use crate::measures::{Merge, Span};
 use crate::sources::slow_log::digest::EPISODE_GAP_US;
 use crate::topology::Subject;
@@ -8,10 +12,22 @@ use crate::topology::Subject;
 /// A folder can hold the snapshots of many nights. Past this many sentences, each adds only its summary.
 const MAX_EVIDENCE: usize = 6;
 
-pub fn merge(findings: Vec<Finding>) -> Vec<Finding> {
+sentences! {
+    enum Consequence {
+        Effect { effect: Observation } =>
+            "As a result: {effect}.",
+            "由此导致：{effect}。";
+    }
+}
+
+pub fn merge(findings: Vec<Finding>, mutes: &[Mute]) -> Vec<Finding> {
     // Findings of one rule are joined first, so that a guess which a direct look confirms is not replaced by another rule.
-    let findings = absorb_where(findings, is_same_problem);
-    let mut findings = absorb_where(findings, explains);
+    let findings = absorb_where(findings, is_same_problem, join);
+    let mut findings = absorb_where(findings, corrects, join);
+    for finding in &mut findings {
+        finding.muted = mutes.iter().find(|mute| mute.applies_to(finding)).map(|mute| mute.reason.clone());
+    }
+    let mut findings = absorb_where(findings, is_cause_of, add_effect);
     let problems = findings.iter().filter(|finding| finding.severity > Severity::Info);
     let explained: Vec<Subject> = problems.map(|finding| finding.subject.clone()).collect();
     findings.retain(|finding| {
@@ -22,7 +38,11 @@ pub fn merge(findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// Lets each finding that rests on a direct look absorb the others that are `is_related` to it.
-fn absorb_where(findings: Vec<Finding>, is_related: fn(&Finding, &Finding) -> bool) -> Vec<Finding> {
+fn absorb_where(
+    findings: Vec<Finding>,
+    is_related: fn(&Finding, &Finding) -> bool,
+    absorb: fn(Finding, Finding) -> Finding,
+) -> Vec<Finding> {
     let mut slots: Vec<Option<Finding>> = findings.into_iter().map(Some).collect();
     for place in 0..slots.len() {
         let Some(mut direct) = slots[place].take_if(|finding| finding.lasts != Lasts::Period) else { continue };
@@ -46,15 +66,21 @@ fn is_same_problem(direct: &Finding, other: &Finding) -> bool {
 fn has_same_target(one: &Finding, other: &Finding) -> bool {
     (one.rule.id, one.table) == (other.rule.id, other.table)
         && one.subject.clients.is_empty() == other.subject.clients.is_empty()
+        && one.subject.job_class.iter().zip(&other.subject.job_class).all(|(one, other)| one == other)
         && (!one.rule.is_about_statements || one.query_id == other.query_id)
 }
 
-fn explains(direct: &Finding, other: &Finding) -> bool {
-    let mut effects = direct.rule.effects.iter().filter(|(cause, _)| direct.has_cause(*cause));
-    let is_effect = effects.any(|(_, labels)| other.is_any_of(labels)) && is_simultaneous(direct, other);
+fn corrects(direct: &Finding, other: &Finding) -> bool {
     // A guess that still has a fix to offer names a fault that may be there as well.
     let is_mistaken = other.is_any_of(direct.rule.mistaken_for) && other.fixes.is_empty();
-    is_effect || (is_mistaken && replaces_guess(direct, other) && is_simultaneous(direct, other))
+    is_mistaken && replaces_guess(direct, other) && is_simultaneous(direct, other)
+}
+
+/// A muted cause must not silence its effect, and a muted effect must not raise the severity of its cause.
+fn is_cause_of(direct: &Finding, other: &Finding) -> bool {
+    let is_listed =
+        direct.rule.effects.iter().any(|(causes, effects)| direct.is_any_of(causes) && other.is_any_of(effects));
+    is_listed && direct.is_problem() && other.is_problem() && is_simultaneous(direct, other)
 }
 
 fn replaces_guess(direct: &Finding, other: &Finding) -> bool {
@@ -70,8 +96,21 @@ fn is_simultaneous(direct: &Finding, other: &Finding) -> bool {
     !other.periods.is_empty() && other.periods.iter().all(|period| period.is_near(span, EPISODE_GAP_US))
 }
 
+/// The effect's own cause and advice no longer hold, so only its summary is kept.
+fn add_effect(mut cause: Finding, effect: Finding) -> Finding {
+    cause.severity = cause.severity.max(effect.severity);
+    for own in [Effect { rule: effect.rule, summary: effect.summary }].into_iter().chain(effect.effects) {
+        if cause.effects.len() < MAX_EVIDENCE {
+            let fact = Arc::new(Consequence::Effect { effect: own.summary.clone() });
+            cause.evidence.push(Observation { fact, ..own.summary });
+        }
+        cause.effects.push(own);
+    }
+    cause
+}
+
 /// The surer of two findings with one cause leads. The one about a period gives the totals, as it covers more time.
-fn absorb(direct: Finding, other: Finding) -> Finding {
+fn join(direct: Finding, other: Finding) -> Finding {
     let is_same_target = has_same_target(&direct, &other);
     let is_same_cause = is_same_target && direct.cause_id() == other.cause_id();
     let other_leads = is_same_cause && (other.confidence, other.severity) > (direct.confidence, direct.severity);

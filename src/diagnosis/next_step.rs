@@ -11,6 +11,9 @@ sentences! {
         Snapshot { command: &'static str } =>
             "Take a read-only snapshot to see what the log cannot show, and analyse it together with the logs: {command}",
             "请采集一份只读快照来补足日志看不到的信息，并与日志一起分析：{command}";
+        AnotherSnapshot =>
+            "Take another snapshot while jobs are due, and after following any note in this report. Analyse it together with the slow log of the same time.",
+            "请先按本报告的提示处理（如有），再在有任务到期时重新采集快照，并与同一时段的慢日志一起分析。";
     }
 }
 
@@ -18,11 +21,15 @@ sentences! {
 pub fn of(verdict: Verdict, findings: &[Finding], evidence: &Evidence) -> Option<Box<dyn Sentence>> {
     let is_unsure = |finding: &Finding| finding.is_problem() && finding.confidence < Confidence::Confirmed;
     let is_only_muted = findings.iter().any(|finding| finding.severity > Severity::Info);
-    let is_needed = (verdict == Verdict::CannotTell && !is_only_muted) || findings.iter().any(is_unsure);
+    let is_open = verdict == Verdict::CannotTell && !is_only_muted;
+    if !evidence.snapshots.is_empty() {
+        return is_open.then(|| boxed(NextStep::AnotherSnapshot));
+    }
+    let is_needed = is_open || findings.iter().any(is_unsure);
     let command = match evidence.engine {
         Some(Engine::MySql) => "`qrtz-digest snapshot mysql | mysql -h HOST -u USER -p > db.snapshot`",
         Some(Engine::Postgres) => "`qrtz-digest snapshot postgres | psql -h HOST DATABASE > db.snapshot`",
         None => "`qrtz-digest snapshot --help`",
     };
-    (is_needed && evidence.snapshots.is_empty() && !evidence.is_tidb).then(|| boxed(NextStep::Snapshot { command }))
+    (is_needed && !evidence.is_tidb).then(|| boxed(NextStep::Snapshot { command }))
 }

@@ -3,7 +3,7 @@
 //! The verdict, the checklist and the comparison with earlier runs all read the result, and decide nothing again.
 
 use super::claim::{Caveat, Claims, Proof};
-use super::finding::{Lasts, Severity};
+use super::finding::{Finding, Lasts};
 use super::merging;
 use super::rule::Rule;
 use super::settings::Mute;
@@ -13,20 +13,29 @@ use crate::topology::{BySubject, Subject};
 /// nothing speaks against.
 pub fn resolve(claims: Claims, mutes: &[Mute]) -> Claims {
     let Claims { findings, mut proofs, mut doubts, unknowns } = claims;
-    let mut findings = merging::merge(findings);
-    for finding in &mut findings {
-        finding.muted = mutes.iter().find(|mute| mute.applies_to(finding)).map(|mute| mute.reason.clone());
-    }
+    let findings = merging::merge(findings, mutes);
     let offered = BySubject::new(&proofs, |proof| &proof.subject);
     doubts.retain(|doubt| !offered.about(&doubt.subject).any(|proof| answers(proof, doubt)));
     let found = BySubject::new(&findings, |finding| &finding.subject);
     let doubted = BySubject::new(&doubts, |doubt| &doubt.subject);
+    let is_against = |subject: &Subject, test: &dyn Fn(&Rule) -> bool| {
+        let failed = found.about(subject).flat_map(Finding::failed_rules).map(|(rule, _)| rule);
+        failed.chain(doubted.about(subject).map(|doubt| doubt.rule)).any(test)
+    };
     proofs.retain(|proof| {
-        let problems = found.about(&proof.subject).filter(|finding| finding.severity > Severity::Info);
-        let mut against =
-            problems.map(|problem| problem.rule).chain(doubted.about(&proof.subject).map(|doubt| doubt.rule));
-        !against.any(|rule| rule.id == proof.rule.id || rule.contradicts.contains(&proof.rule.id))
+        !is_against(&proof.subject, &|rule| rule.id == proof.rule.id || rule.contradicts.contains(&proof.rule.id))
     });
+    let working: Vec<Subject> = proofs
+        .iter()
+        .filter(|proof| proof.rule.is_symptom || !proof.covers.is_empty())
+        .map(|proof| proof.subject.clone())
+        .collect();
+    let working = BySubject::new(&working, |subject| subject);
+    for proof in &mut proofs {
+        // A log's proof rests on statements that ran. A look at a quiet moment shows nothing of the kind by itself.
+        let was_seen_working = proof.lasts != Lasts::Moment || working.about(&proof.subject).next().is_some();
+        proof.is_of_working_scheduler = was_seen_working && !is_against(&proof.subject, &|rule| rule.is_symptom);
+    }
     Claims { findings, proofs, doubts, unknowns }
 }
 

@@ -17,12 +17,16 @@ pub struct Rule {
     /// A healthy verdict needs a proof of this rule for every set of tables. The others only need to find nothing, as
     /// they rest on statistics that many servers do not keep.
     pub needs_proof: bool,
+    /// It tells whether the scheduler works at all. One that does not has no waits, failures or scans either, so nothing
+    /// counts as fixed beside a problem or a doubt of this rule.
+    pub is_symptom: bool,
     /// Its findings and proofs are about single statements.
     pub is_about_statements: bool,
     /// The other rules whose proofs do not hold beside a problem or a doubt of this one.
     pub contradicts: &'static [&'static str],
-    /// For some of its causes, the findings that are their effects. These are told as evidence, and not beside it.
-    pub effects: &'static [(Cause, &'static [&'static str])],
+    /// The labels of some of its own findings, each with those of the findings that are their effects. An effect is told
+    /// under its cause, and not beside it.
+    pub effects: &'static [(&'static [&'static str], &'static [&'static str])],
     /// The findings that weaker evidence gives for this rule's problem. A direct look replaces such a guess.
     pub mistaken_for: &'static [&'static str],
     /// The findings of an earlier run, on the same table, that are the same problem as this rule's and not a second one.
@@ -44,6 +48,7 @@ impl Rule {
         only_on: None,
         fails_on_info: false,
         needs_proof: false,
+        is_symptom: false,
         is_about_statements: false,
         contradicts: &[],
         effects: &[],

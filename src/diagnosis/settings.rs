@@ -21,6 +21,7 @@ pub struct Mute {
     pub cause: Option<String>,
     pub server: Option<String>,
     pub database: Option<String>,
+    pub job_class: Option<String>,
     pub reason: String,
 }
 
@@ -31,6 +32,7 @@ impl Mute {
             && matches(&self.cause, finding.cause_id())
             && matches(&self.server, &finding.subject.server)
             && matches(&self.database, &finding.subject.database)
+            && matches(&self.job_class, finding.subject.job_class.as_deref().unwrap_or_default())
     }
 }
 

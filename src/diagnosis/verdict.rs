@@ -26,11 +26,11 @@ sentences! {
             "Healthy: {proof}",
             "健康：{proof}";
         Unproven { why: Observation } =>
-            "No problem found, but {why}",
-            "没有发现问题，但{why}";
+            "Cannot tell whether jobs run on time: {why}",
+            "无法判断任务是否按时执行：{why}";
         NoEvidence =>
-            "No problem found, but nothing shows how Quartz runs",
-            "没有发现问题，但没有任何证据能说明 Quartz 的运行情况";
+            "Cannot tell whether jobs run on time: nothing shows how Quartz runs",
+            "无法判断任务是否按时执行：没有任何证据能说明 Quartz 的运行情况";
         OnlyMuted =>
             "There is no problem apart from the muted ones",
             "除已静音的问题外，没有发现其他问题";

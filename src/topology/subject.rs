@@ -18,6 +18,8 @@ pub struct Subject {
     pub schedulers: BTreeSet<String>,
     /// Where it is about connection pools: the hosts or users that they are known by. An empty name can be any client.
     pub clients: BTreeSet<String>,
+    /// Set where it is about the jobs of one class.
+    pub job_class: Option<String>,
 }
 
 impl Subject {

@@ -15,12 +15,13 @@ fn becomes(from: &TrackedProblem, to: &TrackedProblem) -> bool {
     from.table == to.table && has_label(continued, &from.rule, &from.cause)
 }
 
-/// Problems of other tables, another scheduler or another statement each need a fix of their own.
+/// Problems of other tables, or of another scheduler, job class or statement, each need a fix of their own.
 fn are_about_different_things(old: &TrackedProblem, new: &TrackedProblem) -> bool {
     let has_schedulers = !old.schedulers.is_empty() && !new.schedulers.is_empty();
     let has_other_id = !old.query_id.is_empty() && !new.query_id.is_empty() && old.query_id != new.query_id;
     (old.engine, &old.table_prefix) != (new.engine, &new.table_prefix)
         || (has_schedulers && !old.schedulers.iter().any(|own| new.schedulers.contains(own)))
+        || old.job_class.iter().zip(&new.job_class).any(|(old, new)| old != new)
         || ((old.table != new.table || has_other_id) && new.is_about_statement())
 }
 

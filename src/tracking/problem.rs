@@ -35,6 +35,8 @@ pub struct TrackedProblem {
     pub last_seen_us: Option<i64>,
     #[serde(default)]
     pub is_only_in_snapshot: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_class: Option<String>,
 }
 
 /// One episode of a problem, from when it is first found until it is fixed or stays away. Its return starts another.
@@ -89,6 +91,7 @@ impl TrackedProblem {
             lifecycle: None,
             server: name(&subject.server),
             last_seen_us,
+            job_class: subject.job_class.as_deref().map(name),
             is_only_in_snapshot: observations.all(|seen| seen.source == Source::Snapshot),
         }
     }

@@ -30,7 +30,7 @@ fn healthy_is_said_only_on_evidence() {
         assert!(run.code == 0 && !run.stdout.contains("Healthy"), "{}", run.stdout);
     }
     let partly = Desk::new().write("a.log", sample("mysql-healthy")).analyze(&["a.log", "missing.log"]);
-    assert!(partly.stdout.starts_with("No problem found, but some input was lost"));
+    assert!(partly.stdout.starts_with("Cannot tell whether jobs run on time: some input was lost"));
 }
 
 #[test]

@@ -72,7 +72,7 @@ mod tests {
             for label in rule
                 .effects
                 .iter()
-                .flat_map(|(_, labels)| *labels)
+                .flat_map(|&(causes, effects)| causes.iter().chain(effects))
                 .chain(rule.mistaken_for)
                 .chain(rule.continues)
                 .chain(rule.contradicts)

@@ -8,7 +8,7 @@ use crate::diagnosis::sentences::Source;
 use crate::sources::snapshot::Scheduler;
 
 sentences! {
-    /// Why a snapshot proves nothing. Each is a clause that can follow "but".
+    /// Why a snapshot proves nothing.
     enum SnapshotLimit {
         Incomplete =>
             "the snapshot is incomplete",

@@ -144,6 +144,7 @@ pub struct Finding {
     pub engine: Option<Engine>,
     pub database: String,
     pub schedulers: Vec<String>,
+    pub job_class: Option<String>,
     pub table_prefix: String,
     pub table: &'static str,
     pub query_id: String,

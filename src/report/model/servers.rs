@@ -77,8 +77,8 @@ pub fn headline(servers: &[ServerRow], lang: Lang) -> String {
         _ if sick > 0 => say!(lang, "Problems on {sick} of {all} servers", "{all} 台服务器中有 {sick} 台存在问题"),
         _ if unknown > 0 => say!(
             lang,
-            "No problem found, but {unknown} of {all} servers cannot be shown to be healthy",
-            "没有发现问题，但 {all} 台服务器中有 {unknown} 台无法证明是健康的"
+            "Cannot tell whether jobs run on time on {unknown} of {all} servers",
+            "{all} 台服务器中有 {unknown} 台无法判断任务是否按时执行"
         ),
         _ => say!(lang, "All {all} servers are healthy", "全部 {all} 台服务器都是健康的"),
     }

@@ -178,7 +178,7 @@ sentences! {
             "若该表不是 InnoDB，请转换存储引擎：Quartz 依赖行锁和事务。";
     }
 
-    /// Why the logs prove no health. Each is a clause that can follow "but".
+    /// Why the logs prove no health.
     enum LogLimit {
         InputLost =>
             "some input was lost",

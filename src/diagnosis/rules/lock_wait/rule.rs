@@ -22,8 +22,8 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("Lock waits are short", "锁等待很短")),
     needs_proof: true,
     effects: &[
-        (LockCause::LongTransaction.cause(), &["scheduler-stalled:not-firing"]),
-        (LockCause::OtherRows.cause(), &["lock-wait:undetermined"]),
+        (&["lock-wait:long-transaction"], &["scheduler-stalled:not-firing"]),
+        (&["lock-wait:other-rows"], &["lock-wait:undetermined"]),
     ],
     contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS

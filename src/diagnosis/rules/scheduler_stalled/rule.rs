@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
     causes: StallCause::ALL,
     check_title: Some(Text("The scheduler and its nodes are running", "调度器及其节点在运行")),
     needs_proof: true,
+    is_symptom: true,
     contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS
 };

@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("Triggers fire on time", "触发器按时触发")),
     needs_proof: true,
     effects: &[(
-        BacklogCause::Misfired.cause(),
+        &["trigger-backlog:misfired"],
         &["lock-wait:saturation", "lock-wait:slow-holder", "lock-wait:undetermined"],
     )],
     mistaken_for: &["poll-full-scan"],

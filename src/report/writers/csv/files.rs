@@ -141,6 +141,7 @@ fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("muted", &|row| plain(&row.muted)),
         ("server", &|row| row.server.clone()),
         ("meanwhile", &|row| row.meanwhile.join("; ")),
+        ("job_class", &|row| plain(&row.job_class)),
     ];
     table(out, &report.findings, identity, columns, with_bom)
 }
