@@ -142,7 +142,7 @@ pub struct Flags {
     /// Also write statements.csv, with a row for each Quartz execution
     #[arg(long, help_heading = "Output")]
     pub statements: bool,
-    /// Put the slowest example of each statement, with its literal values, in queries.csv and report.json
+    /// Put the slowest example of each statement, with its literal values, in queries.csv and report.json, and a snapshot's job names in findings
     #[arg(long, help_heading = "Output")]
     pub show_literals: bool,
     /// Start CSV files with a byte order mark, so that Excel reads them as UTF-8

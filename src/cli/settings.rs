@@ -99,6 +99,7 @@ impl Settings {
             rules: diagnosis::Settings {
                 scan_rows: pipeline.digest.scan_rows,
                 pool_size: flags.pool_size.map(Into::into),
+                shows_literals: flags.show_literals,
                 mutes: flags.mute,
                 freshness: None,
             },

@@ -9,6 +9,8 @@ use crate::topology::LastRecords;
 pub struct Settings {
     pub scan_rows: u64,
     pub pool_size: Option<u64>,
+    /// `--show-literals`, which also shows the names of jobs.
+    pub shows_literals: bool,
     pub mutes: Vec<Mute>,
     pub freshness: Option<Freshness>,
 }

@@ -170,9 +170,7 @@ impl<'a> TableInputs<'a> {
 
     fn may_be(&self, tables: &Tables) -> bool {
         match self.snapshots.last() {
-            Some((_, known)) => {
-                (&known.database, &known.schema, &known.prefix) == (&tables.database, &tables.schema, &tables.prefix)
-            }
+            Some((_, known)) => known.id() == tables.id(),
             None => self.may_be_named(Some(&tables.database), tables.schema.as_deref(), &tables.prefix),
         }
     }

@@ -1,5 +1,6 @@
 //! One set of Quartz tables as one snapshot saw it.
 
+use super::progress::SURELY_LATE_MS;
 use crate::diagnosis::sentences::{Observation, Sentence};
 use crate::measures::{SECOND_US, Span};
 use crate::quartz::{Operation, Table};
@@ -85,6 +86,13 @@ impl<'a> SnapshotView<'a> {
 
     pub fn cost_of(&self, operation: Operation) -> Cost {
         Cost::of(self.ran().filter(|cost| cost.statement.operation == operation))
+    }
+
+    /// Whether a poll succeeded during the snapshot, or no longer before it than an idle scheduler waits.
+    pub fn has_polled_lately(&self) -> bool {
+        let mut polls = self.ran().filter(|cost| cost.statement.operation == Operation::AcquireTriggers);
+        let is_recent = self.snapshot.last_poll_ms_ago(self.tables).is_some_and(|ago_ms| ago_ms <= SURELY_LATE_MS);
+        self.cost_of(Operation::AcquireTriggers).calls > 0 || (is_recent && polls.all(|cost| cost.errors == 0))
     }
 
     /// Whether statements of this cost read much of `table`. `None` where the figures show neither that nor the opposite.

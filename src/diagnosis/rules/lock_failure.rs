@@ -65,7 +65,7 @@ sentences! {
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
-        let errors = CountedErrors::of(&context, |operation| operation == Operation::RowLock);
+        let errors = CountedErrors::of(&context, true);
         let deadlocks = context.view.snapshot.deadlocks.filter(|&deadlocks| deadlocks > 0);
         let doubt = deadlocks.map(|deadlocks| Inconclusive::doubt(ConflictDoubt::Deadlocks { deadlocks }));
         errors.conclude(&mut claims, in_snapshot(&errors, context.set), doubt);

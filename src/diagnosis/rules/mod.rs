@@ -7,6 +7,7 @@ mod cron_expression_scan;
 mod index_audit;
 mod job_data_filter;
 mod job_group_scan;
+mod large_job_data;
 mod lock_failure;
 mod lock_wait;
 mod poll_full_scan;
@@ -18,6 +19,7 @@ mod stuck_triggers;
 mod table_bloat;
 mod table_scan;
 mod trigger_backlog;
+mod unsafe_cluster;
 
 pub use stale_input::STALE_INPUT;
 
@@ -28,8 +30,10 @@ type Check = fn(&Evidence) -> Claims;
 /// The checklist, and findings of equal severity, are listed in this order: causes before their effects.
 static RULES: &[(&Rule, Check)] = &[
     (&scheduler_stalled::RULE, scheduler_stalled::check),
+    (&unsafe_cluster::RULE, unsafe_cluster::check),
     (&poll_full_scan::RULE, poll_full_scan::check),
     (&trigger_backlog::RULE, trigger_backlog::check),
+    (&large_job_data::RULE, large_job_data::check),
     (&lock_wait::RULE, lock_wait::check),
     (&lock_failure::RULE, lock_failure::check),
     (&statement_failure::RULE, statement_failure::check),

@@ -25,6 +25,10 @@ pub static RULE: Rule = Rule {
     causes: FailureCause::ALL,
     check_title: Some(Text("No statement fails", "没有执行失败的语句")),
     contradicts: &["trigger-backlog"],
+    effects: &[(
+        &["statement-failure"],
+        &["scheduler-stalled:not-firing", "scheduler-stalled:no-node", "scheduler-stalled:silent-node"],
+    )],
     ..Rule::DEFAULTS
 };
 
@@ -44,6 +48,15 @@ sentences! {
         FindWhySlow =>
             "A cancelled statement is not logged with its duration or plan. Run the check SQL to see whether the poll has its index and how many triggers are due, and look for locks on the table. Raising the timeout only hides the cause.",
             "被取消的语句不会记录耗时和执行计划。请执行检查 SQL，确认轮询所需的索引是否存在、到期的触发器有多少，并排查表上的锁。调大超时时间只会掩盖问题。";
+    }
+
+    enum ReadOnly {
+        Server =>
+            "The server is read-only.",
+            "该服务器处于只读状态。";
+        UseWritableServer =>
+            "Point Quartz at the server that takes writes. After a failover, restart the application so that its pool connects again. If this server should take writes, find out why it was made read-only.",
+            "请让 Quartz 连接可写的服务器。主备切换之后，请重启应用，使连接池重新建立连接。若这台服务器本应可写，请查明它为何被设为只读。";
     }
 
     enum FailureDoubt {
@@ -68,10 +81,14 @@ const LEAST_ERRORS: u64 = 3;
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
-        let errors =
-            CountedErrors::of(&context, |operation| !matches!(operation, Operation::RowLock | Operation::Unrecognised));
+        let errors = CountedErrors::of(&context, false);
         let found = errors.finding(FailureCause::Error.cause(), FailureRemedy::ReadErrors);
-        errors.conclude(&mut claims, found.map(|finding| as_errors(finding, context.set)), None);
+        let mut found = found.map(|finding| as_errors(finding, context.set));
+        if let Some(finding) = found.as_mut().filter(|_| context.view.snapshot.server.is_read_only) {
+            finding.evidence.push(context.view.saw(ReadOnly::Server));
+            finding.remedy = vec![boxed(ReadOnly::UseWritableServer)];
+        }
+        errors.conclude(&mut claims, found, None);
     }
     for set in &evidence.sets {
         let found = [cancelled(set), errors(set)];

@@ -2,10 +2,10 @@
 
 use super::advice;
 use super::slowness::may_fail;
-use super::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
+use super::snapshot_context::{Inconclusive, SnapshotContext};
 use crate::diagnosis::prelude::*;
 use crate::quartz::Statement;
-use crate::sources::slow_log::digest::Class;
+use crate::sources::slow_log::digest::{Class, LONG_WAIT_US};
 use crate::sources::slow_log::parse::Failure;
 use crate::sources::snapshot::StatementCost;
 
@@ -139,11 +139,12 @@ pub struct CountedErrors<'a> {
 }
 
 impl<'a> CountedErrors<'a> {
-    pub fn of(context: &'a SnapshotContext<'a>, is_own: fn(Operation) -> bool) -> Self {
-        let own = context
-            .view
-            .ran()
-            .filter(|cost| is_own(cost.statement.operation) && !may_fail(&cost.statement, Failure::Other));
+    /// With `of_locks` the row locks that can have met another transaction, and otherwise Quartz's other statements.
+    pub fn of(context: &'a SnapshotContext<'a>, of_locks: bool) -> Self {
+        let is_quartz = |cost: &&StatementCost| {
+            cost.statement.operation != Operation::Unrecognised && !may_fail(&cost.statement, Failure::Other)
+        };
+        let own = context.view.ran().filter(is_quartz).filter(|cost| may_have_met_lock(cost, context.view) == of_locks);
         let calls = own.clone().fold(0, |sum, cost| cost.calls.saturating_add(sum));
         Self { context, calls, failed: own.filter(|cost| cost.errors > 0).collect() }
     }
@@ -177,12 +178,21 @@ impl<'a> CountedErrors<'a> {
             () if !self.failed.is_empty() => Some(Inconclusive::doubt(FailureSeen::Errors)),
             () if doubt.is_some() => doubt,
             () if view.snapshot.engine == Engine::Postgres => Some(Inconclusive::unknown(FailureSeen::ErrorsOnlyInLog)),
-            () if view.statements.is_none() => Some(Inconclusive::unknown(SnapshotLimit::NoStatistics)),
-            () => (self.calls == 0).then(|| Inconclusive::unknown(FailureSeen::NoneRan)),
+            () => self
+                .context
+                .lacks_statements()
+                .or((self.calls == 0).then(|| Inconclusive::unknown(FailureSeen::NoneRan))),
         };
         let proof = self.context.proof(FailureSeen::NoErrors { calls: self.calls }, vec![rate(0, self.calls)]);
         self.context.conclude(claims, Vec::from_iter(found), inconclusive, proof);
     }
+}
+
+/// A timeout takes its time, and in a deadlock one side gets the lock. Row locks that all fail at once were rejected.
+fn may_have_met_lock(cost: &StatementCost, view: &SnapshotView) -> bool {
+    let is_rejected =
+        view.snapshot.server.is_read_only || (cost.errors >= cost.calls && cost.time_us / cost.calls < LONG_WAIT_US);
+    cost.statement.operation == Operation::RowLock && !is_rejected
 }
 
 fn rate(failed: u64, calls: u64) -> Figure {

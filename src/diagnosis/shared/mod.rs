@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod failures;
+pub mod jobs;
 pub mod polls;
 pub mod scans;
 pub mod slowness;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::sentences::Source;
-use crate::sources::snapshot::Scheduler;
+use crate::sources::snapshot::{Pass, Scheduler};
 
 sentences! {
     /// Why a snapshot proves nothing.
@@ -31,6 +31,15 @@ sentences! {
         SlowStatement { longest: Micros } =>
             "a statement on Quartz's tables ran or waited for {longest}",
             "Quartz 表上有语句执行或等待了 {longest}";
+        Locked =>
+            "a table lock kept the snapshot from reading Quartz's tables",
+            "表锁使快照无法读取 Quartz 的表";
+        OlderScript =>
+            "the snapshot is from an older script, which did not collect this",
+            "快照来自旧版脚本，其中没有这项数据";
+        PreparedStatements =>
+            "MySQL's statistics leave out server-side prepared statements, which this application seems to use",
+            "应用似乎使用了服务端预处理语句，而 MySQL 的统计不包含这类语句";
     }
 
     enum ReadPerCall {
@@ -46,7 +55,7 @@ sentences! {
 /// Why a check of a snapshot gives no proof.
 pub struct Inconclusive {
     why: Arc<dyn Sentence>,
-    is_doubt: bool,
+    pub is_doubt: bool,
 }
 
 impl Inconclusive {
@@ -102,6 +111,10 @@ impl<'a> SnapshotContext<'a> {
         }
     }
 
+    pub fn saw_all<F: Sentence + 'static>(&self, facts: impl IntoIterator<Item = F>) -> Vec<Observation> {
+        facts.into_iter().map(|fact| self.view.saw(fact)).collect()
+    }
+
     pub fn proof(&self, summary: impl Sentence + 'static, figures: Vec<Figure>) -> Proof {
         let subject = self.subject_of(&self.view.tables.schedulers);
         Proof { figures, ..Proof::new(self.rule, subject, self.view.saw(summary), Lasts::Moment) }
@@ -111,9 +124,34 @@ impl<'a> SnapshotContext<'a> {
     pub fn lacks_counts(&self) -> Option<Inconclusive> {
         match () {
             () if self.view.snapshot.server.is_read_only => Some(Inconclusive::unknown(SnapshotLimit::ReadOnly)),
-            () if !self.view.tables.is_counted => Some(Inconclusive::unknown(SnapshotLimit::NotRead)),
+            () if !self.view.tables.is_counted || self.view.tables.unread.contains_key(&Pass::Counts) => {
+                Some(self.not_read())
+            }
             () => None,
         }
+    }
+
+    pub fn not_read(&self) -> Inconclusive {
+        Inconclusive::unknown(if self.view.tables.was_locked() {
+            SnapshotLimit::Locked
+        } else {
+            SnapshotLimit::NotRead
+        })
+    }
+
+    /// Why the snapshot has no job classes, if that is so.
+    pub fn lacks_jobs(&self) -> Option<Inconclusive> {
+        match () {
+            () if self.view.snapshot.revision == 0 => Some(Inconclusive::unknown(SnapshotLimit::OlderScript)),
+            () if self.schedulers().iter().any(|scheduler| scheduler.jobs.is_none()) => Some(self.not_read()),
+            () => self.lacks_counts(),
+        }
+    }
+
+    /// Why the server's statistics cannot show that a statement did not run, if that is so.
+    pub fn lacks_statements(&self) -> Option<Inconclusive> {
+        let gap = self.view.snapshot.statistics_gap(self.view.tables).map(|_| SnapshotLimit::PreparedStatements);
+        self.view.statements.is_none().then_some(SnapshotLimit::NoStatistics).or(gap).map(Inconclusive::unknown)
     }
 
     pub fn lacks_sessions(&self) -> Option<Inconclusive> {
@@ -132,15 +170,20 @@ impl<'a> SnapshotContext<'a> {
 
     /// Claims the problems that were `found`, or else why the check is inconclusive, or else the proof.
     pub fn conclude(&self, claims: &mut Claims, found: Vec<Finding>, inconclusive: Option<Inconclusive>, proof: Proof) {
+        self.decide(claims, found, inconclusive.map_or(Ok(proof), Err));
+    }
+
+    /// As `conclude`, for a check that has no proof to offer while it is inconclusive.
+    pub fn decide(&self, claims: &mut Claims, found: Vec<Finding>, result: Result<Proof, Inconclusive>) {
         let has_problem = found.iter().any(Finding::is_problem);
         claims.findings.extend(found);
         // An older snapshot can speak against health, but what it lacks does not matter.
         let is_newest = self.set.snapshots.last().is_some_and(|newest| std::ptr::eq(newest, self.view));
-        match inconclusive.or_else(|| self.general_limit()) {
+        match result.and_then(|proof| self.general_limit().map_or(Ok(proof), Err)) {
             _ if has_problem => {}
-            Some(Inconclusive { why, is_doubt: true }) => claims.doubts.push(self.caveat(why)),
-            Some(Inconclusive { why, .. }) if is_newest => claims.unknowns.push(self.caveat(why)),
-            None if is_newest => claims.proofs.push(proof),
+            Err(Inconclusive { why, is_doubt: true }) => claims.doubts.push(self.caveat(why)),
+            Err(Inconclusive { why, .. }) if is_newest => claims.unknowns.push(self.caveat(why)),
+            Ok(proof) if is_newest => claims.proofs.push(proof),
             _ => {}
         }
     }

@@ -60,7 +60,7 @@ pub fn poll(set: &TableSet, scheduler: &str) -> String {
     sql
 }
 
-/// Each scheduler's overdue triggers, and how long ago each node checked in.
+/// Each scheduler's overdue triggers, how long ago each node checked in, and the jobs that are running.
 pub fn schedulers(set: &TableSet) -> String {
     let (Some(triggers), Some(nodes)) = (Target::of(set, Table::Triggers), Target::of(set, Table::SchedulerState))
     else {
@@ -71,11 +71,19 @@ pub fn schedulers(set: &TableSet) -> String {
         Client::Java => format!("ROUND(({now_ms} - {stored}) / 1000)"),
         Client::DotNet => format!("ROUND(({now_ms} - ({stored} - {TICKS_AT_EPOCH}) / 10000) / 1000)"),
     };
+    let running = Target::of(set, Table::FiredTriggers).map_or(String::new(), |fired| {
+        format!(
+            "\nSELECT INSTANCE_NAME, JOB_GROUP, JOB_NAME, {} AS seconds_running\n\
+             FROM {} WHERE STATE = 'EXECUTING' ORDER BY FIRED_TIME LIMIT 1000;",
+            age_s("FIRED_TIME"),
+            fired.sql()
+        )
+    });
     let (name, by_name) = if set.has_sched_name() { ("SCHED_NAME, ", " GROUP BY SCHED_NAME") } else { ("", "") };
     format!(
         "{connect}SELECT {name}COUNT(*) AS waiting, {late} AS worst_seconds_late\n\
          FROM {triggers} WHERE TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME > 0{by_name};\n\
-         SELECT {name}INSTANCE_NAME, {silent} AS seconds_since_checkin FROM {nodes};",
+         SELECT {name}INSTANCE_NAME, {silent} AS seconds_since_checkin FROM {nodes};{running}",
         connect = triggers.psql_connect(),
         late = age_s("MIN(NEXT_FIRE_TIME)"),
         silent = age_s("LAST_CHECKIN_TIME"),
@@ -108,6 +116,20 @@ pub fn connections(engine: Engine) -> String {
         }
     }
     .to_owned()
+}
+
+/// The jobs of one class with the most JOB_DATA. It reads the data of every job of that class.
+pub fn job_data_sizes(set: &TableSet, class: &str) -> String {
+    // Quartz.NET names a class together with its assembly.
+    let is_plain_class = is_plain(&class.replace(['.', ',', ' ', '+'], "_"));
+    Target::of(set, Table::JobDetails).filter(|_| is_plain_class).map_or(String::new(), |target| {
+        format!(
+            "{}SELECT JOB_GROUP, JOB_NAME, OCTET_LENGTH(JOB_DATA) AS job_data_bytes FROM {}\n\
+             WHERE JOB_CLASS_NAME = '{class}' AND JOB_DATA IS NOT NULL ORDER BY job_data_bytes DESC LIMIT 20;",
+            target.psql_connect(),
+            target.sql()
+        )
+    })
 }
 
 /// The settings that decide what the log holds.

@@ -58,6 +58,7 @@ impl Change {
             "overdue_triggers" => Text("the number of overdue triggers", "逾期触发器数量").get(lang),
             "stuck_triggers" => Text("the number of stuck triggers", "卡住的触发器数量").get(lang),
             "dead_rows" => Text("the number of dead rows", "死元组数量").get(lang),
+            "job_data_bytes" => Text("the size of JOB_DATA in bytes", "JOB_DATA 的字节数").get(lang),
             "waiting_connections" => Text("connections that wait for a lock", "等锁的连接数").get(lang),
             "time_s_per_day" => Text("the seconds that it costs in a day", "每天因此耗费的秒数").get(lang),
             "failures_per_day" => Text("failures in a day", "每天的失败次数").get(lang),

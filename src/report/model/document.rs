@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::forecasts::ForecastRow;
+use super::jobs::{JobRow, NodeRow};
 use super::queries::{Queries, QueryRow};
 use super::review::{FamilyRow, Review};
 use super::words::{label, severity_word, source_word, verdict_word};
@@ -34,6 +35,8 @@ pub struct Report<'a> {
     pub snapshots: Vec<SnapshotRow>,
     /// From snapshots.
     pub pools: Vec<PoolRow>,
+    pub jobs: Vec<JobRow>,
+    pub nodes: Vec<NodeRow>,
     /// How to take a snapshot, where the logs alone cannot tell.
     pub next_steps: Vec<String>,
     /// `None` without a baseline.

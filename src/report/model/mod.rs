@@ -7,6 +7,7 @@ pub mod document;
 pub mod findings;
 pub mod forecasts;
 pub mod inputs;
+pub mod jobs;
 pub mod queries;
 pub mod review;
 pub mod servers;

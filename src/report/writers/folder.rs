@@ -11,8 +11,18 @@ use crate::replacement::{Replacement, remove_abandoned};
 use crate::tracking::baseline::REPORT_FILE;
 
 /// Files that some runs write and others do not. One that is left over would pass for part of the new report.
-const OCCASIONAL: [&str; 7] =
-    [STATEMENTS, "changes.csv", "query_changes.csv", "trend.csv", "fixes.sql", "fixes-mysql.sql", "fixes-postgres.sql"];
+const OCCASIONAL: &[&str] = &[
+    STATEMENTS,
+    "pools.csv",
+    "jobs.csv",
+    "nodes.csv",
+    "changes.csv",
+    "query_changes.csv",
+    "trend.csv",
+    "fixes.sql",
+    "fixes-mysql.sql",
+    "fixes-postgres.sql",
+];
 
 const FIXES: &str = "fixes";
 

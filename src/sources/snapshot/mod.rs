@@ -1,6 +1,5 @@
 //! Snapshots of a live server: the script that takes one, its output read into a model, and measures of that model.
 //! Nothing here knows about logs, files or findings.
-#![allow(dead_code, unused_imports, reason = "the rules do not read every measure yet")]
 
 mod assemble;
 mod attribution;
@@ -38,7 +37,7 @@ pub use nodes::NodeActivity;
 pub use pool::PoolLevel;
 pub use read::{Refusal, is_failed_start, is_snapshot, read};
 pub use record::{Horizon, HorizonKind, JobName, LockKind, NameReason, Pass, StatementKind};
-pub use scheduler::{Activity, Scheduler};
+pub use scheduler::{Activity, Counts, Scheduler};
 pub use script::{ScriptOptions, script};
 pub use statements::StatisticsGap;
 pub use totals::SetTotals;

@@ -139,6 +139,11 @@ impl Snapshot {
 }
 
 impl Tables {
+    /// Equal for the same tables in two snapshots of one server.
+    pub fn id(&self) -> (&str, Option<&str>, &str) {
+        (&self.database, self.schema.as_deref(), &self.prefix)
+    }
+
     pub fn triggers(&self) -> u64 {
         self.schedulers.iter().map(Scheduler::triggers).sum()
     }

@@ -55,6 +55,10 @@ impl Counts {
         self.by_state.iter().find(|triggers| triggers.state == state).cloned().unwrap_or_default()
     }
 
+    pub fn total(&self) -> u64 {
+        self.by_state.iter().fold(0, |sum, triggers| triggers.total.saturating_add(sum))
+    }
+
     pub fn waiting(&self) -> Triggers {
         self.in_state("WAITING")
     }
@@ -70,7 +74,7 @@ impl Counts {
     }
 
     /// PREV_FIRE_TIME is when a firing was due, so in a backlog only FIRED_TRIGGERS shows when it happened.
-    pub(super) fn last_fire(&self) -> Option<i64> {
+    pub fn last_fire(&self) -> Option<i64> {
         let fired = self.by_state.iter().map(|triggers| triggers.last_fire).chain([self.firings.newest]);
         fired.flatten().filter(|&time| time > 0).max()
     }
@@ -78,7 +82,7 @@ impl Counts {
 
 impl Scheduler {
     pub fn triggers(&self) -> u64 {
-        self.last.by_state.iter().fold(0, |sum, triggers| triggers.total.saturating_add(sum))
+        self.last.total()
     }
 
     pub fn client(&self) -> Option<Client> {

@@ -60,6 +60,9 @@ causes! {
         UnreadTables = "unread-tables" =>
             "Reading a table that is not InnoDB would lock it, and a name with quotes or braces is never put into SQL.",
             "读取非 InnoDB 表会锁表；含有引号或花括号的名字也不会被写入 SQL。";
+        TooManySets = "too-many-sets" =>
+            "One snapshot reads a limited number of sets of Quartz's tables, which bounds its cost to the server.",
+            "为限制对服务器的开销，一份快照能读取的 Quartz 表的套数有上限。";
     }
 }
 
@@ -173,6 +176,15 @@ sentences! {
         Unread { table: String } =>
             "The snapshot did not read {table}",
             "快照没有读取 {table}";
+        WaitsElsewhere { databases: Vec<String> } =>
+            "Statements on Quartz's tables waited for locks in {databases}, which the snapshot's user may not read",
+            "{databases} 中有访问 Quartz 表的语句在等锁，而采集快照的用户无权读取其中的表";
+        LeftOut { sets: u64, first: String, last: String } =>
+            "The snapshot left out {sets} set{sets:#} of Quartz's tables, from {first} to {last}",
+            "快照略过了 {sets} 套 Quartz 表：从 {first} 到 {last}";
+        SplitUsers { most: u64 } =>
+            "A snapshot reads the first {most} sets that its user may read. Take another one as a user who may read only the rest.",
+            "一份快照只读取该用户有权读取的前 {most} 套表。请换一个只能读取其余各套表的用户再采集一份。";
         UseInnoDb =>
             "If the table is not InnoDB, convert it: Quartz needs row locks and transactions.",
             "若该表不是 InnoDB，请转换存储引擎：Quartz 依赖行锁和事务。";

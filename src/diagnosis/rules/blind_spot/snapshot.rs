@@ -5,7 +5,7 @@ use crate::diagnosis::evidence::snapshot_view::span_of;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::SnapshotLimit;
 use crate::diagnosis::sql::ddl::is_plain;
-use crate::sources::snapshot::{Snapshot, Tables};
+use crate::sources::snapshot::{Snapshot, Tables, Unread};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: spots(evidence), ..Claims::default() };
@@ -15,6 +15,10 @@ pub fn check(evidence: &Evidence) -> Claims {
     claims
         .doubts
         .extend(damaged.map(|snapshot| caveat(Observation::in_snapshot(SnapshotLimit::Incomplete, span_of(snapshot)))));
+    if let Some(newest) = evidence.snapshots.last() {
+        let gaps = [unseen_waits(newest), left_out(newest)].into_iter().flatten();
+        claims.doubts.extend(gaps.map(|(_, why, _)| caveat(Observation::in_snapshot(why, span_of(newest)))));
+    }
     if let Some(newest) = evidence.snapshots.last().filter(|_| !evidence.sets.iter().any(TableSet::is_in_use)) {
         let why = if evidence.sets.is_empty() { NothingSeen::NoTables } else { NothingSeen::Unused };
         claims.unknowns.push(caveat(Observation::in_snapshot(why, span_of(newest))));
@@ -30,9 +34,8 @@ fn spots(evidence: &Evidence) -> Vec<Finding> {
         if is_replaced || !snapshot.has_table_list {
             continue;
         }
-        let spots =
-            [no_tables(snapshot), privileges(snapshot), no_statistics(snapshot), read_only(snapshot), unread(snapshot)];
-        findings.extend(spots.into_iter().flatten().map(|(cause, summary, remedy)| Finding {
+        let spots = [no_tables, privileges, unseen_waits, no_statistics, read_only, unread, left_out];
+        findings.extend(spots.into_iter().filter_map(|spot| spot(snapshot)).map(|(cause, summary, remedy)| Finding {
             severity: Severity::Info,
             remedy: vec![boxed(remedy)],
             check_sql: probes::logging(snapshot.engine),
@@ -138,4 +141,20 @@ fn unread(snapshot: &Snapshot) -> Found {
     let set = snapshot.sets.iter().find(|set| !set.not_safe.is_empty())?;
     let table = format!("{}.{}", set.database, set.names.get(&set.not_safe[0])?);
     Some((SpotCause::UnreadTables, Unseen::Unread { table }, Unseen::UseInnoDb))
+}
+
+fn unseen_waits(snapshot: &Snapshot) -> Found {
+    let databases: Vec<String> = snapshot.waits_in_unseen_databases().into_iter().map(str::to_owned).collect();
+    let remedy = Unseen::GrantSelect { account: account(snapshot) };
+    (!databases.is_empty()).then_some((SpotCause::Privileges, Unseen::WaitsElsewhere { databases }, remedy))
+}
+
+fn left_out(snapshot: &Snapshot) -> Found {
+    let limit = |set: &Tables| {
+        set.unread.values().find_map(|why| if let Unread::LeftOut { max_sets } = why { Some(*max_sets) } else { None })
+    };
+    let sets: Vec<&Tables> = snapshot.sets.iter().filter(|set| limit(set).is_some()).collect();
+    let name = |set: &Tables| format!("{}.{}", set.schema.as_ref().unwrap_or(&set.database), set.prefix);
+    let summary = Unseen::LeftOut { sets: sets.len() as u64, first: name(sets.first()?), last: name(sets.last()?) };
+    Some((SpotCause::TooManySets, summary, Unseen::SplitUsers { most: limit(sets[0])? as u64 }))
 }

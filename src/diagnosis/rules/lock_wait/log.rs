@@ -80,7 +80,9 @@ fn finding(waiting: &Waiting, set: &TableSet, digest: &Digest) -> Finding {
         LockFact::Waits { waits: waited.calls, lock, longest: waited.max_us.into(), total: waited.time_us.into() };
     let holder = match cause(waiting) {
         LockCause::SlowHolder => Vec::new(),
-        LockCause::Saturation => Vec::from_iter(commits(set, digest)),
+        LockCause::Saturation => {
+            commits(set, digest).into_iter().chain(set.may_have_threshold().then_some(LockFact::MayBeStorm)).collect()
+        }
         _ => holder(waiting.holder(), digest),
     };
     let facts = [unfinished(&waiting.unfinished).unwrap_or_else(|| meanwhile(waiting))].into_iter().chain(holder);

@@ -1,5 +1,6 @@
 //! `lock-wait`: waits for Quartz's lock are long enough to delay firing.
 
+mod chain;
 mod log;
 mod rule;
 mod snapshot;

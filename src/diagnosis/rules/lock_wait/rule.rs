@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "lock-wait",
     title: Text("Nodes wait for Quartz's lock", "Quartz 锁等待"),
     detects: Text(
-        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. That means two waits of 0.5 s or more, 5 s of waiting within 10 s, or waits of 0.1 s or more that add up to 10% of a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder. In a snapshot the rule needs two waits of 0.5 s, one of 2 s, one of 1 s behind an idle holder, or waits in half of the samples.",
-        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到 10% 的时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。快照能指出持锁者，其判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待、一次被空闲持锁者阻塞 1 秒以上的等待，或半数采样中都有等待。",
+        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. That means two waits of 0.5 s or more, 5 s of waiting within 10 s, or waits of 0.1 s or more that add up to 10% of a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder, and follows a table or metadata lock to the head of its chain. In a snapshot the rule needs two waits of 0.5 s, one of 2 s, one of 1 s behind an idle holder, or waits in half of the samples.",
+        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到 10% 的时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。快照能指出持锁者，对表锁和元数据锁还会追溯到阻塞链的源头。快照的判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待、一次被空闲持锁者阻塞 1 秒以上的等待，或半数采样中都有等待。",
     ),
     hurts: Text(
         "One lock serves the whole cluster, so nothing fires while it is held. Each waiting thread holds a pooled connection too.",
@@ -22,8 +22,24 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("Lock waits are short", "锁等待很短")),
     needs_proof: true,
     effects: &[
-        (&["lock-wait:long-transaction"], &["scheduler-stalled:not-firing"]),
+        (&["lock-wait:table-lock", "lock-wait:frozen-node"], &["lock-wait", "lock-failure:timeout"]),
         (&["lock-wait:other-rows"], &["lock-wait:undetermined"]),
+        (
+            &[
+                "lock-wait:long-transaction",
+                "lock-wait:table-lock",
+                "lock-wait:frozen-node",
+                "lock-wait:other-rows",
+                "lock-wait:undetermined",
+            ],
+            &[
+                "scheduler-stalled:workers-busy",
+                "scheduler-stalled:not-firing",
+                "scheduler-stalled:silent-node",
+                "scheduler-stalled:no-node",
+                "pool-pressure",
+            ],
+        ),
     ],
     contradicts: &["trigger-backlog"],
     ..Rule::DEFAULTS
@@ -43,6 +59,12 @@ causes! {
         OtherRows = "other-rows" =>
             "Another transaction held rows of a Quartz table other than LOCKS. Usually the application, or a session that someone left open, has changed those rows and not committed.",
             "另一个事务锁住了 LOCKS 以外的 Quartz 表中的行。通常是应用或某个未关闭的会话修改了这些行，却没有提交。";
+        TableLock = "table-lock" =>
+            "A lock on a whole table, or on the whole server, keeps Quartz from its tables. ALTER, LOCK TABLES and backups take such locks, and even an ALTER that is only waiting blocks every later statement.",
+            "整张表或整个实例被锁住，Quartz 无法访问它的表。ALTER、LOCK TABLES 和备份都会加这类锁；即使 ALTER 只是在等锁，也会阻塞其后的所有语句。";
+        FrozenNode = "frozen-node" =>
+            "A node of the scheduler stopped in the middle of a transaction that holds the lock. Its JVM is frozen, or it has lost the network.",
+            "调度器的某个节点在持锁的事务中途停住了：它的 JVM 被冻结，或网络已中断。";
         UnknownHolder = "undetermined" =>
             "This log does not show what the holder did.",
             "这份日志看不出持锁者当时在做什么。";
@@ -96,6 +118,9 @@ sentences! {
         NoLongWait { attempts: u64, longest: Micros } =>
             "{attempts} row lock{attempts:#} waited {longest} at most",
             "{attempts} 次加锁最长只等待了 {longest}";
+        MayBeStorm =>
+            "A misfire storm queues for the lock in the same way, and its statements may be under the threshold of this log. A snapshot tells them apart.",
+            "misfire 风暴也会这样排队等锁，而它的语句可能低于这份日志的阈值。快照可以区分这两种情况。";
     }
 
     enum WaitSeen {
@@ -117,6 +142,45 @@ sentences! {
         Short { waiting: u64, samples: u64 } =>
             "{waiting} of {samples} samples showed a lock wait, and none a long one",
             "{samples} 次采样中有 {waiting} 次存在锁等待，都不长";
+        HolderRan { name: &'static str } =>
+            "Its statement was mostly {name}.",
+            "它执行的语句主要是 {name}。";
+        HostIdle { host: String, open: u64, node: String, silent: Micros } =>
+            "None of the {open} connections from {host} did any work, and the node {node} has not checked in for {silent}.",
+            "来自 {host} 的 {open} 个连接都没有执行任何工作，节点 {node} 已有 {silent} 没有心跳。";
+    }
+
+    enum Session {
+        Idle { id: String, account: String, idle: Micros } =>
+            "session {id} ({account}), which has been idle for {idle}",
+            "会话 {id}（{account}，已空闲 {idle}）";
+        IdleAfter { id: String, account: String, statement: &'static str, idle: Micros } =>
+            "session {id} ({account}), which has been idle for {idle} after its {statement}",
+            "会话 {id}（{account}，执行 {statement} 后已空闲 {idle}）";
+        Running { id: String, account: String, statement: &'static str, length: Micros } =>
+            "session {id} ({account}), whose {statement} began {length} ago",
+            "会话 {id}（{account}，其 {statement} 已持续 {length}）";
+    }
+
+    enum ChainSeen {
+        Blocked { waiters: u64, longest: Micros } =>
+            "A table lock has kept {waiters} of Quartz's statements waiting, the longest for at least {longest}",
+            "表锁使 Quartz 的 {waiters} 条语句处于等待，最长的至少 {longest}";
+        NotReadable =>
+            "A table lock kept the snapshot from reading Quartz's tables",
+            "表锁使快照无法读取 Quartz 的表";
+        QuartzWaits { session: Session } =>
+            "Quartz waits behind {session}.",
+            "Quartz 被{session}阻塞。";
+        NextWaits { session: Session } =>
+            "That session waits behind {session}.",
+            "该会话又被{session}阻塞。";
+        Unnamed =>
+            "The server does not say who holds the lock at the head of this chain.",
+            "服务器没有给出这条阻塞链源头的持锁者。";
+        Suspect { session: Session } =>
+            "The holder may be {session}.",
+            "持锁者可能是{session}。";
     }
 
     enum LockDoubt {
@@ -153,6 +217,12 @@ sentences! {
         EndOtherTransaction =>
             "Run the check SQL while it happens to find the transaction that holds the rows, and commit or end it. Keep the application's own SQL from writing to Quartz's tables.",
             "问题发生时用检查 SQL 找出锁住这些行的事务，提交或结束它。避免应用自己的 SQL 直接写 Quartz 的表。";
+        ReleaseTable =>
+            "Run the check SQL to confirm the head of the chain, and ask its owner to commit or to unlock the tables. Cancelling an ALTER that is still waiting frees Quartz at once. Do not end Quartz's own waiting connections. Run later ALTERs with a short lock timeout, and dump InnoDB tables with --single-transaction.",
+            "用检查 SQL 确认阻塞链的源头，请其所有者提交事务或解锁。取消仍在等锁的 ALTER 可以立即恢复 Quartz。不要终止 Quartz 自己正在等待的连接。今后执行 ALTER 时请设置较短的锁超时，备份 InnoDB 表时请使用 --single-transaction。";
+        EndFrozenNode =>
+            "Look at that host for a stopped process, a long garbage collection, swapping or a network fault. Stop its JVM for good, and if its session remains, end that too: the transaction rolls back, and the other nodes take over its jobs.",
+            "请排查该主机：进程是否被暂停、是否发生长时间 GC、内存交换或网络故障。彻底停止它的 JVM；若其会话仍在，再终止该会话。事务会回滚，其他节点将接管它的任务。";
     }
 }
 
@@ -174,6 +244,8 @@ impl LockCause {
             }
             Self::SlowHolder => vec![boxed(WaitSeen::FindSlowStatement)],
             Self::Saturation => vec![advice::fire_in_batches(set.client()), boxed(LockRemedy::NoMoreNodes)],
+            Self::TableLock => vec![boxed(LockRemedy::ReleaseTable)],
+            Self::FrozenNode => vec![boxed(LockRemedy::EndFrozenNode)],
             Self::OtherRows => vec![boxed(LockRemedy::EndOtherTransaction)],
             _ => vec![boxed(LockRemedy::CatchHolder)],
         }

@@ -1,11 +1,12 @@
 //! Lock waits in a snapshot, from the samples of who blocks whom.
 
-use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, RULE, WaitSeen};
+use super::chain;
+use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, LockRemedy, RULE, WaitSeen};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
 use crate::sources::slow_log::digest::LONG_WAIT_US;
-use crate::sources::snapshot::{Hold, LockWaits};
+use crate::sources::snapshot::{Hold, LockWaits, Scheduler};
 
 const LONG_WAIT_MS: i64 = LONG_WAIT_US as i64 / 1000;
 /// One wait of half a second can be a stalled disk. One of this length in a few seconds of watching is no chance.
@@ -27,7 +28,8 @@ pub fn check(evidence: &Evidence) -> Claims {
                 .iter()
                 .any(|hold| hold.blocking_ms >= LONG_IDLE_HOLD_MS && hold.idle_samples == hold.samples);
         let is_saturated = waits.samples > 1 && 2 * waits.samples >= samples;
-        let found = (has_long_waits || is_saturated).then(|| finding(&context, is_saturated));
+        let found = chain::table_lock(&context)
+            .or_else(|| (has_long_waits || is_saturated).then(|| finding(&context, is_saturated)));
         let running_ms = snapshot.longest_running_ms(context.view.tables).max(longest_ms).max(mean_lock_ms(&context));
         let slow = SnapshotLimit::SlowStatement { longest: Micros::from_ms(running_ms) };
         let inconclusive = (running_ms >= LONG_WAIT_MS).then(|| Inconclusive::doubt(slow)).or(context.lacks_sessions());
@@ -46,6 +48,24 @@ fn mean_lock_ms(context: &SnapshotContext) -> i64 {
 
 fn figure(waits: &LockWaits, samples: usize) -> Figure {
     Figure { measure: "waiting_connections", value: waits.waiter_samples as f64 / samples.max(1) as f64 }
+}
+
+/// The holder is one connection of a scheduler's pool, in which nothing else moves, and a node has stopped checking in.
+/// An application that forgot to commit goes on with its other connections, and a console has only one.
+fn frozen_node(view: &SnapshotView, hold: &Hold) -> Option<WaitSeen> {
+    let client = view.snapshot.client_activity(&hold.host, Some(&hold.user))?;
+    let is_frozen = hold.idle_samples == hold.samples && client.working_samples == 0 && client.open > 1;
+    let chains = view.snapshot.lock_chains(view.tables);
+    let has_quartz_user = chains.iter().any(|chain| chain.waiter.user == hold.user);
+    // The nodes that wait behind the frozen one fall silent too, but later.
+    let nodes = view.tables.schedulers.iter().flat_map(Scheduler::nodes).filter(|node| node.is_silent);
+    let node = nodes.max_by_key(|node| node.checked_in_ms_ago).filter(|_| is_frozen && has_quartz_user)?;
+    let silent = Micros::from_ms(node.checked_in_ms_ago?);
+    Some(WaitSeen::HostIdle { host: hold.host.clone(), open: client.open.into(), node: node.name, silent })
+}
+
+fn main_operation(hold: &Hold) -> Option<&'static str> {
+    hold.operations.iter().max_by_key(|(_, samples)| **samples).map(|(operation, _)| operation.id())
 }
 
 fn cause(context: &SnapshotContext, hold: Option<&Hold>, is_saturated: bool) -> (LockCause, Confidence) {
@@ -77,7 +97,10 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
     let long_holds = || waits.holds.iter().filter(|hold| hold.blocking_ms >= LONG_WAIT_MS);
     let explains_most = 2 * long_holds().map(|hold| hold.samples).sum::<usize>() >= waits.samples;
     let hold = long_holds().next().filter(|_| explains_most || !is_saturated);
-    let (cause, confidence) = cause(context, hold, is_saturated);
+    let frozen = hold.and_then(|hold| frozen_node(view, hold));
+    let (cause, confidence) =
+        if frozen.is_some() { (LockCause::FrozenNode, Confidence::Likely) } else { cause(context, hold, is_saturated) };
+    let slow_operation = hold.and_then(main_operation).filter(|_| cause == LockCause::SlowHolder);
     let table = waits.table.unwrap_or(Table::Locks);
     let summary = WaitSeen::Waits {
         table: set.shown_name(table),
@@ -85,7 +108,7 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
         peak: waits.peak_waiters as u64,
         longest: Micros::from_ms(longest_ms),
     };
-    let evidence = match hold {
+    let mut evidence = match hold {
         Some(hold) => {
             let account = format!(" ({}@{})", hold.user, hold.host);
             let share = |part: usize| Share { part: part as u64, whole: hold.samples as u64 };
@@ -100,6 +123,7 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
         None if waits.holds.is_empty() => vec![view.saw(WaitSeen::NoHolder)],
         None => vec![view.saw(WaitSeen::Turns { holders: waits.holds.len() as u64, samples: waits.samples as u64 })],
     };
+    evidence.extend(context.saw_all(frozen.or(slow_operation.map(|name| WaitSeen::HolderRan { name }))));
     Finding {
         severity: if longest_ms >= CRITICAL_WAIT_US as i64 / 1000 { Severity::Critical } else { Severity::Warning },
         confidence,
@@ -110,7 +134,7 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
             LockCause::UnknownHolder => HOLDER_NOT_SEEN,
             _ => cause.cause().text,
         },
-        remedy: cause.remedy(set),
+        remedy: slow_operation.map_or_else(|| cause.remedy(set), |name| vec![boxed(LockRemedy::SpeedUp { name })]),
         expected: Some(EXPECTED),
         check_sql: probes::lock_holders(set),
         ..context.finding(Some(cause.cause()), None, summary)

@@ -8,7 +8,8 @@ use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::{
     Inconclusive, SnapshotContext, SnapshotLimit, cost_figures, read_per_call,
 };
-use crate::diagnosis::shared::{advice, polls};
+use crate::diagnosis::shared::advice;
+use crate::diagnosis::shared::polls::{self, PollDoubt};
 use crate::sources::snapshot::Scheduler;
 
 /// The script's own count reads PostgreSQL's table twice, and the statistics may show that late.
@@ -52,7 +53,9 @@ fn inconclusive(
     let fit = polls::fit_in(view, set);
     let rows_read = view.tables.usage.get(&Table::Triggers).map_or(0, |usage| usage.rows_read);
     let is_read_often = (scan_rows..rows_read / UNEXPLAINED_TABLE_READS).contains(&view.tables.triggers());
+    let has_failed = view.ran().any(|own| own.statement.operation == Operation::AcquireTriggers && own.errors > 0);
     match () {
+        () if has_failed => Some(Inconclusive::doubt(PollDoubt::Failures)),
         () if scans == Some(true) || cost.mean_us() >= CRAWLING_US => {
             Some(Inconclusive::doubt(PollCaveat::CostlyPolls))
         }

@@ -20,6 +20,15 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("The pool has connections to spare", "连接池水位正常")),
     needs_proof: true,
     contradicts: &["trigger-backlog"],
+    effects: &[(
+        &["pool-pressure"],
+        &[
+            "scheduler-stalled:workers-busy",
+            "scheduler-stalled:not-firing",
+            "scheduler-stalled:silent-node",
+            "scheduler-stalled:no-node",
+        ],
+    )],
     ..Rule::DEFAULTS
 };
 

@@ -1,5 +1,6 @@
 //! `scheduler-stalled`: nothing fires the triggers that are due.
 
+mod finding;
 mod log;
 mod rule;
 mod snapshot;
@@ -7,7 +8,6 @@ mod snapshot;
 mod tests;
 
 pub use rule::RULE;
-pub use snapshot::{LONG_OVERDUE_MS, cause};
 
 use crate::diagnosis::prelude::*;
 

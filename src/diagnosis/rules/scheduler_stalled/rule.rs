@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "scheduler-stalled",
     title: Text("The scheduler is not firing", "调度器已停止触发"),
     detects: Text(
-        "In a snapshot: triggers are overdue and no node is working on them, or a node has stopped checking in. A scheduler that is not clustered never checks in, so only its triggers are judged. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`.",
-        "快照显示：触发器已逾期却没有节点处理，或某个节点停止了心跳。非集群调度器从不写心跳，因此只根据其触发器判断。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。",
+        "In a snapshot: a trigger has been due for 5 s (35 s if it has never fired), and no trigger has fired for 30 s. That is a problem even where the cause is unknown. Check-ins do not count as work, because they go on in standby and while every worker hangs. It also reports a node that has stopped checking in, and a scheduler whose triggers are all paused. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`.",
+        "快照显示：有触发器已到期 5 秒（从未触发过的为 35 秒），且 30 秒内没有任何触发器触发。即使原因不明，这也是一个问题。心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。节点停止心跳、调度器的触发器全部暂停时也会报告。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。",
     ),
     hurts: Text(
         "Jobs do not run, and no slow log shows that: a scheduler that has stopped sends nothing.",
@@ -18,10 +18,14 @@ pub static RULE: Rule = Rule {
         "查明应用为何停止、处于 standby 或工作线程耗尽，然后恢复它。Quartz 会自行处理错过的触发。",
     ),
     causes: StallCause::ALL,
-    check_title: Some(Text("The scheduler and its nodes are running", "调度器及其节点在运行")),
+    check_title: Some(Text("The scheduler fires the triggers that are due", "调度器正常触发到期的触发器")),
     needs_proof: true,
     is_symptom: true,
     contradicts: &["trigger-backlog"],
+    effects: &[(
+        &["scheduler-stalled:workers-busy", "scheduler-stalled:not-firing", "scheduler-stalled:no-node"],
+        &["trigger-backlog"],
+    )],
     ..Rule::DEFAULTS
 };
 
@@ -30,12 +34,18 @@ causes! {
         NoNode = "no-node" =>
             "No node is running, or none can reach the database.",
             "没有节点在运行，或所有节点都连不上数据库。";
+        WorkersBusy = "workers-busy" =>
+            "Every worker thread is running a job that does not end, so no other job can start.",
+            "所有工作线程都被迟迟不结束的任务占用，其他任务因此无法启动。";
         NotFiring = "not-firing" =>
-            "Nodes are running but fire nothing. Their worker threads are all busy, or they are in standby.",
-            "节点在运行却不触发任务：工作线程全部被占用，或处于 standby。";
+            "A node is running but fires nothing, and the server does not show why. It may be in standby, or its scheduler thread may be stuck.",
+            "节点在运行却不触发任务，从服务器上看不出原因。它可能处于 standby，也可能是调度线程卡住了。";
         SilentNode = "silent-node" =>
-            "A node has stopped, and no other node has taken over from it.",
-            "某个节点已经停止，且没有其他节点接管。";
+            "A node has stopped checking in, and no other node has taken over from it.",
+            "某个节点停止了心跳，且没有其他节点接管。";
+        AllPaused = "all-paused" =>
+            "Every trigger has been paused, so nothing fires until they are resumed.",
+            "所有触发器都已暂停，恢复之前不会触发任何任务。";
         LeftBehind = "left-behind" =>
             "The rows of a scheduler that was renamed or retired are still in the tables.",
             "已改名或已下线的调度器的数据仍留在表中。";
@@ -65,15 +75,52 @@ sentences! {
         Now { nodes: u64, executing: u64 } =>
             "There were check-ins from {nodes} node{nodes:#}, and {executing} job{executing:#} on record as running.",
             "当前有 {nodes} 个节点心跳正常，记录中有 {executing} 个任务在执行。";
-        CheckingIn { nodes: u64 } =>
-            "{nodes} node{nodes:#} checked in on time",
-            "{nodes} 个节点心跳正常";
-        RunningAlone =>
-            "The scheduler is not clustered, and is running",
-            "调度器未启用集群，且在正常运行";
-        Healthy { triggers: u64 } =>
-            "the snapshot shows {triggers} trigger{triggers:#} with none late or stuck, an indexed poll, and no long lock wait",
-            "快照显示 {triggers} 个触发器都没有延迟或卡住，轮询有索引可用，也没有较长的锁等待";
+        Unfired { name: String, due: u64, waited: Micros } =>
+            "The scheduler \"{name}\" is not firing: {due} trigger{due:#} came due, the first {waited} ago, and none fired",
+            "调度器“{name}”没有触发任务：{due} 个触发器已到期（最早的在 {waited} 之前），却一个也没有触发";
+        WorkersHeld { name: String, jobs: u64, class: String, oldest: Micros } =>
+            "The scheduler \"{name}\" is not firing, while {jobs} job{jobs:#} of {class} held its workers for up to {oldest}",
+            "调度器“{name}”没有触发任务，其工作线程被 {jobs} 个 {class} 任务占用，最久的已有 {oldest}";
+        AllPaused { name: String, paused: u64 } =>
+            "The scheduler \"{name}\" has {paused} trigger{paused:#}, all paused",
+            "调度器“{name}”的 {paused} 个触发器全部处于暂停状态";
+        Paused { paused: u64 } =>
+            "It has {paused} paused trigger{paused:#}.",
+            "它有 {paused} 个触发器处于暂停状态。";
+        StillConnected { client: String, open: u64, idle: Micros } =>
+            "{client} still has {open} connection{open:#} open, and has run nothing on them for {idle}.",
+            "{client} 仍保持着 {open} 个连接，但已有 {idle} 没有执行任何语句。";
+    }
+
+    /// What shows that a scheduler works.
+    enum SignOfWork {
+        Fired { fired: u64 } =>
+            "{fired} trigger{fired:#} fired during the snapshot",
+            "快照期间有 {fired} 个触发器触发";
+        FiredSome =>
+            "triggers fired during the snapshot",
+            "快照期间有触发器触发";
+        FiredBefore { ago: Micros } =>
+            "nothing came due during the snapshot, and a trigger fired {ago} before its end",
+            "快照期间没有触发器到期，快照结束前 {ago} 有触发器触发";
+        Polled =>
+            "nothing came due during the snapshot, and the scheduler was polling",
+            "快照期间没有触发器到期，调度器在正常轮询";
+        WithPaused { sign: Observation, paused: u64 } =>
+            "{sign} ({paused} paused trigger{paused:#} not counted)",
+            "{sign}（另有 {paused} 个触发器处于暂停状态）";
+    }
+
+    enum Working {
+        Summary { sign: Observation, nodes: u64 } =>
+            "The scheduler works: {sign}, and {nodes} node{nodes:#} checked in",
+            "调度器工作正常：{sign}，{nodes} 个节点心跳正常";
+        WithoutCheckins { sign: Observation } =>
+            "The scheduler works: {sign}",
+            "调度器工作正常：{sign}";
+        Headline { sign: Observation, triggers: u64 } =>
+            "{sign}. Of {triggers} trigger{triggers:#} none was stuck or kept waiting by the scheduler, the poll did not scan, and no lock wait was long",
+            "{sign}。{triggers} 个触发器都没有卡住或被调度器延误，轮询没有全表扫描，也没有较长的锁等待";
     }
 
     enum StallCaveat {
@@ -86,24 +133,36 @@ sentences! {
         Unused =>
             "no scheduler was seen to use these tables",
             "没有看到任何调度器在使用这些表";
-        NoSignOfLife { name: String } =>
-            "nothing shows that the scheduler \"{name}\" is running (if it is idle and not clustered, take the snapshot with --seconds 35 to catch one of its polls)",
-            "看不出调度器“{name}”是否在运行（空闲的非集群调度器只能通过轮询看到，请使用 --seconds 35）";
         MissedCheckin =>
             "a node has missed its check-in",
             "有节点错过了心跳";
         ClocksDiffer { skew: Micros } =>
             "the check-ins of two nodes are {skew} further apart than their interval, so their clocks may differ",
             "两个节点的心跳时间之差比心跳间隔多出 {skew}，它们的时钟可能不一致";
+        Unfired { name: String, due: u64 } =>
+            "the scheduler \"{name}\" had {due} trigger{due:#} due, and fired half of them or fewer during the snapshot",
+            "快照期间调度器“{name}”有 {due} 个触发器到期，其中至少一半没有触发";
+        NoRecentPoll { ago: Micros } =>
+            "a scheduler with a free worker polls twice a minute, but the last poll was {ago} ago",
+            "有空闲工作线程的调度器每分钟会轮询两次，但最近一次轮询是在 {ago} 之前";
+        FewPolls { polls: u64, length: Micros } =>
+            "a scheduler with a free worker polls twice a minute, but the server counted {polls} poll{polls:#} in {length}",
+            "有空闲工作线程的调度器每分钟会轮询两次，但服务器在 {length} 内只记录了 {polls} 次轮询";
+        NothingSincePause { name: String, paused: u64 } =>
+            "the scheduler \"{name}\" has {paused} paused trigger{paused:#}, and has fired nothing since the pause",
+            "调度器“{name}”有 {paused} 个触发器处于暂停状态，且暂停之后没有触发过任何任务";
+        NoPollYet { name: String } =>
+            "no trigger of the scheduler \"{name}\" came due, and a snapshot with --seconds 35 would show whether it polls",
+            "调度器“{name}”没有触发器到期；使用 --seconds 35 采集快照可以看出它是否在轮询";
+        NothingDueFor { name: String, wait: Micros } =>
+            "no trigger of the scheduler \"{name}\" came due, and only a snapshot over the time of its next one, {wait} later, would show whether it fires",
+            "调度器“{name}”没有触发器到期；下一个触发器在 {wait} 之后到期，只有覆盖那个时刻的快照才能看出它是否触发";
     }
 
     enum StallRemedy {
         Start =>
             "Start the application, or find out why it cannot reach this database. If it is running, compare its clock with the server's. Do not change any rows: Quartz recovers by itself, and may then fire all missed triggers at once.",
             "启动应用，或排查它为何连不上该数据库。若应用在运行，请核对它与服务器的时钟。不要改表：Quartz 会自行恢复，届时错过的触发器可能集中触发。";
-        LookAtThreads =>
-            "Take a thread dump of a node. Look for worker threads that all hang in jobs, for a scheduler in standby, and for errors in the application's log.",
-            "对节点做线程转储，查看工作线程是否全部卡在任务中、调度器是否处于 standby，以及应用日志中是否有错误。";
         LookAtPeers =>
             "The other nodes should have taken over its jobs and removed its row. Compare the nodes' clocks, and look for errors of the cluster manager in their logs.",
             "其他节点本应接管它的任务并删除这条记录。请核对各节点的时钟，并查看其日志中集群管理器的报错。";
@@ -113,10 +172,22 @@ sentences! {
         RemoveOldName =>
             "If it was renamed, make sure that its jobs exist under the new name. Then remove its rows with Scheduler.clear() under the old name, which cannot be undone. If it should be running, start it.",
             "若是改了名，请确认其任务已在新名字下存在，再以旧名字调用 Scheduler.clear() 清除数据（不可恢复）。若它本应运行，请启动它。";
+        LookAtThreads =>
+            "Look in each node's log for a scheduler that was paused (put into standby) and for errors. If there are none, take a thread dump, and see what the thread QuartzSchedulerThread is waiting for.",
+            "请在各节点的日志中查找调度器被暂停（standby）的记录和报错。若都没有，请做线程转储，查看 QuartzSchedulerThread 线程在等待什么。";
+        EndJobs { threads: Setting } =>
+            "Take a thread dump of a node to see what these jobs wait for, and then restart the node to free its workers. Give that call a timeout, and mark a job that must not pile up with DisallowConcurrentExecution. Raising {threads} helps only if the jobs are meant to run this long.",
+            "先对节点做线程转储，查明这些任务在等待什么，再重启节点以释放工作线程。给该调用加上超时，并给不应堆积的任务加上 DisallowConcurrentExecution。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
+        LookAtPool =>
+            "If those connections are the node's, it is still there: a connection leak has emptied its pool, or its JVM is frozen. Take a thread dump, and look in its log for pool timeouts. HikariCP's leakDetectionThreshold names the code that keeps the connections. A restart brings the node back, but a leak will return.",
+            "若这些连接属于该节点，说明它并未退出：要么是连接泄漏耗尽了连接池，要么是 JVM 被冻结。请做线程转储，并在日志中查找连接池超时。HikariCP 的 leakDetectionThreshold 能指出占着连接不还的代码。重启可以恢复节点，但泄漏还会再次发生。";
+        Resume =>
+            "If the pause is over, call resumeAll or resume each trigger. They may then fire what they missed at once. If it is meant to last, mute this cause.",
+            "若暂停已无必要，请调用 resumeAll 或逐个恢复触发器；届时错过的触发可能立即执行。若需要长期暂停，请将此原因静音（mute）。";
     }
 }
 
 pub const EXPECTED: Text = Text(
-    "In the next snapshot no trigger is overdue, and every node checks in.",
-    "下一次快照中不再有逾期的触发器，各节点心跳正常。",
+    "In the next snapshot the triggers that are due fire, and every node checks in.",
+    "下一次快照中到期的触发器正常触发，各节点心跳正常。",
 );

@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "stuck-triggers",
     title: Text("Triggers are stuck", "触发器卡住"),
     detects: Text(
-        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been blocked for an hour by a job that has not ended.",
-        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被一个尚未结束的任务阻塞了一小时以上。",
+        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold of 60 s. Such an overrun is reported for each job class, and can be muted with `job_class`.",
+        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 60 秒的 misfire 阈值。最后一种情况按任务类分别报告，可用 `job_class` 静音。",
     ),
     hurts: Text(
         "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",
@@ -56,8 +56,8 @@ sentences! {
             "The scheduler \"{name}\" has {stuck} trigger{stuck:#} without a row in a detail table",
             "调度器“{name}”有 {stuck} 个触发器缺少明细行";
         BehindJob { stuck: u64, name: String } =>
-            "The scheduler \"{name}\" has {stuck} overdue trigger{stuck:#} behind a job that started over an hour ago",
-            "调度器“{name}”有 {stuck} 个逾期的触发器被已执行一小时以上的任务阻塞";
+            "The scheduler \"{name}\" has {stuck} overdue trigger{stuck:#} behind a job that started over a minute ago",
+            "调度器“{name}”有 {stuck} 个逾期的触发器被已执行一分钟以上的任务阻塞";
         Among { triggers: u64 } =>
             "It has {triggers} trigger{triggers:#} in total.",
             "它共有 {triggers} 个触发器。";
@@ -67,6 +67,12 @@ sentences! {
         Nothing { triggers: u64 } =>
             "None of {triggers} trigger{triggers:#} is stuck",
             "{triggers} 个触发器都没有卡住";
+        Overrun { class: String, running: Micros, lateness: Micros } =>
+            "A job of {class} has run for {running}, and its next run is {lateness} late",
+            "{class} 的任务已运行 {running}，它的下一次执行已延迟 {lateness}";
+        OfClass { stuck: u64, class: String } =>
+            "The class {class} has {stuck} of them.",
+            "其中 {stuck} 个属于 {class}。";
     }
 
     enum StuckRemedy {
@@ -80,8 +86,8 @@ sentences! {
             "Their schedules are lost, so no SQL can restore them. Remove each trigger that the check SQL lists with unscheduleJob, and schedule it again, or restore the detail rows from a backup.",
             "它们的调度规则已经丢失，SQL 无法恢复。请对检查 SQL 列出的触发器调用 unscheduleJob 后重新创建，或从备份中恢复明细行。";
         LookAtJob =>
-            "If the job should not take so long, take a thread dump of its node and restart that node. Quartz releases the triggers when the job ends or the node starts.",
-            "若该任务不应运行这么久，请对其节点做线程转储并重启。任务结束或节点启动时，Quartz 会释放这些触发器。";
+            "If the job should not take so long, take a thread dump of its node and restart that node. Quartz releases the triggers when the job ends or the node starts. If it may take so long, schedule it less often, or mute this finding with job_class.",
+            "若该任务不应运行这么久，请对其节点做线程转储并重启。任务结束或节点启动时，Quartz 会释放这些触发器。若它本来就需要这么久，请降低调度频率，或用 job_class 将此问题静音。";
     }
 }
 

@@ -2,33 +2,87 @@
 
 use super::rule::{EXPECTED, RULE, Stuck, StuckCause, StuckRemedy};
 use super::sql::{list_stuck, release_stuck};
+use crate::diagnosis::evidence::progress::{LONG_OVERDUE_MS, Progress, has_silent_node};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::rules::scheduler_stalled::{self, LONG_OVERDUE_MS};
-use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
-use crate::sources::snapshot::Scheduler;
-
-/// Jobs may run for long, but one that has kept its own trigger waiting for an hour deserves a look.
-const LONG_BLOCKED_MS: i64 = 3_600_000;
+use crate::diagnosis::shared::jobs::{self, LISTED};
+use crate::diagnosis::shared::snapshot_context::SnapshotContext;
+use crate::sources::snapshot::{JobClass, NameReason, OVERDUE_MS, Pass, Scheduler};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
-        let found = context.schedulers().iter().flat_map(|scheduler| findings(&context, scheduler)).collect();
+        let found = context.schedulers().iter().flat_map(|scheduler| findings(&context, scheduler, evidence)).collect();
         let tables = context.view.tables;
-        let unread = (!tables.not_granted.is_empty() || !tables.not_safe.is_empty())
-            .then(|| Inconclusive::unknown(SnapshotLimit::NotRead));
+        let is_whole =
+            tables.not_granted.is_empty() && tables.not_safe.is_empty() && !tables.unread.contains_key(&Pass::Orphans);
+        let unread = (!is_whole).then(|| context.not_read());
         let proof = context.proof(Stuck::Nothing { triggers: tables.triggers() }, vec![figure(0)]);
         context.conclude(&mut claims, found, context.lacks_counts().or(unread), proof);
     }
     claims
 }
 
-fn findings(context: &SnapshotContext, scheduler: &Scheduler) -> Vec<Finding> {
-    use StuckCause::{Acquired, Blocked, InError, LongRunningJob, NoDetailRow};
-    [InError, Blocked, Acquired, NoDetailRow, LongRunningJob]
-        .into_iter()
-        .filter_map(|cause| finding(context, scheduler, cause))
-        .collect()
+fn findings(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evidence) -> Vec<Finding> {
+    let of = |cause| finding(context, scheduler, cause, count(scheduler, cause));
+    let mut found = Vec::from_iter(
+        of(StuckCause::InError).map(|finding| with_failed_classes(finding, context, scheduler, evidence)),
+    );
+    found.extend([StuckCause::Blocked, StuckCause::Acquired, StuckCause::NoDetailRow].into_iter().filter_map(of));
+    match &scheduler.jobs {
+        Some(jobs) => {
+            found.extend(jobs.classes.iter().filter_map(|class| overrun(context, scheduler, class, evidence)))
+        }
+        None => found.extend(of(StuckCause::LongRunningJob)),
+    }
+    found
+}
+
+fn with_failed_classes(
+    mut finding: Finding,
+    context: &SnapshotContext,
+    scheduler: &Scheduler,
+    evidence: &Evidence,
+) -> Finding {
+    let mut failed: Vec<&JobClass> = jobs::classes(scheduler).iter().filter(|class| class.in_error > 0).collect();
+    failed.sort_by_key(|class| std::cmp::Reverse(class.in_error));
+    if let [only] = failed[..] {
+        finding.subject.job_class = Some(only.name.clone());
+    }
+    for class in failed.into_iter().take(LISTED) {
+        finding.evidence.push(context.view.saw(Stuck::OfClass { stuck: class.in_error, class: class.name.clone() }));
+        finding.evidence.extend(context.saw_all(jobs::names(class, NameReason::Error, evidence)));
+    }
+    finding
+}
+
+/// A job that has kept its own trigger waiting past the misfire threshold. Each class is a finding, so that it can be muted.
+fn overrun(context: &SnapshotContext, scheduler: &Scheduler, class: &JobClass, evidence: &Evidence) -> Option<Finding> {
+    let late_ms = class.blocked_late_ms?;
+    let running_ms = class
+        .oldest_running_ms()
+        .filter(|&running_ms| running_ms.min(late_ms) >= OVERDUE_MS && !is_stopped(scheduler))?;
+    let summary = Stuck::Overrun {
+        class: class.name.clone(),
+        running: Micros::from_ms(running_ms),
+        lateness: Micros::from_ms(late_ms),
+    };
+    let mut finding = Finding {
+        confidence: Confidence::Confirmed,
+        summary: context.view.saw(summary),
+        evidence: context.saw_all(jobs::running([class]).into_iter().chain(jobs::names(
+            class,
+            NameReason::Blocked,
+            evidence,
+        ))),
+        ..finding(context, scheduler, StuckCause::LongRunningJob, (class.blocked, "BLOCKED"))?
+    };
+    finding.subject.job_class = Some(class.name.clone());
+    Some(finding)
+}
+
+/// A stalled scheduler's own firings are the effect of that, and its next start recovers them.
+fn is_stopped(scheduler: &Scheduler) -> bool {
+    Progress::of(scheduler).is_stalled || has_silent_node(scheduler)
 }
 
 fn figure(stuck: u64) -> Figure {
@@ -39,9 +93,9 @@ fn figure(stuck: u64) -> Figure {
 fn count(scheduler: &Scheduler, cause: StuckCause) -> (u64, &'static str) {
     let late_ms = |state| scheduler.lasting(|counts| counts.lateness_ms(state));
     let running_ms = scheduler.last.firings.oldest.map_or(0, |time| scheduler.last.age_ms(time));
-    // A stalled scheduler's own firings are the effect of that, and its next start recovers them.
-    let is_stalled = scheduler_stalled::cause(scheduler).is_some();
-    let unless = |is_fine: bool, state| if is_fine || is_stalled { 0 } else { scheduler.last.in_state(state).overdue };
+    let unless = |is_fine: bool, state| {
+        if is_fine || is_stopped(scheduler) { 0 } else { scheduler.last.in_state(state).overdue }
+    };
     match cause {
         StuckCause::InError => (scheduler.last.in_state("ERROR").total, "ERROR"),
         StuckCause::Blocked => (scheduler.lasting(|counts| counts.unattended.blocked), "BLOCKED"),
@@ -53,15 +107,18 @@ fn count(scheduler: &Scheduler, cause: StuckCause) -> (u64, &'static str) {
                 unless(late_ms("ACQUIRED") < LONG_OVERDUE_MS || !is_held || scheduler.watched_ms() == 0, "ACQUIRED");
             (scheduler.lasting(|counts| counts.unattended.acquired).max(held), "ACQUIRED")
         }
-        StuckCause::LongRunningJob => {
-            (unless(late_ms("BLOCKED").min(running_ms) < LONG_BLOCKED_MS, "BLOCKED"), "BLOCKED")
-        }
+        StuckCause::LongRunningJob => (unless(late_ms("BLOCKED").min(running_ms) < OVERDUE_MS, "BLOCKED"), "BLOCKED"),
         _ => (scheduler.orphans, ""),
     }
 }
 
-fn finding(context: &SnapshotContext, scheduler: &Scheduler, cause: StuckCause) -> Option<Finding> {
-    let ((stuck @ 1.., state), name) = (count(scheduler, cause), scheduler.name.clone()) else { return None };
+fn finding(
+    context: &SnapshotContext,
+    scheduler: &Scheduler,
+    cause: StuckCause,
+    (stuck, state): (u64, &'static str),
+) -> Option<Finding> {
+    let name = Some(scheduler.name.clone()).filter(|_| stuck > 0)?;
     let (summary, remedy) = match cause {
         StuckCause::InError => (Stuck::InError { stuck, name }, StuckRemedy::ResetErrors),
         StuckCause::NoDetailRow => (Stuck::NoDetailRow { stuck, name }, StuckRemedy::Reschedule),

@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "trigger-backlog",
     title: Text("Triggers are piling up", "触发器积压"),
     detects: Text(
-        "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. A snapshot shows a backlog if the scheduler is firing, and at both its start and its end at least --scan-rows triggers are due, or 20 are over a minute late.",
-        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而快照开始和结束时都有至少 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上。",
+        "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. A snapshot shows a backlog if the scheduler is firing, and at both its start and its end at least --scan-rows triggers are due, 20 are over a minute late, or one is 35 s late.",
+        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而快照开始和结束时都有至少 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上，或有触发器延迟 35 秒以上。",
     ),
     hurts: Text(
         "Jobs start late. Each poll sorts the whole backlog to take a few triggers from it, so a larger backlog is cleared more slowly.",
@@ -86,15 +86,12 @@ sentences! {
         ClearMisfires { batch: Setting } =>
             "An index will not fix this. Find out why the scheduler stopped or fell behind. To clear the misfires in fewer passes, raise {batch} from 20 to a few hundred; each pass then holds the lock longer.",
             "加索引解决不了这个问题。先查明调度器为何停止或落后。若要减少处理轮数，可把 {batch} 从 20 调到几百，但每轮持锁时间会变长。";
-        NoneDue { triggers: u64 } =>
-            "None of {triggers} trigger{triggers:#} was late",
-            "{triggers} 个触发器都没有延迟";
-        OnTime { due: u64, triggers: u64, lateness: Micros } =>
-            "{due} of {triggers} triggers were due, at most {lateness} late",
-            "{triggers} 个触发器中有 {due} 个到期，最长延迟 {lateness}";
         Late { due: u64, lateness: Micros } =>
             "up to {due} due trigger{due:#} had not fired yet, and the longest delay was {lateness}",
             "最多有 {due} 个触发器到期未触发，最长延迟 {lateness}";
+        OnTime { triggers: u64, lateness: Micros } =>
+            "Among {triggers} waiting trigger{triggers:#}, the longest delay that was seen was {lateness}",
+            "{triggers} 个等待中的触发器里，观察到的最长延迟为 {lateness}";
     }
 
     enum BacklogRemedy {

@@ -1,16 +1,14 @@
 //! A backlog in a snapshot, by the number of triggers that are due while the scheduler works.
 
 use super::rule::{BacklogCause, BacklogRemedy, BacklogSeen, NONE_OVERDUE, RULE};
+use crate::diagnosis::evidence::progress::{CLEARLY_LATE_MS, LONG_OVERDUE_MS, Progress, SURELY_LATE_MS};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::rules::scheduler_stalled::{self, LONG_OVERDUE_MS};
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, cost_figures};
-use crate::diagnosis::shared::{advice, polls};
+use crate::diagnosis::shared::{advice, jobs, polls};
 use crate::sources::snapshot::{Activity, Scheduler};
 
 /// Quartz handles this many misfires in one pass, so fewer are no storm.
 const LEAST_OVERDUE: u64 = 20;
-/// Quartz acquires a trigger ahead of its time. One that still waits this long after it is being held up.
-const LATE_MS: i64 = 10_000;
 /// Jobs that start ten minutes late have missed their purpose on most schedules.
 const CRITICAL_LATENESS_MS: i64 = 600_000;
 
@@ -20,15 +18,14 @@ pub fn check(evidence: &Evidence) -> Claims {
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
         let found =
             context.schedulers().iter().filter(|own| has_backlog(own, scan_rows)).map(|own| finding(&context, own));
-        let readings = || context.schedulers().iter().flat_map(|own| [&own.first, &own.last]);
-        let lateness_ms = readings().map(|counts| counts.lateness_ms("WAITING")).max().unwrap_or(0);
-        let due = readings().map(|counts| counts.waiting().due).max().unwrap_or(0);
-        let late = (lateness_ms >= LATE_MS || due >= scan_rows)
+        let readings = context.schedulers().iter().flat_map(|own| [&own.first, &own.last]);
+        let lateness_ms = context.schedulers().iter().map(|own| Progress::of(own).lateness_ms).max().unwrap_or(0);
+        let due = readings.map(|counts| counts.waiting().due).max().unwrap_or(0);
+        let late = (lateness_ms >= CLEARLY_LATE_MS || due >= scan_rows)
             .then(|| Inconclusive::doubt(BacklogSeen::Late { due, lateness: Micros::from_ms(lateness_ms) }));
-        let triggers = context.view.tables.triggers();
+        let triggers = context.schedulers().iter().map(|own| own.last.waiting().total).fold(0, u64::saturating_add);
         let lateness = Micros::from_ms(lateness_ms);
-        let summary =
-            if due == 0 { BacklogSeen::NoneDue { triggers } } else { BacklogSeen::OnTime { due, triggers, lateness } };
+        let summary = BacklogSeen::OnTime { triggers, lateness };
         let proof = context.proof(summary, vec![figure(due)]);
         context.conclude(&mut claims, found.collect(), context.lacks_counts().or(late), proof);
     }
@@ -41,14 +38,14 @@ fn figure(due: u64) -> Figure {
 
 /// Late triggers that nothing works on are `scheduler-stalled`.
 fn has_backlog(scheduler: &Scheduler, scan_rows: u64) -> bool {
-    let is_working = match scheduler.activity() {
-        Activity::Firing => true,
-        _ => scheduler.last.firings.executing > 0 && scheduler_stalled::cause(scheduler).is_none(),
-    };
+    let progress = Progress::of(scheduler);
+    let is_working = !progress.is_stalled
+        && (progress.has_fired || scheduler.activity() == Activity::Firing || scheduler.last.firings.executing > 0);
+    let least_wait_ms = if progress.has_fired { SURELY_LATE_MS } else { LONG_OVERDUE_MS };
     is_working
         && (scheduler.lasting(|counts| counts.waiting().due) >= scan_rows
             || scheduler.lasting(|counts| counts.waiting().overdue) >= LEAST_OVERDUE
-            || scheduler.lasting(|counts| counts.lateness_ms("WAITING")) >= LONG_OVERDUE_MS)
+            || scheduler.lasting(|counts| counts.lateness_ms("WAITING")) >= least_wait_ms)
 }
 
 fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
@@ -84,7 +81,11 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
         confidence: if now.due >= LEAST_OVERDUE { Confidence::Confirmed } else { Confidence::Possible },
         table: Some(Table::Triggers),
         figures: [figure(now.due)].into_iter().chain(cost_figures(&cost)).collect(),
-        evidence: facts.map(|fact| view.saw(fact)).chain(polls::measured(view)).collect(),
+        evidence: facts
+            .map(|fact| view.saw(fact))
+            .chain(polls::measured(view))
+            .chain(context.saw_all(jobs::running(jobs::classes(scheduler))))
+            .collect(),
         remedy,
         expected: Some(NONE_OVERDUE),
         check_sql: probes::poll(context.set, &scheduler.name),

@@ -18,7 +18,7 @@ pub fn check(rule: &'static Rule, filter: Filter, evidence: &Evidence) -> Claims
     let mut claims = Claims::default();
     for context in SnapshotContext::all(rule, &evidence.sets) {
         let suspects: Vec<_> = suspects(context.view, scan_rows).filter(is_own).collect();
-        let inconclusive = inconclusive(context.view, filter, &suspects);
+        let inconclusive = inconclusive(&context, filter, &suspects);
         if inconclusive.is_none() && context.general_limit().is_none() {
             claims.proofs.extend(context.view.ran().filter(is_own).filter_map(|cost| cheap(&context, cost, scan_rows)));
         }
@@ -33,15 +33,15 @@ fn summary(view: &SnapshotView, calls: u64) -> ScanSeen {
     if calls == 0 { ScanSeen::NoneRan { length } } else { ScanSeen::NoneScanned { calls, length } }
 }
 
-fn inconclusive(view: &SnapshotView, filter: Filter, suspects: &[&StatementCost]) -> Option<Inconclusive> {
+fn inconclusive(context: &SnapshotContext, filter: Filter, suspects: &[&StatementCost]) -> Option<Inconclusive> {
     let is_own = |cost: &StatementCost| Filter::of(&cost.statement) == filter;
+    let view = context.view;
     let timed = view.ran().filter(|cost| is_own(cost) && cost.statement.operation != Operation::RowLock);
     let ran_earlier = filter == Filter::JobData && view.statements.iter().flatten().copied().any(is_own);
     match timed.map(|cost| cost.time_us / cost.calls).find(|&mean_us| mean_us >= CRAWLING_US) {
         Some(mean_us) => Some(Inconclusive::doubt(SnapshotLimit::SlowStatement { longest: mean_us.into() })),
-        None if view.statements.is_none() => Some(Inconclusive::unknown(SnapshotLimit::NoStatistics)),
         None if !suspects.is_empty() => Some(Inconclusive::unknown(ScanSeen::RareScan)),
-        None => ran_earlier.then(|| Inconclusive::unknown(ScanSeen::RanEarlier)),
+        None => ran_earlier.then(|| Inconclusive::unknown(ScanSeen::RanEarlier)).or_else(|| context.lacks_statements()),
     }
 }
 

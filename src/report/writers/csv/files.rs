@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::measures::SECOND_US;
 use crate::report::model::document::{CheckRow, Finding, InputRow, PoolRow, Report, ServerRow, TableRow, Timeline};
+use crate::report::model::jobs::{JobRow, NodeRow};
 use crate::report::model::queries::QueryRow;
 use crate::report::writers::file::File;
 use crate::sources::slow_log::digest::Load;
@@ -106,6 +107,8 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
     ];
     if report.servers.iter().any(|server| server.snapshot_at.is_some()) {
         files.push(File::new("pools.csv", move |out| table(out, &report.pools, identity, POOLS, with_bom)));
+        files.push(File::new("jobs.csv", move |out| table(out, &report.jobs, identity, JOBS, with_bom)));
+        files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
     }
     if let Some(changes) = &report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
@@ -165,6 +168,30 @@ const POOLS: &[Column<PoolRow>] = &[
     ("peak_in_use", &|row| row.peak_in_use.to_string()),
     ("mean_waiting", &|row| fraction(row.mean_waiting)),
     ("runs_quartz", &|row| row.runs_quartz.to_string()),
+];
+
+const JOBS: &[Column<JobRow>] = &[
+    ("server", &|row| row.of.server.clone()),
+    ("database", &|row| row.of.database.clone()),
+    ("scheduler", &|row| row.of.scheduler.clone()),
+    ("job_class", &|row| row.job_class.clone()),
+    ("triggers", &|row| plain(&row.triggers)),
+    ("running", &|row| row.running.to_string()),
+    ("nodes", &|row| row.nodes.join(" ")),
+    ("oldest_running_s", &|row| or_empty(row.oldest_running_us, seconds)),
+    ("in_error", &|row| row.in_error.to_string()),
+    ("blocked", &|row| row.blocked.to_string()),
+    ("largest_job_data_bytes", &|row| plain(&row.largest_job_data_bytes)),
+];
+
+const NODES: &[Column<NodeRow>] = &[
+    ("server", &|row| row.of.server.clone()),
+    ("database", &|row| row.of.database.clone()),
+    ("scheduler", &|row| row.of.scheduler.clone()),
+    ("node", &|row| row.node.clone()),
+    ("running", &|row| plain(&row.running)),
+    ("oldest_running_s", &|row| or_empty(row.oldest_running_us, seconds)),
+    ("last_checkin", &|row| plain(&row.last_checkin)),
 ];
 
 const SERVERS: &[Column<ServerRow>] = &[

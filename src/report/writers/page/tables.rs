@@ -84,6 +84,8 @@ pub fn listings(report: &Report) -> Vec<Listing> {
         row(format!("{}@{}", own.user, own.client), &[&own.server, remark], figures)
     });
     let mut all = vec![
+        jobs(report),
+        nodes(report),
         listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes, lang),
         listing(
             Text(
@@ -147,6 +149,34 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     ];
     all.retain(|listing| !listing.rows.is_empty());
     all
+}
+
+const RUNNING: Text = Text("Running", "执行中");
+const OLDEST: Text = Text("Oldest", "最长已运行");
+
+fn jobs(report: &Report) -> Listing {
+    let rows = report.jobs.iter().map(|own| {
+        let place: [&str; 4] = [&own.of.server, &own.of.database, &own.of.scheduler, &own.nodes.join(", ")];
+        let oldest = own.oldest_running_us.map(duration).unwrap_or_default();
+        let triggers = own.triggers.map(count).unwrap_or_default();
+        row(own.job_class.clone(), &place, [count(own.running), oldest, count(own.in_error), triggers])
+    });
+    let headings =
+        [Text("Job class", "任务类"), RUNNING, OLDEST, Text("In ERROR", "ERROR 状态"), Text("Triggers", "触发器")];
+    listing(Text("Jobs during the snapshot", "快照期间的任务"), "jobs.csv", &headings, rows, report.wording.lang)
+}
+
+fn nodes(report: &Report) -> Listing {
+    let rows = report.nodes.iter().map(|own| {
+        let figures = [own.running.map(count), own.oldest_running_us.map(duration), own.checkin_age_us.map(duration)];
+        row(
+            own.node.clone(),
+            &[&own.of.server, &own.of.database, &own.of.scheduler],
+            figures.map(Option::unwrap_or_default),
+        )
+    });
+    let headings = [Text("Node", "节点"), RUNNING, OLDEST, Text("Since its check-in", "距上次心跳")];
+    listing(Text("Scheduler nodes", "调度器节点"), "nodes.csv", &headings, rows, report.wording.lang)
 }
 
 fn events(report: &Report) -> impl Iterator<Item = Row> {
