@@ -242,9 +242,9 @@ pub fn late(script: Script, due: u64, misfired: u64, late_ms: i64) -> Script {
     waiting(script, json!({"due": due, "overdue": overdue, "misfired": misfired, "next_fire": END_MS - late_ms}))
 }
 
-/// Nothing has fired for an hour.
+/// Nothing has fired for an hour, and nothing is due for another.
 pub fn idle(script: Script) -> Script {
-    waiting(script, json!({"last_fire": START_MS - HOUR_MS}))
+    waiting(script, json!({"last_fire": START_MS - HOUR_MS, "next_fire": END_MS + HOUR_MS}))
 }
 
 pub fn dead(script: Script) -> Script {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::model::{Snapshot, Tables};
 use super::record::{LockKind, Session, StatementKind};
 use super::sample::{Path, Sample};
-use crate::quartz::{Operation, Table};
+use crate::quartz::Table;
 
 /// A finding can name no more than a few sessions.
 const MAX_SUSPECTS: usize = 5;
@@ -51,25 +51,18 @@ pub struct Link {
     pub is_running: bool,
     /// What it runs. For an idle session, its last statement or the one that took its lock, where the server shows that.
     pub statement: Option<StatementKind>,
-    pub operation: Option<Operation>,
     /// The table of the set that its statement names.
     pub table: Option<Table>,
     /// `None` if it does not wait, and before revision 1.
     pub waits_for: Option<LockKind>,
     /// How long it has been running its statement or been idle, at least.
     pub state_ms: i64,
-    pub transaction_ms: Option<i64>,
 }
 
 impl LockChain {
     /// The head, unless it is unnamed.
     pub fn holder(&self) -> Option<&Link> {
         self.links.last().filter(|_| !matches!(self.head, Head::Unnamed { .. }))
-    }
-
-    /// The kind of lock that the head holds, which is what the last waiting link waits for.
-    pub fn kind(&self) -> Option<LockKind> {
-        self.links.iter().rev().chain([&self.waiter]).find_map(|link| link.waits_for)
     }
 
     /// Whether any wait in it is for a whole table or more.
@@ -158,11 +151,9 @@ impl Snapshot {
             host: session.host.clone().unwrap_or_default(),
             is_running: session.is_running,
             statement: session.kind,
-            operation: session.operation,
             table: self.table_of(session, set),
             waits_for: session.wait,
             state_ms: self.certain_ms(session.state_ms),
-            transaction_ms: session.transaction_ms,
         }
     }
 }
@@ -204,7 +195,7 @@ mod tests {
             .metadata_lock(0..9, json!({"id": 3, "mode": "SHARED_WRITE", "is_granted": 0}));
         let [chain] = &chains(script)[..] else { panic!("one chain") };
         assert_eq!((chain.waiter.session, sessions(&chain.links), chain.peak_waiters), (3, vec![2, 1], 2));
-        assert!(matches!(chain.head, Head::Named) && chain.kind() == Some(LockKind::Metadata));
+        assert!(matches!(chain.head, Head::Named) && chain.waiter.waits_for == Some(LockKind::Metadata));
     }
 
     #[test]

@@ -26,20 +26,17 @@ pub mod testing;
 mod totals;
 
 pub use chains::{Head, Link, LockChain};
-pub use clients::{ClientActivity, SchedulerClient};
 pub use cost::{PollTotals, StatementCost};
-pub use firing::Firing;
 pub use identity::Identity;
-pub use jobs::{JobClass, JobData, Jobs, RunningJobs};
+pub use jobs::{JobClass, RunningJobs};
 pub use locks::{Hold, LockWaits};
 pub use model::{Damage, Snapshot, TableUsage, Tables, Unread};
 pub use nodes::NodeActivity;
 pub use pool::PoolLevel;
 pub use read::{Refusal, is_failed_start, is_snapshot, read};
-pub use record::{Horizon, HorizonKind, JobName, LockKind, NameReason, Pass, StatementKind};
+pub use record::{Horizon, HorizonKind, NameReason, Pass, StatementKind};
 pub use scheduler::{Activity, Counts, Scheduler};
 pub use script::{ScriptOptions, script};
-pub use statements::StatisticsGap;
 pub use totals::SetTotals;
 
 /// As `inputs.csv` has it.

@@ -130,7 +130,7 @@ fn is_certain(cause: StallCause, scheduler: &Scheduler, progress: &Progress) -> 
     let missed_checkin = scheduler.silent_nodes().iter().any(|node| scheduler.watched_ms() > node.interval_ms);
     match cause {
         StallCause::AllPaused => true,
-        StallCause::NoNode => progress.first_due_ms >= LONG_OVERDUE_MS,
+        StallCause::NoNode => missed_checkin || progress.first_due_ms >= LONG_OVERDUE_MS,
         StallCause::SilentNode => missed_checkin && scheduler.live_nodes() == 0,
         _ => false,
     }

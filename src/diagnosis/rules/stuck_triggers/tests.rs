@@ -16,7 +16,7 @@ fn a_trigger_is_stuck_only_if_both_readings_show_it() {
 }
 
 #[test]
-fn a_job_that_blocks_its_trigger_for_hours_is_worth_a_look() {
+fn a_job_that_blocks_its_trigger_past_the_misfire_threshold_is_worth_a_look() {
     let running = |for_ms: i64| {
         let then = START_MS - for_ms;
         let blocked = json!({"qrtz": "triggers", "state": "BLOCKED", "total": 1, "due": 1, "overdue": 1, "misfired": 1, "next_fire": then});
@@ -27,7 +27,7 @@ fn a_job_that_blocks_its_trigger_for_hours_is_worth_a_look() {
         )
     };
     assert_eq!(running(2 * HOUR_MS), ["stuck-triggers:long-running-job possible"]);
-    assert!(running(HOUR_MS / 2).is_empty());
+    assert!(running(30_000).is_empty());
 }
 
 #[test]
