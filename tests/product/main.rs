@@ -9,6 +9,7 @@ mod exports;
 mod field_files;
 mod fleet_recipe;
 mod history;
+mod incidents;
 mod invariants;
 mod known_servers;
 mod limits;

@@ -35,7 +35,9 @@ fn a_snapshot_is_known_by_its_content_also_zipped_and_as_windows_saves_it() {
         let run = analyze(content, &[]);
         assert_eq!((run.code, verdicts(&run)), (0, vec!["|healthy".into()]), "{}", run.stdout);
         assert_eq!(run.cells("inputs.csv", &["format"]), ["snapshot"]);
-        assert!(run.cells("checklist.csv", &["status"]).iter().all(|status| status == "passed"));
+        let mut open = run.cells("checklist.csv", &["rule", "status"]);
+        open.retain(|row| !row.ends_with("|passed"));
+        assert_eq!(open, ["unsafe-cluster|not-checked", "large-job-data|not-checked"], "its script was older");
     }
 }
 

@@ -163,3 +163,36 @@ fn finding(
         ..context.finding(Some(cause.cause()), Some(scheduler), summary)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::diagnosis::testing::*;
+
+    /// No node checks in. The host `node` polls, and the host `other` runs `operation` and keeps connections for `samples`.
+    fn beside(operation: &str, samples: i64) -> Vec<String> {
+        let ran = |host: &str, operation: &str| {
+            json!({"qrtz": "ran", "at_ms": END_MS, "user": "quartz", "host": host, "database": "app",
+                "table": "qrtz_triggers", "operation": operation, "ms_ago": 8000})
+        };
+        let script = Script::firing(MySql).without(json!({"qrtz": "node"}));
+        let script = script.with(ran("node", "acquire-triggers")).with(ran("other", operation));
+        found(script.session(0..samples, json!({"host": "other", "connections": 8, "id": null, "is_running": 0})))
+    }
+
+    #[test]
+    fn a_second_host_counts_only_if_it_runs_the_scheduler_and_stays() {
+        assert_eq!(beside("acquire-triggers", 40), ["unsafe-cluster:not-clustered likely"]);
+        assert!(beside("trigger-update", 40).is_empty(), "a web node that only schedules jobs");
+        assert!(beside("acquire-triggers", 10).is_empty(), "a deployment");
+    }
+
+    #[test]
+    fn one_early_checkin_is_a_doubt_and_two_are_a_shared_id() {
+        let restarted =
+            Script::firing(MySql).change(json!({"qrtz": "node", "reading": 2}), json!({"checked_in": START_MS + 3000}));
+        assert_eq!(verdict(restarted), Verdict::CannotTell);
+        assert_eq!(found(Script::firing(MySql).checkin(2000)), ["unsafe-cluster:shared-id likely"]);
+    }
+}

@@ -49,7 +49,7 @@ impl Counts {
         self.by_state.iter().filter(|row| READY.contains(&row.state.as_str())).collect()
     }
 
-    fn newest_previous_fire(&self) -> Option<i64> {
+    pub(super) fn newest_previous_fire(&self) -> Option<i64> {
         self.by_state.iter().filter_map(|row| row.last_fire).filter(|&time| time > 0).max()
     }
 }

@@ -101,8 +101,11 @@ impl Scheduler {
         measure(&self.first).min(measure(&self.last))
     }
 
+    /// An acquired trigger has a row in FIRED_TRIGGERS too, but it may be released again without having fired.
     pub fn fired_ms_ago(&self) -> Option<i64> {
-        self.last.last_fire().map(|time| self.last.age_ms(time))
+        let last = &self.last;
+        let started = if last.in_state("ACQUIRED").total > 0 { last.firings.oldest } else { last.firings.newest };
+        last.newest_previous_fire().max(started).map(|time| last.age_ms(time))
     }
 
     /// Since the last firing or check-in.

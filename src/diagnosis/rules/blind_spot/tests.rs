@@ -87,3 +87,14 @@ fn what_a_snapshot_did_not_see_is_never_health() {
         assert_eq!(verdict(script), Verdict::CannotTell, "{what}");
     }
 }
+
+#[test]
+fn tables_that_a_snapshot_left_out_are_named_and_defeat_health() {
+    let table = json!({"qrtz": "table", "schema": "zeta", "name": "qrtz_triggers", "has_sched_name": 1, "is_granted": 1, "is_safe": 1});
+    let script = Script::firing(MySql).change(json!({"qrtz": "snapshot"}), json!({"max_sets": 1})).in_set(table);
+    let inputs = Inputs::snapshot(&script);
+    assert!(!inputs.is_healthy());
+    let assessment = inputs.assess();
+    let finding = assessment.findings.iter().find(|finding| finding.cause_id() == "too-many-sets").unwrap();
+    assert!(finding.summary.fact.text(&Default::default()).contains("1 set of Quartz's tables, from zeta.qrtz_"));
+}

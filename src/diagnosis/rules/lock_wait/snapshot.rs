@@ -68,11 +68,21 @@ fn main_operation(hold: &Hold) -> Option<&'static str> {
     hold.operations.iter().max_by_key(|(_, samples)| **samples).map(|(operation, _)| operation.id())
 }
 
+/// Quartz can wait for another table's row while it holds LOCKS. Most statements then queue on LOCKS, but the holder at the
+/// head of the chain has only that row.
+fn held_table(view: &SnapshotView, hold: Option<&Hold>) -> Option<Table> {
+    let chains = view.snapshot.lock_chains(view.tables);
+    let own =
+        chains.iter().filter(|chain| chain.holder().zip(hold).is_some_and(|(head, hold)| head.session == hold.session));
+    let tables: Vec<Table> = own.filter_map(|chain| chain.waiter.table).collect();
+    view.waits.table.filter(|table| tables.is_empty() || tables.contains(table)).or(tables.first().copied())
+}
+
 fn cause(context: &SnapshotContext, hold: Option<&Hold>, is_saturated: bool) -> (LockCause, Confidence) {
     let waits = &context.view.waits;
     let has_long_wait = waits.lengths_ms.first() >= Some(&LONG_WAIT_MS);
     match hold {
-        _ if waits.table != Some(Table::Locks) => (LockCause::OtherRows, Confidence::Confirmed),
+        _ if held_table(context.view, hold) != Some(Table::Locks) => (LockCause::OtherRows, Confidence::Confirmed),
         Some(hold) if 2 * hold.idle_samples >= hold.samples => (LockCause::LongTransaction, Confidence::Confirmed),
         Some(hold) if 2 * hold.quartz_samples >= hold.samples => (LockCause::SlowHolder, Confidence::Confirmed),
         // It ran the application's statements, or was stuck in a commit.
@@ -101,7 +111,7 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
     let (cause, confidence) =
         if frozen.is_some() { (LockCause::FrozenNode, Confidence::Likely) } else { cause(context, hold, is_saturated) };
     let slow_operation = hold.and_then(main_operation).filter(|_| cause == LockCause::SlowHolder);
-    let table = waits.table.unwrap_or(Table::Locks);
+    let table = held_table(view, hold).unwrap_or(Table::Locks);
     let summary = WaitSeen::Waits {
         table: set.shown_name(table),
         share: Share { part: waits.samples as u64, whole: samples as u64 },

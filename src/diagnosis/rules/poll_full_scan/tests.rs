@@ -243,7 +243,9 @@ fn polls_that_fail_are_neither_cheap_nor_a_sign_of_life() {
         found(failing(unindexed(mysql()))),
         ["poll-full-scan:missing-index confirmed", "statement-failure:error likely"]
     );
-    assert_eq!(found(failing(late(dead(mysql()), 9, 9, HOUR_MS)))[0], "scheduler-stalled:no-node confirmed");
+    let stalled = Inputs::snapshot(&failing(late(dead(mysql()), 9, 9, HOUR_MS)));
+    assert_eq!(stalled.findings(), ["statement-failure:error likely"]);
+    assert_eq!(stalled.assess().findings[0].effects[0].rule.id, "scheduler-stalled");
     let failed = |second| {
         format!(
             "# Time: 2025-03-04T00:00:{second}.000000Z\n# Query_time: 0.0001  Rows_sent: 0  Rows_examined: 0  Errno: 1176\n{POLL};\n"

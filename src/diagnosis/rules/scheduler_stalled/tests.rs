@@ -44,7 +44,7 @@ fn a_scheduler_without_checkins_needs_another_sign_of_life() {
 fn a_node_whose_clock_is_behind_is_alive_if_it_checks_in() {
     let skewed =
         dead(mysql()).change(json!({"qrtz": "node", "reading": 2}), json!({"checked_in": START_MS - HOUR_MS + 7500}));
-    assert_eq!(verdict(skewed), Verdict::Healthy);
+    assert_eq!(verdict(skewed.statement(POLL, json!({"rows_examined": 0}))), Verdict::Healthy);
 }
 
 #[test]
@@ -67,4 +67,25 @@ fn a_running_scheduler_does_not_hide_a_dead_one_and_an_old_name_is_no_alarm() {
     };
     assert_eq!(found(other(HOUR_MS)), ["scheduler-stalled:no-node likely"]);
     assert_eq!(verdict(other(100 * HOUR_MS)), Verdict::CannotTell);
+}
+
+/// Every trigger is a daily one, and none came due.
+fn daily(engine: crate::engine::Engine) -> Script {
+    let none = json!({"due_soon": 0, "due_soon_again": 0, "fired": 0, "fired_in_minutes": 0, "fired_in_hours": 0});
+    idle(Script::firing(engine)).change(json!({"qrtz": "triggers"}), none)
+}
+
+#[test]
+fn an_idle_scheduler_is_no_problem_and_is_healthy_only_if_it_polls() {
+    assert_eq!(verdict(daily(MySql)), Verdict::CannotTell);
+    assert_eq!(
+        verdict(daily(MySql).statement(POLL, json!({"rows_examined": 0, "rows_returned": 0}))),
+        Verdict::Healthy
+    );
+}
+
+#[test]
+fn a_scheduler_whose_triggers_are_all_paused_is_not_healthy() {
+    let paused = daily(MySql).change(json!({"qrtz": "triggers"}), json!({"state": "PAUSED"}));
+    assert_eq!(found(paused.statement(POLL, json!({"rows_examined": 0}))), ["scheduler-stalled:all-paused confirmed"]);
 }

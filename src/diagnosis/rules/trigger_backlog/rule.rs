@@ -89,6 +89,9 @@ sentences! {
         Late { due: u64, lateness: Micros } =>
             "up to {due} due trigger{due:#} had not fired yet, and the longest delay was {lateness}",
             "最多有 {due} 个触发器到期未触发，最长延迟 {lateness}";
+        NoneLate { triggers: u64 } =>
+            "Among {triggers} waiting trigger{triggers:#}, none was seen to be late",
+            "{triggers} 个等待中的触发器里，没有观察到延迟";
         OnTime { triggers: u64, lateness: Micros } =>
             "Among {triggers} waiting trigger{triggers:#}, the longest delay that was seen was {lateness}",
             "{triggers} 个等待中的触发器里，观察到的最长延迟为 {lateness}";

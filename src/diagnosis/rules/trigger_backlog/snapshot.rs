@@ -24,8 +24,10 @@ pub fn check(evidence: &Evidence) -> Claims {
         let late = (lateness_ms >= CLEARLY_LATE_MS || due >= scan_rows)
             .then(|| Inconclusive::doubt(BacklogSeen::Late { due, lateness: Micros::from_ms(lateness_ms) }));
         let triggers = context.schedulers().iter().map(|own| own.last.waiting().total).fold(0, u64::saturating_add);
-        let lateness = Micros::from_ms(lateness_ms);
-        let summary = BacklogSeen::OnTime { triggers, lateness };
+        let summary = match lateness_ms {
+            0 => BacklogSeen::NoneLate { triggers },
+            _ => BacklogSeen::OnTime { triggers, lateness: Micros::from_ms(lateness_ms) },
+        };
         let proof = context.proof(summary, vec![figure(due)]);
         context.conclude(&mut claims, found.collect(), context.lacks_counts().or(late), proof);
     }
