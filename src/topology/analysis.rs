@@ -34,9 +34,9 @@ impl Analysis {
                 *last_us = Some(old_us).max(*last_us);
             }
         }
-        // A file that someone left above the servers' folders is expected to grow only once it has done so.
-        let is_left_over = |own: &Server| own.location.is_stray && !(own.is_known && own.last_record_us().is_some());
-        let watched: Vec<&Server> = self.servers.iter().filter(|own| own.has_input() && !is_left_over(own)).collect();
+        // Nobody expects more of a file that someone left above the servers' folders.
+        let watched: Vec<&Server> =
+            self.servers.iter().filter(|own| own.has_input() && !own.location.is_stray).collect();
         // A single server has no name. Once there are several, it goes on under its folder's.
         if watched.iter().any(|server| !server.name.is_empty()) {
             earlier.remove("");

@@ -106,6 +106,7 @@ fn a_stray_log_takes_in_no_server_and_is_not_missed() {
     assert_eq!(watch().news().len(), 1);
     desk.write("logs/from-ticket.log", days_ago(20, HEALTHY)).write("logs/db1/slow.log", days_ago(2, SICK));
     assert_eq!(watch().stdout, "");
+    desk.write("logs/from-ticket.log", days_ago(19, HEALTHY));
     let run = desk.write("logs/db3/slow.log", days_ago(1, HEALTHY)).watch(&["--stale-after", "5d"]);
     assert_eq!((servers(&run).join(" ").as_str(), run.stdout.as_str()), ("db1 db2 db3 logs", ""));
     std::fs::remove_file(desk.path("logs/from-ticket.log")).unwrap();
