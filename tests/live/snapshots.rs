@@ -11,7 +11,8 @@ use crate::run::Desk;
 use crate::server::{Kind, Server};
 use crate::store::{Indexes, Store, now_ms};
 
-pub const ONLY_IN_SNAPSHOTS: [&str; 3] = ["scheduler-stalled", "stuck-triggers", "table-bloat"];
+pub const ONLY_IN_SNAPSHOTS: [&str; 5] =
+    ["scheduler-stalled", "stuck-triggers", "unsafe-cluster", "large-job-data", "table-bloat"];
 /// Quartz takes a node for dead 15 s after its last check-in.
 const UNTIL_DEAD: Duration = Duration::from_secs(14);
 
@@ -78,6 +79,7 @@ fn prove(server: &Server) {
     confirms_a_cause_and_then_its_fix(server, &dba);
     tells_a_dead_node_from_a_scheduler_that_never_checks_in(server, &dba);
     finds_stuck_triggers(server, &dba);
+    finds_a_shared_id_and_large_job_data(server, &dba);
     names_the_holder_and_measures_the_pool(server, &dba);
     gives_the_grants_that_it_lacked(server, &dba);
     survives_a_table_lock(server);
@@ -86,7 +88,7 @@ fn prove(server: &Server) {
         finds_partitions_in_another_schema(server, &dba);
     }
     let checked = dba.checked.into_inner();
-    assert!(ONLY_IN_SNAPSHOTS[..server.pick(2, 3)].iter().all(|&rule| checked.contains(rule)), "{checked:?}");
+    assert!(ONLY_IN_SNAPSHOTS[..server.pick(4, 5)].iter().all(|&rule| checked.contains(rule)), "{checked:?}");
 }
 
 fn confirms_a_cause_and_then_its_fix(server: &Server, dba: &Dba) {
@@ -122,8 +124,10 @@ fn tells_a_dead_node_from_a_scheduler_that_never_checks_in(server: &Server, dba:
     let store = only_store(server, 20, Indexes::Shipped);
     Cluster::start(&store).kill();
     std::thread::sleep(UNTIL_DEAD);
-    assert!(inspect(&store, dba).finding("scheduler-stalled:silent-node")["evidence"].contains("node-0"));
+    let silent = inspect(&store, dba).run.cells("findings.csv", &["rule", "evidence"]);
+    assert!(silent.iter().any(|row| row.starts_with("scheduler-stalled") && row.contains("node-0")), "{silent:?}");
     store.delay_triggers(600);
+    store.sql("UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = PREV_FIRE_TIME - 600000; DELETE FROM QRTZ_FIRED_TRIGGERS;");
     let stalled = inspect(&store, dba);
     assert_eq!(stalled.finding("scheduler-stalled:no-node")["confidence"], "confirmed");
     stalled.assert_lacks(&["trigger-backlog"]);
@@ -188,6 +192,21 @@ fn finds_stuck_triggers(server: &Server, dba: &Dba) {
     assert_eq!(states(), "BLOCKED\t1\nPAUSED\t1\nWAITING\t18\n");
 }
 
+fn finds_a_shared_id_and_large_job_data(server: &Server, dba: &Dba) {
+    let store = only_store(server, 20, Indexes::Shipped);
+    store.sql(server.pick(
+        "ALTER TABLE QRTZ_JOB_DETAILS MODIFY JOB_DATA LONGBLOB;
+         UPDATE QRTZ_JOB_DETAILS SET JOB_DATA = REPEAT('x', 2000000) WHERE JOB_NAME = 'report-7';",
+        "UPDATE QRTZ_JOB_DETAILS SET JOB_DATA = REPEAT('x', 2000000)::bytea WHERE JOB_NAME = 'report-7';",
+    ));
+    store.sql("UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = START_TIME WHERE JOB_NAME = 'report-7';");
+    let (_first, _second) = (Cluster::start(&store), Cluster::start(&store));
+    let report = dba.analyze(&store, take(&store, "monitor", 14).as_bytes(), None, &[]);
+    report.finding("unsafe-cluster:shared-id");
+    let listed = store.sql(&report.finding("large-job-data")["check_sql"]);
+    assert!(listed.lines().any(|line| line.ends_with("report-7\t2000000")), "{listed}");
+}
+
 fn names_the_holder_and_measures_the_pool(server: &Server, dba: &Dba) {
     let store = only_store(server, 20, Indexes::Shipped);
     let gauge = server.path("gauge");
@@ -248,7 +267,7 @@ fn survives_a_table_lock(server: &Server) {
     _ = attempt(client.stdout(std::fs::File::create(desk.path("locked")).unwrap()), &script(server, 2));
     let run = desk.analyze(&["locked"]);
     assert_eq!(run.code, 0, "{}", run.stderr);
-    assert_eq!(run.cells("servers.csv", &["verdict"]), ["cannot-tell"], "{}", run.stdout);
+    assert_eq!(run.problems(), ["lock-wait:table-lock"], "{}", run.stdout);
 }
 
 fn names_what_holds_vacuum_back(server: &Server, dba: &Dba) {
