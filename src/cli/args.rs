@@ -13,6 +13,7 @@ use crate::diagnosis::{Mute, Severity};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::sources::slow_log::parse::FORMATS;
+use crate::sources::snapshot::TablePrefix;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,8 +30,9 @@ Exit codes:
 
 const SNAPSHOT_EXAMPLES: &str = "\
 Examples:
-  qrtz-digest snapshot mysql | mysql -h db1 -u monitor -p > db1.snapshot
+  qrtz-digest snapshot mysql | mysql --force -h db1 -u monitor -p > db1.snapshot
   qrtz-digest snapshot postgres | psql -h db2 jobs > db2.snapshot
+  qrtz-digest snapshot mysql --one-query > query.sql
   qrtz-digest analyze db1.snapshot";
 
 /// Finds Quartz scheduler problems in MySQL and PostgreSQL slow logs and snapshots, and writes the SQL that fixes them.
@@ -59,6 +61,12 @@ pub enum Command {
         /// Also record the names of some jobs: running, in ERROR, BLOCKED, or with the largest data
         #[arg(long)]
         job_names: bool,
+        /// Print a single SELECT, for Navicat, DBeaver or a web console; it shows less
+        #[arg(long, conflicts_with = "seconds")]
+        one_query: bool,
+        /// Quartz's tablePrefix, which --one-query cannot look up
+        #[arg(long, value_name = "PREFIX", default_value = "QRTZ_", requires = "one_query")]
+        table_prefix: TablePrefix,
     },
     /// Explain a rule, an operation or a table; with no name, list them
     Explain { name: Option<String> },

@@ -52,7 +52,10 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
                 "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
             )
         })?,
-        Command::Snapshot { server, seconds, job_names } => {
+        Command::Snapshot { server, job_names, one_query: true, table_prefix, .. } => {
+            snapshot::one_query(server.engine(), &table_prefix, job_names, lang)
+        }
+        Command::Snapshot { server, seconds, job_names, .. } => {
             snapshot::script(server.engine(), snapshot::ScriptOptions { seconds, job_names }, lang)
         }
         Command::Setup { server } => setup::setup(server, lang),

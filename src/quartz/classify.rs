@@ -6,7 +6,7 @@ use super::tables::Table;
 use crate::sql::{Comparison, Shape, TableName, Verb};
 
 /// The snapshot script's own statements have this word. They count all triggers, and are no fault of the application.
-const SNAPSHOT_MARK: &str = "qrtz_digest_snapshot";
+pub const SNAPSHOT_MARK: &str = "qrtz_digest_snapshot";
 
 /// A statement class on one of Quartz's tables.
 #[derive(Clone, Debug)]

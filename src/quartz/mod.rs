@@ -7,7 +7,7 @@ mod indexes;
 mod operations;
 mod tables;
 
-pub use classify::{Statement, classify};
+pub use classify::{SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
 pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, is_poll_index_name};
 pub use operations::{Operation, UnderLock};

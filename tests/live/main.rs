@@ -19,6 +19,7 @@ mod locks;
 mod nights;
 mod poll;
 mod setup;
+mod snapshot_script;
 mod snapshots;
 
 use std::collections::BTreeSet;

@@ -73,6 +73,8 @@ impl Server {
         let (home, port) = (TempDir::new().unwrap(), free_port());
         let folder = home.path().display();
         let mut common = vec!["--no-defaults".to_owned(), format!("--datadir={folder}/data")];
+        // A server that starts deletes the temporary tables in its tmpdir, also those of another server.
+        common.push(format!("--tmpdir={folder}"));
         common.extend((id(&["-u"]) == 0).then(|| "--user=root".to_owned()));
         let (installer, flags) = match is_mariadb {
             true => ("mariadb-install-db".into(), &["--auth-root-authentication-method=normal", "--skip-test-db"][..]),

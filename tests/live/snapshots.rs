@@ -21,7 +21,7 @@ fn script(server: &Server, seconds: u32) -> String {
 }
 
 /// The client as a DBA starts it, with nothing but where to connect and as whom.
-fn client(store: &Store, user: &str) -> Command {
+pub fn client(store: &Store, user: &str) -> Command {
     let mut client = store.server.tool(store.server.pick("mariadb", "psql"));
     let (port, login) = (format!("--port={}", store.server.port), store.server.pick("--user", "--username"));
     client.args(["-h", "127.0.0.1", &port, &format!("{login}={user}"), store.name]);

@@ -172,8 +172,15 @@ fn state_and_selection_apply_to_a_snapshot() {
 }
 
 #[test]
-fn the_scripts_own_statements_in_a_log_are_no_scan() {
-    let record = "2026-03-04 01:10:00.000 UTC [77] monitor@jobs LOG:  duration: 2200.000 ms  statement: \
-        SELECT count(*) AS qrtz_digest_snapshot FROM qrtz_triggers t WHERE trigger_state = 'BLOCKED'\n";
-    assert_eq!(analyze(record, &[]).cells("queries.csv", &["quartz_table"]), [""]);
+fn the_scripts_own_statements_in_a_log_are_left_out() {
+    let record = |sql: &str| {
+        format!("2026-03-04 01:10:00.000 UTC [77] monitor@jobs LOG:  duration: 2200.000 ms  statement: {sql}\n")
+    };
+    let log = [
+        "SELECT count(*) AS qrtz_digest_snapshot FROM qrtz_triggers t WHERE trigger_state = 'BLOCKED'",
+        "SELECT FROM pg_sleep(0.13) AS qrtz_digest_snapshot;",
+        "SELECT id FROM orders",
+    ];
+    let run = analyze(log.map(record).concat(), &[]);
+    assert!(run.rows("queries.csv").len() == 1 && run.files["queries.csv"].contains("orders"), "{}", run.stdout);
 }

@@ -32,6 +32,7 @@ pub(super) fn assemble(header: &Header, records: Vec<Record>, damage: Option<Dam
     Snapshot {
         engine: header.engine,
         revision: header.revision,
+        is_one_query: header.is_one_query,
         started_ms: header.at_ms,
         ended_ms: parts.samples.keys().chain(parts.counted.values()).fold(header.at_ms, |last, &at| last.max(at)),
         has_table_list: parts.is_done("tables"),
@@ -87,6 +88,10 @@ struct Parts {
     statistics: Statistics,
     executions: BTreeMap<String, BTreeMap<Reading, u64>>,
     horizon: Vec<record::Horizon>,
+}
+
+fn first_missing(parts: &[(&'static str, bool)]) -> Option<&'static str> {
+    parts.iter().find(|(_, is_there)| !is_there).map(|&(part, _)| part)
 }
 
 fn kind(table: &record::Table) -> Option<Table> {
@@ -226,6 +231,12 @@ impl Parts {
 
     /// The first part that should be there and is not.
     fn missing(&self, header: &Header) -> Option<&'static str> {
+        if header.is_one_query {
+            let is_counted = self.readable_sets().all(|set| self.is_counted(set, Reading::Last));
+            let parts =
+                [("server", self.server.is_some()), ("tables", self.is_done("tables")), ("triggers", is_counted)];
+            return first_missing(&parts);
+        }
         let is_counted = |set| self.accounts_for(set, Pass::Counts) && self.accounts_for(set, Pass::Orphans);
         let needs_statements = self.server.as_ref().is_some_and(|server| server.sees_statements);
         let parts = [
@@ -237,7 +248,7 @@ impl Parts {
             ("statistics", self.counters.len() == 2 && (self.has_both("statements") || !needs_statements)),
             ("vacuum", header.engine == Engine::MySql || self.is_done("horizon")),
         ];
-        parts.into_iter().find(|(_, is_there)| !is_there).map(|(part, _)| part)
+        first_missing(&parts)
     }
 
     fn tables_of(&mut self, key: &SetKey, header: &Header) -> Tables {

@@ -33,7 +33,7 @@ impl Snapshot {
         }
         let is_same = match (self.engine, self.server.started_us, other.server.started_us) {
             (Engine::MySql, ..) => ["hostname", "port"].iter().all(|name| self.setting(name) == other.setting(name)),
-            (Engine::Postgres, Some(own_us), Some(other_us)) if own_us == other_us => true,
+            (Engine::Postgres, Some(own_us), Some(other_us)) => own_us == other_us,
             // The first script has no exact start. Snapshots of different databases cannot hide each other.
             (Engine::Postgres, ..) => self.server.database != other.server.database,
         };

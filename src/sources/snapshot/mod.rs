@@ -10,6 +10,7 @@ mod firing;
 mod identity;
 mod intact;
 mod jobs;
+mod layout;
 mod locks;
 mod metadata_locks;
 mod model;
@@ -17,6 +18,8 @@ mod nodes;
 mod pool;
 mod read;
 mod record;
+#[cfg(test)]
+mod recorded;
 mod sample;
 mod scheduler;
 mod script;
@@ -36,7 +39,7 @@ pub use pool::PoolLevel;
 pub use read::{Refusal, is_failed_start, is_snapshot, read};
 pub use record::{Horizon, HorizonKind, NameReason, Pass, StatementKind};
 pub use scheduler::{Activity, Counts, Scheduler};
-pub use script::{ScriptOptions, script};
+pub use script::{ScriptOptions, TablePrefix, one_query, script};
 pub use totals::SetTotals;
 
 /// As `inputs.csv` has it.

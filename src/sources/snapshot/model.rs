@@ -15,6 +15,10 @@ pub struct Snapshot {
     pub engine: Engine,
     /// 0 for the first script, which did not collect firings, job classes, kinds of locks or Quartz's operations.
     pub revision: u32,
+    /// From `snapshot --one-query`: one reading of the tables, without connections, locks or statistics, whatever its
+    /// user's privileges are.
+    #[cfg_attr(not(test), allow(dead_code, reason = "no rule reads it yet"))]
+    pub is_one_query: bool,
     /// By the server's clock.
     pub started_ms: i64,
     pub ended_ms: i64,

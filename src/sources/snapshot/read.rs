@@ -8,18 +8,10 @@ use super::assemble::assemble;
 use super::intact::intact;
 use super::model::{Damage, Snapshot};
 use super::record::{Header, Record};
-use super::{FORMAT_VERSION, LATEST_MS, script};
+use super::{FORMAT_VERSION, LATEST_MS, layout, script};
 
-/// A record, after whatever border or label the client puts before a value.
-static RECORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^[ |\t]*(?:qrtz_digest_snapshot: )?(?<json>\{.*"qrtz" ?: .*?)[ |\t]*$"#).expect("a valid pattern")
-});
-static HEADER: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-    regex::bytes::Regex::new(
-        r#"(?m-u)^(?:\xEF\xBB\xBF)?[ |\t]*(?:qrtz_digest_snapshot: )?\{[^{\n]*"qrtz" ?: "snapshot""#,
-    )
-    .expect("a valid pattern")
-});
+static HEADER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"^\{[^{]*"qrtz" ?: "snapshot""#).expect("a valid pattern"));
 /// PowerShell puts the program's name before a message on standard error.
 static CLIENT_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:\S+ : )?(?:ERROR (?<code>\d+)|(?:psql:\S* )?(?:ERROR|FATAL|PANIC|error|错误|致命错误): )")
@@ -37,8 +29,10 @@ pub enum Refusal {
 
 /// Whether the start of a text is that of a snapshot, or of the script that takes one.
 pub fn is_snapshot(head: &[u8]) -> bool {
-    HEADER.is_match(head)
-        || head.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(head).starts_with(script::FIRST_LINE.as_bytes())
+    let head = String::from_utf8_lossy(head);
+    let head = head.trim_start_matches('\u{FEFF}');
+    let candidates = head.lines().filter(|line| line.contains("snapshot"));
+    head.starts_with(script::FIRST_LINE) || candidates.flat_map(layout::records).any(|json| HEADER.is_match(&json))
 }
 
 /// Whether a text is all that a client leaves when it cannot connect.
@@ -50,37 +44,63 @@ pub fn is_failed_start(head: &[u8]) -> bool {
 /// One snapshot, or several where runs were appended to one file.
 pub fn read(text: &str) -> Result<Vec<Snapshot>, Refusal> {
     let text = text.trim_start_matches('\u{FEFF}');
-    let (mut runs, mut early_damage) = (Vec::<Run>::new(), None);
+    let mut reader = Reader::default();
     for (index, line) in text.lines().enumerate() {
-        let unreadable = Damage::UnreadableLine { line: index + 1 };
-        let damage = match RECORD.captures(line) {
-            Some(found) if HEADER.is_match(line.as_bytes()) => match header(&found["json"])? {
-                Some(header) => {
-                    runs.push(Run { header, records: Vec::new(), damage: early_damage.take() });
-                    None
-                }
-                None => Some(unreadable),
-            },
-            Some(found) => runs.last_mut().and_then(|run| run.push(&found["json"])).map_or(Some(unreadable), |()| None),
-            // A record that is cut, or that follows other text on its line, could be the one that shows a problem.
-            None if line.contains("\"qrtz\"") || line.trim_start_matches([' ', '|']).starts_with("{\"") => {
-                Some(unreadable)
+        reader.read_line(line, index + 1)?;
+    }
+    match reader.runs.is_empty() {
+        true if text.starts_with(script::FIRST_LINE) && reader.early_damage.is_none() => Err(Refusal::Script),
+        true => Err(Refusal::NotStarted(reader.early_damage.unwrap_or(Damage::CutOff))),
+        false => Ok(reader.runs.into_iter().map(Run::into_snapshot).collect()),
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    runs: Vec<Run>,
+    /// From before the first run's header.
+    early_damage: Option<Damage>,
+}
+
+impl Reader {
+    fn read_line(&mut self, text: &str, line: usize) -> Result<(), Refusal> {
+        let records = layout::records(text);
+        for json in &records {
+            if self.read_record(json)?.is_none() {
+                self.note_unreadable(line);
             }
-            None => CLIENT_ERROR.captures(line).map(|found| Damage::ClientError {
-                line: index + 1,
-                code: found.name("code").and_then(|code| code.as_str().parse().ok()),
-            }),
-        };
-        if let (Some(Damage::UnreadableLine { .. }), Some(run)) = (&damage, runs.last_mut()) {
+        }
+        if !records.is_empty() {
+            return Ok(());
+        }
+        if layout::has_broken_record(text) {
+            self.note_unreadable(line);
+        } else if let Some(error) = CLIENT_ERROR.captures(text) {
+            let code = error.name("code").and_then(|code| code.as_str().parse().ok());
+            self.note(Damage::ClientError { line, code });
+        }
+        Ok(())
+    }
+
+    /// `None` if the record cannot be read.
+    fn read_record(&mut self, json: &str) -> Result<Option<()>, Refusal> {
+        if !HEADER.is_match(json) {
+            return Ok(self.runs.last_mut().and_then(|run| run.push(json)));
+        }
+        let run = header(json)?.map(|header| Run { header, records: Vec::new(), damage: self.early_damage.take() });
+        Ok(run.map(|run| self.runs.push(run)))
+    }
+
+    /// The record that is lost could be the one that shows a problem.
+    fn note_unreadable(&mut self, line: usize) {
+        if let Some(run) = self.runs.last_mut() {
             run.records.push(None);
         }
-        let first_damage = runs.last_mut().map_or(&mut early_damage, |run| &mut run.damage);
-        *first_damage = first_damage.take().or(damage);
+        self.note(Damage::UnreadableLine { line });
     }
-    match runs.is_empty() {
-        true if text.starts_with(script::FIRST_LINE) && early_damage.is_none() => Err(Refusal::Script),
-        true => Err(Refusal::NotStarted(early_damage.unwrap_or(Damage::CutOff))),
-        false => Ok(runs.into_iter().map(Run::into_snapshot).collect()),
+
+    fn note(&mut self, damage: Damage) {
+        self.runs.last_mut().map_or(&mut self.early_damage, |run| &mut run.damage).get_or_insert(damage);
     }
 }
 
@@ -154,6 +174,13 @@ mod tests {
             each_line(|line| format!("+---+\r\n| {line}   |\r\n")),
             each_line(|line| format!("*** 1. row ***\nqrtz_digest_snapshot: {line}\n")),
             format!("\u{FEFF}{plain}"),
+            each_line(|line| format!("\"7\",\"{}\"\r\n", line.replace('"', "\"\""))),
+            each_line(|line| format!("7\t\"{line}\"\n")),
+            each_line(|line| format!("  \"qrtz_digest_snapshot\" : {}\n", json!(line))),
+            each_line(|line| {
+                format!("\t<field name=\"qrtz_digest_snapshot\">{}</field>\n", line.replace('"', "&quot;"))
+            }),
+            each_line(|line| format!("<TR><TD>{}</TD></TR>", line.replace('"', "&quot;"))),
         ] {
             assert!(is_snapshot(text.as_bytes()));
             let snapshot = read(&text).unwrap().remove(0);

@@ -146,6 +146,8 @@ pub struct Header {
     pub revision: u32,
     /// The most sets of tables that the script reads.
     pub max_sets: Option<usize>,
+    #[serde(default, deserialize_with = "flag")]
+    pub is_one_query: bool,
     /// One backslash. It arrives as two where the client escapes its output, as `mysql` does in a pipe.
     pub backslash: String,
     pub samples: usize,

@@ -1,7 +1,9 @@
 //! One worker's sums over the blocks that it was given.
 
 use std::num::NonZeroU64;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use memchr::memmem::Finder;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -23,7 +25,7 @@ use super::sequence::{Batch, Poll};
 use crate::engine::Engine;
 use crate::limits::MAX_CLIENT_ROWS;
 use crate::measures::{Merge, SECOND_US, Span, grow};
-use crate::quartz::{LOCK_NAMES, Operation, Table};
+use crate::quartz::{LOCK_NAMES, Operation, SNAPSHOT_MARK, Table};
 use crate::sources::slow_log::parse::{Event, Failure, Kind, Notice, Open, Skipped};
 use crate::sql::{self, Compared};
 
@@ -157,6 +159,7 @@ impl<'s> Tally<'s> {
             }
             Kind::Skipped(reason) => self.totals.skipped.add(event.line, reason),
             Kind::Failed if event.failure.is_none() => {}
+            _ if self.is_from_snapshot_script(event) => {}
             kind if !self.keeps(event) => {
                 self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
             }
@@ -197,6 +200,12 @@ impl<'s> Tally<'s> {
         let days = self.days.map(DayRecorder::finish).unwrap_or_default();
         self.ledger.merge(Digest { load: self.load.finish(), days, names: self.names.names, ..self.digest });
         self.totals
+    }
+
+    /// The script's pauses would top the list of costly statements. On MySQL it keeps itself out of the log.
+    fn is_from_snapshot_script(&self, event: &Event) -> bool {
+        static MARK: LazyLock<Finder> = LazyLock::new(|| Finder::new(SNAPSHOT_MARK));
+        self.engine == Engine::Postgres && MARK.find(event.sql).is_some()
     }
 
     fn names_quartz_table(&self, event: &Event) -> bool {

@@ -1,5 +1,6 @@
 //! The read-only SQL script that takes a snapshot.
 
+mod one_query;
 mod parts;
 mod patterns;
 
@@ -7,6 +8,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+
+pub use one_query::TablePrefix;
+use parts::Collations;
 
 use super::{FORMAT_VERSION, LATE_MS, OVERDUE_MS, REVISION};
 use crate::engine::Engine;
@@ -24,6 +28,8 @@ const MAX_NODE_READINGS: u32 = 120;
 const SAMPLES_PER_HISTORY_READING: u32 = 8;
 /// Several times what counting a million triggers takes.
 const STATEMENT_TIMEOUT_S: u32 = 30;
+/// The one query does the work of three of the script's statements.
+const ONE_QUERY_TIMEOUT_S: u32 = 3 * STATEMENT_TIMEOUT_S;
 /// Only a table lock makes the script wait, and it gives up rather than stay in that queue. MySQL allows no less.
 const LOCK_TIMEOUT_S: u32 = 1;
 
@@ -63,10 +69,12 @@ pub(super) const FIRST_LINE: &str = "-- qrtz-digest snapshot script";
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"<(?<name>PARTS|PASS|JSON_TEXT) (?<argument>[^>]+)>").expect("a valid pattern"));
 
-/// Opens a batch's tables, and then reads them. `mysql.sql` prepares these statements.
-const MYSQL_READ_BATCH: &str = "EXECUTE choose_batch; EXECUTE expand; EXECUTE plan_opening; PREPARE step FROM @sql; EXECUTE step; \
-    GET DIAGNOSTICS CONDITION 1 @error = MYSQL_ERRNO; EXECUTE choose_parts; EXECUTE expand; EXECUTE plan_reading; \
-    PREPARE step FROM @sql; EXECUTE step";
+/// Opens the tables of the next batch, and then reads them. `mysql.sql` prepares these statements.
+const MYSQL_STEP: &str = "EXECUTE after_failure; EXECUTE choose_size; EXECUTE choose_batch; PREPARE expand FROM @expand_batch; \
+    EXECUTE expand; EXECUTE plan_opening; PREPARE step FROM @sql; EXECUTE step; GET DIAGNOSTICS CONDITION 1 @error = MYSQL_ERRNO; \
+    EXECUTE choose_parts; EXECUTE expand; EXECUTE plan_reading; PREPARE step FROM @sql; EXECUTE step; EXECUTE after_reading//";
+const MYSQL_NODE_READING: &str = "SET @error = 0; PREPARE step FROM @open_nodes; EXECUTE step; \
+    GET DIAGNOSTICS CONDITION 1 @error = MYSQL_ERRNO; EXECUTE check_nodes; PREPARE step FROM @read_nodes; EXECUTE step//";
 
 /// Whether the PostgreSQL index `i` cannot serve Quartz's statements.
 const POSTGRES_INDEX_IS_HIDDEN: &str = "NOT i.indisvalid OR i.indpred IS NOT NULL
@@ -120,6 +128,22 @@ pub fn script(engine: Engine, options: ScriptOptions, lang: Lang) -> String {
     format!("{FIRST_LINE}\n{introduction}\n--   {client} > db.snapshot\n\n{}", with_constants(&body, engine))
 }
 
+/// A single SELECT on the tables with this prefix. It uses nothing that needs more than the privilege to read them.
+pub fn one_query(engine: Engine, prefix: &TablePrefix, job_names: bool, lang: Lang) -> String {
+    let introduction = say!(
+        lang,
+        "-- This is one query, which only reads. {note}\n\
+         -- Run it in Quartz's database, save all of its rows as CSV, text or a workbook, and give that to qrtz-digest analyze.",
+        "-- 这是一条只读查询。{note}\n\
+         -- 请在 Quartz 所在的数据库中执行，把全部结果行保存为 CSV、文本或 Excel 文件，再交给 qrtz-digest analyze。",
+        note = privacy_note(job_names, lang)
+    );
+    format!(
+        "{FIRST_LINE}\n{introduction}\n\n{}",
+        with_constants(&one_query::one_query(engine, prefix, job_names), engine)
+    )
+}
+
 fn privacy_note(job_names: bool, lang: Lang) -> String {
     match job_names {
         true => say!(
@@ -137,7 +161,8 @@ fn privacy_note(job_names: bool, lang: Lang) -> String {
 
 /// An expression for the JSON that describes a pass: the tables that it opens, and its parts.
 fn pass_definition(engine: Engine, pass: &str, job_names: bool) -> String {
-    let parts = parts::parts(engine, &[pass, if pass == "jobs" && job_names { "names" } else { pass }]);
+    let passes: &[&str] = if pass == "jobs" && job_names { &["jobs", "names"] } else { &[pass] };
+    let parts = parts::parts(engine, passes, Collations::Known);
     let (object, array, quote) = match engine {
         Engine::MySql => ("JSON_OBJECT", "JSON_ARRAY", "\""),
         Engine::Postgres => ("json_build_object", "json_build_array", "$$"),
@@ -160,9 +185,7 @@ fn pass_steps(engine: Engine, pass: &str) -> String {
         Engine::MySql => {
             let start =
                 format!("SET @pass = @{pass}, @pass_name = '{pass}', @done = 0, @suspect_end = 0, @has_failed = 0//");
-            let step =
-                format!("\nEXECUTE after_failure; EXECUTE choose_size; {MYSQL_READ_BATCH}; EXECUTE after_reading//");
-            start + &step.repeat((BATCHES + SPARE_STEPS) as usize)
+            start + &format!("\n{MYSQL_STEP}").repeat((BATCHES + SPARE_STEPS) as usize)
         }
         Engine::Postgres => format!(
             ":tables, this AS (SELECT :'{pass}'::jsonb AS pass, '{pass}' AS pass_name, :reading AS reading, \
@@ -172,22 +195,20 @@ fn pass_steps(engine: Engine, pass: &str) -> String {
 }
 
 fn sample_steps(engine: Engine, numbers: std::ops::Range<u32>) -> String {
+    let (node_reading, sample) = match engine {
+        Engine::MySql => (MYSQL_NODE_READING, "EXECUTE sample; DO SLEEP(<PAUSE_S>)//"),
+        Engine::Postgres => (":watch_nodes \\gexec", ":sample"),
+    };
+    let with_nodes = FIRST_SAMPLES..FIRST_SAMPLES + SAMPLES_PER_NODE_READING * MAX_NODE_READINGS;
     let mut lines = Vec::new();
     for number in numbers {
-        let last_node_reading = FIRST_SAMPLES + SAMPLES_PER_NODE_READING * MAX_NODE_READINGS;
-        if (FIRST_SAMPLES..last_node_reading).contains(&number) && number.is_multiple_of(SAMPLES_PER_NODE_READING) {
-            lines.push(match engine {
-                Engine::MySql => {
-                    format!("EXECUTE choose_nodes; {MYSQL_READ_BATCH}; SET @nodes_error = @nodes_error + @error//")
-                }
-                Engine::Postgres => ":watch_nodes \\gexec".to_owned(),
-            });
+        if with_nodes.contains(&number) && number.is_multiple_of(SAMPLES_PER_NODE_READING) {
+            lines.push(node_reading);
         }
         if engine == Engine::MySql && number.is_multiple_of(SAMPLES_PER_HISTORY_READING) {
-            lines.push("EXECUTE history//".to_owned());
+            lines.push("EXECUTE history//");
         }
-        lines
-            .push(if engine == Engine::MySql { "EXECUTE sample; DO SLEEP(<PAUSE_S>)//" } else { ":sample" }.to_owned());
+        lines.push(sample);
     }
     lines.join("\n")
 }
@@ -210,6 +231,7 @@ fn with_constants(sql: &str, engine: Engine) -> String {
         ("<NUMBERS>", format!("SELECT 0 AS n{numbers}")),
         ("<PAUSE_S>", (f64::from(PAUSE_MS) / 1e3).to_string()),
         ("<STATEMENT_TIMEOUT_S>", STATEMENT_TIMEOUT_S.to_string()),
+        ("<ONE_QUERY_TIMEOUT_MS>", (ONE_QUERY_TIMEOUT_S * 1000).to_string()),
         ("<LOCK_TIMEOUT_S>", LOCK_TIMEOUT_S.to_string()),
         ("<OVERDUE_MS>", OVERDUE_MS.to_string()),
         ("<LATE_MS>", LATE_MS.to_string()),
@@ -230,10 +252,14 @@ mod tests {
     #[test]
     fn every_placeholder_is_filled_and_any_code_page_can_carry_the_script() {
         let placeholder = Regex::new(r"<[A-Z_]+[ >]|[^$]\$[A-Z_]+\(").unwrap();
+        let unfilled = Regex::new(r"\{\w+\}").unwrap();
         for engine in [Engine::MySql, Engine::Postgres] {
             let script = script(engine, ScriptOptions { seconds: 10, job_names: true }, Lang::En);
             assert_eq!(placeholder.find(&script), None);
             assert!(script.is_ascii());
+            let query = one_query(engine, &"QRTZ_".parse().unwrap(), true, Lang::En);
+            assert_eq!(placeholder.find(&query).or(unfilled.find(&query)), None);
+            assert_eq!(query.matches(';').count(), 1);
         }
     }
 }

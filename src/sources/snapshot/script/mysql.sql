@@ -113,12 +113,12 @@ SET @nodes = <PARTS nodes>;
 SET @jobs = <PARTS jobs>;
 SET @orphans = <PARTS orphans>;
 
--- `expand` fills @template in for each line of @batch. It leaves out a part that needs a table which cannot be read.
+-- @expand fills @template in for each line of @batch. It leaves out a part that needs a table which cannot be read.
 -- Quartz 1.x has no SCHED_NAME, and SCHED_TIME came with 2.2.
 SET @batch = '', @template = '', @pass = '', @pass_name = '', @reading = 0, @watch_ms = @start_ms,
-  @size = 0, @done = 0, @suspect_end = 0, @has_failed = 0, @error = 0, @nodes_error = 0;
+  @size = 0, @done = 0, @suspect_end = 0, @has_failed = 0, @error = 0;
 SET @numbers = '(<NUMBERS>)';
-SET @sql = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM (
+SET @expand = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM (
   SELECT REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(
       IF(has_sched_name, body, REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(body, 'IS_NONCONCURRENT', 'IS_STATEFUL'), 'IS_UPDATE_DATA', 'IS_STATEFUL'),
         't.SCHED_NAME', QUOTE('')), 'f.SCHED_NAME', QUOTE('')), 'o.SCHED_NAME', QUOTE(''))),
@@ -133,7 +133,6 @@ SET @sql = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM (
       (SELECT JSON_EXTRACT(@template, CONCAT('$[', n, ']')) AS part, <JSON_TEXT @template, CONCAT('$[', n, '][0]')> AS kind
         FROM ", @numbers, " numbers WHERE n < JSON_LENGTH(@template) LIMIT 1000) parts LIMIT 10000) pairs LIMIT 10000) qrtz_digest_snapshot
   WHERE LOCATE('{', filled) = 0");
-PREPARE expand FROM @sql;
 
 -- A step reads one batch of sets, so that the server's memory does not grow with their number. It first opens the batch's tables with
 -- CHECKSUM TABLE ... QUICK, which reads no row of an InnoDB table and reports a locked one without stopping the client.
@@ -142,7 +141,7 @@ PREPARE after_failure FROM "SET @done = @done + (@has_failed AND @size = 1),
   @suspect_end = IF(@has_failed, IF(@size > 1, @done + @size, 0), @suspect_end)";
 PREPARE choose_size FROM "SET @has_failed = 1, @error = 0, @size = GREATEST(0,
   IF(@done < @suspect_end, CEIL((@suspect_end - @done) / 2), LEAST(CEIL(@set_count / <BATCHES>), @set_count - @done)))";
-PREPARE choose_batch FROM "SET @template = JSON_EXTRACT(@pass, '$.tables'),
+PREPARE choose_batch FROM "SET @template = JSON_EXTRACT(@pass, '$.tables'), @expand_batch = IF(@size > 0, @expand, 'SET @sql = NULL'),
   @batch = IF(@size > 0, SUBSTRING_INDEX(SUBSTRING_INDEX(@table_sets, '\\n', @done + @size), '\\n', -CAST(@size AS SIGNED)), '')";
 PREPARE plan_opening FROM "SET @sql = IFNULL(CONCAT('CHECKSUM TABLE ', REPLACE(@sql, '{}', ', '), ' QUICK'), 'DO 0')";
 -- MariaDB answers 1758 where there was no error to get.
@@ -150,13 +149,19 @@ PREPARE choose_parts FROM "SET @error = IF(@size > 0 AND @error <> 1758, @error,
   WHEN @size = 0 THEN '[]'
   WHEN @error IN (0, 1758) THEN REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(JSON_EXTRACT(@pass, '$.parts') USING utf8mb4),
     '{reading}', @reading), '{now_ms}', <NOW_MS>), '{start_ms}', @start_ms), '{watch_ms}', @watch_ms)
-  WHEN @size = 1 AND @pass_name <> '' THEN JSON_ARRAY(JSON_ARRAY('TRIGGERS', CONCAT('SELECT JSON_OBJECT(''qrtz'', ''unread'', {set}, ''pass'', ',
+  WHEN @size = 1 THEN JSON_ARRAY(JSON_ARRAY('TRIGGERS', CONCAT('SELECT JSON_OBJECT(''qrtz'', ''unread'', {set}, ''pass'', ',
     QUOTE(@pass_name), ', ''is_locked'', ', @error = 1205, ') AS qrtz_digest_snapshot')))
   ELSE '[]' END";
 PREPARE plan_reading FROM "SET @sql = IFNULL(REPLACE(@sql, '{}', ' UNION ALL '), 'DO 0')";
 PREPARE after_reading FROM "SET @has_failed = @error <> 0, @done = @done + IF(@error = 0, @size, 0)";
+
 -- Between the samples, the nodes of the first sets are read again and again, until one of their tables is locked.
-PREPARE choose_nodes FROM "SET @pass = @nodes, @pass_name = '', @done = 0, @error = 0, @size = IF(@nodes_error = 0, LEAST(@set_count, <BATCH_SETS>), 0)";
+SET @pass = @nodes, @size = LEAST(@set_count, <BATCH_SETS>);
+EXECUTE choose_batch; PREPARE expand FROM @expand_batch; EXECUTE expand; EXECUTE plan_opening;
+SET @open_nodes = @sql, @template = REPLACE(REPLACE(JSON_EXTRACT(@pass, '$.parts'), '{now_ms}', '<NOW_MS>'), '{start_ms}', @start_ms);
+EXECUTE expand; EXECUTE plan_reading;
+SET @read_nodes = @sql;
+PREPARE check_nodes FROM "SET @open_nodes = IF(@error IN (0, 1758), @open_nodes, 'DO 0'), @read_nodes = IF(@error IN (0, 1758), @read_nodes, 'DO 0')";
 
 -- One sample: a row for each connection in use, a row for each client's idle ones, and who waits for whom.
 -- Of a running statement it keeps only its kind, Quartz's operation, and which of Quartz's tables it names.
@@ -185,7 +190,7 @@ SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'sample', 'at_ms', <NOW_MS>) AS qr
         ", REPLACE(@bare, '{text}', 'p.INFO'), " AS statement
       FROM information_schema.PROCESSLIST p LEFT JOIN information_schema.INNODB_TRX x ON x.trx_mysql_thread_id = p.ID
       WHERE p.ID <> CONNECTION_ID() AND p.USER NOT IN ('system user', 'event_scheduler')
-        AND p.COMMAND NOT IN ('Daemon', 'Binlog Dump', 'Binlog Dump GTID') LIMIT 1000000) connected LIMIT 1000000) sessions
+        AND p.COMMAND NOT IN ('Daemon', 'Binlog Dump', 'Binlog Dump GTID') LIMIT 1000000) connected) sessions
     GROUP BY user, host, db, busy_id"), ''),
   IFNULL(CONCAT(" UNION ALL SELECT JSON_OBJECT('qrtz', 'wait', 'at_ms', <NOW_MS>,
     'waiter', CONVERT(CONCAT(waiter) USING utf8mb4), 'holder', CONVERT(CONCAT(holder) USING utf8mb4))
@@ -216,7 +221,7 @@ SET @sql = IF(@sees_history, CONCAT("
       CONVERT(CURRENT_SCHEMA USING utf8mb4) AS db, ", REPLACE(@bare, '{text}', 'SQL_TEXT'), " AS statement,
       CAST((SELECT MAX(TIMER_START) FROM performance_schema.events_statements_current) DIV 1000000000 AS SIGNED)
         - CAST(TIMER_START DIV 1000000000 AS SIGNED) AS ms_ago
-    FROM ", @recent, " LIMIT 1000000) texts LIMIT 1000000) named LIMIT 1000000) operations
+    FROM ", @recent, " LIMIT 1000000) texts LIMIT 1000000) named) operations
   WHERE operation IS NOT NULL AND ms_ago IS NOT NULL GROUP BY user, host, db, tbl, qualifier, operation
   UNION ALL SELECT JSON_OBJECT('qrtz', 'locker', 'at_ms', <NOW_MS>, 'id', MAX(PROCESSLIST_ID),
     'user', CONVERT(MAX(PROCESSLIST_USER) USING utf8mb4), 'host', CONVERT(MAX(PROCESSLIST_HOST) USING utf8mb4),
@@ -244,7 +249,7 @@ SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'counters', 'reading', @reading + 
     FROM (SELECT d.*, CONVERT(UPPER(DIGEST_TEXT) USING utf8mb4) AS statement FROM performance_schema.events_statements_summary_by_digest d
       WHERE DIGEST_TEXT REGEXP '^[( ]*(SELECT|INSERT|UPDATE|DELETE|WITH|SET STATEMENT)' AND DIGEST_TEXT NOT LIKE '%qrtz_digest_snapshot%' LIMIT 1000000) digests
     WHERE ", @table_in_text, " IS NOT NULL"), ''),
-  IF(@sees_prepared, CONCAT(" UNION ALL SELECT JSON_OBJECT('qrtz', 'done', 'part', 'prepared', 'reading', @reading + 0) UNION ALL
+  IF(@sees_prepared, CONCAT(" UNION ALL
     SELECT JSON_OBJECT('qrtz', 'executions', 'reading', @reading + 0, 'user', CONVERT(USER USING utf8mb4), 'calls', COUNT_STAR)
     FROM performance_schema.events_statements_summary_by_user_by_event_name WHERE EVENT_NAME = 'statement/com/Execute' AND COUNT_STAR > 0 UNION ALL
     SELECT JSON_OBJECT('qrtz', 'prepared', 'reading', @reading + 0, 'database', CONVERT(PROCESSLIST_DB USING utf8mb4),

@@ -16,23 +16,45 @@ static HEADING: LazyLock<Regex> =
 /// The innermost abbreviation, whose arguments have no parentheses.
 static ABBREVIATION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$(?<name>[A-Z_]+)\((?<arguments>[^()]*)\)").expect("a valid pattern"));
+/// What `$ITS` gives.
+static COLLATED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:CONVERT\()?(?<name>[\w.]+)(?: USING \{charset\}\))? COLLATE \{collation\}")
+        .expect("a valid pattern")
+});
 
 pub struct Part {
     pub table: String,
     pub sql: String,
 }
 
+/// Whether the caller will fill in `{charset}` and `{collation}`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Collations {
+    Known,
+    Unknown,
+}
+
 /// The parts of the named passes, in order.
-pub fn parts(engine: Engine, passes: &[&str]) -> Vec<Part> {
+pub fn parts(engine: Engine, passes: &[&str], collations: Collations) -> Vec<Part> {
     let mut parts = Vec::new();
     for paragraph in include_str!("parts.sql").replace('\r', "").split("\n\n") {
         let Some(heading) = HEADING.captures(paragraph) else { continue };
         if heading["passes"].split(',').any(|pass| passes.contains(&pass)) {
-            let sql = in_dialect(paragraph[heading[0].len()..].trim_end(), engine);
+            let mut sql = in_dialect(paragraph[heading[0].len()..].trim_end(), engine);
+            if collations == Collations::Unknown {
+                sql = without_collations(&sql, engine);
+            }
             parts.push(Part { table: heading["table"].to_owned(), sql });
         }
     }
     parts
+}
+
+/// Foreign keys give most of the tables one collation, but FIRED_TRIGGERS has none. On MySQL a name from it is passed as
+/// bytes, which take on the collation of the column that they are compared with.
+fn without_collations(sql: &str, engine: Engine) -> String {
+    let is_from_firings = engine == Engine::MySql && sql.contains("{FIRED_TRIGGERS}");
+    COLLATED.replace_all(sql, if is_from_firings { "UNHEX(HEX($name))" } else { "$name" }).into_owned()
 }
 
 fn in_dialect(text: &str, engine: Engine) -> String {
