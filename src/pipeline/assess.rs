@@ -12,7 +12,12 @@ impl Analysis {
         let assess = |server: &Server| {
             let facts = server.parts.iter().filter_map(|part| {
                 let log = self.log_at(part.log)?;
-                Some(LogFacts { server_version: &log.server_version, totals: &part.totals, is_lost: log.lost_input() })
+                Some(LogFacts {
+                    server_version: &log.server_version,
+                    totals: &part.totals,
+                    is_lost: log.lost_input(),
+                    is_resumed: log.is_resumed,
+                })
             });
             let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.tables).collect();
             diagnosis::assess(&Evidence::new(

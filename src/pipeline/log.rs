@@ -45,6 +45,7 @@ impl Pipeline<'_> {
         let is_general_log = Content::is_general_log(source.peek(SAMPLE_BYTES[0]));
         let claim = self.marks().map(|mut marks| marks.claim(&mut source));
         let is_first_reading = claim.as_ref().is_none_or(|claim| claim.read_bytes() == 0);
+        log.is_resumed = !is_first_reading;
         let pass = match &format.reading {
             Reading::Native(grammar) => Some(self.native(source, format.name, grammar, claim.as_ref(), log)?),
             Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,

@@ -18,6 +18,8 @@ pub struct Log {
     pub position: Position,
     /// The user named it, so it is meant to be a log.
     pub is_named: bool,
+    /// `--state` passed over a part that an earlier run had read.
+    pub is_resumed: bool,
     /// Empty if it was not read as a log.
     pub format: String,
     pub engine: Option<Engine>,
@@ -124,6 +126,7 @@ impl Log {
             name: name.to_owned(),
             position,
             is_named,
+            is_resumed: false,
             format,
             engine: None,
             server_version,

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use crate::locks::LOCK;
 use crate::process::{Tethered, eventually, output};
-use crate::run::Desk;
+use crate::run::{Desk, analyze};
 use crate::server::{Kind, Server};
 use crate::store::{Indexes, Store};
 
@@ -182,6 +182,13 @@ fn mysql() {
     let mut scene = Scene::new(&store);
     let holder = scene.run("shop", &format!("BEGIN;\n{LOCK}"));
     scene.wait("scheduler", "BEGIN;", LOCK);
+    scene.wait("scheduler", "BEGIN;", LOCK);
+    // InnoDB's status shows the same holder, once the waits are long enough to be reported.
+    let status_names_holder = || {
+        let run = analyze(server.sql("SHOW ENGINE INNODB STATUS;"), &[]);
+        run.files["findings.csv"].contains(&format!("session {holder} (shop@127.0.0.1)"))
+    };
+    assert!(eventually(status_names_holder), "{}", server.sql("SHOW ENGINE INNODB STATUS;"));
     // Without the right to read performance_schema, MySQL 8 does not show who blocks whom.
     server.sql("CREATE USER monitor@'127.0.0.1'; GRANT PROCESS ON *.* TO monitor@'127.0.0.1';");
     server.sql("GRANT SELECT ON chains.* TO monitor@'127.0.0.1';");

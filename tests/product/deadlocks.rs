@@ -1,4 +1,4 @@
-//! InnoDB's deadlocks. The files are from MySQL 8.4 and MariaDB 10.11, which each met a cycle of two and one of three.
+//! InnoDB's deadlocks and lock waits. The files are from MySQL 8.4 and MariaDB 10.11, which each met a cycle of two and one of three.
 
 use crate::exports::{docker, kubernetes};
 use crate::mysql::{NORMALISED, listed, record, totals};
@@ -79,4 +79,65 @@ fn a_pasted_part_is_enough() {
     let status = capture("mysql-status");
     let part = &status[status.find("*** (1)").unwrap()..status.find("*** WE ROLL").unwrap()];
     assert_eq!(deadlocks(&listed(part.replace('\n', "\r\n    "), &[])), ["jobs|1"]);
+}
+
+/// A status at `second` past 01:15, in which session 7 has locks and two others have waited for `waited` so far.
+fn status_with_waits(second: u32, waited: &str, bystander: &str) -> String {
+    let waiter = |session: u32| {
+        format!(
+            "---TRANSACTION 6{session}, ACTIVE 9 sec starting index read\nmysql tables in use 1, locked 1\n\
+             LOCK WAIT 2 lock struct(s), heap size 1128, 1 row lock(s)\n\
+             MySQL thread id {session}, OS thread handle 1, query id 40 192.0.2.7 scheduler statistics\n\
+             SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'hush' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE\n\
+             ------- TRX HAS BEEN WAITING {waited} FOR THIS LOCK TO BE GRANTED:\n\
+             RECORD LOCKS space id 14 page no 3 index PRIMARY of table `jobs`.`QRTZ_LOCKS` trx id 6 lock_mode X waiting\n \
+             0: len 4; hex 68757368; asc hush;;\n\n------------------\n"
+        )
+    };
+    format!(
+        "=====\n2025-03-04 01:15:{second} 0x7efd INNODB MONITOR OUTPUT\n=====\nTRANSACTIONS\n------------\n\
+         LIST OF TRANSACTIONS FOR EACH SESSION:\n---TRANSACTION 4220, not started\n0 lock struct(s), heap size 1128\n{}{}{bystander}\
+         ---TRANSACTION 63, ACTIVE 30 sec\n2 lock struct(s), heap size 1128, 1 row lock(s)\n\
+         MySQL thread id 7, OS thread handle 2, query id 34 192.0.2.9 shop \n--------\nFILE I/O\n--------\n",
+        waiter(8),
+        waiter(9)
+    )
+}
+
+/// `calls|total_time_s|holder` of the finding.
+fn waits(status: &str) -> String {
+    let findings = listed(status, &[]).rows("findings.csv");
+    let finding = findings.iter().find(|row| row["rule"] == "lock-wait").expect(status);
+    let holder =
+        finding["evidence"].split_once("was session ").map_or("", |(_, rest)| &rest[..=rest.find(')').unwrap()]);
+    format!("{}|{}|{holder}", finding["calls"], finding["total_time_s"])
+}
+
+#[test]
+fn a_status_shows_its_waits_and_the_only_possible_holder() {
+    let named = "2|10.000000|7 (shop@192.0.2.9)";
+    let status = status_with_waits(20, "5 SEC", "");
+    assert_eq!(waits(&status), named);
+    assert_eq!(waits(&status_with_waits(20, "5000000 us", "")), named);
+    assert_eq!(waits(&format!("Type\tName\tStatus\nInnoDB\t\t{}\n", status.replace('\n', "\\n"))), named);
+    assert_eq!(waits(&status[status.find("LIST OF").unwrap()..]), named);
+    let other = |active_s: u32| {
+        let bystander = format!(
+            "---TRANSACTION 70, ACTIVE {active_s} sec\n3 lock struct(s)\nMySQL thread id 3, OS thread handle 3\n"
+        );
+        waits(&status_with_waits(20, "5 SEC", &bystander))
+    };
+    assert_eq!(other(0), named);
+
+    let unnamed = "2|10.000000|";
+    assert_eq!(other(20), unnamed);
+    assert_eq!(waits(&status_with_waits(20, "5 SEC", "... truncated...\n")), unnamed);
+    assert_eq!(waits(&status[status.find("---TRANSACTION 68").unwrap()..]), unnamed);
+    assert_eq!(waits(&status[..status.find("FILE I/O").unwrap()]), unnamed);
+}
+
+#[test]
+fn a_wait_that_several_statuses_show_counts_once_and_is_not_stretched() {
+    let series = [(20, "5 SEC"), (23, "8 SEC"), (50, "1 SEC")].map(|(at, waited)| status_with_waits(at, waited, ""));
+    assert!(waits(&series.concat()).starts_with("4|18.000000|"));
 }

@@ -83,6 +83,8 @@ fn a_log_without_durations_says_what_it_has_and_the_setting() {
     let announced = line(1, 41, &format!("LOG:  statement: {SQL}"));
     let run = listed(announced.repeat(3), &[]);
     assert!(run.stdout.contains("3 statements") && run.stdout.contains("log_min_duration_statement"), "{}", run.stdout);
+    assert!(!run.stdout.contains("--since") && !run.stdout.contains("no statements"), "{}", run.stdout);
+    assert!(listed(statement(1), &["--database", "other"]).stdout.contains("--since"));
     let timed = listed(announced + &line(2, 41, "LOG:  duration: 2.000 ms"), &[]);
     assert!(!timed.files["report.json"].contains("without a duration"));
 

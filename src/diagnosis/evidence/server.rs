@@ -19,6 +19,8 @@ pub struct LogFacts<'a> {
     pub totals: &'a Totals,
     /// Some or all of it could not be read.
     pub is_lost: bool,
+    /// An earlier run read its start.
+    pub is_resumed: bool,
 }
 
 pub struct Evidence<'a> {
@@ -77,6 +79,11 @@ impl<'a> Evidence<'a> {
 
     pub fn statements(&self) -> u64 {
         self.logs.iter().map(|log| log.totals.statements).sum()
+    }
+
+    /// Those in logs that give no duration at all.
+    pub fn untimed_statements(&self) -> u64 {
+        self.logs.iter().map(|log| log.totals.untimed_statements()).sum()
     }
 
     /// The shortest statement in any of the logs.

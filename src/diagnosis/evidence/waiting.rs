@@ -157,7 +157,13 @@ pub fn of(ids: &[SetId], digest: &Digest, end_us: Option<i64>) -> Locks {
     if waiting.is_empty() && all.long_calls == 0 && waits_matter(&reported.waits.waited, reported.waits.long_calls) {
         waiting.entry(HolderState::Unknown).or_insert_with(|| Waiting::new(HolderState::Unknown)).add(&reported);
     }
-    let open = histories().flat_map(|locks| &locks.unfinished).filter(|wait| wait.span.last() >= end_us);
+    // A wait that a status showed is counted from the slow log, if that has waits at that time.
+    let is_logged = |wait: &Unfinished| {
+        let is_timed = wait.span.bounds().is_some();
+        waiting.values().flat_map(|own| &own.periods).any(|period| is_timed && period.is_near(wait.span, CELL_US))
+    };
+    let is_open = |wait: &&Unfinished| if wait.is_from_status { !is_logged(wait) } else { wait.span.last() >= end_us };
+    let open = histories().flat_map(|locks| &locks.unfinished).filter(is_open);
     let (on_lock, unfinished_on_rows): (Vec<Unfinished>, _) = open.partition(|wait| wait.is_row_lock);
     let open = unfinished(&on_lock);
     if waits_matter(&open.waits.waited, open.waits.long_calls) {
@@ -181,12 +187,12 @@ pub fn of(ids: &[SetId], digest: &Digest, end_us: Option<i64>) -> Locks {
 
 pub fn unfinished(waits: &[Unfinished]) -> Burst {
     let mut burst = Burst::default();
-    for Unfinished { span, holder, .. } in waits {
+    for Unfinished { span, waited_us, holder, .. } in waits {
         burst.waits.attempts += 1;
-        burst.waits.long_calls += u64::from(span.length_us() >= LONG_WAIT_US);
-        burst.waits.waited.add(span.length_us(), span.last());
+        burst.waits.long_calls += u64::from(*waited_us >= LONG_WAIT_US);
+        burst.waits.waited.add(*waited_us, span.last());
         burst.waits.waited.span.merge(span);
-        burst.holders.entry(*holder).or_default().add(span.length_us(), span.last());
+        burst.holders.entry(*holder).or_default().add(*waited_us, span.last());
     }
     burst
 }

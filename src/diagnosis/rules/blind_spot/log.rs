@@ -27,6 +27,7 @@ fn general_limit(evidence: &Evidence) -> LogLimit {
     let has_cheap_polls = evidence.logged_sets().all(|set| polls::cheap_polls(set).is_some());
     match () {
         () if evidence.logs.is_empty() => LogLimit::SchemaOnly,
+        () if evidence.statements() == 0 && evidence.untimed_statements() > 0 => LogLimit::NoDurations,
         () if evidence.statements() == 0 => LogLimit::NoStatements,
         () if evidence.logged_sets().next().is_none() => LogLimit::NoProof,
         () if evidence.has_partial_log => LogLimit::Incomplete,
@@ -96,19 +97,23 @@ fn lower_the_threshold(engine: Engine, is_tidb: bool) -> SpotRemedy {
 }
 
 fn no_quartz(engine: Engine, evidence: &Evidence) -> Option<Finding> {
-    let (summary, hint) = match evidence.statements() {
-        0 => (Spot::NoStatement, SpotRemedy::CheckFilters),
-        statements => (Spot::NoQuartz { statements }, SpotRemedy::NamePrefix),
+    if evidence.logged_sets().next().is_some() {
+        return None;
+    }
+    let is_filtered = evidence.logs.iter().any(|log| log.is_resumed || log.totals.filtered_statements > 0);
+    let (summary, hint) = match (evidence.statements(), evidence.untimed_statements()) {
+        (0, 0) => (Spot::NoStatement, is_filtered.then_some(SpotRemedy::CheckFilters)),
+        (0, statements) => (Spot::NoDurations { statements }, None),
+        (statements, _) => (Spot::NoQuartz { statements }, Some(SpotRemedy::NamePrefix)),
     };
-    let has_none = evidence.logged_sets().next().is_none();
-    has_none.then(|| {
-        spot(
-            SpotCause::NoQuartzStatements,
-            evidence.subject(),
-            summary,
-            [lower_the_threshold(engine, evidence.is_tidb), hint],
-        )
-    })
+    let mut finding = spot(
+        SpotCause::NoQuartzStatements,
+        evidence.subject(),
+        summary,
+        [lower_the_threshold(engine, evidence.is_tidb)],
+    );
+    finding.remedy.extend(hint.map(boxed));
+    Some(finding)
 }
 
 fn few_polls(set: &TableSet) -> Option<Finding> {

@@ -71,6 +71,9 @@ sentences! {
         NoStatement =>
             "There are no statements to analyse",
             "没有可供判断的语句";
+        NoDurations { statements: u64 } =>
+            "The log has {statements} statement{statements:#} from log_statement, which writes no durations",
+            "日志中的 {statements} 条语句来自 log_statement，没有耗时";
         NoQuartz { statements: u64 } =>
             "The log has {statements} statement{statements:#}, and none is Quartz's",
             "日志中的 {statements} 条语句都不是 Quartz 的";
@@ -201,6 +204,9 @@ sentences! {
         NoStatements =>
             "there were no statements to analyse",
             "没有可供判断的语句";
+        NoDurations =>
+            "the log's statements have no durations",
+            "日志中的语句没有耗时";
         NoProof =>
             "this log cannot show that Quartz is healthy",
             "这份日志不足以证明 Quartz 是健康的";

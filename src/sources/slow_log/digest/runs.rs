@@ -18,6 +18,8 @@ pub enum RunKind {
     Waited,
     /// PostgreSQL reports that `waiter` still waits. The run's session, user and client are the holder's.
     Waiting { waiter: u32 },
+    /// The same, from InnoDB's status. The session is 0 if the holder is unknown.
+    SeenWaiting { waiter: u32 },
 }
 
 #[derive(Clone, Copy)]

@@ -178,6 +178,7 @@ impl<'s> Tally<'s> {
             }
             Kind::Waited => self.add_lock_report(event, RunKind::Waited),
             Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
+            Kind::SeenWaiting { waiter } => self.add_lock_report(event, RunKind::SeenWaiting { waiter }),
             Kind::Failed if event.failure == Some(Failure::Other) && !self.may_be_from_quartz(event) => {}
             Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => {
                 self.add_execution(event, lookup)

@@ -24,6 +24,11 @@ pub enum Kind {
     Waiting {
         waiter: u32,
     },
+    /// Like `Waiting`, but from a status, which shows one moment and never a wait's end. `session` is 0 if it does not
+    /// show the holder.
+    SeenWaiting {
+        waiter: u32,
+    },
     /// The server had no connection to spare.
     Refused,
     /// The server reports something that is no statement's execution.

@@ -22,9 +22,11 @@ const TELLING_BYTES: usize = 256;
 const MAX_SIDES: usize = 16;
 
 pub const STATUS_TITLE: &[u8] = b"LATEST DETECTED DEADLOCK";
+/// Follows the time in the first line of a status.
+pub const STATUS_HEADER: &[u8] = b" INNODB MONITOR OUTPUT";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Line<'a> {
+pub enum Line<'a> {
     /// Announces a deadlock.
     Title,
     /// `*** (1) TRANSACTION:`
@@ -51,7 +53,8 @@ static ERROR_LOG_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 static ROW_DUMP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)^(?:Record lock, |Trx read view |\d+: (?:len \d|SQL ))").expect("a valid pattern")
+    Regex::new(r"(?-u)^(?:Record lock, |Trx read view |\d+: (?:len \d|SQL )|---TRANSACTION |-{7} TRX HAS |-{8,}$)")
+        .expect("a valid pattern")
 });
 
 fn telling_part(text: &[u8]) -> &[u8] {
@@ -65,7 +68,7 @@ pub fn is_error_log(text: &[u8]) -> bool {
 }
 
 /// The kind of the first line of `text`.
-fn kind_of(text: &[u8]) -> Line<'_> {
+pub fn kind_of(text: &[u8]) -> Line<'_> {
     let has = |phrase: &[u8]| memmem::find(telling_part(text), phrase).is_some();
     let prefix = is_error_log(text).then(|| ERROR_LOG_PREFIX.captures(telling_part(text))).flatten();
     let line = without_padding(split_line(&text[prefix.as_ref().map_or(0, |found| found.get_match().end())..]).0);
@@ -74,6 +77,7 @@ fn kind_of(text: &[u8]) -> Line<'_> {
     let is_transaction = || after(&["TRANSACTION "]).is_some() && has(b", ACTIVE ");
     match () {
         () if prefix.as_ref().is_some_and(|found| found.name("innodb").is_none()) => Line::Unrelated,
+        () if starts_status(text) => Line::Unrelated,
         () if telling_part(text).trim_ascii() == STATUS_TITLE => Line::Title,
         // MySQL 5.6 writes no level before this.
         () if has(b"InnoDB") && has(b"ransactions deadlock detected") => Line::Title,
@@ -92,16 +96,22 @@ fn kind_of(text: &[u8]) -> Line<'_> {
     }
 }
 
+/// Whether the first line of `text` is the first of a status, or a whole status on one line.
+pub fn starts_status(text: &[u8]) -> bool {
+    let start = telling_part(text);
+    memmem::find(start, STATUS_HEADER).is_some_and(|at| !start[..at].ends_with(b"END OF"))
+}
+
 /// Whether a deadlock starts with the first line of `text`. People paste one without its title, and MySQL 8 leaves
 /// out the title and every heading unless `log_error_verbosity` is 3.
 pub fn starts_deadlock(text: &[u8]) -> bool {
     matches!(kind_of(text), Line::Title | Line::FirstHeading | Line::Transaction)
 }
 
-/// Whether no deadlock goes on past the start of `text`.
+/// Whether no deadlock or list of transactions goes on past the start of `text`.
 pub fn is_boundary(text: &[u8]) -> bool {
     let start = telling_part(text);
-    kind_of(start) == Line::Title || (is_error_log(start) && kind_of(start) == Line::Unrelated)
+    kind_of(start) == Line::Title || starts_status(start) || (is_error_log(start) && kind_of(start) == Line::Unrelated)
 }
 
 /// Whether the first line of `text` could be a part of a deadlock that is written entry by entry.
@@ -110,17 +120,17 @@ pub fn is_innodb_entry(text: &[u8]) -> bool {
 }
 
 #[derive(Default)]
-struct Side<'a> {
-    thread: &'a [u8],
-    sql: &'a [u8],
-    database: &'a [u8],
+pub struct Side<'a> {
+    pub thread: &'a [u8],
+    pub sql: &'a [u8],
+    pub database: &'a [u8],
     /// The page or table of the first lock that it holds, and of the lock that it waits for.
     held: &'a [u8],
     awaited: &'a [u8],
 }
 
 impl<'a> Side<'a> {
-    fn add_lock(&mut self, lock: &'a [u8]) {
+    pub fn add_lock(&mut self, lock: &'a [u8]) {
         static LOCK: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?-u)^(?<place>space id \d+ page no \d+|table \S+)").expect("a valid pattern")
         });
@@ -136,7 +146,7 @@ impl<'a> Side<'a> {
     }
 
     /// After the query id come the host's name, its address or both, then the user and what it is doing.
-    fn user_and_client(&self) -> (&'a [u8], &'a [u8]) {
+    pub fn user_and_client(&self) -> (&'a [u8], &'a [u8]) {
         const LABEL: &[u8] = b"query id ";
         let rest = memmem::find(self.thread, LABEL).map_or(&b""[..], |at| &self.thread[at + LABEL.len()..]);
         let is_address = |word: &[u8]| str::from_utf8(word).is_ok_and(|word| word.parse::<IpAddr>().is_ok());
@@ -217,7 +227,7 @@ fn deliver<'a>(mut sides: Vec<Side<'a>>, victim: Option<u64>, event: Event<'a>, 
     });
 }
 
-fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
+pub fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
     let start = cursor.rest;
     while !cursor.rest.is_empty() && kind_of(cursor.rest) == Line::Text && !is_boundary(cursor.rest) {
         cursor.take_line();
@@ -227,7 +237,7 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
 }
 
 /// MariaDB pads the hour with a space, and MySQL up to 5.5 writes `250304  9:15:02`.
-fn time_of(line: &[u8], clock: &mut Clock) -> Option<Stamp> {
+pub fn time_of(line: &[u8], clock: &mut Clock) -> Option<Stamp> {
     let line = telling_part(line).trim_ascii_start();
     match line.split_at_checked(10) {
         Some((date, [b' ', time @ ..])) if date[4] == b'-' => {

@@ -10,6 +10,7 @@ mod event;
 pub mod export;
 mod formats;
 mod innodb;
+mod innodb_waits;
 mod plan;
 mod postgres;
 mod text;

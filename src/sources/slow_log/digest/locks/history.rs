@@ -26,7 +26,7 @@ pub enum HolderSource {
     /// The session's long statement ended just before the wait did.
     #[default]
     Timing,
-    /// PostgreSQL's `log_lock_waits` names it.
+    /// PostgreSQL's `log_lock_waits` names it, or InnoDB's status leaves no other.
     Reported,
     /// The log has the statement with which it took the lock.
     Seen,
@@ -122,13 +122,16 @@ impl Merge for Burst {
     }
 }
 
-/// A wait that PostgreSQL reported, and whose end is not in that log.
+/// A wait that PostgreSQL reported or InnoDB's status showed, and whose end is not in that log.
 #[derive(Clone, Copy, Debug)]
 pub struct Unfinished {
     pub class: ClassId,
     pub is_row_lock: bool,
-    /// From its start to the last record of its log.
+    /// From its start to the last record of its log, or to the time of the status. Empty if that has no time.
     pub span: Span,
+    pub waited_us: u64,
+    /// A status showed it, so no later log need have its end.
+    pub is_from_status: bool,
     pub holder: Holder,
 }
 

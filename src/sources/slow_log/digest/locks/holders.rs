@@ -148,10 +148,11 @@ impl LockWatch {
 impl DatabaseWatch {
     #[inline]
     fn add(&mut self, run: &StatementRun, history: &mut LockHistory) {
-        if let RunKind::Waiting { waiter } = run.kind {
-            return self.reported.begin(waiter.into(), run, run.end_us.unwrap_or(0));
+        match run.kind {
+            RunKind::Waiting { waiter } => return self.reported.begin(waiter.into(), run, run.end_us.unwrap_or(0)),
+            RunKind::SeenWaiting { waiter } => return self.reported.add_seen(waiter.into(), run),
+            _ => self.reported.end(run.session),
         }
-        self.reported.end(run.session);
         match (run.kind, run.role, run.lock) {
             (RunKind::Waited, Role::Quartz(set, Operation::RowLock), _) => {
                 self.reported_wait(run, &mut history.0.entry(set).or_default().reported)

@@ -1,12 +1,15 @@
-//! The deadlocks in `SHOW ENGINE INNODB STATUS`, and in an error log under `innodb_print_all_deadlocks`.
+//! The deadlocks and lock waits in `SHOW ENGINE INNODB STATUS`, and the deadlocks in an error log under `innodb_print_all_deadlocks`.
 
 use bumpalo::Bump;
 use memchr::memmem;
 
 use crate::engine::Engine;
 use crate::sources::slow_log::parse::event::Skip;
-use crate::sources::slow_log::parse::innodb::{STATUS_TITLE, is_boundary, read_deadlock, starts_deadlock};
-use crate::sources::slow_log::parse::text::{Cursor, lines};
+use crate::sources::slow_log::parse::innodb::{
+    STATUS_HEADER, STATUS_TITLE, is_boundary, read_deadlock, starts_deadlock, starts_status, time_of,
+};
+use crate::sources::slow_log::parse::innodb_waits::{Status, is_gap, read_waits, starts_transaction};
+use crate::sources::slow_log::parse::text::{Cursor, lines, split_line};
 use crate::sources::slow_log::parse::{Caches, Format, Grammar, Options, Parsing, Reading};
 
 pub static FORMAT: Format = Format {
@@ -15,7 +18,7 @@ pub static FORMAT: Format = Format {
     reading: Reading::Native(Grammar { engine: Engine::MySql, starts_record, is_finished, parse }),
 };
 
-const STATUS_HEADER: &[u8] = b" INNODB MONITOR OUTPUT";
+const LIST_HEADING: &[u8] = b"LIST OF TRANSACTIONS FOR EACH SESSION:";
 const SLOW_LOG_MEASURES: &[u8] = b"# Query_time: ";
 
 /// A slow log reads the deadlocks between its records by itself. Without a deadlock, an error log is no input.
@@ -25,12 +28,13 @@ fn detect(sample: &[u8], _: &Options) -> Option<usize> {
     if has(sample, SLOW_LOG_MEASURES) || !(has_sides || has(sample, STATUS_HEADER)) {
         return None;
     }
-    let shows = |line| has(line, STATUS_HEADER) || starts_deadlock(line);
+    let shows = |line| has(line, STATUS_HEADER) || starts_deadlock(line) || starts_transaction(line);
     lines(sample).find(|(_, line)| shows(line)).map(|(offset, _)| offset)
 }
 
+/// A status is not cut at its deadlock, because the waits after that take their time from its first line.
 fn starts_record(_: &[u8], ahead: &[u8]) -> bool {
-    is_boundary(ahead)
+    is_boundary(ahead) && split_line(ahead).0.trim_ascii() != STATUS_TITLE
 }
 
 fn is_finished(record: &[u8]) -> bool {
@@ -44,28 +48,50 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
     cursor.line
 }
 
-/// Returns false if the text ends in the middle of a deadlock.
+/// Returns false if the text ends in the middle of a deadlock, or of a list of transactions.
 fn read<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
+    read_lines(cursor, parsing, true)
+}
+
+/// `may_unescape` is false inside a status that was on one line, so that such lines cannot nest without end.
+fn read_lines<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>, may_unescape: bool) -> bool {
     let mut is_whole = true;
+    let mut status = None::<Status>;
     while !cursor.rest.is_empty() {
+        if starts_record(b"", cursor.rest) {
+            status = None;
+        }
         if starts_deadlock(cursor.rest) {
             is_whole = read_deadlock(cursor, parsing);
             continue;
         }
-        let (number, line) = (cursor.line, cursor.take_line());
+        if starts_transaction(cursor.rest) {
+            is_whole = read_waits(cursor, status.take().unwrap_or_default(), parsing);
+            continue;
+        }
+        let number = cursor.line;
+        let line = cursor.take_line();
         is_whole = true;
         if line.starts_with(SLOW_LOG_MEASURES) {
             parsing.skip(number, Skip::Stray);
-        } else if let Some(start) = memmem::find(line, STATUS_TITLE)
-            && line[..start].ends_with(b"\\n")
-        {
-            let (status, earlier_events) =
-                (parsing.arena.alloc_slice_copy(&unescaped(&line[start..])), parsing.events.len());
-            read_deadlock(&mut Cursor::new(status), parsing);
+        } else if may_unescape && is_status_on_one_line(line) {
+            let text = parsing.arena.alloc_slice_copy(&unescaped(line));
+            let earlier_events = parsing.events.len();
+            read_lines(&mut Cursor::new(text), parsing, false);
             parsing.events[earlier_events..].iter_mut().for_each(|event| event.line = number);
+        } else if starts_status(line) {
+            status = Some(Status { time: time_of(line, &mut parsing.caches.clock), has_list_start: false });
+        } else if line.trim_ascii() == LIST_HEADING || is_gap(line) {
+            status.get_or_insert_default().has_list_start = !is_gap(line);
         }
     }
     is_whole
+}
+
+fn is_status_on_one_line(line: &[u8]) -> bool {
+    [STATUS_TITLE, LIST_HEADING]
+        .iter()
+        .any(|title| memmem::find(line, title).is_some_and(|at| line[..at].ends_with(b"\\n")))
 }
 
 /// Where its output goes to a file, the client prints the whole status on one line.
