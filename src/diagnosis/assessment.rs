@@ -9,6 +9,7 @@ use super::evidence::table_set::TableSet;
 use super::finding::Finding;
 use super::resolver::{self, Statuses};
 use super::sentences::Sentence;
+use super::sql::charset;
 use super::verdict::{self, Verdict};
 use super::{checklist, next_step, rules};
 use crate::topology::Subject;
@@ -36,6 +37,7 @@ pub fn rank(finding: &Finding) -> impl Ord + use<> {
 
 pub fn assess(evidence: &Evidence) -> Assessment {
     let mut claims = resolver::resolve(rules::check(evidence), &evidence.settings.mutes);
+    claims.findings.iter_mut().for_each(charset::declare);
     claims.findings.sort_by_cached_key(rank);
     let statuses = Statuses::new(&claims);
     let judged: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_judged()).map(TableSet::subject).collect();

@@ -33,4 +33,5 @@ pub use rule::{Rule, has_label};
 pub use rules::{STALE_INPUT, all, named};
 pub use sentences::{Observation, Sentence, Source};
 pub use settings::{Freshness, Mute, Settings};
+pub use sql::charset::SET_NAMES;
 pub use verdict::Verdict;

@@ -23,6 +23,8 @@ pub struct Statement {
     pub limits: bool,
     /// Quartz.NET names an index of the poll in `FORCE INDEX`.
     pub hints_poll_index: bool,
+    /// That index's name, in upper case.
+    pub forced_index: Option<Box<str>>,
     /// The shape is Quartz 1.x's row lock, but an application's own lock table can look the same.
     pub needs_quartz_lock_name: bool,
 }
@@ -57,6 +59,7 @@ pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
     let tested = |keep: fn(Comparison) -> bool| {
         C::named(shape.predicates.iter().filter(|test| keep(test.comparison)).map(|test| &test.column))
     };
+    let forced_index = shape.words.iter().find(|word| word.contains("t_nft_st"));
     Some(Statement {
         table,
         named: named.clone(),
@@ -65,7 +68,8 @@ pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
         filtered: tested(|comparison| comparison != Comparison::Join),
         pinned: tested(|comparison| comparison == Comparison::Equal),
         limits: shape.limits,
-        hints_poll_index: shape.words.iter().any(|word| word.contains("t_nft_st")),
+        hints_poll_index: forced_index.is_some(),
+        forced_index: forced_index.map(|name| name.to_ascii_uppercase().into()),
         needs_quartz_lock_name,
     })
 }

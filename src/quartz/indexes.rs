@@ -5,15 +5,42 @@ use super::tables::Table;
 use crate::engine::Engine;
 use crate::sql::definition::Index;
 
-/// How the name of the poll's index ends in Quartz's scripts.
-const SHIPPED_POLL_INDEX_ENDING: &str = "T_NFT_ST";
-/// How it ends in `fixes.sql`, which adds a number if that name is taken.
+/// The indexes of Quartz's scripts that Quartz.NET names in `FORCE INDEX` on MySQL, from 3.17 on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ShippedIndex {
+    Poll,
+    Misfire,
+}
+
+impl ShippedIndex {
+    /// Its name is `IDX_`, the table prefix, and this.
+    pub fn ending(self) -> &'static str {
+        match self {
+            Self::Poll => "T_NFT_ST",
+            Self::Misfire => "T_NFT_ST_MISFIRE",
+        }
+    }
+
+    pub fn columns(self) -> &'static str {
+        match self {
+            Self::Poll => "SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME",
+            Self::Misfire => "SCHED_NAME, MISFIRE_INSTR, NEXT_FIRE_TIME, TRIGGER_STATE",
+        }
+    }
+
+    /// `name` is in upper case.
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Poll, Self::Misfire].into_iter().find(|index| name.ends_with(index.ending()))
+    }
+}
+
+/// How the name of the poll's index ends in `fixes.sql`, which adds a number if that name is taken.
 pub const OWN_POLL_INDEX_ENDING: &str = "T_POLL";
 
 /// Whether an index's name, in upper case, is one that Quartz's scripts or `fixes.sql` give to the poll's index.
 pub fn is_poll_index_name(name: &str) -> bool {
     let unnumbered = name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '_');
-    name.ends_with(SHIPPED_POLL_INDEX_ENDING) || unnumbered.ends_with(OWN_POLL_INDEX_ENDING)
+    unnumbered.ends_with(ShippedIndex::Poll.ending()) || unnumbered.ends_with(OWN_POLL_INDEX_ENDING)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

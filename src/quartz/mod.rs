@@ -9,7 +9,7 @@ mod tables;
 
 pub use classify::{SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
-pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, is_poll_index_name};
+pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
 pub use operations::{Operation, UnderLock};
 pub use tables::Table;
 

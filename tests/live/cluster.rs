@@ -16,6 +16,22 @@ pub struct Cluster {
     firings: Receiver<()>,
 }
 
+/// One of the test's Java programs, with the store's URL as its first argument.
+pub fn java(store: &Store, properties: &[&str], program: &str) -> Command {
+    let server = store.server;
+    let classes = server.path("classes");
+    let jars = LIBRARIES.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
+    let class_path = format!("{}:{QUARTZ_JAR}:{jars}", classes.display());
+    if !classes.exists() {
+        let sources = ["Workload", "Advice"].map(|name| in_project(&format!("tests/live/{name}.java")));
+        output(Command::new("javac").args(["-cp", &class_path, "-d"]).arg(classes).args(sources), "");
+    }
+    let url = format!("jdbc:{}://127.0.0.1:{}/{}", server.pick("mariadb", "postgresql"), server.port, store.name);
+    let mut command = Command::new("java");
+    command.args(properties).args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, program, &url]);
+    command
+}
+
 impl Cluster {
     /// Returns once jobs fire.
     pub fn start(store: &Store) -> Self {
@@ -24,20 +40,7 @@ impl Cluster {
 
     /// `properties` are Java's `-D` options.
     pub fn start_with(store: &Store, properties: &[&str]) -> Self {
-        let (server, classes) = (store.server, store.server.path("classes"));
-        let jars = LIBRARIES.map(|name| format!("/usr/share/java/{name}.jar")).join(":");
-        let class_path = format!("{}:{QUARTZ_JAR}:{jars}", classes.display());
-        if !classes.exists() {
-            let source = in_project("tests/live/Workload.java");
-            output(Command::new("javac").args(["-cp", &class_path, "-d"]).args([classes, source]), "");
-        }
-        let url = format!("jdbc:{}://127.0.0.1:{}/{}", server.pick("mariadb", "postgresql"), server.port, store.name);
-        let mut process = Tethered::spawn(
-            Command::new("java")
-                .args(properties)
-                .args(["-XX:TieredStopAtLevel=1", "-cp", &class_path, "Workload", &url])
-                .stdout(Stdio::piped()),
-        );
+        let mut process = Tethered::spawn(java(store, properties, "Workload").stdout(Stdio::piped()));
         let (lines, (sender, firings)) = (BufReader::new(process.0.stdout.take().unwrap()).lines(), channel());
         std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|_| sender.send(())));
         let cluster = Self { process, firings };

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crate::dba::Dba;
 use crate::locks::Transaction;
 use crate::process::{attempt, eventually, output};
-use crate::run::{Desk, Row};
+use crate::run::{Desk, Row, Run};
 use crate::server::{Kind, Server};
+use crate::snapshots::{create_users, only_store, take};
 use crate::store::{Indexes, Store};
 use crate::terminal::paste;
 
@@ -14,6 +16,11 @@ const POLL: &str = "SELECT TRIGGER_NAME, TRIGGER_GROUP FROM QRTZ_TRIGGERS WHERE 
 
 /// The finding that a made-up log of scanning polls in this store gives. Like Quartz, the log names no schema.
 fn poll_finding(store: &Store, dump: &str) -> Row {
+    let findings = poll_report(store, dump).rows("findings.csv");
+    findings.into_iter().find(|row| row["rule"] == "poll-full-scan").expect("the polls scan")
+}
+
+fn poll_report(store: &Store, dump: &str) -> Run {
     let database = store.name;
     let record = |second: u32| match store.server.kind {
         Kind::Postgres => format!(
@@ -28,8 +35,12 @@ fn poll_finding(store: &Store, dump: &str) -> Row {
     let desk = Desk::new();
     desk.write("slow.log", (0..60).map(record).collect::<String>()).write("schema.sql", dump);
     let schema = if dump.is_empty() { &[][..] } else { &["--schema", "schema.sql"] };
-    let findings = desk.analyze(&[&["slow.log"], schema].concat()).rows("findings.csv");
-    findings.into_iter().find(|row| row["rule"] == "poll-full-scan").expect("the polls scan")
+    desk.analyze(&[&["slow.log"], schema].concat())
+}
+
+/// The script as a client sends it that runs `own` after each statement.
+fn interleaved(script: &str, own: &str) -> String {
+    script.replace(";\n", &format!(";\n{own}\n"))
 }
 
 /// Runs check, fix, fix, undo and undo with `run`, and returns the indexes that the fix added.
@@ -74,9 +85,9 @@ fn postgres_finds_the_table_from_a_file_and_when_pasted() {
     store.sql(
         "DROP SCHEMA other, \"Sched\" CASCADE;
          CREATE TABLE qrtz_triggers (sched_name text, trigger_name text, trigger_state text, next_fire_time bigint)
-           PARTITION BY HASH (trigger_name);
-         CREATE TABLE half_0 PARTITION OF qrtz_triggers FOR VALUES WITH (MODULUS 2, REMAINDER 0);
-         CREATE TABLE half_1 PARTITION OF qrtz_triggers FOR VALUES WITH (MODULUS 2, REMAINDER 1);",
+           PARTITION BY RANGE (trigger_name);
+         CREATE TABLE half_0 PARTITION OF qrtz_triggers FOR VALUES FROM (MINVALUE) TO ('m');
+         CREATE TABLE half_1 PARTITION OF qrtz_triggers FOR VALUES FROM ('m') TO (MAXVALUE);",
     );
     assert_eq!(there_and_back(&store, &finding, from_file).len(), 2);
     store.sql("CREATE INDEX idx_qrtz_t_poll_num_part1 ON half_0 (trigger_state, (next_fire_time::numeric));");
@@ -248,11 +259,122 @@ fn galera_is_not_blocked_unless_the_dba_says_so() {
     let server = Server::galera();
     let store = Store::create(&server, "galera", 50, Indexes::None);
     let (finding, before) = (poll_finding(&store, ""), store.indexes());
-    let printed = store.sql(&finding["fix_sql"]);
+    let printed = store.sql(&interleaved(&finding["fix_sql"], "SELECT 1 FROM DUAL WHERE FALSE;"));
     assert!(printed.contains("blocks writes on every node") && printed.contains("ADD INDEX"), "{printed}");
     assert_eq!(store.indexes(), before);
     for (column, added) in [("fix_sql", 1), ("fix_sql", 1), ("undo_sql", 0)] {
         store.sql(&format!("SET @block_cluster = 1;\n{}", finding[column]));
         assert_eq!(store.indexes().len(), before.len() + added);
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB and Quartz"]
+fn mysql_is_fixed_through_a_client_that_runs_statements_of_its_own() {
+    let server = Server::mysql();
+    let store = Store::create(&server, "chatty", 50, Indexes::None);
+    let finding = poll_finding(&store, "");
+    let before = store.indexes().len();
+    for (column, added) in [("fix_sql", 1), ("undo_sql", 0)] {
+        // The user has rights to this database alone.
+        let mut client = server.client(Some(store.name));
+        client.args(["-h", "127.0.0.1", &format!("--port={}", server.port), "--user=shop"]);
+        output(&mut client, &interleaved(&finding[column], "SELECT DATABASE();"));
+        assert_eq!(store.indexes().len(), before + added, "{column}");
+    }
+}
+
+/// The clients of these tests have no locale, as under cron.
+fn fixes_a_database_with_a_chinese_name(server: &Server) {
+    let enter = server.pick("SET NAMES utf8mb4; USE 调度;", "\\connect 调度\n");
+    server.sql(&format!(
+        "{} CREATE DATABASE 调度;\n{enter}
+         CREATE TABLE QRTZ_TRIGGERS (SCHED_NAME varchar(9), TRIGGER_NAME varchar(9), TRIGGER_STATE varchar(9), NEXT_FIRE_TIME bigint);",
+        server.pick("SET NAMES utf8mb4;", "")
+    ));
+    let listing = server
+        .pick("SHOW INDEX FROM QRTZ_TRIGGERS;", "SELECT indexname FROM pg_indexes WHERE tablename = 'qrtz_triggers';");
+    let has_index = || server.sql(&format!("{enter}{listing}")).to_lowercase().contains("t_poll");
+    let store = Store { server, name: "调度" };
+    let finding = poll_finding(&store, "");
+    // A schema confirms the cause, so that the file's fix is not commented out.
+    let dump = format!(
+        "CREATE TABLE QRTZ_TRIGGERS (TRIGGER_STATE text, NEXT_FIRE_TIME bigint){};",
+        server.pick(" ENGINE=InnoDB", "")
+    );
+    for fix in [&poll_report(&store, &dump).files["fixes.sql"], &finding["fix_sql"]] {
+        server.sql(fix);
+        assert!(has_index(), "{fix}");
+        assert!(server.sql(&finding["check_sql"]).to_lowercase().contains("t_poll"));
+        server.sql(&finding["undo_sql"]);
+        assert!(!has_index());
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mysql_fixes_a_database_with_a_chinese_name() {
+    fixes_a_database_with_a_chinese_name(&Server::mysql());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_fixes_a_database_with_a_chinese_name() {
+    fixes_a_database_with_a_chinese_name(&Server::postgres());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and Quartz"]
+fn postgres_accepts_an_index_where_the_planner_does() {
+    let server = Server::postgres();
+    let store = Store::create(&server, "classes", 50, Indexes::None);
+    let finding = poll_finding(&store, "");
+    for (state, serves) in [("trigger_state varchar_pattern_ops", true), ("trigger_state COLLATE \"POSIX\"", false)] {
+        store.sql(&format!("CREATE INDEX theirs ON qrtz_triggers ({state}, (next_fire_time::numeric));"));
+        let plan =
+            store.sql("SET enable_seqscan = off; EXPLAIN SELECT * FROM qrtz_triggers WHERE trigger_state = 'ERROR';");
+        assert_eq!(plan.contains("Index Cond"), serves, "{plan}");
+        let script = &poll_report(&store, &store.dumps()[0]).files["fixes.sql"];
+        assert_eq!(script.contains("t_poll"), !serves, "{state}");
+        let before = store.indexes().len();
+        store.sql(&finding["fix_sql"]);
+        assert_eq!(store.indexes().len(), before + usize::from(!serves), "{state}");
+        store.sql(&format!("{}\nDROP INDEX theirs;", finding["undo_sql"]));
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB and Quartz"]
+fn mysql_gives_quartz_net_the_names_that_it_forces() {
+    let server = Server::mysql();
+    create_users(&server);
+    let store = only_store(&server, 50, Indexes::None);
+    // This index has the right columns, and is of no use to the client.
+    store.sql("CREATE INDEX IDX_QRTZ_T_POLL ON QRTZ_TRIGGERS (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME);");
+    let statements = [
+        POLL.replace("QRTZ_TRIGGERS", "QRTZ_TRIGGERS t FORCE INDEX (IDX_QRTZ_T_NFT_ST)").replace("$1", "'WAITING'").replace('$', ""),
+        "SELECT COUNT(TRIGGER_NAME) FROM QRTZ_TRIGGERS FORCE INDEX (IDX_QRTZ_T_NFT_ST_MISFIRE) WHERE SCHED_NAME = 'main' \
+         AND MISFIRE_INSTR <> -1 AND NEXT_FIRE_TIME < 1 AND TRIGGER_STATE = 'WAITING'"
+            .to_owned(),
+    ];
+    let failures =
+        || statements.iter().filter(|sql| attempt(&mut server.client(Some(store.name)), sql).is_err()).count();
+    let snapshot = std::thread::scope(|threads| {
+        let taking = threads.spawn(|| take(&store, "monitor", 2));
+        while !taking.is_finished() {
+            assert_eq!(failures(), 2);
+        }
+        taking.join().unwrap()
+    });
+    let report = Dba::default().analyze(&store, snapshot.as_bytes(), None, &[]);
+    assert_eq!(report.finding("index-audit:forced-name")["confidence"], "confirmed");
+    assert_eq!((report.fix(), failures()), (2, 0));
+    assert_eq!((report.apply("undo_sql"), failures()), (-2, 2));
+
+    if !server.is_mysql_5() {
+        let word = if server.kind == Kind::MariaDb { "IGNORED" } else { "INVISIBLE" };
+        store.sql(&format!("CREATE INDEX idx_qrtz_t_nft_st ON QRTZ_TRIGGERS (TRIGGER_STATE, NEXT_FIRE_TIME) {word};"));
+        assert_eq!((report.fix(), failures()), (1, 0));
+        assert_eq!(report.apply("undo_sql"), -1);
     }
 }

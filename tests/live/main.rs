@@ -11,6 +11,7 @@ mod server;
 mod store;
 mod terminal;
 
+mod advice;
 mod backlog;
 mod console;
 mod fixes;

@@ -1,13 +1,15 @@
 use crate::diagnosis::evidence::episodes::Diagnosis;
+use crate::diagnosis::evidence::forced_indexes::{self, ForcedIndex};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::{advice, polls, scans};
+use crate::quartz::ShippedIndex;
 
 pub static RULE: Rule = Rule {
     id: "index-audit",
     title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
     detects: Text(
-        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases.",
-        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。",
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it.",
+        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。",
     ),
     hurts: Text(
         "The statement that needs the index scans the table. That is cheap while the table is small, and gets slower as it grows.",
@@ -32,6 +34,9 @@ causes! {
         Unusable = "unusable" =>
             "An index has the columns, but it is hidden or partial, or its fire time is not of the type that this client binds.",
             "索引包含这些列，但它不可见、是部分索引，或其中触发时间的类型与客户端绑定的类型不一致。";
+        ForcedName = "forced-name" =>
+            "From 3.17 on, Quartz.NET names an index in FORCE INDEX. MySQL rejects the statement unless a visible index has that name, whatever other indexes exist.",
+            "从 3.17 起，Quartz.NET 用 FORCE INDEX 指定索引名。只要没有这个名字的可见索引，无论还有哪些索引，MySQL 都会拒绝该语句。";
     }
 }
 
@@ -43,9 +48,15 @@ sentences! {
         Index { table: String, columns: String } =>
             "{table} has no usable index on ({columns})",
             "{table} 没有可用的 ({columns}) 索引";
+        Name { table: String, name: String } =>
+            "{table} has no visible index named {name}, which Quartz.NET forces",
+            "{table} 没有名为 {name} 的可见索引，而 Quartz.NET 强制使用它";
     }
 
     enum AuditFact {
+        Rejected { name: String } =>
+            "Statements that force {name} ended in errors.",
+            "强制使用 {name} 的语句执行出错。";
         Lacks { lack: Lack } =>
             "{lack}.",
             "{lack}。";
@@ -64,6 +75,9 @@ sentences! {
         RestoreKey { table: String } =>
             "Restore the primary key of {table} by hand, after looking for duplicates.",
             "先排查重复数据，再手工恢复 {table} 的主键。";
+        AddByName { name: String, columns: &'static str } =>
+            "Add an index named {name} on ({columns}), or make it visible.",
+            "在 ({columns}) 上建名为 {name} 的索引，或把它恢复为可见。";
     }
 }
 
@@ -99,12 +113,15 @@ pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
         let mut gaps = gaps(set);
-        if gaps.is_empty() && set.dumped.contains_key(&Table::Triggers) {
+        let missing_names = forced_indexes::missing(set);
+        claims.findings.extend(forced_name(&missing_names, set));
+        if gaps.is_empty() && missing_names.is_empty() && set.dumped.contains_key(&Table::Triggers) {
             let proof = Proof::new(&RULE, set.subject(), set.in_schema(AuditFact::Complete), Lasts::UntilChanged);
             claims.proofs.push(Proof { is_notable: true, ..proof });
         }
         // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
         let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed)
+            || missing_names.iter().any(|index| index.shipped == ShippedIndex::Poll)
             || polls::is_unindexed(set, evidence.settings.scan_rows);
         let offered =
             [scans::log::offered_indexes(set), scans::snapshot::offered_indexes(set, evidence.settings.scan_rows)]
@@ -123,6 +140,31 @@ pub fn check(evidence: &Evidence) -> Claims {
         }
     }
     claims
+}
+
+/// Unless such a statement was seen to fail, it may be from a client that has since been replaced.
+fn forced_name(missing: &[ForcedIndex], set: &TableSet) -> Option<Finding> {
+    let lack = |index: &ForcedIndex| Lack::Name { table: set.shown_name(Table::Triggers), name: index.name.clone() };
+    let summary = set.in_schema(lack(missing.first()?));
+    let failed: Vec<&ForcedIndex> = missing.iter().filter(|index| index.has_failed).collect();
+    let lacks = missing.iter().map(|index| AuditFact::Lacks { lack: lack(index) });
+    let errors = failed.iter().map(|index| AuditFact::Rejected { name: index.name.clone() });
+    let add =
+        |index: &ForcedIndex| AuditRemedy::AddByName { name: index.name.clone(), columns: index.shipped.columns() };
+    Some(Finding {
+        severity: if failed.is_empty() { Severity::Warning } else { Severity::Critical },
+        confidence: if failed.is_empty() { Confidence::Possible } else { Confidence::Confirmed },
+        table: Some(Table::Triggers),
+        evidence: lacks.chain(errors).map(|fact| set.in_schema(fact)).collect(),
+        remedy: missing.iter().map(add).map(boxed).collect(),
+        expected: Some(Text(
+            "These statements no longer fail, and triggers fire.",
+            "这些语句不再出错，触发器恢复触发。",
+        )),
+        check_sql: probes::indexes(set, Table::Triggers),
+        fixes: Vec::from_iter(ddl::add_forced_indexes(set)),
+        ..Finding::new(&RULE, Some(GapCause::ForcedName.cause()), set.subject(), summary)
+    })
 }
 
 fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
@@ -178,6 +220,32 @@ mod tests {
             audit(", KEY k (TRIGGER_STATE, NEXT_FIRE_TIME) /*!80000 INVISIBLE */"),
             ["index-audit:unusable confirmed"]
         );
+    }
+
+    /// A snapshot whose poll's index has the right columns and another name than these statements force.
+    fn forcing(statements: &[(&str, &str, u32)]) -> Inputs {
+        let script = statements.iter().fold(mysql(), |script, (sql, ending, errors)| {
+            let text = sql.replace("TRIGGERS", &format!("TRIGGERS FORCE INDEX (IDX_QRTZ_{ending})"));
+            script.statement(&text, serde_json::json!({"errors": errors, "rows_examined": 0}))
+        });
+        Inputs::snapshot(&script)
+    }
+
+    #[test]
+    fn an_index_that_the_client_forces_must_have_that_name() {
+        let poll = (POLL, "T_NFT_ST", 10);
+        let added = |inputs: Inputs| {
+            let assessment = inputs.assess();
+            assert!(assessment.proofs.iter().all(|proof| !["index-audit", "poll-full-scan"].contains(&proof.rule.id)));
+            assert_eq!(assessment.findings[0].cause_id(), "forced-name");
+            let statements = assessment.findings[0].fixes[0].statement.lines();
+            statements.map(|line| line.split('`').nth(5).unwrap().to_owned()).collect::<Vec<_>>()
+        };
+        let both = ["IDX_QRTZ_T_NFT_ST", "IDX_QRTZ_T_NFT_ST_MISFIRE"];
+        assert_eq!(added(forcing(&[poll])), both);
+        assert_eq!(added(forcing(&[poll, (COUNT, "T_NFT_ST_MISFIRE", 10)])), both);
+        assert_eq!(added(forcing(&[poll, (COUNT, "T_NFT_ST", 10)])), both[..1]);
+        assert_eq!(forcing(&[(POLL, "T_NFT_ST", 0)]).findings(), ["index-audit:forced-name possible"]);
     }
 
     #[test]

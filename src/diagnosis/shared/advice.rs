@@ -1,5 +1,6 @@
 //! Observations and advice that several rules need.
 
+use crate::diagnosis::evidence::forced_indexes;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::sql::ddl::Target;
 
@@ -26,6 +27,9 @@ sentences! {
         AddIndexOnGalera { columns: String } =>
             "Add an index on ({columns}). On Galera an ALTER blocks writes on every node while it runs, so the fix SQL only prints the statement. Use pt-online-schema-change, or at a quiet time run SET @block_cluster = 1 before the fix.",
             "在 ({columns}) 上建索引。Galera 上执行 ALTER 期间所有节点的写入都会被阻塞，因此修复 SQL 只打印该语句。请使用 pt-online-schema-change，或在业务低峰先执行 SET @block_cluster = 1 再执行修复 SQL。";
+        RebuildForced { name: String, columns: String } =>
+            "Quartz.NET forces the index {name}, so no other index will be used. Rebuild it by hand on ({columns}), in one ALTER TABLE that drops and adds it.",
+            "Quartz.NET 强制使用索引 {name}，其他索引不会被用到。请手工用一条 ALTER TABLE 删除并在 ({columns}) 上重建它。";
         AddIndexByHand { columns: String } =>
             "Add an index on ({columns}) by hand. No SQL is offered, as the database's or the table's name has unusual characters.",
             "请手工在 ({columns}) 上建索引。库名或表名含有特殊字符，因此没有生成 SQL。";
@@ -50,6 +54,10 @@ pub fn when(periods: &[Span]) -> Option<Observation> {
 
 pub fn add_index(set: &TableSet, table: Table, index: &IndexSpec) -> Box<dyn Sentence> {
     let columns = index.column_list();
+    let forced = forced_indexes::of_poll(set).filter(|_| index.fire_time.is_some());
+    if let Some(forced) = forced.filter(|forced| forced_indexes::is_in_schema(set, forced) == Some(true)) {
+        return boxed(Advice::RebuildForced { name: forced.name, columns });
+    }
     boxed(match ddl::invisible_index(set, table, index) {
         _ if Target::of(set, table).is_none() => Advice::AddIndexByHand { columns },
         _ if set.snapshots.last().is_some_and(|view| view.snapshot.is_galera()) => Advice::AddIndexOnGalera { columns },

@@ -6,6 +6,7 @@ use super::advice;
 use super::slowness::{OUTLIER_SHARE, any_class, has_failed, was_slow};
 use super::snapshot_context::{ReadPerCall, read_per_call};
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis, Episode};
+use crate::diagnosis::evidence::forced_indexes;
 use crate::diagnosis::evidence::timing::{
     CRAWLING_US, LEAST_SCANS, LEAST_TIMED_CALLS, are_representative, rules_out_scan,
 };
@@ -287,4 +288,11 @@ pub fn is_unindexed(set: &TableSet, scan_rows: u64) -> bool {
         && view.tables.triggers() >= scan_rows
         && !is_cheap
         && !is_cheap_since
+        // A poll that forces a missing index is rejected, and scans nothing.
+        && !is_rejected(set)
+}
+
+/// Whether the poll forces an index that the schema lacks.
+pub fn is_rejected(set: &TableSet) -> bool {
+    forced_indexes::of_poll(set).is_some_and(|index| forced_indexes::is_in_schema(set, &index) == Some(false))
 }

@@ -3,7 +3,7 @@
 //! A DBA may end the session in its first row. So it starts from the sessions that wait on Quartz's tables, follows each
 //! wait to the session that causes it, and calls a session the holder only if that one waits for nobody.
 
-use super::ddl::is_plain;
+use super::target::is_plain;
 
 /// MySQL 5.7 has no recursive queries, so each link of a chain takes a statement. Quartz behind Quartz, behind a
 /// backup, behind an ALTER, behind a transaction makes four links.

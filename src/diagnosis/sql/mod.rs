@@ -1,5 +1,10 @@
 //! The SQL that findings hand out: read-only checks, fixes, and their undo.
 
+pub mod charset;
 pub mod ddl;
+mod index_name;
 mod lock_holders;
+mod mysql_index;
+mod postgres_index;
 pub mod probes;
+mod target;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::diagnosis::SET_NAMES;
 use crate::engine::Engine;
 use crate::lang::say;
 use crate::report::model::document::{Finding, Report, generator};
@@ -75,6 +76,8 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
             "Indexes are built online, and only if no equivalent index exists, so it is safe to run this more than once.",
             "索引在线创建，且仅在不存在同样的索引时才创建，因此可以重复执行。"
         ));
+        // The file is UTF-8, whatever the locale in which it is run.
+        script += if engine == Some(Engine::MySql) { SET_NAMES } else { "" };
     }
     let mut written = BTreeSet::new();
     for finding in findings {

@@ -56,6 +56,7 @@ fn inconclusive(
     let has_failed = view.ran().any(|own| own.statement.operation == Operation::AcquireTriggers && own.errors > 0);
     match () {
         () if has_failed => Some(Inconclusive::doubt(PollDoubt::Failures)),
+        () if polls::is_rejected(set) => Some(Inconclusive::doubt(PollCaveat::NoIndex)),
         () if scans == Some(true) || cost.mean_us() >= CRAWLING_US => {
             Some(Inconclusive::doubt(PollCaveat::CostlyPolls))
         }

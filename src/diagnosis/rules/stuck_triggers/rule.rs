@@ -77,14 +77,14 @@ sentences! {
 
     enum StuckRemedy {
         ResetErrors =>
-            "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check SQL lists. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",
-            "原因见应用日志，最常见的是某个节点无法加载任务类。解决后，对检查 SQL 列出的每个触发器调用 resetTriggerFromErrorState。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行。";
+            "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check SQL lists. Java's Quartz has that method from 2.3; before that, call rescheduleJob with the same trigger. A trigger in a paused group becomes PAUSED, also with the SQL. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",
+            "原因见应用日志，最常见的是某个节点无法加载任务类。解决后，对检查 SQL 列出的每个触发器调用 resetTriggerFromErrorState。Java 版从 2.3 起才有该方法，更早的版本请用同一个触发器调用 rescheduleJob。已暂停的组中的触发器会变为 PAUSED，用 SQL 也是如此。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行。";
         Release =>
             "Make sure that none of the jobs that the check SQL lists is still running, and then call rescheduleJob for each trigger. The SQL is commented out: it bypasses Quartz's lock, and a job may run at once, or twice.",
             "确认检查 SQL 列出的任务都已不在执行，再对每个触发器调用 rescheduleJob。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行或重复执行。";
         Reschedule =>
-            "Their schedules are lost, so no SQL can restore them. Remove each trigger that the check SQL lists with unscheduleJob, and schedule it again, or restore the detail rows from a backup.",
-            "它们的调度规则已经丢失，SQL 无法恢复。请对检查 SQL 列出的触发器调用 unscheduleJob 后重新创建，或从备份中恢复明细行。";
+            "Their schedules are lost, so no SQL can restore them. Restore the detail rows from a backup. Or, for each trigger that the check SQL lists, first schedule a new trigger for its job under another name, and then remove the old one with unscheduleJob. Keep that order: removing a job's last trigger also deletes the job and its data, unless the job is durable.",
+            "它们的调度规则已经丢失，SQL 无法恢复。请从备份中恢复明细行；或对检查 SQL 列出的每个触发器，先用另一个名字为其任务创建新触发器，再调用 unscheduleJob 删除旧的。顺序不能颠倒：除非任务是持久的（durable），删除其最后一个触发器时，任务及其数据也会被删除。";
         LookAtJob =>
             "If the job should not take so long, take a thread dump of its node and restart that node. Quartz releases the triggers when the job ends or the node starts. If it may take so long, schedule it less often, or mute this finding with job_class.",
             "若该任务不应运行这么久，请对其节点做线程转储并重启。任务结束或节点启动时，Quartz 会释放这些触发器。若它本来就需要这么久，请降低调度频率，或用 job_class 将此问题静音。";

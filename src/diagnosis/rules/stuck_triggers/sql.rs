@@ -53,6 +53,18 @@ pub fn list_stuck(set: &TableSet, scheduler: &str, cause: StuckCause) -> String 
     )
 }
 
+/// Pausing a group passes over its triggers in ERROR. So Quartz pauses such a trigger when it resets it, and so must we.
+fn released_state(set: &TableSet, triggers: &Target, cause: StuckCause) -> String {
+    if cause != StuckCause::InError {
+        return "'WAITING'".to_owned();
+    }
+    let scheduler = if set.has_sched_name() { "p.SCHED_NAME = t.SCHED_NAME AND " } else { "" };
+    format!(
+        "CASE WHEN EXISTS (SELECT 1 FROM {} p\n  WHERE {scheduler}p.TRIGGER_GROUP = t.TRIGGER_GROUP) THEN 'PAUSED' ELSE 'WAITING' END",
+        triggers.sibling(Table::Triggers, Table::PausedTriggerGroups).sql()
+    )
+}
+
 pub fn release_stuck(set: &TableSet, scheduler: &str, cause: StuckCause) -> Option<Fix> {
     let target = Target::of(set, Table::Triggers)
         .filter(|_| matches!(cause, StuckCause::InError | StuckCause::Blocked | StuckCause::Acquired))?;
@@ -63,9 +75,10 @@ pub fn release_stuck(set: &TableSet, scheduler: &str, cause: StuckCause) -> Opti
         String::new()
     };
     let update = format!(
-        "{}UPDATE {} t SET TRIGGER_STATE = 'WAITING'\nWHERE {}{guard};",
+        "{}UPDATE {} t SET TRIGGER_STATE = {}\nWHERE {}{guard};",
         target.psql_connect(),
         target.sql(),
+        released_state(set, &target, cause),
         stuck(set, scheduler, cause)?
     );
     Some(Fix {
