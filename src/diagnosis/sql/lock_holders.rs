@@ -47,11 +47,11 @@ pub fn postgres(scope: &Scope) -> String {
   WHERE (query ILIKE '%{table_prefix}%' OR query = '<insufficient privilege>'){in_database}
   UNION SELECT unnest(pg_blocking_pids(pid)) FROM chain WHERE pid <> 0)
 SELECT pid, usename, client_addr, CASE WHEN pid = 0 THEN 'holder: a prepared transaction, see pg_prepared_xacts'
-  WHEN pg_blocking_pids(pid) = '{{}}' THEN 'holder' ELSE 'waits too' END AS role,
+  WHEN cardinality(pg_blocking_pids(pid)) = 0 THEN 'holder' ELSE 'waits too' END AS role,
   application_name, state, now() - xact_start AS open_for, left(query, 60) AS last_statement
 FROM chain LEFT JOIN pg_stat_activity USING (pid)
-WHERE pg_blocking_pids(pid) = '{{}}' OR query ~* '^[[:space:]]*({TABLE_LOCKERS}|vacuum|reindex|cluster)'
-ORDER BY pg_blocking_pids(pid) <> '{{}}', xact_start LIMIT {MAX_ROWS};"
+WHERE cardinality(pg_blocking_pids(pid)) = 0 OR query ~* '^[[:space:]]*({TABLE_LOCKERS}|vacuum|reindex|cluster)'
+ORDER BY cardinality(pg_blocking_pids(pid)) > 0, xact_start LIMIT {MAX_ROWS};"
     )
 }
 

@@ -96,7 +96,7 @@ impl Target {
              SELECT {found}::regclass AS qrtz_table{guard} \\gset \\\\\n\
              WITH RECURSIVE tree (oid) AS (\n  \
                SELECT :'qrtz_table'::regclass::oid UNION ALL SELECT inhrelid FROM pg_inherits, tree WHERE inhparent = tree.oid)\n\
-             SELECT ARRAY(SELECT oid FROM tree JOIN pg_class USING (oid) WHERE relkind = 'r') AS qrtz_parts \\gset \\\\\n"
+             SELECT ARRAY(SELECT tree.oid FROM tree JOIN pg_class ON pg_class.oid = tree.oid WHERE relkind = 'r') AS qrtz_parts \\gset \\\\\n"
         )
     }
 }
