@@ -77,7 +77,8 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
             "索引在线创建，且仅在不存在同样的索引时才创建，因此可以重复执行。"
         ));
         // The file is UTF-8, whatever the locale in which it is run.
-        script += if engine == Some(Engine::MySql) { SET_NAMES } else { "" };
+        let has_live_fix = findings.iter().any(|finding| finding.is_ready_to_fix() && !finding.fixes.is_empty());
+        script += if engine == Some(Engine::MySql) && has_live_fix { SET_NAMES } else { "" };
     }
     let mut written = BTreeSet::new();
     for finding in findings {
