@@ -25,6 +25,9 @@ sentences! {
         NoSessions =>
             "the snapshot's user could not see connections and lock waits",
             "采集快照的用户看不到连接和锁等待";
+        OneQuery =>
+            "a single query cannot see connections and lock waits",
+            "单条查询看不到连接和锁等待";
         NoStatistics =>
             "the snapshot has no statistics on this",
             "快照中没有相关的统计信息";
@@ -40,6 +43,12 @@ sentences! {
         PreparedStatements =>
             "MySQL's statistics leave out server-side prepared statements, which this application seems to use",
             "应用似乎使用了服务端预处理语句，而 MySQL 的统计不包含这类语句";
+    }
+
+    enum Place {
+        Schema { schema: String } =>
+            "The tables are in the schema {schema}.",
+            "这些表位于 schema {schema} 中。";
     }
 
     enum ReadPerCall {
@@ -157,6 +166,7 @@ impl<'a> SnapshotContext<'a> {
     pub fn lacks_sessions(&self) -> Option<Inconclusive> {
         match () {
             () if self.view.snapshot.server.is_read_only => Some(Inconclusive::unknown(SnapshotLimit::ReadOnly)),
+            () if self.view.snapshot.is_one_query => Some(Inconclusive::unknown(SnapshotLimit::OneQuery)),
             () if self.view.snapshot.sample_count() == 0 => Some(Inconclusive::unknown(SnapshotLimit::NoSessions)),
             () => None,
         }
@@ -176,7 +186,12 @@ impl<'a> SnapshotContext<'a> {
     /// As `conclude`, for a check that has no proof to offer while it is inconclusive.
     pub fn decide(&self, claims: &mut Claims, found: Vec<Finding>, result: Result<Proof, Inconclusive>) {
         let has_problem = found.iter().any(Finding::is_problem);
-        claims.findings.extend(found);
+        // Tenants often differ only in their schema.
+        let schema = self.view.tables.schema.as_ref().filter(|&schema| schema != "public");
+        for mut finding in found {
+            finding.evidence.extend(self.saw_all(schema.map(|schema| Place::Schema { schema: schema.clone() })));
+            claims.findings.push(finding);
+        }
         // An older snapshot can speak against health, but what it lacks does not matter.
         let is_newest = self.set.snapshots.last().is_some_and(|newest| std::ptr::eq(newest, self.view));
         match result.and_then(|proof| self.general_limit().map_or(Ok(proof), Err)) {

@@ -17,7 +17,6 @@ pub struct Snapshot {
     pub revision: u32,
     /// From `snapshot --one-query`: one reading of the tables, without connections, locks or statistics, whatever its
     /// user's privileges are.
-    #[cfg_attr(not(test), allow(dead_code, reason = "no rule reads it yet"))]
     pub is_one_query: bool,
     /// By the server's clock.
     pub started_ms: i64,

@@ -60,6 +60,9 @@ causes! {
         UnreadTables = "unread-tables" =>
             "Reading a table that is not InnoDB would lock it, and a name with quotes or braces is never put into SQL.",
             "读取非 InnoDB 表会锁表；含有引号或花括号的名字也不会被写入 SQL。";
+        OneQuery = "one-query" =>
+            "A single query reads Quartz's tables once, and cannot watch the server.",
+            "单条查询只读取一次 Quartz 的表，无法持续观察服务器。";
         TooManySets = "too-many-sets" =>
             "One snapshot reads a limited number of sets of Quartz's tables, which bounds its cost to the server.",
             "为限制对服务器的开销，一份快照能读取的 Quartz 表的套数有上限。";
@@ -188,6 +191,12 @@ sentences! {
         SplitUsers { most: u64 } =>
             "A snapshot reads the first {most} sets that its user may read. Take another one as a user who may read only the rest.",
             "一份快照只读取该用户有权读取的前 {most} 套表。请换一个只能读取其余各套表的用户再采集一份。";
+        OneReading =>
+            "This snapshot is a single reading. The full script would add whether due triggers fire, the connections, the locks and the cost of each statement",
+            "这份快照只有一次读数。完整的脚本还能看出到期的触发器是否触发，以及连接、锁和各条语句的开销";
+        RunScript =>
+            "Ask somebody who has mysql or psql to run `qrtz-digest snapshot` without --one-query.",
+            "请有 mysql 或 psql 客户端的人执行不带 --one-query 的 `qrtz-digest snapshot`。";
         UseInnoDb =>
             "If the table is not InnoDB, convert it: Quartz needs row locks and transactions.",
             "若该表不是 InnoDB，请转换存储引擎：Quartz 依赖行锁和事务。";

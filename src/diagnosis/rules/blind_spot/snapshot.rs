@@ -34,7 +34,7 @@ fn spots(evidence: &Evidence) -> Vec<Finding> {
         if is_replaced || !snapshot.has_table_list {
             continue;
         }
-        let spots = [no_tables, privileges, unseen_waits, no_statistics, read_only, unread, left_out];
+        let spots = [no_tables, one_query, privileges, unseen_waits, no_statistics, read_only, unread, left_out];
         findings.extend(spots.into_iter().filter_map(|spot| spot(snapshot)).map(|(cause, summary, remedy)| Finding {
             severity: Severity::Info,
             remedy: vec![boxed(remedy)],
@@ -117,7 +117,11 @@ fn privileges(snapshot: &Snapshot) -> Found {
         Engine::Postgres => vec![(!server.sees_sessions).then(|| format!("GRANT pg_monitor TO {account};"))],
     };
     let grants = of_server.into_iter().flatten().chain(of_tables).collect::<Vec<_>>().join(" ");
-    (!hidden.is_empty()).then_some((SpotCause::Privileges, Unseen::Denied { hidden }, Unseen::Grant { grants }))
+    (!hidden.is_empty() && !snapshot.is_one_query).then_some((
+        SpotCause::Privileges,
+        Unseen::Denied { hidden },
+        Unseen::Grant { grants },
+    ))
 }
 
 fn no_statistics(snapshot: &Snapshot) -> Found {
@@ -126,11 +130,15 @@ fn no_statistics(snapshot: &Snapshot) -> Found {
         (Engine::MySql, false) => Unseen::SetInFile { name: "performance_schema = ON" },
         (Engine::Postgres, _) => Unseen::CreateExtension,
     };
-    (!snapshot.server.keeps_statements && !snapshot.sets.is_empty()).then_some((
+    (!snapshot.server.keeps_statements && !snapshot.sets.is_empty() && !snapshot.is_one_query).then_some((
         SpotCause::NoStatistics,
         Unseen::NoStatistics,
         remedy,
     ))
+}
+
+fn one_query(snapshot: &Snapshot) -> Found {
+    snapshot.is_one_query.then_some((SpotCause::OneQuery, Unseen::OneReading, Unseen::RunScript))
 }
 
 fn read_only(snapshot: &Snapshot) -> Found {

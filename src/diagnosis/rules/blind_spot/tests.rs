@@ -98,3 +98,14 @@ fn tables_that_a_snapshot_left_out_are_named_and_defeat_health() {
     let finding = assessment.findings.iter().find(|finding| finding.cause_id() == "too-many-sets").unwrap();
     assert!(finding.summary.fact.text(&Default::default()).contains("1 set of Quartz's tables, from zeta.qrtz_"));
 }
+
+#[test]
+fn one_query_asks_for_the_full_script_and_for_no_grant() {
+    let blind = json!({"sees_sessions": 0, "keeps_statements": 0, "sees_statements": 0});
+    let script = Script::firing(Postgres).change(json!({"qrtz": "server"}), blind);
+    let causes = |script: &Script| -> Vec<&str> {
+        Inputs::snapshot(script).assess().findings.iter().map(|finding| finding.cause_id()).collect()
+    };
+    assert_eq!(causes(&script), ["privileges", "no-statistics"]);
+    assert_eq!(causes(&script.change(json!({"qrtz": "snapshot"}), json!({"is_one_query": 1}))), ["one-query"]);
+}

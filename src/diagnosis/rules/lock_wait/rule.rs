@@ -57,8 +57,8 @@ causes! {
             "No session holds the lock for long, but so many ask for it that they queue. This is lock contention.",
             "每次持锁时间都不长，但加锁请求太多，锁已饱和。";
         OtherRows = "other-rows" =>
-            "Another transaction held rows of a Quartz table other than LOCKS. Usually the application, or a session that someone left open, has changed those rows and not committed.",
-            "另一个事务锁住了 LOCKS 以外的 Quartz 表中的行。通常是应用或某个未关闭的会话修改了这些行，却没有提交。";
+            "Another transaction held rows of a Quartz table other than LOCKS. Usually the application, or a session that someone left open, has changed those rows and not committed. In a log, a wait behind an ALTER or another lock on the whole table looks the same.",
+            "另一个事务锁住了 LOCKS 以外的 Quartz 表中的行。通常是应用或某个未关闭的会话修改了这些行，却没有提交。在日志中，被 ALTER 或其他表级锁阻塞的等待也是同样的表现。";
         TableLock = "table-lock" =>
             "A lock on a whole table, or on the whole server, keeps Quartz from its tables. ALTER, LOCK TABLES and backups take such locks, and even an ALTER that is only waiting blocks every later statement.",
             "整张表或整个实例被锁住，Quartz 无法访问它的表。ALTER、LOCK TABLES 和备份都会加这类锁；即使 ALTER 只是在等锁，也会阻塞其后的所有语句。";
