@@ -42,6 +42,11 @@ pub fn fingerprint(sql: &[u8], is_postgres: bool) -> String {
     sql::normalise(sql, engine(is_postgres))
 }
 
+/// A cron expression's first times in a period. `None` if it cannot be evaluated.
+pub fn fire_times_ms(expression: &str, zone: &str, period_ms: std::ops::Range<i64>, most: usize) -> Option<Vec<i64>> {
+    Some(crate::quartz::Cron::parse(expression, zone)?.times(period_ms).take(most).collect())
+}
+
 pub fn key(sql: &[u8], is_postgres: bool) -> u64 {
     sql::key(sql, engine(is_postgres))
 }

@@ -4,7 +4,9 @@ pub use super::claim::{Caveat, Claims, Proof};
 pub use super::evidence::{server::Evidence, snapshot_view::SnapshotView, table_set::TableSet};
 pub use super::finding::{Confidence, Figure, Finding, Fix, Lasts, Severity};
 pub(super) use super::rule::{Cause, Rule, causes};
-pub(super) use super::sentences::{At, Micros, Observation, Quoted, Sentence, Setting, Share, boxed, sentences};
+pub(super) use super::sentences::{
+    Assignment, At, Micros, Observation, Quoted, Sentence, Setting, Share, boxed, sentences,
+};
 pub use super::sql::{ddl, probes};
 pub use crate::measures::{Merge, Span, Timings};
 pub use crate::quartz::{Client, Fit, IndexSpec, Operation, Table};

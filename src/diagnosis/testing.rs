@@ -14,7 +14,7 @@ use crate::engine::Engine;
 pub use crate::engine::Engine::{MySql, Postgres};
 use crate::sources::schema::Schema;
 pub use crate::sources::snapshot::TICKS_AT_EPOCH;
-pub use crate::sources::snapshot::testing::{END_MS, START_MS, Script};
+pub use crate::sources::snapshot::testing::{DAY_MS, END_MS, START_MS, Script, TONIGHT_MS};
 use crate::topology::Analysis;
 use crate::wording::Wording;
 use crate::{harness, pipeline};

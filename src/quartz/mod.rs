@@ -3,6 +3,7 @@
 
 mod classify;
 mod columns;
+mod cron;
 mod indexes;
 mod operations;
 mod tables;
@@ -10,6 +11,7 @@ mod tables;
 pub use classify::{SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
 pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
+pub use cron::{Cron, MINUTE_MS};
 pub use operations::{Operation, UnderLock};
 pub use tables::Table;
 

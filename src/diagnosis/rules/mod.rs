@@ -4,12 +4,14 @@
 
 mod blind_spot;
 mod cron_expression_scan;
+mod crowded_schedule;
 mod index_audit;
 mod job_data_filter;
 mod job_group_scan;
 mod large_job_data;
 mod lock_failure;
 mod lock_wait;
+mod missed_firings;
 mod poll_full_scan;
 mod pool_pressure;
 mod scheduler_stalled;
@@ -40,6 +42,8 @@ static RULES: &[(&Rule, Check)] = &[
     (&stuck_triggers::RULE, stuck_triggers::check),
     (&table_bloat::RULE, table_bloat::check),
     (&pool_pressure::RULE, pool_pressure::check),
+    (&missed_firings::RULE, missed_firings::check),
+    (&crowded_schedule::RULE, crowded_schedule::check),
     (&job_data_filter::RULE, job_data_filter::check),
     (&job_group_scan::RULE, job_group_scan::check),
     (&cron_expression_scan::RULE, cron_expression_scan::check),

@@ -176,12 +176,48 @@ pub struct Setting {
     pub client: Client,
 }
 
+/// A setting with its value, as a line for the application's properties.
+#[derive(Clone, Copy, Serialize)]
+pub struct Assignment {
+    setting: Setting,
+    value: u64,
+}
+
+impl Assignment {
+    pub fn new(setting: Setting, value: u64) -> Self {
+        Self { setting, value }
+    }
+}
+
+impl Show for Assignment {
+    fn show(&self, wording: &Wording) -> String {
+        let line = format!("quartz.{}={}", self.setting.own_name(), self.value);
+        match self.setting.client {
+            Client::DotNet => format!("`{line}`"),
+            Client::Java => say!(
+                wording.lang,
+                "`org.{line}` (Spring Boot: `spring.quartz.properties.org.{line}`)",
+                "`org.{line}`（Spring Boot 中为 `spring.quartz.properties.org.{line}`）"
+            ),
+        }
+    }
+}
+
+impl Setting {
+    fn own_name(&self) -> String {
+        match self.client {
+            Client::DotNet => self.name.replace("threadCount", "maxConcurrency"),
+            Client::Java => self.name.to_owned(),
+        }
+    }
+}
+
 impl Show for Setting {
     fn show(&self, wording: &Wording) -> String {
-        let (name, lang) = (self.name, wording.lang);
+        let (name, lang) = (self.own_name(), wording.lang);
         match self.client {
             // In Chinese, text goes on after a bracket without a space, and after a Latin word with one.
-            Client::DotNet => format!("quartz.{}{}", name.replace("threadCount", "maxConcurrency"), lang.pick("", " ")),
+            Client::DotNet => format!("quartz.{name}{}", lang.pick("", " ")),
             Client::Java => say!(
                 lang,
                 "org.quartz.{name} (Spring Boot: spring.quartz.properties.org.quartz.{name})",

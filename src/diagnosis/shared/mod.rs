@@ -5,5 +5,6 @@ pub mod failures;
 pub mod jobs;
 pub mod polls;
 pub mod scans;
+pub mod schedule;
 pub mod slowness;
 pub mod snapshot_context;

@@ -132,6 +132,34 @@ pub fn job_data_sizes(set: &TableSet, class: &str) -> String {
     })
 }
 
+/// The triggers whose last firing was in a period, and whose next one is not before a time.
+pub fn last_fired_between(set: &TableSet, (first_ms, last_ms): (i64, i64), next_ms: i64) -> String {
+    let stored = |at_ms: i64| if set.client() == Client::Java { at_ms } else { at_ms * 10_000 + TICKS_AT_EPOCH };
+    Target::of(set, Table::Triggers).map_or(String::new(), |target| {
+        format!(
+            "{}SELECT JOB_GROUP, JOB_NAME, TRIGGER_NAME, PREV_FIRE_TIME, NEXT_FIRE_TIME FROM {}\n\
+             WHERE PREV_FIRE_TIME >= {} AND PREV_FIRE_TIME < {} AND NEXT_FIRE_TIME >= {} LIMIT 10000;",
+            target.psql_connect(),
+            target.sql(),
+            stored(first_ms),
+            stored(last_ms + 1),
+            stored(next_ms)
+        )
+    })
+}
+
+/// The times at which the most triggers are next due.
+pub fn busiest_times(set: &TableSet) -> String {
+    Target::of(set, Table::Triggers).map_or(String::new(), |target| {
+        format!(
+            "{}SELECT NEXT_FIRE_TIME, COUNT(*) AS due_together FROM {} WHERE TRIGGER_STATE = 'WAITING'\n\
+             GROUP BY NEXT_FIRE_TIME ORDER BY due_together DESC LIMIT 10;",
+            target.psql_connect(),
+            target.sql()
+        )
+    })
+}
+
 /// The settings that decide what the log holds.
 pub fn logging(engine: Engine) -> String {
     match engine {

@@ -3,7 +3,7 @@
 use super::document::{Report, ServerRow};
 use super::queries::Queries;
 use super::review::Review;
-use super::{checklist, findings, inputs, jobs, servers, tables};
+use super::{checklist, findings, inputs, jobs, schedule, servers, tables};
 use crate::diagnosis::{Assessment, Verdict};
 use crate::topology::{Analysis, LastRecords, Locations};
 use crate::tracking::baseline::Baseline;
@@ -47,6 +47,7 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         pools: checklist::pools(&analysis.servers, wording),
         jobs: jobs::job_rows(&analysis.servers),
         nodes: jobs::node_rows(&analysis.servers, wording),
+        weeks: schedule::weeks(&analysis.servers),
         next_steps: findings::next_steps(assessments, wording),
         changes: baseline.map(|_| comparison.changes),
         tables: tables::quartz_tables(&queries.entries),

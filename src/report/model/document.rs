@@ -6,6 +6,7 @@ use super::forecasts::ForecastRow;
 use super::jobs::{JobRow, NodeRow};
 use super::queries::{Queries, QueryRow};
 use super::review::{FamilyRow, Review};
+use super::schedule::Week;
 use super::words::{label, severity_word, source_word, verdict_word};
 use crate::diagnosis::{CheckStatus, Confidence, Fix, Severity, Source, Verdict};
 use crate::engine::Engine;
@@ -37,6 +38,8 @@ pub struct Report<'a> {
     pub pools: Vec<PoolRow>,
     pub jobs: Vec<JobRow>,
     pub nodes: Vec<NodeRow>,
+    #[serde(skip)]
+    pub weeks: Vec<Week<'a>>,
     /// How to take a snapshot, where the logs alone cannot tell.
     pub next_steps: Vec<String>,
     /// `None` without a baseline.

@@ -1,11 +1,12 @@
 //! What was running in each server's newest snapshots: job classes and scheduler nodes.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::sources::snapshot::{Scheduler, Tables};
+use crate::measures::grow;
+use crate::sources::snapshot::{MissKind, Scheduler, Tables};
 use crate::topology::Server;
 use crate::wording::{Wording, name};
 
@@ -30,6 +31,8 @@ pub struct JobRow {
     pub in_error: u64,
     pub blocked: u64,
     pub largest_job_data_bytes: Option<u64>,
+    /// Runs since its triggers last fired. `None` without the schedule.
+    pub skipped: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -50,7 +53,7 @@ fn age_us(age_ms: i64) -> u64 {
 }
 
 /// Each scheduler as the newest snapshot of its tables saw it.
-fn schedulers(server: &Server) -> impl Iterator<Item = (SchedulerName, &Scheduler)> {
+pub(super) fn schedulers(server: &Server) -> impl Iterator<Item = (SchedulerName, &Scheduler)> {
     let mut seen = BTreeSet::new();
     let sets = server.snapshots.iter().rev().flat_map(|(_, snapshot)| &snapshot.sets);
     sets.filter(move |&set: &&Tables| seen.insert(set.id())).flat_map(|set| {
@@ -68,6 +71,10 @@ pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
     let mut rows = Vec::new();
     for (of, scheduler) in servers.iter().flat_map(schedulers) {
         let Some(jobs) = &scheduler.jobs else { continue };
+        let mut skipped = BTreeMap::new();
+        for miss in scheduler.schedule.iter().flat_map(|own| own.misses()).filter(|own| own.kind == MissKind::Skipped) {
+            grow(skipped.entry(&miss.group.class).or_default(), miss.runs);
+        }
         rows.extend(jobs.classes.iter().map(|class| JobRow {
             of: of.clone(),
             job_class: name(&class.name),
@@ -78,6 +85,7 @@ pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
             in_error: class.in_error,
             blocked: class.blocked,
             largest_job_data_bytes: class.largest_data.map(|data| data.bytes),
+            skipped: scheduler.schedule.as_ref().map(|_| skipped.get(&class.name).copied().unwrap_or(0)),
         }));
     }
     rows.sort_by_key(|row| Reverse((row.running, row.in_error, row.triggers)));

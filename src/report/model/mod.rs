@@ -10,6 +10,7 @@ pub mod inputs;
 pub mod jobs;
 pub mod queries;
 pub mod review;
+pub mod schedule;
 pub mod servers;
 pub mod tables;
 pub mod text;

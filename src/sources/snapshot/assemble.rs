@@ -8,6 +8,7 @@ use super::jobs::{ClassRecords, Jobs};
 use super::model::{Damage, Snapshot, TableUsage, Tables, Unread};
 use super::record::{self, About, Header, OfClass, OfScheduler, Pass, Reading, Record, SetKey};
 use super::sample::Sample;
+use super::schedule::Schedule;
 use super::scheduler::{Counts, Scheduler, Watched};
 use crate::engine::Engine;
 use crate::quartz::Table;
@@ -81,6 +82,8 @@ struct Parts {
     /// By set and scheduler, as is `classes`.
     watched: BTreeMap<(SetKey, String), BTreeMap<String, Watched>>,
     classes: BTreeMap<(SetKey, String), ClassRecords>,
+    groups: BTreeMap<(SetKey, String), Vec<OfClass<record::Group>>>,
+    scheduled: BTreeMap<(SetKey, String), u64>,
     jobs: BTreeMap<SetKey, record::JobsReading>,
     lockers: BTreeMap<i64, Vec<record::Locker>>,
     history: Vec<record::Ran>,
@@ -129,6 +132,8 @@ impl Parts {
             Record::Running(row) => self.class(&row).running.push(row),
             Record::Data(row) => self.class(&row).data.push(row),
             Record::Name(row) => self.class(&row).names.push(row),
+            Record::Schedule { set, scheduler, triggers } => _ = self.scheduled.insert((set, scheduler), triggers),
+            Record::Group(row) => self.groups.entry((row.set.clone(), row.scheduler.clone())).or_default().push(row),
             Record::Counted { set, reading, at_ms } => _ = self.counted.insert((set, reading), at_ms),
             Record::Triggers(row) => self.count(row, |counts, triggers| counts.by_state.push(triggers)),
             Record::Firings(row) => self.count(row, |counts, firings| counts.firings = firings),
@@ -327,7 +332,9 @@ impl Parts {
             let key = (set.clone(), name.clone());
             let classes = self.classes.remove(&key).unwrap_or_default();
             let watched = self.watched.remove(&key).unwrap_or_default();
+            let groups = self.groups.remove(&key).unwrap_or_default();
             schedulers.push(Scheduler {
+                schedule: self.scheduled.get(&key).map(|&triggers| Schedule::new(groups, triggers, last.at_ms)),
                 name,
                 first,
                 last,

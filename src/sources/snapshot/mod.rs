@@ -21,11 +21,13 @@ mod record;
 #[cfg(test)]
 mod recorded;
 mod sample;
+mod schedule;
 mod scheduler;
 mod script;
 mod statements;
 #[cfg(test)]
 pub mod testing;
+mod throughput;
 mod totals;
 
 pub use chains::{Head, Link, LockChain};
@@ -38,8 +40,10 @@ pub use nodes::NodeActivity;
 pub use pool::PoolLevel;
 pub use read::{Refusal, is_failed_start, is_snapshot, read};
 pub use record::{Horizon, HorizonKind, NameReason, Pass, StatementKind};
+pub use schedule::{Group, Minute, Miss, MissKind, Schedule, WEEK_MINUTES};
 pub use scheduler::{Activity, Counts, Scheduler};
 pub use script::{ScriptOptions, TablePrefix, one_query, script};
+pub use throughput::Throughput;
 pub use totals::SetTotals;
 
 /// As `inputs.csv` has it.

@@ -69,6 +69,14 @@ pub enum Record {
     Running(OfClass<Running>),
     Data(OfClass<Data>),
     Name(OfClass<JobName>),
+    /// Printed by the same statement as the groups, so that it shows how many triggers they leave out.
+    Schedule {
+        #[serde(flatten)]
+        set: SetKey,
+        scheduler: String,
+        triggers: u64,
+    },
+    Group(OfClass<Group>),
     Counters(Counters),
     Usage(Usage),
     Statement(Statement),
@@ -538,6 +546,25 @@ pub struct JobName {
     pub name: String,
     /// The size of its JOB_DATA, where that is the reason.
     pub bytes: Option<u64>,
+}
+
+/// Triggers that have the same schedule, and have got equally far in it.
+#[derive(Debug, Deserialize)]
+pub struct Group {
+    pub triggers: u64,
+    /// A cron trigger has these two, and a simple one the next two.
+    pub cron: Option<String>,
+    pub zone: Option<String>,
+    pub interval_ms: Option<i64>,
+    /// After the next firing. `None` if it repeats for ever.
+    pub repeats_left: Option<i64>,
+    pub misfire: i64,
+    #[serde(deserialize_with = "flag")]
+    pub has_calendar: bool,
+    pub first_previous_ms: Option<i64>,
+    pub last_previous_ms: Option<i64>,
+    pub next_ms: i64,
+    pub end_ms: Option<i64>,
 }
 
 /// Why a job's name was recorded.

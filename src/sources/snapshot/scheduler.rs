@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::jobs::Jobs;
 use super::record::{Firings, Node, Triggers, Unattended, Work};
+use super::schedule::Schedule;
 use super::{LEAST_TICKS, OVERDUE_MS, in_ms};
 use crate::quartz::Client;
 
@@ -20,6 +21,8 @@ pub struct Scheduler {
     pub orphans: u64,
     /// `None` before revision 1, and where JOB_DETAILS was not read.
     pub jobs: Option<Jobs>,
+    /// `None` where `jobs` is, and from a script that did not read it.
+    pub schedule: Option<Schedule>,
     /// By node. `None` before revision 1.
     pub(super) watched: Option<BTreeMap<String, Watched>>,
 }

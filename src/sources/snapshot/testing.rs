@@ -9,6 +9,9 @@ pub const START_MS: i64 = 1_772_586_600_000;
 const SAMPLES: i64 = 40;
 const SAMPLE_GAP_MS: i64 = 250;
 pub const END_MS: i64 = START_MS + SAMPLES * SAMPLE_GAP_MS;
+pub const DAY_MS: i64 = 86_400_000;
+/// 23:00 UTC on the snapshot's day, a Wednesday.
+pub const TONIGHT_MS: i64 = START_MS - START_MS % DAY_MS + 23 * 3_600_000;
 
 /// Ten seconds of a server with the database `app`, the scheduler `main`, and the poll's index.
 pub struct Script {
@@ -83,6 +86,22 @@ impl Script {
             .in_both_readings(json!({"qrtz": "firings", "executing": jobs, "oldest": start, "newest": start}))
             .in_set(work(START_MS))
             .in_set(work(END_MS))
+    }
+
+    /// Adds triggers to the schedule that are due every day at 23:00 and last fired on time, unless `fields` say otherwise.
+    pub fn daily(self, triggers: u64, fields: Value) -> Self {
+        let usual = json!({"qrtz": "group", "class": "app.Nightly", "triggers": triggers, "cron": "0 0 23 * * ?", "zone": "UTC",
+            "misfire": 0, "has_calendar": 0, "next_ms": TONIGHT_MS});
+        let script = self.in_set(json!({"qrtz": "schedule", "triggers": triggers})).in_set(usual);
+        let mut script = script.last_fired(TONIGHT_MS - DAY_MS);
+        let group = script.records.pop().unwrap();
+        script.with(merged(group, &fields))
+    }
+
+    /// Changes the triggers that `daily` has just added.
+    pub fn last_fired(mut self, at_ms: i64) -> Self {
+        let group = self.records.pop().unwrap();
+        self.with(merged(group, &json!({"first_previous_ms": at_ms, "last_previous_ms": at_ms})))
     }
 
     /// A check-in of the node `a` between the readings, `after_ms` from the start.

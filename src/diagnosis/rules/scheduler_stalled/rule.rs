@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
     contradicts: &["trigger-backlog"],
     effects: &[(
         &["scheduler-stalled:workers-busy", "scheduler-stalled:not-firing", "scheduler-stalled:no-node"],
-        &["trigger-backlog", "lock-wait:saturation"],
+        &["trigger-backlog", "lock-wait:saturation", "missed-firings"],
     )],
     ..Rule::DEFAULTS
 };

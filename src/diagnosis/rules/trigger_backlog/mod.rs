@@ -1,5 +1,6 @@
 //! `trigger-backlog`: triggers come due faster than the scheduler fires them.
 
+mod limit;
 mod log;
 mod rule;
 mod snapshot;

@@ -21,10 +21,10 @@ pub static RULE: Rule = Rule {
     causes: BacklogCause::ALL,
     check_title: Some(Text("Triggers fire on time", "触发器按时触发")),
     needs_proof: true,
-    effects: &[(
-        &["trigger-backlog:misfired"],
-        &["lock-wait:saturation", "lock-wait:slow-holder", "lock-wait:undetermined"],
-    )],
+    effects: &[
+        (&["trigger-backlog:misfired"], &["lock-wait:saturation", "lock-wait:slow-holder", "lock-wait:undetermined"]),
+        (&["trigger-backlog"], &["missed-firings"]),
+    ],
     mistaken_for: &["poll-full-scan"],
     continues: &["poll-full-scan:undetermined"],
     ..Rule::DEFAULTS
@@ -95,6 +95,46 @@ sentences! {
         OnTime { triggers: u64, lateness: Micros } =>
             "Among {triggers} waiting trigger{triggers:#}, the longest delay that was seen was {lateness}",
             "{triggers} 个等待中的触发器里，观察到的最长延迟为 {lateness}";
+    }
+
+    /// How fast the backlog is worked off, and what limits that.
+    enum Pace {
+        Clears { per_s: f64, time: Micros } =>
+            "It starts {per_s} jobs a second, and at this pace clears the backlog in {time}.",
+            "每秒启动 {per_s} 个任务，按此速度需要 {time} 才能消化积压。";
+        NeverClears { per_s: f64 } =>
+            "It starts at least {per_s} jobs a second, and the backlog did not shrink.",
+            "每秒至少启动 {per_s} 个任务，积压没有减少。";
+        Workers { running: f64, workers: u64, job: Micros } =>
+            "The workers are the limit: on average {running} of {workers} were busy, which is about {job} for each job that started.",
+            "瓶颈是工作线程：{workers} 个中平均有 {running} 个在忙，相当于每启动一个任务占用约 {job}。";
+        Poll { share: Share } =>
+            "The poll is the limit: sorting the backlog took {share} of the time.",
+            "瓶颈是轮询：给积压排序占了 {share} 的时间。";
+        Lock { running: f64 } =>
+            "The limit is Quartz's own transactions, which run one at a time under its lock. On average {running} jobs were running.",
+            "瓶颈是 Quartz 自身的事务，它们持锁逐个执行；平均只有 {running} 个任务在运行。";
+        Pool { client: String, in_use: f64, open: u64 } =>
+            "The connection pool is the limit: {client} had {in_use} of its {open} connections in use on average.",
+            "瓶颈是连接池：{client} 的 {open} 个连接中平均有 {in_use} 个在使用。";
+    }
+
+    enum PaceRemedy {
+        Workers { threads: Assignment, pool: u64 } =>
+            "Set {threads} on every node. That should at least halve the time, if what the jobs call can take the load. If the jobs use the database, give each node's pool {pool} connections. Larger batches will not help.",
+            "在每个节点上设置 {threads}。只要任务依赖的系统承受得住，耗时应能至少减半。如果任务要访问数据库，每个节点的连接池需要 {pool} 个连接。加大批量没有作用。";
+        Batches { size: Assignment } =>
+            "Set {size} on every node, and jobStore.acquireTriggersWithinLock to true. One poll then serves several firings, which should at least halve the time.",
+            "在每个节点上设置 {size}，并把 jobStore.acquireTriggersWithinLock 设为 true。这样一次轮询可供多次触发使用，耗时应能至少减半。";
+        Pool { size: u64 } =>
+            "Raise each node's pool to {size} connections, or give Quartz a pool of its own.",
+            "把每个节点的连接池扩大到 {size} 个连接，或为 Quartz 单独配置连接池。";
+        NoSetting =>
+            "No setting is likely to double this pace, and neither are more nodes, as they share one lock.",
+            "调整配置很难让这个速度翻倍；增加节点也不行，因为它们共用同一把锁。";
+        Spread { per_minute: u64 } =>
+            "Spread the fire times so that fewer than {per_minute} triggers are due in any minute.",
+            "把触发时间错开，使每分钟到期的触发器少于 {per_minute} 个。";
     }
 
     enum BacklogRemedy {

@@ -1,5 +1,6 @@
 //! A backlog in a snapshot, by the number of triggers that are due while the scheduler works.
 
+use super::limit;
 use super::rule::{BacklogCause, BacklogRemedy, BacklogSeen, NONE_OVERDUE, RULE};
 use crate::diagnosis::evidence::progress::{CLEARLY_LATE_MS, LONG_OVERDUE_MS, Progress, SURELY_LATE_MS};
 use crate::diagnosis::prelude::*;
@@ -58,6 +59,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
     let lateness_ms = scheduler.last.lateness_ms("WAITING");
     let is_storm = now.misfired >= LEAST_OVERDUE.max(now.due / 2);
     let lateness = Micros::from_ms(lateness_ms);
+    let (pace, advice) = limit::advise(context, scheduler).filter(|_| !is_storm).unzip();
     let (cause, summary, remedy) = if is_storm {
         let batch = Setting { name: "jobStore.maxMisfiresToHandleAtATime", client };
         let summary = BacklogSeen::Misfired { misfired: now.misfired, triggers: scheduler.triggers(), lateness };
@@ -65,7 +67,8 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
     } else {
         let threads = BacklogRemedy::MoreThreads { threads: Setting { name: "threadPool.threadCount", client } };
         let summary = BacklogSeen::Due { due: now.due, triggers: scheduler.triggers(), lateness };
-        (BacklogCause::Due, summary, vec![advice::fire_in_batches(client), boxed(threads)])
+        let in_general = || vec![boxed(threads), advice::fire_in_batches(client)];
+        (BacklogCause::Due, summary, advice.map_or_else(in_general, |steps| steps.into_iter().map(boxed).collect()))
     };
     let trend = BacklogSeen::Trend {
         name,
@@ -85,6 +88,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
         figures: [figure(now.due)].into_iter().chain(cost_figures(&cost)).collect(),
         evidence: facts
             .map(|fact| view.saw(fact))
+            .chain(context.saw_all(pace.unwrap_or_default()))
             .chain(polls::measured(view))
             .chain(context.saw_all(jobs::running(jobs::classes(scheduler))))
             .collect(),

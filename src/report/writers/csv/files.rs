@@ -9,12 +9,14 @@ use serde::Serialize;
 
 use crate::measures::SECOND_US;
 use crate::report::model::document::{CheckRow, Finding, InputRow, PoolRow, Report, ServerRow, TableRow, Timeline};
-use crate::report::model::jobs::{JobRow, NodeRow};
+use crate::report::model::jobs::{JobRow, NodeRow, SchedulerName};
 use crate::report::model::queries::QueryRow;
 use crate::report::writers::file::File;
 use crate::sources::slow_log::digest::Load;
+use crate::sources::snapshot::Minute;
 use crate::tracking::change::Change;
 use crate::tracking::trend::{Point, Series};
+use crate::wording::name;
 
 pub type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
 
@@ -109,6 +111,7 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
         files.push(File::new("pools.csv", move |out| table(out, &report.pools, identity, POOLS, with_bom)));
         files.push(File::new("jobs.csv", move |out| table(out, &report.jobs, identity, JOBS, with_bom)));
         files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
+        files.push(File::new("schedule.csv", move |out| schedule(out, report, with_bom)));
     }
     if let Some(changes) = &report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
@@ -170,6 +173,23 @@ const POOLS: &[Column<PoolRow>] = &[
     ("runs_quartz", &|row| row.runs_quartz.to_string()),
 ];
 
+fn schedule(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<()> {
+    let columns: &[Column<(&SchedulerName, Minute)>] = &[
+        ("server", &|(of, _)| of.server.clone()),
+        ("database", &|(of, _)| of.database.clone()),
+        ("scheduler", &|(of, _)| of.scheduler.clone()),
+        ("minute", &|(_, minute)| report.wording.iso(minute.start_ms * 1000)),
+        ("firings", &|(_, minute)| minute.firings.to_string()),
+        ("top_job_class", &|(_, minute)| name(minute.top_class)),
+    ];
+    let mut writer = with_header(out, columns, with_bom)?;
+    for week in &report.weeks {
+        let mut minutes = week.schedule.week().into_iter().filter(|minute| minute.firings > 0);
+        minutes.try_for_each(|minute| write_row(&mut writer, columns, &(&week.of, minute)))?;
+    }
+    finish(writer).map(drop)
+}
+
 const JOBS: &[Column<JobRow>] = &[
     ("server", &|row| row.of.server.clone()),
     ("database", &|row| row.of.database.clone()),
@@ -182,6 +202,7 @@ const JOBS: &[Column<JobRow>] = &[
     ("in_error", &|row| row.in_error.to_string()),
     ("blocked", &|row| row.blocked.to_string()),
     ("largest_job_data_bytes", &|row| plain(&row.largest_job_data_bytes)),
+    ("skipped", &|row| plain(&row.skipped)),
 ];
 
 const NODES: &[Column<NodeRow>] = &[

@@ -7,7 +7,7 @@ use askama::Template;
 use super::charts::{self, ChartGroup};
 use super::statements::{ListedStatement, MEASURES, RANKED};
 use super::tables::Listing;
-use super::{statements, tables, trends};
+use super::{statements, tables, trends, week};
 use crate::diagnosis::{CheckStatus, Severity, Verdict};
 use crate::lang::{Lang, say};
 use crate::report::model::document::{Finding, Report, ServerRow, generator};
@@ -30,6 +30,7 @@ struct Page<'a> {
     lang: Lang,
     chart_groups: Vec<ChartGroup>,
     trend_groups: Vec<ChartGroup>,
+    week_groups: Vec<ChartGroup>,
     statements: Vec<ListedStatement>,
     listings: Vec<Listing>,
 }
@@ -38,9 +39,17 @@ pub fn page(report: &Report) -> std::io::Result<String> {
     let statements = statements::statements(report);
     let listings = tables::listings(report);
     let chart_groups = charts::groups(report, &report.queries.analysis.servers);
-    Page { report, lang: report.wording.lang, chart_groups, trend_groups: trends::groups(report), statements, listings }
-        .render()
-        .map_err(askama::Error::into_io_error)
+    Page {
+        report,
+        lang: report.wording.lang,
+        chart_groups,
+        trend_groups: trends::groups(report),
+        week_groups: week::groups(report),
+        statements,
+        listings,
+    }
+    .render()
+    .map_err(askama::Error::into_io_error)
 }
 
 impl Page<'_> {

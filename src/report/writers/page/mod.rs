@@ -5,3 +5,4 @@ pub mod html;
 pub mod statements;
 pub mod tables;
 pub mod trends;
+pub mod week;

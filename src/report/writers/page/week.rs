@@ -1,0 +1,49 @@
+//! The page's chart of the coming week: one for each scheduler, with a bar for each hour's fullest minute.
+
+use super::charts::{Chart, ChartGroup, bars};
+use crate::lang::say;
+use crate::report::model::document::Report;
+use crate::report::model::schedule::Week;
+use crate::sources::snapshot::Minute;
+use crate::wording::{Wording, count, join_present};
+
+/// This keeps the page small. `schedule.csv` has the rest.
+const MAX_GROUPS: usize = 12;
+/// The plot is at least this high, so that a few firings do not look like a crowd. Ten workers start as many jobs of a second each.
+const LEAST_TOP: u64 = 600;
+
+pub fn groups(report: &Report) -> Vec<ChartGroup> {
+    report.weeks.iter().filter_map(|week| group(week, &report.wording)).take(MAX_GROUPS).collect()
+}
+
+fn fullest<'a>(minutes: &[Minute<'a>]) -> Option<Minute<'a>> {
+    minutes.iter().rev().max_by_key(|minute| minute.firings).copied()
+}
+
+fn group(week: &Week, wording: &Wording) -> Option<ChartGroup> {
+    let lang = wording.lang;
+    let hours: Vec<Minute> = week.schedule.week().chunks(60).filter_map(fullest).collect();
+    let peak = fullest(&hours).filter(|peak| peak.firings > 0)?;
+    let time = |minute: &Minute| wording.time_as("%m-%d %H:%M", minute.start_ms * 1000);
+    let heights: Vec<u64> = hours.iter().map(|minute| minute.firings).collect();
+    let chart = Chart {
+        title: lang.pick("Firings in the fullest minute of each hour", "每小时最繁忙一分钟的触发次数"),
+        reading: say!(lang, "{most} at {time}", "{time}：{most}", most = count(peak.firings), time = time(&peak)),
+        peak_place: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
+        bars: bars(&heights, peak.firings.max(LEAST_TOP)),
+        marks: String::new(),
+        values: heights.iter().map(|&firings| count(firings)).collect::<Vec<_>>().join("|"),
+    };
+    Some(ChartGroup {
+        label: join_present(&[&week.of.server, &week.of.database, &week.of.scheduler], " / "),
+        note: say!(
+            lang,
+            "It covers {triggers} triggers, with times in {zone}. schedule.csv has every minute.",
+            "共 {triggers} 个触发器，时区为 {zone}。每分钟的数值见 schedule.csv。",
+            triggers = count(week.schedule.triggers()),
+            zone = wording.zone_at(peak.start_ms * 1000)
+        ),
+        times: hours.iter().map(time).collect(),
+        charts: vec![chart],
+    })
+}

@@ -1,0 +1,142 @@
+//! When a scheduler's triggers fire, in groups of triggers that share a schedule and a job class.
+
+mod missed;
+mod week;
+
+use std::ops::Range;
+
+pub use missed::{Miss, MissKind};
+pub use week::{Minute, WEEK_MINUTES};
+
+use super::LATEST_MS;
+use super::record::{self, OfClass};
+use crate::quartz::{Cron, MINUTE_MS};
+
+#[derive(Debug)]
+pub struct Schedule {
+    /// When it was read.
+    pub at_ms: i64,
+    /// In the order of their classes.
+    pub groups: Vec<Group>,
+    /// Triggers whose expression or time zone cannot be evaluated, or does not give their NEXT_FIRE_TIME.
+    pub not_evaluated: u64,
+    /// Triggers that are past the script's bounds, or neither cron nor simple.
+    pub unread: u64,
+}
+
+/// Triggers that are neither paused, ended nor in ERROR.
+#[derive(Debug)]
+pub struct Group {
+    pub class: String,
+    pub triggers: u64,
+    /// Whether Quartz drops a firing that has misfired, and does not run it late.
+    pub skips_misfires: bool,
+    pub ignores_misfires: bool,
+    /// The earliest and the latest PREV_FIRE_TIME. `None` if they have not fired since their START_TIME.
+    pub previous_ms: Option<(i64, i64)>,
+    pub next_ms: i64,
+    /// No firing is after this.
+    end_ms: i64,
+    recurrence: Recurrence,
+    has_calendar: bool,
+    is_nonconcurrent: bool,
+}
+
+#[derive(Debug)]
+enum Recurrence {
+    Cron(Box<Cron>),
+    Every { interval_ms: i64 },
+}
+
+/// Values of MISFIRE_INSTR, which mean different things for the two kinds of trigger.
+const IGNORE_MISFIRES: i64 = -1;
+const CRON_DO_NOTHING: i64 = 2;
+const SIMPLE_SMART: i64 = 0;
+const SIMPLE_RESCHEDULE_NEXT: [i64; 2] = [4, 5];
+
+/// A cron trigger's times are whole seconds. After a misfire Quartz stores the present millisecond instead.
+fn is_whole_second(at_ms: i64) -> bool {
+    at_ms % 1000 == 0
+}
+
+impl Schedule {
+    pub(super) fn new(rows: Vec<OfClass<record::Group>>, all_triggers: u64, at_ms: i64) -> Self {
+        let mut schedule =
+            Self { at_ms: at_ms.clamp(0, LATEST_MS), groups: Vec::new(), not_evaluated: 0, unread: all_triggers };
+        for row in rows {
+            let triggers = row.value.triggers;
+            schedule.unread = schedule.unread.saturating_sub(triggers);
+            match Group::new(row) {
+                Some(group) => schedule.groups.push(group),
+                None => schedule.not_evaluated = schedule.not_evaluated.saturating_add(triggers),
+            }
+        }
+        // A server returns rows in any order.
+        schedule.groups.sort_by(|a, b| (&a.class, a.next_ms, a.previous_ms).cmp(&(&b.class, b.next_ms, b.previous_ms)));
+        schedule
+    }
+
+    /// The triggers whose times are known.
+    pub fn triggers(&self) -> u64 {
+        self.groups.iter().fold(0, |sum, group| group.triggers.saturating_add(sum))
+    }
+}
+
+impl Group {
+    fn new(row: OfClass<record::Group>) -> Option<Self> {
+        let own = row.value;
+        let known = |at_ms: Option<i64>| at_ms.filter(|at_ms| (1..LATEST_MS).contains(at_ms));
+        let next_ms = known(Some(own.next_ms))?;
+        let mut end_ms = known(own.end_ms).unwrap_or(LATEST_MS);
+        let (recurrence, skips_misfires) = match own.cron {
+            Some(expression) => {
+                // The application's rules for a zone can differ from ours, and people edit the expression in the table.
+                let agrees = |cron: &Cron| !is_whole_second(next_ms) || cron.fires_at(next_ms);
+                let cron = Cron::parse(&expression, &own.zone?).filter(agrees)?;
+                (Recurrence::Cron(Box::new(cron)), own.misfire == CRON_DO_NOTHING)
+            }
+            None => {
+                let interval_ms = own.interval_ms?.clamp(1, LATEST_MS);
+                let last_ms =
+                    own.repeats_left.map(|left| next_ms.saturating_add(left.max(0).saturating_mul(interval_ms)));
+                end_ms = end_ms.min(last_ms.unwrap_or(end_ms));
+                let skips_by_default = own.misfire == SIMPLE_SMART && last_ms.is_none();
+                (Recurrence::Every { interval_ms }, skips_by_default || SIMPLE_RESCHEDULE_NEXT.contains(&own.misfire))
+            }
+        };
+        Some(Self {
+            class: row.class,
+            triggers: own.triggers,
+            skips_misfires,
+            ignores_misfires: own.misfire == IGNORE_MISFIRES,
+            previous_ms: known(own.first_previous_ms).zip(known(own.last_previous_ms)),
+            next_ms,
+            end_ms,
+            recurrence,
+            has_calendar: own.has_calendar,
+            is_nonconcurrent: row.is_nonconcurrent,
+        })
+    }
+
+    /// The start of each minute of the period in which one of these triggers fires, and how often it does.
+    /// A calendar may exclude some of them.
+    pub fn minutes(&self, period_ms: Range<i64>) -> Box<dyn Iterator<Item = (i64, u64)> + '_> {
+        let (start_ms, end_ms) = (period_ms.start.max(self.next_ms), period_ms.end.min(self.end_ms + 1));
+        match self.recurrence {
+            _ if start_ms >= end_ms => Box::new(std::iter::empty()),
+            Recurrence::Cron(ref cron) => {
+                Box::new(cron.minutes(start_ms..end_ms).map(|minute_ms| (minute_ms, cron.firings_per_minute())))
+            }
+            Recurrence::Every { interval_ms } => {
+                let steps_within = move |length_ms: i64| (length_ms + interval_ms - 1) / interval_ms;
+                let mut at_ms = self.next_ms + steps_within(start_ms - self.next_ms) * interval_ms;
+                Box::new(std::iter::from_fn(move || {
+                    let minute_ms = Some(at_ms - at_ms % MINUTE_MS).filter(|_| at_ms < end_ms)?;
+                    let firings = steps_within(end_ms.min(minute_ms + MINUTE_MS) - at_ms);
+                    at_ms += firings * interval_ms;
+                    Some((minute_ms, firings.unsigned_abs()))
+                }))
+            }
+        }
+    }
+}
