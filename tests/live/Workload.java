@@ -5,6 +5,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
+import java.util.concurrent.locks.LockSupport;
 import org.quartz.*;
 import org.quartz.impl.SchedulerRepository;
 import org.quartz.impl.StdSchedulerFactory;
@@ -14,6 +15,7 @@ import org.quartz.utils.DBConnectionManager;
 /**
  * Two Quartz nodes on the JDBC URL in args[0], or with -Dalone=true one that is not clustered. Prints a line for each firing,
  * and stops when its input closes. With -Dgauge=FILE it writes the time and the pools' active connections every 20 ms.
+ * -DjobMillis is how long a job takes, and any -Dorg.quartz property overrides Quartz's settings.
  */
 public class Workload {
   static final String SCHEDULER = "main";
@@ -23,6 +25,7 @@ public class Workload {
 
   public static class Tick implements Job {
     public void execute(JobExecutionContext context) {
+      LockSupport.parkNanos(Long.getLong("jobMillis", 0) * 1_000_000);
       System.out.println("fired");
     }
   }
@@ -48,6 +51,7 @@ public class Workload {
     settings.put("org.quartz.jobStore.driverDelegateClass", "org.quartz.impl.jdbcjobstore." + delegate);
     settings.put("org.quartz.jobStore.dataSource", id);
     settings.put("org.quartz.jobStore.isClustered", String.valueOf(!ALONE));
+    settings.putAll(System.getProperties());
     Scheduler scheduler = new StdSchedulerFactory(settings).getScheduler();
     SchedulerRepository.getInstance().remove(SCHEDULER); // Lets one JVM hold several nodes.
     return scheduler;

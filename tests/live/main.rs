@@ -19,6 +19,7 @@ mod holders;
 mod locks;
 mod nights;
 mod poll;
+mod schedule;
 mod setup;
 mod snapshot_script;
 mod snapshots;

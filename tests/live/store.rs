@@ -70,7 +70,7 @@ impl<'a> Store<'a> {
         output(&mut self.server.client(Some(self.name)), script)
     }
 
-    fn refresh_statistics(&self) {
+    pub fn refresh_statistics(&self) {
         self.sql(
             self.server.pick("ANALYZE TABLE QRTZ_TRIGGERS, QRTZ_JOB_DETAILS, QRTZ_CRON_TRIGGERS;", "VACUUM ANALYZE;"),
         );

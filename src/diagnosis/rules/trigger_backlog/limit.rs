@@ -18,7 +18,8 @@ const MOST_STARTS_PER_S: f64 = 100.0;
 const WORKER_FACTOR: u64 = 3;
 /// Quartz needs connections for its scheduler thread, its misfire handler and its check-ins, beside the workers'.
 const SPARE_CONNECTIONS: u64 = 3;
-/// As many as a node has workers by default. Quartz never takes more triggers than it has free workers.
+/// Quartz takes no more triggers than it has free workers, and polls again while the last batch still runs. So a batch
+/// of this size needs twice as many workers.
 const BATCH_SIZE: u64 = 10;
 
 enum Limit {
@@ -50,7 +51,10 @@ pub fn advise(context: &SnapshotContext, scheduler: &Scheduler) -> Option<(Vec<P
     let per_s = pace.started_per_s;
     let workers = pace.most_running.div_ceil(pace.nodes);
     let spread = PaceRemedy::Spread { per_minute: (per_s * 60.0) as u64 };
-    let batches = PaceRemedy::Batches { size: set("scheduler.batchTriggerAcquisitionMaxCount", BATCH_SIZE) };
+    let batches = PaceRemedy::Batches {
+        size: set("scheduler.batchTriggerAcquisitionMaxCount", BATCH_SIZE),
+        threads: set("threadPool.threadCount", workers.max(2 * BATCH_SIZE)),
+    };
     let (fact, remedy) = match limit(context, scheduler, &pace) {
         Limit::Pool(pool) => (
             Pace::Pool {
@@ -70,14 +74,14 @@ pub fn advise(context: &SnapshotContext, scheduler: &Scheduler) -> Option<(Vec<P
             let remedy = if 2.0 * per_s <= MOST_STARTS_PER_S {
                 vec![threads, spread]
             } else {
-                vec![PaceRemedy::NoSetting, spread]
+                vec![spread, PaceRemedy::NoSetting]
             };
             (Pace::Workers { running: pace.mean_running, workers: pace.most_running, job }, remedy)
         }
         Limit::Poll { share } => {
             (Pace::Poll { share: Share { part: (share.min(1.0) * 100.0) as u64, whole: 100 } }, vec![batches, spread])
         }
-        Limit::Lock => (Pace::Lock { running: pace.mean_running }, vec![PaceRemedy::NoSetting, spread]),
+        Limit::Lock => (Pace::Lock { running: pace.mean_running }, vec![spread, PaceRemedy::NoSetting]),
     };
     let due = scheduler.last.waiting().due as f64;
     let forecast = match pace.cleared_per_s > 0.0 {

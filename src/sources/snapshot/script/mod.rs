@@ -43,13 +43,17 @@ const SPARE_STEPS: u32 = 21;
 const MAX_SETS: u32 = BATCHES * BATCH_SETS;
 
 /// Bounds on what is read from one set of tables, each with its placeholder.
-const BOUNDS: [(&str, u32); 8] = [
+const BOUNDS: [(&str, u32); 10] = [
     // Each trigger costs a lookup of its job. This many take under a second.
     ("<MAX_CLASSIFIED>", 100_000),
     // More classes than an application has, so that only generated ones are cut.
     ("<MAX_CLASSES>", 500),
     // InnoDB reads a blob to measure it, so only this many of the jobs that fired last, and of those that run, are measured.
     ("<MAX_MEASURED>", 100),
+    // The groups of a schedule, for each type of trigger. The sets share this many, which keeps the output to a few megabytes,
+    ("<MAX_GROUPS>", 10_000),
+    // but each gets enough for a small application.
+    ("<LEAST_GROUPS>", 20),
     // Of each kind. A finding names a few jobs, and its check lists the rest.
     ("<MAX_NAMES>", 20),
     // More than a cluster has. Rows of nodes that are long gone can be many more.
@@ -171,8 +175,11 @@ fn pass_definition(engine: Engine, pass: &str, job_names: bool) -> String {
     let mut entries = Vec::new();
     for part in &parts {
         tables.insert(part.table.as_str());
-        tables
-            .extend(["TRIGGERS", "FIRED_TRIGGERS"].into_iter().filter(|own| part.sql.contains(&format!("{{{own}}}"))));
+        tables.extend(
+            ["TRIGGERS", "FIRED_TRIGGERS", "JOB_DETAILS"]
+                .into_iter()
+                .filter(|own| part.sql.contains(&format!("{{{own}}}"))),
+        );
         entries.push(format!("{array}('{}', {quote}\n{}{quote})", part.table, part.sql));
     }
     let tables: Vec<String> = tables.iter().map(|table| format!("{array}('{table}', '{{table}}')")).collect();

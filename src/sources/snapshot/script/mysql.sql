@@ -119,15 +119,17 @@ SET @batch = '', @template = '', @pass = '', @pass_name = '', @reading = 0, @wat
   @size = 0, @done = 0, @suspect_end = 0, @has_failed = 0, @error = 0;
 SET @numbers = '(<NUMBERS>)';
 SET @expand = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM (
-  SELECT REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(
+  SELECT REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(
       IF(has_sched_name, body, REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(body, 'IS_NONCONCURRENT', 'IS_STATEFUL'), 'IS_UPDATE_DATA', 'IS_STATEFUL'),
         't.SCHED_NAME', QUOTE('')), 'f.SCHED_NAME', QUOTE('')), 'o.SCHED_NAME', QUOTE(''))),
       '{charset}', SUBSTRING_INDEX(key_collation, '_', 1)), '{collation}', CONCAT('`', key_collation, '`')),
-      '{table}', own), '{TRIGGERS}', polled), '{FIRED_TRIGGERS}', IFNULL(fired, '{')), '{set}', label) AS filled
+      '{table}', own), '{TRIGGERS}', polled), '{FIRED_TRIGGERS}', IFNULL(fired, '{')), '{JOB_DETAILS}', IFNULL(jobs, '{')),
+      '{set}', label) AS filled
   FROM (
     SELECT REPLACE(<JSON_TEXT part, '$[1]'>, 'f.SCHED_TIME', IF(<JSON_TEXT line, '$.has_sched_time'> = '1', 'f.SCHED_TIME', 'NULL')) AS body,
       <JSON_TEXT line, '$.has_sched_name'> = '1' AS has_sched_name, <JSON_TEXT line, '$.label'> AS label,
       <JSON_TEXT line, '$.TRIGGERS[0]'> AS polled, <JSON_TEXT line, '$.FIRED_TRIGGERS[0]'> AS fired,
+      <JSON_TEXT line, '$.JOB_DETAILS[0]'> AS jobs,
       <JSON_TEXT line, CONCAT('$.', kind, '[0]')> AS own, <JSON_TEXT line, CONCAT('$.', kind, '[1]')> AS key_collation
     FROM (SELECT SUBSTRING_INDEX(SUBSTRING_INDEX(@batch, '\\n', n + 1), '\\n', -1) AS line FROM ", @numbers, " numbers WHERE n < @size LIMIT 1000) batch,
       (SELECT JSON_EXTRACT(@template, CONCAT('$[', n, ']')) AS part, <JSON_TEXT @template, CONCAT('$[', n, '][0]')> AS kind
@@ -147,7 +149,8 @@ PREPARE plan_opening FROM "SET @sql = IFNULL(CONCAT('CHECKSUM TABLE ', REPLACE(@
 -- MariaDB answers 1758 where there was no error to get.
 PREPARE choose_parts FROM "SET @error = IF(@size > 0 AND @error <> 1758, @error, 0), @template = CASE
   WHEN @size = 0 THEN '[]'
-  WHEN @error IN (0, 1758) THEN REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(JSON_EXTRACT(@pass, '$.parts') USING utf8mb4),
+  WHEN @error IN (0, 1758) THEN REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(JSON_EXTRACT(@pass, '$.parts') USING utf8mb4),
+    '{max_groups}', GREATEST(<MAX_GROUPS> DIV GREATEST(@set_count, 1), <LEAST_GROUPS>)),
     '{reading}', @reading), '{now_ms}', <NOW_MS>), '{start_ms}', @start_ms), '{watch_ms}', @watch_ms)
   WHEN @size = 1 THEN JSON_ARRAY(JSON_ARRAY('TRIGGERS', CONCAT('SELECT JSON_OBJECT(''qrtz'', ''unread'', {set}, ''pass'', ',
     QUOTE(@pass_name), ', ''is_locked'', ', @error = 1205, ') AS qrtz_digest_snapshot')))

@@ -18,6 +18,9 @@ const TABLES: [&str; 9] = [
     "BLOB_TRIGGERS",
 ];
 
+/// Of a schedule, for each type of trigger. Many tools fetch only a few hundred rows of a result.
+const MAX_GROUPS: u32 = 50;
+
 /// Quartz's `tablePrefix`, such as `QRTZ_` or `common.qrtz_`. It is put into SQL, so it has only plain characters.
 #[derive(Clone, Debug)]
 pub struct TablePrefix {
@@ -94,6 +97,8 @@ fn union(engine: Engine, prefix: &TablePrefix, passes: &[&str]) -> String {
         .join("\nUNION ALL ")
         .replace("{TRIGGERS}", &prefix.qualified("TRIGGERS", engine))
         .replace("{FIRED_TRIGGERS}", &prefix.qualified("FIRED_TRIGGERS", engine))
+        .replace("{JOB_DETAILS}", &prefix.qualified("JOB_DETAILS", engine))
+        .replace("{max_groups}", &MAX_GROUPS.to_string())
         .replace("{reading}", "2")
         .replace("{now_ms}", "<NOW_MS>")
         .replace("{start_ms}", "<NOW_MS>")

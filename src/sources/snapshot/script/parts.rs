@@ -71,6 +71,8 @@ fn in_dialect(text: &str, engine: Engine) -> String {
 fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
     let (first, second) = arguments.split_once(", ").unwrap_or((arguments, ""));
     let in_ticks = format!("({second}) * 10000 + {TICKS_AT_EPOCH}");
+    // Left to itself, MySQL may start from the large table.
+    let join = if engine == Engine::MySql { "STRAIGHT_JOIN" } else { "JOIN" };
     match (name, engine) {
         ("TEXT", Engine::MySql) => format!("CONVERT({first} USING utf8mb4)"),
         ("TEXT", Engine::Postgres) => format!("{first}::text"),
@@ -95,8 +97,6 @@ fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
         ("UNTIL", _) => format!("({first} BETWEEN 1 AND {second} OR {first} BETWEEN {LEAST_TICKS} AND {in_ticks})"),
         ("AFTER", _) => format!("({first} > {second} AND {first} NOT BETWEEN {LEAST_TICKS} AND {in_ticks})"),
         ("ITS_JOB", _) => {
-            // Left to itself, MySQL may start from the large table.
-            let join = if engine == Engine::MySql { "STRAIGHT_JOIN" } else { "JOIN" };
             format!(
                 "{join} {{table}} o ON o.SCHED_NAME = $ITS(scheduler)\n    \
                  AND o.JOB_NAME = $ITS(name) AND o.JOB_GROUP = $ITS(grp)\n "
@@ -110,6 +110,34 @@ fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
     FROM {FIRED_TRIGGERS} f WHERE STATE = 'EXECUTING' ORDER BY FIRED_TIME LIMIT <MAX_MEASURED>"
                 .to_owned()
         }
+        ("IS_SCHEDULED", _) => "TRIGGER_STATE IN ('WAITING', 'ACQUIRED', 'BLOCKED') AND NEXT_FIRE_TIME > 0".to_owned(),
+        // The triggers of one type, each with its detail row and its job. A firing before START_TIME was of an earlier schedule.
+        ("SCHEDULED", _) => format!(
+            "(
+    SELECT t.SCHED_NAME AS scheduler, TRIGGER_NAME AS name, TRIGGER_GROUP AS grp, JOB_NAME AS job, JOB_GROUP AS job_grp,
+      MISFIRE_INSTR AS misfire, CASE WHEN CALENDAR_NAME <> '' THEN 1 ELSE 0 END AS has_calendar, $MS(END_TIME) AS end_ms,
+      $MS(NEXT_FIRE_TIME) AS next_ms, CASE WHEN PREV_FIRE_TIME >= START_TIME THEN $MS(PREV_FIRE_TIME) END AS previous_ms
+    FROM {{TRIGGERS}} t WHERE TRIGGER_TYPE = {first} AND $IS_SCHEDULED() LIMIT <MAX_CLASSIFIED>) picked
+  {join} {{table}} o ON o.SCHED_NAME = $ITS(scheduler) AND o.TRIGGER_NAME = $ITS(name) AND o.TRIGGER_GROUP = $ITS(grp)
+  {join} {{JOB_DETAILS}} f ON f.SCHED_NAME = $ANY_COLLATION(scheduler) AND f.JOB_NAME = $ANY_COLLATION(job)
+    AND f.JOB_GROUP = $ANY_COLLATION(job_grp)"
+        ),
+        ("ANY_COLLATION", Engine::MySql) => format!("UNHEX(HEX({first}))"),
+        ("ANY_COLLATION", Engine::Postgres) => first.to_owned(),
+        ("GROUP_COLUMNS", _) => "CONCAT(scheduler) AS scheduler, CONCAT(JOB_CLASS_NAME) AS class,
+    $FLAG(f.IS_NONCONCURRENT) AS is_nonconcurrent, misfire, has_calendar, end_ms"
+            .to_owned(),
+        ("GROUP_TOTALS", _) => {
+            "\n    COUNT(*) AS total, MIN(previous_ms) AS first_ms, MAX(previous_ms) AS last_ms, MIN(next_ms) AS first_next_ms".to_owned()
+        }
+        // Among groups of one size, those that have gone longest without a firing are likeliest to have missed one.
+        ("LARGEST_GROUPS", _) => {
+            "ORDER BY COUNT(*) DESC, COALESCE(MAX(next_ms - previous_ms), 0) DESC LIMIT {max_groups}".to_owned()
+        }
+        ("GROUP", _) => "'qrtz', 'group', {set}, 'scheduler', $TEXT(scheduler), 'class', $TEXT(class), 'triggers', total,
+  'is_nonconcurrent', is_nonconcurrent, 'misfire', misfire, 'has_calendar', has_calendar, 'end_ms', end_ms,
+  'first_previous_ms', first_ms, 'last_previous_ms', last_ms, 'next_ms', first_next_ms"
+            .to_owned(),
         ("ORPHANS", _) => format!(
             "SELECT $OBJECT('qrtz', 'orphans', {{set}}, 'scheduler', $TEXT(scheduler), 'total', total) FROM (
   SELECT CONCAT(t.SCHED_NAME) AS scheduler, COUNT(*) AS total FROM {{TRIGGERS}} t

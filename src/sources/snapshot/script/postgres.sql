@@ -105,13 +105,16 @@ SELECT $plans$plans AS MATERIALIZED (
   SELECT label, (
       SELECT string_agg(filled, ' UNION ALL ') FROM jsonb_array_elements(pass -> 'parts') part,
         LATERAL (SELECT replace(part ->> 1, 'f.SCHED_TIME', CASE WHEN has_sched_time THEN 'f.SCHED_TIME' ELSE 'NULL::bigint' END) AS body) dated,
-        LATERAL (SELECT replace(replace(replace(replace(replace(replace(replace(replace(replace(CASE WHEN has_sched_name THEN body
+        LATERAL (SELECT replace(replace(replace(replace(replace(replace(replace(replace(replace(replace(replace(CASE WHEN has_sched_name THEN body
             ELSE regexp_replace(regexp_replace(body, 'IS_NONCONCURRENT|IS_UPDATE_DATA', 'IS_STATEFUL', 'g'), '[tfo][.]SCHED_NAME', $$''::text$$, 'g') END,
           '{reading}', reading::text), '{start_ms}', start_ms || '::bigint'), '{watch_ms}', watch_ms || '::bigint'), '{now_ms}', '(SELECT <NOW_MS>)'),
           '{collation}', readable -> (part ->> 0) ->> 'collation'), '{table}', readable -> (part ->> 0) ->> 'name'),
           '{TRIGGERS}', readable -> 'TRIGGERS' ->> 'name'), '{FIRED_TRIGGERS}', coalesce(readable -> 'FIRED_TRIGGERS' ->> 'name', '')),
+          '{JOB_DETAILS}', coalesce(readable -> 'JOB_DETAILS' ->> 'name', '')),
+          '{max_groups}', greatest(<MAX_GROUPS> / (SELECT count(*) FROM table_sets), <LEAST_GROUPS>)::text),
           '{set}', label) AS filled) filling
-      WHERE readable ? 'FIRED_TRIGGERS' OR strpos(body, '{FIRED_TRIGGERS}') = 0) AS statement,
+      WHERE (readable ? 'FIRED_TRIGGERS' OR strpos(body, '{FIRED_TRIGGERS}') = 0)
+        AND (readable ? 'JOB_DETAILS' OR strpos(body, '{JOB_DETAILS}') = 0)) AS statement,
     ARRAY(SELECT (readable -> (used ->> 0) ->> 'oid')::oid FROM jsonb_array_elements(pass -> 'tables') used) AS oids
   FROM this, table_sets)$plans$ AS plans \gset
 -- The tables that somebody holds, or waits for, with the only lock that keeps a reader out. A partition counts for its table.
