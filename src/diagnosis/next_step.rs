@@ -27,7 +27,7 @@ pub fn of(verdict: Verdict, findings: &[Finding], evidence: &Evidence) -> Option
     }
     let is_needed = is_open || findings.iter().any(is_unsure);
     let command = match evidence.engine {
-        Some(Engine::MySql) => "`qrtz-digest snapshot mysql | mysql -h HOST -u USER -p > db.snapshot`",
+        Some(Engine::MySql) => "`qrtz-digest snapshot mysql | mysql --force -h HOST -u USER -p > db.snapshot`",
         Some(Engine::Postgres) => "`qrtz-digest snapshot postgres | psql -h HOST DATABASE > db.snapshot`",
         None => "`qrtz-digest snapshot --help`",
     };

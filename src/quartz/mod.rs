@@ -10,8 +10,8 @@ mod tables;
 
 pub use classify::{SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
-pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
 pub use cron::{Cron, MINUTE_MS};
+pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
 pub use operations::{Operation, UnderLock};
 pub use tables::Table;
 

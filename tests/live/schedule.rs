@@ -16,6 +16,8 @@ use crate::server::{Kind, Server};
 use crate::snapshots::{create_users, only_store, take};
 use crate::store::{Indexes, Store, now_ms};
 
+/// The rules whose checks meet a server here.
+pub const RULES: [&str; 2] = ["missed-firings", "crowded-schedule"];
 const DAY_MS: i64 = 86_400_000;
 
 /// A field with values from `least` to `most`, in one of the forms that every field has.
@@ -106,6 +108,7 @@ fn mysql() {
     let server = Server::mysql();
     create_users(&server);
     counts_the_runs_that_quartz_missed(&server);
+    a_longer_misfire_threshold_lets_every_trigger_run(&server);
 }
 
 #[test]
@@ -146,10 +149,10 @@ fn still_due(store: &Store) -> u32 {
 }
 
 fn counts_the_runs_that_quartz_missed(server: &Server) {
-    let store = indexed_store(server, 700);
+    let store = indexed_store(server, 1300);
     let is_one_of = |numbers: &str| format!("TRIGGER_NAME LIKE 'report-{numbers}'");
     make_due(&store, 600, &format!("CASE WHEN {} THEN 0 ELSE 2 END", is_one_of("1_")));
-    // Of 700 triggers 10 run late, 10 are paused, 10 are new, and 10 have a calendar that left out the time.
+    // Of 1,300 triggers 10 run late, 10 are paused, 10 are new, and 10 have a calendar that left out the time.
     store.sql(&format!(
         "UPDATE QRTZ_TRIGGERS SET TRIGGER_STATE = 'PAUSED' WHERE {};
          UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = -1 WHERE {};
@@ -158,16 +161,31 @@ fn counts_the_runs_that_quartz_missed(server: &Server) {
         is_one_of("3_"),
         is_one_of("4_")
     ));
-    let _cluster = Cluster::start_with(&store, &["-Dorg.quartz.jobStore.maxMisfiresToHandleAtATime=1000"]);
+    let _cluster = Cluster::start_with(&store, &["-Dorg.quartz.jobStore.maxMisfiresToHandleAtATime=2000"]);
     assert!(eventually(|| still_due(&store) == 10));
     let report = Dba::default().analyze(&store, take(&store, "monitor", 2).as_bytes(), None, &[]);
     let skipped = report.finding("missed-firings:skipped");
-    assert!(skipped["summary"].contains("skipped 660 runs"), "{skipped:?}");
+    assert!(skipped["summary"].contains("skipped 1,260 runs"), "{skipped:?}");
     assert!(store.sql(&skipped["check_sql"]).contains("report-699"));
-    assert!(report.finding("missed-firings:late")["summary"].contains("started 10 runs up to 10 min late"));
+    let busiest = store.sql(&report.finding("crowded-schedule")["check_sql"]);
+    assert!(busiest.lines().next().unwrap().ends_with("\t1290"), "{busiest}");
+    assert!(report.finding("missed-firings:late")["summary"].contains("started 10 runs late, by 10 min"));
     let crowded = report.run.cells("schedule.csv", &["firings", "top_job_class"]);
     // The six busy jobs add 360 firings to every minute.
-    assert_eq!(crowded.iter().filter(|row| *row == "1050|Workload$Tick").count(), 7);
+    assert_eq!(crowded.iter().filter(|row| *row == "1650|Workload$Tick").count(), 7);
+}
+
+fn a_longer_misfire_threshold_lets_every_trigger_run(server: &Server) {
+    let store = indexed_store(server, 60);
+    make_due(&store, 600, "2");
+    let _cluster = Cluster::start_with(&store, &["-Dorg.quartz.jobStore.misfireThreshold=1200000"]);
+    assert!(eventually(|| still_due(&store) == 0));
+    let fired = format!(
+        "SELECT COUNT(*) FROM QRTZ_TRIGGERS WHERE TRIGGER_TYPE = 'CRON' AND PREV_FIRE_TIME > {} - {DAY_MS};",
+        now_ms()
+    );
+    assert_eq!(store.sql(&fired).trim(), "60");
+    Dba::default().analyze(&store, take(&store, "monitor", 2).as_bytes(), None, &[]).assert_lacks(&["missed-firings"]);
 }
 
 /// A scheduler at work on a backlog, and what a snapshot then says of it.

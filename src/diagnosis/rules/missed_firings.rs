@@ -44,7 +44,7 @@ sentences! {
             "The scheduler \"{name}\" skipped {runs} run{runs:#}, due at {due}",
             "调度器“{name}”跳过了 {runs} 次执行，计划时间为 {due}";
         Late { name: String, runs: u64, due: Span, lateness: Micros } =>
-            "The scheduler \"{name}\" started {runs} run{runs:#} up to {lateness} late or more, due at {due}",
+            "The scheduler \"{name}\" started {runs} run{runs:#} late, by {lateness} or more at worst, due at {due}",
             "调度器“{name}”有 {runs} 次执行延迟启动，最长至少 {lateness}，计划时间为 {due}";
         OfClass { class: String, runs: u64, due: Span } =>
             "The class {class} has {runs} of them, due at {due}.",
@@ -152,7 +152,7 @@ mod tests {
         let late =
             Inputs::snapshot(&Script::firing(MySql).daily(40, json!({})).last_fired(TONIGHT_MS - DAY_MS + 95_123));
         assert_eq!(late.findings(), ["missed-firings:late confirmed"]);
-        assert!(late.summary().contains("40 runs up to 95.1 s late"));
+        assert!(late.summary().contains("40 runs late, by 95.1 s or more"));
     }
 
     #[test]

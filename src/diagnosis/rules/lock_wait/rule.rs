@@ -38,6 +38,7 @@ pub static RULE: Rule = Rule {
                 "scheduler-stalled:silent-node",
                 "scheduler-stalled:no-node",
                 "pool-pressure",
+                "missed-firings",
             ],
         ),
     ],

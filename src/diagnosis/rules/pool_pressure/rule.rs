@@ -27,6 +27,7 @@ pub static RULE: Rule = Rule {
             "scheduler-stalled:not-firing",
             "scheduler-stalled:silent-node",
             "scheduler-stalled:no-node",
+            "missed-firings",
         ],
     )],
     ..Rule::DEFAULTS
