@@ -45,3 +45,19 @@ pub const MAX_METRIC_SERVERS: usize = 1000;
 
 /// Days in `trend.csv` and the charts: a year, and the same month again. The history itself keeps every day.
 pub const MAX_TREND_DAYS: u32 = 400;
+
+/// One record of an application's log. The longest are thread dumps, at about 5 KB for each thread.
+pub const MAX_DUMP_BYTES: usize = 32 << 20;
+
+/// Any other record is read up to here. A stack overflow's trace, which Java ends after 1,024 frames, takes a tenth.
+pub const MAX_TRACE_BYTES: usize = 1 << 20;
+
+/// For each node: different failing job classes, leaking places, errors and peers together.
+pub const MAX_APPLICATION_SIGNS: usize = 1000;
+
+/// Separate bursts of one of those. Later ones join the last, which loses no count.
+pub const MAX_APPLICATION_BURSTS: usize = 500;
+
+/// For each node, the newest messages of a scheduler's start, pause and end, and the newest thread dumps.
+pub const MAX_LIFECYCLE_MESSAGES: usize = 5000;
+pub const MAX_DUMPS: usize = 100;

@@ -19,6 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   qrtz-digest analyze /var/log/mysql/slow.log
   qrtz-digest analyze logs.zip --schema schema.sql --pool-size 10 --lang zh-CN
+  qrtz-digest analyze app1.log app2.log app1.threads.txt application.yml db1.snapshot
   ssh db1 cat /var/log/postgresql/postgresql.log | qrtz-digest analyze -
   qrtz-digest analyze /var/log/mysql --history history.db --only-changes --stale-after 36h
 
@@ -48,7 +49,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Read logs and snapshots, and write the reports
+    /// Read slow logs, snapshots and the application's log, thread dumps and configuration, and write the reports
     #[command(after_help = EXAMPLES)]
     Analyze(Box<Flags>),
     /// Print a read-only SQL script whose output `analyze` reads; it needs no slow log

@@ -64,18 +64,21 @@ impl Stores {
     pub fn trend(&self, analysis: &Analysis, zone: &TimeZone, now: Timestamp) -> Result<Vec<Series>, String> {
         let days = history::days_of(&analysis.servers, zone);
         let snapshots = history::snapshot_counts(&analysis.servers);
+        let logged = history::application_days(&analysis.servers, zone);
         let today = day_of(now.as_microsecond(), zone).unwrap_or(jiff::civil::Date::MAX);
         let stored = self.in_history(|history| {
             analysis.renames.iter().try_for_each(|(old, new)| history.rename_server(old, new))?;
             history.add_days(&days)?;
             history.add_snapshots(&snapshots)?;
+            history.add_application_days(&logged)?;
             Ok((
                 history.recent_days(today, MAX_TREND_DAYS)?,
                 history.recent_snapshots(now.as_microsecond(), MAX_TREND_DAYS)?,
+                history.recent_application_days(today, MAX_TREND_DAYS)?,
             ))
         })?;
-        let (days, snapshots) = stored.unwrap_or((days, snapshots));
-        Ok(trend::series(&days, &snapshots, zone))
+        let (days, snapshots, logged) = stored.unwrap_or((days, snapshots, logged));
+        Ok(trend::series(&days, &snapshots, &logged, zone))
     }
 
     /// Does all that can fail for lack of space, and makes nothing final.

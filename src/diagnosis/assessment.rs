@@ -24,7 +24,8 @@ pub struct Assessment {
     /// The proofs that nothing speaks against.
     pub proofs: Vec<Proof>,
     pub checklist: Vec<checklist::Check>,
-    pub has_snapshot: bool,
+    /// There is more evidence than the slow logs and a schema.
+    pub has_several_sources: bool,
     /// How to take a snapshot, where the logs alone cannot tell.
     pub next_step: Option<Box<dyn Sentence>>,
 }
@@ -47,7 +48,7 @@ pub fn assess(evidence: &Evidence) -> Assessment {
         verdict,
         reason,
         checklist: evidence.engine.map(|engine| checklist::of(&statuses, engine, &judged)).unwrap_or_default(),
-        has_snapshot: !evidence.snapshots.is_empty(),
+        has_several_sources: !evidence.snapshots.is_empty() || !evidence.application.is_empty(),
         next_step: next_step::of(verdict, &claims.findings, evidence),
         findings: claims.findings,
         proofs: claims.proofs,

@@ -42,6 +42,8 @@ pub enum Lasts {
     Moment,
     /// A record of what ran over a stretch of time, from which the cause has to be inferred.
     Period,
+    /// Single events, each stated outright by the one to whom it happened. A quiet moment later says nothing of them.
+    Events,
     /// A state, such as an index that exists or a scheduler that has stopped. It holds until a newer claim differs.
     UntilChanged,
 }

@@ -27,6 +27,7 @@ pub fn merge(findings: Vec<Finding>, mutes: &[Mute]) -> Vec<Finding> {
     for finding in &mut findings {
         finding.muted = mutes.iter().find(|mute| mute.applies_to(finding)).map(|mute| mute.reason.clone());
     }
+    findings.iter_mut().for_each(put_in_order_of_time);
     let mut findings = absorb_where(findings, is_cause_of, add_effect);
     let problems = findings.iter().filter(|finding| finding.severity > Severity::Info);
     let explained: Vec<Subject> = problems.map(|finding| finding.subject.clone()).collect();
@@ -35,6 +36,14 @@ pub fn merge(findings: Vec<Finding>, mutes: &[Mute]) -> Vec<Finding> {
         !(is_last_resort && explained.iter().any(|subject| subject.has_same_tables(&finding.subject)))
     });
     findings
+}
+
+/// Evidence of several kinds of source is one story, which is told as it happened. What has no time comes last.
+fn put_in_order_of_time(finding: &mut Finding) {
+    let is_story = finding.evidence.iter().any(|seen| seen.source.is_applications());
+    if is_story {
+        finding.evidence.sort_by_key(|seen| seen.span.first().unwrap_or(i64::MAX));
+    }
 }
 
 /// Lets each finding that rests on a direct look absorb the others that are `is_related` to it.
@@ -64,7 +73,10 @@ fn is_same_problem(direct: &Finding, other: &Finding) -> bool {
 
 /// Only then can the figures of one finding stand beside the words of the other.
 fn has_same_target(one: &Finding, other: &Finding) -> bool {
-    (one.rule.id, one.table) == (other.rule.id, other.table)
+    // An event that the application logs does not name the table of its statement.
+    let names_no_table = |own: &Finding| own.lasts == Lasts::Events && own.table.is_none();
+    one.rule.id == other.rule.id
+        && (one.table == other.table || names_no_table(one) || names_no_table(other))
         && one.subject.clients.is_empty() == other.subject.clients.is_empty()
         && one.subject.job_class.iter().zip(&other.subject.job_class).all(|(one, other)| one == other)
         && (!one.rule.is_about_statements || one.query_id == other.query_id)
@@ -113,13 +125,18 @@ fn add_effect(mut cause: Finding, effect: Finding) -> Finding {
 fn join(direct: Finding, other: Finding) -> Finding {
     let is_same_target = has_same_target(&direct, &other);
     let is_same_cause = is_same_target && direct.cause_id() == other.cause_id();
-    let other_leads = is_same_cause && (other.confidence, other.severity) > (direct.confidence, direct.severity);
+    let weight = |own: &Finding| (own.confidence, own.severity, own.lasts != Lasts::Events);
+    let other_leads = is_same_cause && weight(&other) > weight(&direct);
     let (mut kept, gone) = if other_leads { (other, direct) } else { (direct, other) };
     if is_same_target && gone.lasts == Lasts::Period {
         kept.calls = gone.calls;
         kept.time_us = gone.time_us;
         kept.query_id = gone.query_id;
         kept.figures.splice(..0, gone.figures);
+    }
+    if is_same_cause {
+        kept.table = kept.table.or(gone.table);
+        kept.subject.job_class = kept.subject.job_class.or(gone.subject.job_class);
     }
     kept.severity = kept.severity.max(gone.severity);
     kept.subject.schedulers.extend(gone.subject.schedulers);

@@ -28,7 +28,7 @@ pub use assessment::{Assessment, assess, rank};
 pub use checklist::CheckStatus;
 pub use claim::Proof;
 pub use evidence::server::{Evidence, LogFacts};
-pub use finding::{Confidence, Figure, Finding, Fix, Severity};
+pub use finding::{Confidence, Figure, Finding, Fix, Lasts, Severity};
 pub use rule::{Rule, has_label};
 pub use rules::{STALE_INPUT, all, named};
 pub use sentences::{Observation, Sentence, Source};

@@ -20,15 +20,7 @@ impl Analysis {
                 })
             });
             let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.tables).collect();
-            diagnosis::assess(&Evidence::new(
-                &server.name,
-                server.engine,
-                &server.digest,
-                facts.collect(),
-                dumped,
-                server.snapshots.iter().map(|(_, snapshot)| &**snapshot).collect(),
-                settings,
-            ))
+            diagnosis::assess(&Evidence::new(server, facts.collect(), dumped, settings))
         };
         self.servers.par_iter().map(assess).collect()
     }

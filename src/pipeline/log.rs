@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader};
 use std::sync::{MutexGuard, PoisonError};
 
-use super::{Pipeline, snapshots};
+use super::{Pipeline, application, snapshots};
 use crate::input::{Blocks, Framing, Source};
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::digest::Listing;
@@ -25,7 +25,8 @@ type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io
 /// What one reading of a log gave.
 struct Pass<'s> {
     hosts: Vec<HostDigest>,
-    progress: ReadProgress,
+    /// `None` for an application's log, which carries nothing over to the next run.
+    progress: Option<ReadProgress>,
     /// How far its bookmark moves: in bytes of a native log, and in entries of a wrapped one.
     advance: u64,
     /// The log from its start, where it can be read again at any offset.
@@ -38,7 +39,18 @@ impl Pipeline<'_> {
             return self.snapshots(source, log).map(|()| Vec::new());
         }
         let is_allowed = |format: &Format| self.settings.format.is_none_or(|named| named.name == format.name);
-        let Some(format) = self.detect(&mut source, is_allowed)? else {
+        let may_be_applications = self.settings.format.is_none();
+        let detected = match may_be_applications && application::is_json(&mut source) {
+            true => Err(Problem::NotALog(Content::Text)),
+            false => self.detect(&mut source, is_allowed),
+        };
+        if let Err(Problem::NotALog(content @ (Content::Text | Content::QueryResult | Content::OtherEncoding))) =
+            detected
+            && may_be_applications
+        {
+            return self.application(source, content, log).map(|()| Vec::new());
+        }
+        let Some(format) = detected? else {
             log.format = "empty".to_owned();
             return Ok(Vec::new());
         };
@@ -51,6 +63,12 @@ impl Pipeline<'_> {
             Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,
         };
         let Some(Pass { hosts, progress, advance, text }) = pass else { return Ok(Vec::new()) };
+        let Some(progress) = progress else {
+            if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
+                marks.advance(claim, advance, false, None, Default::default());
+            }
+            return Ok(hosts);
+        };
         if is_first_reading && self.is_other_text(&progress, &log.totals.skipped) {
             *log = Log::new(&log.name, log.position, log.is_named);
             return Err(Problem::NotALog(if is_general_log { Content::GeneralLog } else { Content::Text }));
@@ -80,7 +98,7 @@ impl Pipeline<'_> {
         source.skip(claim.map_or(0, Claim::read_bytes)).map_err(Problem::Unreadable)?;
         let (hosts, progress) = self.read(source, grammar, None, claim, log);
         log.bytes = progress.bytes;
-        Ok(Pass { hosts, advance: progress.bytes, progress, text })
+        Ok(Pass { hosts, advance: progress.bytes, progress: Some(progress), text })
     }
 
     /// `None` for an envelope with no log text in it, or none that is new.
@@ -100,6 +118,21 @@ impl Pipeline<'_> {
         origins.number_hosts(&claim.map(Claim::carry).unwrap_or_default().hosts);
         let mut source = Source::new(text, may_grow);
         let inner = match self.detect(&mut source, Format::is_native) {
+            // Docker's own files and the clouds' exports hold an application's log in the same envelopes.
+            Err(Problem::NotALog(content))
+                if self.settings.format.is_none() && application::shows_records(&mut source) =>
+            {
+                if self.wrapped_application_log(source, name, log) {
+                    log.bytes = envelope_bytes.get();
+                    let advance = origins.entries_read(false);
+                    return Ok(Some(Pass { hosts: Vec::new(), progress: None, advance, text: None }));
+                }
+                return if read_before > 0 {
+                    Ok(nothing_new(name, &origins, envelope_bytes.get(), log))
+                } else {
+                    Err(Problem::NotALog(content))
+                };
+            }
             // What was added to a known log since the last run need not hold a record yet.
             Err(Problem::NotALog(_)) if read_before > 0 => None,
             // Entries, but no text in any: some other program's JSON or table.
@@ -109,10 +142,7 @@ impl Pipeline<'_> {
             inner => inner?,
         };
         let Some(Format { name: inner_name, reading: Reading::Native(grammar), .. }) = inner else {
-            (log.format, log.totals.skipped) = (name.to_owned(), origins.remarks().0);
-            log.bytes = envelope_bytes.get();
-            note_skipped(0, log);
-            return Ok(None);
+            return Ok(nothing_new(name, &origins, envelope_bytes.get(), log));
         };
         log.format = format!("{name}/{inner_name}");
         let (mut hosts, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
@@ -124,7 +154,12 @@ impl Pipeline<'_> {
             hosts.iter_mut().for_each(|host| host.totals.is_sampled = true);
             log.problems.push(Problem::OnePage(page));
         }
-        Ok(Some(Pass { hosts, advance: origins.entries_read(progress.has_unfinished_record), progress, text: None }))
+        Ok(Some(Pass {
+            hosts,
+            advance: origins.entries_read(progress.has_unfinished_record),
+            progress: Some(progress),
+            text: None,
+        }))
     }
 
     /// `None` for a source with nothing in it.
@@ -139,7 +174,7 @@ impl Pipeline<'_> {
                 let is_one_line = parse::has_lines_ended_by_cr(sample, format);
                 return if is_one_line { Err(Problem::NotALog(Content::CarriageReturns)) } else { Ok(Some(format)) };
             }
-            if sample.len() < length {
+            if sample.len() < length || (length > SAMPLE_BYTES[0] && application::shows_log(sample)) {
                 break;
             }
         }
@@ -208,6 +243,13 @@ impl Pipeline<'_> {
         });
         (named.collect(), progress)
     }
+}
+
+fn nothing_new(format: &str, origins: &Origins, bytes: u64, log: &mut Log) -> Option<Pass<'static>> {
+    (log.format, log.totals.skipped) = (format.to_owned(), origins.remarks().0);
+    log.bytes = bytes;
+    note_skipped(0, log);
+    None
 }
 
 fn note(progress: ReadProgress, log: &mut Log) {

@@ -1,5 +1,6 @@
 //! Joins the stages: files to blocks, blocks to events, events to one digest for each server.
 
+mod application;
 mod assess;
 mod log;
 mod snapshots;

@@ -1,5 +1,6 @@
 //! Each kind of input, read into a model of its own. No source knows another, and none knows the rules.
 
+pub mod application;
 pub mod outcome;
 pub mod schema;
 pub mod slow_log;

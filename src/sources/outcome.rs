@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::bytes::Regex;
 
+use super::application::ApplicationFile;
 use super::slow_log::digest::{Position, Totals};
 use super::slow_log::parse::export::Assumed;
 use super::slow_log::parse::export::answer::Page;
@@ -32,6 +33,8 @@ pub struct Log {
     pub problems: Vec<Problem>,
     /// What it holds, if it is the output of the snapshot script.
     pub snapshots: Vec<Arc<Snapshot>>,
+    /// What it holds, if it is one of the application's files.
+    pub application: Option<ApplicationFile>,
 }
 
 #[derive(Debug)]
@@ -52,6 +55,10 @@ pub enum Problem {
     OnePage(Page),
     /// It repeats a piece of another log in its folder, and was left out.
     Excerpt,
+    /// A configuration, or a thread dump in JSON, that its parser refuses.
+    BadSyntax {
+        line: usize,
+    },
 }
 
 /// What a file that shows no format seems to hold.
@@ -135,6 +142,7 @@ impl Log {
             assumed,
             problems,
             snapshots: Vec::new(),
+            application: None,
         }
     }
 
@@ -144,6 +152,10 @@ impl Log {
 
     pub fn is_snapshot(&self) -> bool {
         self.format == snapshot::FORMAT_NAME
+    }
+
+    pub fn has_assumed_date(&self) -> bool {
+        matches!(&self.application, Some(ApplicationFile::Log(logs)) if logs.iter().any(|own| own.has_assumed_date))
     }
 
     /// Whether the user should hear of this file. One that was passed over may be a log saved in another form.
@@ -158,7 +170,7 @@ impl Log {
     /// Whether statements that the user meant to be counted may be missing from the report.
     pub fn lost_input(&self) -> bool {
         self.problems.iter().any(|problem| match problem {
-            Problem::NotALog(_) => self.is_named,
+            Problem::NotALog(_) | Problem::BadSyntax { .. } => self.is_named,
             Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
             Problem::NoSnapshot(_) | Problem::DamagedSnapshot(_) => true,

@@ -66,7 +66,8 @@ impl<'a> Folders<'a> {
         let mut snapshots: Vec<_> = logs.iter().filter(|(log, _)| !log.snapshots.is_empty()).collect();
         snapshots.sort_by_key(|(log, place)| (&place.folder, &log.name));
         snapshots.into_iter().for_each(|(log, place)| folders.add_snapshots(log, place));
-        let silent = logs.iter().filter(|(log, _)| log.engine.is_none() && (log.was_read() || log.lost_input()));
+        let of_servers = logs.iter().filter(|(log, _)| log.application.is_none());
+        let silent = of_servers.filter(|(log, _)| log.engine.is_none() && (log.was_read() || log.lost_input()));
         silent.for_each(|(log, place)| folders.add_silent(log, place));
         folders
     }

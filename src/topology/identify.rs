@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::analysis::Analysis;
+use super::applications::add_applications;
 use super::folders::{Folders, ServerFolder, is_stray};
 use super::names::{Namer, only};
 use super::naming::{KnownFolders, Location, Naming};
@@ -46,6 +47,7 @@ pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming)
     for (index, (path, schema)) in naming.schemas.iter().enumerate() {
         add_schema(&mut servers, index, path, schema, naming);
     }
+    add_applications(&mut servers, &mut logs, naming.given.as_deref().unwrap_or_default());
     namer.finish(&mut servers);
     let renames = namer.renames(&servers, &logs.iter().map(|(_, place)| place).collect::<Vec<_>>());
     Analysis { servers, renames, logs: logs.into_iter().map(|(log, _)| log).collect() }

@@ -1,6 +1,7 @@
 //! The only place that decides which server and which Quartz tables an input is about.
 
 mod analysis;
+mod applications;
 pub mod configured;
 mod dates;
 mod excerpts;
@@ -8,6 +9,7 @@ mod folders;
 mod identify;
 mod names;
 mod naming;
+mod nodes;
 pub mod places;
 pub mod series;
 mod servers;
@@ -17,9 +19,11 @@ mod tables;
 mod unnamed;
 
 pub use analysis::{Analysis, LastRecords};
+pub use applications::{Application, tables_of};
 pub use identify::identify;
 pub use names::Renames;
 pub use naming::{Locations, Naming};
+pub use nodes::{Node, UNCLUSTERED_ID};
 pub use servers::Server;
 pub use subject::{BySubject, Subject};
 pub use tables::{TableInputs, match_tables};

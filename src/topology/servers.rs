@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::applications::Application;
 use super::naming::Location;
 use super::series::{Part, Series};
 use crate::engine::Engine;
@@ -20,6 +21,7 @@ pub struct Server {
     pub schemas: Vec<usize>,
     /// Oldest first, each with the input that holds it.
     pub snapshots: Vec<(Position, Arc<Snapshot>)>,
+    pub application: Application,
     pub location: Location,
     /// An earlier run knew it at this location.
     pub is_known: bool,
@@ -36,7 +38,7 @@ impl Server {
         Span::sum(self.parts.iter().map(|part| &part.totals.span))
     }
 
-    /// It has a log or a snapshot, even an empty one. A schema dump does not count.
+    /// It has a log or a snapshot, even an empty one. A schema dump and the application's files do not count.
     pub fn has_input(&self) -> bool {
         !self.parts.is_empty() || !self.snapshots.is_empty()
     }

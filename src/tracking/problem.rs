@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::diagnosis::{self, Figure, Finding, Severity, Source};
+use crate::diagnosis::{self, Figure, Finding, Lasts, Observation, Severity, Source};
 use crate::engine::Engine;
 use crate::quartz::Table;
 use crate::wording::{name, query_id_text};
@@ -75,6 +75,10 @@ impl TrackedProblem {
     pub fn new(finding: &Finding, last_seen_us: Option<i64>) -> Self {
         let subject = &finding.subject;
         let mut observations = finding.evidence.iter().chain([&finding.summary]);
+        // A snapshot sees the same states as the application's files do, but not the events in its log.
+        let is_seen_by_snapshots = |seen: &Observation| {
+            seen.source == Source::Snapshot || (seen.source.is_applications() && finding.lasts != Lasts::Events)
+        };
         Self {
             rule: finding.rule.id.to_owned(),
             cause: finding.cause_id().to_owned(),
@@ -92,7 +96,7 @@ impl TrackedProblem {
             server: name(&subject.server),
             last_seen_us,
             job_class: subject.job_class.as_deref().map(name),
-            is_only_in_snapshot: observations.all(|seen| seen.source == Source::Snapshot),
+            is_only_in_snapshot: observations.all(is_seen_by_snapshots),
         }
     }
 

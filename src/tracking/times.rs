@@ -77,6 +77,8 @@ fn input_times(server: &Server, now_us: i64) -> [Vec<i64>; 2] {
         server.digest.load.cells_by_period((), HOUR_US).map(|(start_us, _)| start_us.min(now_us)).collect();
     all.dedup();
     all.extend(&of_snapshots);
+    let logged = server.application.nodes.iter().flat_map(|node| [node.log.span.first(), node.log.span.last()]);
+    all.extend(logged.flatten().map(|at_us| at_us.min(now_us)));
     all.sort_unstable();
     [of_snapshots, all]
 }

@@ -6,9 +6,10 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::history::{Day, SnapshotCounts};
+use super::history::{ApplicationDay, Day, SnapshotCounts};
 use crate::diagnosis::Source;
 use crate::measures::DAY_US;
+use crate::sources::application::log::Counted;
 use crate::sources::slow_log::digest::day_of;
 use crate::sources::snapshot::PollTotals;
 use crate::wording::name;
@@ -32,6 +33,9 @@ pub enum Measure {
     OverdueTriggers,
     StartLatenessMs,
     SlowTimeS,
+    PoolTimeouts,
+    Misfires,
+    JobFailures,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,7 +63,7 @@ impl Series {
 }
 
 /// By server, database and measure. Where both have a value for a day, that of the snapshots replaces that of the log.
-pub fn series(days: &[Day], snapshots: &[SnapshotCounts], zone: &TimeZone) -> Vec<Series> {
+pub fn series(days: &[Day], snapshots: &[SnapshotCounts], logged: &[ApplicationDay], zone: &TimeZone) -> Vec<Series> {
     let mut all = BTreeMap::<(&str, &str, Measure), BTreeMap<Date, Point>>::new();
     for day in days {
         for (measure, value) in in_logs(day) {
@@ -72,6 +76,15 @@ pub fn series(days: &[Day], snapshots: &[SnapshotCounts], zone: &TimeZone) -> Ve
             let point = Point { day, value, source: Source::Snapshot };
             all.entry((&own[0].server, &own[0].database, measure)).or_default().insert(day, point);
         }
+    }
+    for ApplicationDay { server, day, counted, count } in logged {
+        let measure = match counted {
+            Counted::PoolTimeouts => Measure::PoolTimeouts,
+            Counted::Misfires => Measure::Misfires,
+            Counted::Failures { .. } => Measure::JobFailures,
+        };
+        let none = Point { day: *day, value: 0.0, source: Source::ApplicationLog };
+        all.entry((server, "", measure)).or_default().entry(*day).or_insert(none).value += *count as f64;
     }
     let series = |((server, database, measure), points): (_, BTreeMap<Date, Point>)| Series {
         server: name(server),

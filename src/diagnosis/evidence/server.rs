@@ -1,5 +1,8 @@
 //! The evidence about one server.
 
+use std::collections::BTreeMap;
+
+use super::cluster::Cluster;
 use super::table_set::TableSet;
 use crate::diagnosis::claim::Proof;
 use crate::diagnosis::finding::Lasts;
@@ -11,7 +14,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::slow_log::digest::{Digest, Totals};
 use crate::sources::snapshot::Snapshot;
 use crate::sql::definition;
-use crate::topology::{Subject, match_tables};
+use crate::topology::{Application, Node, Server, Subject, match_tables, tables_of};
 
 /// What one log shows of its server.
 pub struct LogFacts<'a> {
@@ -32,6 +35,11 @@ pub struct Evidence<'a> {
     pub sets: Vec<TableSet<'a>>,
     /// Oldest first.
     pub snapshots: Vec<&'a Snapshot>,
+    pub application: &'a Application,
+    /// The application's nodes, by the place in `sets` of the tables that they use.
+    nodes: BTreeMap<Option<usize>, Vec<&'a Node>>,
+    /// From `--pool-size`, or else from the application's files.
+    pub pool_size: Option<u64>,
     pub is_tidb: bool,
     /// Some input was lost, or a log is only a sample.
     pub has_partial_log: bool,
@@ -39,32 +47,58 @@ pub struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub fn new(
-        server: &'a str,
-        engine: Option<Engine>,
-        digest: &'a Digest,
+        server: &'a Server,
         logs: Vec<LogFacts<'a>>,
         dumped: Vec<&'a definition::Table>,
-        snapshots: Vec<&'a Snapshot>,
         settings: &'a Settings,
     ) -> Self {
+        let Server { name, engine, digest, application, .. } = server;
+        let snapshots: Vec<&Snapshot> = server.snapshots.iter().map(|(_, snapshot)| &**snapshot).collect();
         let end_us = Span::sum(logs.iter().map(|log| &log.totals.span)).last();
         let has_partial_log = logs.iter().any(|log| log.is_lost || log.totals.is_sampled);
         let mut versions = logs.iter().filter_map(|log| Version::of(log.server_version));
         let is_tidb = versions.any(|version| version.product == Product::TiDb);
         let last_quick_us = digest.last_quick_us_by_database();
         let session_failures = digest.quartz_session_failures_by_database();
+        let matched = match_tables(digest, &dumped, &snapshots);
+        let mut nodes = BTreeMap::<_, Vec<_>>::new();
+        application.nodes.iter().for_each(|node| nodes.entry(tables_of(node, &matched)).or_default().push(node));
+        let misfire_threshold_ms = application.misfire_threshold_ms().map(u64::cast_signed);
         let mut sets = Vec::new();
-        for inputs in match_tables(digest, &dumped, &snapshots) {
+        for inputs in matched {
             let database = inputs.logged_database;
-            let mut set = TableSet::new(server, inputs, digest, end_us);
+            let mut set = TableSet::new(name, inputs, digest, end_us);
             set.is_tidb = is_tidb;
+            set.misfire_threshold_ms = misfire_threshold_ms.unwrap_or(set.misfire_threshold_ms);
             if !set.classes.is_empty() {
                 set.last_quick_us = last_quick_us.get(database).copied();
                 set.session_failures = session_failures.get(database).cloned().unwrap_or_default();
             }
             sets.push(set);
         }
-        Self { server, engine, digest, logs, settings, sets, snapshots, is_tidb, has_partial_log }
+        let pool_size = settings.pool_size.or_else(|| application.pool_size());
+        Self {
+            server: name,
+            engine: *engine,
+            digest,
+            logs,
+            settings,
+            sets,
+            snapshots,
+            application,
+            nodes,
+            pool_size,
+            is_tidb,
+            has_partial_log,
+        }
+    }
+
+    pub fn clusters(&self) -> Vec<Cluster<'_>> {
+        let cluster = |(place, nodes): (&Option<usize>, &Vec<&'a Node>)| {
+            let set = place.map(|place| &self.sets[place]);
+            Cluster { set, nodes: nodes.clone(), subject: set.map_or_else(|| self.subject(), TableSet::subject) }
+        };
+        self.nodes.iter().map(cluster).collect()
     }
 
     /// The whole server.

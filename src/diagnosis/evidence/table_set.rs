@@ -11,6 +11,7 @@ use crate::engine::Engine;
 use crate::measures::{Merge, Timings};
 use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table};
 use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, LEAST_SCAN_US, SetId};
+use crate::sources::snapshot::OVERDUE_MS;
 use crate::sql::{TableName, definition};
 use crate::topology::{Subject, TableInputs};
 
@@ -34,6 +35,8 @@ pub struct TableSet<'a> {
     /// Oldest first.
     pub snapshots: Vec<SnapshotView<'a>>,
     pub is_tidb: bool,
+    /// From the application's configuration, or else Quartz's default.
+    pub misfire_threshold_ms: i64,
     is_in_another_set: bool,
     /// The snapshot that `dumped` is from, by its place in `snapshots`.
     dumped_by: Option<usize>,
@@ -63,6 +66,7 @@ impl<'a> TableSet<'a> {
             session_failures: BTreeMap::new(),
             snapshots: Vec::new(),
             is_tidb: false,
+            misfire_threshold_ms: OVERDUE_MS,
             is_in_another_set: inputs.is_in_another_set,
             dumped_by: None,
         };

@@ -1,6 +1,8 @@
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::{store_failures, store_finding};
 use crate::diagnosis::shared::failures::{self, CountedErrors, FailureFact, FailureRemedy, Failures};
 use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext};
+use crate::sources::application::log::StoreError;
 use crate::sources::slow_log::digest::{Digest, LONG_WAIT_US};
 use crate::sources::slow_log::parse::Failure;
 
@@ -19,6 +21,7 @@ pub static RULE: Rule = Rule {
     causes: LockFailure::ALL,
     check_title: Some(Text("No deadlock or lock timeout", "没有死锁和锁超时")),
     contradicts: &["trigger-backlog"],
+    effects: &[(&["lock-failure"], &["misfires", "unsafe-cluster:false-failover"])],
     ..Rule::DEFAULTS
 };
 
@@ -41,6 +44,9 @@ sentences! {
         AcquireWithinLock { setting: Setting } =>
             "Set {setting} to true, so that nodes claim triggers one at a time. Keep the application's own SQL from writing to Quartz's tables.",
             "把 {setting} 设为 true，让各节点依次获取触发器；同时避免应用自己的 SQL 直接写 Quartz 的表。";
+        FindOtherSide =>
+            "The application's log names only the victim. The server's log, or a snapshot while it happens, shows the other transaction.",
+            "应用日志只记录了受害的一方。服务器的日志，或问题发生时采集的快照，可以看出另一个事务是谁。";
         LockOrder =>
             "The application's transaction takes its own row locks and Quartz's lock in different orders. Call the scheduler at the same point in every such transaction, or after it commits.",
             "应用的事务获取自己的行锁和 Quartz 的锁时顺序不一致。请在所有这类事务中的同一位置调用调度器，或在提交之后再调用。";
@@ -62,8 +68,24 @@ sentences! {
     }
 }
 
+fn in_application(evidence: &Evidence) -> Vec<Finding> {
+    let kinds = [
+        (StoreError::Deadlock, LockFailure::Deadlock),
+        (StoreError::LockTimeout, LockFailure::LockTimeout),
+        (StoreError::Serialization, LockFailure::Serialization),
+    ];
+    let clusters = evidence.clusters();
+    let found = clusters.iter().flat_map(|cluster| {
+        kinds.map(|(error, kind)| store_finding(cluster, &RULE, kind.cause(), &store_failures(cluster, &[error])))
+    });
+    found
+        .flatten()
+        .map(|finding| Finding { remedy: vec![boxed(RULE.remedy), boxed(ConflictRemedy::FindOtherSide)], ..finding })
+        .collect()
+}
+
 pub fn check(evidence: &Evidence) -> Claims {
-    let mut claims = Claims::default();
+    let mut claims = Claims { findings: in_application(evidence), ..Claims::default() };
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
         let errors = CountedErrors::of(&context, true);
         let deadlocks = context.view.snapshot.deadlocks.filter(|&deadlocks| deadlocks > 0);

@@ -3,6 +3,7 @@
 //! A check sees only the evidence and never another check's claims, so the order of the rules changes no result.
 
 mod blind_spot;
+mod config_audit;
 mod cron_expression_scan;
 mod crowded_schedule;
 mod index_audit;
@@ -12,6 +13,7 @@ mod large_job_data;
 mod lock_failure;
 mod lock_wait;
 mod missed_firings;
+mod misfires;
 mod poll_full_scan;
 mod pool_pressure;
 mod scheduler_stalled;
@@ -44,11 +46,13 @@ static RULES: &[(&Rule, Check)] = &[
     (&pool_pressure::RULE, pool_pressure::check),
     (&missed_firings::RULE, missed_firings::check),
     (&crowded_schedule::RULE, crowded_schedule::check),
+    (&misfires::RULE, misfires::check),
     (&job_data_filter::RULE, job_data_filter::check),
     (&job_group_scan::RULE, job_group_scan::check),
     (&cron_expression_scan::RULE, cron_expression_scan::check),
     (&table_scan::RULE, table_scan::check),
     (&index_audit::RULE, index_audit::check),
+    (&config_audit::RULE, config_audit::check),
     (&stale_input::RULE, stale_input::check),
     (&blind_spot::RULE, blind_spot::check),
 ];

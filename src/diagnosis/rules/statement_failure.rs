@@ -1,9 +1,12 @@
+use crate::diagnosis::evidence::cluster::{self, Cluster};
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::{store_failures, store_finding};
 use crate::diagnosis::shared::failures;
 use crate::diagnosis::shared::failures::{CountedErrors, FailureFact, FailureRemedy, Failures};
 use crate::diagnosis::shared::slowness::may_fail;
 use crate::diagnosis::shared::snapshot_context::SnapshotContext;
 use crate::quartz::Statement;
+use crate::sources::application::log::{Sign, StoreError};
 use crate::sources::slow_log::digest::EventKind;
 use crate::sources::slow_log::parse::Failure;
 
@@ -27,7 +30,13 @@ pub static RULE: Rule = Rule {
     contradicts: &["trigger-backlog"],
     effects: &[(
         &["statement-failure"],
-        &["scheduler-stalled:not-firing", "scheduler-stalled:no-node", "scheduler-stalled:silent-node"],
+        &[
+            "scheduler-stalled:not-firing",
+            "scheduler-stalled:no-node",
+            "scheduler-stalled:silent-node",
+            "unsafe-cluster:false-failover",
+            "misfires",
+        ],
     )],
     ..Rule::DEFAULTS
 };
@@ -40,6 +49,9 @@ causes! {
         Error = "error" =>
             "The server rejected the statement, for example for a missing privilege, a read-only server or a duplicate key.",
             "服务器拒绝了该语句，例如权限不足、实例只读或主键重复。";
+        NoConnection = "no-connection" =>
+            "The application could not connect to the database, or lost its connection. A socket timeout that cuts a lock wait off looks the same.",
+            "应用连不上数据库，或连接中断。socket 超时打断锁等待时也会有同样的表现。";
     }
 }
 
@@ -48,6 +60,21 @@ sentences! {
         FindWhySlow =>
             "A cancelled statement is not logged with its duration or plan. Run the check SQL to see whether the poll has its index and how many triggers are due, and look for locks on the table. Raising the timeout only hides the cause.",
             "被取消的语句不会记录耗时和执行计划。请执行检查 SQL，确认轮询所需的索引是否存在、到期的触发器有多少，并排查表上的锁。调大超时时间只会掩盖问题。";
+    }
+
+    enum NodeFailure {
+        CannotConnect { node: String, times: u64 } =>
+            "The pool of {node} timed out {times} time{times:#}, as it could not open a connection",
+            "{node} 的连接池因无法建立连接而超时了 {times} 次";
+        CheckServer =>
+            "Check whether the database was up and reachable at that time, and the driver's socket timeout.",
+            "请确认当时数据库是否正常运行、网络是否连通，并检查驱动的 socket 超时设置。";
+        UsePostgresDelegate { delegate: Setting } =>
+            "Set {delegate} to org.quartz.impl.jdbcjobstore.PostgreSQLDelegate.",
+            "把 {delegate}设为 org.quartz.impl.jdbcjobstore.PostgreSQLDelegate。";
+        ReadException =>
+            "The application's log has the whole exception at that time, with the server's reason.",
+            "应用日志中对应时间处有完整的异常信息，其中包含服务器给出的原因。";
     }
 
     enum ReadOnly {
@@ -78,8 +105,45 @@ sentences! {
 /// One or two errors can come from a restart or a failover.
 const LEAST_ERRORS: u64 = 3;
 
+/// Quartz logs only the first failure of a series, so a single one counts.
+fn logged_errors(cluster: &Cluster) -> Option<Finding> {
+    let failures =
+        store_failures(cluster, &[StoreError::WrongDelegate, StoreError::MissingDetailRow, StoreError::Other]);
+    let remedy = match store_failures(cluster, &[StoreError::WrongDelegate]).is_empty() {
+        true => NodeFailure::ReadException,
+        false => NodeFailure::UsePostgresDelegate {
+            delegate: Setting { name: "jobStore.driverDelegateClass", client: Client::Java },
+        },
+    };
+    Some(Finding {
+        // The error is not always the server's, and only the server can tell more of it.
+        confidence: Confidence::Likely,
+        remedy: vec![boxed(remedy)],
+        ..store_finding(cluster, &RULE, FailureCause::Error.cause(), &failures)?
+    })
+}
+
+fn lost_connections(cluster: &Cluster) -> Option<Finding> {
+    let cause = FailureCause::NoConnection.cause();
+    let of_pool = || {
+        let timeouts = cluster.logged(|sign| *sign == Sign::CannotConnect);
+        let first = timeouts.first()?;
+        let summary = NodeFailure::CannotConnect { node: first.node_name(), times: first.total().count };
+        let summary = Observation::in_application_log(summary, first.total().span);
+        let periods = cluster::periods(&timeouts);
+        let evidence = Vec::from_iter(crate::diagnosis::shared::application::when(&periods));
+        Some(Finding { periods, evidence, ..cluster.finding(&RULE, Some(cause), None, summary) })
+    };
+    let finding =
+        store_finding(cluster, &RULE, cause, &store_failures(cluster, &[StoreError::Unreachable])).or_else(of_pool)?;
+    Some(Finding { remedy: vec![boxed(NodeFailure::CheckServer)], ..finding })
+}
+
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
+    for cluster in evidence.clusters() {
+        claims.findings.extend(logged_errors(&cluster).into_iter().chain(lost_connections(&cluster)));
+    }
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
         let errors = CountedErrors::of(&context, false);
         let found = errors.finding(FailureCause::Error.cause(), FailureRemedy::ReadErrors);

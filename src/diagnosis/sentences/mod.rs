@@ -35,11 +35,20 @@ pub fn boxed(sentence: impl Sentence + 'static) -> Box<dyn Sentence> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Source {
     Log,
     Schema,
     Snapshot,
+    ApplicationLog,
+    ThreadDump,
+    Configuration,
+}
+
+impl Source {
+    pub fn is_applications(self) -> bool {
+        matches!(self, Self::ApplicationLog | Self::ThreadDump | Self::Configuration)
+    }
 }
 
 /// One piece of evidence: what was seen, where and when.
@@ -58,6 +67,18 @@ impl Observation {
 
     pub fn in_snapshot(fact: impl Sentence + 'static, span: Span) -> Self {
         Self { fact: Arc::new(fact), source: Source::Snapshot, span }
+    }
+
+    pub fn in_application_log(fact: impl Sentence + 'static, span: Span) -> Self {
+        Self { fact: Arc::new(fact), source: Source::ApplicationLog, span }
+    }
+
+    pub fn in_thread_dump(fact: impl Sentence + 'static, span: Span) -> Self {
+        Self { fact: Arc::new(fact), source: Source::ThreadDump, span }
+    }
+
+    pub fn in_configuration(fact: impl Sentence + 'static) -> Self {
+        Self { fact: Arc::new(fact), source: Source::Configuration, span: Span::default() }
     }
 
     /// A summary has no full stop, and needs one to stand among the evidence.

@@ -1,6 +1,7 @@
 //! Reasoning and sentences that several rules have in common.
 
 pub mod advice;
+pub mod application;
 pub mod failures;
 pub mod jobs;
 pub mod polls;

@@ -3,7 +3,7 @@
 use super::document::{Report, ServerRow};
 use super::queries::Queries;
 use super::review::Review;
-use super::{checklist, findings, inputs, jobs, schedule, servers, tables};
+use super::{application, checklist, findings, inputs, jobs, schedule, servers, tables};
 use crate::diagnosis::{Assessment, Verdict};
 use crate::topology::{Analysis, LastRecords, Locations};
 use crate::tracking::baseline::Baseline;
@@ -45,8 +45,8 @@ pub fn build<'a>(analysis: &'a Analysis, assessments: &[Assessment], settings: &
         checklist: checklist::rows(analysis, assessments, wording),
         snapshots: checklist::snapshots(&analysis.servers, wording),
         pools: checklist::pools(&analysis.servers, wording),
-        jobs: jobs::job_rows(&analysis.servers),
-        nodes: jobs::node_rows(&analysis.servers, wording),
+        jobs: application::with_logged_jobs(jobs::job_rows(&analysis.servers), &analysis.servers),
+        nodes: application::with_logged_nodes(jobs::node_rows(&analysis.servers, wording), &analysis.servers),
         weeks: schedule::weeks(&analysis.servers),
         next_steps: findings::next_steps(assessments, wording),
         changes: baseline.map(|_| comparison.changes),

@@ -37,7 +37,8 @@ pub fn rows(ranked: &[Ranked], comparison: Option<&Comparison>, wording: &Wordin
     // Few people read past this many, and a server with thousands of tenants would pay for each.
     const WITH_CONTEXT: usize = 100;
     let lang = wording.lang;
-    let mut rows: Vec<_> = ranked.iter().map(|(_, own, found)| finding(found, own.has_snapshot, wording)).collect();
+    let mut rows: Vec<_> =
+        ranked.iter().map(|(_, own, found)| finding(found, own.has_several_sources, wording)).collect();
     for (row, (server, _, found)) in rows.iter_mut().zip(ranked).take(WITH_CONTEXT).filter(|(row, _)| row.is_problem())
     {
         row.meanwhile = meanwhile(&server.digest, &found.periods, lang);
@@ -99,6 +100,16 @@ fn place(subject: &Subject, table: Option<Table>, lang: Lang) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(lang.pick(", ", "，"))
 }
 
+/// Where a finding is, if the application's files are all that there is.
+fn source_place(found: &diagnosis::Finding, lang: Lang) -> String {
+    let schedulers = lang.list(found.subject.schedulers.iter().map(|scheduler| name(scheduler)));
+    match () {
+        () if !found.summary.source.is_applications() => String::new(),
+        () if schedulers.is_empty() => say!(lang, "the application", "应用"),
+        () => say!(lang, "the application, scheduler {schedulers}", "应用，调度器 {schedulers}"),
+    }
+}
+
 /// Names from the log get the same limit and the same escapes in a figure as in a sentence.
 fn shorten_texts(value: &mut serde_json::Value) {
     match value {
@@ -147,7 +158,9 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         measures: stored_figures(&found.figures),
         title: found.rule.title.get(lang),
         impact: found.rule.hurts.get(lang),
-        place: place(&found.subject, found.table, lang),
+        place: Some(place(&found.subject, found.table, lang))
+            .filter(|place| !place.is_empty())
+            .unwrap_or_else(|| source_place(found, lang)),
         summary: sentence(&*found.summary.fact, wording),
         evidence: found.evidence.iter().map(evidence).collect(),
         observations: once(&found.summary).chain(&found.evidence).map(|seen| observation(seen, wording)).collect(),

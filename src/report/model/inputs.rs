@@ -98,8 +98,8 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         }
         Problem::NotALog(Content::Text) => say!(
             lang,
-            "not a MySQL slow log, a PostgreSQL log or a known export (for another export, name its statement and duration columns with --column)",
-            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式（其他导出格式可用 --column 指定各列）"
+            "not a MySQL slow log, a PostgreSQL log or a known export, and has nothing of Quartz's or a connection pool's (for another export, name its statement and duration columns with --column)",
+            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式，其中也没有 Quartz 或连接池的内容（其他导出格式可用 --column 指定各列）"
         ),
         Problem::NotALog(Content::QueryResult) => say!(
             lang,
@@ -166,6 +166,11 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
             "快照不完整：{why}；请查看客户端的报错并重新采集",
             why = damage_text(damage, lang)
         ),
+        Problem::BadSyntax { line } => say!(
+            lang,
+            "not read: it looks like a configuration or a thread dump, but its syntax is wrong at line {line}",
+            "未能读取：这像是配置文件或线程转储，但第 {line} 行有语法错误"
+        ),
         Problem::Excerpt => say!(
             lang,
             "left out, because it repeats a piece of another log in its folder",
@@ -185,6 +190,7 @@ pub fn rows(analysis: &Analysis, wording: &Wording) -> Vec<InputRow> {
     for server in &analysis.servers {
         server.parts.iter().for_each(|part| servers.entry(part.log).or_default().push(&server.name));
         server.snapshots.iter().for_each(|(log, _)| _ = servers.insert(*log, vec![&server.name]));
+        server.application.files().into_iter().for_each(|file| servers.entry(file).or_default().push(&server.name));
     }
     // A log that mixes servers belongs to no one of them.
     let server = |log: &Log| match servers.get(&log.position).map(Vec::as_slice) {
@@ -220,11 +226,12 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
     let quartz_statements = quartz().map(|class| class.sums.calls).sum();
     let quartz_time = duration(quartz().map(|class| class.sums.time_us).fold(0, u64::saturating_add));
     let all_time = duration(logs.iter().map(|log| log.totals.time_us).fold(0, u64::saturating_add));
+    let of_servers = || logs.iter().filter(|log| log.application.is_none());
     let period_of = |is_snapshot: bool| {
-        let spans = logs.iter().filter(|log| log.is_snapshot() == is_snapshot).map(|log| &log.totals.span);
+        let spans = of_servers().filter(|log| log.is_snapshot() == is_snapshot).map(|log| &log.totals.span);
         wording.span(Span::sum(spans)).map(|span| format!("{}{span}", lang.pick(", ", "，")))
     };
-    let (period, read) = (period_of(false), logs.iter().filter(|log| log.was_read() && !log.is_snapshot()).count());
+    let (period, read) = (period_of(false), of_servers().filter(|log| log.was_read() && !log.is_snapshot()).count());
     let of_snapshots = logs.iter().any(Log::is_snapshot).then(|| {
         let number = counted(logs.iter().map(|log| log.snapshots.len() as u64).sum(), "snapshot", lang);
         say!(lang, "{number}{period}.", "{number} 份快照{period}。", period = period_of(true).unwrap_or_default())
@@ -246,8 +253,9 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
         files = counted(read as u64, "log", lang),
         period = period.unwrap_or_default(),
     );
-    let of_logs = (read > 0 || of_snapshots.is_none()).then_some(of_logs);
-    let summary = lang.sentences(&of_snapshots.into_iter().chain(of_logs).collect::<Vec<_>>());
+    let of_application = application_summary(logs, wording);
+    let of_logs = (read > 0 || (of_snapshots.is_none() && of_application.is_none())).then_some(of_logs);
+    let summary = lang.sentences(&of_snapshots.into_iter().chain(of_logs).chain(of_application).collect::<Vec<_>>());
     Coverage {
         is_complete: !logs.iter().any(Log::lost_input),
         statements,
@@ -255,6 +263,15 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
         summary,
         notes: notes(logs, wording),
     }
+}
+
+fn application_summary(logs: &[Log], wording: &Wording) -> Option<String> {
+    let lang = wording.lang;
+    let own = || logs.iter().filter(|log| log.application.is_some());
+    let files = counted(Some(own().count() as u64).filter(|&files| files > 0)?, "file", lang);
+    let period = wording.span(Span::sum(own().map(|log| &log.totals.span)));
+    let period = period.map(|span| format!("{}{span}", lang.pick(", ", "，"))).unwrap_or_default();
+    Some(say!(lang, "{files} of the application{period}.", "{files} 份应用的文件{period}。"))
 }
 
 /// Two logs with the same totals: a file beside its archive, or a server's stderr log beside its csvlog.
@@ -349,6 +366,14 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             lang,
             "Some logs have no timestamps, so their statements are not in the timeline. In an export, name that column with --column end=NAME.",
             "部分日志没有时间信息，其语句不会出现在时间线中。导出文件可用 --column end=列名 指定时间列。"
+        ),
+    );
+    note_if(
+        files(&Log::has_assumed_date),
+        say!(
+            lang,
+            "An application's log has no dates, so it was assumed to end in the last 24 hours. A date in its file's name is used instead.",
+            "有应用日志没有日期，已假定它结束于最近 24 小时内。若文件名中带有日期，则以文件名为准。"
         ),
     );
     note_if(

@@ -10,32 +10,35 @@ use crate::sources::snapshot::{MissKind, Scheduler, Tables};
 use crate::topology::Server;
 use crate::wording::{Wording, name};
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct SchedulerName {
     pub server: String,
     pub database: String,
     pub scheduler: String,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct JobRow {
     #[serde(flatten)]
     pub of: SchedulerName,
     pub job_class: String,
     /// `None` where the tables have more triggers than a snapshot looks up.
     pub triggers: Option<u64>,
-    pub running: u64,
+    pub running: Option<u64>,
     /// The nodes on which it is running.
     pub nodes: Vec<String>,
     pub oldest_running_us: Option<u64>,
-    pub in_error: u64,
-    pub blocked: u64,
+    /// These two are `None` for a class that only the application's files show.
+    pub in_error: Option<u64>,
+    pub blocked: Option<u64>,
+    /// `None` without the application's log.
+    pub failures: Option<u64>,
     pub largest_job_data_bytes: Option<u64>,
     /// Runs since its triggers last fired. `None` without the schedule.
     pub skipped: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct NodeRow {
     #[serde(flatten)]
     pub of: SchedulerName,
@@ -45,6 +48,11 @@ pub struct NodeRow {
     pub last_checkin: Option<String>,
     /// At the end of the snapshot.
     pub checkin_age_us: Option<u64>,
+    /// These four come from the application's files.
+    pub version: Option<String>,
+    pub workers: Option<u64>,
+    pub misfires: Option<u64>,
+    pub pool_timeouts: Option<u64>,
 }
 
 /// A node's clock can be ahead of the server's, which gives a negative age.
@@ -79,11 +87,12 @@ pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
             of: of.clone(),
             job_class: name(&class.name),
             triggers: jobs.counts_all_triggers.then_some(class.triggers),
-            running: class.running_jobs(),
+            running: Some(class.running_jobs()),
             nodes: class.running.iter().map(|on| name(&on.node)).collect(),
             oldest_running_us: class.oldest_running_ms().map(age_us),
-            in_error: class.in_error,
-            blocked: class.blocked,
+            in_error: Some(class.in_error),
+            blocked: Some(class.blocked),
+            failures: None,
             largest_job_data_bytes: class.largest_data.map(|data| data.bytes),
             skipped: scheduler.schedule.as_ref().map(|_| skipped.get(&class.name).copied().unwrap_or(0)),
         }));
@@ -104,6 +113,7 @@ pub fn node_rows(servers: &[Server], wording: &Wording) -> Vec<NodeRow> {
             oldest_running_us: node.oldest_running_ms.map(age_us),
             last_checkin: node.checked_in_ms_ago.map(time),
             checkin_age_us: node.checked_in_ms_ago.map(age_us),
+            ..NodeRow::default()
         }));
     }
     rows.sort_by_key(|row| Reverse(row.running));

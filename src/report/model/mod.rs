@@ -1,5 +1,6 @@
 //! What a report says, made from the digests and the rules' assessments.
 
+mod application;
 pub mod build;
 mod changes;
 pub mod checklist;

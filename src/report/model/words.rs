@@ -46,6 +46,9 @@ pub fn source_word(source: Source, lang: Lang) -> &'static str {
         Source::Log => Text("log", "日志"),
         Source::Schema => Text("schema", "表结构"),
         Source::Snapshot => Text("snapshot", "快照"),
+        Source::ApplicationLog => Text("application log", "应用日志"),
+        Source::ThreadDump => Text("thread dump", "线程转储"),
+        Source::Configuration => Text("configuration", "配置"),
     }
     .get(lang)
 }

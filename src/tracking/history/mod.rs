@@ -3,11 +3,13 @@
 //! A run is one transaction, and the bookmarks are part of it. So a record is either counted and marked as read, or
 //! neither, however the run ends.
 
+mod application;
 mod days;
 mod documents;
 mod file;
 mod snapshots;
 
+pub use application::{ApplicationDay, application_days};
 pub use days::{Day, days_of};
 pub use file::{History, HistoryError};
 pub use snapshots::{SnapshotCounts, snapshot_counts};

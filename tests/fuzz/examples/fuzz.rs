@@ -9,14 +9,22 @@ use qrtz_digest::harness;
 
 static TARGET: LazyLock<String> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
-    let mut targets = harness::format_names().chain(["lexer", "snapshot", "workbook"]);
+    let mut targets = harness::format_names().chain([
+        "application-log",
+        "configuration",
+        "lexer",
+        "snapshot",
+        "thread-dump",
+        "workbook",
+    ]);
     assert!(targets.any(|target| target == name), "FUZZ_TARGET names no target");
     name
 });
 
 fuzz_target!(|data: &[u8]| match TARGET.as_str() {
     "lexer" => lexer(data),
-    "snapshot" => drop(harness::report_on_stream(data, None, 1 << 14)),
+    "application-log" | "thread-dump" => application(data),
+    "snapshot" | "configuration" => drop(harness::report_on_stream(data, None, 1 << 14)),
     "workbook" => workbook(data),
     _ => format(data),
 });
@@ -25,6 +33,15 @@ fuzz_target!(|data: &[u8]| match TARGET.as_str() {
 fn format(log: &[u8]) {
     let report = |block_bytes| harness::report_on_stream(log, Some(&TARGET), block_bytes);
     assert_eq!(report(1 << 14), report(16));
+}
+
+/// The same for the application's files, which no `--format` names. A log without dates is placed by the clock, which
+/// may pass midnight between the two readings, so a difference counts only if it is there twice.
+fn application(file: &[u8]) {
+    let report = |block_bytes| harness::report_on_stream(file, None, block_bytes);
+    if report(1 << 14) != report(16) {
+        assert_eq!(report(1 << 14), report(16));
+    }
 }
 
 /// Where dropping one byte keeps the cache key, it keeps the fingerprint.

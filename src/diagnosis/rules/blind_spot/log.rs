@@ -169,7 +169,7 @@ fn sampled(evidence: &Evidence) -> Option<Finding> {
 }
 
 fn limits(evidence: &Evidence) -> Option<Finding> {
-    let misses_hosts = evidence.digest.pools.has_overflow && evidence.settings.pool_size.is_some();
+    let misses_hosts = evidence.digest.pools.has_overflow && evidence.pool_size.is_some();
     (misses_hosts || evidence.sets.iter().any(|set| set.polling.has_overflow || set.locks.has_overflow))
         .then(|| spot(SpotCause::LimitReached, evidence.subject(), Spot::TooManyIncidents, [SpotRemedy::AnalyzeLess]))
 }

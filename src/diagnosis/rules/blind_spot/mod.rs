@@ -1,5 +1,6 @@
 //! `blind-spot`: what the inputs cannot show.
 
+mod application;
 mod log;
 mod rule;
 mod snapshot;
@@ -11,5 +12,5 @@ pub use rule::RULE;
 use crate::diagnosis::prelude::*;
 
 pub fn check(evidence: &Evidence) -> Claims {
-    snapshot::check(evidence).and(log::check(evidence))
+    application::check(evidence).and(snapshot::check(evidence)).and(log::check(evidence))
 }

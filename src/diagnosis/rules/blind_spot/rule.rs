@@ -203,6 +203,21 @@ sentences! {
     }
 
     /// Why the logs prove no health.
+    enum ApplicationLimit {
+        Quiet =>
+            "the application's files show no problem, but a scheduler that hangs often logs nothing",
+            "应用的文件中没有发现问题，但卡住的调度器往往什么也不记录";
+        OnlyConfiguration =>
+            "a configuration cannot show how Quartz runs",
+            "配置不能说明 Quartz 的运行情况";
+        Partial { node: String } =>
+            "a part of the log of {node} was left out",
+            "{node} 的日志有一部分没有参与判断";
+        LeftOut { node: String } =>
+            "The log of {node} was read only in part, or has more than one run keeps in detail",
+            "{node} 的日志只读取了一部分，或其内容超出了单次运行能详细保留的数量";
+    }
+
     enum LogLimit {
         InputLost =>
             "some input was lost",

@@ -39,6 +39,8 @@ pub static RULE: Rule = Rule {
                 "scheduler-stalled:no-node",
                 "pool-pressure",
                 "missed-firings",
+                "unsafe-cluster:false-failover",
+                "misfires",
             ],
         ),
     ],

@@ -34,7 +34,7 @@ impl FullPool<'_> {
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: Vec::from_iter(refused(evidence)), ..Claims::default() };
-    let (Some(pool_size), pools) = (evidence.settings.pool_size, &evidence.digest.pools) else { return claims };
+    let (Some(pool_size), pools) = (evidence.pool_size, &evidence.digest.pools) else { return claims };
     let mut sets_by_host = BTreeMap::<NameId, Vec<usize>>::new();
     for (place, set) in evidence.sets.iter().enumerate() {
         set.ids

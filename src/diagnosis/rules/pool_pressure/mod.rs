@@ -1,5 +1,6 @@
 //! `pool-pressure`: a client's connection pool, or the server's limit on connections, is nearly used up.
 
+mod application;
 mod log;
 mod rule;
 mod snapshot;
@@ -11,5 +12,5 @@ pub use rule::RULE;
 use crate::diagnosis::prelude::*;
 
 pub fn check(evidence: &Evidence) -> Claims {
-    snapshot::check(evidence).and(log::check(evidence))
+    snapshot::check(evidence).and(log::check(evidence)).and(application::check(evidence))
 }

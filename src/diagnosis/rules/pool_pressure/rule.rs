@@ -1,22 +1,24 @@
 //! The rule's explanation, its causes and its sentences.
 
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::CodePlace;
 
 pub static RULE: Rule = Rule {
     id: "pool-pressure",
     title: Text("Connections are running out", "连接池水位过高"),
     detects: Text(
-        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. Connections that the server refuses are reported too. A snapshot gives the real level for each user and host. Without --pool-size, it reports a host that has five or more connections open and keeps nearly all of them in use, and a server that is at 90% of its connection limit.",
-        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。",
+        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. Connections that the server refuses are reported too. A snapshot gives the real level for each user and host. Without --pool-size, it reports a host that has five or more connections open and keeps nearly all of them in use, and a server that is at 90% of its connection limit. The application's configuration or log supplies the size where --pool-size does not. Its log also shows each timeout of a pool, and a thread dump shows who waits for a connection.",
+        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。未指定 --pool-size 时，连接池大小取自应用的配置或日志。应用日志还会显示连接池的每次超时，线程转储则显示哪些线程在等待连接。",
     ),
     hurts: Text(
-        "A thread that finds the pool empty waits inside the application, where no log shows it. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
-        "连接池耗尽后，线程会在应用内排队，日志中看不到。心跳可能晚到让节点被判为失效；若与应用共用连接池，业务请求也会卡住。",
+        "A thread that finds the pool empty waits inside the application, where no slow log shows it. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
+        "连接池耗尽后，线程会在应用内排队，慢日志中看不到。心跳可能晚到让节点被判为失效；若与应用共用连接池，业务请求也会卡住。",
     ),
     remedy: Text(
         "First fix what keeps the connections busy, which is usually lock waits or scans. Then give Quartz a pool of its own, with at least three connections more than it has worker threads.",
         "先解决占用连接的根源，通常是锁等待或全表扫描。再给 Quartz 单独的连接池，大小至少为工作线程数加 3。",
     ),
+    causes: PoolCause::ALL,
     check_title: Some(Text("The pool has connections to spare", "连接池水位正常")),
     needs_proof: true,
     contradicts: &["trigger-backlog"],
@@ -28,12 +30,59 @@ pub static RULE: Rule = Rule {
             "scheduler-stalled:silent-node",
             "scheduler-stalled:no-node",
             "missed-firings",
+            "unsafe-cluster:false-failover",
+            "misfires",
         ],
     )],
     ..Rule::DEFAULTS
 };
 
+causes! {
+    enum PoolCause {
+        Leak = "leak" =>
+            "Code takes connections from the pool and does not give them back. The pool's leak detector names it, or the pool times out while the server sees its connections idle.",
+            "有代码从连接池取走连接后没有归还。依据是连接池的泄漏检测指出了这段代码，或连接池超时的同时服务器看到这些连接都是空闲的。";
+    }
+}
+
 sentences! {
+    /// What the application's log and thread dumps show.
+    enum PoolLogged {
+        TimedOut { node: String, timeouts: u64 } =>
+            "The pool of {node} ran empty, and timed out at least {timeouts} time{timeouts:#}",
+            "{node} 的连接池耗尽，至少超时了 {timeouts} 次";
+        Leaked { node: String, code: CodePlace } =>
+            "A leak emptied the pool of {node}: its connections were taken in {code}",
+            "连接泄漏耗尽了 {node} 的连接池：取走连接的是 {code}";
+        Kept { node: String, lost: u64, code: CodePlace } =>
+            "On {node}, {lost} connection{lost:#} had not come back by the end of the log, mostly taken in {code}",
+            "到日志结束时，{node} 上仍有 {lost} 个连接没有归还，取走连接的主要是 {code}";
+        Taken { node: String, lost: u64, code: CodePlace } =>
+            "The leak detector of {node} reported {lost} connection{lost:#} that never came back, mostly taken in {code}.",
+            "{node} 的泄漏检测报告了 {lost} 个始终没有归还的连接，取走连接的主要是 {code}。";
+        TakenThere { node: String, lost: u64, at: At } =>
+            "From {at}, the leak detector of {node} reported {lost} connection{lost:#} that never came back.",
+            "自 {at} 起，{node} 的泄漏检测报告了 {lost} 个始终没有归还的连接。";
+        Empty { node: String, timeouts: u64, period: Span } =>
+            "The pool of {node} was empty, with {timeouts} timeout{timeouts:#} from {period}.",
+            "{node} 的连接池耗尽，在 {period} 之间超时 {timeouts} 次。";
+        Level { active: u64 } =>
+            "It had {active} connection{active:#} in use.",
+            "当时有 {active} 个连接在使用。";
+        LevelAndQueue { active: u64, waiting: u64 } =>
+            "It had {active} connection{active:#} in use, and up to {waiting} thread{waiting:#} waiting.",
+            "当时有 {active} 个连接在使用，最多有 {waiting} 个线程在等待。";
+        IdleOnServer { client: String, open: u64 } =>
+            "Meanwhile the server saw all {open} connection{open:#} of {client} idle.",
+            "与此同时，服务器看到 {client} 的 {open} 个连接全部空闲。";
+        Waiting { node: String, threads: u64 } =>
+            "On {node}, {threads} thread{threads:#} waited for a connection",
+            "{node} 上有 {threads} 个线程在等待连接";
+        Holding { threads: u64, code: CodePlace } =>
+            "Meanwhile {threads} thread{threads:#} ran a statement in {code}.",
+            "与此同时，有 {threads} 个线程在执行语句，位置是 {code}。";
+    }
+
     enum PoolPart {
         Quartz { operation: &'static str, share: Share } =>
             "{operation} {share}",
@@ -104,6 +153,12 @@ sentences! {
         DotNetSize =>
             "Its size is set by Maximum Pool Size in the connection string.",
             "连接池大小由连接字符串中的 Maximum Pool Size 决定。";
+        CloseConnections =>
+            "Make that code close its connection on every path, for example with try-with-resources. A restart refills the pool until the leak empties it again, and a larger pool only delays that.",
+            "让这段代码在任何情况下都关闭连接，例如使用 try-with-resources。重启只能暂时恢复连接池，调大连接池也只是推迟再次耗尽。";
+        FindLeak =>
+            "Find the code that keeps the connections: set HikariCP's leakDetectionThreshold, or Druid's removeAbandoned and logAbandoned. A restart refills the pool until the leak empties it again.",
+            "找出占着连接不还的代码：设置 HikariCP 的 leakDetectionThreshold，或 Druid 的 removeAbandoned 和 logAbandoned。重启只能暂时恢复连接池。";
         StayBelowLimit =>
             "Run the check SQL to see who holds the connections. Keep the sum of all pools, over all nodes, below the server's limit.",
             "用检查 SQL 查看连接被谁占用，并确保所有节点的连接池之和低于服务器上限。";
@@ -126,6 +181,11 @@ pub const REFUSALS: Text = Text(
     "All clients together asked for more connections than the server allows. The log does not tell whose they were.",
     "所有客户端申请的连接总数超过了服务器上限，日志看不出是谁占用的。",
 );
+pub const TIMEOUTS: Text = Text(
+    "Every connection of the pool was taken, so further threads had to wait. A snapshot or a thread dump from that time shows what held them.",
+    "连接池的连接全部被占用，其他线程只能等待。同一时段的快照或线程转储可以看出连接被什么占用。",
+);
+pub const NO_TIMEOUTS: Text = Text("pool_timeouts in nodes.csv is 0.", "nodes.csv 中的 pool_timeouts 为 0。");
 pub const NO_REFUSALS: Text = Text("No connection is refused.", "不再有连接被拒绝。");
 pub const IN_USE: Text = Text(
     "A connection stays in use while it runs a statement, waits for a lock, or is idle inside a transaction.",

@@ -32,7 +32,7 @@ pub fn check(evidence: &Evidence) -> Claims {
                 level.databases.contains(&context.view.tables.database) || (level.runs_quartz && !is_elsewhere(level))
             })
             .collect();
-        let full = own.iter().find_map(|&level| Some((level, filled(&context, level, evidence.settings.pool_size)?)));
+        let full = own.iter().find_map(|&level| Some((level, filled(&context, level, evidence.pool_size)?)));
         // One pool may serve the tables of many tenants.
         if let Some((level, finding)) = full {
             if !reported.iter().any(|&other| std::ptr::eq(other, level)) {

@@ -84,7 +84,11 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         StallCause::LeftBehind => StallRemedy::RemoveOldName,
         StallCause::AllPaused => StallRemedy::Resume,
         StallCause::WorkersBusy => {
-            StallRemedy::EndJobs { threads: Setting { name: "threadPool.threadCount", client: context.set.client() } }
+            let threads = Setting { name: "threadPool.threadCount", client: context.set.client() };
+            match super::application::names_line(evidence, &scheduler.name) {
+                true => StallRemedy::EndCall { threads },
+                false => StallRemedy::EndJobs { threads },
+            }
         }
         StallCause::NotFiring => StallRemedy::LookAtThreads,
         _ if !connected.is_empty() => StallRemedy::LookAtPool,

@@ -1,5 +1,6 @@
 //! `scheduler-stalled`: nothing fires the triggers that are due.
 
+mod application;
 mod finding;
 mod log;
 mod rule;
@@ -12,5 +13,5 @@ pub use rule::RULE;
 use crate::diagnosis::prelude::*;
 
 pub fn check(evidence: &Evidence) -> Claims {
-    log::check(evidence).and(snapshot::check(evidence))
+    log::check(evidence).and(snapshot::check(evidence)).and(application::check(evidence))
 }

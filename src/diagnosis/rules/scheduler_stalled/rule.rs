@@ -1,13 +1,14 @@
 //! The rule's explanation, its causes and its sentences.
 
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::CodePlace;
 
 pub static RULE: Rule = Rule {
     id: "scheduler-stalled",
     title: Text("The scheduler is not firing", "调度器已停止触发"),
     detects: Text(
-        "In a snapshot: a trigger has been due for 5 s (35 s if it has never fired), and no trigger has fired for 30 s. That is a problem even where the cause is unknown. Check-ins do not count as work, because they go on in standby and while every worker hangs. It also reports a node that has stopped checking in, and a scheduler whose triggers are all paused. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`.",
-        "快照显示：有触发器已到期 5 秒（从未触发过的为 35 秒），且 30 秒内没有任何触发器触发。即使原因不明，这也是一个问题。心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。节点停止心跳、调度器的触发器全部暂停时也会报告。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。",
+        "In a snapshot: a trigger has been due for 5 s (35 s if it has never fired), and no trigger has fired for 30 s. That is a problem even where the cause is unknown. Check-ins do not count as work, because they go on in standby and while every worker hangs. It also reports a node that has stopped checking in, and a scheduler whose triggers are all paused. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`. In the application's log: a scheduler was paused, and the log goes on for a minute without a start or a shutdown. In a thread dump: the scheduler waits for a free worker. Two dumps 30 s apart tell workers that hang from busy ones. Both are `info` while another node fires, unless the workers hang.",
+        "快照显示：有触发器已到期 5 秒（从未触发过的为 35 秒），且 30 秒内没有任何触发器触发。即使原因不明，这也是一个问题。心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。节点停止心跳、调度器的触发器全部暂停时也会报告。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。应用日志显示：调度器被暂停后，日志又持续了一分钟，其间既没有启动也没有关闭。线程转储显示：调度线程在等待空闲的工作线程；间隔 30 秒的两次转储可以区分工作线程是卡住还是繁忙。若其他节点仍在触发且工作线程没有卡住，这两种情况的级别为 info。",
     ),
     hurts: Text(
         "Jobs do not run, and no slow log shows that: a scheduler that has stopped sends nothing.",
@@ -22,10 +23,19 @@ pub static RULE: Rule = Rule {
     needs_proof: true,
     is_symptom: true,
     contradicts: &["trigger-backlog"],
-    effects: &[(
-        &["scheduler-stalled:workers-busy", "scheduler-stalled:not-firing", "scheduler-stalled:no-node"],
-        &["trigger-backlog", "lock-wait:saturation", "missed-firings"],
-    )],
+    effects: &[
+        (
+            &[
+                "scheduler-stalled:workers-busy",
+                "scheduler-stalled:not-firing",
+                "scheduler-stalled:no-node",
+                "scheduler-stalled:standby",
+            ],
+            &["trigger-backlog", "lock-wait:saturation", "misfires", "missed-firings"],
+        ),
+        (&["scheduler-stalled:standby"], &["scheduler-stalled:not-firing", "scheduler-stalled:no-node"]),
+        (&["scheduler-stalled:workers-busy"], &["scheduler-stalled:not-firing"]),
+    ],
     ..Rule::DEFAULTS
 };
 
@@ -37,6 +47,9 @@ causes! {
         WorkersBusy = "workers-busy" =>
             "Every worker thread is running a job that does not end, so no other job can start.",
             "所有工作线程都被迟迟不结束的任务占用，其他任务因此无法启动。";
+        Standby = "standby" =>
+            "The application has put the scheduler into standby. It still checks in and handles misfires, but fires nothing.",
+            "应用把调度器置为了 standby。它仍会写心跳、处理 misfire，但不再触发任何任务。";
         NotFiring = "not-firing" =>
             "A node is running but fires nothing, and the server does not show why. It may be in standby, or its scheduler thread may be stuck.",
             "节点在运行却不触发任务，从服务器上看不出原因。它可能处于 standby，也可能是调度线程卡住了。";
@@ -90,6 +103,31 @@ sentences! {
         StillConnected { client: String, open: u64, idle: Micros } =>
             "{client} still has {open} connection{open:#} open, and has run nothing on them for {idle}.",
             "{client} 仍保持着 {open} 个连接，但已有 {idle} 没有执行任何语句。";
+    }
+
+    /// What a node's own log and thread dumps show.
+    enum NodeStall {
+        Standby { name: String, nodes: Vec<String>, since: At } =>
+            "The scheduler \"{name}\" has been in standby on {nodes} since {since}",
+            "调度器“{name}”自 {since} 起在 {nodes} 上处于 standby";
+        Paused { node: String, at: At, length: Micros } =>
+            "{node} paused the scheduler at {at}, and neither started nor shut it down in the {length} that followed.",
+            "{node} 在 {at} 暂停了调度器，此后 {length} 内既没有启动也没有关闭它。";
+        JustPaused { node: String } =>
+            "the log of {node} ends soon after its scheduler was paused, which may be a standby or a shutdown",
+            "{node} 的日志在调度器暂停后不久就结束了，可能是进入了 standby，也可能是正在关闭";
+        WorkersAt { name: String, workers: u64, jobs: u64, code: CodePlace } =>
+            "The scheduler \"{name}\" had no free worker: {jobs} of {workers} were in {code}",
+            "调度器“{name}”没有空闲的工作线程：{workers} 个中有 {jobs} 个停在 {code}";
+        NoFreeWorker { node: String, workers: u64, jobs: u64, code: CodePlace } =>
+            "On {node} the scheduler waited for a worker, and {jobs} of its {workers} were in {code}.",
+            "{node} 的调度线程在等待工作线程，{workers} 个工作线程中有 {jobs} 个停在 {code}。";
+        Unmoved { node: String, jobs: u64, code: CodePlace, length: Micros } =>
+            "On {node} every worker was at the same place in dumps {length} apart, {jobs} of them in {code}.",
+            "在相隔 {length} 的转储中，{node} 的每个工作线程都停在原处，其中 {jobs} 个停在 {code}。";
+        Moving { node: String } =>
+            "On {node} some workers have moved since the dump before, so they may be busy and not stuck.",
+            "与上一次转储相比，{node} 有工作线程的位置发生了变化，因此可能只是繁忙而非卡住。";
     }
 
     /// What shows that a scheduler works.
@@ -178,6 +216,15 @@ sentences! {
         EndJobs { threads: Setting } =>
             "Take a thread dump of a node to see what these jobs wait for, and then restart the node to free its workers. Give that call a timeout, and mark a job that must not pile up with DisallowConcurrentExecution. Raising {threads} helps only if the jobs are meant to run this long.",
             "先对节点做线程转储，查明这些任务在等待什么，再重启节点以释放工作线程。给该调用加上超时，并给不应堆积的任务加上 DisallowConcurrentExecution。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
+        EndCall { threads: Setting } =>
+            "Give the call at that line a timeout, and mark a job that must not pile up with DisallowConcurrentExecution. Restarting the node frees its workers. Raising {threads} helps only if the jobs are meant to run this long.",
+            "给这一行的调用加上超时，并给不应堆积的任务加上 DisallowConcurrentExecution。重启节点可以释放工作线程。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
+        DumpAgain =>
+            "Workers can all be busy for a moment. To see whether they hang, analyse two dumps of the node that are at least 30 s apart.",
+            "工作线程可能只是一时全部繁忙。要确认是否卡住，请分析同一节点间隔至少 30 秒的两次转储。";
+        LeaveStandby =>
+            "Find the code that calls Scheduler.standby(), or stops Spring's SchedulerFactoryBean. Then call start() or restart the node. The triggers that misfired may then fire at once.",
+            "找出调用 Scheduler.standby() 或停止 Spring 的 SchedulerFactoryBean 的代码，然后调用 start() 或重启节点。届时 misfire 的触发器可能集中触发。";
         LookAtPool =>
             "If those connections are the node's, it is still there: a connection leak has emptied its pool, or its JVM is frozen. Take a thread dump, and look in its log for pool timeouts. HikariCP's leakDetectionThreshold names the code that keeps the connections. A restart brings the node back, but a leak will return.",
             "若这些连接属于该节点，说明它并未退出：要么是连接泄漏耗尽了连接池，要么是 JVM 被冻结。请做线程转储，并在日志中查找连接池超时。HikariCP 的 leakDetectionThreshold 能指出占着连接不还的代码。重启可以恢复节点，但泄漏还会再次发生。";

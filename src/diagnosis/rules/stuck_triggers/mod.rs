@@ -1,5 +1,6 @@
 //! `stuck-triggers`: triggers are in a state from which Quartz never fires them.
 
+mod application;
 mod rule;
 mod snapshot;
 mod sql;
@@ -7,4 +8,9 @@ mod sql;
 mod tests;
 
 pub use rule::RULE;
-pub use snapshot::check;
+
+use crate::diagnosis::prelude::*;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    snapshot::check(evidence).and(application::check(evidence))
+}

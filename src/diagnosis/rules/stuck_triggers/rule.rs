@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "stuck-triggers",
     title: Text("Triggers are stuck", "触发器卡住"),
     detects: Text(
-        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold of 60 s. Such an overrun is reported for each job class, and can be muted with `job_class`.",
-        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 60 秒的 misfire 阈值。最后一种情况按任务类分别报告，可用 `job_class` 静音。",
+        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold, which is 60 s unless the configuration says otherwise. Such an overrun is reported for each job class, and can be muted with `job_class`. In the application's log: a node could not load a job, and put its trigger into ERROR.",
+        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 misfire 阈值（配置中未指定时为 60 秒）。最后一种情况按任务类分别报告，可用 `job_class` 静音。应用日志显示：某个节点无法加载任务，把触发器置为了 ERROR。",
     ),
     hurts: Text(
         "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",
@@ -21,6 +21,7 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("No trigger is stuck", "没有卡住的触发器")),
     needs_proof: true,
     contradicts: &["trigger-backlog"],
+    effects: &[(&["stuck-triggers:long-running-job"], &["misfires"])],
     ..Rule::DEFAULTS
 };
 
@@ -75,7 +76,26 @@ sentences! {
             "其中 {stuck} 个属于 {class}。";
     }
 
+    /// What the log of the node that acquired a trigger shows.
+    enum StuckLogged {
+        MissingClass { node: String, class: String, exception: String, times: u64 } =>
+            "The node {node} lacks the class {class} ({exception}), and put a trigger into ERROR {times} time{times:#}",
+            "节点 {node} 缺少类 {class}（{exception}），{times} 次把触发器置为了 ERROR";
+        Unloadable { node: String, exception: String, times: u64 } =>
+            "The node {node} could not load a job ({exception}), and put a trigger into ERROR {times} time{times:#}",
+            "节点 {node} 无法加载任务（{exception}），{times} 次把触发器置为了 ERROR";
+        SetToError { node: String, times: u64 } =>
+            "The node {node} put a trigger into ERROR {times} time{times:#}",
+            "节点 {node} 有 {times} 次把触发器置为了 ERROR";
+    }
+
     enum StuckRemedy {
+        DeployClass =>
+            "Deploy a build with that class to every node of this scheduler, or give an application that lacks it a scheduler name of its own. Then call resetTriggerFromErrorState for each trigger in ERROR.",
+            "把包含该类的版本部署到这个调度器的每个节点，或让缺少该类的应用改用自己的调度器名称。然后对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
+        FixAndReset =>
+            "The log has the whole exception at that time. Fix its cause, and then call resetTriggerFromErrorState for each trigger in ERROR.",
+            "日志中对应时间处有完整的异常信息。解决之后，对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
         ResetErrors =>
             "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check SQL lists. Java's Quartz has that method from 2.3; before that, call rescheduleJob with the same trigger. A trigger in a paused group becomes PAUSED, also with the SQL. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",
             "原因见应用日志，最常见的是某个节点无法加载任务类。解决后，对检查 SQL 列出的每个触发器调用 resetTriggerFromErrorState。Java 版从 2.3 起才有该方法，更早的版本请用同一个触发器调用 rescheduleJob。已暂停的组中的触发器会变为 PAUSED，用 SQL 也是如此。SQL 已被注释掉：它绕过了 Quartz 的锁，任务可能立即执行。";

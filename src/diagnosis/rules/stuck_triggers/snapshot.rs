@@ -60,7 +60,7 @@ fn overrun(context: &SnapshotContext, scheduler: &Scheduler, class: &JobClass, e
     let late_ms = class.blocked_late_ms?;
     let running_ms = class
         .oldest_running_ms()
-        .filter(|&running_ms| running_ms.min(late_ms) >= OVERDUE_MS && !is_stopped(scheduler))?;
+        .filter(|&running_ms| running_ms.min(late_ms) >= context.set.misfire_threshold_ms && !is_stopped(scheduler))?;
     let summary = Stuck::Overrun {
         class: class.name.clone(),
         running: Micros::from_ms(running_ms),

@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
     needs_proof: true,
     effects: &[
         (&["trigger-backlog:misfired"], &["lock-wait:saturation", "lock-wait:slow-holder", "lock-wait:undetermined"]),
-        (&["trigger-backlog"], &["missed-firings"]),
+        (&["trigger-backlog"], &["misfires", "missed-firings"]),
     ],
     mistaken_for: &["poll-full-scan"],
     continues: &["poll-full-scan:undetermined"],

@@ -57,7 +57,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
     let name = scheduler.name.clone();
     let now = scheduler.last.waiting();
     let lateness_ms = scheduler.last.lateness_ms("WAITING");
-    let is_storm = now.misfired >= LEAST_OVERDUE.max(now.due / 2);
+    let is_storm = now.misfired >= LEAST_OVERDUE.max(now.due / 2) && lateness_ms >= context.set.misfire_threshold_ms;
     let lateness = Micros::from_ms(lateness_ms);
     let (pace, advice) = limit::advise(context, scheduler).filter(|_| !is_storm).unzip();
     let (cause, summary, remedy) = if is_storm {

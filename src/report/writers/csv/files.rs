@@ -107,8 +107,11 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
         File::new("servers.csv", move |out| table(out, &report.servers, identity, SERVERS, with_bom)),
         File::new("checklist.csv", move |out| table(out, &report.checklist, identity, CHECKLIST, with_bom)),
     ];
-    if report.servers.iter().any(|server| server.snapshot_at.is_some()) {
+    let has_snapshot = report.servers.iter().any(|server| server.snapshot_at.is_some());
+    if has_snapshot {
         files.push(File::new("pools.csv", move |out| table(out, &report.pools, identity, POOLS, with_bom)));
+    }
+    if has_snapshot || !report.nodes.is_empty() {
         files.push(File::new("jobs.csv", move |out| table(out, &report.jobs, identity, JOBS, with_bom)));
         files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
         files.push(File::new("schedule.csv", move |out| schedule(out, report, with_bom)));
@@ -196,13 +199,14 @@ const JOBS: &[Column<JobRow>] = &[
     ("scheduler", &|row| row.of.scheduler.clone()),
     ("job_class", &|row| row.job_class.clone()),
     ("triggers", &|row| plain(&row.triggers)),
-    ("running", &|row| row.running.to_string()),
+    ("running", &|row| plain(&row.running)),
     ("nodes", &|row| row.nodes.join(" ")),
     ("oldest_running_s", &|row| or_empty(row.oldest_running_us, seconds)),
-    ("in_error", &|row| row.in_error.to_string()),
-    ("blocked", &|row| row.blocked.to_string()),
+    ("in_error", &|row| plain(&row.in_error)),
+    ("blocked", &|row| plain(&row.blocked)),
     ("largest_job_data_bytes", &|row| plain(&row.largest_job_data_bytes)),
     ("skipped", &|row| plain(&row.skipped)),
+    ("failures", &|row| plain(&row.failures)),
 ];
 
 const NODES: &[Column<NodeRow>] = &[
@@ -213,6 +217,10 @@ const NODES: &[Column<NodeRow>] = &[
     ("running", &|row| plain(&row.running)),
     ("oldest_running_s", &|row| or_empty(row.oldest_running_us, seconds)),
     ("last_checkin", &|row| plain(&row.last_checkin)),
+    ("version", &|row| plain(&row.version)),
+    ("workers", &|row| plain(&row.workers)),
+    ("misfires", &|row| plain(&row.misfires)),
+    ("pool_timeouts", &|row| plain(&row.pool_timeouts)),
 ];
 
 const SERVERS: &[Column<ServerRow>] = &[

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 
 use crate::lang::{Text, say};
-use crate::measures::{Merge, SECOND_US};
+use crate::measures::{Merge, SECOND_US, grow};
 use crate::report::model::document::{Finding, Report, Timeline};
+use crate::sources::application::log::Counted;
 use crate::sources::slow_log::digest::{Activity, Load};
 use crate::topology::Server;
-use crate::wording::{Wording, duration, name};
+use crate::wording::{Wording, count, duration, name};
 
 /// About three pixels each on a phone.
 const MAX_BARS: i64 = 120;
@@ -47,44 +48,97 @@ pub struct ChartGroup {
     pub charts: Vec<Chart>,
 }
 
+/// One stretch of time, as the server and the application each saw it.
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    load: Load,
+    pool_timeouts: u64,
+    misfires: u64,
+    failures: u64,
+}
+
+impl Merge for Bucket {
+    fn merge(&mut self, other: &Self) {
+        self.load.merge(&other.load);
+        grow(&mut self.pool_timeouts, other.pool_timeouts);
+        grow(&mut self.misfires, other.misfires);
+        grow(&mut self.failures, other.failures);
+    }
+}
+
+impl Bucket {
+    fn of_server(load: Load) -> Self {
+        Self { load, ..Self::default() }
+    }
+
+    fn of_application(counted: &Counted, number: u64) -> Self {
+        match counted {
+            Counted::PoolTimeouts => Self { pool_timeouts: number, ..Self::default() },
+            Counted::Misfires => Self { misfires: number, ..Self::default() },
+            Counted::Failures { .. } => Self { failures: number, ..Self::default() },
+        }
+    }
+}
+
 struct Series {
     title: Text,
     /// The rules whose periods are marked.
     rules: &'static [&'static str],
-    value: fn(&Load) -> u64,
+    value: fn(&Bucket) -> u64,
     text: fn(u64) -> String,
     /// The plot is at least this high, so that noise does not look like trouble.
     least_top: u64,
 }
 
-const SERIES: [Series; 4] = [
+const SERIES: [Series; 7] = [
     Series {
         title: Text("Time of all statements", "全部语句的耗时"),
         rules: &[],
-        value: |load| load.time_us,
+        value: |own| own.load.time_us,
         text: duration,
         least_top: 1,
     },
     Series {
         title: Text("Mean time of a poll", "轮询平均耗时"),
         rules: &["poll-full-scan", "trigger-backlog"],
-        value: |load| load.poll_us / load.polls.max(1),
+        value: |own| own.load.poll_us / own.load.polls.max(1),
         text: duration,
         least_top: 10_000,
     },
     Series {
         title: Text("Time that Quartz waited for locks", "Quartz 的锁等待时间"),
         rules: &["lock-wait", "lock-failure"],
-        value: |load| load.lock_wait_us,
+        value: |own| own.load.lock_wait_us,
         text: duration,
         least_top: 500_000,
     },
     Series {
         title: Text("Pool level of the busiest client host, a lower bound", "最繁忙客户端主机的连接池水位（下限）"),
         rules: &["pool-pressure"],
-        value: |load| load.peak_host_us,
+        value: |own| own.load.peak_host_us,
         text: |busy_us| format!("{:.1}", busy_us as f64 / SECOND_US as f64),
         least_top: SECOND_US as u64,
+    },
+    Series {
+        title: Text("Pool timeouts in the application's log", "应用日志中的连接池超时次数"),
+        rules: &["pool-pressure"],
+        value: |own| own.pool_timeouts,
+        text: count,
+        least_top: 1,
+    },
+    Series {
+        title: Text("Misfires in the application's log", "应用日志中的 misfire 次数"),
+        rules: &["scheduler-stalled", "misfires"],
+        value: |own| own.misfires,
+        text: count,
+        least_top: 1,
+    },
+    Series {
+        title: Text("Failed jobs in the application's log", "应用日志中的任务失败次数"),
+        rules: &[],
+        value: |own| own.failures,
+        text: count,
+        least_top: 1,
     },
 ];
 
@@ -94,8 +148,22 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
     let of_servers = |label: String, is_wanted: &dyn Fn(&str) -> bool| {
         let timelines: Vec<&Timeline> =
             report.timelines.iter().filter(|timeline| is_wanted(&timeline.server)).collect();
-        let width_us = timelines.iter().map(|timeline| timeline.width_us).max()?;
-        let buckets: Vec<_> = timelines.iter().flat_map(|timeline| &timeline.buckets).copied().collect();
+        let wanted = servers.iter().filter(|server| is_wanted(&name(&server.name)));
+        let logs: Vec<_> = wanted.flat_map(|server| &server.application.nodes).map(|node| &node.log).collect();
+        let widths_us = timelines.iter().map(|timeline| timeline.width_us);
+        let width_us = widths_us.chain(logs.iter().map(|log| log.bucket_width_us())).max()?;
+        let loads = timelines.iter().flat_map(|timeline| &timeline.buckets);
+        let mut buckets: Vec<_> = loads.map(|&(start_us, load)| (start_us, Bucket::of_server(load))).collect();
+        for log in logs.iter().filter(|log| !log.buckets.is_empty()) {
+            let counts = log.buckets.iter();
+            buckets.extend(
+                counts.map(|((start_us, counted), number)| (*start_us, Bucket::of_application(counted, *number))),
+            );
+            // The axis covers the whole log, so that the quiet time before an incident shows.
+            buckets.extend(
+                [log.span.first(), log.span.last()].into_iter().flatten().map(|at_us| (at_us, Bucket::default())),
+            );
+        }
         group(
             label,
             &buckets,
@@ -141,7 +209,8 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
             lock_wait_us,
             ..Load::default()
         };
-        let buckets: Vec<_> = bins.values().map(|(start_us, activity)| (start_us, load(activity))).collect();
+        let buckets: Vec<_> =
+            bins.values().map(|(start_us, activity)| (start_us, Bucket::of_server(load(activity)))).collect();
         group(label, &buckets, bins.width_us(), &problems, wording)
     }));
     groups
@@ -149,7 +218,7 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
 
 fn group(
     label: String,
-    buckets: &[(i64, Load)],
+    buckets: &[(i64, Bucket)],
     width_us: i64,
     problems: &[&Finding],
     wording: &Wording,
@@ -157,7 +226,7 @@ fn group(
     let starts = || buckets.iter().map(|(start_us, _)| start_us - start_us.rem_euclid(width_us));
     let (first_us, last_us) = starts().min().zip(starts().max())?;
     let bar_us = ((last_us - first_us) / width_us + MAX_BARS) / MAX_BARS * width_us;
-    let mut loads = vec![Load::default(); ((last_us - first_us) / bar_us + 1) as usize];
+    let mut loads = vec![Bucket::default(); ((last_us - first_us) / bar_us + 1) as usize];
     let place = |at_us: i64| (at_us.clamp(first_us, last_us) - first_us) / bar_us;
     buckets.iter().for_each(|(start_us, load)| loads[place(*start_us) as usize].merge(load));
     let pattern = if last_us - first_us > 43_200 * SECOND_US { "%m-%d %H:%M" } else { "%T" };

@@ -158,24 +158,42 @@ fn jobs(report: &Report) -> Listing {
     let rows = report.jobs.iter().map(|own| {
         let place: [&str; 4] = [&own.of.server, &own.of.database, &own.of.scheduler, &own.nodes.join(", ")];
         let oldest = own.oldest_running_us.map(duration).unwrap_or_default();
-        let triggers = own.triggers.map(count).unwrap_or_default();
-        row(own.job_class.clone(), &place, [count(own.running), oldest, count(own.in_error), triggers])
+        let [running, in_error, failures, triggers] =
+            [own.running, own.in_error, own.failures, own.triggers].map(|number| number.map(count).unwrap_or_default());
+        row(own.job_class.clone(), &place, [running, oldest, in_error, failures, triggers])
     });
-    let headings =
-        [Text("Job class", "任务类"), RUNNING, OLDEST, Text("In ERROR", "ERROR 状态"), Text("Triggers", "触发器")];
-    listing(Text("Jobs during the snapshot", "快照期间的任务"), "jobs.csv", &headings, rows, report.wording.lang)
+    let headings = [
+        Text("Job class", "任务类"),
+        RUNNING,
+        OLDEST,
+        Text("In ERROR", "ERROR 状态"),
+        Text("Failures", "失败次数"),
+        Text("Triggers", "触发器"),
+    ];
+    listing(Text("Jobs", "任务"), "jobs.csv", &headings, rows, report.wording.lang)
 }
 
 fn nodes(report: &Report) -> Listing {
     let rows = report.nodes.iter().map(|own| {
-        let figures = [own.running.map(count), own.oldest_running_us.map(duration), own.checkin_age_us.map(duration)];
+        let figures = [
+            own.running.map(count),
+            own.oldest_running_us.map(duration),
+            own.checkin_age_us.map(duration),
+            own.pool_timeouts.map(count),
+        ];
         row(
             own.node.clone(),
             &[&own.of.server, &own.of.database, &own.of.scheduler],
             figures.map(Option::unwrap_or_default),
         )
     });
-    let headings = [Text("Node", "节点"), RUNNING, OLDEST, Text("Since its check-in", "距上次心跳")];
+    let headings = [
+        Text("Node", "节点"),
+        RUNNING,
+        OLDEST,
+        Text("Since its check-in", "距上次心跳"),
+        Text("Pool timeouts", "连接池超时"),
+    ];
     listing(Text("Scheduler nodes", "调度器节点"), "nodes.csv", &headings, rows, report.wording.lang)
 }
 

@@ -35,6 +35,9 @@ fn look(measure: Measure) -> Option<(Text, Format)> {
             (Text("How late jobs started", "任务启动延迟"), |ms| duration((ms * 1e3) as u64))
         }
         Measure::SlowTimeS => (Text("Time of all logged statements", "日志中全部语句的耗时"), seconds),
+        Measure::PoolTimeouts => (Text("Pool timeouts", "连接池超时次数"), whole),
+        Measure::Misfires => (Text("Misfires", "misfire 次数"), whole),
+        Measure::JobFailures => (Text("Failed jobs", "任务失败次数"), whole),
         Measure::Polls => return None,
     })
 }

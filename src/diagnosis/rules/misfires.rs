@@ -1,0 +1,74 @@
+use crate::diagnosis::evidence::cluster::{self, Cluster, Logged};
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::when;
+use crate::diagnosis::shared::jobs::LISTED;
+use crate::sources::application::log::Sign;
+
+pub static RULE: Rule = Rule {
+    id: "misfires",
+    title: Text("Triggers missed their time", "触发器错过了触发时间"),
+    detects: Text(
+        "In the application's log: Quartz handled triggers that were later than the misfire threshold. Where another finding gives the reason, this is listed under it. Misfires in the first two minutes after a start are only `info`, as they come from the downtime.",
+        "应用日志显示：Quartz 处理了延迟超过 misfire 阈值的触发器。若其他问题能解释原因，本项会列在该问题之下。启动后两分钟内的 misfire 来自停机期间，级别为 info。",
+    ),
+    hurts: Text(
+        "Each of these jobs ran late, or was skipped, as its trigger's misfire policy decides.",
+        "这些任务要么延迟执行，要么被直接跳过，取决于各触发器的 misfire 策略。",
+    ),
+    remedy: Text(
+        "The log does not tell why. While it happens, take two thread dumps of a node 30 s apart (jstack PID) and a snapshot of the database (`qrtz-digest snapshot --help`), and analyse them together with the log.",
+        "日志看不出原因。请在问题发生时对节点做两次线程转储（jstack PID，间隔 30 秒），并采集一份数据库快照（`qrtz-digest snapshot --help`），与日志一起分析。",
+    ),
+    contradicts: &["trigger-backlog"],
+    ..Rule::DEFAULTS
+};
+
+sentences! {
+    enum Misfired {
+        Late { triggers: u64 } =>
+            "The log shows {triggers} misfire{triggers:#}, each a trigger that was later than the misfire threshold",
+            "日志中有 {triggers} 次 misfire，即触发器的延迟超过了 misfire 阈值";
+        LaterThan { triggers: u64, threshold: Micros } =>
+            "The log shows {triggers} misfire{triggers:#}, each a trigger that was over {threshold} late",
+            "日志中有 {triggers} 次 misfire，即触发器的延迟超过了 {threshold}";
+        AtStart { triggers: u64 } =>
+            "The log shows {triggers} misfire{triggers:#} just after a start, probably from the time when the scheduler was down",
+            "日志中有 {triggers} 次 misfire 发生在刚启动时，很可能来自调度器停机期间";
+        OnNode { node: String, triggers: u64 } =>
+            "{node} handled {triggers} of them.",
+            "其中 {triggers} 次由 {node} 处理。";
+    }
+}
+
+const EXPECTED: Text = Text("misfires in nodes.csv is 0.", "nodes.csv 中的 misfires 为 0。");
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let findings = evidence.clusters().iter().filter_map(|cluster| finding(cluster, evidence)).collect();
+    Claims { findings, ..Claims::default() }
+}
+
+fn finding(cluster: &Cluster, evidence: &Evidence) -> Option<Finding> {
+    let running = cluster.logged(|sign| *sign == Sign::Misfires);
+    let is_at_start = running.is_empty();
+    let logged = if is_at_start { cluster.logged(|sign| *sign == Sign::MisfiresAtStart) } else { running };
+    let total = Some(cluster::total(&logged)).filter(|total| total.count > 0)?;
+    let triggers = total.count;
+    let summary = match evidence.application.misfire_threshold_ms() {
+        _ if is_at_start => Misfired::AtStart { triggers },
+        Some(threshold_ms) => Misfired::LaterThan { triggers, threshold: (threshold_ms * 1000).into() },
+        None => Misfired::Late { triggers },
+    };
+    let on_node = |own: &Logged| {
+        let fact = Misfired::OnNode { node: own.node_name(), triggers: own.total().count };
+        Observation::in_application_log(fact, own.total().span)
+    };
+    let periods = cluster::periods(&logged);
+    Some(Finding {
+        severity: if is_at_start { Severity::Info } else { Severity::Warning },
+        calls: Some(triggers),
+        evidence: logged.iter().take(LISTED).map(on_node).chain(when(&periods)).collect(),
+        periods,
+        expected: Some(EXPECTED),
+        ..cluster.finding(&RULE, None, None, Observation::in_application_log(summary, total.span))
+    })
+}

@@ -1,0 +1,225 @@
+//! A pool that times out, by the application's log, and whether a leak has emptied it.
+
+use std::collections::BTreeMap;
+
+use super::rule::{NO_TIMEOUTS, PoolCause, PoolLogged, PoolRemedy, RULE, TIMEOUTS};
+use crate::diagnosis::evidence::cluster::{self, Cluster, Logged, span_of};
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::{CodePlace, store_fact, store_failures};
+use crate::diagnosis::shared::jobs::LISTED;
+use crate::measures::SECOND_US;
+use crate::sources::application::log::{Burst, Sign, StoreError};
+use crate::sources::application::stack::Code;
+use crate::sources::application::threads::Dump;
+use crate::topology::Node;
+
+/// Where the pool's size is unknown, this is half of HikariCP's default. Fewer lost connections empty no usual pool.
+const LEAST_LEAKED: u64 = 5;
+/// A thread waits up to 30 s by default before its timeout is logged.
+const TIMEOUT_DELAY_US: i64 = 30 * SECOND_US;
+/// As in a snapshot's own check, a pool is full from 80% on.
+const FULL_SHARE: f64 = 0.8;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    for cluster in evidence.clusters() {
+        let timeouts = cluster.logged(|sign| *sign == Sign::PoolTimeout);
+        let found = match timeouts.is_empty() {
+            false => emptied(&cluster, &timeouts, evidence.pool_size),
+            true => waiting_threads(&cluster).or_else(|| early_leak(&cluster)),
+        };
+        claims.findings.extend(found.map(|mut finding| {
+            // A log does not tell by which address the server knows the node.
+            finding.subject.clients = [String::new()].into();
+            finding.check_sql = evidence.engine.map(probes::connections).unwrap_or_default();
+            Finding { expected: Some(NO_TIMEOUTS), ..finding }
+        }));
+    }
+    claims
+}
+
+/// The connections that the leak detector has reported since the node last started, and that have not come back.
+struct Leak<'a> {
+    node: &'a Node,
+    /// The place that took most of them.
+    code: &'a Code,
+    lost: u64,
+    span: Span,
+}
+
+impl<'a> Leak<'a> {
+    /// `until_us` is when the pool was last empty. A restart after that does not undo the leak.
+    fn of(node: &'a Node, until_us: Option<i64>) -> Option<Self> {
+        let created = node.runs.iter().filter_map(|run| run.firing.first());
+        let start_us = created.filter(|&at_us| until_us.is_none_or(|until_us| at_us <= until_us)).max();
+        let in_run =
+            |bursts: &'a [Burst]| {
+                Burst::sum(bursts.iter().filter(|own| {
+                    own.span.last() >= start_us && until_us.is_none_or(|us| own.span.first() <= Some(us))
+                }))
+            };
+        let taken: Vec<(&Code, Burst)> = (node.log.signs.iter())
+            .filter_map(
+                |(sign, bursts)| if let Sign::Leak { code } = sign { Some((code, in_run(bursts))) } else { None },
+            )
+            .collect();
+        let all = Burst::sum(taken.iter().map(|(_, burst)| burst));
+        let returned = node.log.signs.get(&Sign::LeakReturned).map_or(0, |bursts| in_run(bursts).count);
+        let (code, _) = taken.into_iter().max_by_key(|(_, burst)| burst.count)?;
+        let lost = all.count.saturating_sub(returned);
+        // The detector also reports a slow borrower, whose connections mostly come back.
+        (lost > returned).then_some(Self { node, code, lost, span: all.span })
+    }
+
+    /// A pool cannot lose more than it has. Further reports mean that the log's level hides the returns.
+    fn explains_empty_pool(&self, pool_size: Option<u64>) -> bool {
+        let starts = self.node.runs.len().max(1) as u64;
+        pool_size.map_or(self.lost >= LEAST_LEAKED, |size| {
+            (size.div_ceil(2)..=size.saturating_mul(starts)).contains(&self.lost)
+        })
+    }
+
+    /// `named` is the code that the summary has named already.
+    fn fact(&self, named: &Code) -> Observation {
+        let node = self.node.name().to_owned();
+        let fact = match self.span.first().filter(|_| self.code == named) {
+            Some(epoch_us) => PoolLogged::TakenThere { node, lost: self.lost, at: At { epoch_us } },
+            None => PoolLogged::Taken { node, lost: self.lost, code: CodePlace::of(self.code) },
+        };
+        Observation::in_application_log(fact, self.span)
+    }
+}
+
+/// What a snapshot saw of the database's clients while the pools timed out.
+#[derive(Default)]
+struct ServerSide {
+    idle: Option<Observation>,
+    has_busy_pool: bool,
+}
+
+fn server_side(cluster: &Cluster, periods: &[Span], pool_size: Option<u64>) -> ServerSide {
+    let is_during = |view: &&SnapshotView| {
+        let (first_us, last_us) = view.span().bounds().unwrap_or_default();
+        let began_before =
+            |period: &Span| period.first().is_some_and(|us| us <= last_us.saturating_add(TIMEOUT_DELAY_US));
+        periods.iter().any(|period| began_before(period) && period.last() >= Some(first_us))
+    };
+    let Some(view) = cluster.set.and_then(|set| set.snapshots.iter().rfind(is_during)) else {
+        return ServerSide::default();
+    };
+    let mut levels = view.snapshot.pool_levels();
+    let least_open = pool_size.unwrap_or(LEAST_LEAKED);
+    levels.retain(|level| level.databases.contains(&view.tables.database) && u64::from(level.open) >= least_open);
+    let idle = levels.iter().find(|level| level.peak_in_use == 0).map(|level| {
+        view.saw(PoolLogged::IdleOnServer { client: format!("{}@{}", level.user, level.host), open: level.open.into() })
+    });
+    ServerSide {
+        idle,
+        has_busy_pool: levels.iter().any(|level| level.mean_in_use >= FULL_SHARE * f64::from(level.open)),
+    }
+}
+
+fn statements_in_flight(dump: &Dump) -> u64 {
+    dump.in_database.values().sum::<u64>() + dump.waiting_for_lock
+}
+
+fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Option<Finding> {
+    let total = cluster::total(timeouts);
+    let mut periods = cluster::periods(timeouts);
+    let server = server_side(cluster, &periods, pool_size);
+    let mut dumps = cluster.newest_dumps();
+    dumps.retain(|(_, dump)| dump.waiting_for_connection > 0);
+    let is_in_use = server.has_busy_pool
+        || dumps.iter().any(|(_, dump)| 2 * statements_in_flight(dump) >= pool_size.unwrap_or(2 * LEAST_LEAKED));
+    let leaks = timeouts.iter().filter_map(|own| Leak::of(own.node, own.total().span.last()));
+    let leaks: Vec<Leak> = leaks.filter(|leak| !is_in_use && leak.explains_empty_pool(pool_size)).collect();
+    let idle = server.idle.filter(|_| !is_in_use);
+    let is_leak = !leaks.is_empty() || idle.is_some();
+    let victims = store_failures(cluster, &[StoreError::PoolTimeout]);
+
+    let first = timeouts.first()?;
+    let summary = match leaks.first() {
+        Some(leak) => PoolLogged::Leaked { node: leak.node.name().to_owned(), code: CodePlace::of(leak.code) },
+        None => PoolLogged::TimedOut { node: first.node_name(), timeouts: first.total().count },
+    };
+    let confidence =
+        if !is_leak || (idle.is_some() && !leaks.is_empty()) { Confidence::Confirmed } else { Confidence::Likely };
+    let mut evidence: Vec<Observation> = leaks.iter().take(LISTED / 2).map(|leak| leak.fact(leaks[0].code)).collect();
+    evidence.extend(timeouts.iter().take(LISTED).flat_map(timeout_facts));
+    evidence.extend(victims.first().and_then(store_fact).map(Observation::into_sentence));
+    evidence.extend(idle);
+    evidence.extend(dump_facts(&dumps));
+    periods.extend(leaks.iter().map(|leak| leak.span).filter(|span| span.first().is_some()));
+    periods.sort_by_key(|period| period.bounds());
+
+    let cause = is_leak.then(|| PoolCause::Leak.cause());
+    let size = if cluster.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize };
+    Some(Finding {
+        // Without a connection Quartz fires nothing.
+        severity: if is_leak || !victims.is_empty() { Severity::Critical } else { Severity::Warning },
+        confidence,
+        calls: Some(total.count),
+        periods,
+        evidence,
+        reason: cause.map_or(TIMEOUTS, |cause| cause.text),
+        remedy: match (is_leak, leaks.is_empty()) {
+            (true, false) => vec![boxed(PoolRemedy::CloseConnections)],
+            (true, true) => vec![boxed(PoolRemedy::FindLeak)],
+            (false, _) => vec![boxed(RULE.remedy), boxed(size)],
+        },
+        ..cluster.finding(&RULE, cause, None, Observation::in_application_log(summary, total.span))
+    })
+}
+
+fn timeout_facts(logged: &Logged) -> Vec<Observation> {
+    let Burst { count, span } = logged.total();
+    let node = logged.node_name();
+    let level = logged.node.log.fullest_pool.map(|level| match level.waiting {
+        Some(waiting) => PoolLogged::LevelAndQueue { active: level.active, waiting },
+        None => PoolLogged::Level { active: level.active },
+    });
+    let empty = span.first().map(|_| PoolLogged::Empty { node, timeouts: count, period: span });
+    empty.into_iter().chain(level).map(|fact| Observation::in_application_log(fact, span)).collect()
+}
+
+/// Who waits in the dump that has the longest queue, and who holds the connections meanwhile.
+fn dump_facts(dumps: &[(&Node, &Dump)]) -> Vec<Observation> {
+    let Some((node, dump)) = dumps.iter().max_by_key(|(_, dump)| dump.waiting_for_connection) else {
+        return Vec::new();
+    };
+    let waiting = PoolLogged::Waiting { node: node.name().to_owned(), threads: dump.waiting_for_connection };
+    let holders: BTreeMap<u64, &Code> = dump.in_database.iter().map(|(code, &threads)| (threads, code)).collect();
+    let holders =
+        holders.last_key_value().map(|(&threads, code)| PoolLogged::Holding { threads, code: CodePlace::of(code) });
+    let waiting = Observation::in_thread_dump(waiting, span_of(dump)).into_sentence();
+    [waiting].into_iter().chain(holders.map(|fact| Observation::in_thread_dump(fact, span_of(dump)))).collect()
+}
+
+/// c3p0 and Druid wait for ever by default, so only a dump shows their queue. A single thread may be opening a connection.
+fn waiting_threads(cluster: &Cluster) -> Option<Finding> {
+    let mut dumps = cluster.newest_dumps();
+    dumps.retain(|(_, dump)| dump.waiting_for_connection > 1);
+    let (node, dump) = dumps.iter().max_by_key(|(_, dump)| dump.waiting_for_connection)?;
+    let summary = PoolLogged::Waiting { node: node.name().to_owned(), threads: dump.waiting_for_connection };
+    Some(Finding {
+        confidence: Confidence::Possible,
+        lasts: Lasts::Moment,
+        evidence: dump_facts(&dumps),
+        reason: TIMEOUTS,
+        ..cluster.finding(&RULE, None, None, Observation::in_thread_dump(summary, span_of(dump)))
+    })
+}
+
+/// Until a pool runs empty, a job that is merely long looks just like a leak.
+fn early_leak(cluster: &Cluster) -> Option<Finding> {
+    let leak = cluster.nodes.iter().filter_map(|node| Leak::of(node, None)).max_by_key(|leak| leak.lost)?;
+    let summary =
+        PoolLogged::Kept { node: leak.node.name().to_owned(), lost: leak.lost, code: CodePlace::of(leak.code) };
+    let summary = Observation::in_application_log(summary, leak.span);
+    Some(Finding {
+        severity: Severity::Info,
+        confidence: Confidence::Possible,
+        remedy: vec![boxed(PoolRemedy::CloseConnections)],
+        ..cluster.finding(&RULE, Some(PoolCause::Leak.cause()), None, summary)
+    })
+}

@@ -1,0 +1,161 @@
+//! A scheduler in standby, by its own log, and workers that are all taken, by thread dumps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rule::{EXPECTED, NodeStall, RULE, StallCause, StallRemedy};
+use crate::diagnosis::evidence::cluster::{Cluster, span_of};
+use crate::diagnosis::evidence::progress::IDLE_POLL_MS;
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::CodePlace;
+use crate::diagnosis::shared::jobs::LISTED;
+use crate::measures::SECOND_US;
+use crate::sources::application::log::Sign;
+use crate::sources::application::runs::{Run, RunState};
+use crate::sources::application::stack::Code;
+use crate::sources::application::threads::{Dump, Wait};
+use crate::topology::Node;
+
+/// Spring pauses the scheduler first when it shuts down, and then gives each further phase 30 s by default.
+const LEAST_STANDBY_US: i64 = 60 * SECOND_US;
+/// As in a snapshot, workers that are all busy for less than one idle poll are ordinary.
+const LEAST_STUCK_US: i64 = IDLE_POLL_MS * 1000;
+/// Misfires are handled once a minute, so those of a stall are logged within this time of any moment in it.
+const MISFIRE_GAP_US: i64 = 120 * SECOND_US;
+/// Someone who collects evidence takes the snapshot and the dumps within about this time, in either order.
+const SAME_VISIT_US: i64 = 60 * SECOND_US;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    for cluster in evidence.clusters() {
+        for scheduler in cluster.subject().schedulers {
+            let subject = Subject { schedulers: [scheduler.clone()].into(), ..cluster.subject() };
+            let found = [standby(&cluster, &scheduler, &mut claims), busy_workers(&cluster, &scheduler)];
+            claims.findings.extend(found.into_iter().flatten().map(|finding| Finding {
+                subject: subject.clone(),
+                expected: Some(EXPECTED),
+                check_sql: cluster.set.map(probes::schedulers).unwrap_or_default(),
+                ..finding
+            }));
+        }
+    }
+    claims
+}
+
+/// From the pause to the last that is known of the node.
+fn standby_span(node: &Node, run: &Run) -> Span {
+    run.since_us
+        .zip(node.log.span.last())
+        .map(|(since_us, last_us)| Span::between(since_us, last_us))
+        .unwrap_or_default()
+}
+
+fn standby(cluster: &Cluster, scheduler: &str, claims: &mut Claims) -> Option<Finding> {
+    let runs = || {
+        let all = cluster.nodes.iter().flat_map(|&node| node.runs.iter().map(move |run| (node, run)));
+        all.filter(|(_, run)| run.scheduler == scheduler)
+    };
+    let (lasting, recent): (Vec<_>, Vec<_>) = runs()
+        .filter(|(_, run)| run.state == RunState::Standby)
+        .map(|(node, run)| (node.name().to_owned(), standby_span(node, run)))
+        .partition(|(_, span)| span.length_us() >= LEAST_STANDBY_US.unsigned_abs());
+    let last_pause_us = lasting.iter().chain(&recent).filter_map(|(_, span)| span.first()).max();
+    // A node that is kept in reserve, or is about to be replaced, is no fault while another one fires.
+    let has_working_node = runs().any(|(_, run)| run.state == RunState::Started && run.firing.last() >= last_pause_us)
+        || cluster.was_seen_firing_after(scheduler, last_pause_us);
+    if let Some((node, span)) = recent.into_iter().next().filter(|_| lasting.is_empty() && !has_working_node) {
+        let why = Observation::in_application_log(NodeStall::JustPaused { node }, span);
+        claims.doubts.push(Caveat { rule: &RULE, subject: cluster.subject(), why, lasts: Lasts::UntilChanged });
+    }
+    let nodes = lasting.iter().take(LISTED).map(|(node, _)| node.clone()).collect();
+    let span = Span::sum(lasting.iter().map(|(_, span)| span));
+    let summary = NodeStall::Standby { name: scheduler.to_owned(), nodes, since: At { epoch_us: span.first()? } };
+    let fact = |(node, span): (String, Span)| {
+        let fact = NodeStall::Paused { node, at: At { epoch_us: span.first()? }, length: span.length_us().into() };
+        Some(Observation::in_application_log(fact, span))
+    };
+    let summary = Observation::in_application_log(summary, span);
+    Some(Finding {
+        severity: if has_working_node { Severity::Info } else { Severity::Critical },
+        lasts: Lasts::UntilChanged,
+        evidence: lasting.into_iter().take(LISTED).filter_map(fact).collect(),
+        remedy: vec![boxed(StallRemedy::LeaveStandby)],
+        ..cluster.finding(&RULE, Some(StallCause::Standby.cause()), Some(Table::Triggers), summary)
+    })
+}
+
+/// Workers that wait for a connection or for Quartz's lock are the victims of another rule's problem.
+fn has_no_free_worker(dump: &Dump) -> bool {
+    let victims = dump.jobs.iter().filter(|job| matches!(job.wait, Some(Wait::Connection | Wait::Lock))).count();
+    dump.scheduler_wait == Some(Wait::Worker) && 2 * victims < dump.jobs.len()
+}
+
+/// Whether a dump already shows where the scheduler's workers are, so that no advice need ask for one.
+pub fn names_line(evidence: &Evidence, scheduler: &str) -> bool {
+    let dumps = evidence.clusters().into_iter().flat_map(|cluster| cluster.newest_dumps());
+    dumps.into_iter().any(|(_, dump)| dump.scheduler == scheduler && has_no_free_worker(dump))
+}
+
+/// For how long before its `newest` dump no worker of the node has moved. `None` if there is nothing to compare with.
+fn unmoved_us(node: &Node, newest: &Dump) -> Option<i64> {
+    let stacks = |dump: &Dump| dump.jobs.iter().map(|job| job.stack_hash).collect::<BTreeSet<_>>();
+    let is_earlier =
+        |dump: &&Dump| dump.scheduler == newest.scheduler && dump.at_us.is_some() && dump.at_us < newest.at_us;
+    let mut earlier = node.log.dumps.iter().rev().filter(is_earlier).peekable();
+    earlier.peek()?;
+    let oldest_alike = earlier.take_while(|dump| stacks(dump) == stacks(newest)).last().unwrap_or(newest);
+    Some(newest.at_us? - oldest_alike.at_us?)
+}
+
+/// The place that most of the dumps' workers are at, and how many are.
+fn commonest_place<'a>(dumps: impl Iterator<Item = &'a Dump>) -> Option<(CodePlace, u64)> {
+    let mut counts = BTreeMap::<&Code, u64>::new();
+    dumps.flat_map(|dump| &dump.jobs).for_each(|job| *counts.entry(&job.code).or_default() += 1);
+    counts.into_iter().max_by_key(|&(_, jobs)| jobs).map(|(code, jobs)| (CodePlace::of(code), jobs))
+}
+
+fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
+    let mut dumps = cluster.newest_dumps();
+    dumps.retain(|(_, dump)| dump.scheduler == scheduler);
+    let has_free_node = !dumps.iter().all(|(_, dump)| has_no_free_worker(dump));
+    dumps.retain(|(_, dump)| has_no_free_worker(dump));
+    let (code, jobs) = commonest_place(dumps.iter().map(|(_, dump)| *dump))?;
+    let span = Span::sum(&dumps.iter().map(|(_, dump)| span_of(dump)).collect::<Vec<_>>());
+    let mut evidence = Vec::new();
+    let mut is_stuck = false;
+    for (node, dump) in dumps.iter().take(LISTED) {
+        let (code, jobs) = commonest_place([*dump].into_iter())?;
+        let unmoved_us = unmoved_us(node, dump);
+        let node = node.name().to_owned();
+        let fact = match unmoved_us {
+            None => NodeStall::NoFreeWorker { node, workers: dump.jobs.len() as u64, jobs, code },
+            Some(0) => NodeStall::Moving { node },
+            Some(us) => NodeStall::Unmoved { node, jobs, code, length: us.unsigned_abs().into() },
+        };
+        is_stuck |= unmoved_us >= Some(LEAST_STUCK_US);
+        evidence.push(Observation::in_thread_dump(fact, span_of(dump)));
+    }
+    let misfires = cluster.logged(|sign| matches!(sign, Sign::Misfires | Sign::MisfiresAtStart));
+    let has_misfires = misfires.iter().flat_map(|own| own.bursts).any(|burst| burst.span.is_near(span, MISFIRE_GAP_US));
+    let is_harmless =
+        has_free_node || cluster.was_seen_firing_after(scheduler, span.last().map(|at_us| at_us - SAME_VISIT_US));
+    let (severity, confidence) = match () {
+        () if is_stuck && is_harmless => (Severity::Warning, Confidence::Confirmed),
+        () if is_stuck => (Severity::Critical, Confidence::Confirmed),
+        () if is_harmless => (Severity::Info, Confidence::Possible),
+        () if has_misfires => (Severity::Critical, Confidence::Likely),
+        () => (Severity::Warning, Confidence::Possible),
+    };
+    let workers = dumps.iter().map(|(_, dump)| dump.jobs.len() as u64).sum();
+    let summary = NodeStall::WorkersAt { name: scheduler.to_owned(), workers, jobs, code };
+    let threads = Setting { name: "threadPool.threadCount", client: cluster.client() };
+    let again = (confidence == Confidence::Possible).then_some(StallRemedy::DumpAgain);
+    let summary = Observation::in_thread_dump(summary, span);
+    Some(Finding {
+        severity,
+        confidence,
+        lasts: Lasts::Moment,
+        evidence,
+        remedy: again.into_iter().chain([StallRemedy::EndCall { threads }]).map(boxed).collect(),
+        ..cluster.finding(&RULE, Some(StallCause::WorkersBusy.cause()), Some(Table::Triggers), summary)
+    })
+}

@@ -1,0 +1,151 @@
+//! What the nodes' own logs show of their cluster.
+
+use super::rule::{ClusterCause, ClusterLogged, ClusterRemedy, EXPECTED, NO_FAILOVER, RULE, cluster_remedy};
+use crate::diagnosis::evidence::cluster::{self, Cluster};
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::jobs::LISTED;
+use crate::measures::SECOND_US;
+use crate::sources::application::log::Sign;
+use crate::sources::application::runs::Run;
+use crate::topology::{Node, UNCLUSTERED_ID};
+
+/// The clocks of two nodes may differ by a few seconds, so a shorter overlap can be one node replacing the other.
+const LEAST_OVERLAP_US: u64 = 10 * SECOND_US.unsigned_abs();
+/// A pause, and the takeover that it causes, are logged within this time of the node's waking.
+const FAILOVER_GAP_US: i64 = 300 * SECOND_US;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    let mut claims = Claims::default();
+    for cluster in evidence.clusters() {
+        let found = [not_clustered(&cluster), shared_id(&cluster), false_failover(&cluster)];
+        let check_sql = || cluster.set.map(probes::schedulers).unwrap_or_default();
+        claims
+            .findings
+            .extend(found.into_iter().flatten().map(|finding| Finding { check_sql: check_sql(), ..finding }));
+    }
+    claims
+}
+
+/// Two processes that ran one scheduler at the same time.
+struct Overlap<'a> {
+    sides: [(&'a Node, &'a Run); 2],
+    span: Span,
+}
+
+/// A process that logs to a file and to its console gives two logs with the same times, one perhaps in whole seconds.
+fn is_same_process(one: &Run, other: &Run) -> bool {
+    let Some((one_us, other_us)) = one.firing.first().zip(other.firing.first()) else { return false };
+    let is_rounded = [one_us, other_us].iter().any(|us| us % SECOND_US == 0);
+    // The two may also be written in different zones, which differ by quarters of an hour.
+    let apart_us = (one_us - other_us).abs() % (900 * SECOND_US);
+    apart_us.min(900 * SECOND_US - apart_us) < if is_rounded { SECOND_US } else { 1000 }
+}
+
+/// The newest overlap of two runs that `are_in_conflict`.
+fn overlap<'a>(cluster: &Cluster<'a>, are_in_conflict: impl Fn(&Run, &Run) -> bool) -> Option<Overlap<'a>> {
+    let dated = cluster.nodes.iter().filter(|node| !node.log.has_assumed_date);
+    let mut runs: Vec<(&Node, &Run)> = dated.flat_map(|&node| node.runs.iter().map(move |run| (node, run))).collect();
+    runs.retain(|(_, run)| run.firing.length_us() >= LEAST_OVERLAP_US && run.is_persistent != Some(false));
+    runs.sort_by_key(|(_, run)| run.firing.first());
+    let with_later = |(place, &(node, run)): (usize, &(&'a Node, &'a Run))| {
+        let mut later = runs[place + 1..].iter().take_while(|(_, other)| other.firing.first() < run.firing.last());
+        later.find_map(|&(other_node, other)| {
+            let span = Span::between(other.firing.first()?, run.firing.last().min(other.firing.last())?);
+            let is_conflict =
+                run.scheduler == other.scheduler && are_in_conflict(run, other) && !is_same_process(run, other);
+            (is_conflict && !std::ptr::eq(node, other_node) && span.length_us() >= LEAST_OVERLAP_US)
+                .then_some(Overlap { sides: [(node, run), (other_node, other)], span })
+        })
+    };
+    runs.iter().enumerate().filter_map(with_later).max_by_key(|overlap| overlap.span.last())
+}
+
+impl Overlap<'_> {
+    fn finding(
+        &self,
+        cluster: &Cluster,
+        cause: ClusterCause,
+        summary: ClusterLogged,
+        remedy: ClusterRemedy,
+    ) -> Finding {
+        let started = |(node, run): (&Node, &Run)| {
+            let at = At { epoch_us: run.firing.first()? };
+            let fact = ClusterLogged::Started { log: node.label.clone(), id: run.node.clone(), at };
+            Some(Observation::in_application_log(fact, run.firing))
+        };
+        let caveat = Observation::in_application_log(ClusterLogged::MayBeOtherDatabases, Span::default());
+        let summary = Observation::in_application_log(summary, self.span);
+        let mut finding = Finding {
+            severity: Severity::Critical,
+            confidence: Confidence::Likely,
+            lasts: Lasts::UntilChanged,
+            evidence: self.sides.into_iter().filter_map(started).chain([caveat]).collect(),
+            remedy: vec![boxed(remedy)],
+            expected: Some(EXPECTED),
+            ..cluster.finding(&RULE, Some(cause.cause()), Some(Table::SchedulerState), summary)
+        };
+        finding.subject.schedulers = [self.sides[0].1.scheduler.clone()].into();
+        finding
+    }
+}
+
+fn not_clustered(cluster: &Cluster) -> Option<Finding> {
+    // Only the banner tells that a scheduler keeps its jobs in a database, and not in its own memory.
+    let overlap = overlap(cluster, |one, other| {
+        [one, other].iter().all(|run| run.is_persistent == Some(true))
+            && [one, other].iter().any(|run| run.is_clustered == Some(false))
+    })?;
+    let [one, other] = overlap.sides.map(|(node, _)| node.label.clone());
+    let summary = ClusterLogged::Unclustered { name: overlap.sides[0].1.scheduler.clone(), one, other };
+    Some(overlap.finding(cluster, ClusterCause::NotClustered, summary, cluster_remedy(cluster.client())))
+}
+
+fn shared_id(cluster: &Cluster) -> Option<Finding> {
+    let is_clustered = |run: &Run| run.is_clustered.unwrap_or(run.node != UNCLUSTERED_ID);
+    let overlap = overlap(cluster, |one, other| one.node == other.node && is_clustered(one) && is_clustered(other))?;
+    let [one, other] = overlap.sides.map(|(node, _)| node.label.clone());
+    let summary = ClusterLogged::SameId { id: overlap.sides[0].1.node.clone(), one, other };
+    let remedy = ClusterRemedy::OwnIds { id: Setting { name: "scheduler.instanceId", client: cluster.client() } };
+    Some(overlap.finding(cluster, ClusterCause::SharedId, summary, remedy))
+}
+
+/// A takeover alone is no sign of it, as every deployment causes one. Only the node itself knows that it was alive.
+fn false_failover(cluster: &Cluster) -> Option<Finding> {
+    let woken = cluster.logged(|sign| matches!(sign, Sign::TakenForDead { .. }));
+    let first = woken.first()?;
+    let Sign::TakenForDead { node: id } = first.sign else { return None };
+    let mut periods = cluster::periods(&woken);
+    let nearby = |is_wanted: &dyn Fn(&Sign) -> bool| {
+        cluster.logged(is_wanted).into_iter().find_map(|own| {
+            let is_near = |span: &Span| first.bursts.iter().any(|burst| burst.span.is_near(*span, FAILOVER_GAP_US));
+            Some((own.node_name(), own.bursts.iter().map(|burst| burst.span).find(is_near)?))
+        })
+    };
+    let mut evidence = Vec::new();
+    if let Some((by, span)) = nearby(&|sign| matches!(sign, Sign::Takeover { node } if node == id)) {
+        let fact = ClusterLogged::TookOver { by, node: id.clone(), at: At { epoch_us: span.first()? } };
+        evidence.push(Observation::in_application_log(fact, span));
+        periods.insert(0, span);
+    }
+    if let Some((node, span)) = nearby(&|sign| *sign == Sign::ProcessPaused) {
+        evidence.push(Observation::in_application_log(ClusterLogged::StoodStill { node }, span));
+    }
+    evidence.extend(woken.iter().take(LISTED).filter_map(|own| {
+        let Sign::TakenForDead { node } = own.sign else { return None };
+        let total = own.total();
+        let fact =
+            ClusterLogged::Woke { node: node.clone(), times: total.count, at: At { epoch_us: total.span.first()? } };
+        Some(Observation::in_application_log(fact, total.span))
+    }));
+    let total = cluster::total(&woken);
+    let summary = Observation::in_application_log(ClusterLogged::TakenForDead { node: id.clone() }, total.span);
+    let interval = Setting { name: "jobStore.clusterCheckinInterval", client: cluster.client() };
+    Some(Finding {
+        calls: Some(total.count),
+        periods,
+        evidence,
+        remedy: vec![boxed(ClusterRemedy::FindPause { interval })],
+        expected: Some(NO_FAILOVER),
+        ..cluster.finding(&RULE, Some(ClusterCause::FalseFailover.cause()), Some(Table::SchedulerState), summary)
+    })
+}

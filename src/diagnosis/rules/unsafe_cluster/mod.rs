@@ -1,0 +1,13 @@
+//! `unsafe-cluster`: the nodes share tables in a way that lets a job run twice.
+
+mod application;
+mod rule;
+mod snapshot;
+
+pub use rule::RULE;
+
+use crate::diagnosis::prelude::*;
+
+pub fn check(evidence: &Evidence) -> Claims {
+    snapshot::check(evidence).and(application::check(evidence))
+}

@@ -1,0 +1,119 @@
+//! The rule's explanation, its causes and its sentences.
+
+use crate::diagnosis::prelude::*;
+
+pub static RULE: Rule = Rule {
+    id: "unsafe-cluster",
+    title: Text("The nodes are not a safe cluster", "节点没有组成安全的集群"),
+    detects: Text(
+        "In a snapshot: two hosts poll or fire the triggers of one scheduler while no node checks in, or one node's row in SCHEDULER_STATE changes twice sooner than its interval. A host that only schedules jobs does not count. In the application's logs: two processes run one scheduler together for 10 s, without clustering or with the same id, or a node logs that it was recovered while it was still active. The takeover that a deployment causes does not count.",
+        "快照显示：两台主机都在轮询或触发同一个调度器的触发器，却没有任何节点写心跳；或 SCHEDULER_STATE 中某个节点的记录两次早于心跳间隔就发生了变化。只提交任务的主机不计在内。应用日志显示：两个进程同时运行同一个调度器达 10 秒，且没有开启集群或使用了相同的 id；或某个节点记录了自己仍在运行却被其他节点接管。发布时的正常接管不计在内。",
+    ),
+    hurts: Text(
+        "A job can run twice, and a node that starts or stops can disturb the jobs of another.",
+        "同一个任务可能重复执行；一个节点启动或停止时，还可能干扰另一个节点上的任务。",
+    ),
+    remedy: Text(
+        "Turn clustering on for every node that uses these tables, and give each node an id of its own.",
+        "为使用这套表的每个节点开启集群模式，并让每个节点使用各自唯一的 id。",
+    ),
+    causes: ClusterCause::ALL,
+    check_title: Some(Text("The nodes form one cluster, each with its own id", "各节点组成一个集群，且 id 互不相同")),
+    effects: &[(&["unsafe-cluster:not-clustered"], &["lock-failure:deadlock", "statement-failure:error"])],
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum ClusterCause {
+        NotClustered = "not-clustered" =>
+            "Several nodes share the tables without clustering, so they take no common lock.",
+            "多个节点共用这套表却没有开启集群，因此它们之间没有共同的锁。";
+        SharedId = "shared-id" =>
+            "Several nodes have the same instance id, so Quartz takes them for one. It cannot notice that one has failed, and a node that starts recovers the others' running jobs as its own.",
+            "多个节点使用相同的 instanceId，Quartz 会把它们当成同一个节点：既发现不了其中某个节点宕机，节点启动时还会把其他节点正在执行的任务当作自己的遗留任务来恢复。";
+        FalseFailover = "false-failover" =>
+            "A running node checked in too late, so another took it for dead and recovered its jobs. They may have run twice.",
+            "运行中的节点没能按时写心跳，另一个节点误以为它已宕机并接管了它的任务。这些任务可能重复执行了。";
+    }
+}
+
+sentences! {
+    enum ClusterSeen {
+        Unclustered { name: String, hosts: u64 } =>
+            "{hosts} hosts run the scheduler \"{name}\", and no node checks in",
+            "有 {hosts} 台主机在运行调度器“{name}”，却没有任何节点写心跳";
+        Hosts { hosts: Vec<String> } =>
+            "During the snapshot {hosts} each polled or fired triggers. One node behind several proxies would look the same.",
+            "快照期间 {hosts} 都在轮询或触发。若是单个节点经由多个代理连接，也会有同样的表现。";
+        TooOften { node: String } =>
+            "The node {node} checks in more often than one process can",
+            "节点 {node} 的心跳比单个进程应有的更频繁";
+        Steps { steps: Vec<Micros>, interval: Micros } =>
+            "Its row changed after {steps}, but its check-in interval is {interval}.",
+            "它的心跳记录两次变化之间相隔 {steps}，而心跳间隔是 {interval}。";
+        Early { node: String } =>
+            "the node {node} checked in early once, as it does after a restart or when two nodes share its id",
+            "节点 {node} 有一次心跳提前了，可能是刚重启，也可能是两个节点共用了这个 id";
+        Regular { nodes: u64 } =>
+            "{nodes} node{nodes:#} checked in, none more often than its interval",
+            "{nodes} 个节点心跳正常，都没有快于心跳间隔";
+        TooShort =>
+            "the snapshot is shorter than the interval of the check-ins",
+            "快照的时长短于心跳间隔";
+        NoCheckins =>
+            "no node checks in, and the snapshot did not see a second host run the scheduler",
+            "没有节点写心跳，快照也没有看到第二台主机在运行调度器";
+    }
+
+    /// What the nodes' own logs show.
+    enum ClusterLogged {
+        Unclustered { name: String, one: String, other: String } =>
+            "{one} and {other} ran the scheduler \"{name}\" at the same time without clustering",
+            "{one} 和 {other} 同时运行调度器“{name}”，却没有开启集群";
+        SameId { id: String, one: String, other: String } =>
+            "{one} and {other} ran at the same time with the same instance id, {id}",
+            "{one} 和 {other} 同时运行，且使用了相同的 instanceId：{id}";
+        Started { log: String, id: String, at: At } =>
+            "{log} started as {id} at {at}.",
+            "{log} 于 {at} 以 {id} 的身份启动。";
+        MayBeOtherDatabases =>
+            "A log does not name its database, so two applications with a database each would look the same.",
+            "日志中没有数据库的信息，因此两个各用各的数据库的应用也会有同样的表现。";
+        TakenForDead { node: String } =>
+            "The node {node} was taken for dead while it was running",
+            "节点 {node} 仍在运行，却被判定为已宕机";
+        TookOver { by: String, node: String, at: At } =>
+            "{by} recovered the jobs of {node} at {at}.",
+            "{by} 于 {at} 接管了 {node} 的任务。";
+        StoodStill { node: String } =>
+            "The pool of {node} noticed that its process had stood still, or that its clock had jumped.",
+            "{node} 的连接池发现进程曾经停顿，或时钟发生了跳变。";
+        Woke { node: String, times: u64, at: At } =>
+            "{node} noticed {times} time{times:#} that it had been recovered, first at {at}.",
+            "{node} 有 {times} 次发现自己已被接管，第一次在 {at}。";
+    }
+
+    enum ClusterRemedy {
+        FindPause { interval: Setting } =>
+            "Check whether the jobs that ran on that node then have run twice. Find why it checked in late: a long garbage collection, a paused machine, an empty pool, or clocks that differ. Raising {interval} allows longer pauses, but delays a real failover.",
+            "请核对当时在该节点上执行的任务是否重复执行，并查明心跳为何延迟：长时间的 GC、机器被挂起、连接池耗尽或时钟不一致。调大 {interval}可以容忍更长的停顿，但真正宕机时的接管也会变慢。";
+        Cluster { clustered: Setting, id: Setting } =>
+            "Set {clustered} to true and {id} to AUTO on every node. Stop all the nodes before you start the first with these settings, and keep their clocks within a second of each other.",
+            "在每个节点上把 {clustered} 设为 true，把 {id} 设为 AUTO。先停止全部节点，再用新配置启动，并保持各节点的时钟误差在一秒以内。";
+        OwnIds { id: Setting } =>
+            "Set {id} to AUTO on every node, and restart them at a time when no job is running.",
+            "在每个节点上把 {id} 设为 AUTO，并在没有任务执行时重启。";
+    }
+}
+
+pub const EXPECTED: Text = Text(
+    "nodes.csv has one row for each node, with a recent check-in.",
+    "nodes.csv 中每个节点各占一行，且都有最近的心跳。",
+);
+
+pub const NO_FAILOVER: Text = Text("No node logs that another has recovered it.", "不再有节点记录自己被其他节点接管。");
+
+pub fn cluster_remedy(client: Client) -> ClusterRemedy {
+    let name = if client == Client::Java { "jobStore.isClustered" } else { "jobStore.clustered" };
+    ClusterRemedy::Cluster { clustered: Setting { name, client }, id: Setting { name: "scheduler.instanceId", client } }
+}

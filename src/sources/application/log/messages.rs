@@ -1,0 +1,207 @@
+//! The messages of Quartz, Quartz.NET and the connection pools, and the figures in them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::model::{Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
+use super::trace;
+use crate::sources::application::threads::{self, Dump};
+use crate::sources::application::{byte_pattern, pattern};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Message {
+    ThreadDump,
+    Banner,
+    Lifecycle,
+    Misfires,
+    Takeover,
+    TakenForDead,
+    StoreFailed(Step),
+    JobThrew,
+    JobUnloadable,
+    TriggerInError,
+    PoolTimeout,
+    PoolSize,
+    Leak,
+    LeakReturned,
+    ProcessPaused,
+}
+
+/// A part of each message that every version writes. The search compares their first four bytes with the whole log, so
+/// each starts where its message has unusual letters. Of several in one record, the first in this list decides.
+const FRAGMENTS: [(&str, Message); 26] = [
+    ("Full thread dump", Message::ThreadDump),
+    ("-data: Quartz Scheduler", Message::Banner),
+    ("_$_", Message::Lifecycle),
+    ("missed their scheduled fire-time", Message::Misfires),
+    ("Scanning for instance", Message::Takeover),
+    ("but was recovered by another", Message::TakenForDead),
+    ("scanning for the next trigger", Message::StoreFailed(Step::Poll)),
+    ("while firing trigger", Message::StoreFailed(Step::Fire)),
+    ("ling misfires", Message::StoreFailed(Step::Misfires)),
+    ("aging cluster", Message::StoreFailed(Step::Checkin)),
+    ("job, setting trigger state to ERROR", Message::JobUnloadable),
+    ("tiating job to be executed", Message::JobUnloadable),
+    ("w a JobExecutionException", Message::JobThrew),
+    ("w an unhandled Exception", Message::JobThrew),
+    ("db row lock", Message::StoreFailed(Step::Lock)),
+    ("set to ERROR state", Message::TriggerInError),
+    ("leak detection triggered", Message::Leak),
+    ("(unleaked)", Message::LeakReturned),
+    ("vation or clock leap detected", Message::ProcessPaused),
+    ("mumPoolSize....", Message::PoolSize),
+    ("available, request timed out after", Message::PoolTimeout),
+    (", maxActive ", Message::PoolTimeout),
+    ("kout a Connection has timed out", Message::PoolTimeout),
+    ("Pool empty. Unable to fetch", Message::PoolTimeout),
+    ("pool has been exhausted", Message::PoolTimeout),
+    ("pooled connections are in use", Message::PoolTimeout),
+];
+
+pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> =
+    LazyLock::new(|| byte_pattern(&FRAGMENTS.map(|(fragment, _)| regex::escape(fragment)).join("|")));
+
+static BANNER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"Quartz Scheduler \(v([0-9A-Za-z.-]{1,40})\) '([^'\s]{1,200})' with instanceId '([^'\s]{1,200})'")
+});
+static WORKERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"' - with ([0-9]{1,9}) threads"));
+static LIFECYCLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"Scheduler "?([^"\s]{1,200})_\$_([^"\s]{1,200})"? (started|paused|shutting down|[sS]hutdown complete)"#)
+});
+static MISFIRES: LazyLock<Regex> = LazyLock::new(|| pattern(r"Handling (?:the first )?([0-9]{1,9}) trigger"));
+static TAKEOVER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"Scanning for instance "+([^"\s]{1,200})""#));
+static TAKEN_FOR_DEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"instance \(([^)\s]{1,200})\) is still active"));
+static POOL_SIZE: LazyLock<Regex> = LazyLock::new(|| pattern(r"maximumPoolSize\.+([0-9]{1,9})"));
+/// HikariCP from 5.1, Druid, Tomcat's pool and Npgsql.
+static LEVELS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    [
+        r"\(total=[0-9]+, active=(?<active>[0-9]{1,9}), idle=[0-9]+, waiting=(?<waiting>[0-9]{1,9})",
+        r"wait millis [0-9]+, active (?<active>[0-9]{1,9}), maxActive (?<size>[0-9]{1,9})",
+        r"\[size:[0-9]+; busy:(?<active>[0-9]{1,9});",
+        r"Pool ?Size'? \(currently (?<size>(?<active>[0-9]{1,9}))\)",
+    ]
+    .map(pattern)
+});
+
+/// What one record says.
+pub enum Event {
+    Dump(Dump),
+    Lifecycle(Lifecycle),
+    Sign(Sign, u64),
+    PoolLevel(PoolLevel),
+    PoolSize(u64),
+}
+
+pub fn has_known_message(sample: &[u8]) -> bool {
+    ANY_FRAGMENT.is_match(sample)
+}
+
+fn number(pattern: &Regex, text: &str) -> Option<u64> {
+    pattern.captures(text)?[1].parse().ok()
+}
+
+pub fn is_thread_dump(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("Full thread dump"))
+}
+
+/// `text` is one record, with its stack trace.
+pub fn events(text: &str) -> Vec<Event> {
+    let mut found: Vec<usize> = ANY_FRAGMENT
+        .find_iter(text.as_bytes())
+        .filter_map(|found| FRAGMENTS.iter().position(|(fragment, _)| fragment.as_bytes() == found.as_bytes()))
+        .collect();
+    found.sort_unstable();
+    found.dedup();
+    let messages = || found.iter().map(|&place| FRAGMENTS[place].1);
+    let mut events = Vec::new();
+    if messages().any(|message| message == Message::ThreadDump) && is_thread_dump(text) {
+        events.extend(threads::of_text(text).into_iter().map(Event::Dump));
+    }
+    // Quartz logs an exception that a job did not handle a second time, in these words.
+    if text.contains(" threw an exception.") {
+        return events;
+    }
+    // A pool's timeout is the text of an exception, so it comes under any message, the application's own included.
+    let has_timeout = messages().any(|message| message == Message::PoolTimeout);
+    let mut error = None;
+    if has_timeout {
+        let level = pool_level(text);
+        let cannot_connect = trace::known_error(text) == Some(StoreError::Unreachable)
+            || level.is_some_and(|level| level.active == 0 || level.size.is_some_and(|size| level.active < size));
+        error = Some(if cannot_connect { StoreError::Unreachable } else { StoreError::PoolTimeout });
+        events.push(Event::Sign(if cannot_connect { Sign::CannotConnect } else { Sign::PoolTimeout }, 1));
+        events.extend(level.filter(|_| !cannot_connect).map(Event::PoolLevel));
+    }
+    events.extend(messages().find_map(|message| event(message, text, error)));
+    events
+}
+
+fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Option<Event> {
+    let sign = match message {
+        Message::ThreadDump | Message::PoolTimeout => return None,
+        Message::Banner => return banner(text).map(Event::Lifecycle),
+        Message::Lifecycle => return lifecycle(text).map(Event::Lifecycle),
+        Message::PoolSize => return number(&POOL_SIZE, text).map(Event::PoolSize),
+        Message::Misfires => return Some(Event::Sign(Sign::Misfires, number(&MISFIRES, text)?)),
+        Message::Takeover => Sign::Takeover { node: TAKEOVER.captures(text)?[1].to_owned() },
+        Message::TakenForDead => Sign::TakenForDead { node: TAKEN_FOR_DEAD.captures(text)?[1].to_owned() },
+        Message::StoreFailed(step) => {
+            let error = pools_error.or_else(|| trace::known_error(text)).unwrap_or(StoreError::Other);
+            is_whole_message(step, text).then(|| Sign::StoreFailed {
+                step,
+                error,
+                exception: trace::root_exception(text),
+            })?
+        }
+        Message::JobThrew => Sign::JobFailed { class: trace::failed_job_class(text) },
+        Message::JobUnloadable => {
+            Sign::JobUnloadable { missing_class: trace::missing_class(text), exception: trace::root_exception(text) }
+        }
+        Message::TriggerInError => text.contains("rigger").then_some(Sign::TriggerInError)?,
+        Message::Leak => Sign::Leak { code: trace::code(text) },
+        Message::LeakReturned => Sign::LeakReturned,
+        Message::ProcessPaused => Sign::ProcessPaused,
+    };
+    Some(Event::Sign(sign, 1))
+}
+
+/// These fragments are short enough to occur in another program's messages.
+fn is_whole_message(step: Step, text: &str) -> bool {
+    text.contains(match step {
+        Step::Poll => "while scanning for the next trigger",
+        Step::Fire => "rred while firing trigger",
+        Step::Misfires => "Error handling misfires",
+        Step::Checkin => "Error managing cluster:",
+        Step::Lock => "Failure obtaining db row lock",
+    })
+}
+
+fn banner(text: &str) -> Option<Lifecycle> {
+    let found = BANNER.captures(text)?;
+    let says = |yes: &str, no: &str| text.contains(yes).then_some(true).or(text.contains(no).then_some(false));
+    let phase = Phase::Created {
+        version: found[1].to_owned(),
+        workers: number(&WORKERS, text),
+        is_persistent: says("which supports persistence", "does not support persistence"),
+        is_clustered: says("and is clustered", "and is not clustered"),
+        is_dotnet: text.contains("Quartz.Core."),
+    };
+    Some(Lifecycle { scheduler: found[2].to_owned(), node: found[3].to_owned(), phase })
+}
+
+fn lifecycle(text: &str) -> Option<Lifecycle> {
+    let found = LIFECYCLE.captures(text)?;
+    let phase = match &found[3] {
+        "started" => Phase::Started,
+        "paused" => Phase::Paused,
+        _ => Phase::Stopped,
+    };
+    Some(Lifecycle { scheduler: found[1].to_owned(), node: found[2].to_owned(), phase })
+}
+
+fn pool_level(text: &str) -> Option<PoolLevel> {
+    let found = LEVELS.iter().find_map(|level| level.captures(text))?;
+    let figure = |name| found.name(name)?.as_str().parse().ok();
+    Some(PoolLevel { active: figure("active")?, waiting: figure("waiting"), size: figure("size") })
+}

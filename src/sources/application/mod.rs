@@ -1,0 +1,31 @@
+//! The application's files: its log, thread dumps and configuration.
+//!
+//! These are full of users' data and passwords. So the models here hold only counts, times, the names of schedulers,
+//! nodes and classes, stack frames, known settings and the kinds of errors. No free text gets into them.
+
+pub mod config;
+pub mod log;
+pub mod runs;
+pub mod stack;
+pub mod threads;
+
+use regex::Regex;
+
+/// The format of a file that has thread dumps and no other known message.
+pub const THREAD_DUMP: &str = "thread-dump";
+
+/// What one file held.
+#[derive(Debug)]
+pub enum ApplicationFile {
+    /// One for each container whose lines it mixes. A text file of thread dumps is a log with nothing else in it.
+    Log(Vec<log::NodeLog>),
+    Configuration(config::Layers),
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+fn byte_pattern(text: &str) -> regex::bytes::Regex {
+    regex::bytes::Regex::new(text).expect("a valid pattern")
+}

@@ -1,0 +1,174 @@
+//! Thread dumps from jstack, `jcmd`, `kill -3` and Spring's actuator, reduced to what Quartz's threads were doing.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::stack::{Code, Frame, job_class};
+
+/// The frames in which a thread waits for a connection of HikariCP, Druid, c3p0 or Tomcat's pool.
+const POOL_WAITS: [(&str, &str); 5] = [
+    ("ConcurrentBag", "borrow"),
+    ("DruidDataSource", "pollLast"),
+    ("DruidDataSource", "takeLast"),
+    ("BasicResourcePool", "awaitAvailable"),
+    ("ConnectionPool", "borrowConnection"),
+];
+const DRIVERS: [&str; 3] = ["org.postgresql.", "com.mysql.", "org.mariadb."];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Worker,
+    Connection,
+    /// Quartz's row lock.
+    Lock,
+    /// The answer to any other statement.
+    Database,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunningJob {
+    pub class: Option<String>,
+    pub code: Code,
+    pub wait: Option<Wait>,
+    /// Of the thread's name and its whole stack. It is the same in two dumps if the thread has not moved.
+    pub stack_hash: u64,
+}
+
+/// One scheduler in one dump.
+#[derive(Clone, Debug, Default)]
+pub struct Dump {
+    pub at_us: Option<i64>,
+    pub scheduler: String,
+    pub node: Option<String>,
+    pub workers: u64,
+    pub jobs: Vec<RunningJob>,
+    pub scheduler_wait: Option<Wait>,
+    /// These three count all threads of the process, as the application usually shares Quartz's pool.
+    pub waiting_for_connection: u64,
+    pub waiting_for_lock: u64,
+    pub in_database: BTreeMap<Code, u64>,
+}
+
+struct Thread {
+    name: String,
+    /// Innermost first.
+    stack: Vec<Frame>,
+}
+
+impl Thread {
+    fn is_in(&self, class: &str, method: &str) -> bool {
+        self.stack.iter().any(|frame| frame.is(class, method))
+    }
+
+    fn wait(&self) -> Option<Wait> {
+        let is_driver = |frame: &Frame| DRIVERS.iter().any(|driver| frame.class.starts_with(driver));
+        match () {
+            () if self.is_in("SimpleThreadPool", "blockForAvailableThreads") => Some(Wait::Worker),
+            () if POOL_WAITS.iter().any(|(class, method)| self.is_in(class, method)) => Some(Wait::Connection),
+            () if self.is_in("DBSemaphore", "obtainLock") => Some(Wait::Lock),
+            // A driver's own cleanup thread has its frames too, but was not called from anywhere else.
+            () => self.stack.iter().skip_while(|frame| !is_driver(frame)).any(is_caller).then_some(Wait::Database),
+        }
+    }
+
+    fn running_job(&self) -> Option<RunningJob> {
+        let shell = self.stack.iter().position(|frame| frame.is("JobRunShell", "run"))?;
+        let mut hash = Xxh3Default::new();
+        hash.update(self.name.as_bytes());
+        self.stack.iter().for_each(|frame| hash.update(frame.text().as_bytes()));
+        let stack = &self.stack[..shell];
+        Some(RunningJob {
+            class: job_class(stack),
+            code: Code::of(stack),
+            wait: self.wait(),
+            stack_hash: hash.digest(),
+        })
+    }
+}
+
+fn is_caller(frame: &Frame) -> bool {
+    !DRIVERS.iter().chain(&["java.", "jdk.", "sun."]).any(|package| frame.class.starts_with(package))
+}
+
+/// Each thread starts with its name in quotes, which its frames follow.
+pub fn of_text(text: &str) -> Vec<Dump> {
+    let mut threads = Vec::<Thread>::new();
+    // After the threads, jstack repeats the stacks of those that are deadlocked.
+    for line in text.lines().take_while(|line| !line.starts_with("Found one Java-level deadlock")) {
+        if let Some((name, _)) = line.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) {
+            threads.push(Thread { name: name.to_owned(), stack: Vec::new() });
+        } else if let Some(thread) = threads.last_mut() {
+            thread.stack.extend(Frame::of_line(line));
+        }
+    }
+    of_threads(&threads)
+}
+
+/// Whether a text starts like the actuator's JSON, or like that of `jcmd Thread.dump_to_file`.
+pub fn is_json(sample: &[u8]) -> bool {
+    let fields = sample.trim_ascii_start().strip_prefix(b"{").unwrap_or_default().trim_ascii_start();
+    fields.starts_with(b"\"threads\"") || fields.starts_with(b"\"threadDump\"")
+}
+
+pub fn of_json(text: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
+    let document: Value = serde_json::from_slice(text)?;
+    let containers = items(&document["threadDump"]["threadContainers"]).iter().chain([&document]);
+    let threads: Vec<Thread> = containers.flat_map(|own| items(&own["threads"])).map(json_thread).collect();
+    let time = document["threadDump"]["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    let at_us = time.map(|time| time.as_microsecond());
+    Ok(of_threads(&threads).into_iter().map(|dump| Dump { at_us, ..dump }).collect())
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn json_thread(thread: &Value) -> Thread {
+    let frame = |frame: &Value| match frame.as_str() {
+        Some(text) => Frame::parse(text),
+        None => {
+            let [class, method, file] = ["className", "methodName", "fileName"].map(|key| frame[key].as_str());
+            Frame::parse(&format!("{}.{}({}:{})", class?, method?, file.unwrap_or_default(), frame["lineNumber"]))
+        }
+    };
+    Thread {
+        name: thread["threadName"].as_str().or(thread["name"].as_str()).unwrap_or_default().to_owned(),
+        stack: items(&thread["stackTrace"]).iter().chain(items(&thread["stack"])).filter_map(frame).collect(),
+    }
+}
+
+fn of_threads(threads: &[Thread]) -> Vec<Dump> {
+    let mut process = Dump::default();
+    for thread in threads {
+        match thread.wait() {
+            Some(Wait::Connection) => process.waiting_for_connection += 1,
+            Some(Wait::Lock) => process.waiting_for_lock += 1,
+            Some(Wait::Database) => *process.in_database.entry(Code::of(&thread.stack)).or_default() += 1,
+            _ => {}
+        }
+    }
+    let running = threads.iter().filter(|thread| thread.is_in("QuartzSchedulerThread", "run"));
+    let schedulers: Vec<(&str, &Thread)> =
+        running.filter_map(|thread| Some((thread.name.strip_suffix("_QuartzSchedulerThread")?, thread))).collect();
+    let dump = |&(name, scheduler): &(&str, &Thread)| {
+        let worker_prefix = format!("{name}_Worker");
+        let helper_prefix = format!("QuartzScheduler_{name}-");
+        // Workers can be given any name, which matters only where the process has several schedulers.
+        let is_own = |thread: &&Thread| schedulers.len() == 1 || thread.name.starts_with(&worker_prefix);
+        let own = threads.iter().filter(is_own);
+        let node = |thread: &Thread| {
+            Some(thread.name.strip_prefix(&helper_prefix)?.strip_suffix("_MisfireHandler")?.to_owned())
+        };
+        Dump {
+            scheduler: name.to_owned(),
+            node: threads.iter().find_map(node),
+            workers: own.clone().filter(|thread| thread.is_in("SimpleThreadPool$WorkerThread", "run")).count() as u64,
+            jobs: own.filter_map(Thread::running_job).collect(),
+            scheduler_wait: scheduler.wait(),
+            ..process.clone()
+        }
+    };
+    schedulers.iter().map(dump).collect()
+}
