@@ -1,4 +1,4 @@
-//! Builds one server's inputs for the rules' tests: a log, snapshots and a schema, in any mix.
+//! Builds one server's inputs for the rules' tests: a log, snapshots, a schema and the application's files, in any mix.
 
 use std::ops::Range;
 
@@ -12,6 +12,7 @@ use super::settings::Settings;
 pub use super::verdict::Verdict;
 use crate::engine::Engine;
 pub use crate::engine::Engine::{MySql, Postgres};
+use crate::sources::application::testing::MIDNIGHT_S;
 use crate::sources::schema::Schema;
 pub use crate::sources::snapshot::TICKS_AT_EPOCH;
 pub use crate::sources::snapshot::testing::{DAY_MS, END_MS, START_MS, Script, TONIGHT_MS};
@@ -28,7 +29,6 @@ pub const READ: &str =
 pub const UPDATE: &str = "UPDATE QRTZ_TRIGGERS SET NEXT_FIRE_TIME = 1 WHERE SCHED_NAME = 'main' AND TRIGGER_NAME = 'a' AND TRIGGER_GROUP = 'b'";
 pub const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE";
 
-const MIDNIGHT_S: i64 = 1_741_046_400;
 pub const HOUR_MS: i64 = 3_600_000;
 
 /// Times are seconds after the midnight that starts 4 March 2025.
@@ -40,6 +40,7 @@ pub struct Inputs {
     settings: Settings,
     dump: Option<String>,
     snapshots: Vec<String>,
+    application_files: Vec<String>,
 }
 
 impl Inputs {
@@ -52,6 +53,7 @@ impl Inputs {
             settings: Settings { scan_rows: 1000, ..Settings::default() },
             dump: None,
             snapshots: Vec::new(),
+            application_files: Vec::new(),
         }
     }
 
@@ -76,6 +78,16 @@ impl Inputs {
 
     pub fn snapshot(script: &Script) -> Self {
         Self { snapshots: vec![script.text()], ..Self::mysql() }
+    }
+
+    pub fn application(file: &str) -> Self {
+        Self::mysql().with_application(file)
+    }
+
+    /// Adds a log, a thread dump or a configuration. All are of one node, unless their lines name a container.
+    pub fn with_application(mut self, file: &str) -> Self {
+        self.application_files.push(file.to_owned());
+        self
     }
 
     /// Adds a snapshot of the log's database that starts at `start_s`.
@@ -173,7 +185,7 @@ impl Inputs {
     /// The text of each file.
     pub fn files(&self) -> Vec<&[u8]> {
         let log = Some(&self.text).filter(|text| !text.is_empty());
-        log.into_iter().chain(&self.snapshots).map(String::as_bytes).collect()
+        log.into_iter().chain(&self.snapshots).chain(&self.application_files).map(String::as_bytes).collect()
     }
 
     pub fn assess(&self) -> Assessment {

@@ -128,15 +128,41 @@ fn application_of<'a>(
     &mut servers[place].application
 }
 
+fn newest<'a>(set: &TableInputs<'a>) -> Option<&'a Tables> {
+    set.snapshots.last().map(|(_, tables)| *tables)
+}
+
+fn has_schedulers(set: &TableInputs) -> bool {
+    newest(set).is_some_and(|tables| !tables.schedulers.is_empty())
+}
+
+/// The places in `sets` of the tables that some scheduler may be using.
+fn in_use(sets: &[TableInputs]) -> Vec<usize> {
+    let is_unread = |set: &TableInputs| newest(set).is_some_and(|tables| !tables.is_counted);
+    let is_in_use = |set: &TableInputs| has_schedulers(set) || is_unread(set) || !set.classes.is_empty();
+    (0..sets.len()).filter(|&place| is_in_use(&sets[place])).collect()
+}
+
 /// The place in `sets` of the tables that a node uses: those whose snapshot has its scheduler, or else the only ones in
 /// use, unless their snapshot shows that they are another scheduler's.
 pub fn tables_of(node: &Node, sets: &[TableInputs]) -> Option<usize> {
-    let newest = |place: usize| sets[place].snapshots.last().map(|(_, tables)| *tables);
-    let has_schedulers = |place: usize| newest(place).is_some_and(|tables| !tables.schedulers.is_empty());
-    let is_unread = |place: usize| newest(place).is_some_and(|tables| !tables.is_counted);
-    let is_in_use = |&place: &usize| has_schedulers(place) || is_unread(place) || !sets[place].classes.is_empty();
-    let in_use: Vec<usize> = (0..sets.len()).filter(is_in_use).collect();
-    let may_be_its = |&place: &usize| node.schedulers().is_empty() || !has_schedulers(place);
-    best_fit(&in_use, |place| newest(place).map_or(0, |tables| fit(tables, node)))
+    let in_use = in_use(sets);
+    let may_be_its = |&place: &usize| node.schedulers().is_empty() || !has_schedulers(&sets[place]);
+    best_fit(&in_use, |place| newest(&sets[place]).map_or(0, |tables| fit(tables, node)))
         .or_else(|| only(in_use.iter().copied()).filter(may_be_its))
+}
+
+/// The configured misfire threshold of each of `sets`. A configuration does not name its tables, so it is about those
+/// that its nodes use, or without any node about the only ones in use.
+pub fn misfire_thresholds_ms(application: &Application, sets: &[TableInputs]) -> Vec<Option<u64>> {
+    let mut of_sets = vec![BTreeSet::new(); sets.len()];
+    for node in &application.nodes {
+        if let Some(place) = tables_of(node, sets) {
+            of_sets[place].insert(node.configuration.number(Key::MisfireThresholdMs, None));
+        }
+    }
+    if let Some(place) = only(in_use(sets)).filter(|_| application.nodes.is_empty()) {
+        of_sets[place].insert(application.misfire_threshold_ms());
+    }
+    of_sets.into_iter().map(|thresholds| only(thresholds).flatten()).collect()
 }

@@ -174,7 +174,7 @@ fn a_history_that_is_damaged_newer_or_in_use_is_refused_and_left_as_it_is() {
 /// Each fixture has read `night(0, 50_000)`.
 #[test]
 fn a_history_of_any_version_opens_and_takes_the_lateness_of_jobs() {
-    for version in [1, 2] {
+    for version in [1, 2, 3] {
         let desk = Desk::new();
         let stored = std::fs::read(in_project(&format!("tests/fixtures/history-v{version}.db"))).unwrap();
         desk.write("history.db", &stored).write("logs/slow.log.0", night(0, 50_000)).write("blocked/queries.csv/x", "");
@@ -184,7 +184,7 @@ fn a_history_of_any_version_opens_and_takes_the_lateness_of_jobs() {
         let run = desk.after_night(1, HEALTHY);
         assert_eq!(run.trend("polls"), ["2025-03-01|40", "2025-03-02|40"]);
         assert_eq!(run.cells("changes.csv", &["status", "before", "after"]), ["fixed|50000.0000|9.0000"]);
-        assert_eq!(desk.query("PRAGMA user_version"), ["2"]);
+        assert_eq!(desk.query("PRAGMA user_version"), ["3"]);
 
         // The first of these is from a script that did not measure lateness.
         desk.write("logs/tonight.snapshot", healthy_snapshot_at(night_s(2))).watch(&[]);

@@ -14,7 +14,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::slow_log::digest::{Digest, Totals};
 use crate::sources::snapshot::Snapshot;
 use crate::sql::definition;
-use crate::topology::{Application, Node, Server, Subject, match_tables, tables_of};
+use crate::topology::{Application, Node, Server, Subject, match_tables, misfire_thresholds_ms, tables_of};
 
 /// What one log shows of its server.
 pub struct LogFacts<'a> {
@@ -63,13 +63,13 @@ impl<'a> Evidence<'a> {
         let matched = match_tables(digest, &dumped, &snapshots);
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
         application.nodes.iter().for_each(|node| nodes.entry(tables_of(node, &matched)).or_default().push(node));
-        let misfire_threshold_ms = application.misfire_threshold_ms().map(u64::cast_signed);
+        let thresholds_ms = misfire_thresholds_ms(application, &matched);
         let mut sets = Vec::new();
-        for inputs in matched {
+        for (inputs, threshold_ms) in matched.into_iter().zip(thresholds_ms) {
             let database = inputs.logged_database;
             let mut set = TableSet::new(name, inputs, digest, end_us);
             set.is_tidb = is_tidb;
-            set.misfire_threshold_ms = misfire_threshold_ms.unwrap_or(set.misfire_threshold_ms);
+            set.misfire_threshold_ms = threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);
             if !set.classes.is_empty() {
                 set.last_quick_us = last_quick_us.get(database).copied();
                 set.session_failures = session_failures.get(database).cloned().unwrap_or_default();

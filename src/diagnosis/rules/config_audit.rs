@@ -61,8 +61,8 @@ sentences! {
             "txIsolationLevelSerializable is on",
             "txIsolationLevelSerializable 已开启";
         MayBeOverridden =>
-            "This is what the file says. Code or an environment variable may override it.",
-            "以上是配置文件中的内容，代码或环境变量可能会覆盖它。";
+            "This is what the file says. Code, an environment variable or another profile may override it.",
+            "以上是配置文件中的内容，代码、环境变量或其他 profile 可能会覆盖它。";
         Sound =>
             "The configuration has no setting that is known to cause incidents",
             "配置中没有已知会引发故障的设置";
@@ -212,4 +212,54 @@ fn serializable(layers: &Layers) -> Option<Found> {
     let correction = set(layers, "jobStore.txIsolationLevelSerializable", "false");
     let found = warning(Mistake::Serializable, true, Configured::Serializable, correction);
     layers.flag(Key::IsSerializable)?.then_some(Found { severity: Severity::Info, ..found })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+
+    const SOUND: &str = "spring.quartz.job-store-type=jdbc
+spring.datasource.url=jdbc:mysql://db/shop
+spring.datasource.hikari.maximum-pool-size=20
+org.quartz.scheduler.instanceId=AUTO
+org.quartz.jobStore.isClustered=true
+org.quartz.jobStore.acquireTriggersWithinLock=true
+";
+
+    /// `cause severity` of each finding, after `old` has been replaced.
+    fn audited(old: &str, new: &str) -> Vec<String> {
+        let findings = Inputs::application(&SOUND.replace(old, new)).assess().findings;
+        findings.iter().map(|own| format!("{} {:?}", own.cause_id(), own.severity).to_lowercase()).collect()
+    }
+
+    #[test]
+    fn each_mistake_is_found_by_itself() {
+        for (old, new, found) in [
+            ("=jdbc\n", "=jdbc\nspring.quartz.jdbc.initialize-schema=always\n", "schema-reset warning"),
+            ("jdbc:mysql", "jdbc:postgresql", "wrong-delegate warning"),
+            ("instanceId=AUTO", "instanceName=main", "default-id warning"),
+            ("WithinLock=true", "WithinLock=false", "unlocked-acquire warning"),
+            ("size=20", "size=5", "small-pool warning"),
+            ("size=20", "size=12", "small-pool info"),
+            ("maximum-pool-size=20", "pool-name=a", "small-pool info"),
+            ("=jdbc\n", "=jdbc\norg.quartz.jobStore.txIsolationLevelSerializable=true\n", "serializable info"),
+        ] {
+            assert_eq!(audited(old, new), [found], "{new}");
+        }
+    }
+
+    #[test]
+    fn what_is_unknown_or_harmless_is_not_reported() {
+        for (old, new) in [
+            ("size=20", "size=13"),
+            ("size=20", "size=${SIZE:5}"),
+            ("=AUTO", "=${HOSTNAME}"),
+            ("WithinLock=true", "WithinLock=${LOCK}"),
+            ("jobStore.acquireTriggersWithinLock=true", "scheduler.batchTriggerAcquisitionMaxCount=5"),
+            ("=jdbc\n", "=memory\nspring.quartz.jdbc.initialize-schema=always\n"),
+            ("=jdbc\n", "=jdbc\nspring.quartz.jdbc.initialize-schema=always\nspring.quartz.jdbc.schema=own.sql\n"),
+        ] {
+            assert_eq!(audited(old, new), [""; 0], "{new}");
+        }
+    }
 }

@@ -161,6 +161,7 @@ fn in_snapshot(errors: &CountedErrors, set: &TableSet) -> Option<Finding> {
 mod tests {
 
     use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::{failed_poll, logged};
 
     #[test]
     fn fires_for_each_kind_of_failure() {
@@ -208,6 +209,18 @@ mod tests {
                 "{}",
                 log.evidence()
             );
+        }
+    }
+
+    #[test]
+    fn the_applications_log_gives_the_kind_of_conflict() {
+        for (error, found) in [
+            ("Deadlock found when trying to get lock", "lock-failure:deadlock confirmed"),
+            ("(conn=7) Lock wait timeout exceeded", "lock-failure:timeout confirmed"),
+            ("ERROR: could not serialize access", "lock-failure:serialization confirmed"),
+        ] {
+            let log = logged(0, &failed_poll(&format!("java.sql.SQLException: {error}")));
+            assert_eq!(Inputs::application(&log).findings(), [found]);
         }
     }
 }

@@ -72,3 +72,23 @@ fn finding(cluster: &Cluster, evidence: &Evidence) -> Option<Finding> {
         ..cluster.finding(&RULE, None, None, Observation::in_application_log(summary, total.span))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::*;
+
+    #[test]
+    fn misfires_defeat_a_healthy_snapshot_unless_they_follow_a_start() {
+        let at = |at_s| Inputs::application(&(started(0, "a") + &logged(at_s, MISFIRES))).with_snapshot(900, &mysql());
+        assert_eq!(at(500).findings(), ["misfires confirmed"]);
+        assert!(at(5).is_healthy());
+    }
+
+    #[test]
+    fn the_configured_threshold_is_named() {
+        let log = Inputs::application(&logged(0, MISFIRES));
+        let summary = log.with_application("org.quartz.jobStore.misfireThreshold=12000\n").summary();
+        assert_eq!(summary, "The log shows 7 misfires, each a trigger that was over 12.0 s late");
+    }
+}

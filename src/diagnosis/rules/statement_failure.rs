@@ -1,6 +1,6 @@
 use crate::diagnosis::evidence::cluster::{self, Cluster};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::application::{store_failures, store_finding};
+use crate::diagnosis::shared::application::{store_failures, store_finding, when};
 use crate::diagnosis::shared::failures;
 use crate::diagnosis::shared::failures::{CountedErrors, FailureFact, FailureRemedy, Failures};
 use crate::diagnosis::shared::slowness::may_fail;
@@ -64,11 +64,11 @@ sentences! {
 
     enum NodeFailure {
         CannotConnect { node: String, times: u64 } =>
-            "The pool of {node} timed out {times} time{times:#}, as it could not open a connection",
-            "{node} 的连接池因无法建立连接而超时了 {times} 次";
+            "The pool of {node} failed to open a connection at least {times} time{times:#}",
+            "{node} 的连接池至少有 {times} 次无法建立连接";
         CheckServer =>
-            "Check whether the database was up and reachable at that time, and the driver's socket timeout.",
-            "请确认当时数据库是否正常运行、网络是否连通，并检查驱动的 socket 超时设置。";
+            "Check whether the database was up, reachable and below its connection limit at that time, and the driver's socket timeout.",
+            "请确认当时数据库是否正常运行、网络是否连通、连接数是否已达上限，并检查驱动的 socket 超时设置。";
         UsePostgresDelegate { delegate: Setting } =>
             "Set {delegate} to org.quartz.impl.jdbcjobstore.PostgreSQLDelegate.",
             "把 {delegate}设为 org.quartz.impl.jdbcjobstore.PostgreSQLDelegate。";
@@ -131,7 +131,7 @@ fn lost_connections(cluster: &Cluster) -> Option<Finding> {
         let summary = NodeFailure::CannotConnect { node: first.node_name(), times: first.total().count };
         let summary = Observation::in_application_log(summary, first.total().span);
         let periods = cluster::periods(&timeouts);
-        let evidence = Vec::from_iter(crate::diagnosis::shared::application::when(&periods));
+        let evidence = Vec::from_iter(when(&periods));
         Some(Finding { periods, evidence, ..cluster.finding(&RULE, Some(cause), None, summary) })
     };
     let finding =
@@ -228,6 +228,7 @@ fn doubt(set: &TableSet) -> Option<FailureDoubt> {
 mod tests {
 
     use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::{failed_poll, logged};
 
     const TIMEOUT: &str = "canceling statement due to statement timeout";
 
@@ -273,5 +274,15 @@ mod tests {
             assert!(is_healthy(2, "scheduler@jobs "), "{lines:?}");
             assert!(is_healthy(3, "web@jobs ") && is_healthy(3, "scheduler@shop "), "{lines:?}");
         }
+    }
+
+    #[test]
+    fn the_applications_log_tells_a_rejected_statement_from_a_lost_connection() {
+        let failed = |cause| Inputs::application(&logged(0, &failed_poll(cause)));
+        let delegate = failed("org.postgresql.util.PSQLException: Bad value for type long");
+        assert_eq!(delegate.findings(), ["statement-failure:error likely"]);
+        assert!(delegate.remedy().contains("PostgreSQLDelegate"));
+        let refused = failed("java.net.ConnectException: Connection refused");
+        assert_eq!(refused.findings(), ["statement-failure:no-connection confirmed"]);
     }
 }

@@ -7,6 +7,8 @@ pub mod config;
 pub mod log;
 pub mod runs;
 pub mod stack;
+#[cfg(test)]
+pub mod testing;
 pub mod threads;
 
 use regex::Regex;

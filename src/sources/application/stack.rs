@@ -54,6 +54,10 @@ impl Frame {
         self.method == method && self.class.rsplit('.').next() == Some(class)
     }
 
+    pub fn is_in_method_of(&self, other: &Self) -> bool {
+        self.class == other.class && self.method == other.method
+    }
+
     /// Generated proxies have `$$` in their names, and no line to look at.
     fn is_own(&self) -> bool {
         !self.class.contains("$$") && !LIBRARIES.split(' ').any(|library| self.class.starts_with(library))

@@ -172,3 +172,66 @@ fn of_threads(threads: &[Thread]) -> Vec<Dump> {
     };
     schedulers.iter().map(dump).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::sources::application::testing::*;
+
+    const JOB: &str = "shop.SyncJob.execute(SyncJob.java:9)";
+
+    fn only_dump(text: &str) -> Dump {
+        let [dump] = of_text(text).try_into().unwrap();
+        dump
+    }
+
+    #[test]
+    fn a_dump_names_the_scheduler_its_node_and_each_job() {
+        let proxy = "shop.Client$$SpringCGLIB$$0.call(<generated>)";
+        let found = only_dump(&dump(0, FOR_WORKER, &[IN_SOCKET, proxy, "shop.Client.call(Client.java:4)", JOB]));
+        assert_eq!((found.scheduler.as_str(), found.node.as_deref(), found.workers), ("main", Some("a"), 2));
+        assert_eq!((found.scheduler_wait, found.jobs[1].class.as_deref()), (Some(Wait::Worker), Some("shop.SyncJob")));
+        let code: Vec<String> = found.jobs[1].code.0.iter().map(Frame::text).collect();
+        assert_eq!(code, ["shop.Client.call(Client.java:4)", JOB]);
+        assert!(only_dump(&dump(0, IDLE, &[])).jobs.is_empty());
+    }
+
+    #[test]
+    fn each_wait_is_told_by_its_frame() {
+        let statement = "org.postgresql.core.PGStream.receiveChar(PGStream.java:467)";
+        for (frames, wait) in [
+            (&[FOR_CONNECTION][..], Some(Wait::Connection)),
+            (&["com.alibaba.druid.pool.DruidDataSource.takeLast(DruidDataSource.java:2)"], Some(Wait::Connection)),
+            (&["com.mchange.v2.resourcepool.BasicResourcePool.awaitAvailable(A.java:1)"], Some(Wait::Connection)),
+            (&[IN_SOCKET, statement, FOR_LOCK], Some(Wait::Lock)),
+            (&[IN_SOCKET, statement], Some(Wait::Database)),
+            (&[IN_SOCKET], None),
+        ] {
+            assert_eq!(only_dump(&dump(0, IDLE, &[frames, &[JOB]].concat())).jobs[0].wait, wait, "{frames:?}");
+        }
+    }
+
+    #[test]
+    fn the_actuator_and_jcmd_give_the_same_in_json() {
+        let stacks = [
+            ("main_Worker-1", [JOB, "org.quartz.core.JobRunShell.run(JobRunShell.java:202)"]),
+            ("main_QuartzSchedulerThread", [FOR_WORKER, "org.quartz.core.QuartzSchedulerThread.run(A.java:1)"]),
+        ];
+        let fields = |text: &str| {
+            let frame = Frame::parse(text).unwrap();
+            let (file, line) = frame.place.as_deref().unwrap().split_once(':').unwrap();
+            json!({"className": frame.class, "methodName": frame.method, "fileName": file, "lineNumber": line.parse::<u32>().unwrap()})
+        };
+        let actuator = stacks.map(|(name, stack)| json!({"threadName": name, "stackTrace": stack.map(fields)}));
+        let jcmd = stacks.map(|(name, stack)| json!({"name": name, "stack": stack}));
+        for document in [json!({"threads": actuator}), json!({"threadDump": {"threadContainers": [{"threads": jcmd}]}})]
+        {
+            let text = document.to_string();
+            assert!(is_json(text.as_bytes()));
+            let [found] = of_json(text.as_bytes()).unwrap().try_into().unwrap();
+            assert_eq!((found.scheduler_wait, found.jobs[0].code.0[0].text()), (Some(Wait::Worker), JOB.to_owned()));
+        }
+    }
+}

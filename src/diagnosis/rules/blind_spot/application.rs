@@ -30,3 +30,27 @@ pub fn check(evidence: &Evidence) -> Claims {
     }
     claims
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+    use crate::limits::MAX_DUMPS;
+    use crate::sources::application::testing::*;
+
+    #[test]
+    fn the_applications_files_alone_never_show_health() {
+        for file in [started(0, "a"), dump(0, IDLE, &[]), "org.quartz.threadPool.threadCount=5\n".to_owned()] {
+            assert_eq!(Inputs::application(&file).assess().verdict, Verdict::CannotTell, "{file}");
+            assert!(Inputs::application(&file).with_snapshot(60, &mysql()).is_healthy(), "{file}");
+        }
+    }
+
+    #[test]
+    fn a_limit_that_was_reached_defeats_a_healthy_snapshot() {
+        let is_healthy = |dumps: usize| {
+            let log: String = (0..dumps as i64).map(|at_s| dump(at_s, IDLE, &[])).collect();
+            Inputs::application(&log).with_snapshot(600, &mysql()).is_healthy()
+        };
+        assert_eq!([MAX_DUMPS, MAX_DUMPS + 1].map(is_healthy), [true, false]);
+    }
+}

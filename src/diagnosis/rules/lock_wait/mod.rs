@@ -1,5 +1,6 @@
 //! `lock-wait`: waits for Quartz's lock are long enough to delay firing.
 
+mod application;
 mod chain;
 mod log;
 mod rule;
@@ -12,5 +13,5 @@ pub use rule::RULE;
 use crate::diagnosis::prelude::*;
 
 pub fn check(evidence: &Evidence) -> Claims {
-    log::check(evidence).and(snapshot::check(evidence))
+    log::check(evidence).and(snapshot::check(evidence)).and(application::check(evidence))
 }

@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "lock-wait",
     title: Text("Nodes wait for Quartz's lock", "Quartz 锁等待"),
     detects: Text(
-        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. That means two waits of 0.5 s or more, 5 s of waiting within 10 s, or waits of 0.1 s or more that add up to 10% of a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder, and follows a table or metadata lock to the head of its chain. In a snapshot the rule needs two waits of 0.5 s, one of 2 s, one of 1 s behind an idle holder, or waits in half of the samples.",
-        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到 10% 的时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。快照能指出持锁者，对表锁和元数据锁还会追溯到阻塞链的源头。快照的判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待、一次被空闲持锁者阻塞 1 秒以上的等待，或半数采样中都有等待。",
+        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. That means two waits of 0.5 s or more, 5 s of waiting within 10 s, or waits of 0.1 s or more that add up to 10% of a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder, and follows a table or metadata lock to the head of its chain. In a snapshot the rule needs two waits of 0.5 s, one of 2 s, one of 1 s behind an idle holder, or waits in half of the samples. In thread dumps, the scheduler must wait for the lock in two that are 5 s apart.",
+        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到 10% 的时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。快照能指出持锁者，对表锁和元数据锁还会追溯到阻塞链的源头。快照的判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待、一次被空闲持锁者阻塞 1 秒以上的等待，或半数采样中都有等待。在线程转储中，需要相隔 5 秒以上的两次转储里调度线程都在等锁。",
     ),
     hurts: Text(
         "One lock serves the whole cluster, so nothing fires while it is held. Each waiting thread holds a pooled connection too.",
@@ -74,7 +74,31 @@ causes! {
     }
 }
 
+pub const DUMPS_HIDE_HOLDER: Text = Text(
+    "A thread dump does not show who holds the lock. The holder may be on any node, and often has no frame of Quartz's.",
+    "线程转储看不出是谁持有锁。持有者可能在任何节点上，其调用栈中往往也没有 Quartz 的代码。",
+);
+
 sentences! {
+    /// What thread dumps show.
+    enum LockDumped {
+        InOneDump { node: String } =>
+            "On {node} the scheduler waited for Quartz's lock in a thread dump, which can also be a moment's wait",
+            "在 {node} 的一次线程转储中，调度线程正在等待 Quartz 的锁，这也可能只是瞬间的等待";
+        InEachDump { node: String, length: Micros } =>
+            "On {node} the scheduler waited for Quartz's lock in every thread dump over {length}",
+            "{node} 在 {length} 内的每次线程转储中，调度线程都在等待 Quartz 的锁";
+        Unexplained { node: String } =>
+            "the scheduler on {node} waited for Quartz's lock in several thread dumps",
+            "{node} 的多次线程转储中，调度线程都在等待 Quartz 的锁";
+        Queue { threads: u64 } =>
+            "{threads} thread{threads:#} of that node waited for the lock.",
+            "该节点共有 {threads} 个线程在等待这把锁。";
+        TakeSnapshot =>
+            "Take a snapshot of the database while it happens (`qrtz-digest snapshot --help`). It names the session that holds the lock.",
+            "请在问题发生时采集数据库快照（`qrtz-digest snapshot --help`），它能指出持有锁的会话。";
+    }
+
     enum LockFact {
         Waits { waits: u64, lock: String, longest: Micros, total: Micros } =>
             "{waits} wait{waits:#} for {lock} took up to {longest} each, and {total} in total",

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use super::rule::{NO_TIMEOUTS, PoolCause, PoolLogged, PoolRemedy, RULE, TIMEOUTS};
 use crate::diagnosis::evidence::cluster::{self, Cluster, Logged, span_of};
+use crate::diagnosis::evidence::progress::Progress;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{CodePlace, store_fact, store_failures};
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::measures::SECOND_US;
 use crate::sources::application::log::{Burst, Sign, StoreError};
 use crate::sources::application::stack::Code;
-use crate::sources::application::threads::Dump;
+use crate::sources::application::threads::{Dump, Wait};
+use crate::sources::snapshot::Scheduler;
 use crate::topology::Node;
 
 /// Where the pool's size is unknown, this is half of HikariCP's default. Fewer lost connections empty no usual pool.
@@ -79,6 +81,16 @@ impl<'a> Leak<'a> {
         })
     }
 
+    /// Whether a dump shows that the jobs which took most of the connections are still running, and so still own them.
+    fn is_held_by_running_jobs(&self) -> bool {
+        let Some(borrower) = self.code.0.first() else { return false };
+        let jobs = self.node.log.dumps.last().into_iter().flat_map(|dump| &dump.jobs);
+        let holders = jobs.filter(|job| {
+            job.wait != Some(Wait::Connection) && job.code.0.iter().any(|frame| frame.is_in_method_of(borrower))
+        });
+        2 * holders.count() as u64 >= self.lost
+    }
+
     /// `named` is the code that the summary has named already.
     fn fact(&self, named: &Code) -> Observation {
         let node = self.node.name().to_owned();
@@ -97,7 +109,22 @@ struct ServerSide {
     has_busy_pool: bool,
 }
 
-fn server_side(cluster: &Cluster, periods: &[Span], pool_size: Option<u64>) -> ServerSide {
+/// Whether the node's Quartz got no connection during the snapshot. Between two peaks of load a sound pool is idle too,
+/// but its node checks in and fires.
+fn is_cut_off(node: &Node, scheduler: &Scheduler) -> bool {
+    let rows = &scheduler.last.nodes;
+    let ids = node.ids();
+    let silent = scheduler.silent_nodes();
+    match () {
+        () if rows.is_empty() => Progress::of(scheduler).is_stalled,
+        () if ids.is_empty() => !silent.is_empty(),
+        () if !node.schedulers().contains(scheduler.name.as_str()) => false,
+        () => rows.iter().all(|row| !ids.contains(row.name.as_str()) || silent.iter().any(|own| own.name == row.name)),
+    }
+}
+
+fn server_side(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> ServerSide {
+    let periods = cluster::periods(timeouts);
     let is_during = |view: &&SnapshotView| {
         let (first_us, last_us) = view.span().bounds().unwrap_or_default();
         let began_before =
@@ -110,7 +137,9 @@ fn server_side(cluster: &Cluster, periods: &[Span], pool_size: Option<u64>) -> S
     let mut levels = view.snapshot.pool_levels();
     let least_open = pool_size.unwrap_or(LEAST_LEAKED);
     levels.retain(|level| level.databases.contains(&view.tables.database) && u64::from(level.open) >= least_open);
-    let idle = levels.iter().find(|level| level.peak_in_use == 0).map(|level| {
+    let has_starved_node =
+        timeouts.iter().any(|own| view.tables.schedulers.iter().any(|scheduler| is_cut_off(own.node, scheduler)));
+    let idle = levels.iter().find(|level| has_starved_node && level.peak_in_use == 0).map(|level| {
         view.saw(PoolLogged::IdleOnServer { client: format!("{}@{}", level.user, level.host), open: level.open.into() })
     });
     ServerSide {
@@ -126,13 +155,15 @@ fn statements_in_flight(dump: &Dump) -> u64 {
 fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Option<Finding> {
     let total = cluster::total(timeouts);
     let mut periods = cluster::periods(timeouts);
-    let server = server_side(cluster, &periods, pool_size);
+    let server = server_side(cluster, timeouts, pool_size);
     let mut dumps = cluster.newest_dumps();
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 0);
     let is_in_use = server.has_busy_pool
         || dumps.iter().any(|(_, dump)| 2 * statements_in_flight(dump) >= pool_size.unwrap_or(2 * LEAST_LEAKED));
     let leaks = timeouts.iter().filter_map(|own| Leak::of(own.node, own.total().span.last()));
-    let leaks: Vec<Leak> = leaks.filter(|leak| !is_in_use && leak.explains_empty_pool(pool_size)).collect();
+    let mut leaks: Vec<Leak> = leaks.filter(|leak| leak.explains_empty_pool(pool_size)).collect();
+    let is_in_use = is_in_use || leaks.iter().any(Leak::is_held_by_running_jobs);
+    leaks.retain(|_| !is_in_use);
     let idle = server.idle.filter(|_| !is_in_use);
     let is_leak = !leaks.is_empty() || idle.is_some();
     let victims = store_failures(cluster, &[StoreError::PoolTimeout]);
@@ -142,13 +173,20 @@ fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Op
         Some(leak) => PoolLogged::Leaked { node: leak.node.name().to_owned(), code: CodePlace::of(leak.code) },
         None => PoolLogged::TimedOut { node: first.node_name(), timeouts: first.total().count },
     };
-    let confidence =
-        if !is_leak || (idle.is_some() && !leaks.is_empty()) { Confidence::Confirmed } else { Confidence::Likely };
+    let is_sure = match is_leak {
+        true => idle.is_some() && !leaks.is_empty(),
+        // Not every pool's timeout tells whether the pool was full or could not connect.
+        false => cluster.logged(|sign| *sign == Sign::CannotConnect).is_empty(),
+    };
+    let confidence = if is_sure { Confidence::Confirmed } else { Confidence::Likely };
     let mut evidence: Vec<Observation> = leaks.iter().take(LISTED / 2).map(|leak| leak.fact(leaks[0].code)).collect();
     evidence.extend(timeouts.iter().take(LISTED).flat_map(timeout_facts));
     evidence.extend(victims.first().and_then(store_fact).map(Observation::into_sentence));
     evidence.extend(idle);
     evidence.extend(dump_facts(&dumps));
+    if is_leak && !is_sure {
+        evidence.push(Observation::in_application_log(PoolLogged::MayHang, Span::default()));
+    }
     periods.extend(leaks.iter().map(|leak| leak.span).filter(|span| span.first().is_some()));
     periods.sort_by_key(|period| period.bounds());
 
@@ -222,4 +260,81 @@ fn early_leak(cluster: &Cluster) -> Option<Finding> {
         remedy: vec![boxed(PoolRemedy::CloseConnections)],
         ..cluster.finding(&RULE, Some(PoolCause::Leak.cause()), None, summary)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::*;
+
+    fn leaked() -> String {
+        [started(0, "a"), repeated(200..210, LEAK), repeated(240..260, POOL_TIMEOUT)].concat()
+    }
+
+    fn idle_pool() -> Script {
+        mysql().change(json!({"qrtz": "session"}), json!({"connections": 10}))
+    }
+
+    #[test]
+    fn a_leak_is_named_by_its_borrower_and_confirmed_by_the_server() {
+        let alone = Inputs::application(&leaked());
+        assert_eq!(alone.findings(), ["pool-pressure:leak likely"]);
+        assert!(alone.summary().ends_with("taken in shop.ExportJob.execute(ExportJob.java:8)"));
+        assert!(alone.evidence().contains("would look the same"));
+
+        let joined = alone.with_snapshot(245, &dead(idle_pool()));
+        assert_eq!(joined.findings()[0], "pool-pressure:leak confirmed");
+        let story = joined.evidence();
+        let places = ["leak detector", "was empty", "all 10 connections"].map(|words| story.find(words).unwrap());
+        assert!(places.is_sorted(), "{story}");
+    }
+
+    #[test]
+    fn connections_that_come_back_or_are_still_in_use_are_no_leak() {
+        let returned = leaked() + &repeated(261..269, LEAK_RETURNED);
+        assert_eq!(Inputs::application(&returned).findings(), ["pool-pressure confirmed"]);
+
+        let few = [started(0, "a"), repeated(200..202, LEAK), repeated(240..260, POOL_TIMEOUT)].concat();
+        let with_job_in = |frame| {
+            let inputs = Inputs::application(&few).with_pool_size(2);
+            inputs.with_application(&dump(250, IDLE, &[IN_SOCKET, frame])).findings()
+        };
+        assert_eq!(with_job_in("shop.ExportJob.execute(ExportJob.java:9)"), ["pool-pressure confirmed"]);
+        assert_eq!(with_job_in("shop.MailJob.execute(MailJob.java:9)"), ["pool-pressure:leak likely"]);
+    }
+
+    #[test]
+    fn an_idle_pool_between_two_peaks_is_no_leak() {
+        let peaks = [started(0, "a"), logged(200, POOL_TIMEOUT), logged(400, POOL_TIMEOUT)].concat();
+        let found = |snapshot| Inputs::application(&peaks).with_snapshot(300, &snapshot).findings().remove(0);
+        assert_eq!(found(idle_pool()), "pool-pressure confirmed");
+        assert_eq!(found(dead(idle_pool())), "pool-pressure:leak likely");
+    }
+
+    #[test]
+    fn a_leak_that_has_emptied_nothing_is_only_a_note() {
+        let early = Inputs::application(&(started(0, "a") + &repeated(200..203, LEAK)));
+        assert!(early.findings().is_empty() && early.summary().contains("3 connections had not come back"));
+    }
+
+    #[test]
+    fn a_pool_that_waits_for_ever_shows_in_a_dump() {
+        let waiting = Inputs::application(&dump(0, FOR_WORKER, &[FOR_CONNECTION, "shop.Job.execute(Job.java:1)"]));
+        assert_eq!(waiting.findings(), ["pool-pressure possible"]);
+        assert_eq!(waiting.summary(), "On a, 2 threads waited for a connection");
+    }
+
+    #[test]
+    fn the_configuration_stands_in_for_the_flag() {
+        let busy = || Inputs::snapshot(&mysql().session(0..40, json!({"connections": 4})));
+        let size =
+            |size: &str| busy().with_application(&format!("spring.datasource.hikari.maximum-pool-size={size}\n"));
+        assert_eq!(size("4").findings(), busy().with_pool_size(4).findings());
+        assert_eq!(
+            [size("4"), size("${SIZE}"), size("4").with_pool_size(50)].map(|own| own.findings().len()),
+            [1, 0, 0]
+        );
+    }
 }

@@ -75,6 +75,9 @@ sentences! {
         IdleOnServer { client: String, open: u64 } =>
             "Meanwhile the server saw all {open} connection{open:#} of {client} idle.",
             "与此同时，服务器看到 {client} 的 {open} 个连接全部空闲。";
+        MayHang =>
+            "Calls that hang while they hold a connection would look the same, and a thread dump would show them.",
+            "若有调用在持有连接期间卡住，也会有同样的表现；线程转储可以看出是否如此。";
         Waiting { node: String, threads: u64 } =>
             "On {node}, {threads} thread{threads:#} waited for a connection",
             "{node} 上有 {threads} 个线程在等待连接";

@@ -74,8 +74,14 @@ fn standby(cluster: &Cluster, scheduler: &str, claims: &mut Claims) -> Option<Fi
         Some(Observation::in_application_log(fact, span))
     };
     let summary = Observation::in_application_log(summary, span);
+    let severity = match () {
+        () if has_working_node => Severity::Info,
+        // A node that logs little may still be firing, and one that was killed logs no end either.
+        () if runs().any(|(_, run)| run.state == RunState::Started) => Severity::Warning,
+        () => Severity::Critical,
+    };
     Some(Finding {
-        severity: if has_working_node { Severity::Info } else { Severity::Critical },
+        severity,
         lasts: Lasts::UntilChanged,
         evidence: lasting.into_iter().take(LISTED).filter_map(fact).collect(),
         remedy: vec![boxed(StallRemedy::LeaveStandby)],
@@ -158,4 +164,74 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
         remedy: again.into_iter().chain([StallRemedy::EndCall { threads }]).map(boxed).collect(),
         ..cluster.finding(&RULE, Some(StallCause::WorkersBusy.cause()), Some(Table::Triggers), summary)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::*;
+
+    const JOB: [&str; 2] = [IN_SOCKET, "shop.SyncJob.execute(SyncJob.java:9)"];
+
+    fn paused(until_s: i64) -> String {
+        [started(0, "a"), changed(100, "a", "paused"), logged(until_s, "Served a request")].concat()
+    }
+
+    #[test]
+    fn a_pause_is_a_standby_once_the_log_has_gone_on_for_a_minute() {
+        let standby = Inputs::application(&paused(160));
+        assert_eq!(
+            (standby.findings(), standby.is_critical()),
+            (vec!["scheduler-stalled:standby confirmed".into()], true)
+        );
+        assert!(Inputs::application(&paused(159)).findings().is_empty());
+        for next in ["started", "shutting down"] {
+            assert!(Inputs::application(&(paused(160) + &changed(170, "a", next))).findings().is_empty(), "{next}");
+        }
+    }
+
+    #[test]
+    fn only_a_snapshot_from_after_a_pause_shows_that_jobs_still_fire() {
+        let firing = Script::firing(MySql);
+        for until_s in [110, 500] {
+            let is_healthy =
+                |start_s| Inputs::application(&paused(until_s)).with_snapshot(start_s, &firing).is_healthy();
+            assert_eq!([50, 600].map(is_healthy), [false, true], "{until_s}");
+        }
+    }
+
+    #[test]
+    fn a_node_in_reserve_is_no_problem_while_another_runs() {
+        let with_peer_until = |until_s| {
+            let peer = started(3, "b") + &logged(until_s, "Served a request");
+            Inputs::application(&in_container("a", &paused(500))).with_application(&in_container("b", &peer))
+        };
+        assert!(with_peer_until(500).findings().is_empty());
+        assert_eq!((with_peer_until(50).findings().len(), with_peer_until(50).is_critical()), (1, false));
+    }
+
+    #[test]
+    fn two_dumps_tell_stuck_workers_from_busy_ones() {
+        let first = || Inputs::application(&dump(0, FOR_WORKER, &JOB));
+        assert_eq!(first().findings(), ["scheduler-stalled:workers-busy possible"]);
+        assert!(first().summary().ends_with("2 of 2 were in shop.SyncJob.execute(SyncJob.java:9)"));
+
+        let stuck = first().with_application(&dump(30, FOR_WORKER, &JOB));
+        assert_eq!(
+            (stuck.findings(), stuck.is_critical()),
+            (vec!["scheduler-stalled:workers-busy confirmed".into()], true)
+        );
+        let moved = first().with_application(&dump(30, FOR_WORKER, &JOB).replace("SyncJob.java:9", "SyncJob.java:12"));
+        assert_eq!(moved.findings(), ["scheduler-stalled:workers-busy possible"]);
+        assert!(moved.evidence().contains("have moved"));
+        assert!(first().with_application(&dump(30, IDLE, &[])).findings().is_empty());
+    }
+
+    #[test]
+    fn misfires_are_listed_under_the_workers_that_cause_them() {
+        let log = started(0, "a") + &logged(300, MISFIRES);
+        let inputs = Inputs::application(&log).with_application(&dump(310, FOR_WORKER, &JOB));
+        assert_eq!(inputs.findings(), ["scheduler-stalled:workers-busy likely"]);
+        assert!(inputs.evidence().contains("As a result: The log shows 7 misfires"));
+    }
 }

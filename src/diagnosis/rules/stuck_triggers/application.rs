@@ -55,3 +55,21 @@ fn finding(cluster: &Cluster) -> Option<Finding> {
         ..cluster.finding(&RULE, Some(StuckCause::InError.cause()), Some(Table::Triggers), fact(first))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::*;
+
+    #[test]
+    fn a_missing_class_is_a_problem_until_a_later_snapshot_has_no_trigger_in_error() {
+        let error = "Error retrieving job, setting trigger state to ERROR.\norg.quartz.JobPersistenceException: failed\n\
+            Caused by: java.lang.ClassNotFoundException: shop.NewJob";
+        let log = || Inputs::application(&(started(0, "a") + &logged(100, error)));
+        assert_eq!(log().findings(), ["stuck-triggers:error confirmed"]);
+        assert!(
+            log().summary().starts_with("The node a lacks the class shop.NewJob (java.lang.ClassNotFoundException)")
+        );
+        assert_eq!([50, 200].map(|start_s| log().with_snapshot(start_s, &mysql()).is_healthy()), [false, true]);
+    }
+}

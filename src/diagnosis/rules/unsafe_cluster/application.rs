@@ -149,3 +149,43 @@ fn false_failover(cluster: &Cluster) -> Option<Finding> {
         ..cluster.finding(&RULE, Some(ClusterCause::FalseFailover.cause()), Some(Table::SchedulerState), summary)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::diagnosis::testing::*;
+    use crate::sources::application::testing::*;
+
+    fn running(node: &str, from_s: i64, until_s: i64) -> String {
+        started(from_s, node) + &logged(until_s, "Served a request")
+    }
+
+    fn found(one: &str, other: &str) -> Vec<String> {
+        Inputs::application(&in_container("one", one)).with_application(&in_container("other", other)).findings()
+    }
+
+    #[test]
+    fn one_id_is_shared_only_by_two_processes_at_the_same_time() {
+        assert_eq!(found(&running("a", 0, 100), &running("a", 7, 100)), ["unsafe-cluster:shared-id likely"]);
+        for other in [running("b", 7, 100), running("a", 95, 200), running("a", 0, 100)] {
+            assert!(found(&running("a", 0, 100), &other).is_empty(), "{other}");
+        }
+    }
+
+    #[test]
+    fn nodes_without_clustering_conflict_only_in_a_database() {
+        let alone = |from_s| running("NON_CLUSTERED", from_s, 100).replace("is clustered", "is not clustered");
+        assert_eq!(found(&alone(0), &alone(7)), ["unsafe-cluster:not-clustered likely"]);
+        let in_memory = |from_s| alone(from_s).replace("supports persistence", "does not support persistence");
+        assert!(found(&in_memory(0), &in_memory(7)).is_empty());
+        assert!(found(&alone(0), &alone(7).replace("main", "billing")).is_empty());
+    }
+
+    #[test]
+    fn a_takeover_is_false_only_if_the_node_says_that_it_was_alive() {
+        let peer =
+            started(0, "a") + &logged(300, "ClusterManager: Scanning for instance \"b\"'s failed in-progress jobs.");
+        assert!(found(&peer, &running("b", 7, 280)).is_empty());
+        let woke = "This scheduler instance (b) is still active but was recovered by another instance in the cluster.";
+        assert_eq!(found(&peer, &(started(7, "b") + &logged(310, woke))), ["unsafe-cluster:false-failover confirmed"]);
+    }
+}

@@ -57,8 +57,7 @@ impl Layers {
     pub fn get(&self, key: Key) -> Option<Value> {
         let of = |is_profile| self.0.iter().filter(move |layer| layer.is_profile == is_profile);
         let base = agreed(of(false).filter_map(|layer| layer.values.get(&key)).map(Some));
-        let profiles = of(true).filter(|layer| !layer.values.is_empty());
-        let variants = profiles.map(|layer| layer.values.get(&key).or(base.as_ref()));
+        let variants = of(true).map(|layer| layer.values.get(&key).or(base.as_ref()));
         agreed(variants.chain(base.as_ref().map(Some)))
     }
 

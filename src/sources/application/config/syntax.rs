@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use java_properties::{LineContent, PropertiesIter};
+use regex::NoExpand;
 use regex::bytes::Regex;
 use yaml_rust2::parser::{Event, Parser};
 
 use super::{Layer, Layers};
-use crate::sources::application::byte_pattern;
+use crate::sources::application::{byte_pattern, pattern};
 
 /// People write these files by hand, so a larger file is something else.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -23,6 +24,8 @@ static YAML_SECTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PROPERTY: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r"(?m-u)^[ \t]*(?:org\.quartz|quartz|spring)\.[\w.\[\]-]+[ \t]*[=:]"));
+/// What Maven and Helm fill in. It is no valid YAML until they have.
+static TEMPLATE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"@[\w.-]+@|\{\{.*?\}\}"));
 static PROFILE_FILE: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"^(?:application|bootstrap)-"));
 
 #[derive(Clone, Copy)]
@@ -56,7 +59,7 @@ impl Syntax {
     pub fn read(self, text: &[u8], file_name: &str) -> Result<Layers, SyntaxError> {
         let mut layers = match self {
             Self::Properties => properties(text)?,
-            Self::Yaml => yaml(&String::from_utf8_lossy(text))?,
+            Self::Yaml => yaml(&TEMPLATE.replace_all(&String::from_utf8_lossy(text), NoExpand("${}")))?,
         };
         layers.iter_mut().for_each(|layer| layer.is_profile |= PROFILE_FILE.is_match(file_name.as_bytes()));
         Ok(Layers(layers))

@@ -13,11 +13,16 @@ use crate::sources::application::byte_pattern;
 /// Every usual layout has its time or its level within this much of a line's start.
 const HEADER_BYTES: usize = 160;
 
+/// A layout that starts with a padded level in lower case looks like a container's prefix.
+const LEVELS: [&[u8]; 6] = [b"trace", b"debug", b"info", b"warn", b"error", b"fatal"];
+
 /// A name from `docker compose logs` or `kubectl logs --prefix`, and then the time from `--timestamps` or a node's file.
-/// Spring Boot's own time looks like the latter, which does no harm.
+/// Spring Boot's own time looks like the latter, which does no harm. Docker pads a name with spaces. A word that has only
+/// one space before its bar is more likely a thread or a user in the application's own layout, so it names no node.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(
-        r"(?x-u) ^ (?: ([a-z][\w.@-]{0,200}) \x20+ \| \x20? | \[pod/ ([\w.-]{1,200}) /[\w.-]{1,200} \] \x20 )?
+        r"(?x-u) ^ (?: ([a-z][\w.@-]{0,200}) \x20{2,} \| \x20? | [a-z][\w.-]{0,200} \x20 \| \x20?
+                      | \[pod/ ([\w.-]{1,200}) /[\w.-]{1,200} \] \x20 )?
           (?: (\d{4}-\d\d-\d\dT[\d:.]{8,18} (?:Z|[+-]\d\d:\d\d)) \x20 (?:std(?:out|err) \x20 [FP] \x20)? )?",
     )
 });
@@ -47,7 +52,7 @@ impl<'a> Line<'a> {
         let prefix = PREFIX.captures(line);
         let part = |group| prefix.as_ref().and_then(|prefix| prefix.get(group)).map(|part| part.as_bytes());
         Self {
-            container: part(1).or(part(2)).unwrap_or_default(),
+            container: part(1).filter(|name| !LEVELS.contains(name)).or(part(2)).unwrap_or_default(),
             collectors_time: part(3).unwrap_or_default(),
             text: &line[part(0).map_or(0, <[u8]>::len)..],
         }

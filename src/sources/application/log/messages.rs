@@ -22,15 +22,20 @@ enum Message {
     JobUnloadable,
     TriggerInError,
     PoolTimeout,
+    CannotConnect,
     PoolSize,
     Leak,
     LeakReturned,
     ProcessPaused,
 }
 
+const HIKARI_TIMEOUT: &str = "available, request timed out after";
+/// Druid's other messages have this too, so it is a timeout only with all its figures.
+const DRUID_FIGURES: &str = ", maxActive ";
+
 /// A part of each message that every version writes. The search compares their first four bytes with the whole log, so
 /// each starts where its message has unusual letters. Of several in one record, the first in this list decides.
-const FRAGMENTS: [(&str, Message); 26] = [
+const FRAGMENTS: [(&str, Message); 27] = [
     ("Full thread dump", Message::ThreadDump),
     ("-data: Quartz Scheduler", Message::Banner),
     ("_$_", Message::Lifecycle),
@@ -51,11 +56,12 @@ const FRAGMENTS: [(&str, Message); 26] = [
     ("(unleaked)", Message::LeakReturned),
     ("vation or clock leap detected", Message::ProcessPaused),
     ("mumPoolSize....", Message::PoolSize),
-    ("available, request timed out after", Message::PoolTimeout),
-    (", maxActive ", Message::PoolTimeout),
+    ("Attempt Failed!!!", Message::CannotConnect),
+    (HIKARI_TIMEOUT, Message::PoolTimeout),
+    (DRUID_FIGURES, Message::PoolTimeout),
     ("kout a Connection has timed out", Message::PoolTimeout),
     ("Pool empty. Unable to fetch", Message::PoolTimeout),
-    ("pool has been exhausted", Message::PoolTimeout),
+    ("xhausted, either raise", Message::PoolTimeout),
     ("pooled connections are in use", Message::PoolTimeout),
 ];
 
@@ -119,22 +125,31 @@ pub fn events(text: &str) -> Vec<Event> {
         events.extend(threads::of_text(text).into_iter().map(Event::Dump));
     }
     // Quartz logs an exception that a job did not handle a second time, in these words.
-    if text.contains(" threw an exception.") {
+    if text.contains(" threw an exception.") && text.contains("Job threw an unhandled exception") {
         return events;
     }
     // A pool's timeout is the text of an exception, so it comes under any message, the application's own included.
-    let has_timeout = messages().any(|message| message == Message::PoolTimeout);
+    let is_timeout = |&place: &usize| match FRAGMENTS[place] {
+        (DRUID_FIGURES, _) => pool_level(text).is_some(),
+        (_, message) => message == Message::PoolTimeout,
+    };
     let mut error = None;
-    if has_timeout {
+    if found.iter().any(is_timeout) {
         let level = pool_level(text);
-        let cannot_connect = trace::known_error(text) == Some(StoreError::Unreachable)
-            || level.is_some_and(|level| level.active == 0 || level.size.is_some_and(|size| level.active < size));
+        let cannot_connect = has_failed_to_connect(text, level);
         error = Some(if cannot_connect { StoreError::Unreachable } else { StoreError::PoolTimeout });
         events.push(Event::Sign(if cannot_connect { Sign::CannotConnect } else { Sign::PoolTimeout }, 1));
         events.extend(level.filter(|_| !cannot_connect).map(Event::PoolLevel));
     }
     events.extend(messages().find_map(|message| event(message, text, error)));
     events
+}
+
+/// A pool also times out when it has room and can open no connection. HikariCP then gives that failure as the cause.
+fn has_failed_to_connect(text: &str, level: Option<PoolLevel>) -> bool {
+    trace::known_error(text) == Some(StoreError::Unreachable)
+        || text.rsplit_once(HIKARI_TIMEOUT).is_some_and(|(_, rest)| rest.contains("\nCaused by: "))
+        || level.is_some_and(|level| level.active == 0 || level.size.is_some_and(|size| level.active < size))
 }
 
 fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Option<Event> {
@@ -161,6 +176,7 @@ fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Optio
         Message::TriggerInError => text.contains("rigger").then_some(Sign::TriggerInError)?,
         Message::Leak => Sign::Leak { code: trace::code(text) },
         Message::LeakReturned => Sign::LeakReturned,
+        Message::CannotConnect => text.contains("Acquisition Attempt").then_some(Sign::CannotConnect)?,
         Message::ProcessPaused => Sign::ProcessPaused,
     };
     Some(Event::Sign(sign, 1))

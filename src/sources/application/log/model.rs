@@ -86,7 +86,7 @@ pub enum Sign {
     },
     TriggerInError,
     PoolTimeout,
-    /// The pool timed out because it could open no connection.
+    /// The pool could open no connection.
     CannotConnect,
     Leak {
         code: Code,
