@@ -13,6 +13,7 @@ mod terminal;
 
 mod advice;
 mod backlog;
+mod boot;
 mod console;
 mod fixes;
 mod holders;

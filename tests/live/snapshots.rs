@@ -41,11 +41,16 @@ pub fn create_users(server: &Server) {
 pub fn only_store<'a>(server: &'a Server, triggers: u32, indexes: Indexes) -> Store<'a> {
     server.sql(server.pick("DROP DATABASE IF EXISTS jobs;", "DROP DATABASE IF EXISTS jobs WITH (FORCE);"));
     let store = Store::create(server, "jobs", triggers, indexes);
-    store.sql(server.pick(
+    let_users_read(&store);
+    store
+}
+
+/// The store must be named `jobs`.
+pub fn let_users_read(store: &Store) {
+    store.sql(store.server.pick(
         "GRANT SELECT ON jobs.* TO reader@'127.0.0.1', monitor@'127.0.0.1';",
         "GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader, monitor; CREATE EXTENSION pg_stat_statements;",
     ));
-    store
 }
 
 pub fn take(store: &Store, user: &str, seconds: u32) -> String {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::read_to_string;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::cluster::QUARTZ_JAR;
@@ -12,6 +13,13 @@ use crate::server::{Kind, Server};
 pub struct Store<'a> {
     pub server: &'a Server,
     pub name: &'static str,
+}
+
+/// The program that will run on a store.
+pub struct Application<'a> {
+    /// Its table script is used.
+    pub quartz_jar: &'a Path,
+    pub job_class: &'a str,
 }
 
 /// Which secondary indexes a store starts with.
@@ -26,8 +34,8 @@ pub fn now_ms() -> u128 {
 }
 
 /// Quartz's own table script.
-fn tables(server: &Server, indexes: Indexes) -> String {
-    let mut jar = zip::ZipArchive::new(File::open(QUARTZ_JAR).expect("Quartz is installed")).unwrap();
+fn tables(quartz_jar: &Path, server: &Server, indexes: Indexes) -> String {
+    let mut jar = zip::ZipArchive::new(File::open(quartz_jar).expect("Quartz is installed")).unwrap();
     let name = format!("org/quartz/impl/jdbcjobstore/tables_{}.sql", server.pick("mysql_innodb", "postgres"));
     let script = read_to_string(jar.by_name(&name).unwrap()).unwrap();
     let script = script.lines().filter(|line| !line.starts_with(['#', '-'])).collect::<Vec<_>>().join("\n");
@@ -36,7 +44,7 @@ fn tables(server: &Server, indexes: Indexes) -> String {
 }
 
 /// Up to 100,000 jobs in 500 groups, each with a cron trigger that sleeps for a day or more.
-fn rows(triggers: u32) -> String {
+fn rows(triggers: u32, job_class: &str) -> String {
     let (now, key) = (now_ms(), "CONCAT('report-', n), CONCAT('tenant-', n % 500)");
     format!(
         "CREATE TABLE digits (d INT);
@@ -44,7 +52,7 @@ fn rows(triggers: u32) -> String {
          CREATE TABLE numbers AS SELECT n FROM (SELECT a.d + 10 * b.d + 100 * c.d + 1000 * e.d + 10000 * f.d AS n
            FROM digits a, digits b, digits c, digits e, digits f) every_number WHERE n < {triggers};
          INSERT INTO QRTZ_JOB_DETAILS (SCHED_NAME, JOB_NAME, JOB_GROUP, JOB_CLASS_NAME, IS_DURABLE, IS_NONCONCURRENT,
-           IS_UPDATE_DATA, REQUESTS_RECOVERY) SELECT 'main', {key}, 'Workload$Tick', '1', '0', '0', '0' FROM numbers;
+           IS_UPDATE_DATA, REQUESTS_RECOVERY) SELECT 'main', {key}, '{job_class}', '1', '0', '0', '0' FROM numbers;
          INSERT INTO QRTZ_TRIGGERS (SCHED_NAME, TRIGGER_NAME, TRIGGER_GROUP, JOB_NAME, JOB_GROUP, NEXT_FIRE_TIME,
            PREV_FIRE_TIME, PRIORITY, TRIGGER_STATE, TRIGGER_TYPE, START_TIME, END_TIME, MISFIRE_INSTR)
            SELECT 'main', {key}, {key}, {now} + 86400000 + n * 7001, -1, 5, 'WAITING', 'CRON', {now} - 86400000, 0, 0
@@ -56,12 +64,23 @@ fn rows(triggers: u32) -> String {
 
 impl<'a> Store<'a> {
     pub fn create(server: &'a Server, name: &'static str, triggers: u32, indexes: Indexes) -> Self {
+        let workload = Application { quartz_jar: Path::new(QUARTZ_JAR), job_class: "Workload$Tick" };
+        Self::create_for(&workload, server, name, triggers, indexes)
+    }
+
+    pub fn create_for(
+        application: &Application,
+        server: &'a Server,
+        name: &'static str,
+        triggers: u32,
+        indexes: Indexes,
+    ) -> Self {
         server.sql(&format!("CREATE DATABASE {name};"));
         if server.kind != Kind::Postgres {
             server.sql(&format!("GRANT ALL ON {name}.* TO scheduler@'127.0.0.1', shop@'127.0.0.1';"));
         }
         let store = Self { server, name };
-        store.sql(&(tables(server, indexes) + &rows(triggers)));
+        store.sql(&(tables(application.quartz_jar, server, indexes) + &rows(triggers, application.job_class)));
         store.refresh_statistics();
         store
     }

@@ -1,0 +1,42 @@
+package com.example.shop;
+
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import javax.sql.DataSource;
+import org.quartz.JobExecutionContext;
+import org.quartz.JobExecutionException;
+import org.springframework.scheduling.quartz.QuartzJobBean;
+
+/** A job that never gives its connection back to the pool. */
+public class ExportJob extends QuartzJobBean {
+  private static final Queue<Connection> LEAKED = new ConcurrentLinkedQueue<>();
+
+  private final DataSource pool;
+
+  ExportJob(DataSource pool) {
+    this.pool = pool;
+  }
+
+  @Override
+  protected void executeInternal(JobExecutionContext context) throws JobExecutionException {
+    Events.tell("exporting");
+    try {
+      Connection connection = pool.getConnection();
+      LEAKED.add(connection);
+      try (Statement statement = connection.createStatement()) {
+        statement.execute("SELECT COUNT(*) FROM orders");
+      }
+    } catch (SQLException error) {
+      throw new JobExecutionException(error);
+    }
+  }
+
+  static void closeLeaks() throws SQLException {
+    for (Connection connection = LEAKED.poll(); connection != null; connection = LEAKED.poll()) {
+      connection.close();
+    }
+  }
+}
