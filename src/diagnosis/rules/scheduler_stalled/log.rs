@@ -1,13 +1,16 @@
 //! What a log shows against a running scheduler. It is never enough for a finding, as a scheduler that has stopped sends nothing.
 
 use super::rule::{RULE, StallCaveat};
+use crate::diagnosis::evidence::progress::SURELY_LATE_MS;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::polls;
 use crate::sources::slow_log::digest::EventKind;
 
-/// A running scheduler polls at least twice a minute. But after MySQL's threshold is raised, a pool's connections keep the old
-/// one until they are replaced, usually within half an hour, so a shorter silence proves nothing.
-const SILENCE_US: i64 = 3_600_000_000;
+/// After MySQL's threshold is raised, a pool's connections keep the old one until they are replaced, usually within half an
+/// hour. So another pool's quick statements prove nothing until the polls have been missing for longer than that.
+const OTHER_POOLS_SILENCE_US: i64 = 3_600_000_000;
+/// A scheduler with a long `idleWaitTime` is silent for one of its usual gaps, and Quartz never lengthens a gap.
+const MISSED_POLLS: i64 = 2;
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
@@ -22,9 +25,32 @@ pub fn check(evidence: &Evidence) -> Claims {
 fn polls_stop(set: &TableSet) -> Option<Caveat> {
     // Only a log that has the cheap polls can show that they stop.
     polls::cheap_polls(set)?;
-    let last_poll_us = set.polling.totals.values().filter_map(|total| total.polls.runs().span.last()).min()?;
-    let silent = Span::between(last_poll_us + SILENCE_US, set.last_quick_us?);
+    let polls = set.polling.totals.values().map(|total| total.polls.runs());
+    let (last_poll_us, silent) = polls
+        .filter_map(|polls| Some((polls.span.last()?, silence(set, &polls)?)))
+        .min_by_key(|(last_us, _)| *last_us)?;
     let length = silent.last()?.abs_diff(last_poll_us).into();
     let why = Observation::in_log(StallCaveat::Silence { since: At { epoch_us: last_poll_us }, length }, silent);
     Some(Caveat { rule: &RULE, subject: set.subject(), why, lasts: Lasts::UntilChanged })
+}
+
+/// The time in which the log would surely have had another of one scheduler's `polls`.
+fn silence(set: &TableSet, polls: &Timings) -> Option<Span> {
+    let last_poll_us = polls.span.last()?;
+    let after = |wait_us: i64, last_quick_us: Option<i64>| {
+        let due_us = last_poll_us.saturating_add(wait_us);
+        last_quick_us.filter(|&quick_us| quick_us >= due_us).map(|quick_us| Span::between(due_us, quick_us))
+    };
+    let mean_gap_us = (last_poll_us - polls.span.first()?) / (polls.calls as i64 - 1).max(1);
+    let overdue_us = mean_gap_us.saturating_mul(MISSED_POLLS).max(SURELY_LATE_MS * 1000);
+    after(OTHER_POOLS_SILENCE_US, set.last_quick_us).or_else(|| after(overdue_us, last_quick_at_own_threshold_us(set)))
+}
+
+/// The last quick statement that had the same threshold as the polls. PostgreSQL changes that for all sessions at once.
+/// On MySQL only Quartz's own statements share the polls' connections, and its check-ins go on while every worker hangs.
+fn last_quick_at_own_threshold_us(set: &TableSet) -> Option<i64> {
+    match set.engine {
+        Engine::Postgres => set.last_quick_us,
+        Engine::MySql => set.classes.iter().map(|(class, _)| class.sums.last_quick_us).max(),
+    }
 }

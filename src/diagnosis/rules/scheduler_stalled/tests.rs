@@ -9,7 +9,30 @@ fn cheap_polls_are_not_health_if_they_stop_while_quick_statements_go_on() {
     };
     assert!(!is_healthy("jobs", 7200.0, 0.1));
     assert!(is_healthy("jobs", 7200.0, 1500.0), "the threshold was raised again");
-    assert!(is_healthy("jobs", 1800.0, 0.1) && is_healthy("shop", 7200.0, 0.1));
+    assert!(is_healthy("shop", 7200.0, 0.1));
+    assert_eq!([90.0, 100.0].map(|later_s| is_healthy("jobs", later_s, 0.1)), [true, false]);
+}
+
+const CHECKIN: &str =
+    "UPDATE QRTZ_SCHEDULER_STATE SET LAST_CHECKIN_TIME = 1 WHERE SCHED_NAME = 'main' AND INSTANCE_NAME = 'a'";
+
+/// A MySQL log without a threshold, whose last poll ends at 600 s.
+fn polling_every(gap_s: usize) -> Inputs {
+    (0..=600).step_by(gap_s).fold(Inputs::mysql(), |log, second| log.timed(POLL, second.into(), 0.05))
+}
+
+#[test]
+fn on_mysql_check_ins_without_polls_tell_much_sooner_than_other_statements() {
+    let is_healthy = |sql, later_s, ms| polling_every(10).timed(sql, later_s, ms).is_healthy();
+    assert_eq!([630.0, 640.0].map(|later_s| is_healthy(CHECKIN, later_s, 0.1)), [true, false]);
+    assert!(is_healthy(CHECKIN, 640.0, 15.0), "the threshold was raised again");
+    assert_eq!([2400.0, 7200.0].map(|later_s| is_healthy("SELECT 1 FROM orders", later_s, 0.1)), [true, false]);
+}
+
+#[test]
+fn a_scheduler_that_seldom_polls_has_not_stopped_between_two_polls() {
+    let is_healthy = |later_s| polling_every(60).timed(CHECKIN, later_s, 0.1).is_healthy();
+    assert_eq!([655.0, 730.0].map(is_healthy), [true, false]);
 }
 
 #[test]
