@@ -58,6 +58,13 @@ impl Node {
         self.wait_until(command, || self.count("done") > done);
     }
 
+    /// Gives a command, and waits until it has caused `event` so many times.
+    pub fn expect(&self, event: &str, times: usize, command: &str) {
+        let wanted = self.count(event) + times;
+        self.ask(command);
+        self.wait_until(event, || self.count(event) >= wanted);
+    }
+
     pub fn count(&self, event: &str) -> usize {
         self.events.lock().unwrap().iter().filter(|(name, _)| name == event).count()
     }
@@ -88,5 +95,12 @@ impl Node {
 
     pub fn thread_dump(&self) -> String {
         output(Command::new("jstack").arg(self.process.0.id().to_string()), "")
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        // An orderly stop would wait for connections that the pool no longer has.
+        _ = self.process.0.kill();
     }
 }

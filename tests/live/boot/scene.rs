@@ -1,7 +1,9 @@
 //! A server with the application on it, and the files that people would collect from both.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use memchr::{memmem, memrchr};
 
 use super::node::Node;
 use super::{Stack, build};
@@ -16,25 +18,32 @@ use crate::store::{Application, Indexes, Store, now_ms};
 const TRIGGERS: u32 = 20_000;
 /// Long enough for triggers of every second to come due, and for a wait to count as a long one.
 const SNAPSHOT_SECONDS: u32 = 5;
+/// Each fires every second. With more, a loaded machine falls behind while the poll scans.
+pub const SYNC_JOBS: usize = 2;
 
 pub struct Scene<'a> {
     pub stack: &'a Stack,
     pub node: Node,
     pub store: Store<'a>,
     /// Where the application's first statement is in the server's log.
-    first_byte: usize,
+    pub first_byte: usize,
     dba: Dba,
 }
 
 /// What was collected about one scenario.
 pub struct Files {
     pub slow_log: Vec<u8>,
+    /// Where `slow_log` starts in the server's log.
+    pub first_byte: usize,
     pub snapshot: String,
-    pub threads: String,
 }
 
 fn log_path(server: &Server) -> PathBuf {
     server.path(server.pick("slow.log", "server.log"))
+}
+
+fn log_bytes(server: &Server) -> usize {
+    fs::metadata(log_path(server)).unwrap().len() as usize
 }
 
 /// Runs what `setup` prints, with its optional steps.
@@ -57,52 +66,61 @@ fn leave_dead_node(store: &Store) {
 }
 
 impl<'a> Scene<'a> {
-    /// Returns once jobs fire. The poll has no index that serves it.
+    /// Returns once the scheduler runs. The poll has no index that serves it.
     pub fn start(stack: &'a Stack, server: &'a Server) -> Self {
         create_users(server);
         let application = Application { quartz_jar: &build::jar("quartz"), job_class: "com.example.shop.SyncJob" };
         let indexes = server.pick(Indexes::None, Indexes::Shipped);
         let store = Store::create_for(&application, server, "jobs", TRIGGERS, indexes);
-        store.sql("CREATE TABLE orders (contact VARCHAR(100));");
+        let session = server.pick("CONNECTION_ID()", "pg_backend_pid()");
+        store.sql(&format!(
+            "CREATE TABLE orders (contact VARCHAR(100), placed_by INT); CREATE VIEW this_session AS SELECT {session} AS id;"
+        ));
         let_users_read(&store);
         leave_dead_node(&store);
         log_everything(server);
-        let first_byte = fs::read(log_path(server)).unwrap().len();
+        let first_byte = log_bytes(server);
         let node = Node::start(stack, &store);
-        node.ask("schedule SyncJob 6");
-        node.fire(6);
+        node.ask(&format!("schedule SyncJob {SYNC_JOBS}"));
         Self { stack, node, store, first_byte, dba: Dba::default() }
     }
 
-    /// Runs `before`, takes a snapshot and a thread dump, and runs `after`. The slow log covers all of that.
+    /// Runs `before`, takes a snapshot, and runs `after`. The slow log covers all of that.
     pub fn record(&self, scenario: &str, before: impl FnOnce(), after: impl FnOnce()) -> Files {
-        let mut taken = None;
-        let slow_log = self.store.server.log_of(|| {
-            before();
-            taken = Some((take(&self.store, "monitor", SNAPSHOT_SECONDS), self.node.thread_dump()));
-            after();
-        });
-        let (snapshot, threads) = taken.unwrap();
-        let files = Files { slow_log, snapshot, threads };
-        self.keep(scenario, &files);
+        let server = self.store.server;
+        let end = log_bytes(server);
+        // MySQL names the database again only after it has opened the log anew, and has written its banner.
+        server.log_of(|| ());
+        let added = self.log_from(end);
+        let line = memmem::find(&added, b", Version: ").and_then(|banner| memrchr(b'\n', &added[..banner]));
+        self.record_from(scenario, end + line.map_or(0, |place| place + 1), before, after)
+    }
+
+    pub fn record_from(&self, scenario: &str, first_byte: usize, before: impl FnOnce(), after: impl FnOnce()) -> Files {
+        let kept = std::env::var_os("QRTZ_LIVE_KEEP");
+        before();
+        let snapshot = take(&self.store, "monitor", SNAPSHOT_SECONDS);
+        let threads = kept.as_ref().map(|_| self.node.thread_dump());
+        after();
+        let files = Files { slow_log: self.log_from(first_byte), first_byte, snapshot };
+        if let Some((root, threads)) = kept.zip(threads) {
+            self.keep(&Path::new(&root).join(format!("{}-{scenario}", self.stack.name)), &files, &threads);
+        }
         files
     }
 
-    fn keep(&self, scenario: &str, files: &Files) {
-        let Some(root) = std::env::var_os("QRTZ_LIVE_KEEP") else { return };
-        let folder = PathBuf::from(root).join(format!("{}-{scenario}", self.stack.name));
-        fs::create_dir_all(&folder).unwrap();
+    fn keep(&self, folder: &Path, files: &Files, threads: &str) {
         let config = self.stack.config_name();
+        fs::create_dir_all(folder).unwrap();
         fs::write(folder.join("slow.log"), &files.slow_log).unwrap();
         fs::write(folder.join("db.snapshot"), &files.snapshot).unwrap();
-        fs::write(folder.join("app.threads.txt"), &files.threads).unwrap();
+        fs::write(folder.join("app.threads.txt"), threads).unwrap();
         fs::write(folder.join("app.log"), self.node.log()).unwrap();
         fs::write(folder.join(&config), self.node.file(&config)).unwrap();
     }
 
-    /// All that the server has logged since the application started.
-    pub fn whole_log(&self) -> Vec<u8> {
-        fs::read(log_path(self.store.server)).unwrap().split_off(self.first_byte)
+    pub fn log_from(&self, first_byte: usize) -> Vec<u8> {
+        fs::read(log_path(self.store.server)).unwrap().split_off(first_byte)
     }
 
     pub fn analyze(&self, input: impl AsRef<[u8]>) -> Report<'_> {

@@ -42,7 +42,9 @@ record AdminPage(Scheduler scheduler) {
     }
   }
 
-  void useEveryCall() throws SchedulerException {
+  void administer() throws SchedulerException {
+    // A poll that takes no lock could deadlock with a change to a whole group.
+    scheduler.standby();
     scheduler.addJob(newJob(RollupJob.class).withIdentity(JOB).storeDurably().build(), false);
     scheduler.addJob(scheduler.getJobDetail(JOB), true);
     scheduler.addCalendar(CALENDAR, new WeeklyCalendar(), false, false);
@@ -60,6 +62,7 @@ record AdminPage(Scheduler scheduler) {
     }
     scheduler.deleteCalendar(CALENDAR);
     scheduler.triggerJob(JOB);
+    scheduler.start();
   }
 
   private void list() throws SchedulerException {

@@ -8,12 +8,16 @@ import static org.quartz.impl.matchers.GroupMatcher.jobGroupEquals;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import javax.sql.DataSource;
 import org.quartz.Job;
 import org.quartz.JobDetail;
 import org.quartz.Scheduler;
 import org.quartz.SchedulerException;
+import org.quartz.Trigger;
 import org.springframework.beans.BeanWrapperImpl;
 import org.springframework.stereotype.Component;
 
@@ -35,9 +39,7 @@ record Commands(Scheduler scheduler, DataSource pool, OrderService orders, Payme
       case "place-order" -> new Thread(orders::placeOrder, "checkout-1").start();
       case "answer-calls" -> gateway.answerCalls();
       case "set-pool" -> new BeanWrapperImpl(pool).setPropertyValue(words[1], words[2]);
-      case "close-leaks" -> ExportJob.closeLeaks();
-      case "use-every-call" -> admin.useEveryCall();
-      case "clear" -> scheduler.clear();
+      case "administer" -> admin.administer();
       default -> throw new IllegalArgumentException(words[0]);
     }
   }
@@ -45,10 +47,13 @@ record Commands(Scheduler scheduler, DataSource pool, OrderService orders, Payme
   /** The jobs run every second, in a group that is named after their class. */
   private void schedule(String className, int jobs) throws ClassNotFoundException, SchedulerException {
     Class<? extends Job> type = Class.forName(getClass().getPackageName() + "." + className).asSubclass(Job.class);
+    Map<JobDetail, Set<? extends Trigger>> triggers = new HashMap<>();
     for (int i = 0; i < jobs; i++) {
       String name = "sync-" + i;
       JobDetail job = newJob(type).withIdentity(name, className).usingJobData("contact", "canary@example.org").build();
-      scheduler.scheduleJob(job, newTrigger().withIdentity(name, className).withSchedule(repeatSecondlyForever()).build());
+      triggers.put(job, Set.of(newTrigger().withIdentity(name, className).withSchedule(repeatSecondlyForever()).build()));
     }
+    // One call stores them all, before any of them can empty the pool.
+    scheduler.scheduleJobs(triggers, false);
   }
 }

@@ -3,8 +3,6 @@ package com.example.shop;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import javax.sql.DataSource;
 import org.quartz.JobExecutionContext;
 import org.quartz.JobExecutionException;
@@ -12,8 +10,6 @@ import org.springframework.scheduling.quartz.QuartzJobBean;
 
 /** A job that never gives its connection back to the pool. */
 public class ExportJob extends QuartzJobBean {
-  private static final Queue<Connection> LEAKED = new ConcurrentLinkedQueue<>();
-
   private final DataSource pool;
 
   ExportJob(DataSource pool) {
@@ -25,18 +21,11 @@ public class ExportJob extends QuartzJobBean {
     Events.tell("exporting");
     try {
       Connection connection = pool.getConnection();
-      LEAKED.add(connection);
       try (Statement statement = connection.createStatement()) {
         statement.execute("SELECT COUNT(*) FROM orders");
       }
     } catch (SQLException error) {
       throw new JobExecutionException(error);
-    }
-  }
-
-  static void closeLeaks() throws SQLException {
-    for (Connection connection = LEAKED.poll(); connection != null; connection = LEAKED.poll()) {
-      connection.close();
     }
   }
 }

@@ -25,7 +25,7 @@ class OrderService {
   /** The scheduler's call joins this transaction, so Quartz's lock is held until the gateway answers. */
   @Transactional
   public void placeOrder() {
-    database.update("INSERT INTO orders (contact) VALUES (?)", "canary@example.org");
+    database.update("INSERT INTO orders SELECT ?, id FROM this_session", "canary@example.org");
     try {
       scheduler.scheduleJob(newJob(SyncJob.class).build(), newTrigger().startAt(tomorrowAt(12, 0, 0)).build());
     } catch (SchedulerException error) {
