@@ -69,6 +69,10 @@ impl<'a> Scene<'a> {
     /// Returns once the scheduler runs. The poll has no index that serves it.
     pub fn start(stack: &'a Stack, server: &'a Server) -> Self {
         create_users(server);
+        server.sql(server.pick(
+            "ALTER USER scheduler@'127.0.0.1' IDENTIFIED BY 'canary-password';",
+            "ALTER USER scheduler PASSWORD 'canary-password';",
+        ));
         let application = Application { quartz_jar: &build::jar("quartz"), job_class: "com.example.shop.SyncJob" };
         let indexes = server.pick(Indexes::None, Indexes::Shipped);
         let store = Store::create_for(&application, server, "jobs", TRIGGERS, indexes);

@@ -5,6 +5,7 @@ spring:
     type: com.alibaba.druid.pool.DruidDataSource
     url: ${DATABASE_URL}
     username: scheduler
+    password: canary-password
     druid:
       initialSize: 5
       minIdle: 5

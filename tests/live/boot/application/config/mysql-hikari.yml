@@ -4,6 +4,7 @@ spring:
   datasource:
     url: ${DATABASE_URL}
     username: scheduler
+    password: canary-password
     hikari:
       maximum-pool-size: 10
       connection-timeout: 10000

@@ -25,7 +25,7 @@ public class ExportJob extends QuartzJobBean {
         statement.execute("SELECT COUNT(*) FROM orders");
       }
     } catch (SQLException error) {
-      throw new JobExecutionException(error);
+      throw new JobExecutionException("No export for canary@example.org", error);
     }
   }
 }
