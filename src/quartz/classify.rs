@@ -7,6 +7,8 @@ use crate::sql::{Comparison, Shape, TableName, Verb};
 
 /// The snapshot script's own statements have this word. They count all triggers, and are no fault of the application.
 pub const SNAPSHOT_MARK: &str = "qrtz_digest_snapshot";
+/// An alias in each check that reads a Quartz table. A DBA runs the checks that we suggest, and the next report must not blame them.
+pub const CHECK_MARK: &str = "qrtz_digest_check";
 
 /// A statement class on one of Quartz's tables.
 #[derive(Clone, Debug)]
@@ -40,7 +42,7 @@ impl Statement {
 
 /// `prefixes` are those that the user named, in lower case.
 pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
-    if shape.is_administration || shape.words.iter().any(|word| word == SNAPSHOT_MARK) {
+    if shape.is_administration || shape.words.iter().any(|word| word == SNAPSHOT_MARK || word == CHECK_MARK) {
         return None;
     }
     let mentioned = C::named(&shape.words);

@@ -8,7 +8,7 @@ mod indexes;
 mod operations;
 mod tables;
 
-pub use classify::{SNAPSHOT_MARK, Statement, classify};
+pub use classify::{CHECK_MARK, SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
 pub use cron::{Cron, MINUTE_MS};
 pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};

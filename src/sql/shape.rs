@@ -77,6 +77,7 @@ pub struct Shape {
     /// Every word of the statement.
     pub words: Vec<String>,
     pub has_where: bool,
+    /// The outer statement selects a `COUNT`.
     pub counts: bool,
     pub limits: bool,
     /// It has an `OFFSET`, as a page of a list does.
@@ -148,7 +149,9 @@ impl Shape {
             }
             b"limit" | b"fetch" => self.limits |= !in_subquery,
             b"offset" => self.offsets |= !in_subquery,
-            b"count" if before == Some(Token::Word(b"select")) => self.counts |= !in_subquery,
+            b"count" if matches!(before, Some(Token::Word(b"select") | Token::Symbol(b","))) => {
+                self.counts |= !in_subquery
+            }
             b"select" | b"on" | b"using" | b"group" | b"order" | b"values" | b"returning" | b"for" | b"index" => {}
             _ => return None,
         }

@@ -4,7 +4,7 @@ use super::ddl::{Target, is_plain};
 use super::lock_holders;
 use crate::diagnosis::evidence::table_set::TableSet;
 use crate::engine::Engine;
-use crate::quartz::{Client, Table};
+use crate::quartz::{CHECK_MARK, Client, Table};
 use crate::sources::snapshot::TICKS_AT_EPOCH;
 
 const POSTGRES_NOW_MS: &str = "(extract(epoch FROM now()) * 1000)::bigint";
@@ -44,7 +44,7 @@ pub fn poll(set: &TableSet, scheduler: &str) -> String {
         "{}\nSELECT COUNT(*) AS waiting,\n  \
            COUNT(CASE WHEN NEXT_FIRE_TIME <= {} THEN 1 END) AS due,\n  \
            COUNT(CASE WHEN NEXT_FIRE_TIME < {} THEN 1 END) AS over_a_minute_late\n\
-         FROM {table} WHERE TRIGGER_STATE = 'WAITING';",
+         FROM {table} {CHECK_MARK} WHERE TRIGGER_STATE = 'WAITING';",
         indexes(set, Table::Triggers),
         before("+ 30000"),
         before("- 60000"),
@@ -74,7 +74,7 @@ pub fn schedulers(set: &TableSet) -> String {
     let running = Target::of(set, Table::FiredTriggers).map_or(String::new(), |fired| {
         format!(
             "\nSELECT INSTANCE_NAME, JOB_GROUP, JOB_NAME, {} AS seconds_running\n\
-             FROM {} WHERE STATE = 'EXECUTING' ORDER BY FIRED_TIME LIMIT 1000;",
+             FROM {} {CHECK_MARK} WHERE STATE = 'EXECUTING' ORDER BY FIRED_TIME LIMIT 1000;",
             age_s("FIRED_TIME"),
             fired.sql()
         )
@@ -82,8 +82,8 @@ pub fn schedulers(set: &TableSet) -> String {
     let (name, by_name) = if set.has_sched_name() { ("SCHED_NAME, ", " GROUP BY SCHED_NAME") } else { ("", "") };
     format!(
         "{connect}SELECT {name}COUNT(*) AS waiting, {late} AS worst_seconds_late\n\
-         FROM {triggers} WHERE TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME > 0{by_name};\n\
-         SELECT {name}INSTANCE_NAME, {silent} AS seconds_since_checkin FROM {nodes};{running}",
+         FROM {triggers} {CHECK_MARK} WHERE TRIGGER_STATE = 'WAITING' AND NEXT_FIRE_TIME > 0{by_name};\n\
+         SELECT {name}INSTANCE_NAME, {silent} AS seconds_since_checkin FROM {nodes} {CHECK_MARK};{running}",
         connect = triggers.psql_connect(),
         late = age_s("MIN(NEXT_FIRE_TIME)"),
         silent = age_s("LAST_CHECKIN_TIME"),
@@ -124,7 +124,7 @@ pub fn job_data_sizes(set: &TableSet, class: &str) -> String {
     let is_plain_class = is_plain(&class.replace(['.', ',', ' ', '+'], "_"));
     Target::of(set, Table::JobDetails).filter(|_| is_plain_class).map_or(String::new(), |target| {
         format!(
-            "{}SELECT JOB_GROUP, JOB_NAME, OCTET_LENGTH(JOB_DATA) AS job_data_bytes FROM {}\n\
+            "{}SELECT JOB_GROUP, JOB_NAME, OCTET_LENGTH(JOB_DATA) AS job_data_bytes FROM {} {CHECK_MARK}\n\
              WHERE JOB_CLASS_NAME = '{class}' AND JOB_DATA IS NOT NULL ORDER BY job_data_bytes DESC LIMIT 20;",
             target.psql_connect(),
             target.sql()
@@ -167,4 +167,29 @@ pub fn logging(engine: Engine) -> String {
         Engine::Postgres => "SELECT name, setting FROM pg_settings WHERE name ~ '^(log_min_duration|log_lock_waits|log_line_prefix|auto_explain)';",
     }
     .to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::diagnosis::testing::*;
+
+    #[test]
+    fn a_check_that_the_dba_has_run_is_no_finding_in_the_next_log() {
+        let incidents = [
+            late(dead(mysql()), 1, 1, HOUR_MS),
+            late(mysql(), 5000, 5000, HOUR_MS),
+            mysql().in_set(json!({"qrtz": "orphans", "total": 1})),
+            Script::firing(MySql).in_set(json!({"qrtz": "data", "class": "app.Tick", "bytes": 1_000_000})),
+        ];
+        for incident in incidents {
+            let check = Inputs::snapshot(&incident).assess().findings.remove(0).check_sql;
+            assert!(check.contains("FROM `jobs`."), "{check}");
+            let log = Inputs::mysql().every_second(POLL, 0..20, 3, 1);
+            let log = check.split_terminator(';').fold(log, |log, sql| log.every_second(sql.trim(), 20..25, 20_000, 1));
+            assert_eq!(log.findings(), [""; 0], "{check}");
+            assert!(log.is_healthy(), "{check}");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use super::rule::StuckCause;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::sql::ddl::{Target, is_plain};
+use crate::quartz::CHECK_MARK;
 
 const DETAILS: [(Table, &str); 4] = [
     (Table::CronTriggers, "'CRON'"),
@@ -46,8 +47,8 @@ pub fn list_stuck(set: &TableSet, scheduler: &str, cause: StuckCause) -> String 
     let Some(target) = Target::of(set, Table::Triggers) else { return String::new() };
     let condition = stuck(set, scheduler, cause).unwrap_or("t.TRIGGER_STATE NOT IN ('WAITING', 'PAUSED')".to_owned());
     format!(
-        "{}SELECT t.TRIGGER_GROUP, t.TRIGGER_NAME, t.JOB_GROUP, t.JOB_NAME, t.TRIGGER_STATE, t.NEXT_FIRE_TIME\n\
-         FROM {} t WHERE {condition}\nORDER BY t.NEXT_FIRE_TIME LIMIT 1000;",
+        "{}SELECT * FROM (SELECT t.TRIGGER_GROUP, t.TRIGGER_NAME, t.JOB_GROUP, t.JOB_NAME, t.TRIGGER_STATE, t.NEXT_FIRE_TIME\n\
+         FROM {} t WHERE {condition}) {CHECK_MARK}\nORDER BY NEXT_FIRE_TIME LIMIT 1000;",
         target.psql_connect(),
         target.sql()
     )
