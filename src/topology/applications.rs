@@ -152,17 +152,44 @@ pub fn tables_of(node: &Node, sets: &[TableInputs]) -> Option<usize> {
         .or_else(|| only(in_use.iter().copied()).filter(may_be_its))
 }
 
-/// The configured misfire threshold of each of `sets`. A configuration does not name its tables, so it is about those
-/// that its nodes use, or without any node about the only ones in use.
-pub fn misfire_thresholds_ms(application: &Application, sets: &[TableInputs]) -> Vec<Option<u64>> {
-    let mut of_sets = vec![BTreeSet::new(); sets.len()];
+/// The settings of the nodes that use one set of tables, each where all of them agree on it.
+#[derive(Clone, Copy)]
+pub struct NodeSettings {
+    pub misfire_threshold_ms: Option<u64>,
+    pub workers: Option<u64>,
+}
+
+impl NodeSettings {
+    fn of_configuration(layers: &Layers) -> Self {
+        Self {
+            misfire_threshold_ms: layers.number(Key::MisfireThresholdMs, None),
+            workers: layers.number(Key::Workers, None),
+        }
+    }
+
+    /// The count that a node logged at its start is the real one, whatever a file says now.
+    fn of_node(node: &Node) -> Self {
+        let configured = Self::of_configuration(&node.configuration);
+        Self { workers: node.runs.last().and_then(|run| run.workers).or(configured.workers), ..configured }
+    }
+
+    fn agreed(all: &[Self]) -> Self {
+        let agreed = |setting: fn(&Self) -> Option<u64>| only(all.iter().map(setting).collect::<BTreeSet<_>>())?;
+        Self { misfire_threshold_ms: agreed(|own| own.misfire_threshold_ms), workers: agreed(|own| own.workers) }
+    }
+}
+
+/// One for each of `sets`. A configuration does not name its tables, so it is about those that its nodes use, or
+/// without any node about the only ones in use.
+pub fn node_settings(application: &Application, sets: &[TableInputs]) -> Vec<NodeSettings> {
+    let mut of_sets = vec![Vec::new(); sets.len()];
     for node in &application.nodes {
         if let Some(place) = tables_of(node, sets) {
-            of_sets[place].insert(node.configuration.number(Key::MisfireThresholdMs, None));
+            of_sets[place].push(NodeSettings::of_node(node));
         }
     }
     if let Some(place) = only(in_use(sets)).filter(|_| application.nodes.is_empty()) {
-        of_sets[place].insert(application.misfire_threshold_ms());
+        of_sets[place].extend(application.configurations.iter().map(|own| NodeSettings::of_configuration(&own.layers)));
     }
-    of_sets.into_iter().map(|thresholds| only(thresholds).flatten()).collect()
+    of_sets.iter().map(|all| NodeSettings::agreed(all)).collect()
 }

@@ -19,7 +19,7 @@ mod tables;
 mod unnamed;
 
 pub use analysis::{Analysis, LastRecords};
-pub use applications::{Application, misfire_thresholds_ms, tables_of};
+pub use applications::{Application, node_settings, tables_of};
 pub use identify::identify;
 pub use names::Renames;
 pub use naming::{Locations, Naming};

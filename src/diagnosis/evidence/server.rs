@@ -14,7 +14,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::slow_log::digest::{Digest, Totals};
 use crate::sources::snapshot::Snapshot;
 use crate::sql::definition;
-use crate::topology::{Application, Node, Server, Subject, match_tables, misfire_thresholds_ms, tables_of};
+use crate::topology::{Application, Node, Server, Subject, match_tables, node_settings, tables_of};
 
 /// What one log shows of its server.
 pub struct LogFacts<'a> {
@@ -63,13 +63,15 @@ impl<'a> Evidence<'a> {
         let matched = match_tables(digest, &dumped, &snapshots);
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
         application.nodes.iter().for_each(|node| nodes.entry(tables_of(node, &matched)).or_default().push(node));
-        let thresholds_ms = misfire_thresholds_ms(application, &matched);
+        let configured = node_settings(application, &matched);
         let mut sets = Vec::new();
-        for (inputs, threshold_ms) in matched.into_iter().zip(thresholds_ms) {
+        for (inputs, configured) in matched.into_iter().zip(configured) {
             let database = inputs.logged_database;
             let mut set = TableSet::new(name, inputs, digest, end_us);
             set.is_tidb = is_tidb;
-            set.misfire_threshold_ms = threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);
+            set.misfire_threshold_ms =
+                configured.misfire_threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);
+            set.workers_per_node = configured.workers;
             if !set.classes.is_empty() {
                 set.last_quick_us = last_quick_us.get(database).copied();
                 set.session_failures = session_failures.get(database).cloned().unwrap_or_default();

@@ -2,7 +2,7 @@ use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::schedule;
 use crate::diagnosis::shared::snapshot_context::SnapshotContext;
 use crate::quartz::MINUTE_MS;
-use crate::sources::snapshot::{Group, Minute, OVERDUE_MS, Schedule, Scheduler, WEEK_MINUTES};
+use crate::sources::snapshot::{Group, Minute, Schedule, Scheduler, WEEK_MINUTES};
 
 pub static RULE: Rule = Rule {
     id: "crowded-schedule",
@@ -31,12 +31,12 @@ sentences! {
         MustBeQuick { triggers: u64, at: At, longest: Micros } =>
             "{triggers} triggers are due at {at}, and some will misfire unless their jobs take under {longest} each",
             "{triggers} 个触发器在 {at} 到期，除非每个任务都在 {longest} 内完成，否则会有一部分 misfire";
-        LastTime { started: u64, missed: u64, per_s: f64 } =>
-            "The last time, {started} of them started within the misfire threshold and {missed} did not. That is about {per_s} a second, with Quartz's default threshold of 60 s.",
-            "上一次到期时，其中 {started} 个在 misfire 阈值内启动，{missed} 个没有。按 Quartz 默认的 60 秒阈值计算，约为每秒 {per_s} 个。";
-        Assumed { workers: u64, nodes: u64 } =>
-            "This assumes Quartz's defaults, which give {workers} workers on {nodes} node{nodes:#} and a misfire threshold of 60 s. The snapshot does not show how long the jobs take.",
-            "这里按 Quartz 的默认配置估算：{nodes} 个节点共 {workers} 个工作线程，misfire 阈值为 60 秒。快照看不出任务的耗时。";
+        LastTime { started: u64, missed: u64, per_s: f64, threshold: Micros } =>
+            "The last time, {started} of them started within the misfire threshold and {missed} did not. That is about {per_s} a second, with a threshold of {threshold}.",
+            "上一次到期时，其中 {started} 个在 misfire 阈值内启动，{missed} 个没有。按 {threshold} 的阈值计算，约为每秒 {per_s} 个。";
+        Assumed { workers: u64, nodes: u64, threshold: Micros } =>
+            "This assumes {workers} workers on {nodes} node{nodes:#} and a misfire threshold of {threshold}, which are Quartz's defaults unless the application's files gave others. The snapshot does not show how long the jobs take.",
+            "这里按 {nodes} 个节点共 {workers} 个工作线程、misfire 阈值 {threshold} 估算；应用的文件没有给出的值，取 Quartz 的默认值。快照看不出任务的耗时。";
         Policy { class: String, skipping: u64 } =>
             "The largest class is {class}. After a misfire {skipping} of the triggers are skipped, and the others run late.",
             "其中最多的是 {class}。发生 misfire 时，{skipping} 个触发器会被跳过，其余的延迟执行。";
@@ -111,24 +111,28 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> 
     let crowd: Vec<&Group> = schedule.groups.iter().filter(is_due).collect();
     let (missed, started) = last_time(&crowd, schedule.at_ms);
     let nodes = scheduler.live_nodes().max(1) as u64;
-    let longest_ms = DEFAULT_WORKERS * nodes * OVERDUE_MS.unsigned_abs() / peak.triggers.max(1);
+    let workers = context.set.workers_per_node.unwrap_or(DEFAULT_WORKERS).saturating_mul(nodes);
+    let threshold_ms = context.set.misfire_threshold_ms.max(1);
+    let threshold = Micros::from_ms(threshold_ms);
+    let longest_ms = workers.saturating_mul(threshold_ms.unsigned_abs()) / peak.triggers.max(1);
     let (due, at) = (peak.triggers, At { epoch_us: peak.start_ms * 1000 });
     let can_misfire = triggers(crowd.iter().filter(|group| !group.ignores_misfires));
     let (severity, summary, basis, remedy) = if missed >= LEAST_MISSED && (1..due).contains(&started) {
-        let minutes = due.saturating_mul(HEADROOM).div_ceil(started);
+        let per_s = started as f64 * 1e3 / threshold_ms as f64;
+        let minutes = (due.saturating_mul(HEADROOM) as f64 / per_s / 60.0).ceil() as u64;
         let setting = Setting { name: "jobStore.misfireThreshold", client: context.set.client() };
-        let threshold = Assignment::new(setting, minutes.saturating_mul(MINUTE_MS.unsigned_abs()));
+        let longer = Assignment::new(setting, minutes.saturating_mul(MINUTE_MS.unsigned_abs()));
         (
             Severity::Warning,
             CrowdSeen::Misfires { triggers: due, at, misfires: can_misfire.min(due - started) },
-            CrowdSeen::LastTime { started, missed, per_s: started as f64 * 1e3 / OVERDUE_MS as f64 },
-            vec![CrowdRemedy::Spread { minutes }, CrowdRemedy::Wait { threshold }],
+            CrowdSeen::LastTime { started, missed, per_s, threshold },
+            vec![CrowdRemedy::Spread { minutes }, CrowdRemedy::Wait { threshold: longer }],
         )
     } else if longest_ms < PLAUSIBLE_JOB_MS && can_misfire > 0 {
         (
             Severity::Info,
             CrowdSeen::MustBeQuick { triggers: due, at, longest: (longest_ms * 1000).into() },
-            CrowdSeen::Assumed { workers: DEFAULT_WORKERS * nodes, nodes },
+            CrowdSeen::Assumed { workers, nodes, threshold },
             vec![CrowdRemedy::IfSlower],
         )
     } else {
@@ -170,8 +174,11 @@ mod tests {
     use crate::diagnosis::testing::*;
 
     fn crowd(script: Script) -> Option<String> {
-        let finding =
-            Inputs::snapshot(&script).assess().findings.into_iter().find(|own| own.rule.id == "crowded-schedule")?;
+        said(&Inputs::snapshot(&script))
+    }
+
+    fn said(inputs: &Inputs) -> Option<String> {
+        let finding = inputs.assess().findings.into_iter().find(|own| own.rule.id == "crowded-schedule")?;
         let sentences = [&*finding.summary.fact].into_iter().chain(finding.remedy.iter().map(|step| &**step));
         Some(sentences.map(|own| own.text(&Default::default())).collect::<Vec<_>>().join(" "))
     }
@@ -182,6 +189,14 @@ mod tests {
         assert!(crowd(daily(4000)).unwrap().contains("4,000 triggers are due at 2026-03-04 23:00:00"));
         assert!(crowd(daily(4000)).unwrap().contains("under 150 ms each"));
         assert_eq!((verdict(daily(4000)), crowd(daily(600))), (Verdict::Healthy, None));
+    }
+
+    #[test]
+    fn the_configuration_replaces_the_defaults() {
+        let with = |file| said(&Inputs::snapshot(&Script::firing(MySql).daily(4000, json!({}))).with_application(file));
+        assert!(with("org.quartz.threadPool.threadCount = 20\n").unwrap().contains("under 300 ms each"));
+        assert!(with("org.quartz.jobStore.misfireThreshold = 12000\n").unwrap().contains("under 30 ms each"));
+        assert_eq!(with("org.quartz.jobStore.misfireThreshold = 600000\n"), None);
     }
 
     #[test]
