@@ -121,6 +121,9 @@ impl Wording {
         let (first, last) = span.bounds()?;
         let is_one_day = self.zoned(first).date() == self.zoned(last).date();
         let from = self.time_as("%F %T", first);
+        if from == self.time_as("%F %T", last) {
+            return Some(format!("{from} {}", self.zone_at(last)));
+        }
         let to = self.time_as(if is_one_day { "%T" } else { "%F %T" }, last);
         let zone = self.zone_at(last);
         Some(say!(self.lang, "{from} to {to} {zone}", "{from} 至 {to} {zone}"))

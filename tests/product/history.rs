@@ -159,7 +159,7 @@ fn a_history_that_is_damaged_newer_or_in_use_is_refused_and_left_as_it_is() {
         (after("UPDATE documents SET json = '['"), "it is damaged"),
         (after("PRAGMA user_version = 0"), "it is damaged"),
         (after("DROP TABLE problems"), "it is damaged"),
-        (after("PRAGMA user_version = 3"), "version 3, from a newer qrtz-digest"),
+        (after("PRAGMA user_version = 99"), "version 99, from a newer qrtz-digest"),
     ] {
         let run = desk.write("history.db", &bytes).watch(&[]);
         assert!(run.code == 2 && run.stderr.contains("history.db") && run.stderr.contains(complaint), "{}", run.stderr);

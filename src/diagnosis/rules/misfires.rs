@@ -40,6 +40,7 @@ sentences! {
     }
 }
 
+const AFTER_A_START: Text = Text("A snapshot shows whether any run was skipped.", "通过快照可以看出是否有执行被跳过。");
 const EXPECTED: Text = Text("misfires in nodes.csv is 0.", "nodes.csv 中的 misfires 为 0。");
 
 pub fn check(evidence: &Evidence) -> Claims {
@@ -68,6 +69,7 @@ fn finding(cluster: &Cluster, evidence: &Evidence) -> Option<Finding> {
         calls: Some(triggers),
         evidence: logged.iter().take(LISTED).map(on_node).chain(when(&periods)).collect(),
         periods,
+        remedy: vec![boxed(if is_at_start { AFTER_A_START } else { RULE.remedy })],
         expected: Some(EXPECTED),
         ..cluster.finding(&RULE, None, None, Observation::in_application_log(summary, total.span))
     })

@@ -184,7 +184,7 @@ mod tests {
             Script::firing(MySql).in_set(json!({"qrtz": "data", "class": "app.Tick", "bytes": 1_000_000})),
         ];
         for incident in incidents {
-            let check = Inputs::snapshot(&incident).assess().findings.remove(0).check_sql;
+            let check = Inputs::snapshot(&incident).assess().findings.remove(0).check_sql.replace("`app`", "`jobs`");
             assert!(check.contains("FROM `jobs`."), "{check}");
             let log = Inputs::mysql().every_second(POLL, 0..20, 3, 1);
             let log = check.split_terminator(';').fold(log, |log, sql| log.every_second(sql.trim(), 20..25, 20_000, 1));

@@ -7,7 +7,7 @@ use super::Pool;
 use super::scene::{Files, SYNC_JOBS, Scene};
 use crate::dba::Report;
 use crate::process::eventually;
-use crate::run::Desk;
+use crate::run::{Desk, Run};
 use crate::server::Kind;
 
 /// As in each file of `application/config`.
@@ -44,6 +44,12 @@ fn assert_only(report: &Report, expected: &[&str]) {
     assert!(report.run.problems().iter().all(is_true), "{}", report.run.stdout);
 }
 
+/// Fails unless the first finding is `label`, and has these words in its summary or its evidence.
+fn assert_first(run: &Run, label: &str, words: &str) {
+    let said = run.cells("findings.csv", &["summary", "evidence"]).remove(0);
+    assert!(run.problems().first().is_some_and(|first| first == label) && said.contains(words), "{}", run.stdout);
+}
+
 pub fn missing_index_is_found_and_fixed(scene: &Scene) {
     let label = scene.store.server.pick("poll-full-scan:missing-index", "poll-full-scan:numeric-cast");
     // Only the misfire-count at the start tells a missing index from a backlog, as the next one is a minute later.
@@ -71,6 +77,11 @@ pub fn healthy_run_is_healthy(scene: &Scene) {
             printed += &report.run.stdout;
         }
         if has_been_healthy == [true; 2] {
+            let mut problems = scene.analyze_files(&files, ".").problems();
+            problems.retain(|label| !EFFECTS_OF_LOAD.iter().any(|own| label.starts_with(own)));
+            // Only the configuration with Druid leaves acquireTriggersWithinLock off.
+            let audit = (scene.stack.pool == Pool::Druid).then_some("config-audit:unlocked-acquire");
+            assert_eq!(problems, Vec::from_iter(audit));
             return;
         }
     }
@@ -130,6 +141,7 @@ pub fn workers_hang(scene: &Scene) {
     let running = report.run.cells("jobs.csv", &["job_class", "running"]);
     assert!(running.contains(&format!("com.example.shop.InvoiceJob|{WORKERS}")), "{running:?}");
     assert_log_shows_that_polls_stopped(scene, &files);
+    assert_first(&scene.analyze_files(&files, "."), "scheduler-stalled:workers-busy", "(PaymentGateway.java:");
 
     // New triggers spare the scheduler the firings that it has missed.
     for command in ["unschedule InvoiceJob", "unschedule SyncJob", "answer-calls"] {
@@ -156,6 +168,9 @@ pub fn connections_leak(scene: &Scene) {
     let evidence = &report.finding("scheduler-stalled:silent-node")["evidence"];
     assert!(evidence.contains(&format!("still has {POOL_SIZE} connections open")), "{evidence}");
     assert_only(&report, &["scheduler-stalled:silent-node"]);
+    for name in ["app.log", "."] {
+        assert_first(&scene.analyze_files(&files, name), "pool-pressure:leak", "(ExportJob.java:");
+    }
     // The application sends nothing any more, and on MySQL another client's statements say nothing of its threshold.
     match scene.store.server.kind {
         Kind::Postgres => assert_log_shows_that_polls_stopped(scene, &files),

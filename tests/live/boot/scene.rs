@@ -8,7 +8,7 @@ use memchr::{memmem, memrchr};
 use super::node::Node;
 use super::{Stack, build};
 use crate::dba::{Dba, Report};
-use crate::run::Desk;
+use crate::run::{Desk, Run};
 use crate::server::Server;
 use crate::setup::log_every_plan;
 use crate::snapshots::{create_users, let_users_read, take};
@@ -36,6 +36,8 @@ pub struct Files {
     /// Where `slow_log` starts in the server's log.
     pub first_byte: usize,
     pub snapshot: String,
+    threads: String,
+    application_log: String,
 }
 
 fn log_path(server: &Server) -> PathBuf {
@@ -54,6 +56,7 @@ fn log_everything(server: &Server) {
 }
 
 /// Leaves what a killed node does: its check-in, a job that it was running, and a trigger that has since misfired.
+/// That one waits for its next time, as a late run would be a finding of its own.
 fn leave_dead_node(store: &Store) {
     let hour_ago = now_ms() - 3_600_000;
     store.sql(&format!(
@@ -61,7 +64,7 @@ fn leave_dead_node(store: &Store) {
          INSERT INTO QRTZ_FIRED_TRIGGERS (SCHED_NAME, ENTRY_ID, TRIGGER_NAME, TRIGGER_GROUP, INSTANCE_NAME, FIRED_TIME,
            SCHED_TIME, PRIORITY, STATE, JOB_NAME, JOB_GROUP, IS_NONCONCURRENT, REQUESTS_RECOVERY) VALUES
            ('main', '1', 'report-1', 'tenant-1', 'killed', {hour_ago}, {hour_ago}, 5, 'EXECUTING', 'report-1', 'tenant-1', '0', '1');
-         UPDATE QRTZ_TRIGGERS SET NEXT_FIRE_TIME = {hour_ago} WHERE TRIGGER_NAME = 'report-2';"
+         UPDATE QRTZ_TRIGGERS SET NEXT_FIRE_TIME = {hour_ago}, MISFIRE_INSTR = 2 WHERE TRIGGER_NAME = 'report-2';"
     ));
 }
 
@@ -101,26 +104,36 @@ impl<'a> Scene<'a> {
     }
 
     pub fn record_from(&self, scenario: &str, first_byte: usize, before: impl FnOnce(), after: impl FnOnce()) -> Files {
-        let kept = std::env::var_os("QRTZ_LIVE_KEEP");
         before();
         let snapshot = take(&self.store, "monitor", SNAPSHOT_SECONDS);
-        let threads = kept.as_ref().map(|_| self.node.thread_dump());
+        let threads = self.node.thread_dump();
         after();
-        let files = Files { slow_log: self.log_from(first_byte), first_byte, snapshot };
-        if let Some((root, threads)) = kept.zip(threads) {
-            self.keep(&Path::new(&root).join(format!("{}-{scenario}", self.stack.name)), &files, &threads);
+        let (slow_log, application_log) = (self.log_from(first_byte), self.node.log());
+        let files = Files { slow_log, first_byte, snapshot, threads, application_log };
+        if let Some(root) = std::env::var_os("QRTZ_LIVE_KEEP") {
+            self.save(&files, &Path::new(&root).join(format!("{}-{scenario}", self.stack.name)));
         }
         files
     }
 
-    fn keep(&self, folder: &Path, files: &Files, threads: &str) {
+    fn save(&self, files: &Files, folder: &Path) {
         let config = self.stack.config_name();
         fs::create_dir_all(folder).unwrap();
         fs::write(folder.join("slow.log"), &files.slow_log).unwrap();
         fs::write(folder.join("db.snapshot"), &files.snapshot).unwrap();
-        fs::write(folder.join("app.threads.txt"), threads).unwrap();
-        fs::write(folder.join("app.log"), self.node.log()).unwrap();
+        fs::write(folder.join("app.threads.txt"), &files.threads).unwrap();
+        fs::write(folder.join("app.log"), &files.application_log).unwrap();
         fs::write(folder.join(&config), self.node.file(&config)).unwrap();
+    }
+
+    /// Analyses one of the files by the name that `save` gives it, or all of them for `.`.
+    pub fn analyze_files(&self, files: &Files, name: &str) -> Run {
+        let desk = Desk::new();
+        self.save(files, &desk.path(""));
+        let run = desk.analyze(&[name]);
+        assert_eq!(run.code, 0, "{}", run.stderr);
+        assert!(run.files.values().chain([&run.stdout]).all(|text| !text.contains("canary")), "a secret is shown");
+        run
     }
 
     pub fn log_from(&self, first_byte: usize) -> Vec<u8> {

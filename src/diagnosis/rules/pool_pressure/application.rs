@@ -9,7 +9,7 @@ use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{CodePlace, store_fact, store_failures};
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::measures::SECOND_US;
-use crate::sources::application::log::{Burst, Sign, StoreError};
+use crate::sources::application::log::{BURST_GAP_US, Burst, Sign, StoreError};
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
 use crate::sources::snapshot::Scheduler;
@@ -46,38 +46,44 @@ struct Leak<'a> {
     /// The place that took most of them.
     code: &'a Code,
     lost: u64,
+    /// Of the reports about `code`.
     span: Span,
+    is_reclaimed: bool,
 }
 
 impl<'a> Leak<'a> {
     /// `until_us` is when the pool was last empty. A restart after that does not undo the leak.
     fn of(node: &'a Node, until_us: Option<i64>) -> Option<Self> {
-        let created = node.runs.iter().filter_map(|run| run.firing.first());
-        let start_us = created.filter(|&at_us| until_us.is_none_or(|until_us| at_us <= until_us)).max();
-        let in_run =
-            |bursts: &'a [Burst]| {
-                Burst::sum(bursts.iter().filter(|own| {
-                    own.span.last() >= start_us && until_us.is_none_or(|us| own.span.first() <= Some(us))
-                }))
-            };
-        let taken: Vec<(&Code, Burst)> = (node.log.signs.iter())
-            .filter_map(
-                |(sign, bursts)| if let Sign::Leak { code } = sign { Some((code, in_run(bursts))) } else { None },
-            )
-            .collect();
+        let until_us = until_us.unwrap_or(i64::MAX);
+        let starts = || node.runs.iter().filter_map(|run| run.firing.first());
+        let start_us = starts().filter(|&at_us| at_us <= until_us).max();
+        let restart_us = starts().filter(|&at_us| at_us > until_us).min().unwrap_or(i64::MAX);
+        let up_to = |end_us: i64, bursts: &[Burst]| {
+            Burst::sum(bursts.iter().filter(|own| own.span.last() >= start_us && own.span.first() <= Some(end_us)))
+        };
+        // A detector reports a connection only once it has been out for long, which can be after the last timeout.
+        let reported_by_us = until_us.saturating_add(BURST_GAP_US).min(restart_us);
+        let reports = || node.log.signs.iter().filter(|(sign, _)| matches!(sign, Sign::Leak { .. }));
+        let taken: Vec<(&Sign, Burst)> =
+            reports().map(|(sign, bursts)| (sign, up_to(reported_by_us, bursts))).collect();
         let all = Burst::sum(taken.iter().map(|(_, burst)| burst));
-        let returned = node.log.signs.get(&Sign::LeakReturned).map_or(0, |bursts| in_run(bursts).count);
-        let (code, _) = taken.into_iter().max_by_key(|(_, burst)| burst.count)?;
-        let lost = all.count.saturating_sub(returned);
+        let (Sign::Leak { code, is_reclaimed }, most) = taken.into_iter().max_by_key(|(_, burst)| burst.count)? else {
+            return None;
+        };
+        // A slow borrower's connections come back after the last timeout, so the whole run tells which never did.
+        let reported: u64 = reports().map(|(_, bursts)| up_to(restart_us, bursts).count).sum();
+        let back = node.log.signs.get(&Sign::LeakReturned).map_or(0, |bursts| up_to(restart_us, bursts).count);
+        let lost = reported.saturating_sub(back).min(all.count);
+        let returned = all.count - lost;
         // The detector also reports a slow borrower, whose connections mostly come back.
-        (lost > returned).then_some(Self { node, code, lost, span: all.span })
+        (lost > returned).then_some(Self { node, code, lost, span: most.span, is_reclaimed: *is_reclaimed })
     }
 
-    /// A pool cannot lose more than it has. Further reports mean that the log's level hides the returns.
+    /// A pool cannot lose more than it has, unless it takes them back. Further reports mean that the log's level hides the returns.
     fn explains_empty_pool(&self, pool_size: Option<u64>) -> bool {
         let starts = self.node.runs.len().max(1) as u64;
         pool_size.map_or(self.lost >= LEAST_LEAKED, |size| {
-            (size.div_ceil(2)..=size.saturating_mul(starts)).contains(&self.lost)
+            self.lost >= size.div_ceil(2) && (self.is_reclaimed || self.lost <= size.saturating_mul(starts))
         })
     }
 
@@ -129,7 +135,9 @@ fn server_side(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -
         let (first_us, last_us) = view.span().bounds().unwrap_or_default();
         let began_before =
             |period: &Span| period.first().is_some_and(|us| us <= last_us.saturating_add(TIMEOUT_DELAY_US));
-        periods.iter().any(|period| began_before(period) && period.last() >= Some(first_us))
+        // Quartz logs only some of a series of failures, so a pool may still be empty after its last logged timeout.
+        let lasted = |period: &Span| period.last() >= Some(first_us.saturating_sub(BURST_GAP_US));
+        periods.iter().any(|period| began_before(period) && lasted(period))
     };
     let Some(view) = cluster.set.and_then(|set| set.snapshots.iter().rfind(is_during)) else {
         return ServerSide::default();
@@ -184,7 +192,7 @@ fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Op
     evidence.extend(victims.first().and_then(store_fact).map(Observation::into_sentence));
     evidence.extend(idle);
     evidence.extend(dump_facts(&dumps));
-    if is_leak && !is_sure {
+    if is_leak && !is_sure && cluster.newest_dumps().is_empty() {
         evidence.push(Observation::in_application_log(PoolLogged::MayHang, Span::default()));
     }
     periods.extend(leaks.iter().map(|leak| leak.span).filter(|span| span.first().is_some()));
@@ -306,6 +314,22 @@ mod tests {
     }
 
     #[test]
+    fn a_snapshot_from_just_after_the_last_timeout_still_confirms_a_leak() {
+        let found = |start_s| Inputs::application(&leaked()).with_snapshot(start_s, &dead(idle_pool())).findings();
+        assert_eq!(found(280)[0], "pool-pressure:leak confirmed");
+        assert!(found(4000).contains(&"pool-pressure:leak likely".to_owned()));
+    }
+
+    #[test]
+    fn druid_names_a_leak_when_it_takes_the_connections_back() {
+        let abandoned = "abandon connection, owner thread: main_Worker-4, connected at : 1741046600000, open stackTrace\n\
+            \tat shop.ExportJob.execute(ExportJob.java:8)";
+        let log = [started(0, "a"), repeated(240..260, POOL_TIMEOUT), repeated(270..300, abandoned)].concat();
+        let summary = Inputs::application(&log).with_pool_size(10).summary();
+        assert!(summary.ends_with("taken in shop.ExportJob.execute(ExportJob.java:8)"), "{summary}");
+    }
+
+    #[test]
     fn an_idle_pool_between_two_peaks_is_no_leak() {
         let peaks = [started(0, "a"), logged(200, POOL_TIMEOUT), logged(400, POOL_TIMEOUT)].concat();
         let found = |snapshot| Inputs::application(&peaks).with_snapshot(300, &snapshot).findings().remove(0);
@@ -328,7 +352,8 @@ mod tests {
 
     #[test]
     fn the_configuration_stands_in_for_the_flag() {
-        let busy = || Inputs::snapshot(&mysql().session(0..40, json!({"connections": 4})));
+        let in_use = |script: Script, id: u32| script.session(0..10, json!({"id": id, "table": "QRTZ_LOCKS"}));
+        let busy = || Inputs::snapshot(&(1..=4).fold(mysql().without(json!({"qrtz": "session"})), in_use));
         let size =
             |size: &str| busy().with_application(&format!("spring.datasource.hikari.maximum-pool-size={size}\n"));
         assert_eq!(size("4").findings(), busy().with_pool_size(4).findings());

@@ -28,7 +28,7 @@ fn group(week: &Week, wording: &Wording) -> Option<ChartGroup> {
     let heights: Vec<u64> = hours.iter().map(|minute| minute.firings).collect();
     let chart = Chart {
         title: lang.pick("Firings in the fullest minute of each hour", "每小时最繁忙一分钟的触发次数"),
-        reading: say!(lang, "{most} at {time}", "{time}：{most}", most = count(peak.firings), time = time(&peak)),
+        reading: say!(lang, "{most} at {time}", "{time} 有 {most} 次", most = count(peak.firings), time = time(&peak)),
         peak_place: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
         bars: bars(&heights, peak.firings.max(LEAST_TOP)),
         marks: String::new(),

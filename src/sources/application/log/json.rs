@@ -32,10 +32,9 @@ const TRACES: [&str; 9] = [
     "Exception",
 ];
 /// A collector's envelope around a database's log has a time and a message too, but none of these.
-const LIBRARY_FIELDS: [&str; 11] = [
+const LIBRARY_FIELDS: [&str; 10] = [
     "logger_name",
     "loggerName",
-    "logger",
     "log.logger",
     "_log_logger",
     "thread_name",
@@ -62,7 +61,8 @@ fn field<'a>(fields: &'a Value, name: &str) -> Option<&'a Value> {
 /// Whether a logging library wrote this record.
 pub fn is_from_library(fields: &Value) -> bool {
     let has_any = |names: &[&str]| names.iter().any(|name| field(fields, name).is_some());
-    has_any(&LIBRARY_FIELDS) && has_any(&MESSAGES)
+    // PostgreSQL's operator for Kubernetes has a `logger` too, but another name for its time.
+    (has_any(&LIBRARY_FIELDS) || (has_any(&["logger"]) && has_any(&TIMES))) && has_any(&MESSAGES)
 }
 
 pub fn stamp(fields: &Value) -> Option<Stamp> {

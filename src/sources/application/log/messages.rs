@@ -25,6 +25,7 @@ enum Message {
     CannotConnect,
     PoolSize,
     Leak,
+    LeakReclaimed,
     LeakReturned,
     ProcessPaused,
 }
@@ -35,7 +36,7 @@ const DRUID_FIGURES: &str = ", maxActive ";
 
 /// A part of each message that every version writes. The search compares their first four bytes with the whole log, so
 /// each starts where its message has unusual letters. Of several in one record, the first in this list decides.
-const FRAGMENTS: [(&str, Message); 27] = [
+const FRAGMENTS: [(&str, Message); 29] = [
     ("Full thread dump", Message::ThreadDump),
     ("-data: Quartz Scheduler", Message::Banner),
     ("_$_", Message::Lifecycle),
@@ -53,6 +54,7 @@ const FRAGMENTS: [(&str, Message); 27] = [
     ("db row lock", Message::StoreFailed(Step::Lock)),
     ("set to ERROR state", Message::TriggerInError),
     ("leak detection triggered", Message::Leak),
+    (", open stackTrace", Message::LeakReclaimed),
     ("(unleaked)", Message::LeakReturned),
     ("vation or clock leap detected", Message::ProcessPaused),
     ("mumPoolSize....", Message::PoolSize),
@@ -60,6 +62,7 @@ const FRAGMENTS: [(&str, Message); 27] = [
     (HIKARI_TIMEOUT, Message::PoolTimeout),
     (DRUID_FIGURES, Message::PoolTimeout),
     ("kout a Connection has timed out", Message::PoolTimeout),
+    (", pool error Timeout waiting", Message::PoolTimeout),
     ("Pool empty. Unable to fetch", Message::PoolTimeout),
     ("xhausted, either raise", Message::PoolTimeout),
     ("pooled connections are in use", Message::PoolTimeout),
@@ -174,7 +177,10 @@ fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Optio
             Sign::JobUnloadable { missing_class: trace::missing_class(text), exception: trace::root_exception(text) }
         }
         Message::TriggerInError => text.contains("rigger").then_some(Sign::TriggerInError)?,
-        Message::Leak => Sign::Leak { code: trace::code(text) },
+        Message::Leak => Sign::Leak { code: trace::code(text), is_reclaimed: false },
+        Message::LeakReclaimed => {
+            text.contains("abandon connection").then(|| Sign::Leak { code: trace::code(text), is_reclaimed: true })?
+        }
         Message::LeakReturned => Sign::LeakReturned,
         Message::CannotConnect => text.contains("Acquisition Attempt").then_some(Sign::CannotConnect)?,
         Message::ProcessPaused => Sign::ProcessPaused,

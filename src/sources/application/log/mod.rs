@@ -14,6 +14,6 @@ mod trace;
 
 pub use layout::{has_json_layout, has_records, starts_record};
 pub use messages::has_known_message;
-pub use model::{Burst, Counted, Lifecycle, NodeLog, Phase, Sign, Step, StoreError};
+pub use model::{BURST_GAP_US, Burst, Counted, Lifecycle, NodeLog, Phase, Sign, Step, StoreError};
 pub use reader::{Reading, read};
 pub use time::Calendar;

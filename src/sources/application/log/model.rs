@@ -8,7 +8,7 @@ use crate::sources::application::stack::Code;
 use crate::sources::application::threads::Dump;
 
 /// As for the episodes of a slow log, five quiet minutes end an incident.
-const BURST_GAP_US: i64 = 300 * SECOND_US;
+pub const BURST_GAP_US: i64 = 300 * SECOND_US;
 /// Every zone's midnight is at a full quarter of an hour, so even the widest bucket lies within one day.
 const BUCKET_WIDTHS_S: [i64; 4] = [1, 10, 60, 900];
 /// Buckets widen to keep within this many.
@@ -90,6 +90,8 @@ pub enum Sign {
     CannotConnect,
     Leak {
         code: Code,
+        /// Druid takes such a connection back, where HikariCP only reports it.
+        is_reclaimed: bool,
     },
     LeakReturned,
     /// The process stood still, or its clock jumped.

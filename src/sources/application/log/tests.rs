@@ -110,6 +110,7 @@ fn each_pool_tells_a_timeout_from_a_failure_to_connect() {
         (format!("{druid} 20, maxActive 20, creating 0"), Sign::PoolTimeout, level(20, None, Some(20))),
         (format!("{druid} 3, maxActive 20, creating 1"), Sign::CannotConnect, None),
         ("java.sql.SQLException: An attempt by a client to checkout a Connection has timed out.".into(), Sign::PoolTimeout, None),
+        ("java.sql.SQLException: Cannot get a connection, pool error Timeout waiting for idle object".into(), Sign::PoolTimeout, None),
         ("  Acquisition Attempt Failed!!! Clearing pending acquires.".into(), Sign::CannotConnect, None),
         (
             "org.apache.tomcat.jdbc.pool.PoolExhaustedException: [a] Timeout: Pool empty. Unable to fetch a connection in 30 seconds, none available[size:100; busy:100; idle:0; lastwait:30000].".into(),
