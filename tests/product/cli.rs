@@ -7,15 +7,16 @@ fn the_samples_show_distinct_findings() {
     let run = Desk::new().analyze(&[in_project("samples").to_str().unwrap()]);
     let problems = run.cells("findings.csv", &["rule", "cause", "confidence", "database"]);
     assert_eq!(
-        problems[..4],
+        problems[..5],
         [
+            "pool-pressure|leak|confirmed|jobs",
             "poll-full-scan|missing-index|confirmed|orders",
             "poll-full-scan|numeric-cast|confirmed|shipping",
             "trigger-backlog|due|likely|reports",
             "lock-wait|long-transaction|possible|billing",
         ]
     );
-    assert_eq!((run.code, run.problems().len(), run.stderr.as_str()), (0, 4, ""));
+    assert_eq!((run.code, run.problems().len(), run.stderr.as_str()), (0, 5, ""));
     assert!(run.files["fixes-mysql.sql"].contains("ALTER TABLE `orders`.`QRTZ_TRIGGERS` "));
     assert!(
         run.files["fixes-postgres.sql"].contains("(NEXT_FIRE_TIME::numeric)") && !run.files.contains_key("fixes.sql")

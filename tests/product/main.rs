@@ -1,5 +1,6 @@
 //! Tests of the whole product. They are one program, so that they are linked once.
 
+mod application;
 mod browser;
 mod cli;
 mod containers;

@@ -69,6 +69,7 @@ pub fn code(text: &str) -> Code {
     Code::of(&own_stack(text))
 }
 
+/// A cause leaves out the frames that it shares with the exception around it, and the job's is often one of those.
 pub fn failed_job_class(text: &str) -> Option<String> {
-    job_class(&own_stack(text))
+    job_class(&Vec::from_iter(text.rsplit("\nCaused by: ").flat_map(str::lines).filter_map(Frame::of_line)))
 }
