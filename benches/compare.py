@@ -103,6 +103,7 @@ def main() -> None:
                 against_decompressors(log)
                 against_rival(log_format, folder, megabytes_of(log) / seconds)
         against_wc("mysql, 30,000 classes from 20 users on 200 hosts", logs.write(log, logs.busy(), megabytes))
+        against_wc("an application's log", logs.write(log, logs.application(), megabytes))
         many_small_files(folder)
         for name, parts, size in (
             ("100,000 classes that recur", logs.sharded(), megabytes),

@@ -18,6 +18,10 @@ SHOP_TABLE = re.compile(r"(?<=FROM orders)|(?<=UPDATE orders)")
 MESSAGE = re.compile(r"(?m)^(\S+ \S+ UTC) \[(\d+)\] (\w+)@(\w+) LOG:  (.*(?:\n\t.*)*)(?:\n.* DETAIL:  (.*))?")
 APPLICATION_TABLES = 500
 MAX_CLASSES = 100_000
+QUARTZ_MESSAGES = [
+    ("o.s.s.quartz.LocalDataSourceJobStore", "Handling 3 trigger(s) that missed their scheduled fire-time."),
+    ("com.zaxxer.hikari.pool.HikariPool", "HikariPool-1 - Pool stats (total=10, active=4, idle=6, waiting=0)"),
+]
 
 
 def as_csvlog(found: re.Match[str]) -> str:
@@ -94,6 +98,18 @@ def busy() -> Iterator[bytes]:
             f"SELECT id, status, total, note{table % 60} FROM orders_{table // 60} "
             f"WHERE tenant_id = {chance.randrange(10**6)} AND status IN ('new', 'paid') ORDER BY id DESC LIMIT 50;\n"
         ).encode()
+
+
+def application() -> Iterator[bytes]:
+    """A Spring Boot application's log, in which one line in a thousand is Quartz's or the pool's."""
+    chance, start = random.Random(4), datetime(2025, 3, 4)
+    yield next(PROJECT.glob("samples/*/app.log")).read_bytes().replace(b"2026-12-29", b"2025-03-03")
+    for number in count():
+        time = (start + timedelta(milliseconds=5 * number)).isoformat(timespec="milliseconds")
+        logger, message = "com.example.shop.OrderService", f"Order {chance.randrange(10**9)} was accepted for payment"
+        if number % 1000 == 0:
+            logger, message = chance.choice(QUARTZ_MESSAGES)
+        yield f"{time}Z  INFO 21325 --- [shop] [nio-8080-exec-{number % 10}] {logger:<40} : {message}\n".encode()
 
 
 def write(path: Path, parts: Iterator[bytes], megabytes: float) -> Path:

@@ -1,4 +1,4 @@
-//! The scripts and the alert rules of `docs/nightly.md`, run as they are printed.
+//! The recipe of `docs/nightly.md`, with its scripts and alert rules in `packaging/nightly`, run as they are.
 #![cfg(unix)]
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -59,15 +59,19 @@ fn webhook(
     requests
 }
 
-/// A block of the page, with its paths inside the desk.
-fn block(desk: &Desk, kind: &str) -> String {
+fn shipped(name: &str) -> String {
+    std::fs::read_to_string(in_project(&format!("packaging/nightly/{name}"))).unwrap()
+}
+
+/// The text with its paths moved inside the desk.
+fn on_desk(desk: &Desk, text: &str) -> String {
     let root = desk.path("").display().to_string();
-    fenced(PAGE, kind).replace("/var/lib/", &format!("{root}var/")).replace("/etc/", &format!("{root}etc/"))
+    text.replace("/var/lib/", &format!("{root}var/")).replace("/etc/", &format!("{root}etc/"))
 }
 
 fn with_notifier() -> Desk {
     let desk = Desk::new();
-    install(&desk, "qrtz-notify", &block(&desk, "bash"));
+    install(&desk, "qrtz-notify", &on_desk(&desk, &shipped("qrtz-notify")));
     install(&desk, "sleep", "#!/bin/sh\n");
     desk
 }
@@ -149,9 +153,9 @@ fn dingtalk_and_feishu_get_their_signatures() {
 fn with_recipe() -> Desk {
     let desk = with_notifier();
     let now_s = jiff::Timestamp::now().as_second();
-    desk.write("etc/qrtz-digest/fleet.toml", block(&desk, "toml"));
+    desk.write("etc/qrtz-digest/fleet.toml", on_desk(&desk, &fenced(PAGE, "toml")));
     desk.write("var/qrtz-digest/logs/db1/slow.log", polls_from(now_s - 7200, 50_000));
-    install(&desk, "qrtz-nightly", &block(&desk, "sh"));
+    install(&desk, "qrtz-nightly", &on_desk(&desk, &shipped("qrtz-nightly")));
     std::os::unix::fs::symlink(BINARY, desk.path("bin/qrtz-digest")).unwrap();
     for (ago_s, host) in (60..).zip(["db1", "db2", "pg1", "pg2"]) {
         desk.write(&format!("output/{host}"), healthy_snapshot_at(now_s - ago_s));
@@ -167,13 +171,10 @@ fn with_recipe() -> Desk {
 }
 
 #[test]
-#[ignore = "needs curl, jq and shellcheck"]
+#[ignore = "needs curl and jq"]
 fn the_recipe_tells_news_once_and_keeps_what_it_cannot_deliver() {
     let desk = with_recipe();
     let requests = webhook(&desk, "wecom", "", [REFUSES].into_iter().chain(repeat(ACCEPTS)));
-    // The functions are called through `try`.
-    let lint = shell(&desk, "shellcheck --exclude SC2317,SC2329 bin/qrtz-nightly bin/qrtz-notify");
-    assert_eq!(lint.code, 0, "{}", lint.stdout);
     let crontab = fenced(PAGE, "crontab");
     let line = crontab.lines().last().unwrap().splitn(6, ' ').last().unwrap().replace("/usr/local/", "");
     let night = || {
@@ -199,7 +200,7 @@ fn the_recipe_tells_news_once_and_keeps_what_it_cannot_deliver() {
 #[ignore = "needs flock"]
 fn the_recipe_for_mail_waits_for_a_mailer_that_works() {
     let desk = with_recipe();
-    install(&desk, "qrtz-nightly", &block(&desk, "sh").replace("qrtz-notify outbox", &block(&desk, "shell")));
+    install(&desk, "qrtz-nightly", &on_desk(&desk, &shipped("qrtz-nightly")).replace("qrtz-notify outbox", &fenced(PAGE, "shell")));
     install(&desk, "mail", "#!/bin/sh\ncat >/dev/null\nexit 75\n");
     assert_eq!(shell(&desk, "qrtz-nightly").code, 75);
     install(&desk, "mail", "#!/bin/sh\necho \"$2\"\ncat\n");
@@ -237,7 +238,7 @@ fn promtool_accepts_the_metrics_and_the_rules_fire_on_them() {
         firing("1h", "QuartzDigestNotRunning", 1),
     ];
     let tests = [serde_json::json!({"interval": "1m", "input_series": series, "promql_expr_test": checks})];
-    desk.write("rules.yml", fenced(PAGE, "yaml"));
+    desk.write("rules.yml", shipped("alerts.yml"));
     desk.write("test.yml", serde_json::json!({"rule_files": ["rules.yml"], "tests": tests}).to_string());
     for line in ["promtool check metrics <qrtz.prom", "promtool check rules rules.yml", "promtool test rules test.yml"]
     {

@@ -34,10 +34,10 @@ fn the_rule_pages_are_what_explain_prints() {
 #[test]
 fn the_readmes_show_real_output() {
     for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
-        let stdout = Desk::new().analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang]).stdout;
+        let stdout = Desk::new().analyze(&[in_project("samples/db-shop").to_str().unwrap(), "--lang", lang]).stdout;
         if std::env::var_os("UPDATE_DOCS").is_some() {
-            let first_screen: Vec<&str> = stdout.split("\n\n").take(2).collect();
-            let updated = page(path).replace(&fenced(path, "text"), &(first_screen.join("\n\n") + "\n...\n"));
+            let first_problem = stdout.split("\n\n").next().unwrap();
+            let updated = page(path).replace(&fenced(path, "text"), &format!("{first_problem}\n...\n"));
             std::fs::write(in_project(path), updated).unwrap();
         }
         let shown = fenced(path, "text");
@@ -54,7 +54,7 @@ fn the_readmes_show_real_output() {
 fn the_commands_of_the_readmes_and_the_guides_run() {
     const CLIENTS: &str = "mysql() { cat >/dev/null; cat snapshot; }; psql() { mysql; }";
     let snapshot = page("samples/db-orders/mysql-no-index.snapshot");
-    let guides = ["inspect", "review", "ticket", "verify", "snapshots"].map(|name| format!("docs/{name}.md"));
+    let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "ticket", "verify", "snapshots"].map(|name| format!("docs/{name}.md"));
     for path in guides.iter().map(String::as_str).chain(["README.md", "README.zh-CN.md"]) {
         let (desk, text) = (Desk::new(), page(path));
         for log in ["slow.log", "logs.zip", "logs/db1/slow.log", "logs/db2/slow.log"] {
