@@ -200,7 +200,11 @@ fn the_recipe_tells_news_once_and_keeps_what_it_cannot_deliver() {
 #[ignore = "needs flock"]
 fn the_recipe_for_mail_waits_for_a_mailer_that_works() {
     let desk = with_recipe();
-    install(&desk, "qrtz-nightly", &on_desk(&desk, &shipped("qrtz-nightly")).replace("qrtz-notify outbox", &fenced(PAGE, "shell")));
+    install(
+        &desk,
+        "qrtz-nightly",
+        &on_desk(&desk, &shipped("qrtz-nightly")).replace("qrtz-notify outbox", &fenced(PAGE, "shell")),
+    );
     install(&desk, "mail", "#!/bin/sh\ncat >/dev/null\nexit 75\n");
     assert_eq!(shell(&desk, "qrtz-nightly").code, 75);
     install(&desk, "mail", "#!/bin/sh\necho \"$2\"\ncat\n");

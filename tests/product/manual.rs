@@ -54,7 +54,8 @@ fn the_readmes_show_real_output() {
 fn the_commands_of_the_readmes_and_the_guides_run() {
     const CLIENTS: &str = "mysql() { cat >/dev/null; cat snapshot; }; psql() { mysql; }";
     let snapshot = page("samples/db-orders/mysql-no-index.snapshot");
-    let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "ticket", "verify", "snapshots"].map(|name| format!("docs/{name}.md"));
+    let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "ticket", "verify", "snapshots"]
+        .map(|name| format!("docs/{name}.md"));
     for path in guides.iter().map(String::as_str).chain(["README.md", "README.zh-CN.md"]) {
         let (desk, text) = (Desk::new(), page(path));
         for log in ["slow.log", "logs.zip", "logs/db1/slow.log", "logs/db2/slow.log"] {

@@ -186,7 +186,7 @@ mod tests {
         for incident in incidents {
             let check = Inputs::snapshot(&incident).assess().findings.remove(0).check_sql.replace("`app`", "`jobs`");
             assert!(check.contains("FROM `jobs`."), "{check}");
-            let log = Inputs::mysql().every_second(POLL, 0..20, 3, 1);
+            let log = (0..20).fold(Inputs::mysql(), |log, second| log.timed(POLL, second.into(), 0.05));
             let log = check.split_terminator(';').fold(log, |log, sql| log.every_second(sql.trim(), 20..25, 20_000, 1));
             assert_eq!(log.findings(), [""; 0], "{check}");
             assert!(log.is_healthy(), "{check}");

@@ -98,8 +98,8 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         }
         Problem::NotALog(Content::Text) => say!(
             lang,
-            "not a MySQL slow log, a PostgreSQL log or a known export, and has nothing of Quartz's or a connection pool's (for another export, name its statement and duration columns with --column)",
-            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式，其中也没有 Quartz 或连接池的内容（其他导出格式可用 --column 指定各列）"
+            "not a MySQL slow log, a PostgreSQL log or a known export, and no message of Quartz's or a connection pool's was read from it (for another export, name its columns with --column; give an application's log without --format, and if it is quiet, add thread dumps or a snapshot)",
+            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式，也没有从中读到 Quartz 或连接池的消息（其他导出格式可用 --column 指定各列；应用日志请不要加 --format，如果其中没有异常记录，请补充线程转储或快照）"
         ),
         Problem::NotALog(Content::QueryResult) => say!(
             lang,
