@@ -35,6 +35,19 @@ pub fn grow_known(sum: &mut Option<u64>, more: Option<u64>) {
     }
 }
 
+/// Divides a time that ended at `end_us` into equal parts of about a second, each with the time at which it ended.
+pub fn spread(end_us: i64, time_us: u64) -> impl Iterator<Item = (i64, u64)> {
+    /// A longer time has longer parts, so that the work for one statement is bounded.
+    const MAX_PARTS: u64 = 256;
+    /// Only the last day of a longer time is spread, as a log can claim any number.
+    const MAX_SPREAD_US: u64 = DAY_US as u64;
+    let parts = time_us.div_ceil(SECOND_US as u64).min(MAX_PARTS);
+    (0..parts).map(move |part| {
+        let before_us = time_us.min(MAX_SPREAD_US) * (parts - 1 - part) / parts;
+        (end_us.saturating_sub(before_us as i64), time_us / parts + u64::from(part < time_us % parts))
+    })
+}
+
 /// The earliest and the latest of some times, in microseconds since the epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -142,6 +155,15 @@ impl Merge for Timings {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_spread_time_loses_nothing() {
+        let parts = |time_us| spread(10 * SECOND_US, time_us).collect::<Vec<_>>();
+        assert_eq!(parts(3_000_000), [(8_000_000, 1_000_000), (9_000_000, 1_000_000), (10_000_000, 1_000_000)]);
+        for time_us in [0, 7, 2_500_001, u64::MAX] {
+            assert_eq!(parts(time_us).iter().map(|(_, part_us)| part_us).sum::<u64>(), time_us);
+        }
+    }
 
     #[test]
     fn an_outlier_moves_the_mean_but_hardly_the_typical_time() {

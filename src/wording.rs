@@ -25,7 +25,7 @@ pub fn counted(number: u64, noun: &str, lang: Lang) -> String {
     lang.pick(format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" }), count(number))
 }
 
-/// About three figures: `0.05 ms`, `53 ms`, `2.2 s`, `14 min`.
+/// About three figures: `0.05 ms`, `53 ms`, `2.2 s`, `143 s`, `14 min`.
 pub fn duration(us: u64) -> String {
     let ms = us as f64 / 1e3;
     match us {
@@ -33,7 +33,8 @@ pub fn duration(us: u64) -> String {
         1000..9950 => format!("{ms:.1} ms"),
         9950..999_500 => format!("{ms:.0} ms"),
         999_500..120_000_000 => format!("{:.1} s", ms / 1e3),
-        120_000_000..7_200_000_000 => format!("{:.0} min", ms / 6e4),
+        120_000_000..600_000_000 => format!("{:.0} s", ms / 1e3),
+        600_000_000..7_200_000_000 => format!("{:.0} min", ms / 6e4),
         _ => format!("{:.1} h", ms / 3.6e6),
     }
 }
@@ -138,8 +139,8 @@ mod tests {
     fn numbers_read_well() {
         assert_eq!([0, 999, 20_009, 1_000_000].map(count), ["0", "999", "20,009", "1,000,000"]);
         assert_eq!(
-            [50, 7_440, 53_100, 999_900, 840_000_000].map(duration),
-            ["0.05 ms", "7.4 ms", "53 ms", "1.0 s", "14 min"]
+            [50, 7_440, 53_100, 999_900, 143_000_000, 840_000_000].map(duration),
+            ["0.05 ms", "7.4 ms", "53 ms", "1.0 s", "143 s", "14 min"]
         );
     }
 }

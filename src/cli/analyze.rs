@@ -76,10 +76,11 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     let mut metrics = settings.metrics.as_deref().map(open_metrics).transpose()?;
     if let Some(zone) = &settings.pipeline.digest.days {
         let trend = stores.trend(&analysis, zone, now)?;
-        report.forecasts = forecast::all(&trend, settings.rules.pool_size)
-            .into_iter()
-            .map(|own| ForecastRow::new(own, lang))
-            .collect();
+        report.forecasts =
+            forecast::all(&trend, |server| settings.rules.pool_size.or_else(|| report.pool_size(server)))
+                .into_iter()
+                .map(|own| ForecastRow::new(own, lang))
+                .collect();
         if let Some((file, path)) = &mut metrics {
             let text = report::metrics(&report, &trend, now.as_microsecond());
             file.write_all(text.as_bytes()).map_err(|error| write_problem(path, &error, lang))?;

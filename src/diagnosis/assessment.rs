@@ -26,6 +26,8 @@ pub struct Assessment {
     pub checklist: Vec<checklist::Check>,
     /// There is more evidence than the slow logs and a schema.
     pub has_several_sources: bool,
+    /// The one that the rules went by.
+    pub pool_size: Option<u64>,
     /// How to take a snapshot, where the logs alone cannot tell.
     pub next_step: Option<Box<dyn Sentence>>,
 }
@@ -49,6 +51,7 @@ pub fn assess(evidence: &Evidence) -> Assessment {
         reason,
         checklist: evidence.engine.map(|engine| checklist::of(&statuses, engine, &judged)).unwrap_or_default(),
         has_several_sources: !evidence.snapshots.is_empty() || !evidence.application.is_empty(),
+        pool_size: evidence.pool_size,
         next_step: next_step::of(verdict, &claims.findings, evidence),
         findings: claims.findings,
         proofs: claims.proofs,

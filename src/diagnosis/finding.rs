@@ -153,6 +153,13 @@ impl Finding {
         own.into_iter().chain(self.effects.iter().map(|effect| (effect.rule, &effect.summary)))
     }
 
+    /// What it did to jobs, where its own summary does not say so.
+    pub fn effect_on_jobs(&self) -> Option<&Observation> {
+        let effect =
+            self.effects.iter().find(|effect| effect.rule.tells_of_jobs).filter(|_| !self.rule.tells_of_jobs)?;
+        Some(&effect.summary)
+    }
+
     pub fn is_problem(&self) -> bool {
         self.severity > Severity::Info && self.muted.is_none()
     }

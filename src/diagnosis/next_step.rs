@@ -11,6 +11,9 @@ sentences! {
         Snapshot { command: &'static str } =>
             "Take a read-only snapshot to see what the log cannot show, and analyse it together with the logs: {command}",
             "请采集一份只读快照来补足日志看不到的信息，并与日志一起分析：{command}";
+        DumpsOrSnapshot { command: &'static str } =>
+            "While jobs are late, take two thread dumps with jstack, at least 30 s apart, or a read-only snapshot of the database. Analyse them together with the logs: {command}",
+            "请在任务延迟期间，用 jstack 间隔至少 30 秒采集两份线程转储，或采集一份数据库的只读快照，并与日志一起分析：{command}";
         AnotherSnapshot =>
             "Take another snapshot while jobs are due, and after following any note in this report. Analyse it together with the slow log of the same time.",
             "请先按本报告的提示处理（如有），再在有任务到期时重新采集快照，并与同一时段的慢日志一起分析。";
@@ -31,5 +34,8 @@ pub fn of(verdict: Verdict, findings: &[Finding], evidence: &Evidence) -> Option
         Some(Engine::Postgres) => "`qrtz-digest snapshot postgres | psql -h HOST DATABASE > db.snapshot`",
         None => "`qrtz-digest snapshot --help`",
     };
-    (is_needed && !evidence.is_tidb).then(|| boxed(NextStep::Snapshot { command }))
+    let nodes = &evidence.application.nodes;
+    let lacks_dumps = !nodes.is_empty() && nodes.iter().all(|node| node.log.dumps.is_empty());
+    let step = if lacks_dumps { NextStep::DumpsOrSnapshot { command } } else { NextStep::Snapshot { command } };
+    (is_needed && !evidence.is_tidb).then(|| boxed(step))
 }

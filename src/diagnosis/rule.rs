@@ -20,6 +20,8 @@ pub struct Rule {
     /// It tells whether the scheduler works at all. One that does not has no waits, failures or scans either, so nothing
     /// counts as fixed beside a problem or a doubt of this rule.
     pub is_symptom: bool,
+    /// Its findings say what happened to jobs. A report tells such an effect before its cause.
+    pub tells_of_jobs: bool,
     /// Its findings and proofs are about single statements.
     pub is_about_statements: bool,
     /// The other rules whose proofs do not hold beside a problem or a doubt of this one.
@@ -49,6 +51,7 @@ impl Rule {
         fails_on_info: false,
         needs_proof: false,
         is_symptom: false,
+        tells_of_jobs: false,
         is_about_statements: false,
         contradicts: &[],
         effects: &[],

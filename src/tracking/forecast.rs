@@ -104,7 +104,7 @@ fn forecast(series: &Series, limit: f64) -> Option<Forecast> {
 }
 
 /// Soonest first. `trend` is ordered by server.
-pub fn all(trend: &[Series], pool_size: Option<u64>) -> Vec<Forecast> {
+pub fn all(trend: &[Series], pool_size: impl Fn(&str) -> Option<u64>) -> Vec<Forecast> {
     let mut forecasts = Vec::new();
     for own in trend.chunk_by(|a, b| a.server == b.server) {
         let last_day = |series: &Series| series.points.last().map(|point| point.day);
@@ -112,7 +112,7 @@ pub fn all(trend: &[Series], pool_size: Option<u64>) -> Vec<Forecast> {
         forecasts.extend(own.iter().filter_map(|series| {
             let limit = match series.measure {
                 Measure::PollMsPerCall => POLL_LIMIT_MS,
-                Measure::PeakConnections => pool_size? as f64,
+                Measure::PeakConnections => pool_size(&series.server)? as f64,
                 _ => return None,
             };
             (days_between(last_day(series)?, newest?) <= MAX_GAP_DAYS).then(|| forecast(series, limit))?
@@ -131,7 +131,7 @@ mod tests {
         let days = std::iter::successors(Some(jiff::civil::date(2025, 3, 1)), |day| day.tomorrow().ok());
         let points = days.zip(values_ms).map(|(day, value)| Point { day, value, source: Source::Log }).collect();
         let series = Series { server: String::new(), database: String::new(), measure: Measure::PollMsPerCall, points };
-        all(&[series], None).pop().map(|forecast| forecast.days_left)
+        all(&[series], |_| None).pop().map(|forecast| forecast.days_left)
     }
 
     #[test]

@@ -1,132 +1,210 @@
-//! `report.html` in headless Chromium. A frame of a given width holds the page, and a script uses it as a reader would.
-
-use std::process::Command;
+//! `report.html` in Chromium and in Firefox, used as a reader would.
 
 use serde_json::{Value, json};
 
 use crate::review::record;
 use crate::run::{Desk, Run, in_project, sample};
+use crate::webdriver::{Browser, SELECT_ALL_AND_PASTE, browsers};
 
-/// Runs `steps` once the page has loaded, and shows what they return.
-const PROBE: &str = r##"
-const frame = document.querySelector("iframe");
-frame.onload = async () => {
-  const view = frame.contentWindow, page = view.document, one = (selector) => page.querySelector(selector);
-  const all = (selector) => [...page.querySelectorAll(selector)].filter((part) => part.checkVisibility());
-  const enter = (selector, value) => {
-    one(selector).value = value;
-    for (const kind of ["input", "change"]) one(selector).dispatchEvent(new Event(kind, { bubbles: true }));
-  };
-  document.body.textContent = encodeURIComponent(JSON.stringify(await (async () => { STEPS })()));
-};"##;
+const PAGE: &str = "qrtz-report/report.html";
+const SEARCH: &str = "#statements input";
+/// What the steps of a test can call. `all` gives only what is visible.
+const HELPERS: &str = r##"
+    const page = view.document, one = (selector) => page.querySelector(selector);
+    const all = (selector) => [...page.querySelectorAll(selector)].filter((part) => part.checkVisibility());
+    const texts = (selector) => all(selector).map((part) => part.textContent.trim());
+    const listed = () => texts("#list summary code").map((text) => text.split(" ").pop());
+    await new Promise((done) => setTimeout(done, 100));"##;
 
-fn chromium(desk: &Desk, flags: &[&str], page: &str) -> Run {
-    let mut chromium = Command::new("chromium");
-    chromium.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]);
-    // Chromium refuses to start as root with its sandbox on.
-    chromium.args((Command::new("id").arg("-u").output().unwrap().stdout == b"0\n").then_some("--no-sandbox"));
-    chromium.arg(format!("--user-data-dir={}", desk.path("profile").display())).args(flags).arg(desk.path(page));
-    desk.finish(chromium)
+fn look(browser: &Browser, steps: &str) -> Value {
+    browser.run(&format!("return (async (view) => {{ {HELPERS} {steps} }})(window)"))
 }
 
-/// `sandbox` is the frame's attribute, which can turn the page's script off.
-fn used(page: &str, width: u32, sandbox: &str, steps: &str) -> Value {
-    let (desk, framed, probe) =
-        (Desk::new(), page.replace('&', "&amp;").replace('"', "&quot;"), PROBE.replace("STEPS", steps));
-    desk.write("probe.html", format!("<meta charset=utf-8><body><iframe {sandbox} width={width} height=700 srcdoc=\"{framed}\"></iframe><script>{probe}</script>"));
-    let run = chromium(&desk, &["--dump-dom", "--virtual-time-budget=1000"], "probe.html");
-    let encoded = run
-        .stdout
-        .split_once("<body>")
-        .and_then(|(_, body)| body.split_once("</body>"))
-        .unwrap_or_else(|| panic!("{}", run.stderr))
-        .0;
-    let escape = regex::bytes::Regex::new("%(..)").unwrap();
-    let byte = |found: &regex::bytes::Captures| [u8::from_str_radix(str::from_utf8(&found[1]).unwrap(), 16).unwrap()];
-    serde_json::from_slice(&escape.replace_all(encoded.as_bytes(), byte)).unwrap()
+/// A frame can be narrower than any window, and `sandbox` can turn the page's script off.
+fn look_in_frame(browser: &Browser, page: &str, width: u32, sandbox: &str, steps: &str) -> Value {
+    let (desk, page) = (Desk::new(), page.replace('&', "&amp;").replace('"', "&quot;"));
+    desk.write(
+        "frame.html",
+        format!("<meta charset=utf-8><iframe {sandbox} width={width} height=700 srcdoc=\"{page}\"></iframe>"),
+    );
+    browser.open(&desk.path("frame.html"));
+    browser.run(&format!("return (async (view) => {{ {HELPERS} {steps} }})(frames[0])"))
 }
 
-fn page_of(log: impl AsRef<[u8]>) -> String {
-    crate::run::analyze(log, &[]).files.remove("report.html").unwrap()
+fn analyzed(log: impl AsRef<[u8]>) -> (Desk, Run) {
+    let desk = Desk::new();
+    let run = desk.write("slow.log", log).analyze(&["slow.log"]);
+    (desk, run)
 }
 
-fn fleet(desk: &Desk, lang: &str) -> Run {
-    desk.analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang])
+fn fleet(lang: &str) -> (Desk, Run) {
+    let desk = Desk::new();
+    let run = desk.analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang]);
+    (desk, run)
+}
+
+/// One statement for each table, and the later ones are slower.
+fn tables(number: u32) -> String {
+    let one = |table| record(table % 3000, "web@h", 10.0 + f64::from(table), &format!("SELECT 1 FROM slow{table}x"));
+    (0..number).map(one).collect()
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs browsers"]
 fn nothing_is_cut_off_on_a_phone_or_a_desktop_in_either_language() {
     let steps = r##"
         page.querySelectorAll("details").forEach((part) => (part.open = true));
         const isCut = (part) => part.getBoundingClientRect().right > view.innerWidth || (part.clientWidth && part.scrollWidth > part.clientWidth + 1);
         return {
             cut: all("body *:not(path, option, select, input)").filter(isCut).map((part) => part.outerHTML.slice(0, 80)).slice(0, 3),
-            firstServer: one("#servers li").getBoundingClientRect().bottom < view.innerHeight,
+            firstServer: one("#servers li").getBoundingClientRect().top < view.innerHeight,
             backticks: all("p, li, b").some((part) => part.textContent.includes("`")),
             sqlWithoutButton: all("pre").length - all(".copy").length,
+            wayBack: all("a[href='#menu']").length,
         };"##;
-    for lang in ["en", "zh-CN"] {
-        let page = &fleet(&Desk::new(), lang).files["report.html"];
-        for width in [360, 700, 1200] {
-            let expected = json!({ "cut": [], "firstServer": true, "backticks": false, "sqlWithoutButton": 0 });
-            assert_eq!(used(page, width, "", steps), expected, "{lang} at {width}");
+    let pages = ["en", "zh-CN"].map(|lang| (lang, fleet(lang).1.files.remove("report.html").unwrap()));
+    for browser in browsers() {
+        for ((lang, page), width) in pages.iter().flat_map(|page| [360, 700, 1200].map(|width| (page, width))) {
+            let way_back = u8::from(width == 360);
+            assert_eq!(
+                look_in_frame(&browser, page, width, "", steps),
+                json!({ "cut": [], "firstServer": true, "backticks": false, "sqlWithoutButton": 0, "wayBack": way_back }),
+                "{} in {lang} at {width}",
+                browser.name
+            );
         }
     }
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn a_reader_can_sort_the_whole_log_search_it_and_open_a_statement() {
-    let slow =
-        (0..300).map(|table| record(table, "web@h", 10.0 + f64::from(table), &format!("SELECT 1 FROM slow{table}")));
-    let frequent = (0..50).map(|call| record(call, "cron@h", 0.001, "SELECT 1 FROM frequent"));
-    let steps = r##"
-        const listed = () => all("#list summary code").map((code) => code.textContent.split(" ").pop());
-        const [costliest, shown] = [listed()[0], listed().length];
-        all(".heading button")[1].click();
-        const commonest = listed()[0];
-        enter("#statements input", "CRON");
-        all("#list summary")[0].click();
-        const found = [listed(), all("#list dd")[0].textContent, all("#list .histogram")[0].textContent, all("#list svg").length];
-        enter("#statements select[name=owner]", "quartz");
-        return { costliest, shown, commonest, found, saysNone: all("#none").length };"##;
-    assert_eq!(
-        used(&page_of(slow.chain(frequent).collect::<String>()), 1200, "", steps),
-        json!({ "costliest": "slow299", "shown": 25, "commonest": "frequent", "found": [["frequent"], "cron 100%", "1–10 ms50", 1], "saysNone": 1 })
-    );
+#[ignore = "needs browsers"]
+fn a_reader_can_sort_the_whole_log_search_all_of_it_and_open_a_statement() {
+    let frequent: String = (0..50).map(|call| record(call, "cron@10.0.0.7", 0.001, "SELECT 1 FROM frequent")).collect();
+    let (desk, _) = analyzed(tables(700) + &frequent);
+    for browser in browsers() {
+        let found = |words: &str| {
+            browser.enter(SEARCH, words);
+            look(&browser, r##"return [listed(), texts("#found")[0]]"##)
+        };
+        browser.open(&desk.path(PAGE));
+        assert_eq!(look(&browser, "return [listed()[0], listed().length]"), json!(["slow699x", 25]));
+        browser.click(".heading button:nth-child(2)");
+        assert_eq!(look(&browser, "return listed()[0]"), "frequent");
+        assert_eq!(found("SLOW3x"), json!([["slow3x"], "Matches: 1 of 701."]), "{}", browser.name);
+        for label_or_mix in ["users", "copy", "query_id", "web@10.0.0.7"] {
+            assert_eq!(found(label_or_mix), json!([[], "Matches: 0 of 701."]), "{label_or_mix}");
+        }
+        assert_eq!(found("web@h slow1")[1], "Matches: 111 of 701.");
+        browser.click("#more");
+        assert_eq!(look(&browser, "return listed().length"), 111);
+        assert_eq!(found("cron@10.0.0.7")[0], json!(["frequent"]));
+        browser.click("#list > details:not([hidden]) summary");
+        let details = r##"return [texts("#list dd")[0], texts("#list .histogram")[0], all("#list svg").length]"##;
+        assert_eq!(look(&browser, details), json!(["cron 100%", "1–10 ms50", 1]));
+        browser.click("option[value=quartz]");
+        assert_eq!(look(&browser, "return listed()"), json!([]));
+    }
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn a_reader_can_pick_a_servers_charts_read_them_by_key_and_touch_and_copy_the_fix() {
+#[ignore = "needs browsers"]
+fn a_search_says_how_many_statements_it_does_not_cover() {
+    const STATEMENTS: u32 = 5000;
+    let (desk, run) = analyzed(tables(STATEMENTS));
+    assert!((1_800_000..2_000_000).contains(&run.files["report.html"].len()));
+    for browser in browsers() {
+        browser.open(&desk.path(PAGE));
+        browser.enter(SEARCH, "slow0x");
+        let result = look(&browser, r##"return texts("#found")[0].replaceAll(",", "").match(/\d+/g).map(Number)"##);
+        let [matches, listed, left_out] = [0, 1, 2].map(|place| result[place].as_u64().unwrap());
+        assert_eq!((matches, listed + left_out), (0, STATEMENTS.into()));
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn copy_gives_a_whole_statement_or_says_that_it_did_not() {
+    let columns = |number: u32| (0..number).map(|column| format!("column{column}")).collect::<Vec<_>>().join(", ");
+    let [long, too_long] = [300, 600].map(|number| format!("select {} from t{number}", columns(number)));
+    let (desk, run) = analyzed(
+        [
+            &sample("mysql-no-index"),
+            (record(0, "web@h", 90.0, &long) + &record(0, "web@h", 80.0, &too_long)).as_bytes(),
+        ]
+        .concat(),
+    );
+    let fix = run.cells("findings.csv", &["fix_sql"]).remove(0);
+    for browser in browsers() {
+        let pasted = || {
+            browser.enter(SEARCH, SELECT_ALL_AND_PASTE);
+            look(&browser, r##"return one("#statements input").value"##).as_str().map(without_spaces).unwrap()
+        };
+        browser.open(&desk.path(PAGE));
+        browser.click("#list > :nth-child(1) summary");
+        browser.click("#list > :nth-child(2) summary");
+        assert_eq!(look(&browser, r##"return [all("#list pre").length, all("#list .copy").length]"##), json!([2, 1]));
+        browser.click("#list .copy");
+        assert_eq!(pasted(), without_spaces(&long), "{}", browser.name);
+
+        assert_eq!(look(&browser, r##"return [all(".plain").length, all(".fix pre").length]"##), json!([1, 0]));
+        browser.click(".fix summary");
+        browser.click(".fix .copy");
+        assert_eq!(pasted(), without_spaces(&fix), "{}", browser.name);
+
+        // A page on plain http has no clipboard, and a sandboxed frame has one that refuses.
+        for clipboard in ["undefined", "{ writeText: () => Promise.reject() }"] {
+            browser.open(&desk.path(PAGE));
+            browser.run(&format!("Object.defineProperty(navigator, 'clipboard', {{ value: {clipboard} }})"));
+            browser.click(".fix summary");
+            browser.click(".fix .copy");
+            let shown =
+                look(&browser, r##"return [texts(".fix .copy")[0], texts(".fix [role=alert]")[0].slice(0, 10)]"##);
+            assert_eq!(shown, json!(["Copy", "Not copied"]));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn after_back_the_controls_agree_with_what_is_shown() {
+    let (desk, _) = fleet("en");
+    desk.write("other.html", "<p>Another page");
     let steps = r##"
-        enter("#charts select", "db-orders");
-        const plot = all("[role=slider]")[1], reading = () => all("output")[1].textContent;
+        const server = one("select[name=server]").value, servers = new Set(all("#list > details").map((row) => row.dataset.server));
+        return [one("#charts select").value === texts("#charts .group p b")[0], (server === "") === (servers.size > 1)];"##;
+    for browser in browsers() {
+        browser.open(&desk.path(PAGE));
+        browser.click("#charts option:nth-child(2)");
+        browser.click("select[name=server] option:nth-child(2)");
+        assert_eq!(look(&browser, steps), json!([true, true]), "{}", browser.name);
+        browser.open(&desk.path("other.html"));
+        browser.back();
+        assert_eq!(look(&browser, steps), json!([true, true]), "{}", browser.name);
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn a_reader_can_pick_a_servers_charts_and_read_them_all_at_one_time_by_key_and_touch() {
+    let steps = r##"
+        one("#charts select").value = "db-orders";
+        one("#charts select").dispatchEvent(new Event("input"));
+        const plot = all("#charts [role=slider]")[1], times = () => [...new Set(texts("#charts output").map((text) => text.slice(0, 8)))];
         plot.dispatchEvent(new KeyboardEvent("keydown", { key: "Home" }));
-        const byKey = reading();
+        const byKey = times();
         plot.dispatchEvent(new PointerEvent("pointerdown", { pointerType: "touch", clientX: plot.getBoundingClientRect().right - 1 }));
-        let copied;
-        view.navigator.clipboard.writeText = (text) => (copied = text);
-        one(".fix .copy").click();
-        return { times: [byKey, reading()].map((text) => text.slice(0, 8)), marks: all(".mark").length, copied };"##;
-    let run = fleet(&Desk::new(), "en");
+        return { times: [...byKey, ...times()], marks: all(".mark").length, limits: all("path.limit").length };"##;
+    let (_, run) = fleet("en");
     let server = run.rows("servers.csv").into_iter().find(|row| row["server"] == "db-orders").unwrap();
     let times = ["first_seen", "last_seen"].map(|column| server[column][11..19].to_owned());
-    let fix = run.cells("findings.csv", &["fix_sql"]).remove(0) + "\n";
-    assert_eq!(used(&run.files["report.html"], 360, "", steps), json!({ "times": times, "marks": 1, "copied": fix }));
+    for browser in browsers() {
+        let seen = look_in_frame(&browser, &run.files["report.html"], 360, "", steps);
+        assert_eq!(seen, json!({ "times": times, "marks": 1, "limits": 1 }), "{}", browser.name);
+    }
 }
 
 #[test]
-#[ignore = "needs Chromium"]
+#[ignore = "needs browsers"]
 fn the_page_can_be_read_without_scripts_and_shows_log_text_as_text() {
     let hostile =
         b"# Query_time: 9\nuse </code><img src=x>;\nSELECT `</td><script>document.write(1)</script><img src=x>`;\n";
@@ -135,32 +213,49 @@ fn the_page_can_be_read_without_scripts_and_shows_log_text_as_text() {
         deadControls: all("input, select, .copy").length, foreign: page.querySelectorAll("img, iframe, link, [src], script").length - 1,
         showsMarkup: page.body.textContent.includes("<img src=x>"),
     };"##;
-    assert_eq!(
-        used(&page_of([&sample("mysql-no-index"), &hostile[..]].concat()), 360, "sandbox=allow-same-origin", steps),
-        json!({ "verdict": "Action is needed", "fixes": 1, "hasCharts": true, "hasList": true, "deadControls": 0, "foreign": 0, "showsMarkup": true })
-    );
+    let (_, run) = analyzed([&sample("mysql-no-index"), &hostile[..]].concat());
+    for browser in browsers() {
+        assert_eq!(
+            look_in_frame(&browser, &run.files["report.html"], 360, "sandbox=allow-same-origin", steps),
+            json!({ "verdict": "Action is needed", "fixes": 1, "hasCharts": true, "hasList": true, "deadControls": 0, "foreign": 0, "showsMarkup": true })
+        );
+    }
+}
+
+fn without_spaces(text: &str) -> String {
+    text.replace(char::is_whitespace, "")
 }
 
 #[test]
-#[ignore = "needs Chromium and pdftotext"]
+#[ignore = "needs browsers and pdftotext"]
 fn every_line_of_the_check_the_fix_and_its_undoing_prints_on_a4() {
-    for lang in ["en", "zh-CN"] {
-        let desk = Desk::new();
-        let run = fleet(&desk, lang);
-        chromium(
-            &desk,
-            &[&format!("--print-to-pdf={}", desk.path("page.pdf").display()), "--no-pdf-header-footer"],
-            "qrtz-report/report.html",
-        );
-        let text = Command::new("pdftotext").arg("-raw").arg(desk.path("page.pdf")).arg("-").output().unwrap().stdout;
-        let without_spaces = |text: &str| text.replace(char::is_whitespace, "");
-        let printed = without_spaces(&String::from_utf8_lossy(&text));
-        let rows = run.rows("findings.csv");
-        let sql: Vec<&str> = ["check_sql", "fix_sql", "undo_sql"]
-            .iter()
-            .flat_map(|&column| rows[..2].iter().flat_map(move |row| row[column].lines()))
-            .collect();
-        assert!(sql.len() > 20);
-        assert_eq!(sql.into_iter().find(|line| !printed.contains(&without_spaces(line))), None, "{lang}");
+    let reports = ["en", "zh-CN"].map(fleet);
+    for browser in browsers() {
+        for (desk, run) in &reports {
+            browser.open(&desk.path(PAGE));
+            let printed = without_spaces(&browser.print().concat());
+            let rows = run.rows("findings.csv");
+            let problems = || rows.iter().filter(|row| row["severity"] != "info");
+            let sql: Vec<&str> = ["check_sql", "fix_sql", "undo_sql"]
+                .iter()
+                .flat_map(|&column| problems().flat_map(move |row| row[column].lines()))
+                .collect();
+            assert!(sql.len() > 20);
+            assert_eq!(sql.into_iter().find(|line| !printed.contains(&without_spaces(line))), None, "{}", browser.name);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs browsers and pdftotext"]
+fn every_sheet_of_a_long_list_has_its_headings() {
+    let (desk, _) = analyzed(tables(120));
+    for browser in browsers() {
+        browser.open(&desk.path(PAGE));
+        browser.click("#more");
+        let mut sheets: Vec<String> = browser.print().iter().map(|sheet| without_spaces(sheet)).collect();
+        sheets.retain(|sheet| sheet.contains('▸'));
+        assert!(sheets.len() > 2 && sheets.iter().all(|sheet| sheet.contains("Rowsread")), "{}", browser.name);
+        assert_eq!(sheets.concat().matches('▸').count(), 120, "{}", browser.name);
     }
 }

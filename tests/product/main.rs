@@ -29,4 +29,5 @@ mod servers;
 mod snapshot_input;
 mod texts;
 mod upgrade;
+mod webdriver;
 mod year;

@@ -145,7 +145,7 @@ fn the_page_and_the_ticket_stay_small_for_any_log() {
     let run = analyze((0..200).map(record).collect::<String>(), &[]);
     assert_eq!(run.problems().len(), 200);
     assert!(run.files["report.html"].len() < 2_000_000, "{}", run.files["report.html"].len());
-    assert!(run.files["ticket.md"].lines().count() < 70);
+    assert!(run.files["ticket.md"].chars().count() < 65_536);
 }
 
 #[test]

@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
         "日志看不出原因。请在问题发生时对节点做两次线程转储（jstack PID，间隔 30 秒），并采集一份数据库快照（`qrtz-digest snapshot --help`），与日志一起分析。",
     ),
     contradicts: &["trigger-backlog"],
+    tells_of_jobs: true,
     ..Rule::DEFAULTS
 };
 

@@ -24,6 +24,7 @@ pub static RULE: Rule = Rule {
     ),
     causes: MissCause::ALL,
     check_title: Some(Text("No run was skipped or late", "没有被跳过或延迟的执行")),
+    tells_of_jobs: true,
     ..Rule::DEFAULTS
 };
 

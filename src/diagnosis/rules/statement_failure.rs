@@ -64,7 +64,7 @@ sentences! {
 
     enum NodeFailure {
         CannotConnect { node: String, times: u64 } =>
-            "The pool of {node} failed to open a connection at least {times} time{times:#}",
+            "The pool of {node} failed to open a connection at least {times:+}",
             "{node} 的连接池至少有 {times} 次无法建立连接";
         CheckServer =>
             "Check whether the database was up, reachable and below its connection limit at that time, and the driver's socket timeout.",

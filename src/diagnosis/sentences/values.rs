@@ -14,7 +14,7 @@ pub trait Show {
     fn show(&self, wording: &Wording) -> String;
 }
 
-/// A field as text. Its alternate form is the ending of an English noun that it counts.
+/// A field as text. `{n:#}` is the ending of an English noun that it counts, and `{n:+}` is "once" or "2 times".
 pub struct Shown(String);
 
 impl Shown {
@@ -25,11 +25,13 @@ impl Shown {
 
 impl fmt::Display for Shown {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match (out.alternate(), self.0.as_str()) {
-            (false, text) => text,
-            (true, "1") => "",
-            (true, _) => "s",
-        })
+        match (out.alternate(), out.sign_plus(), self.0.as_str()) {
+            (true, _, "1") => Ok(()),
+            (true, ..) => out.write_str("s"),
+            (_, true, "1") => out.write_str("once"),
+            (_, true, number) => write!(out, "{number} times"),
+            (.., text) => out.write_str(text),
+        }
     }
 }
 

@@ -32,10 +32,10 @@ impl Show for CodePlace {
 sentences! {
     enum StoreFact {
         Failed { node: String, step: Text, times: u64, error: Text } =>
-            "On {node}, Quartz failed to {step} at least {times} time{times:#}, as {error}",
+            "On {node}, Quartz failed to {step} at least {times:+}, as {error}",
             "节点 {node} 上，Quartz {step}至少失败了 {times} 次，原因是{error}";
         Threw { node: String, step: Text, times: u64, exception: String } =>
-            "On {node}, Quartz failed to {step} at least {times} time{times:#}, with {exception}",
+            "On {node}, Quartz failed to {step} at least {times:+}, with {exception}",
             "节点 {node} 上，Quartz {step}至少失败了 {times} 次，异常为 {exception}";
     }
 }

@@ -181,11 +181,15 @@ mod tests {
             late(dead(mysql()), 1, 1, HOUR_MS),
             late(mysql(), 5000, 5000, HOUR_MS),
             mysql().in_set(json!({"qrtz": "orphans", "total": 1})),
-            Script::firing(MySql).in_set(json!({"qrtz": "data", "class": "app.Tick", "bytes": 1_000_000})),
+            Script::firing(MySql)
+                .in_set(json!({"qrtz": "table", "name": "qrtz_job_details", "has_sched_name": 1, "is_granted": 1, "is_safe": 1}))
+                .in_set(json!({"qrtz": "index", "table": "qrtz_job_details", "name": "key", "columns": "sched_name,job_name,job_group", "is_hidden": 0}))
+                .in_set(json!({"qrtz": "data", "class": "app.Tick", "bytes": 1_000_000})),
         ];
         for incident in incidents {
-            let check = Inputs::snapshot(&incident).assess().findings.remove(0).check_sql.replace("`app`", "`jobs`");
-            assert!(check.contains("FROM `jobs`."), "{check}");
+            let finding = Inputs::snapshot(&incident).assess().findings.remove(0);
+            let check = finding.check_sql.replace("`app`", "`jobs`");
+            assert!(check.contains("FROM `jobs`."), "{}: {check}", finding.rule.id);
             let log = (0..20).fold(Inputs::mysql(), |log, second| log.timed(POLL, second.into(), 0.05));
             let log = check.split_terminator(';').fold(log, |log, sql| log.every_second(sql.trim(), 20..25, 20_000, 1));
             assert_eq!(log.findings(), [""; 0], "{check}");

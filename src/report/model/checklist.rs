@@ -1,9 +1,9 @@
 //! The inspection checklist, and what snapshots measured.
 
-use super::document::{CheckRow, PoolRow, Report, SnapshotRow};
+use super::document::{CheckRow, PoolRow, Report, SnapshotRow, with_source};
 use super::findings::sentence;
 use crate::diagnosis::{Assessment, CheckStatus};
-use crate::lang::{Lang, say};
+use crate::lang::say;
 use crate::sources::snapshot::Snapshot;
 use crate::topology::{Analysis, Server};
 use crate::wording::{Wording, name};
@@ -32,20 +32,16 @@ pub struct Tally {
     /// The worst among the servers.
     pub status: CheckStatus,
     pub result: String,
-    /// That of the first server with the worst result. Where that has none, the servers with that result.
-    pub figure: String,
+    /// The figure of a check that every server passed. Otherwise, which servers failed or were not checked, and why.
+    pub lines: Vec<String>,
 }
 
-fn some_servers<'a>(rows: impl Iterator<Item = &'a CheckRow>, lang: Lang) -> String {
-    /// More would not fit in a table's cell.
-    const NAMED: usize = 5;
-    let mut names = rows.map(|row| row.server.clone());
-    lang.list(names.by_ref().take(NAMED)) + if names.next().is_some() { " …" } else { "" }
-}
+/// `checklist.csv` has the rest, which would not fit in the page's size.
+const MAX_NAMED_SERVERS: usize = 100;
+const MAX_LINES: usize = 6;
 
 impl Report<'_> {
     pub fn check_tallies(&self) -> Vec<Tally> {
-        let lang = self.wording.lang;
         let mut by_rule = Vec::<Vec<&CheckRow>>::new();
         for row in &self.checklist {
             match by_rule.iter_mut().find(|rows| rows[0].rule == row.rule) {
@@ -53,22 +49,63 @@ impl Report<'_> {
                 None => by_rule.push(vec![row]),
             }
         }
-        let tally = |rows: Vec<&CheckRow>| {
-            let worst = *rows.iter().min_by_key(|row| row.status)?;
-            let mut result = worst.status.word(lang).to_owned();
-            let mut figure = worst.figure_with_source(lang);
-            if self.is_fleet() {
-                let alike = rows.iter().filter(|row| row.status == worst.status).count();
-                let all = rows.len();
-                result = say!(lang, "{result} on {alike} of {all}", "{all} 台中 {alike} 台{result}");
-                figure = match figure.is_empty() {
-                    true => some_servers(rows.iter().filter(|row| row.status == worst.status).copied(), lang),
-                    false => format!("{}{}{figure}", worst.server, lang.colon()),
-                };
-            }
-            Some(Tally { check: worst.title, status: worst.status, result, figure })
+        by_rule.iter().filter_map(|rows| self.tally(rows)).collect()
+    }
+
+    fn tally(&self, rows: &[&CheckRow]) -> Option<Tally> {
+        let lang = self.wording.lang;
+        let worst = *rows.iter().min_by_key(|row| row.status)?;
+        let (check, status, result) = (worst.title, worst.status, worst.status.word(lang).to_owned());
+        if !self.is_fleet() {
+            return Some(Tally { check, status, result, lines: vec![self.grounds(worst)] });
+        }
+        let with = |status| rows.iter().copied().filter(move |row| row.status == status);
+        let (alike, all) = (with(status).count(), rows.len());
+        let result = say!(lang, "{result} on {alike} of {all}", "{all} 台中 {alike} 台{result}");
+        let mut lines = match status {
+            CheckStatus::Passed => self.lines_by_grounds(with(status).take(1), ""),
+            _ => self.lines_by_grounds(with(status), ""),
         };
-        by_rule.into_iter().filter_map(tally).collect()
+        if status == CheckStatus::Failed {
+            lines.extend(self.lines_by_grounds(with(CheckStatus::NotChecked), lang.pick("Not checked on ", "未检查 ")));
+        }
+        Some(Tally { check, status, result, lines })
+    }
+
+    /// Servers with the same grounds share a line. The last line names the servers for which there is no room.
+    fn lines_by_grounds<'r>(&self, rows: impl Iterator<Item = &'r CheckRow>, lead: &str) -> Vec<String> {
+        let lang = self.wording.lang;
+        let mut lines = Vec::<(String, Vec<&str>)>::new();
+        for row in rows {
+            let mut grounds = self.grounds(row);
+            if lines.len() >= MAX_LINES && lines.iter().all(|(own, _)| *own != grounds) {
+                grounds = say!(lang, "see checklist.csv", "见 checklist.csv");
+            }
+            match lines.iter_mut().find(|(own, _)| *own == grounds) {
+                Some((_, servers)) => servers.push(&row.server),
+                None => lines.push((grounds, vec![&row.server])),
+            }
+        }
+        let line = |(grounds, servers): (String, Vec<&str>)| {
+            let names = lang.list(servers.iter().take(MAX_NAMED_SERVERS).map(|&server| server.to_owned()));
+            let more = if servers.len() > MAX_NAMED_SERVERS { " …" } else { "" };
+            format!("{lead}{names}{more}{}{grounds}", lang.colon())
+        };
+        lines.into_iter().map(line).collect()
+    }
+
+    /// A check's figure, or why it has none.
+    fn grounds(&self, row: &CheckRow) -> String {
+        let lang = self.wording.lang;
+        match row.source {
+            Some(source) => with_source(&row.figure, source, lang),
+            None if self.snapshots.iter().any(|snapshot| snapshot.server == row.server) => {
+                say!(lang, "no input shows this for all of Quartz's tables", "现有输入不足以对全部 Quartz 表判断此项")
+            }
+            None => {
+                say!(lang, "the input does not show this, and there is no snapshot", "现有输入看不出此项，也没有快照")
+            }
+        }
     }
 }
 

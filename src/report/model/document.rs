@@ -18,7 +18,7 @@ use crate::tracking::change::Change;
 use crate::tracking::problem::{StoredFigure, TrackedProblem};
 use crate::tracking::query_changes::{QueryChange, RememberedQueries};
 use crate::tracking::trend::Series;
-use crate::wording::{Wording, duration, percent};
+use crate::wording::{Wording, duration, join_present, percent};
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -119,6 +119,8 @@ pub struct ServerRow {
     pub summary: String,
     /// Its own script, where there are several servers.
     pub fix_file: Option<String>,
+    #[serde(skip)]
+    pub pool_size: Option<u64>,
 }
 
 impl ServerRow {
@@ -167,6 +169,9 @@ pub struct Finding {
     /// Engine, database and table, in words.
     pub place: String,
     pub summary: String,
+    /// What it did to jobs, where the summary does not say so and another rule saw it.
+    #[serde(skip)]
+    pub effect_on_jobs: Option<String>,
     pub evidence: Vec<String>,
     /// The summary and then each piece of evidence, as data.
     pub observations: Vec<ObservationRow>,
@@ -202,6 +207,21 @@ impl Finding {
     /// Only such a fix stands in `fixes.sql` ready to run.
     pub fn is_ready_to_fix(&self) -> bool {
         self.is_problem() && self.confidence > Confidence::Possible
+    }
+
+    /// The title, and the server if it has a name.
+    pub fn heading(&self, lang: Lang) -> String {
+        join_present(&[&self.server, self.title], lang.colon())
+    }
+
+    /// The sentence to read first.
+    pub fn lead(&self) -> &str {
+        self.effect_on_jobs.as_ref().unwrap_or(&self.summary)
+    }
+
+    /// The evidence, less the sentence that would repeat the lead.
+    pub fn facts(&self) -> impl Iterator<Item = &String> {
+        self.evidence.iter().filter(|fact| self.effect_on_jobs.as_ref().is_none_or(|effect| !fact.contains(effect)))
     }
 
     /// `poll-full-scan:missing-index`
@@ -240,12 +260,6 @@ pub struct CheckRow {
     pub status: CheckStatus,
     pub source: Option<Source>,
     pub figure: String,
-}
-
-impl CheckRow {
-    pub fn figure_with_source(&self, lang: Lang) -> String {
-        self.source.map(|source| with_source(&self.figure, source, lang)).unwrap_or_default()
-    }
 }
 
 pub fn with_source(text: &str, source: Source, lang: Lang) -> String {
@@ -373,6 +387,10 @@ impl Report<'_> {
             .flatten()
             .filter(|change| change.is_gone())
             .map(|change| change.line(&change.server, self.wording.lang))
+    }
+
+    pub fn pool_size(&self, server: &str) -> Option<u64> {
+        self.servers.iter().find(|row| row.server == server)?.pool_size
     }
 
     pub fn is_fleet(&self) -> bool {

@@ -162,6 +162,7 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
             .filter(|place| !place.is_empty())
             .unwrap_or_else(|| source_place(found, lang)),
         summary: sentence(&*found.summary.fact, wording),
+        effect_on_jobs: found.effect_on_jobs().map(|effect| sentence(&*effect.fact, wording)),
         evidence: found.evidence.iter().map(evidence).collect(),
         observations: once(&found.summary).chain(&found.evidence).map(|seen| observation(seen, wording)).collect(),
         meanwhile: Vec::new(),

@@ -45,6 +45,7 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
             snapshot_at: newest.map(|snapshot| wording.iso(snapshot.started_ms * 1000)),
             summary: why.map(|why| sentence(&**why, wording)).unwrap_or_default(),
             fix_file: has_script.then(|| fix_file(&server.name, &mut taken)),
+            pool_size: assessment.pool_size,
         }
     };
     let mut rows: Vec<_> = analysis.servers.iter().zip(assessments).map(row).zip(assessments).collect();

@@ -2,6 +2,7 @@
 
 use crate::diagnosis::{CheckStatus, Confidence, Severity, Source, Verdict};
 use crate::lang::{Lang, Text};
+use crate::quartz::Operation;
 
 pub fn severity_word(severity: Severity, lang: Lang) -> &'static str {
     match severity {
@@ -53,6 +54,11 @@ pub fn source_word(source: Source, lang: Lang) -> &'static str {
     .get(lang)
 }
 
+/// The id is made of English words, so Chinese gets a gloss beside it.
+pub fn operation_word(operation: Operation, lang: Lang) -> String {
+    lang.pick(operation.id().to_owned(), format!("{} {}", operation.id(), operation.chinese_name()))
+}
+
 /// `Report: `
 pub fn lead(word: Text, lang: Lang) -> String {
     format!("{}{}", word.get(lang), lang.colon())
@@ -65,6 +71,7 @@ pub mod label {
     pub const SERVER: Text = Text("Server", "服务器");
     pub const VERDICT: Text = Text("Verdict", "结论");
     pub const WHY: Text = Text("Why", "说明");
+    pub const BECAUSE: Text = Text("Because", "起因");
     pub const WHERE: Text = Text("Where", "位置");
     pub const EVIDENCE: Text = Text("Evidence", "证据");
     pub const MEANWHILE: Text = Text("Also ran", "同期");

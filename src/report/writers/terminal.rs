@@ -1,6 +1,7 @@
 //! The text for the terminal, and for cron's mail.
 
 use std::collections::BTreeMap;
+use std::iter::{once, repeat};
 use std::path::Path;
 
 use textwrap::core::display_width;
@@ -40,9 +41,18 @@ pub fn page_line(folder: &Path, lang: Lang) -> String {
     format!("{}{}\n", lead(Text("Report", "报告"), lang), printable(&folder.join("report.html").to_string_lossy()))
 }
 
-fn part(label: Text, text: &str, lang: Lang) -> String {
+fn margin(label: Text, lang: Lang) -> String {
     let label = label.get(lang);
-    hanging(&format!("  {label}{}", " ".repeat(lang.pick(10, 8) - display_width(label))), text)
+    format!("  {label}{}", " ".repeat(lang.pick(10, 8) - display_width(label)))
+}
+
+fn part(label: Text, text: &str, lang: Lang) -> String {
+    hanging(&margin(label, lang), text)
+}
+
+fn list<'a>(label: Text, items: impl Iterator<Item = &'a String>, lang: Lang) -> String {
+    let labels = once(label).chain(repeat(Text("", "")));
+    labels.zip(items).map(|(label, item)| hanging(&(margin(label, lang) + "- "), item)).collect()
 }
 
 pub fn problem(finding: &Finding, report: &Report) -> String {
@@ -54,11 +64,12 @@ pub fn problem(finding: &Finding, report: &Report) -> String {
         .then(|| say!(lang, " The check SQL is in report.html.", "检查 SQL 见 report.html。"));
     let Finding { reason, remedy, meanwhile, .. } = finding;
     let cause = say!(lang, "{id} ({confidence}). {reason}", "{id}（{confidence}）。{reason}", id = finding.label());
-    let mut text = severity_word(finding.severity, lang).to_uppercase() + lang.colon() + &finding.summary + "\n";
+    let mut text = hanging(&(severity_word(finding.severity, lang).to_uppercase() + lang.colon()), finding.lead());
+    text.extend(finding.effect_on_jobs.is_some().then(|| part(label::BECAUSE, &finding.summary, lang)));
     text += &part(label::WHERE, &finding.place, lang);
     text += &part(label::CAUSE, &cause, lang);
-    text += &part(label::EVIDENCE, &lang.sentences(&finding.evidence), lang);
-    text.extend((!meanwhile.is_empty()).then(|| part(label::MEANWHILE, &meanwhile.join("; "), lang)));
+    text += &list(label::EVIDENCE, finding.facts(), lang);
+    text += &list(label::MEANWHILE, meanwhile.iter(), lang);
     text += &part(label::FIX, &format!("{remedy}{}{}", script.unwrap_or_default(), check.unwrap_or_default()), lang);
     text.extend(finding.change.as_ref().map(|change| part(label::CHANGE, change, lang)));
     text
@@ -112,6 +123,23 @@ fn healthy_lines(report: &Report) -> impl Iterator<Item = String> {
     })
 }
 
+/// A run writes over twenty files, and most readers need three.
+fn files_line(report: &Report) -> String {
+    let lang = report.wording.lang;
+    let fixable = report.problems().find(|finding| !finding.fixes.is_empty());
+    let script = fixable.map(|finding| {
+        let file = if report.is_fleet() { "fixes/".to_owned() } else { fixes::file_name(report, finding) };
+        say!(lang, " The SQL to run is in {file}.", "要执行的 SQL 见 {file}。")
+    });
+    let text = say!(
+        lang,
+        "Read report.html, and paste ticket.md into a ticket.{script} The rest is for spreadsheets and scripts.",
+        "请阅读 report.html；ticket.md 可直接贴进工单。{script}其余文件供表格和脚本使用。",
+        script = script.unwrap_or_default()
+    );
+    labelled(Text("Files", "文件"), &text, lang)
+}
+
 pub fn summary(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
     let mut paragraphs = Vec::from_iter(report.is_fleet().then(|| server_table(report)));
@@ -135,6 +163,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
     lines.extend(report.next_steps.iter().map(|step| format!("{}{step}\n", lead(label::NEXT, lang))));
     lines += &labelled(label::INPUT, &report.coverage.summary, lang);
     lines.extend(report.coverage.notes.iter().map(|note| labelled(label::INPUT, note, lang)));
+    lines += &files_line(report);
     paragraphs.push(lines + &page_line(folder, lang));
     paragraphs.join("\n")
 }

@@ -1,15 +1,19 @@
-//! `ticket.md`: one screen to paste into a ticket.
+//! `ticket.md`: text to paste into a ticket as it is.
 
 use super::fixes;
+use crate::diagnosis::CheckStatus;
 use crate::lang::{Lang, Text, say};
 use crate::report::model::document::{Finding, Report};
 use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
-use crate::wording::{brief, counted};
+use crate::wording::{brief, counted, shown};
 
-/// What fits on a screen. Further problems get a line each, and then only a count.
-const TOLD_IN_FULL: usize = 2;
-const LISTED: usize = 6;
+/// GitHub takes 65,536 characters in an issue. Problems are told in full until they take this much, which leaves room
+/// for the other parts.
+const MAX_PROBLEM_BYTES: usize = 40_000;
+/// Notes, earlier problems that are gone, and problems past that size get a line each, and then only a count.
+const LISTED: usize = 12;
+const LINE_BYTES: usize = 300;
 const MAX_SERVERS: usize = 15;
 
 /// Log text stays text in Markdown. An underscore inside a word, as in a column's name, means nothing there.
@@ -31,29 +35,52 @@ fn escaped_prose(text: &str) -> String {
     (0..characters.len()).flat_map(|at| needs_escape(at).then_some('\\').into_iter().chain([characters[at]])).collect()
 }
 
+/// The fence is longer than any run of backticks in the SQL, so no name can end the block.
+fn sql_block(sql: &str) -> String {
+    let longest = sql.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    textwrap::indent(&format!("{fence}sql\n{}\n{fence}\n", sql.trim_end()), "  ")
+}
+
 fn in_full(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
     let part = |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.colon(), escaped(text));
+    let list = |label: Text, items: Vec<&String>| {
+        let lines: String = items.iter().map(|item| format!("  - {}\n", escaped(item))).collect();
+        (!items.is_empty()).then(|| format!("- **{}**\n{lines}", label.get(lang)))
+    };
     let script = (!finding.fixes.is_empty())
         .then(|| say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding)));
     let confidence = confidence_word(finding.confidence, lang);
-    let Finding { reason, meanwhile, expected, .. } = finding;
+    let Finding { reason, meanwhile, expected, check_sql, .. } = finding;
     let cause = say!(lang, "{reason} ({id}, {confidence})", "{reason}（{id}，{confidence}）", id = finding.label());
-    let mut text = format!("### [{}] {}\n\n", severity_word(finding.severity, lang), finding.title);
-    text += &format!("{} ({})\n\n", escaped(&finding.summary), escaped(&finding.place));
-    text += &part(label::EVIDENCE, &lang.sentences(&finding.evidence));
+    let mut text = format!("### [{}] {}\n\n", severity_word(finding.severity, lang), escaped(&finding.heading(lang)));
+    text += &format!("{} ({})\n\n", escaped(finding.lead()), escaped(&finding.place));
+    text.extend(finding.effect_on_jobs.is_some().then(|| part(label::BECAUSE, &finding.summary)));
     text += &part(label::CAUSE, &cause);
-    text.extend((!meanwhile.is_empty()).then(|| part(label::MEANWHILE, &meanwhile.join("; "))));
+    text.extend(list(label::EVIDENCE, finding.facts().collect()));
+    text.extend(list(label::MEANWHILE, meanwhile.iter().collect()));
     text += &part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default()));
-    // The statement is made only of plain names, so it cannot end its block.
     let statements = finding.plain_fix();
     if !statements.is_empty() {
-        text += &textwrap::indent(&format!("{}\n```sql\n{statements}\n```\n", label::PLAIN_FIX.get(lang)), "  ");
+        text += &format!("  {}\n{}", label::PLAIN_FIX.get(lang), sql_block(&statements));
     }
     text.extend((!expected.is_empty()).then(|| part(label::EXPECT, expected)));
+    if check_sql.is_empty() {
+        text += &part(label::CONFIRM, CONFIRM_BY_RUN.get(lang));
+    } else {
+        text += &(part(label::CONFIRM, CONFIRM_BY_SQL.get(lang)) + &sql_block(check_sql));
+    }
     text.extend(finding.change.as_ref().map(|change| part(label::CHANGE, change)));
     text
 }
+
+const CONFIRM_BY_SQL: Text =
+    Text("Run this read-only SQL before the fix, and again after it.", "处理前后各执行一次下面的只读 SQL。");
+const CONFIRM_BY_RUN: Text = Text(
+    "After the fix, collect the same kinds of input again, and analyse them with this report as --baseline.",
+    "处理之后重新采集同样的输入，并以本报告作为 --baseline 再分析一次。",
+);
 
 fn table<'a>(headings: [Text; 3], rows: impl Iterator<Item = [&'a str; 3]>, lang: Lang) -> String {
     let all = [headings.map(|heading| heading.get(lang)), ["---"; 3]].into_iter().chain(rows);
@@ -85,9 +112,31 @@ fn review(report: &Report) -> impl Iterator<Item = String> {
 
 fn checklist(report: &Report) -> String {
     let lang = report.wording.lang;
-    let tallies = report.check_tallies();
-    let rows = tallies.iter().map(|tally| [tally.check, &tally.result, &tally.figure]);
-    format!("### {}\n\n{}", label::CHECKLIST.get(lang), table([label::CHECK, label::RESULT, label::FIGURE], rows, lang))
+    let (passed, open): (Vec<_>, Vec<_>) =
+        report.check_tallies().into_iter().partition(|tally| tally.status == CheckStatus::Passed);
+    let separator = lang.pick("; ", "；");
+    let mut text = format!("### {}\n", label::CHECKLIST.get(lang));
+    if !open.is_empty() {
+        let figures: Vec<String> = open.iter().map(|tally| tally.lines.join(separator)).collect();
+        let rows = open.iter().zip(&figures).map(|(tally, figure)| [tally.check, &tally.result, figure]);
+        text += &format!("\n{}", table([label::CHECK, label::RESULT, label::FIGURE], rows, lang));
+    }
+    if !passed.is_empty() {
+        let checks = passed.iter().map(|tally| tally.check).collect::<Vec<_>>().join(separator);
+        text += &say!(lang, "\n**Passed**: {checks}.\n", "\n**通过**：{checks}。\n", checks = escaped(&checks));
+    }
+    text
+}
+
+fn problems_in_full(report: &Report) -> Vec<String> {
+    let mut bytes = 0;
+    let texts = report.problems().map(|finding| in_full(finding, report));
+    texts
+        .take_while(|text| {
+            bytes += text.len();
+            bytes <= MAX_PROBLEM_BYTES
+        })
+        .collect()
 }
 
 fn in_one_line(finding: &Finding, lang: Lang) -> String {
@@ -100,16 +149,21 @@ pub fn text(report: &Report) -> String {
     let lang = report.wording.lang;
     let mut sections = vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))];
     sections.extend(report.is_fleet().then(|| server_table(report)));
-    sections.extend(report.problems().take(TOLD_IN_FULL).map(|finding| in_full(finding, report)));
-    let others = report.findings.iter().skip(report.problems().count().min(TOLD_IN_FULL));
+    let told = problems_in_full(report);
+    let others = report.problems().skip(told.len()).chain(report.notes());
+    sections.extend(told);
     let others = others.filter(|finding| finding.muted.is_none()).map(|finding| in_one_line(finding, lang));
     let mut lines: Vec<String> = report.gone_lines().chain(others).collect();
     if lines.len() > LISTED {
         let more = lines.split_off(LISTED).len();
-        lines.push(say!(lang, "{more} more are in report.html.", "另有 {more} 项见 report.html。"));
+        lines.push(say!(
+            lang,
+            "{more} more are in findings.csv and changes.csv.",
+            "另有 {more} 项见 findings.csv 和 changes.csv。"
+        ));
     }
     if !lines.is_empty() {
-        sections.push(lines.iter().map(|line| format!("- {}\n", escaped(line))).collect());
+        sections.push(lines.iter().map(|line| format!("- {}\n", escaped(&shown(line, LINE_BYTES)))).collect());
     }
     sections.extend((!report.checklist.is_empty()).then(|| checklist(report)));
     let next_step = |step: &String| format!("**{}**{}{}\n", label::NEXT.get(lang), lang.colon(), escaped(step));
@@ -119,11 +173,7 @@ pub fn text(report: &Report) -> String {
         true => say!(lang, "No input was lost.", "输入完整。"),
         false => say!(lang, "Some input was lost; see inputs.csv.", "有输入未能读取，见 inputs.csv。"),
     };
-    let details = say!(
-        lang,
-        "report.html has the details, and SQL to confirm each finding.",
-        "详情和各问题的检查 SQL 见 report.html。"
-    );
+    let details = say!(lang, "report.html has the details.", "详情见 report.html。");
     sections.push(format!("{}\n", lang.sentences(&[escaped(&report.coverage.summary), whole, details])));
     sections.join("\n")
 }
@@ -133,5 +183,10 @@ mod tests {
     #[test]
     fn markup_is_escaped_and_column_names_are_not() {
         assert_eq!(super::escaped("NEXT_FIRE_TIME _a_ <b> [c](d)"), r"NEXT_FIRE_TIME \_a\_ \<b\> \[c\](d)");
+    }
+
+    #[test]
+    fn no_name_ends_a_block_of_sql() {
+        assert_eq!(super::sql_block("SELECT `a\n````b`"), "  `````sql\n  SELECT `a\n  ````b`\n  `````\n");
     }
 }

@@ -49,7 +49,7 @@ sentences! {
     /// What the application's log and thread dumps show.
     enum PoolLogged {
         TimedOut { node: String, timeouts: u64 } =>
-            "The pool of {node} ran empty, and timed out at least {timeouts} time{timeouts:#}",
+            "The pool of {node} ran empty, and timed out at least {timeouts:+}",
             "{node} 的连接池耗尽，至少超时了 {timeouts} 次";
         Leaked { node: String, code: CodePlace } =>
             "A leak emptied the pool of {node}: its connections were taken in {code}",
@@ -70,7 +70,7 @@ sentences! {
             "It had {active} connection{active:#} in use.",
             "当时有 {active} 个连接在使用。";
         LevelAndQueue { active: u64, waiting: u64 } =>
-            "It had {active} connection{active:#} in use, and up to {waiting} thread{waiting:#} waiting.",
+            "It had {active} connection{active:#} in use, and {waiting} thread{waiting:#} waiting at the peak.",
             "当时有 {active} 个连接在使用，最多有 {waiting} 个线程在等待。";
         IdleOnServer { client: String, open: u64 } =>
             "Meanwhile the server saw all {open} connection{open:#} of {client} idle.",

@@ -36,6 +36,7 @@ pub static RULE: Rule = Rule {
         (&["scheduler-stalled:standby"], &["scheduler-stalled:not-firing", "scheduler-stalled:no-node"]),
         (&["scheduler-stalled:workers-busy"], &["scheduler-stalled:not-firing"]),
     ],
+    tells_of_jobs: true,
     ..Rule::DEFAULTS
 };
 

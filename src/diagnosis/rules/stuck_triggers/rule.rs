@@ -22,6 +22,7 @@ pub static RULE: Rule = Rule {
     needs_proof: true,
     contradicts: &["trigger-backlog"],
     effects: &[(&["stuck-triggers:long-running-job"], &["misfires"])],
+    tells_of_jobs: true,
     ..Rule::DEFAULTS
 };
 

@@ -27,6 +27,7 @@ pub static RULE: Rule = Rule {
     ],
     mistaken_for: &["poll-full-scan"],
     continues: &["poll-full-scan:undetermined"],
+    tells_of_jobs: true,
     ..Rule::DEFAULTS
 };
 

@@ -1,13 +1,13 @@
 //! The page's charts over time: one group for all servers, one for each, and one for each busy database.
 
 use std::cmp::Reverse;
-use std::fmt::Write;
 
-use crate::lang::{Text, say};
-use crate::measures::{Merge, SECOND_US, grow};
-use crate::report::model::document::{Finding, Report, Timeline};
+use super::plot::{Chart, ChartGroup, Limit, Plot};
+use crate::lang::{Lang, Text, say};
+use crate::measures::{DAY_US, Merge, SECOND_US, grow};
+use crate::report::model::document::{Finding, Report};
 use crate::sources::application::log::Counted;
-use crate::sources::slow_log::digest::{Activity, Load};
+use crate::sources::slow_log::digest::{Activity, CLEARLY_SLOW_US, LONG_WAIT_US, Load};
 use crate::topology::Server;
 use crate::wording::{Wording, count, duration, name};
 
@@ -19,33 +19,19 @@ const MAX_MARKS: usize = 40;
 const MAX_SERVERS: usize = 20;
 const MAX_DATABASES: usize = 20;
 
-/// An SVG path of upright lines, in a plot that is as wide as there are values and 100 high.
-pub fn bars(values: &[u64], top: u64) -> String {
-    let mut path = String::new();
-    for (place, &value) in values.iter().enumerate().filter(|&(_, &value)| value > 0) {
-        _ = write!(path, "M{place}.5 100v-{:.0}", (100.0 * value as f64 / top.max(1) as f64).max(2.0));
-    }
-    path
+/// A poll's chart is at least this high, so that a quick poll stays near the floor.
+pub const LEAST_POLL_TOP_US: u64 = 2 * CLEARLY_SLOW_US;
+
+pub fn poll_limit(lang: Lang) -> Limit {
+    let time = duration(CLEARLY_SLOW_US);
+    let label = say!(lang, "A poll that uses an index usually takes under {time}.", "走索引的轮询通常不到 {time}。");
+    Limit { value: CLEARLY_SLOW_US, label }
 }
 
-pub struct Chart {
-    pub title: &'static str,
-    /// The highest value and its time. The script shows the value under the pointer in its place.
-    pub reading: String,
-    pub peak_place: usize,
-    pub bars: String,
-    /// A path that shades the periods of the problems.
-    pub marks: String,
-    /// Each bar's value as text, joined by `|`.
-    pub values: String,
-}
-
-pub struct ChartGroup {
-    pub label: String,
-    pub note: String,
-    /// Each bar's time.
-    pub times: Vec<String>,
-    pub charts: Vec<Chart>,
+/// The values of a pool's chart are in millionths of a connection.
+pub fn pool_limit(size: u64, lang: Lang) -> Limit {
+    let label = say!(lang, "The pool's size is {size}.", "连接池大小为 {size}。");
+    Limit { value: size.saturating_mul(SECOND_US as u64), label }
 }
 
 /// One stretch of time, as the server and the application each saw it.
@@ -86,31 +72,48 @@ struct Series {
     rules: &'static [&'static str],
     value: fn(&Bucket) -> u64,
     text: fn(u64) -> String,
-    /// The plot is at least this high, so that noise does not look like trouble.
     least_top: u64,
+    /// Joins the values of two servers. A mean over both would hide a sick one.
+    join: fn(u64, u64) -> u64,
+    /// It is given the pool's size.
+    limit: fn(Option<u64>, Lang) -> Option<Limit>,
 }
+
+/// For the fields that a series leaves out.
+const COUNT: Series = Series {
+    title: Text("", ""),
+    rules: &[],
+    value: |_| 0,
+    text: count,
+    least_top: 10,
+    join: u64::saturating_add,
+    limit: |_, _| None,
+};
 
 const SERIES: [Series; 7] = [
     Series {
         title: Text("Time of all statements", "全部语句的耗时"),
-        rules: &[],
         value: |own| own.load.time_us,
         text: duration,
-        least_top: 1,
+        least_top: 100_000,
+        ..COUNT
     },
     Series {
         title: Text("Mean time of a poll", "轮询平均耗时"),
         rules: &["poll-full-scan", "trigger-backlog"],
         value: |own| own.load.poll_us / own.load.polls.max(1),
         text: duration,
-        least_top: 10_000,
+        least_top: LEAST_POLL_TOP_US,
+        join: u64::max,
+        limit: |_, lang| Some(poll_limit(lang)),
     },
     Series {
         title: Text("Time that Quartz waited for locks", "Quartz 的锁等待时间"),
         rules: &["lock-wait", "lock-failure"],
-        value: |own| own.load.lock_wait_us,
+        value: |own| own.load.waiting_us,
         text: duration,
-        least_top: 500_000,
+        least_top: LONG_WAIT_US,
+        ..COUNT
     },
     Series {
         title: Text("Pool level of the busiest client host, a lower bound", "最繁忙客户端主机的连接池水位（下限）"),
@@ -118,43 +121,45 @@ const SERIES: [Series; 7] = [
         value: |own| own.load.peak_host_us,
         text: |busy_us| format!("{:.1}", busy_us as f64 / SECOND_US as f64),
         least_top: SECOND_US as u64,
+        join: u64::max,
+        limit: |pool_size, lang| Some(pool_limit(pool_size?, lang)),
     },
     Series {
         title: Text("Pool timeouts in the application's log", "应用日志中的连接池超时次数"),
         rules: &["pool-pressure"],
         value: |own| own.pool_timeouts,
-        text: count,
-        least_top: 1,
+        ..COUNT
     },
     Series {
         title: Text("Misfires in the application's log", "应用日志中的 misfire 次数"),
         rules: &["scheduler-stalled", "misfires"],
         value: |own| own.misfires,
-        text: count,
-        least_top: 1,
+        ..COUNT
     },
     Series {
         title: Text("Failed jobs in the application's log", "应用日志中的任务失败次数"),
-        rules: &[],
         value: |own| own.failures,
-        text: count,
-        least_top: 1,
+        ..COUNT
     },
 ];
 
-pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
-    let wording = &report.wording;
-    let lang = report.wording.lang;
-    let of_servers = |label: String, is_wanted: &dyn Fn(&str) -> bool| {
-        let timelines: Vec<&Timeline> =
-            report.timelines.iter().filter(|timeline| is_wanted(&timeline.server)).collect();
-        let wanted = servers.iter().filter(|server| is_wanted(&name(&server.name)));
-        let logs: Vec<_> = wanted.flat_map(|server| &server.application.nodes).map(|node| &node.log).collect();
-        let widths_us = timelines.iter().map(|timeline| timeline.width_us);
-        let width_us = widths_us.chain(logs.iter().map(|log| log.bucket_width_us())).max()?;
-        let loads = timelines.iter().flat_map(|timeline| &timeline.buckets);
+/// What one server or database did over time.
+struct Course {
+    width_us: i64,
+    buckets: Vec<(i64, Bucket)>,
+    pool_size: Option<u64>,
+}
+
+impl Course {
+    fn of_server(server: &Server, report: &Report) -> Option<Self> {
+        let own = name(&server.name);
+        let timeline = report.timelines.iter().find(|timeline| timeline.server == own);
+        let logs = || server.application.nodes.iter().map(|node| &node.log);
+        let width_us =
+            timeline.map(|own| own.width_us).into_iter().chain(logs().map(|log| log.bucket_width_us())).max()?;
+        let loads = timeline.into_iter().flat_map(|timeline| &timeline.buckets);
         let mut buckets: Vec<_> = loads.map(|&(start_us, load)| (start_us, Bucket::of_server(load))).collect();
-        for log in logs.iter().filter(|log| !log.buckets.is_empty()) {
+        for log in logs().filter(|log| !log.buckets.is_empty()) {
             let counts = log.buckets.iter();
             buckets.extend(
                 counts.map(|((start_us, counted), number)| (*start_us, Bucket::of_application(counted, *number))),
@@ -164,23 +169,40 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
                 [log.span.first(), log.span.last()].into_iter().flatten().map(|at_us| (at_us, Bucket::default())),
             );
         }
-        group(
-            label,
-            &buckets,
-            width_us,
-            &report.problems().filter(|finding| is_wanted(&finding.server)).collect::<Vec<_>>(),
-            wording,
-        )
+        Some(Self { width_us, buckets, pool_size: report.pool_size(&own) })
+    }
+
+    fn of_database<'a>(width_us: i64, activities: impl Iterator<Item = (i64, &'a Activity)>) -> Self {
+        let bucket = |&Activity { time_us, polls, poll_us, waiting_us }| {
+            Bucket::of_server(Load { time_us, polls, poll_us, waiting_us, ..Load::default() })
+        };
+        Self { width_us, buckets: activities.map(|(start_us, own)| (start_us, bucket(own))).collect(), pool_size: None }
+    }
+}
+
+pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
+    let Report { wording, .. } = report;
+    let courses: Vec<(String, Course)> =
+        servers.iter().filter_map(|server| Some((name(&server.name), Course::of_server(server, report)?))).collect();
+    let of_servers = |label: String, is_wanted: &dyn Fn(&str) -> bool| {
+        let wanted: Vec<_> = courses.iter().filter(|(server, _)| is_wanted(server)).map(|(_, own)| own).collect();
+        let problems: Vec<_> = report.problems().filter(|finding| is_wanted(&finding.server)).collect();
+        group(label, &wanted, &problems, wording)
     };
     let everything = if report.is_fleet() {
-        say!(lang, "All servers", "全部服务器")
+        say!(wording.lang, "All servers", "全部服务器")
     } else {
-        say!(lang, "All databases", "全部数据库")
+        say!(wording.lang, "All databases", "全部数据库")
     };
     let mut groups = Vec::from_iter(of_servers(everything, &|_| true));
     let each = report.servers.iter().filter(|_| report.is_fleet()).take(MAX_SERVERS);
     groups.extend(each.filter_map(|row| of_servers(row.server.clone(), &|server| server == row.server)));
+    groups.extend(database_groups(report, servers));
+    groups
+}
 
+/// Those with a problem come first, and then the busiest.
+fn database_groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
     let mut databases = Vec::new();
     for server in servers.iter().filter(|server| server.digest.usage.databases.len() > 1) {
         for (&id, bins) in server.digest.usage.databases.iter().filter(|(id, _)| !server.digest.name(**id).is_empty()) {
@@ -192,78 +214,95 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
                 .filter(|found| (&found.server, &found.database) == (&own, &database))
                 .collect();
             let label = if own.is_empty() { database } else { format!("{own} / {database}") };
-            databases.push((
-                Reverse((!problems.is_empty(), Activity::sum(bins.values().map(|(_, bin)| bin)).time_us)),
-                label,
-                problems,
-                bins,
-            ));
+            let rank = Reverse((!problems.is_empty(), Activity::sum(bins.values().map(|(_, bin)| bin)).time_us));
+            databases.push((rank, label, problems, bins));
         }
     }
     databases.sort_by_key(|(rank, ..)| *rank);
-    groups.extend(databases.into_iter().take(MAX_DATABASES).filter_map(|(_, label, problems, bins)| {
-        let load = |&Activity { time_us, polls, poll_us, lock_wait_us }| Load {
-            time_us,
-            polls,
-            poll_us,
-            lock_wait_us,
-            ..Load::default()
-        };
-        let buckets: Vec<_> =
-            bins.values().map(|(start_us, activity)| (start_us, Bucket::of_server(load(activity)))).collect();
-        group(label, &buckets, bins.width_us(), &problems, wording)
-    }));
-    groups
+    let groups = databases.into_iter().take(MAX_DATABASES).filter_map(|(_, label, problems, bins)| {
+        group(label, &[&Course::of_database(bins.width_us(), bins.values())], &problems, &report.wording)
+    });
+    groups.collect()
 }
 
-fn group(
-    label: String,
-    buckets: &[(i64, Bucket)],
-    width_us: i64,
-    problems: &[&Finding],
-    wording: &Wording,
-) -> Option<ChartGroup> {
-    let starts = || buckets.iter().map(|(start_us, _)| start_us - start_us.rem_euclid(width_us));
-    let (first_us, last_us) = starts().min().zip(starts().max())?;
-    let bar_us = ((last_us - first_us) / width_us + MAX_BARS) / MAX_BARS * width_us;
-    let mut loads = vec![Bucket::default(); ((last_us - first_us) / bar_us + 1) as usize];
-    let place = |at_us: i64| (at_us.clamp(first_us, last_us) - first_us) / bar_us;
-    buckets.iter().for_each(|(start_us, load)| loads[place(*start_us) as usize].merge(load));
-    let pattern = if last_us - first_us > 43_200 * SECOND_US { "%m-%d %H:%M" } else { "%T" };
-    let times: Vec<String> =
-        (0..loads.len() as i64).map(|bar| wording.time_as(pattern, first_us + bar * bar_us)).collect();
+/// The bars of a group's charts.
+struct Axis {
+    first_us: i64,
+    last_us: i64,
+    bar_us: i64,
+}
 
+impl Axis {
+    fn covering(courses: &[&Course]) -> Option<Self> {
+        let width_us = courses.iter().map(|course| course.width_us).max()?;
+        let buckets = || courses.iter().flat_map(|course| &course.buckets);
+        let starts = || buckets().map(|(start_us, _)| start_us - start_us.rem_euclid(width_us));
+        let (first_us, last_us) = starts().min().zip(starts().max())?;
+        Some(Self { first_us, last_us, bar_us: ((last_us - first_us) / width_us + MAX_BARS) / MAX_BARS * width_us })
+    }
+
+    fn place(&self, at_us: i64) -> usize {
+        ((at_us.clamp(self.first_us, self.last_us) - self.first_us) / self.bar_us) as usize
+    }
+
+    fn bars(&self) -> usize {
+        self.place(self.last_us) + 1
+    }
+
+    fn times(&self, wording: &Wording) -> Vec<String> {
+        let pattern = if self.last_us - self.first_us > DAY_US / 2 { "%m-%d %H:%M" } else { "%T" };
+        (0..self.bars() as i64).map(|bar| wording.time_as(pattern, self.first_us + bar * self.bar_us)).collect()
+    }
+
+    fn sums(&self, course: &Course) -> Vec<Bucket> {
+        let mut sums = vec![Bucket::default(); self.bars()];
+        course.buckets.iter().for_each(|(start_us, bucket)| sums[self.place(*start_us)].merge(bucket));
+        sums
+    }
+
+    fn marks(&self, problems: &[&Finding], rules: &[&str]) -> String {
+        let periods = problems.iter().filter(|own| rules.contains(&own.rule)).flat_map(|own| &own.periods_us);
+        let mark =
+            |&(from_us, to_us): &(i64, i64)| format!("M{} 0V100H{}V0z", self.place(from_us), self.place(to_us) + 1);
+        periods.take(MAX_MARKS).map(mark).collect()
+    }
+}
+
+fn group(label: String, courses: &[&Course], problems: &[&Finding], wording: &Wording) -> Option<ChartGroup> {
+    let lang = wording.lang;
+    let axis = Axis::covering(courses)?;
+    let times = axis.times(wording);
+    let sums: Vec<Vec<Bucket>> = courses.iter().map(|course| axis.sums(course)).collect();
+    let pool_size = courses[0].pool_size.filter(|&size| courses.iter().all(|course| course.pool_size == Some(size)));
     let chart = |series: &Series| {
-        let values: Vec<u64> = loads.iter().map(series.value).collect();
+        let value = |bar: usize| sums.iter().map(|own| (series.value)(&own[bar])).fold(0, series.join);
+        let values: Vec<u64> = (0..times.len()).map(value).collect();
         let (peak_place, &peak) =
             values.iter().enumerate().rev().max_by_key(|(_, value)| **value).filter(|(_, value)| **value > 0)?;
-        let periods = problems
-            .iter()
-            .filter(|finding| series.rules.contains(&finding.rule))
-            .flat_map(|finding| &finding.periods_us);
-        let mark = |&(from_us, to_us): &(i64, i64)| format!("M{} 0V100H{}V0z", place(from_us), place(to_us) + 1);
+        let texts = values.iter().map(|&value| if value == 0 { String::new() } else { (series.text)(value) });
         Some(Chart {
-            title: series.title.get(wording.lang),
+            title: series.title.get(lang),
             reading: say!(
-                wording.lang,
+                lang,
                 "Peak {value} at {time}",
                 "峰值 {value}（{time}）",
                 value = (series.text)(peak),
                 time = times[peak_place]
             ),
             peak_place,
-            bars: bars(&values, peak.max(series.least_top)),
-            marks: periods.take(MAX_MARKS).map(mark).collect(),
-            values: values
-                .iter()
-                .map(|&value| if value == 0 { String::new() } else { (series.text)(value) })
-                .collect::<Vec<_>>()
-                .join("|"),
+            plot: Plot::new(&values, series.least_top, (series.limit)(pool_size, lang), series.text),
+            marks: axis.marks(problems, series.rules),
+            values: texts.collect::<Vec<_>>().join("|"),
         })
     };
     let charts = SERIES.iter().filter_map(chart).collect();
-    let bar = duration(bar_us as u64);
-    let start = wording.time(first_us);
-    let note = say!(wording.lang, "Each bar is {bar}, from {start}.", "从 {start} 开始，每格 {bar}。");
+    let (bar, start) = (duration(axis.bar_us as u64), wording.time(axis.first_us));
+    let mut note = say!(lang, "Each bar is {bar}, from {start}.", "从 {start} 开始，每格 {bar}。");
+    if courses.len() > 1 {
+        note += lang.pick(
+            " The poll and the pool are those of the worst server in each bar, and the rest are sums.",
+            "轮询和连接池取每格中最差的服务器，其余为合计。",
+        );
+    }
     Some(ChartGroup { label, note, times, charts })
 }

@@ -4,20 +4,25 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::charts::{self, ChartGroup};
-use super::statements::{ListedStatement, MEASURES, RANKED};
+use super::plot::ChartGroup;
+use super::ranking::{RANKED, Ranking};
+use super::statement::MEASURES;
 use super::tables::Listing;
-use super::{statements, tables, trends, week};
+use super::{charts, tables, trends, week};
 use crate::diagnosis::{CheckStatus, Severity, Verdict};
 use crate::lang::{Lang, say};
+use crate::measures::{Merge, Span};
 use crate::report::model::document::{Finding, Report, ServerRow, generator};
-use crate::report::model::queries::QueryRow;
 use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
 use crate::report::writers::fixes;
-use crate::wording::{count, duration, percent};
+use crate::wording::{count, duration, name, percent};
 
-// These keep the page under 2 MB for any log. The CSV files have the rest.
+/// The page stays under 2 MB for any log, so that it can be attached to a ticket. The rest of the 2 MB is for the lists
+/// of servers and databases that the search offers, which depend on the statements that fit.
+const MAX_PAGE_BYTES: usize = 1_850_000;
+const MAX_CHOICE_BYTES: usize = 10_000;
+// These leave room for the statements. The CSV files have the rest.
 const MAX_CARDS: usize = 12;
 const MAX_SERVERS: usize = 100;
 const MAX_ROWS: usize = 15;
@@ -31,25 +36,25 @@ struct Page<'a> {
     chart_groups: Vec<ChartGroup>,
     trend_groups: Vec<ChartGroup>,
     week_groups: Vec<ChartGroup>,
-    statements: Vec<ListedStatement>,
+    ranking: Ranking<'a>,
     listings: Vec<Listing>,
 }
 
 pub fn page(report: &Report) -> std::io::Result<String> {
-    let statements = statements::statements(report);
-    let listings = tables::listings(report);
-    let chart_groups = charts::groups(report, &report.queries.analysis.servers);
-    Page {
+    let mut page = Page {
         report,
         lang: report.wording.lang,
-        chart_groups,
+        chart_groups: charts::groups(report, &report.queries.analysis.servers),
         trend_groups: trends::groups(report),
         week_groups: week::groups(report),
-        statements,
-        listings,
-    }
-    .render()
-    .map_err(askama::Error::into_io_error)
+        ranking: Ranking::default(),
+        listings: tables::listings(report),
+    };
+    let mut render = || {
+        page.ranking = Ranking::new(report, MAX_PAGE_BYTES.saturating_sub(page.render()?.len()))?;
+        page.render()
+    };
+    render().map_err(askama::Error::into_io_error)
 }
 
 impl Page<'_> {
@@ -95,51 +100,56 @@ impl Page<'_> {
     }
 
     /// What a server's problems cost. Two findings can count the same statements, so the costliest stands for them.
-    fn cost(&self, server: &ServerRow) -> String {
+    fn cost(&self, server: &ServerRow) -> Option<String> {
         let own = self.report.problems().filter(|finding| finding.server == server.server);
-        match own.filter_map(|finding| finding.total_time_us).max().filter(|&time_us| time_us > 0) {
-            Some(time_us) if time_us <= server.total_time_us => say!(
-                self.lang,
-                "{time} of database time, {share} of all that was logged",
-                "{time} 的数据库时间，占日志总耗时的 {share}",
-                time = duration(time_us),
-                share = percent(time_us, server.total_time_us)
-            ),
-            Some(time_us) => {
-                say!(self.lang, "{time} of database time", "{time} 的数据库时间", time = duration(time_us))
-            }
-            None => String::new(),
+        let (time_us, costliest) = own
+            .filter_map(|finding| Some((finding.total_time_us.filter(|&time_us| time_us > 0)?, finding)))
+            .max_by_key(|(time_us, _)| *time_us)?;
+        let periods: Vec<Span> = costliest.periods_us.iter().map(|&(from, to)| Span::between(from, to)).collect();
+        let (lang, time) = (self.lang, duration(time_us));
+        let mut cost = match self.report.wording.span(Span::sum(&periods)) {
+            Some(period) => say!(lang, "{time} of database time, {period}", "{time} 的数据库时间（{period}）"),
+            None => say!(lang, "{time} of database time", "{time} 的数据库时间"),
+        };
+        if time_us <= server.total_time_us {
+            let share = percent(time_us, server.total_time_us);
+            cost += &say!(lang, "; {share} of all that was logged", "，占日志总耗时的 {share}");
         }
+        Some(cost)
     }
 
-    /// The distinct values of a field of the listed statements, if there is a choice.
-    fn choices(&self, field: &str) -> Vec<&str> {
-        let rows = self.statements.iter().map(|statement| &statement.row);
-        let values: BTreeSet<&str> =
-            rows.map(|row| if field == "server" { &*row.server } else { &*row.database }).collect();
-        if values.len() > 1 { values.into_iter().filter(|value| !value.is_empty()).collect() } else { Vec::new() }
+    /// The servers or databases of the listed statements, if there is a choice. Too long a list is left to the search.
+    fn choices(&self, field: &str) -> Vec<String> {
+        let entries = self.ranking.rows.iter().map(|(entry, _)| entry);
+        let values: BTreeSet<String> = entries
+            .map(|entry| name(if field == "server" { &entry.server.name } else { &entry.class.database }))
+            .collect();
+        let is_offered = values.len() > 1 && values.iter().map(String::len).sum::<usize>() <= MAX_CHOICE_BYTES;
+        values.into_iter().filter(|value| is_offered && !value.is_empty()).collect()
     }
 
-    fn ranking_note(&self) -> String {
-        say!(
+    /// The script puts the number of matches in the place of `#`.
+    fn matches_text(&self) -> String {
+        let listed = count(self.ranking.rows.len() as u64);
+        say!(self.lang, "Matches: # of {listed}.", "{listed} 类语句中有 # 类符合条件。")
+    }
+
+    fn left_out_note(&self) -> String {
+        let Ranking { left_out, lacks_leaders, .. } = self.ranking;
+        let mut note = say!(
             self.lang,
-            "This page has {listed} of {all} statements, including the whole log's top {RANKED} for each column. queries.csv has them all.",
-            "本页列出 {all} 类语句中的 {listed} 类，其中包含整份日志按每一列排名的前 {RANKED} 名。完整列表见 queries.csv。",
-            listed = self.statements.len(),
-            all = count(self.report.queries.entries.len() as u64)
-        )
-    }
-
-    fn rows(&self, row: &QueryRow) -> Option<String> {
-        let read = row.rows_examined?;
-        let sent = row.rows_sent.unwrap_or(0);
-        Some(say!(
-            self.lang,
-            "{read} read, {sent} sent",
-            "扫描 {read}，返回 {sent}",
-            read = count(read),
-            sent = count(sent)
-        ))
+            "Statements that did not fit on this page, and are not searched: {more}. queries.csv has them all.",
+            "另有 {more} 类语句本页放不下，不在搜索范围内。完整列表见 queries.csv。",
+            more = count(left_out as u64)
+        );
+        if !lacks_leaders {
+            note += &say!(
+                self.lang,
+                " The whole log's top {RANKED} by each column are here.",
+                "整份日志按每一列排名的前 {RANKED} 名都在本页。"
+            );
+        }
+        note
     }
 
     fn notes(&self) -> impl Iterator<Item = &Finding> {
@@ -157,9 +167,5 @@ impl Page<'_> {
         } else {
             say!(self.lang, "-- See findings.csv.", "-- 见 findings.csv。")
         }
-    }
-
-    fn time(&self, us: &Option<u64>) -> String {
-        us.map(duration).unwrap_or_default()
     }
 }

@@ -2,7 +2,9 @@
 
 pub mod charts;
 pub mod html;
-pub mod statements;
+pub mod plot;
+pub mod ranking;
+pub mod statement;
 pub mod tables;
 pub mod trends;
 pub mod week;

@@ -7,7 +7,7 @@ use crate::lang::{Lang, Text};
 use crate::measures::Merge;
 use crate::quartz::Statement;
 use crate::report::model::document::Report;
-use crate::report::model::words::label;
+use crate::report::model::words::{label, operation_word};
 use crate::sources::slow_log::digest::{EventKind, EventSum};
 use crate::wording::{brief, count, duration, join_present, percent};
 
@@ -122,14 +122,14 @@ pub fn listings(report: &Report) -> Vec<Listing> {
             Text("Quartz's time by operation", "Quartz 耗时：按操作"),
             "queries.csv",
             &[Text("Operation", "操作"), SHARE, TOTAL, CALLS],
-            quartz(report, |own| (own.operation.id(), None)),
+            quartz(report, |own| (operation_word(own.operation, lang), None)),
             lang,
         ),
         listing(
             Text("Quartz's time by table", "Quartz 耗时：按表"),
             "tables.csv",
             &[Text("Table", "表"), SHARE, TOTAL, CALLS],
-            quartz(report, |own| (own.table.name(), own.table.facts().handbook_pool_impact)),
+            quartz(report, |own| (own.table.name().to_owned(), own.table.facts().handbook_pool_impact)),
             lang,
         ),
         listing(
@@ -233,8 +233,8 @@ fn event_name(kind: EventKind) -> Text {
     }
 }
 
-/// `key` gives a row's name and how DBA handbooks rate its impact on the pool.
-fn quartz(report: &Report, key: fn(&Statement) -> (&'static str, Option<&'static str>)) -> impl Iterator<Item = Row> {
+/// `key` gives a row's name and its usual load on the pool, which is not a measurement of this log.
+fn quartz(report: &Report, key: impl Fn(&Statement) -> (String, Option<&'static str>)) -> impl Iterator<Item = Row> {
     let mut sums = BTreeMap::<_, (u64, u64)>::new();
     for (class, statement) in
         report.queries.entries.iter().filter_map(|entry| Some((entry.class, entry.class.statement()?)))
@@ -248,12 +248,12 @@ fn quartz(report: &Report, key: fn(&Statement) -> (&'static str, Option<&'static
     sums.into_iter().map(move |((name, impact), (calls, time_us))| {
         let rating = impact.map_or("", |impact| {
             match impact {
-                "high" => Text("handbook: high", "手册评级：高"),
-                "medium" => Text("handbook: medium", "手册评级：中"),
-                _ => Text("handbook: low", "手册评级：低"),
+                "high" => Text("usual load on the pool: high", "对连接池的一般影响：高"),
+                "medium" => Text("usual load on the pool: medium", "对连接池的一般影响：中"),
+                _ => Text("usual load on the pool: low", "对连接池的一般影响：低"),
             }
             .get(report.wording.lang)
         });
-        row(name.to_owned(), &[rating], [percent(time_us, total_us), duration(time_us), count(calls)])
+        row(name, &[rating], [percent(time_us, total_us), duration(time_us), count(calls)])
     })
 }

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::charts::{Chart, ChartGroup, bars};
-use crate::lang::{Lang, Text, say};
+use super::charts::{LEAST_POLL_TOP_US, poll_limit, pool_limit};
+use super::plot::{Chart, ChartGroup, Limit, Plot};
+use crate::lang::{Text, say};
 use crate::report::model::document::Report;
 use crate::report::model::words::source_word;
 use crate::tracking::forecast::days_between;
@@ -42,6 +43,27 @@ fn look(measure: Measure) -> Option<(Text, Format)> {
     })
 }
 
+/// Bars are whole numbers, so a value is drawn in millionths of its unit.
+const STEPS_PER_UNIT: f64 = 1e6;
+
+/// In the measure's own unit. Each is small for that measure, so that a harmless value does not fill the chart.
+fn least_top(measure: Measure) -> f64 {
+    match measure {
+        Measure::PollMsPerCall => LEAST_POLL_TOP_US as f64 / 1e3,
+        Measure::PollRowsPerCall | Measure::StartLatenessMs => 1000.0,
+        _ => 10.0,
+    }
+}
+
+fn limit(series: &Series, report: &Report) -> Option<Limit> {
+    let lang = report.wording.lang;
+    match series.measure {
+        Measure::PollMsPerCall => Some(poll_limit(lang)).map(|in_us| Limit { value: in_us.value * 1000, ..in_us }),
+        Measure::PeakConnections => Some(pool_limit(report.pool_size(&series.server)?, lang)),
+        _ => None,
+    }
+}
+
 /// Those with a problem or a forecast come first, and then those with the most measures.
 pub fn groups(report: &Report) -> Vec<ChartGroup> {
     let trend = report.trend.as_deref().unwrap_or_default();
@@ -57,10 +79,11 @@ pub fn groups(report: &Report) -> Vec<ChartGroup> {
             Reverse(own.len()),
         )
     });
-    places.into_iter().filter_map(|own| group(own, report.wording.lang)).take(MAX_GROUPS).collect()
+    places.into_iter().filter_map(|own| group(own, report)).take(MAX_GROUPS).collect()
 }
 
-fn group(all: &[Series], lang: Lang) -> Option<ChartGroup> {
+fn group(all: &[Series], report: &Report) -> Option<ChartGroup> {
+    let lang = report.wording.lang;
     let days = || all.iter().flat_map(|series| &series.points).map(|point| point.day);
     let last = days().max()?;
     let first = days().filter(|&day| days_between(day, last) < MAX_DAYS).min().filter(|&first| first < last)?;
@@ -75,10 +98,10 @@ fn group(all: &[Series], lang: Lang) -> Option<ChartGroup> {
         let (mut heights, mut values) =
             (vec![0; times.len()], vec![lang.pick("no data", "无数据").to_owned(); times.len()]);
         for point in &points {
-            (heights[place(point)], values[place(point)]) = ((point.value * 1e6) as u64, text(point.value));
+            (heights[place(point)], values[place(point)]) = ((point.value * STEPS_PER_UNIT) as u64, text(point.value));
         }
-        let newest = points.last()?;
-        let top = heights.iter().copied().max().filter(|&top| top > 0)?;
+        let newest = points.last().filter(|_| heights.iter().any(|&height| height > 0))?;
+        let least_top = (least_top(series.measure) * STEPS_PER_UNIT) as u64;
         Some(Chart {
             title: title.get(lang),
             reading: say!(
@@ -90,7 +113,7 @@ fn group(all: &[Series], lang: Lang) -> Option<ChartGroup> {
                 source = source_word(newest.source, lang)
             ),
             peak_place: place(newest),
-            bars: bars(&heights, top),
+            plot: Plot::new(&heights, least_top, limit(series, report), |top| text(top as f64 / STEPS_PER_UNIT)),
             marks: String::new(),
             values: values.join("|"),
         })

@@ -1,6 +1,6 @@
 //! The page's chart of the coming week: one for each scheduler, with a bar for each hour's fullest minute.
 
-use super::charts::{Chart, ChartGroup, bars};
+use super::plot::{Chart, ChartGroup, Plot};
 use crate::lang::say;
 use crate::report::model::document::Report;
 use crate::report::model::schedule::Week;
@@ -30,7 +30,7 @@ fn group(week: &Week, wording: &Wording) -> Option<ChartGroup> {
         title: lang.pick("Firings in the fullest minute of each hour", "每小时最繁忙一分钟的触发次数"),
         reading: say!(lang, "{most} at {time}", "{time} 有 {most} 次", most = count(peak.firings), time = time(&peak)),
         peak_place: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
-        bars: bars(&heights, peak.firings.max(LEAST_TOP)),
+        plot: Plot::new(&heights, LEAST_TOP, None, count),
         marks: String::new(),
         values: heights.iter().map(|&firings| count(firings)).collect::<Vec<_>>().join("|"),
     };

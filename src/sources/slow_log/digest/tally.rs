@@ -24,7 +24,7 @@ use super::runs::{Lock, RunKind, StatementRun};
 use super::sequence::{Batch, Poll};
 use crate::engine::Engine;
 use crate::limits::MAX_CLIENT_ROWS;
-use crate::measures::{Merge, SECOND_US, Span, grow};
+use crate::measures::{Merge, SECOND_US, Span, grow, spread};
 use crate::quartz::{LOCK_NAMES, Operation, SNAPSHOT_MARK, Table};
 use crate::sources::slow_log::parse::{Event, Failure, Kind, Notice, Open, Skipped};
 use crate::sql::{self, Compared};
@@ -347,21 +347,7 @@ impl<'s> Tally<'s> {
             if let Some(days) = &mut self.days {
                 days.add(at, self.names.id(event.database.unwrap_or_default()), event, identity.role);
             }
-            let load = self.load.cell((), at);
-            load.has_row = true;
-            load.statements += calls;
-            grow(&mut load.time_us, time_us);
-            if let Role::Quartz(_, operation) = identity.role {
-                load.quartz_statements += calls;
-                grow(
-                    &mut load.lock_wait_us,
-                    if operation == Operation::RowLock { time_us } else { event.lock_us.unwrap_or(0) },
-                );
-                if operation == Operation::AcquireTriggers {
-                    load.polls += calls;
-                    grow(&mut load.poll_us, time_us);
-                }
-            }
+            self.add_load(at, calls, time_us, event, identity.role);
         }
         let lock = match identity.role {
             Role::Quartz(set, operation) => self.add_quartz(event, set, operation, identity),
@@ -373,6 +359,28 @@ impl<'s> Tally<'s> {
             Kind::Summary => self.add_run(event, RunKind::Summary, identity, None),
             Kind::Failed => self.add_run(event, RunKind::Failed, identity, None),
             _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn add_load(&mut self, at_us: i64, calls: u64, time_us: u64, event: &Event, role: Role) {
+        let load = self.load.cell((), at_us);
+        load.has_row = true;
+        load.statements += calls;
+        grow(&mut load.time_us, time_us);
+        let Role::Quartz(_, operation) = role else { return };
+        load.quartz_statements += calls;
+        if operation == Operation::AcquireTriggers {
+            load.polls += calls;
+            grow(&mut load.poll_us, time_us);
+        }
+        let wait_us = if operation == Operation::RowLock { time_us } else { event.lock_us.unwrap_or(0) };
+        grow(&mut load.lock_wait_us, wait_us);
+        if wait_us <= SECOND_US as u64 {
+            grow(&mut load.waiting_us, wait_us);
+        } else {
+            spread(at_us, wait_us)
+                .for_each(|(at_us, part_us)| grow(&mut self.load.cell((), at_us).waiting_us, part_us));
         }
     }
 

@@ -144,7 +144,7 @@ impl<K: Copy + Ord, V: Merge> Recorder<K, V> {
     }
 }
 
-/// The server's work in one bucket. A statement counts where it ends, but `busy_us` is spread over its run.
+/// The server's work in one bucket. A statement counts where it ends, but `busy_us` and `waiting_us` are spread over its run.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load {
     pub statements: u64,
@@ -153,6 +153,8 @@ pub struct Load {
     pub polls: u64,
     pub poll_us: u64,
     pub lock_wait_us: u64,
+    /// The same waits, at the times when they went on.
+    pub waiting_us: u64,
     /// The time of Quartz statements in flight.
     pub busy_us: u64,
     /// The most of that in any one second.
@@ -171,6 +173,7 @@ impl Merge for Load {
         self.polls += other.polls;
         grow(&mut self.poll_us, other.poll_us);
         grow(&mut self.lock_wait_us, other.lock_wait_us);
+        grow(&mut self.waiting_us, other.waiting_us);
         grow(&mut self.busy_us, other.busy_us);
         self.has_row |= other.has_row;
         self.peak_host_us = self.peak_host_us.max(other.peak_host_us);

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::class_usage::{ClassRecorder, ClassUsages};
 use crate::limits::{MAX_CHARTED_DATABASES, MAX_CLIENT_ROWS};
-use crate::measures::{Merge, grow};
+use crate::measures::{Merge, SECOND_US, grow, spread};
 use crate::quartz::Operation;
 use crate::sources::slow_log::digest::classes::class::{ClassId, Role};
 use crate::sources::slow_log::digest::collections::bins::Bins;
@@ -49,16 +49,27 @@ pub struct Activity {
     pub time_us: u64,
     pub polls: u64,
     pub poll_us: u64,
-    pub lock_wait_us: u64,
+    /// Waits for the row lock, at the times when they went on.
+    pub waiting_us: u64,
 }
 
 impl Activity {
     #[inline(always)]
-    fn of(run: &StatementRun) -> Self {
-        let is = |wanted| u64::from(run.quartz().is_some_and(|(_, operation)| operation == wanted));
-        let (is_poll, time_us) = (is(Operation::AcquireTriggers), run.duration_us);
-        let polls = is_poll * u64::from(run.kind != RunKind::Step);
-        Self { time_us, polls, poll_us: is_poll * time_us, lock_wait_us: is(Operation::RowLock) * time_us }
+    fn add(bins: &mut Bins<Self, 128>, run: &StatementRun) {
+        let (Some(end_us), time_us) = (run.end_us, run.duration_us) else { return };
+        let own = bins.at(end_us);
+        grow(&mut own.time_us, time_us);
+        match run.quartz() {
+            Some((_, Operation::AcquireTriggers)) => {
+                own.polls += u64::from(run.kind != RunKind::Step);
+                grow(&mut own.poll_us, time_us);
+            }
+            Some((_, Operation::RowLock)) if time_us <= SECOND_US as u64 => grow(&mut own.waiting_us, time_us),
+            Some((_, Operation::RowLock)) => {
+                spread(end_us, time_us).for_each(|(at_us, part_us)| grow(&mut bins.at(at_us).waiting_us, part_us))
+            }
+            _ => {}
+        }
     }
 }
 
@@ -68,7 +79,7 @@ impl Merge for Activity {
         grow(&mut self.time_us, other.time_us);
         self.polls += other.polls;
         grow(&mut self.poll_us, other.poll_us);
-        grow(&mut self.lock_wait_us, other.lock_wait_us);
+        grow(&mut self.waiting_us, other.waiting_us);
     }
 }
 
@@ -132,9 +143,7 @@ impl UsageWatch {
             if timed(runs).any(|run| run.end_us.is_some())
                 && let Some(bins) = self.usage.database(runs[0].database)
             {
-                timed(runs)
-                    .filter_map(|run| Some((run.end_us?, Activity::of(run))))
-                    .for_each(|(end_us, activity)| bins.at(end_us).merge(&activity));
+                timed(runs).for_each(|run| Activity::add(bins, run));
             }
         }
     }

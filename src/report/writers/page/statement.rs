@@ -1,0 +1,171 @@
+//! One row of the page's list of statements.
+
+use askama::Template;
+
+use super::plot::bars;
+use crate::lang::{Lang, Text, say};
+use crate::limits::MAX_TEXT_CHARS;
+use crate::report::model::document::Report;
+use crate::report::model::queries::{Entry, QueryRow};
+use crate::report::model::words::operation_word;
+use crate::sources::slow_log::digest::{NameId, Top};
+use crate::wording::{Wording, brief, count, duration, name, percent};
+
+const SUMMARY_CHARS: usize = 160;
+
+pub struct Measure {
+    pub title: Text,
+    pub value: fn(&Entry) -> Option<u64>,
+    text: fn(u64) -> String,
+}
+
+pub const MEASURES: [Measure; 6] = [
+    Measure { title: Text("Total", "总耗时"), value: |entry| Some(entry.class.sums.time_us), text: duration },
+    Measure { title: Text("Calls", "次数"), value: |entry| Some(entry.class.sums.calls), text: count },
+    Measure { title: Text("Mean", "平均"), value: mean_us, text: duration },
+    Measure { title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles_us[1], text: duration },
+    Measure {
+        title: Text("Longest", "最长"), value: |entry| entry.class.sums.worst.map(|(us, _)| us), text: duration
+    },
+    Measure { title: Text("Rows read", "扫描行数"), value: |entry| entry.class.sums.rows_examined, text: count },
+];
+
+pub struct Bucket {
+    pub label: &'static str,
+    pub calls: u64,
+    /// Of the fullest bucket.
+    pub percent: String,
+}
+
+#[derive(Template)]
+#[template(path = "statement.html")]
+pub struct ListedStatement {
+    lang: Lang,
+    row: QueryRow,
+    operation: String,
+    summary: String,
+    /// Half a statement must not be offered for copying.
+    is_cut: bool,
+    /// What the search covers beside the statement's text.
+    names: String,
+    /// For each of `MEASURES`, the value to sort by and its text.
+    measures: Vec<(u64, String)>,
+    details: Option<Details>,
+}
+
+struct Details {
+    latencies: Vec<Bucket>,
+    /// The number of bars, their path, and a caption with their period and peak.
+    calls_over_time: Option<(usize, String, String)>,
+    users: String,
+    clients: String,
+    rows: Option<String>,
+    steps: Option<String>,
+}
+
+impl ListedStatement {
+    pub fn new(entry: &Entry, has_details: bool, report: &Report) -> Self {
+        let row = report.queries.row(entry);
+        let lang = report.wording.lang;
+        let measured = |measure: &Measure| (measure.value)(entry).map(|value| (value, (measure.text)(value)));
+        Self {
+            lang,
+            operation: entry.class.operation().map(|operation| operation_word(operation, lang)).unwrap_or_default(),
+            summary: brief(&row.query, SUMMARY_CHARS),
+            is_cut: row.query.ends_with('…') && row.query.len() >= MAX_TEXT_CHARS,
+            names: searched_names(entry, &row),
+            measures: MEASURES.iter().map(|measure| measured(measure).unwrap_or_default()).collect(),
+            details: has_details.then(|| Details::new(entry, &report.wording)),
+            row,
+        }
+    }
+
+    fn t(&self, english: &'static str, chinese: &'static str) -> &'static str {
+        self.lang.pick(english, chinese)
+    }
+}
+
+/// The time of the calls themselves, without PostgreSQL's parse, bind and fetch steps.
+fn executions_us(entry: &Entry) -> u64 {
+    entry.class.sums.time_us.saturating_sub(entry.class.sums.step_us)
+}
+
+/// MySQL can log many throttled statements as one call, which has no mean to speak of.
+fn mean_us(entry: &Entry) -> Option<u64> {
+    executions_us(entry).checked_div(entry.class.sums.calls).filter(|&mean_us| mean_us <= entry.class.sums.longest_us())
+}
+
+/// Users end with `@` and hosts start with it, so that the search can tell the two halves of `user@host` apart.
+fn searched_names(entry: &Entry, row: &QueryRow) -> String {
+    let names = |top: &Top<NameId, 6>| top.known().into_iter().map(|(id, _)| name(entry.server.digest.name(id)));
+    let users = entry.usage().into_iter().flat_map(|usage| names(&usage.users)).map(|user| format!("{user}@"));
+    let hosts = entry.usage().into_iter().flat_map(|usage| names(&usage.clients)).map(|host| format!("@{host}"));
+    users.chain(hosts).chain(row.tables.iter().cloned()).chain([row.query_id.clone()]).collect::<Vec<_>>().join(" ")
+}
+
+impl Details {
+    fn new(entry: &Entry, wording: &Wording) -> Self {
+        let (sums, lang) = (&entry.class.sums, wording.lang);
+        let rows = sums.rows_examined.map(|read| {
+            let [read, sent] = [read, sums.rows_sent.unwrap_or(0)].map(count);
+            say!(lang, "{read} read, {sent} sent", "扫描 {read}，返回 {sent}")
+        });
+        let steps = (sums.step_us > 0).then(|| {
+            say!(
+                lang,
+                "Parse, bind and fetch took {time}. That is in the total, but not in the time of any call.",
+                "parse、bind 和 fetch 共耗时 {time}，计入总耗时，但不计入单次调用的耗时。",
+                time = duration(sums.step_us)
+            )
+        });
+        Self {
+            latencies: latencies(entry),
+            calls_over_time: calls_over_time(entry, wording),
+            users: entry.usage().map(|usage| shares(&usage.users, entry, lang)).unwrap_or_default(),
+            clients: entry.usage().map(|usage| shares(&usage.clients, entry, lang)).unwrap_or_default(),
+            rows,
+            steps,
+        }
+    }
+}
+
+fn latencies(entry: &Entry) -> Vec<Bucket> {
+    const LABELS: [&str; 7] = ["< 1 ms", "1–10 ms", "10–100 ms", "0.1–1 s", "1–10 s", "10–100 s", "≥ 100 s"];
+    let mut calls = [0; LABELS.len()];
+    for (duration_us, count) in entry.class.sums.durations_us() {
+        calls[(duration_us / 100).checked_ilog10().map_or(0, |power| power as usize).min(LABELS.len() - 1)] += count;
+    }
+    let most = calls.into_iter().max().unwrap_or(0);
+    let used = calls.iter().position(|&calls| calls > 0).unwrap_or(1)
+        ..=calls.iter().rposition(|&calls| calls > 0).unwrap_or(0);
+    used.map(|place| Bucket { label: LABELS[place], calls: calls[place], percent: percent(calls[place], most) })
+        .collect()
+}
+
+fn shares(top: &Top<NameId, 6>, entry: &Entry, lang: Lang) -> String {
+    const LISTED_NAMES: usize = 4;
+    const NAME_CHARS: usize = 40;
+    let (known, all_us) = (top.known(), executions_us(entry));
+    // Past six names the shares are lower bounds, and no longer add up.
+    let at_least = if known.iter().map(|(_, time_us)| time_us).sum::<u64>() < all_us { "≥ " } else { "" };
+    let named = known.into_iter().filter(|(id, _)| *id != NameId::NONE).take(LISTED_NAMES);
+    lang.list(named.map(|(id, time_us)| {
+        let name = brief(&name(entry.server.digest.name(id)), NAME_CHARS);
+        format!("{name} {at_least}{}", percent(time_us.min(all_us), all_us))
+    }))
+}
+
+fn calls_over_time(entry: &Entry, wording: &Wording) -> Option<(usize, String, String)> {
+    let bins = &entry.usage()?.calls;
+    let calls: Vec<u64> = bins.values().map(|(_, &calls)| calls.into()).collect();
+    let most = *calls.iter().max().filter(|_| calls.len() > 1)?;
+    let caption = say!(
+        wording.lang,
+        "Calls from {period}, at most {most_calls} in {bar}",
+        "{period} 的调用次数，每 {bar} 最多 {most_calls} 次",
+        period = wording.span(entry.class.sums.span)?,
+        most_calls = count(most),
+        bar = duration(bins.width_us() as u64)
+    );
+    Some((calls.len(), bars(&calls, most), caption))
+}
