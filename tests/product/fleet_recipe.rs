@@ -161,10 +161,10 @@ fn with_recipe() -> Desk {
         desk.write(&format!("output/{host}"), healthy_snapshot_at(now_s - ago_s));
     }
     install(&desk, "rsync", "#!/bin/sh\necho 'Authorized users only' >&2\nexit 24\n");
-    for client in ["mysql", "psql"] {
+    for (client, host) in [("mysql", "$3"), ("psql", "$2")] {
         let output = desk.path("output");
         let script =
-            format!("#!/bin/sh\necho '[Warning] harmless' >&2\ncat >/dev/null\ncat \"{}/$2\"\n", output.display());
+            format!("#!/bin/sh\necho '[Warning] harmless' >&2\ncat >/dev/null\ncat \"{}/{host}\"\n", output.display());
         install(&desk, client, &script);
     }
     desk

@@ -105,7 +105,7 @@ impl Browser {
     pub fn print(&self) -> Vec<String> {
         let encoded = self.post("/print", json!({ "page": { "width": 21, "height": 29.7 } }));
         let pdf = output_for(Command::new("base64").arg("-d"), encoded.as_str().unwrap().as_bytes());
-        let text = output_for(Command::new("pdftotext").args(["-raw", "-", "-"]), &pdf);
+        let text = output_for(Command::new("pdftotext").args(["-layout", "-", "-"]), &pdf);
         String::from_utf8_lossy(&text).split_terminator('\u{c}').map(str::to_owned).collect()
     }
 }

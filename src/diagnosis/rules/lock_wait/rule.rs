@@ -140,8 +140,8 @@ sentences! {
             "The waits ended together with a statement of session {session}{account}, which may have held the lock: {statement}.",
             "锁等待与会话 {session}{account} 的一条语句同时结束，该会话可能就是持锁者：{statement}。";
         NoHolder =>
-            "The holder is not in the log. Run the check SQL while nodes are waiting; its first row is the holder, unless it is marked `candidate`, which means that the server cannot tell.",
-            "日志中没有持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者；若标有 `candidate`，则表示服务器无法确定，只是候选。";
+            "The holder is not in the log. Run the check SQL while nodes are waiting; its first row is the holder, unless it is marked \"candidate\", which means that the server cannot tell.",
+            "日志中没有持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者；若标有 \"candidate\"，则表示服务器无法确定，只是候选。";
         NoLongWait { attempts: u64, longest: Micros } =>
             "{attempts} row lock{attempts:#} waited {longest} at most",
             "{attempts} 次加锁最长只等待了 {longest}";
@@ -161,8 +161,8 @@ sentences! {
             "In the {samples} samples with waits, {holders} different transaction{holders:#} held the lock.",
             "在有锁等待的 {samples} 次采样中，先后有 {holders} 个不同的事务持锁。";
         NoHolder =>
-            "The server did not show the holder. Run the check SQL while nodes are waiting; its first row is the holder, unless it is marked `candidate`, which means that the server cannot tell.",
-            "服务器没有给出持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者；若标有 `candidate`，则表示服务器无法确定，只是候选。";
+            "The server did not show the holder. Run the check SQL while nodes are waiting; its first row is the holder, unless it is marked \"candidate\", which means that the server cannot tell.",
+            "服务器没有给出持锁者。请在发生等待时执行检查 SQL，第一行就是持锁者；若标有 \"candidate\"，则表示服务器无法确定，只是候选。";
         FindSlowStatement =>
             "Speed up that statement. Look for it in the slow log of the same minute; the other findings may name its cause.",
             "优化持锁期间执行的那条语句。同一时段的慢日志中有这条语句，其他问题项也可能已指出原因。";

@@ -21,7 +21,7 @@ async function copy(button) {
 
 // A browser may put the controls' values back when the reader returns to the page, and sends no event for that.
 function follow(controls, update) {
-  controls.addEventListener("input", update);
+  ["input", "change"].forEach((kind) => controls.addEventListener(kind, update));
   addEventListener("pageshow", () => setTimeout(update));
   update();
 }
