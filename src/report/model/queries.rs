@@ -151,8 +151,8 @@ impl<'a> Queries<'a> {
             worst_at,
             family_id: family_id_text(entry.family_id),
             tables: entry.tables.iter().map(table).collect(),
-            top_user: heaviest(entry.usage().and_then(|usage| usage.users.heaviest())),
-            top_client: heaviest(entry.usage().and_then(|usage| usage.clients.heaviest())),
+            top_user: heaviest(entry.usage().and_then(|usage| usage.users.top().heaviest())),
+            top_client: heaviest(entry.usage().and_then(|usage| usage.clients.top().heaviest())),
             query: printable(&class.text),
             example: class.example().map(|text| printable(&text.replace(['\n', '\r', '\t'], " "))),
         }

@@ -2,5 +2,6 @@
 
 pub mod digest;
 pub mod parse;
+mod turns;
 mod turnstile;
 pub mod workers;

@@ -26,8 +26,13 @@ impl<'a, T> Turnstile<'a, T> {
         Self { turn: AtomicU64::new(0), value: Mutex::new(value), advanced: Condvar::new(), left: Mutex::default() }
     }
 
+    /// The ticket that may pass next.
+    pub fn turn(&self) -> u64 {
+        self.turn.load(Ordering::Acquire)
+    }
+
     pub fn is_early(&self, ticket: u64) -> bool {
-        self.turn.load(Ordering::Acquire) < ticket
+        self.turn() < ticket
     }
 
     /// Runs `step` once every earlier ticket has passed, and then the steps that were left behind it.
@@ -53,7 +58,7 @@ impl<'a, T> Turnstile<'a, T> {
     /// Like `pass`, but a worker that is early leaves its step to the one before it, and goes on.
     pub fn pass_or_leave(&self, ticket: u64, step: impl FnOnce(&mut T) + Send + 'a) {
         let mut left = locked(&self.left);
-        if (1..=MAX_LEAD_TICKETS).contains(&ticket.saturating_sub(self.turn.load(Ordering::Acquire))) {
+        if (1..=MAX_LEAD_TICKETS).contains(&ticket.saturating_sub(self.turn())) {
             left.insert(ticket, Box::new(step));
         } else {
             drop(left);

@@ -3,15 +3,16 @@
 //! A worker reads and parses a block, resolves it in turn, tallies it, and hands its runs on in turn. The steps in
 //! turn are short, and they are all that knows the order of the file.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use bumpalo::Bump;
 
-use super::digest::{self, Batch, Digest, Ledger, Listing, LoadWatch, Position, Sequence, Tally, Totals};
+use super::digest::{self, Batch, Digest, Ledger, Listing, Position, Tally, Totals};
 use super::parse::{self, Caches, Carry, Event, Grammar, Parsing, Skip};
+pub use super::turns::ByHost;
+use super::turns::Turns;
 use super::turnstile::Turnstile;
 use crate::engine::Engine;
 use crate::input::{Block, Blocks, Buffer};
@@ -42,30 +43,6 @@ pub struct Job<'a> {
     pub parse_options: &'a parse::Options,
     pub digest_settings: &'a digest::Settings,
     pub log: Position,
-}
-
-/// Each step has its own turns, so that they run beside each other and only the longest limits the number of cores.
-struct Turns<'s> {
-    resolving: Turnstile<'s, ReadProgress>,
-    sequencing: Turnstile<'s, Sequences<'s>>,
-    pooling: Turnstile<'s, ByHost<LoadWatch>>,
-}
-
-/// A file can mix the logs of several servers, which are digested apart. The key is `Event::host`.
-pub type ByHost<T> = BTreeMap<u16, T>;
-
-struct Sequences<'s> {
-    by_host: ByHost<Sequence>,
-    listing: Listing<'s>,
-}
-
-impl Sequences<'_> {
-    fn advance(&mut self, batches: &mut ByHost<Batch>) {
-        for (host, batch) in batches {
-            self.by_host.entry(*host).or_default().advance(batch);
-            batch.executions.drain(..).for_each(|execution| self.listing.add(execution));
-        }
-    }
 }
 
 /// One worker's tallies.
@@ -134,11 +111,7 @@ impl Job<'_> {
             assumed_zone: false,
             error: None,
         };
-        let turns = Turns {
-            resolving: Turnstile::new(progress),
-            sequencing: Turnstile::new(Sequences { by_host: ByHost::new(), listing }),
-            pooling: Turnstile::new(ByHost::new()),
-        };
+        let (resolving, turns) = (Turnstile::new(progress), Turns::new(listing));
         let ledgers: Vec<_> = (0..MAX_HOSTS_IN_LOG).map(|_| OnceLock::new()).collect();
         let totals = Mutex::new(ByHost::new());
         let new_tallies = || Tallies {
@@ -148,37 +121,35 @@ impl Job<'_> {
             ledgers: &ledgers,
             by_host: ByHost::new(),
         };
-        let work = || match catch_unwind(AssertUnwindSafe(|| self.work(new_tallies(), &turns).finish(&totals))) {
-            Ok(()) => {}
-            Err(panic) => {
-                turns.abandon();
-                resume_unwind(panic)
-            }
-        };
+        let work =
+            || match catch_unwind(AssertUnwindSafe(|| self.work(new_tallies(), &resolving, &turns).finish(&totals))) {
+                Ok(()) => {}
+                Err(panic) => {
+                    resolving.abandon();
+                    turns.abandon();
+                    resume_unwind(panic)
+                }
+            };
         // Threads that are busy with other files take these up only when they are free.
         rayon::in_place_scope(|scope| {
             (1..rayon::current_num_threads().min(self.blocks.most_workers())).for_each(|_| scope.spawn(|_| work()));
             work();
         });
 
-        let (mut progress, mut last) = (turns.resolving.into_inner(), new_tallies());
-        let (mut sequences, mut pools) = (turns.sequencing.into_inner(), turns.pooling.into_inner());
-        last.add(progress.carry.finish(&Bump::new()), |batches| {
-            sequences.advance(batches);
-            batches.iter().for_each(|(host, batch)| pools.entry(*host).or_default().advance(&batch.runs));
-        });
+        let (mut progress, mut last) = (resolving.into_inner(), new_tallies());
+        last.add(progress.carry.finish(&Bump::new()), |batches| turns.hand_on(batches, turns.next_ticket()));
         last.finish(&totals);
-        sequences.listing.finish();
+        let mut in_order = turns.finish();
         let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
         let hosts = (0..).zip(ledgers).filter_map(|(host, ledger)| {
             let mut digest = ledger.into_inner()?.finish();
-            digest.merge(sequences.by_host.remove(&host)?.finish(pools.remove(&host)?));
+            digest.merge(in_order.remove(&host)?);
             Some((host, (digest, totals.remove(&host)?)))
         });
         (hosts.collect(), progress)
     }
 
-    fn work<'j>(&self, mut tallies: Tallies<'j>, turns: &Turns) -> Tallies<'j> {
+    fn work<'j>(&self, mut tallies: Tallies<'j>, resolving: &Turnstile<ReadProgress>, turns: &Turns) -> Tallies<'j> {
         let [mut usual, mut spare] = [(); 2].map(|()| Workspace {
             buffer: Buffer::default(),
             arena: Bump::new(),
@@ -187,10 +158,10 @@ impl Job<'_> {
         });
         while let Some(first) = self.parse_next(&mut usual) {
             // Cores differ in speed. One that only waited for its turn would be held to the pace of the slowest.
-            let second = turns.resolving.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
+            let second = resolving.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
             for parsed in [Some(first), second].into_iter().flatten() {
                 let ticket = parsed.block.index;
-                tallies.add(parsed.resolve_in_order(&turns.resolving), |batches| turns.hand_on(batches, ticket));
+                tallies.add(parsed.resolve_in_order(resolving), |batches| turns.hand_on(batches, ticket));
             }
         }
         tallies
@@ -223,26 +194,5 @@ impl<'w> Parsed<'w> {
             progress.error = progress.error.take().or(self.block.error);
         });
         self.events
-    }
-}
-
-impl Turns<'_> {
-    fn hand_on(&self, batches: &mut ByHost<Batch>, ticket: u64) {
-        let runs: Vec<_> = batches.iter().map(|(host, batch)| (*host, Arc::clone(&batch.runs))).collect();
-        if batches.values().any(Batch::needs_answer) {
-            self.sequencing.pass(ticket, |sequences| sequences.advance(batches));
-        } else {
-            let mut batches = std::mem::take(batches);
-            self.sequencing.pass_or_leave(ticket, move |sequences| sequences.advance(&mut batches));
-        }
-        self.pooling.pass_or_leave(ticket, move |pools| {
-            runs.iter().for_each(|(host, runs)| pools.entry(*host).or_default().advance(runs))
-        });
-    }
-
-    fn abandon(&self) {
-        self.resolving.abandon();
-        self.sequencing.abandon();
-        self.pooling.abandon();
     }
 }

@@ -97,9 +97,9 @@ fn mean_us(entry: &Entry) -> Option<u64> {
 
 /// Users end with `@` and hosts start with it, so that the search can tell the two halves of `user@host` apart.
 fn searched_names(entry: &Entry, row: &QueryRow) -> String {
-    let names = |top: &Top<NameId, 6>| top.known().into_iter().map(|(id, _)| name(entry.server.digest.name(id)));
-    let users = entry.usage().into_iter().flat_map(|usage| names(&usage.users)).map(|user| format!("{user}@"));
-    let hosts = entry.usage().into_iter().flat_map(|usage| names(&usage.clients)).map(|host| format!("@{host}"));
+    let names = |top: Top<NameId, 6>| top.known().into_iter().map(|(id, _)| name(entry.server.digest.name(id)));
+    let users = entry.usage().into_iter().flat_map(|usage| names(usage.users.top())).map(|user| format!("{user}@"));
+    let hosts = entry.usage().into_iter().flat_map(|usage| names(usage.clients.top())).map(|host| format!("@{host}"));
     users.chain(hosts).chain(row.tables.iter().cloned()).chain([row.query_id.clone()]).collect::<Vec<_>>().join(" ")
 }
 
@@ -121,8 +121,8 @@ impl Details {
         Self {
             latencies: latencies(entry),
             calls_over_time: calls_over_time(entry, wording),
-            users: entry.usage().map(|usage| shares(&usage.users, entry, lang)).unwrap_or_default(),
-            clients: entry.usage().map(|usage| shares(&usage.clients, entry, lang)).unwrap_or_default(),
+            users: entry.usage().map(|usage| shares(&usage.users.top(), entry, lang)).unwrap_or_default(),
+            clients: entry.usage().map(|usage| shares(&usage.clients.top(), entry, lang)).unwrap_or_default(),
             rows,
             steps,
         }

@@ -32,7 +32,7 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    fn shard(&self, id: u64) -> MutexGuard<'_, Classes> {
+    pub(super) fn shard(&self, id: u64) -> MutexGuard<'_, Classes> {
         self.classes[id as usize % SHARDS].lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A `Tally` adds up whichever blocks its worker gets, and hands its sums to the file's `Ledger`, where they merge
 //! exactly in any order. What depends on order (how polling went, who waited for whom, what was in flight together)
-//! goes through the file's `Sequence` and `LoadWatch`.
+//! goes through the file's `Sequence` and its other steps in turn.
 
 mod classes;
 mod collections;
@@ -23,14 +23,14 @@ pub use collections::timeline::Load;
 pub use collections::top::Top;
 pub use executions::{Execution, Listing};
 pub use ledger::Ledger;
-pub use load::class_usage::ClassUsage;
+pub use load::class_usage::{CLASS_SHARDS, ClassRecorder, ClassUsage, calls_by_shard};
 pub use load::days::{DaySums, day_of};
 pub use load::events::{EventKind, EventSum};
-pub use load::pool::PoolLevel;
-pub use load::usage::{Activity, Work};
+pub use load::pool::{PoolLevel, PoolWatch};
+pub use load::usage::{Activity, BlockUsage, UsageWatch, Work};
 pub use locks::history::{Burst, Holder, HolderSource, LONG_WAIT_US, Unfinished, WAIT_GAP_US, Waits};
 pub use merged::Digest;
 pub use polls::costs::{CLEARLY_SLOW_US, Costs, LEAST_SCAN_US, LOOKUP_MULTIPLE, Period};
 pub use polls::history::{CELL_US, EPISODE_GAP_US, Pace, PollHistory, STORM_GAP_US, Segment, runs_of};
-pub use sequence::{Batch, LoadWatch, Sequence};
+pub use sequence::{Batch, Sequence};
 pub use tally::{Settings, Tally, Totals};

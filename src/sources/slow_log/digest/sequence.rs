@@ -8,8 +8,6 @@ use super::classes::admission::{Admission, SlotRequest};
 use super::classes::class::{Role, SetId};
 use super::collections::names::NameId;
 use super::executions::Execution;
-use super::load::pool::PoolWatch;
-use super::load::usage::UsageWatch;
 use super::locks::holders::LockWatch;
 use super::merged::Digest;
 use super::polls::costs::PollRun;
@@ -40,20 +38,6 @@ impl Batch {
     /// Its worker cannot go on until it knows which of its new classes were admitted.
     pub fn needs_answer(&self) -> bool {
         !self.slot_requests.is_empty()
-    }
-}
-
-/// Reads the same runs as the `Sequence`, in a turn of its own.
-#[derive(Default)]
-pub struct LoadWatch {
-    pool: PoolWatch,
-    usage: UsageWatch,
-}
-
-impl LoadWatch {
-    pub fn advance(&mut self, runs: &[StatementRun]) {
-        self.pool.advance(runs);
-        self.usage.advance(runs);
     }
 }
 
@@ -88,15 +72,7 @@ impl Sequence {
         }
     }
 
-    pub fn finish(self, LoadWatch { pool, usage }: LoadWatch) -> Digest {
-        let (pools, load) = pool.finish();
-        Digest {
-            polls: self.polls.finish(),
-            locks: self.locks.finish(),
-            pools,
-            load,
-            usage: usage.finish(),
-            ..Digest::default()
-        }
+    pub fn finish(self) -> Digest {
+        Digest { polls: self.polls.finish(), locks: self.locks.finish(), ..Digest::default() }
     }
 }

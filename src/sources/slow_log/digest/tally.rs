@@ -131,7 +131,7 @@ impl<'s> Tally<'s> {
         Self { settings, engine, log, ledger, rows, totals, load, days, names, digest, runs, polls, executions }
     }
 
-    /// Adds one block. Its batch goes to the file's `Sequence` and `LoadWatch`, and then to `end_block`.
+    /// Adds one block. Its batch goes to the steps that run in turn, and then to `end_block`.
     pub fn add(&mut self, events: &[Event]) -> Batch {
         self.runs.reserve_exact(events.len());
         let key = |event: &Event| if is_execution(event.kind) { self.rows.key(event) } else { Lookup::default() };

@@ -17,11 +17,11 @@ use crate::sql;
 
 /// Lists of every length make many keys for one class, so the cache is emptied when it gets this large.
 const MAX_KEYS: usize = 200_000;
-/// All workers together sum this many classes by themselves, in about 30 MB. For any other class a worker visits the
-/// ledger at each execution, which takes a lock and is several times slower.
-const SHARED_OPEN_ROWS: usize = 80_000;
+/// All workers together sum this many classes by themselves, in about 25 MB. For any other class a worker visits the
+/// ledger at each execution, which takes locks and is several times slower.
+const SHARED_OPEN_ROWS: usize = 64_000;
 /// Each worker's share is at least this, which is more classes than most logs have.
-const LEAST_OPEN_ROWS: usize = 4096;
+const LEAST_OPEN_ROWS: usize = 2000;
 /// After this many visits for each place, the places are given out anew, so that the classes that are busy now get them.
 const VISITS_PER_ROW: usize = 32;
 
@@ -125,6 +125,16 @@ impl<'s> Rows<'s> {
 
     #[inline(always)]
     pub fn add_found(&mut self, event: &Event, Lookup { key, row }: Lookup, add: impl FnOnce(&mut Sums)) -> Identity {
+        // A row without sums of its own would save little, and every worker would have one for every class.
+        if row.is_none()
+            && self.rows.len() >= self.max_open
+            && let Some(id) = self.ledger.class_of_key(key)
+            && let Some(class) = self.ledger.shard(id).get_mut(&id).filter(|class| class.role == Role::Other)
+        {
+            self.visits += 1;
+            add(&mut class.sums);
+            return Identity { class: id, query_id: class.query_id, role: Role::Other };
+        }
         let mut index = row.unwrap_or_else(|| self.find(key, event, false));
         if self.rows[index as usize].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
@@ -241,6 +251,9 @@ impl<'s> Rows<'s> {
         }
         if self.visits > VISITS_PER_ROW * self.max_open {
             self.hand_over();
+            self.rows.clear();
+            self.by_id.clear();
+            self.by_key.clear();
         }
         if self.by_key.len() > MAX_KEYS {
             self.by_key.clear();

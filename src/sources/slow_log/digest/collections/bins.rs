@@ -5,6 +5,12 @@ use crate::measures::Merge;
 /// The narrowest bin is 2^20 microseconds, which is about a second.
 const LEAST_SHIFT: u8 = 20;
 
+/// Whether two times are in one bin, however narrow the bins are.
+#[inline(always)]
+pub fn share_a_bin(one_us: i64, other_us: i64) -> bool {
+    one_us >> LEAST_SHIFT == other_us >> LEAST_SHIFT
+}
+
 #[derive(Clone)]
 pub struct Bins<T, const N: usize> {
     /// The numbers of the first and the last bin in use. A bin is at its number modulo `N`.

@@ -19,6 +19,12 @@ impl NameId {
     pub fn of(name: &[u8]) -> Self {
         if name.is_empty() { Self::NONE } else { Self(xxh3_64(name)) }
     }
+
+    /// Evenly spread, to pick a place in a small table.
+    #[inline(always)]
+    pub fn bits(self) -> usize {
+        self.0 as usize
+    }
 }
 
 #[derive(Default)]
@@ -50,8 +56,7 @@ impl NameRecorder {
     #[inline(always)]
     pub fn id(&mut self, name: &[u8]) -> NameId {
         let id = NameId::of(name);
-        if std::mem::replace(&mut self.recent[id.0 as usize % RECENT_NAMES], id) != id && self.names.0.len() < MAX_NAMES
-        {
+        if std::mem::replace(&mut self.recent[id.bits() % RECENT_NAMES], id) != id && self.names.0.len() < MAX_NAMES {
             self.names.0.entry(id).or_insert_with(|| String::from_utf8_lossy(name).into_owned());
         }
         id

@@ -1,15 +1,15 @@
-//! Who ran what and when, for all statements. It takes a log in order, so its limits fall the same way in every run.
+//! Who ran what and when, for all statements. The sums are entered in order, so its limits fall the same way in every run.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::class_usage::{ClassRecorder, ClassUsages};
+use super::class_usage::ClassUsages;
 use crate::limits::{MAX_CHARTED_DATABASES, MAX_CLIENT_ROWS};
 use crate::measures::{Merge, SECOND_US, grow, spread};
 use crate::quartz::Operation;
 use crate::sources::slow_log::digest::classes::class::{ClassId, Role};
-use crate::sources::slow_log::digest::collections::bins::Bins;
+use crate::sources::slow_log::digest::collections::bins::{Bins, share_a_bin};
 use crate::sources::slow_log::digest::collections::names::NameId;
 use crate::sources::slow_log::digest::collections::timeline::{Recorder, Timeline};
 use crate::sources::slow_log::digest::collections::top::Top;
@@ -19,6 +19,8 @@ use crate::sources::slow_log::digest::runs::{RunKind, StatementRun};
 const NOTABLE_US: u64 = 50_000;
 /// A long statement counts in at most this many buckets of the time that it ran.
 const MAX_PIECES: i64 = 8;
+/// A block seldom has more clients or databases that are worth adding up before its turn.
+const RECENT_SUMS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientKey {
@@ -51,26 +53,6 @@ pub struct Activity {
     pub poll_us: u64,
     /// Waits for the row lock, at the times when they went on.
     pub waiting_us: u64,
-}
-
-impl Activity {
-    #[inline(always)]
-    fn add(bins: &mut Bins<Self, 128>, run: &StatementRun) {
-        let (Some(end_us), time_us) = (run.end_us, run.duration_us) else { return };
-        let own = bins.at(end_us);
-        grow(&mut own.time_us, time_us);
-        match run.quartz() {
-            Some((_, Operation::AcquireTriggers)) => {
-                own.polls += u64::from(run.kind != RunKind::Step);
-                grow(&mut own.poll_us, time_us);
-            }
-            Some((_, Operation::RowLock)) if time_us <= SECOND_US as u64 => grow(&mut own.waiting_us, time_us),
-            Some((_, Operation::RowLock)) => {
-                spread(end_us, time_us).for_each(|(at_us, part_us)| grow(&mut bins.at(at_us).waiting_us, part_us))
-            }
-            _ => {}
-        }
-    }
 }
 
 impl Merge for Activity {
@@ -123,55 +105,110 @@ impl Usage {
     }
 }
 
-#[derive(Default)]
-pub struct UsageWatch {
-    usage: Usage,
-    classes: ClassRecorder,
-    busiest: Recorder<(), Top<ClassId, 4>>,
-}
-
 fn timed(runs: &[StatementRun]) -> impl Iterator<Item = &StatementRun> {
     runs.iter().filter(|run| matches!(run.kind, RunKind::Call | RunKind::Step | RunKind::Summary))
 }
 
-impl UsageWatch {
-    pub fn advance(&mut self, runs: &[StatementRun]) {
-        timed(runs).for_each(|run| self.add_to_client(run));
-        timed(runs).filter(|run| run.kind != RunKind::Step).for_each(|run| self.classes.add(run));
-        timed(runs).filter(|run| run.duration_us >= NOTABLE_US).for_each(|run| self.add_notable(run));
-        for runs in runs.chunk_by(|a, b| a.database == b.database) {
-            if timed(runs).any(|run| run.end_us.is_some())
-                && let Some(bins) = self.usage.database(runs[0].database)
-            {
-                timed(runs).for_each(|run| Activity::add(bins, run));
+/// What a block's statements add to the sums of clients and databases. Workers add these up beside each other, and only
+/// the sums are entered in turn.
+#[derive(Default)]
+pub struct BlockUsage {
+    /// In the order in which each first appears. A client can be here more than once.
+    clients: Vec<(ClientKey, Work)>,
+    /// Each is of one database, and of one of the narrowest bins.
+    activities: Vec<(NameId, i64, Activity)>,
+    /// The application's slow statements, each with its end and its duration.
+    notable: Vec<(ClassId, i64, u64)>,
+}
+
+impl BlockUsage {
+    pub fn of(runs: &[StatementRun]) -> Self {
+        let mut block = Self::default();
+        let (mut clients, mut activities) = ([0; RECENT_SUMS], [0; RECENT_SUMS]);
+        for run in timed(runs) {
+            block.add_to_client(run, &mut clients);
+            let Some(end_us) = run.end_us else { continue };
+            block.add_to_database(run, end_us, &mut activities);
+            if run.duration_us >= NOTABLE_US && run.role == Role::Other {
+                block.notable.push((run.class, end_us, run.duration_us));
+            }
+        }
+        block
+    }
+
+    /// `recent` has the places of the latest sums, by a few bits of their keys.
+    #[inline(always)]
+    fn add_to_client(&mut self, run: &StatementRun, recent: &mut [usize; RECENT_SUMS]) {
+        let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
+        let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
+        let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
+        let place = &mut recent[(database.bits() ^ user.bits() >> 8 ^ client.bits() >> 16) % RECENT_SUMS];
+        match self.clients.get_mut(*place).filter(|(own, _)| *own == key) {
+            Some((_, sum)) => sum.merge(&work),
+            None => {
+                *place = self.clients.len();
+                self.clients.push((key, work));
             }
         }
     }
 
     #[inline(always)]
-    fn add_to_client(&mut self, run: &StatementRun) {
-        let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
-        let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
-        let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
-        match self.usage.clients.get_mut(&key) {
-            Some(sum) => sum.merge(&work),
-            None => self.usage.client(key).merge(&work),
+    fn add_to_database(&mut self, run: &StatementRun, end_us: i64, recent: &mut [usize; RECENT_SUMS]) {
+        let (time_us, place) = (run.duration_us, &mut recent[run.database.bits() % RECENT_SUMS]);
+        let is_same =
+            |(database, at_us, _): &(NameId, i64, Activity)| *database == run.database && share_a_bin(*at_us, end_us);
+        if !self.activities.get(*place).is_some_and(is_same) {
+            *place = self.activities.len();
+            self.activities.push((run.database, end_us, Activity::default()));
         }
+        let own = &mut self.activities[*place].2;
+        grow(&mut own.time_us, time_us);
+        match run.quartz() {
+            Some((_, Operation::AcquireTriggers)) => {
+                own.polls += u64::from(run.kind != RunKind::Step);
+                grow(&mut own.poll_us, time_us);
+            }
+            Some((_, Operation::RowLock)) if time_us <= SECOND_US as u64 => grow(&mut own.waiting_us, time_us),
+            Some((_, Operation::RowLock)) => {
+                let waiting =
+                    |(at_us, waiting_us)| (run.database, at_us, Activity { waiting_us, ..Activity::default() });
+                self.activities.extend(spread(end_us, time_us).map(waiting))
+            }
+            _ => {}
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct UsageWatch {
+    usage: Usage,
+    busiest: Recorder<(), Top<ClassId, 4>>,
+}
+
+impl UsageWatch {
+    pub fn advance(&mut self, block: &BlockUsage) {
+        for (key, work) in &block.clients {
+            match self.usage.clients.get_mut(key) {
+                Some(sum) => sum.merge(work),
+                None => self.usage.client(*key).merge(work),
+            }
+        }
+        for (database, at_us, activity) in &block.activities {
+            self.usage.database(*database).into_iter().for_each(|bins| bins.at(*at_us).merge(activity));
+        }
+        block.notable.iter().for_each(|&(class, end_us, time_us)| self.add_notable(class, end_us, time_us));
     }
 
     #[inline(always)]
-    fn add_notable(&mut self, run: &StatementRun) {
-        if let Some(end_us) = run.end_us.filter(|_| run.role == Role::Other) {
-            let time_us = run.duration_us;
-            let pieces = (time_us as i64 / self.busiest.width_us() + 1).min(MAX_PIECES);
-            let piece_us = time_us as i64 / pieces;
-            (0..pieces)
-                .rev()
-                .for_each(|piece| _ = self.busiest.cell((), end_us - piece * piece_us).add(run.class, piece_us as u64));
+    fn add_notable(&mut self, class: ClassId, end_us: i64, time_us: u64) {
+        let pieces = (time_us as i64 / self.busiest.width_us() + 1).min(MAX_PIECES);
+        let piece_us = time_us as i64 / pieces;
+        for piece in (0..pieces).rev() {
+            self.busiest.cell((), end_us - piece * piece_us).add(class, piece_us as u64);
         }
     }
 
-    pub fn finish(self) -> Usage {
-        Usage { classes: self.classes.finish(), busiest: self.busiest.finish(), ..self.usage }
+    pub fn finish(self, classes: ClassUsages) -> Usage {
+        Usage { classes, busiest: self.busiest.finish(), ..self.usage }
     }
 }
