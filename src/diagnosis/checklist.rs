@@ -1,4 +1,4 @@
-//! The inspection checklist: each of the DBA handbook's checks, and whether a server passed it.
+//! The inspection checklist: each check of a routine inspection, and whether a server passed it.
 
 use serde::Serialize;
 

@@ -34,7 +34,7 @@ pub struct TableFacts {
     /// Any one of these sets shows the table to be Quartz's, where neither its prefix nor SCHED_NAME does.
     pub telling: &'static [C],
     pub parent: Option<Table>,
-    /// The effect on the connection pool that DBA handbooks expect.
+    /// The load that it usually puts on the connection pool, as a rule of thumb.
     pub handbook_pool_impact: Option<&'static str>,
     pub role: Text,
 }

@@ -9,6 +9,7 @@ mod episodes;
 mod exports;
 mod field_files;
 mod fleet_recipe;
+mod glance;
 mod history;
 mod incidents;
 mod invariants;

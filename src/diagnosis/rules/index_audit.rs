@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
     remedy: Text("Add the missing index, and leave the others as they are.", "补上缺少的索引，其余索引保持不变。"),
     causes: GapCause::ALL,
     check_title: Some(Text("The tables have their keys and indexes", "各表的主键和索引齐全")),
-    // The lesser indexes are only a suggestion, but the handbook asks for them.
+    // The lesser indexes are only a suggestion, but a routine inspection asks for them.
     fails_on_info: true,
     ..Rule::DEFAULTS
 };

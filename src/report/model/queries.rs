@@ -59,7 +59,7 @@ pub struct Entry<'a> {
     pub family_id: u64,
     /// The 50th, 95th and 99th.
     pub percentiles_us: [Option<u64>; 3],
-    pub tables: Vec<NamedTable>,
+    pub tables: Box<[NamedTable]>,
 }
 
 impl<'a> Entry<'a> {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::digest::{
-    Batch, BlockUsage, CLASS_SHARDS, ClassRecorder, Digest, Listing, PoolWatch, Sequence, UsageWatch, calls_by_shard,
+    Batch, BlockUsage, BusiestWatch, CLASS_SHARDS, ClassRecorder, Digest, Listing, PoolWatch, Sequence, Usage,
+    calls_by_shard, notable_runs,
 };
 use super::turnstile::Turnstile;
 
@@ -29,7 +30,8 @@ impl Sequences<'_> {
 pub struct Turns<'s> {
     sequences: Turnstile<'s, Sequences<'s>>,
     pools: Turnstile<'s, ByHost<PoolWatch>>,
-    usage: Turnstile<'s, ByHost<UsageWatch>>,
+    usage: Turnstile<'s, ByHost<Usage>>,
+    busiest: Turnstile<'s, ByHost<BusiestWatch>>,
     classes: [Turnstile<'s, ByHost<ClassRecorder>>; CLASS_SHARDS],
 }
 
@@ -51,6 +53,7 @@ impl<'s> Turns<'s> {
             sequences: Turnstile::new(Sequences { by_host: ByHost::new(), listing }),
             pools: Turnstile::new(ByHost::new()),
             usage: Turnstile::new(ByHost::new()),
+            busiest: Turnstile::new(ByHost::new()),
             classes: std::array::from_fn(|_| Turnstile::new(ByHost::new())),
         }
     }
@@ -65,9 +68,11 @@ impl<'s> Turns<'s> {
             self.sequences.pass_or_leave(ticket, move |sequences| sequences.advance(&mut batches));
         }
         let sums = runs.iter().map(|(host, runs)| (*host, BlockUsage::of(runs))).collect();
+        let notable = runs.iter().map(|(host, runs)| (*host, notable_runs(runs))).collect();
         let mut calls: Vec<_> = runs.iter().map(|(host, runs)| (*host, calls_by_shard(runs))).collect();
         enter(&self.pools, ticket, runs, |pool, runs| pool.advance(runs));
-        enter(&self.usage, ticket, sums, UsageWatch::advance);
+        enter(&self.usage, ticket, sums, Usage::advance);
+        enter(&self.busiest, ticket, notable, |busiest, runs| busiest.advance(runs));
         for (shard, turnstile) in self.classes.iter().enumerate() {
             let own = calls.iter_mut().map(|(host, shards)| (*host, std::mem::take(&mut shards[shard]))).collect();
             enter(turnstile, ticket, own, |recorder, calls| recorder.advance(calls));
@@ -83,6 +88,7 @@ impl<'s> Turns<'s> {
         self.sequences.abandon();
         self.pools.abandon();
         self.usage.abandon();
+        self.busiest.abandon();
         self.classes.iter().for_each(Turnstile::abandon);
     }
 
@@ -90,12 +96,14 @@ impl<'s> Turns<'s> {
         let Sequences { by_host, listing } = self.sequences.into_inner();
         listing.finish();
         let (mut pools, mut usage) = (self.pools.into_inner(), self.usage.into_inner());
+        let mut busiest = self.busiest.into_inner();
         let mut shards = self.classes.map(Turnstile::into_inner);
         let digests = by_host.into_iter().map(|(host, sequence)| {
             let classes = shards.iter_mut().filter_map(|shard| shard.remove(&host)).collect();
             let mut digest = sequence.finish();
             (digest.pools, digest.load) = pools.remove(&host).unwrap_or_default().finish();
-            digest.usage = usage.remove(&host).unwrap_or_default().finish(classes);
+            let busiest = busiest.remove(&host).unwrap_or_default().finish();
+            digest.usage = Usage { classes, busiest, ..usage.remove(&host).unwrap_or_default() };
             (host, digest)
         });
         digests.collect()

@@ -46,6 +46,12 @@ impl StatementRun {
         if let Role::Quartz(set, operation) = self.role { Some((set, operation)) } else { None }
     }
 
+    /// The log gives its duration as time that the server worked.
+    #[inline(always)]
+    pub fn is_timed(&self) -> bool {
+        matches!(self.kind, RunKind::Call | RunKind::Step | RunKind::Summary)
+    }
+
     /// Whose pool the connection is from. Where the log names no client, the user is the best sign of that.
     #[inline(always)]
     pub fn host(&self) -> NameId {

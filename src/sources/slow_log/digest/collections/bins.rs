@@ -1,5 +1,7 @@
 //! A small chart's worth of sums over time. The bins double in width until all times fit, in a fixed amount of memory.
 
+use std::ops::Range;
+
 use crate::measures::Merge;
 
 /// The narrowest bin is 2^20 microseconds, which is about a second.
@@ -13,8 +15,9 @@ pub fn share_a_bin(one_us: i64, other_us: i64) -> bool {
 
 #[derive(Clone)]
 pub struct Bins<T, const N: usize> {
-    /// The numbers of the first and the last bin in use. A bin is at its number modulo `N`.
-    used: Option<(i64, i64)>,
+    /// The number of the first bin in use. A bin is at its number modulo `N`.
+    first: i64,
+    used: u16,
     /// A bin is 2^shift microseconds wide.
     shift: u8,
     values: [T; N],
@@ -22,37 +25,38 @@ pub struct Bins<T, const N: usize> {
 
 impl<T: Copy + Default, const N: usize> Default for Bins<T, N> {
     fn default() -> Self {
-        Self { used: None, shift: LEAST_SHIFT, values: [T::default(); N] }
+        Self { first: 0, used: 0, shift: LEAST_SHIFT, values: [T::default(); N] }
     }
 }
 
 impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     #[inline(always)]
     pub fn at(&mut self, at_us: i64) -> &mut T {
-        if !self.used.is_some_and(|(first, last)| (first..=last).contains(&(at_us >> self.shift))) {
+        if !self.numbers().contains(&(at_us >> self.shift)) {
             self.extend_to(at_us);
         }
         &mut self.values[(at_us >> self.shift).rem_euclid(N as i64) as usize]
     }
 
+    #[inline(always)]
+    fn numbers(&self) -> Range<i64> {
+        self.first..self.first + i64::from(self.used)
+    }
+
     fn extend_to(&mut self, at_us: i64) {
         loop {
-            let number = at_us >> self.shift;
-            let (first, last) =
-                self.used.map_or((number, number), |(first, last)| (first.min(number), last.max(number)));
-            if last - first < N as i64 {
-                return self.used = Some((first, last));
+            let (number, own) = (at_us >> self.shift, self.numbers());
+            let wanted =
+                if own.is_empty() { number..number + 1 } else { own.start.min(number)..own.end.max(number + 1) };
+            if wanted.end - wanted.start <= N as i64 {
+                return (self.first, self.used) = (wanted.start, (wanted.end - wanted.start) as u16);
             }
             self.widen();
         }
     }
 
     fn widen(&mut self) {
-        let mut wider = Self {
-            shift: self.shift + 1,
-            used: self.used.map(|(first, last)| (first >> 1, last >> 1)),
-            ..Self::default()
-        };
+        let mut wider = Self { shift: self.shift + 1, ..Self::default() };
         self.values().for_each(|(start_us, value)| wider.at(start_us).merge(value));
         *self = wider;
     }
@@ -63,8 +67,7 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
 
     /// From the first bin in use to the last, each with its start.
     pub fn values(&self) -> impl Iterator<Item = (i64, &T)> {
-        let numbers = self.used.into_iter().flat_map(|(first, last)| first..=last);
-        numbers.map(|number| (number << self.shift, &self.values[number.rem_euclid(N as i64) as usize]))
+        self.numbers().map(|number| (number << self.shift, &self.values[number.rem_euclid(N as i64) as usize]))
     }
 }
 

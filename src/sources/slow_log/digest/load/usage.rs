@@ -4,21 +4,15 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::busiest::Busiest;
 use super::class_usage::ClassUsages;
 use crate::limits::{MAX_CHARTED_DATABASES, MAX_CLIENT_ROWS};
 use crate::measures::{Merge, SECOND_US, grow, spread};
 use crate::quartz::Operation;
-use crate::sources::slow_log::digest::classes::class::{ClassId, Role};
 use crate::sources::slow_log::digest::collections::bins::{Bins, share_a_bin};
 use crate::sources::slow_log::digest::collections::names::NameId;
-use crate::sources::slow_log::digest::collections::timeline::{Recorder, Timeline};
-use crate::sources::slow_log::digest::collections::top::Top;
 use crate::sources::slow_log::digest::runs::{RunKind, StatementRun};
 
-/// Quicker statements seldom get in Quartz's way, and are not listed beside its incidents.
-const NOTABLE_US: u64 = 50_000;
-/// A long statement counts in at most this many buckets of the time that it ran.
-const MAX_PIECES: i64 = 8;
 /// A block seldom has more clients or databases that are worth adding up before its turn.
 const RECENT_SUMS: usize = 64;
 
@@ -72,8 +66,7 @@ pub struct Usage {
     pub other_clients: Work,
     pub classes: ClassUsages,
     pub databases: BTreeMap<NameId, Box<Bins<Activity, 128>>>,
-    /// The application's statements that took the most time.
-    pub busiest: Timeline<(), Top<ClassId, 4>>,
+    pub busiest: Busiest,
 }
 
 impl Usage {
@@ -88,6 +81,19 @@ impl Usage {
     fn database(&mut self, id: NameId) -> Option<&mut Bins<Activity, 128>> {
         (self.databases.len() < MAX_CHARTED_DATABASES || self.databases.contains_key(&id))
             .then(|| &mut **self.databases.entry(id).or_default())
+    }
+
+    /// Takes the file's blocks in order.
+    pub fn advance(&mut self, block: &BlockUsage) {
+        for (key, work) in &block.clients {
+            match self.clients.get_mut(key) {
+                Some(sum) => sum.merge(work),
+                None => self.client(*key).merge(work),
+            }
+        }
+        for (database, at_us, activity) in &block.activities {
+            self.database(*database).into_iter().for_each(|bins| bins.at(*at_us).merge(activity));
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -105,10 +111,6 @@ impl Usage {
     }
 }
 
-fn timed(runs: &[StatementRun]) -> impl Iterator<Item = &StatementRun> {
-    runs.iter().filter(|run| matches!(run.kind, RunKind::Call | RunKind::Step | RunKind::Summary))
-}
-
 /// What a block's statements add to the sums of clients and databases. Workers add these up beside each other, and only
 /// the sums are entered in turn.
 #[derive(Default)]
@@ -117,20 +119,16 @@ pub struct BlockUsage {
     clients: Vec<(ClientKey, Work)>,
     /// Each is of one database, and of one of the narrowest bins.
     activities: Vec<(NameId, i64, Activity)>,
-    /// The application's slow statements, each with its end and its duration.
-    notable: Vec<(ClassId, i64, u64)>,
 }
 
 impl BlockUsage {
     pub fn of(runs: &[StatementRun]) -> Self {
         let mut block = Self::default();
         let (mut clients, mut activities) = ([0; RECENT_SUMS], [0; RECENT_SUMS]);
-        for run in timed(runs) {
+        for run in runs.iter().filter(|run| run.is_timed()) {
             block.add_to_client(run, &mut clients);
-            let Some(end_us) = run.end_us else { continue };
-            block.add_to_database(run, end_us, &mut activities);
-            if run.duration_us >= NOTABLE_US && run.role == Role::Other {
-                block.notable.push((run.class, end_us, run.duration_us));
+            if let Some(end_us) = run.end_us {
+                block.add_to_database(run, end_us, &mut activities);
             }
         }
         block
@@ -176,39 +174,5 @@ impl BlockUsage {
             }
             _ => {}
         }
-    }
-}
-
-#[derive(Default)]
-pub struct UsageWatch {
-    usage: Usage,
-    busiest: Recorder<(), Top<ClassId, 4>>,
-}
-
-impl UsageWatch {
-    pub fn advance(&mut self, block: &BlockUsage) {
-        for (key, work) in &block.clients {
-            match self.usage.clients.get_mut(key) {
-                Some(sum) => sum.merge(work),
-                None => self.usage.client(*key).merge(work),
-            }
-        }
-        for (database, at_us, activity) in &block.activities {
-            self.usage.database(*database).into_iter().for_each(|bins| bins.at(*at_us).merge(activity));
-        }
-        block.notable.iter().for_each(|&(class, end_us, time_us)| self.add_notable(class, end_us, time_us));
-    }
-
-    #[inline(always)]
-    fn add_notable(&mut self, class: ClassId, end_us: i64, time_us: u64) {
-        let pieces = (time_us as i64 / self.busiest.width_us() + 1).min(MAX_PIECES);
-        let piece_us = time_us as i64 / pieces;
-        for piece in (0..pieces).rev() {
-            self.busiest.cell((), end_us - piece * piece_us).add(class, piece_us as u64);
-        }
-    }
-
-    pub fn finish(self, classes: ClassUsages) -> Usage {
-        Usage { classes, busiest: self.busiest.finish(), ..self.usage }
     }
 }

@@ -1,0 +1,82 @@
+//! What the terminal, the ticket and the page say first, and that their figures agree.
+
+use regex::Regex;
+
+use crate::nights::{HEALTHY, lock_waits_from, night, night_s, other_work_at};
+use crate::run::{Desk, Run, analyze, in_project};
+
+fn samples(path: &str, lang: &str) -> Run {
+    Desk::new().analyze(&[in_project(path).to_str().unwrap(), "--lang", lang])
+}
+
+/// The bars that are not empty, in the first chart with this title.
+fn chart(run: &Run, title: &str) -> Vec<String> {
+    let values = Regex::new(&format!(r#"aria-label="{title}"[^>]* data-values="([^"]*)""#)).unwrap();
+    values.captures(&run.files["report.html"]).unwrap()[1]
+        .split('|')
+        .filter(|bar| !bar.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+fn a_problem_leads_with_what_it_did_to_jobs_and_says_so_once() {
+    let run = samples("samples/db-shop", "en");
+    assert!(run.stdout.starts_with("CRITICAL: The scheduler \"main\" is not firing"), "{}", run.stdout);
+    assert!(run.stdout.lines().nth(1).unwrap().starts_with("  Because   A leak emptied the pool"));
+    let problem = run.files["ticket.md"].split("\n### ").nth(1).unwrap();
+    assert!(problem.lines().nth(2).unwrap().contains("is not firing") && problem.matches("is not firing").count() == 1);
+}
+
+#[test]
+fn the_ticket_has_each_problem_with_its_server_cause_fix_and_check() {
+    let run = samples("samples", "en");
+    let problems: Vec<_> = run.rows("findings.csv").into_iter().filter(|row| row["severity"] != "info").collect();
+    let sections: Vec<&str> = run.files["ticket.md"].split("\n### [").skip(1).collect();
+    assert!(problems.len() > 2 && sections.len() == problems.len());
+    for (row, section) in problems.iter().zip(sections) {
+        let parts = [&*row["server"], "**Cause**", "**Fix**", "**Confirm**"];
+        assert_eq!(parts.into_iter().chain(row["check_sql"].lines()).find(|part| !section.contains(part)), None);
+    }
+}
+
+#[test]
+fn the_checklist_names_every_server_that_failed_and_why_another_was_not_checked() {
+    let desk = Desk::new();
+    (1..=9).for_each(|server| _ = desk.write(&format!("logs/db{server}/slow.log"), night(0, 10_000 * server)));
+    let run = desk.write("logs/quiet/slow.log", lock_waits_from(night_s(0), 1)).analyze(&["logs"]);
+    let row = run.files["ticket.md"].lines().find(|line| line.starts_with("| The poll uses an index")).unwrap();
+    assert!((1..=9).all(|server| row.contains(&format!("db{server}"))), "{row}");
+    assert!(row.contains("Not checked on quiet: the input does not show this, and there is no snapshot"), "{row}");
+}
+
+#[test]
+fn the_chart_of_a_fleet_shows_the_sick_servers_poll() {
+    let desk = Desk::new();
+    desk.write("logs/sick/slow.log", night(0, 200_000)).write("logs/well/slow.log", night(0, HEALTHY));
+    let means = chart(&desk.analyze(&["logs"]), "Mean time of a poll");
+    assert!(!means.is_empty() && means.iter().all(|mean| mean == "50 ms"), "{means:?}");
+}
+
+#[test]
+fn a_lock_wait_is_drawn_for_as_long_as_it_went_on() {
+    let run =
+        analyze(other_work_at(night_s(0)) + &lock_waits_from(night_s(0) + 30, 1).replace("2.000000", "6.000000"), &[]);
+    assert_eq!(chart(&run, "Time that Quartz waited for locks"), ["1.0 s"; 6]);
+}
+
+#[test]
+fn the_mean_of_a_call_leaves_out_the_steps_before_it() {
+    let line = |ms, step| {
+        format!("2025-03-04 01:00:00.000 UTC [7] web@shop LOG:  duration: {ms} ms  {step} <unnamed>: SELECT 1\n")
+    };
+    let run = analyze(line("90.0", "bind") + &line("10.0", "execute"), &[]);
+    let values = Regex::new(r#"data-value="(\d+)""#).unwrap();
+    let figures: Vec<_> = values.captures_iter(&run.files["report.html"]).map(|found| found[1].to_owned()).collect();
+    assert_eq!([0, 2, 4].map(|column| &*figures[column]), ["100000", "10000", "10000"], "total, mean and longest");
+}
+
+#[test]
+fn a_chinese_page_glosses_the_operations() {
+    assert!(samples("samples/db-billing", "zh-CN").files["report.html"].contains("row-lock 获取行锁"));
+}
