@@ -77,6 +77,12 @@ fn the_mean_of_a_call_leaves_out_the_steps_before_it() {
 }
 
 #[test]
+fn a_cost_names_the_period_of_the_log_that_measured_it() {
+    let page = &samples("samples/db-orders", "en").files["report.html"];
+    assert!(page.contains("3.6 s of database time, 2026-12-25 15:24:56 to 15:25:11 UTC; 70% of all that was logged"));
+}
+
+#[test]
 fn a_chinese_page_glosses_the_operations() {
     assert!(samples("samples/db-billing", "zh-CN").files["report.html"].contains("row-lock 获取行锁"));
 }

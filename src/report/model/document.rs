@@ -11,6 +11,7 @@ use super::words::{label, severity_word, source_word, verdict_word};
 use crate::diagnosis::{CheckStatus, Confidence, Fix, Severity, Source, Verdict};
 use crate::engine::Engine;
 use crate::lang::Lang;
+use crate::measures::Span;
 use crate::sources::snapshot::SetTotals;
 use crate::topology::{LastRecords, Locations};
 use crate::tracking::baseline::{Baseline, SCHEMA_VERSION, ServerName};
@@ -114,6 +115,9 @@ pub struct ServerRow {
     pub total_time_us: u64,
     pub first_seen: Option<String>,
     pub last_seen: Option<String>,
+    /// The same two times.
+    #[serde(skip)]
+    pub logged: Span,
     pub snapshot_at: Option<String>,
     /// Its worst problem, or else the ground for its verdict.
     pub summary: String,

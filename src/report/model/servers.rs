@@ -42,6 +42,7 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
             total_time_us: server.parts.iter().map(|part| part.totals.time_us).fold(0, u64::saturating_add),
             first_seen: span.first().map(|us| wording.iso(us)),
             last_seen: span.last().map(|us| wording.iso(us)),
+            logged: span,
             snapshot_at: newest.map(|snapshot| wording.iso(snapshot.started_ms * 1000)),
             summary: why.map(|why| sentence(&**why, wording)).unwrap_or_default(),
             fix_file: has_script.then(|| fix_file(&server.name, &mut taken)),

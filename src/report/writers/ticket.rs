@@ -49,8 +49,16 @@ fn in_full(finding: &Finding, report: &Report) -> String {
         let lines: String = items.iter().map(|item| format!("  - {}\n", escaped(item))).collect();
         (!items.is_empty()).then(|| format!("- **{}**\n{lines}", label.get(lang)))
     };
-    let script = (!finding.fixes.is_empty())
-        .then(|| say!(lang, " The SQL is in {file}.", "SQL 见 {file}。", file = fixes::file_name(report, finding)));
+    let script = (!finding.fixes.is_empty()).then(|| fixes::file_name(report, finding)).map(|file| {
+        match finding.is_ready_to_fix() {
+            true => say!(lang, " The SQL is in {file}.", "SQL 见 {file}。"),
+            false => say!(
+                lang,
+                " The cause is not proven, so confirm it first. The SQL is commented out in {file}.",
+                "原因尚未证实，请先确认。SQL 已被注释，见 {file}。"
+            ),
+        }
+    });
     let confidence = confidence_word(finding.confidence, lang);
     let Finding { reason, meanwhile, expected, check_sql, .. } = finding;
     let cause = say!(lang, "{reason} ({id}, {confidence})", "{reason}（{id}，{confidence}）", id = finding.label());

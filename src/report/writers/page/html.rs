@@ -105,13 +105,16 @@ impl Page<'_> {
         let (time_us, costliest) = own
             .filter_map(|finding| Some((finding.total_time_us.filter(|&time_us| time_us > 0)?, finding)))
             .max_by_key(|(time_us, _)| *time_us)?;
-        let periods: Vec<Span> = costliest.periods_us.iter().map(|&(from, to)| Span::between(from, to)).collect();
+        let all: Vec<Span> = costliest.periods_us.iter().map(|&(from, to)| Span::between(from, to)).collect();
+        // Where a log and a snapshot show one problem, its time is the log's.
+        let logged: Vec<Span> = all.iter().copied().filter(|period| period.is_near(server.logged, 0)).collect();
+        let periods = if logged.is_empty() { &all } else { &logged };
         let (lang, time) = (self.lang, duration(time_us));
-        let mut cost = match self.report.wording.span(Span::sum(&periods)) {
+        let mut cost = match self.report.wording.span(Span::sum(periods)) {
             Some(period) => say!(lang, "{time} of database time, {period}", "{time} 的数据库时间（{period}）"),
             None => say!(lang, "{time} of database time", "{time} 的数据库时间"),
         };
-        if time_us <= server.total_time_us {
+        if time_us <= server.total_time_us && (all.is_empty() || !logged.is_empty()) {
             let share = percent(time_us, server.total_time_us);
             cost += &say!(lang, "; {share} of all that was logged", "，占日志总耗时的 {share}");
         }

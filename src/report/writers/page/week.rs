@@ -11,6 +11,8 @@ use crate::wording::{Wording, count, join_present};
 const MAX_GROUPS: usize = 12;
 /// The plot is at least this high, so that a few firings do not look like a crowd. Ten workers start as many jobs of a second each.
 const LEAST_TOP: u64 = 600;
+/// It is also at least this many times as high as the average bar, so that an even load does not fill it.
+const LEAST_TOP_TO_MEAN: u64 = 3;
 
 pub fn groups(report: &Report) -> Vec<ChartGroup> {
     report.weeks.iter().filter_map(|week| group(week, &report.wording)).take(MAX_GROUPS).collect()
@@ -26,11 +28,12 @@ fn group(week: &Week, wording: &Wording) -> Option<ChartGroup> {
     let peak = fullest(&hours).filter(|peak| peak.firings > 0)?;
     let time = |minute: &Minute| wording.time_as("%m-%d %H:%M", minute.start_ms * 1000);
     let heights: Vec<u64> = hours.iter().map(|minute| minute.firings).collect();
+    let mean = heights.iter().map(|firings| firings / heights.len() as u64).sum::<u64>();
     let chart = Chart {
         title: lang.pick("Firings in the fullest minute of each hour", "每小时最繁忙一分钟的触发次数"),
         reading: say!(lang, "{most} at {time}", "{time} 有 {most} 次", most = count(peak.firings), time = time(&peak)),
         peak_place: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
-        plot: Plot::new(&heights, LEAST_TOP, None, count),
+        plot: Plot::new(&heights, LEAST_TOP.max(mean.saturating_mul(LEAST_TOP_TO_MEAN)), None, count),
         marks: String::new(),
         values: heights.iter().map(|&firings| count(firings)).collect::<Vec<_>>().join("|"),
     };
