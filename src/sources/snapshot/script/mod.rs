@@ -26,6 +26,11 @@ const SAMPLES_PER_NODE_READING: u32 = 2;
 const MAX_NODE_READINGS: u32 = 120;
 /// About once a second, as reading every connection's last statements costs several times what a sample does.
 const SAMPLES_PER_HISTORY_READING: u32 = 8;
+/// A second more than Quartz's default `idleWaitTime`, within which every scheduler polls.
+const PEER_WATCH_S: u32 = 31;
+/// Twice a second, as an application's statements soon push a poll out of a connection's history.
+const MYSQL_PEER_SECOND: &str =
+    "DO SLEEP(@has_peers / 2); EXECUTE history; DO SLEEP(@has_peers / 2); EXECUTE history;\n";
 /// Several times what counting a million triggers takes.
 const STATEMENT_TIMEOUT_S: u32 = 30;
 /// The one query does the work of three of the script's statements.
@@ -119,6 +124,7 @@ pub fn script(engine: Engine, options: ScriptOptions, lang: Lang) -> String {
     let body = body
         .replace("<FIRST_SAMPLES>", &sample_steps(engine, 0..FIRST_SAMPLES))
         .replace("<OTHER_SAMPLES>", &sample_steps(engine, FIRST_SAMPLES..samples))
+        .replace("<WATCH_PEERS>", &MYSQL_PEER_SECOND.repeat(PEER_WATCH_S.saturating_sub(seconds) as usize))
         .replace("<SAMPLES>", &samples.to_string())
         .replace("<WATCH_MS>", &((samples - FIRST_SAMPLES) * PAUSE_MS).to_string());
     let introduction = say!(

@@ -233,7 +233,8 @@ SET @sql = IF(@sees_history, CONCAT("
   FROM ", @recent, " AND (EVENT_NAME IN ('statement/sql/lock_tables', 'statement/sql/unlock_tables')
     OR (EVENT_NAME = 'statement/sql/flush' AND (UPPER(SQL_TEXT) LIKE '%READ%LOCK%' OR UPPER(SQL_TEXT) LIKE '%FOR%EXPORT%')))
   GROUP BY THREAD_ID HAVING MAX(EVENT_ID) > MAX(IF(EVENT_NAME = 'statement/sql/unlock_tables', EVENT_ID, 0))"), 'DO 0');
-PREPARE history FROM @sql;
+SET @history = @sql;
+PREPARE history FROM @history;
 
 -- The server's own statistics. It has replaced each value in their text with a question mark, but they leave out prepared statements.
 -- Those keep their values, so plain strings and numbers are removed here. A text with any other string or a comment is not printed.
@@ -278,4 +279,16 @@ SET @reading = 2; EXECUTE statistics//
 <PASS jobs>
 <PASS orphans>
 DELIMITER ;
+
+-- A second scheduler outside a cluster shows only when it polls, and one that found nothing sleeps for up to 30 s. So where
+-- Quartz calls itself NON_CLUSTERED and its user is connected from several hosts, the history is watched for that long.
+SET @has_peers = 0;
+SET @sql = IF(@sees_history, CONCAT("SET @has_peers = (SELECT COUNT(DISTINCT PROCESSLIST_HOST) > COUNT(DISTINCT PROCESSLIST_USER)
+  FROM performance_schema.threads WHERE PROCESSLIST_USER IN (SELECT PROCESSLIST_USER FROM ", @recent, "
+    AND (SQL_TEXT LIKE '%FIRED_TRIGGERS%ENTRY_ID = _NON_CLUSTERED%' OR SQL_TEXT LIKE 'INSERT INTO%FIRED_TRIGGERS%NON_CLUSTERED%')))"), 'DO 0');
+PREPARE step FROM @sql;
+EXECUTE step;
+SET @sql = IF(@has_peers, @history, 'DO 0');
+PREPARE history FROM @sql;
+<WATCH_PEERS>
 SELECT JSON_OBJECT('qrtz', 'end') AS qrtz_digest_snapshot;
