@@ -1,5 +1,6 @@
 //! Snapshots of incidents that were staged on a real cluster of two Quartz nodes, and of near misses.
 
+use crate::nights::{DAY_S, moved_snapshot};
 use crate::run::{Desk, Run, analyze, in_project};
 
 fn recorded(name: &str) -> String {
@@ -89,4 +90,27 @@ fn a_job_is_named_only_when_that_is_asked_for() {
         run.files.values().chain([&run.stdout]).any(|text| text.contains("customer-4711"))
     };
     assert_eq!([shows(&[]), shows(&["--show-literals"])], [false, true]);
+}
+
+/// The jobs' own record had 1,587 runs of 4,000.
+#[test]
+fn a_crowded_minute_gives_the_runs_that_were_skipped_and_warns_of_the_next_night() {
+    let run = analyze(recorded("mariadb-crowded-minute"), &[]);
+    assert_eq!(run.problems(), ["missed-firings:skipped", "crowded-schedule:"]);
+    assert_eq!(run.cells("jobs.csv", &["job_class", "skipped"])[0], "shop.jobs.StatementJob|2413");
+    assert!(run.files["report.html"].contains("<code>org.quartz.jobStore.misfireThreshold=360000</code>"));
+}
+
+#[test]
+fn skipped_runs_are_told_once_for_each_episode() {
+    let crowded = recorded("mariadb-crowded-minute");
+    let calm: String = crowded.split_inclusive('\n').filter(|line| !line.contains("StatementJob")).collect();
+    let start_s = regex::Regex::new(r"17\d{8}").unwrap().find(&crowded).unwrap().as_str().parse::<i64>().unwrap();
+    let desk = Desk::new();
+    let nights = [&crowded, &crowded, &crowded, &calm, &calm, &calm, &calm, &crowded, &crowded];
+    let told = (-(nights.len() as i64)..).zip(nights).map(|(day, snapshot)| {
+        let run = desk.write("logs/db1/tonight.snapshot", moved_snapshot(snapshot, start_s + day * DAY_S)).watch(&[]);
+        run.news().iter().filter(|line| line.contains("missed-firings") && line.ends_with("new")).count()
+    });
+    assert_eq!(told.collect::<Vec<_>>(), [1, 0, 0, 0, 0, 0, 0, 1, 0]);
 }
