@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::digest::{
-    Batch, BlockUsage, BusiestWatch, CLASS_SHARDS, ClassRecorder, Digest, Listing, PoolWatch, Sequence, Usage,
-    calls_by_shard, notable_runs,
+    Batch, BusiestWatch, CLASS_SHARDS, ClassRecorder, Digest, Listing, PoolWatch, Sequence, Usage, calls_by_shard,
+    notable_runs,
 };
 use super::turnstile::Turnstile;
 
@@ -61,13 +61,13 @@ impl<'s> Turns<'s> {
     /// Each ticket from 0 on must come exactly once.
     pub fn hand_on(&self, batches: &mut ByHost<Batch>, ticket: u64) {
         let runs: Vec<_> = batches.iter().map(|(host, batch)| (*host, Arc::clone(&batch.runs))).collect();
+        let sums = batches.iter_mut().map(|(host, batch)| (*host, std::mem::take(&mut batch.usage))).collect();
         if batches.values().any(Batch::needs_answer) {
             self.sequences.pass(ticket, |sequences| sequences.advance(batches));
         } else {
             let mut batches = std::mem::take(batches);
             self.sequences.pass_or_leave(ticket, move |sequences| sequences.advance(&mut batches));
         }
-        let sums = runs.iter().map(|(host, runs)| (*host, BlockUsage::of(runs))).collect();
         let notable = runs.iter().map(|(host, runs)| (*host, notable_runs(runs))).collect();
         let mut calls: Vec<_> = runs.iter().map(|(host, runs)| (*host, calls_by_shard(runs))).collect();
         enter(&self.pools, ticket, runs, |pool, runs| pool.advance(runs));

@@ -142,8 +142,7 @@ impl Job<'_> {
         let mut in_order = turns.finish();
         let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
         let hosts = (0..).zip(ledgers).filter_map(|(host, ledger)| {
-            let mut digest = ledger.into_inner()?.finish();
-            digest.merge(in_order.remove(&host)?);
+            let digest = ledger.into_inner()?.finish(in_order.remove(&host)?);
             Some((host, (digest, totals.remove(&host)?)))
         });
         (hosts.collect(), progress)

@@ -6,7 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use foldhash::HashMap;
 
 use super::classes::class::{Class, ClassId};
+use super::load::usage::{ClientKey, Work};
 use super::merged::{Classes, Digest, add_class};
+use crate::measures::Merge;
 
 /// Twice the workers of a large machine, so that two seldom want the same lock.
 const SHARDS: usize = 64;
@@ -18,6 +20,8 @@ pub struct Ledger {
     classes: [Mutex<Classes>; SHARDS],
     /// The class of each cache key that some worker has met, so that the others need not run the lexer for it.
     keys: [Mutex<HashMap<u64, ClassId>>; SHARDS],
+    /// What the workers still had when they ended.
+    client_sums: Mutex<HashMap<ClientKey, Work>>,
     rest: Mutex<Digest>,
 }
 
@@ -26,6 +30,7 @@ impl Default for Ledger {
         Self {
             classes: std::array::from_fn(|_| Mutex::default()),
             keys: std::array::from_fn(|_| Mutex::default()),
+            client_sums: Mutex::default(),
             rest: Mutex::default(),
         }
     }
@@ -69,12 +74,21 @@ impl Ledger {
         self.rest.lock().unwrap_or_else(PoisonError::into_inner).merge(part);
     }
 
-    pub fn finish(self) -> Digest {
+    pub(super) fn add_client_sums(&self, sums: impl Iterator<Item = (ClientKey, Work)>) {
+        let mut all = self.client_sums.lock().unwrap_or_else(PoisonError::into_inner);
+        sums.for_each(|(key, work)| all.entry(key).or_default().merge(&work));
+    }
+
+    /// `in_order` is what the steps that run in turn have found.
+    pub fn finish(self, mut in_order: Digest) -> Digest {
         let classes =
             self.classes.into_iter().flat_map(|shard| shard.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Digest {
+        let mut digest = Digest {
             classes: classes.filter(|(_, class)| !class.is_unused()).collect(),
             ..self.rest.into_inner().unwrap_or_else(PoisonError::into_inner)
-        }
+        };
+        in_order.usage.enter(self.client_sums.into_inner().unwrap_or_else(PoisonError::into_inner));
+        digest.merge(in_order);
+        digest
     }
 }

@@ -28,7 +28,7 @@ pub use load::class_usage::{CLASS_SHARDS, ClassRecorder, ClassUsage, calls_by_sh
 pub use load::days::{DaySums, day_of};
 pub use load::events::{EventKind, EventSum};
 pub use load::pool::{PoolLevel, PoolWatch};
-pub use load::usage::{Activity, BlockUsage, Usage, Work};
+pub use load::usage::{Activity, Usage, Work};
 pub use locks::history::{Burst, Holder, HolderSource, LONG_WAIT_US, Unfinished, WAIT_GAP_US, Waits};
 pub use merged::Digest;
 pub use polls::costs::{CLEARLY_SLOW_US, Costs, LEAST_SCAN_US, LOOKUP_MULTIPLE, Period};

@@ -8,6 +8,7 @@ use super::classes::admission::{Admission, SlotRequest};
 use super::classes::class::{Role, SetId};
 use super::collections::names::NameId;
 use super::executions::Execution;
+use super::load::usage::BlockUsage;
 use super::locks::holders::LockWatch;
 use super::merged::Digest;
 use super::polls::costs::PollRun;
@@ -26,6 +27,7 @@ pub(super) struct Poll {
 #[derive(Default)]
 pub struct Batch {
     pub runs: Arc<Vec<StatementRun>>,
+    pub usage: BlockUsage,
     pub executions: Vec<Execution>,
     pub(super) polls: Vec<Poll>,
     pub(super) slot_requests: Vec<SlotRequest>,

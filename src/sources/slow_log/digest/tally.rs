@@ -17,6 +17,7 @@ use super::executions::Execution;
 use super::ledger::Ledger;
 use super::load::days::DayRecorder;
 use super::load::events::{EventKey, EventKind, EventSum};
+use super::load::usage::UsageRecorder;
 use super::locks::history::LONG_WAIT_US;
 use super::merged::Digest;
 use super::polls::costs::PollRun;
@@ -116,6 +117,7 @@ pub struct Tally<'s> {
     load: Recorder<(), Load>,
     days: Option<DayRecorder>,
     names: NameRecorder,
+    usage: UsageRecorder,
     /// Takes the rare sums.
     digest: Digest,
     runs: Vec<StatementRun>,
@@ -125,10 +127,10 @@ pub struct Tally<'s> {
 
 impl<'s> Tally<'s> {
     pub fn new(settings: &'s Settings, engine: Engine, log: Position, ledger: &'s Ledger, workers: usize) -> Self {
-        let (totals, load, names, digest, runs, polls, executions) = Default::default();
+        let (totals, load, names, usage, digest, runs, polls, executions) = Default::default();
         let rows = Rows::new(engine, &settings.table_prefixes, ledger, workers);
         let days = settings.days.clone().map(DayRecorder::new);
-        Self { settings, engine, log, ledger, rows, totals, load, days, names, digest, runs, polls, executions }
+        Self { settings, engine, log, ledger, rows, totals, load, days, names, usage, digest, runs, polls, executions }
     }
 
     /// Adds one block. Its batch goes to the steps that run in turn, and then to `end_block`.
@@ -142,6 +144,7 @@ impl<'s> Tally<'s> {
             self.add_any(event, lookups[place]);
         }
         Batch {
+            usage: self.usage.add_block(&self.runs),
             runs: Arc::new(std::mem::take(&mut self.runs)),
             polls: std::mem::take(&mut self.polls),
             executions: std::mem::take(&mut self.executions),
@@ -198,6 +201,7 @@ impl<'s> Tally<'s> {
     /// Leaves all else in the ledger.
     pub fn finish(mut self) -> Totals {
         self.rows.hand_over();
+        self.ledger.add_client_sums(self.usage.finish());
         let days = self.days.map(DayRecorder::finish).unwrap_or_default();
         self.ledger.merge(Digest { load: self.load.finish(), days, names: self.names.names, ..self.digest });
         self.totals

@@ -1,4 +1,4 @@
-//! Who ran what and when, for all statements. The sums are entered in order, so its limits fall the same way in every run.
+//! Who ran what and when, for all statements. Its limits fall the same way in every run.
 
 use std::collections::BTreeMap;
 
@@ -13,8 +13,10 @@ use crate::sources::slow_log::digest::collections::bins::{Bins, share_a_bin};
 use crate::sources::slow_log::digest::collections::names::NameId;
 use crate::sources::slow_log::digest::runs::{RunKind, StatementRun};
 
-/// A block seldom has more clients or databases that are worth adding up before its turn.
-const RECENT_SUMS: usize = 64;
+/// A block seldom has more databases that are worth adding up before its turn.
+const RECENT_DATABASES: usize = 64;
+/// Past this many, a worker hands in its sums by client. They then take under half a megabyte.
+const MAX_OWN_CLIENTS: usize = 6000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientKey {
@@ -83,14 +85,13 @@ impl Usage {
             .then(|| &mut **self.databases.entry(id).or_default())
     }
 
+    pub fn enter(&mut self, sums: impl IntoIterator<Item = (ClientKey, Work)>) {
+        sums.into_iter().for_each(|(key, work)| self.client(key).merge(&work));
+    }
+
     /// Takes the file's blocks in order.
     pub fn advance(&mut self, block: &BlockUsage) {
-        for (key, work) in &block.clients {
-            match self.clients.get_mut(key) {
-                Some(sum) => sum.merge(work),
-                None => self.client(*key).merge(work),
-            }
-        }
+        self.enter(block.clients.iter().copied());
         for (database, at_us, activity) in &block.activities {
             self.database(*database).into_iter().for_each(|bins| bins.at(*at_us).merge(activity));
         }
@@ -111,48 +112,54 @@ impl Usage {
     }
 }
 
-/// What a block's statements add to the sums of clients and databases. Workers add these up beside each other, and only
-/// the sums are entered in turn.
+/// What a block adds to the usage in its turn.
 #[derive(Default)]
 pub struct BlockUsage {
-    /// In the order in which each first appears. A client can be here more than once.
+    /// First the clients that are new to the worker, in the order in which each appears, and then any sums that it hands in.
     clients: Vec<(ClientKey, Work)>,
     /// Each is of one database, and of one of the narrowest bins.
     activities: Vec<(NameId, i64, Activity)>,
 }
 
-impl BlockUsage {
-    pub fn of(runs: &[StatementRun]) -> Self {
-        let mut block = Self::default();
-        let (mut clients, mut activities) = ([0; RECENT_SUMS], [0; RECENT_SUMS]);
+/// One worker's sums by client. Sums need no order. Only a client's first statement does, as it decides who is past the limit.
+#[derive(Default)]
+pub struct UsageRecorder(HashMap<ClientKey, Work>);
+
+impl UsageRecorder {
+    pub fn add_block(&mut self, runs: &[StatementRun]) -> BlockUsage {
+        let (mut block, mut recent) = (BlockUsage::default(), [0; RECENT_DATABASES]);
         for run in runs.iter().filter(|run| run.is_timed()) {
-            block.add_to_client(run, &mut clients);
-            if let Some(end_us) = run.end_us {
-                block.add_to_database(run, end_us, &mut activities);
+            let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
+            let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
+            let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
+            match self.0.get_mut(&key) {
+                Some(sum) => sum.merge(&work),
+                None => {
+                    self.0.insert(key, Work::default());
+                    block.clients.push((key, work));
+                }
             }
+            if let Some(end_us) = run.end_us {
+                block.add_to_database(run, end_us, &mut recent);
+            }
+        }
+        if self.0.len() > MAX_OWN_CLIENTS {
+            block.clients.extend(self.0.drain());
         }
         block
     }
 
-    /// `recent` has the places of the latest sums, by a few bits of their keys.
-    #[inline(always)]
-    fn add_to_client(&mut self, run: &StatementRun, recent: &mut [usize; RECENT_SUMS]) {
-        let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
-        let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
-        let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
-        let place = &mut recent[(database.bits() ^ user.bits() >> 8 ^ client.bits() >> 16) % RECENT_SUMS];
-        match self.clients.get_mut(*place).filter(|(own, _)| *own == key) {
-            Some((_, sum)) => sum.merge(&work),
-            None => {
-                *place = self.clients.len();
-                self.clients.push((key, work));
-            }
-        }
+    /// The sums that it has not handed in. All their clients have had their turn.
+    pub fn finish(self) -> impl Iterator<Item = (ClientKey, Work)> {
+        self.0.into_iter()
     }
+}
 
+impl BlockUsage {
+    /// `recent` has the places of the latest sums, by a few bits of their databases' ids.
     #[inline(always)]
-    fn add_to_database(&mut self, run: &StatementRun, end_us: i64, recent: &mut [usize; RECENT_SUMS]) {
-        let (time_us, place) = (run.duration_us, &mut recent[run.database.bits() % RECENT_SUMS]);
+    fn add_to_database(&mut self, run: &StatementRun, end_us: i64, recent: &mut [usize; RECENT_DATABASES]) {
+        let (time_us, place) = (run.duration_us, &mut recent[run.database.bits() % RECENT_DATABASES]);
         let is_same =
             |(database, at_us, _): &(NameId, i64, Activity)| *database == run.database && share_a_bin(*at_us, end_us);
         if !self.activities.get(*place).is_some_and(is_same) {
