@@ -34,10 +34,10 @@ fn the_rule_pages_are_what_explain_prints() {
 #[test]
 fn the_readmes_show_real_output() {
     for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
-        let stdout = Desk::new().analyze(&[in_project("samples/db-shop").to_str().unwrap(), "--lang", lang]).stdout;
+        let stdout = Desk::new().analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang]).stdout;
         if std::env::var_os("UPDATE_DOCS").is_some() {
-            let first_problem = stdout.split("\n\n").next().unwrap();
-            let updated = page(path).replace(&fenced(path, "text"), &format!("{first_problem}\n...\n"));
+            let verdicts_and_first_problem = stdout.split("\n\n").take(2).collect::<Vec<_>>().join("\n\n");
+            let updated = page(path).replace(&fenced(path, "text"), &format!("{verdicts_and_first_problem}\n...\n"));
             std::fs::write(in_project(path), updated).unwrap();
         }
         let shown = fenced(path, "text");
