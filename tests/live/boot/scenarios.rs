@@ -50,6 +50,15 @@ fn assert_first(run: &Run, label: &str, words: &str) {
     assert!(run.problems().first().is_some_and(|first| first == label) && said.contains(words), "{}", run.stdout);
 }
 
+/// By the server's own account.
+fn has_had_deadlock(scene: &Scene) -> bool {
+    let query = scene.store.server.pick(
+        "SELECT `COUNT` FROM information_schema.INNODB_METRICS WHERE NAME = 'lock_deadlocks';",
+        "SELECT sum(deadlocks) FROM pg_stat_database;",
+    );
+    scene.store.sql(query).trim().parse::<u64>().unwrap() > 0
+}
+
 pub fn missing_index_is_found_and_fixed(scene: &Scene) {
     let label = scene.store.server.pick("poll-full-scan:missing-index", "poll-full-scan:numeric-cast");
     // Only the misfire-count at the start tells a missing index from a backlog, as the next one is a minute later.
@@ -79,6 +88,10 @@ pub fn healthy_run_is_healthy(scene: &Scene) {
         if has_been_healthy == [true; 2] {
             let mut problems = scene.analyze_files(&files, ".").problems();
             problems.retain(|label| !EFFECTS_OF_LOAD.iter().any(|own| label.starts_with(own)));
+            // The application's log goes back to the start, when statements without an index may really have deadlocked.
+            if has_had_deadlock(scene) {
+                problems.retain(|label| label != "lock-failure:deadlock");
+            }
             // Only the configuration with Druid leaves acquireTriggersWithinLock off.
             let audit = (scene.stack.pool == Pool::Druid).then_some("config-audit:unlocked-acquire");
             assert_eq!(problems, Vec::from_iter(audit));
