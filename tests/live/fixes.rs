@@ -254,6 +254,29 @@ fn mysql_gives_up_behind_a_transaction_and_repeats_no_earlier_change() {
 }
 
 #[test]
+#[ignore = "needs MariaDB and Quartz"]
+fn mysql_rolls_back_a_transaction_that_overlaps_the_fix_as_the_report_warns() {
+    let server = Server::mysql();
+    let store = Store::create(&server, "overlap", 50, Indexes::None);
+    let (finding, before) = (poll_finding(&store, ""), store.indexes());
+    assert!(poll_report(&store, "").files["fixes.sql"].contains("deadlock error"));
+    assert!(finding.values().any(|cell| cell.contains("deadlock error")), "{finding:?}");
+
+    // Like Quartz's poll, the transaction reads the table before it writes to it.
+    let poll = Transaction::begin(&store, "SELECT COUNT(*) FROM QRTZ_TRIGGERS;");
+    let mut client = server.client(None);
+    let fix = std::thread::spawn(move || output(&mut client, &finding["fix_sql"]));
+    let waits = "SELECT ID FROM information_schema.PROCESSLIST WHERE STATE = 'Waiting for table metadata lock';";
+    assert!(eventually(|| !server.sql(waits).trim().is_empty()));
+    let complaint =
+        poll.end_with("UPDATE QRTZ_TRIGGERS SET TRIGGER_STATE = 'ACQUIRED' WHERE TRIGGER_NAME = 'report-1';");
+    assert!(complaint.contains("ERROR 1213"), "{complaint}");
+    fix.join().unwrap();
+    assert_eq!(store.indexes().len(), before.len() + 1);
+    assert!(!server.sql("SHOW ENGINE INNODB STATUS;").contains("LATEST DETECTED DEADLOCK"));
+}
+
+#[test]
 #[ignore = "needs MariaDB, Galera and Quartz"]
 fn galera_is_not_blocked_unless_the_dba_says_so() {
     let server = Server::galera();

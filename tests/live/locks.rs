@@ -1,6 +1,6 @@
 //! An application's transaction holds Quartz's lock.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -27,11 +27,17 @@ pub struct Transaction(Tethered);
 
 impl Transaction {
     pub fn begin(store: &Store, statement: &str) -> Self {
-        let mut session = Tethered::spawn(shop(store).stdout(Stdio::piped()));
+        let mut session = Tethered::spawn(shop(store).stdout(Stdio::piped()).stderr(Stdio::piped()));
         writeln!(session.0.stdin.as_mut().unwrap(), "BEGIN;\n{statement}\nSELECT 'done';").unwrap();
         let mut lines = BufReader::new(session.0.stdout.as_mut().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap() == "done"), "{statement}");
         Self(session)
+    }
+
+    /// Runs a last statement, and returns the client's complaint, if it has one.
+    pub fn end_with(mut self, statement: &str) -> String {
+        writeln!(self.0.0.stdin.take().unwrap(), "{statement}\nCOMMIT;").unwrap();
+        io::read_to_string(self.0.0.stderr.take().unwrap()).unwrap()
     }
 }
 

@@ -1,3 +1,4 @@
+use crate::diagnosis::evidence::cluster::Cluster;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{store_failures, store_finding};
 use crate::diagnosis::shared::failures::{self, CountedErrors, FailureFact, FailureRemedy, Failures};
@@ -28,8 +29,8 @@ pub static RULE: Rule = Rule {
 causes! {
     enum LockFailure {
         Deadlock = "deadlock" =>
-            "Two transactions each held a row that the other needed.",
-            "两个事务各自持有对方需要的行。";
+            "Two sessions each waited for the other to release a lock.",
+            "两个会话互相等待对方释放锁。";
         LockTimeout = "timeout" =>
             "Another transaction held a lock for longer than the timeout allows.",
             "另一个事务持锁的时间超过了超时设置。";
@@ -47,6 +48,9 @@ sentences! {
         FindOtherSide =>
             "The application's log names only the victim. The server's log, or a snapshot while it happens, shows the other transaction.",
             "应用日志只记录了受害的一方。服务器的日志，或问题发生时采集的快照，可以看出另一个事务是谁。";
+        MaybeAlterTable =>
+            "On MySQL an ALTER TABLE on Quartz's tables causes this error too, even an online one, and InnoDB records no deadlock for it. If the errors came only while one ran, nothing needs fixing.",
+            "在 MySQL 上，对 Quartz 的表执行 ALTER TABLE（即使是在线的）也会引发这个错误，而且 InnoDB 不会记录这种死锁。如果错误只出现在 ALTER 执行期间，则无需处理。";
         LockOrder =>
             "The application's transaction takes its own row locks and Quartz's lock in different orders. Call the scheduler at the same point in every such transaction, or after it commits.",
             "应用的事务获取自己的行锁和 Quartz 的锁时顺序不一致。请在所有这类事务中的同一位置调用调度器，或在提交之后再调用。";
@@ -75,13 +79,15 @@ fn in_application(evidence: &Evidence) -> Vec<Finding> {
         (StoreError::Serialization, LockFailure::Serialization),
     ];
     let clusters = evidence.clusters();
-    let found = clusters.iter().flat_map(|cluster| {
-        kinds.map(|(error, kind)| store_finding(cluster, &RULE, kind.cause(), &store_failures(cluster, &[error])))
-    });
-    found
-        .flatten()
-        .map(|finding| Finding { remedy: vec![boxed(RULE.remedy), boxed(ConflictRemedy::FindOtherSide)], ..finding })
-        .collect()
+    let of_kind = |cluster: &Cluster, error, kind: LockFailure| {
+        let finding = store_finding(cluster, &RULE, kind.cause(), &store_failures(cluster, &[error]))?;
+        let mut remedy = vec![boxed(RULE.remedy), boxed(ConflictRemedy::FindOtherSide)];
+        if error == StoreError::Deadlock && cluster.subject().engine != Some(Engine::Postgres) {
+            remedy.push(boxed(ConflictRemedy::MaybeAlterTable));
+        }
+        Some(Finding { remedy, ..finding })
+    };
+    clusters.iter().flat_map(|cluster| kinds.map(|(error, kind)| of_kind(cluster, error, kind))).flatten().collect()
 }
 
 pub fn check(evidence: &Evidence) -> Claims {
@@ -220,7 +226,9 @@ mod tests {
             ("ERROR: could not serialize access", "lock-failure:serialization confirmed"),
         ] {
             let log = logged(0, &failed_poll(&format!("java.sql.SQLException: {error}")));
-            assert_eq!(Inputs::application(&log).findings(), [found]);
+            let inputs = Inputs::application(&log);
+            assert_eq!(inputs.findings(), [found]);
+            assert_eq!(inputs.remedy().contains("ALTER TABLE"), found.contains("deadlock"), "{}", inputs.remedy());
         }
     }
 }

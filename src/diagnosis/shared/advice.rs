@@ -21,6 +21,9 @@ sentences! {
         AddIndex { columns: String } =>
             "Add an index on ({columns}). The fix SQL builds it online, and does nothing if such an index exists.",
             "在 ({columns}) 上建索引。修复 SQL 在线建索引；若同样的索引已存在则不做任何事。";
+        AddIndexOnMySql { columns: String } =>
+            "Add an index on ({columns}). The fix SQL builds it online, and does nothing if such an index exists. Choose a quiet time, because a transaction that overlaps the ALTER can fail with a deadlock error.",
+            "在 ({columns}) 上建索引。修复 SQL 在线建索引；若同样的索引已存在则不做任何事。请在业务低峰执行，因为与 ALTER 同时进行的事务可能报死锁错误。";
         MakeVisible { name: String } =>
             "Make the index {name} visible. The fix SQL does that, and builds no new index.",
             "把索引 {name} 恢复为可见。修复 SQL 只做这一件事，不会新建索引。";
@@ -62,6 +65,7 @@ pub fn add_index(set: &TableSet, table: Table, index: &IndexSpec) -> Box<dyn Sen
         _ if Target::of(set, table).is_none() => Advice::AddIndexByHand { columns },
         _ if set.snapshots.last().is_some_and(|view| view.snapshot.is_galera()) => Advice::AddIndexOnGalera { columns },
         Some(name) => Advice::MakeVisible { name: name.to_owned() },
+        None if set.engine == Engine::MySql => Advice::AddIndexOnMySql { columns },
         None => Advice::AddIndex { columns },
     })
 }

@@ -76,6 +76,13 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
             "Indexes are built online, and only if no equivalent index exists, so it is safe to run this more than once.",
             "索引在线创建，且仅在不存在同样的索引时才创建，因此可以重复执行。"
         ));
+        if engine == Some(Engine::MySql) {
+            script += &comment(&say!(
+                lang,
+                "A transaction that overlaps an ALTER can fail with a deadlock error. The scheduler tries again, but a call from the application does not.",
+                "与 ALTER 同时进行的事务可能报死锁错误。调度器会自行重试，来自应用的调用则不会。"
+            ));
+        }
         // The file is UTF-8, whatever the locale in which it is run.
         let has_live_fix = findings.iter().any(|finding| finding.is_ready_to_fix() && !finding.fixes.is_empty());
         script += if engine == Some(Engine::MySql) && has_live_fix { SET_NAMES } else { "" };

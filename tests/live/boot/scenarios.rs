@@ -50,15 +50,6 @@ fn assert_first(run: &Run, label: &str, words: &str) {
     assert!(run.problems().first().is_some_and(|first| first == label) && said.contains(words), "{}", run.stdout);
 }
 
-/// By the server's own account.
-fn has_had_deadlock(scene: &Scene) -> bool {
-    let query = scene.store.server.pick(
-        "SELECT `COUNT` FROM information_schema.INNODB_METRICS WHERE NAME = 'lock_deadlocks';",
-        "SELECT sum(deadlocks) FROM pg_stat_database;",
-    );
-    scene.store.sql(query).trim().parse::<u64>().unwrap() > 0
-}
-
 pub fn missing_index_is_found_and_fixed(scene: &Scene) {
     let label = scene.store.server.pick("poll-full-scan:missing-index", "poll-full-scan:numeric-cast");
     // Only the misfire-count at the start tells a missing index from a backlog, as the next one is a minute later.
@@ -73,11 +64,13 @@ pub fn missing_index_is_found_and_fixed(scene: &Scene) {
 }
 
 pub fn healthy_run_is_healthy(scene: &Scene) {
+    // The first firings may have been acquired before the fix.
+    scene.node.fire(SYNC_JOBS);
+    // MySQL rolls back a transaction that overlaps the fix's ALTER, and the application's log still tells of that.
+    let has_fix_caused_deadlock = scene.node.log().contains("Deadlock found");
     let mut has_been_healthy = [false; 2];
     let mut printed = String::new();
     for _ in 0..HEALTHY_ATTEMPTS {
-        // The first firings may have been acquired before the fix.
-        scene.node.fire(SYNC_JOBS);
         let files = scene.record("healthy", || scene.node.fire(FIRINGS), || ());
         for (input, has_been) in [&files.slow_log, files.snapshot.as_bytes()].into_iter().zip(&mut has_been_healthy) {
             let report = scene.analyze(input);
@@ -88,8 +81,7 @@ pub fn healthy_run_is_healthy(scene: &Scene) {
         if has_been_healthy == [true; 2] {
             let mut problems = scene.analyze_files(&files, ".").problems();
             problems.retain(|label| !EFFECTS_OF_LOAD.iter().any(|own| label.starts_with(own)));
-            // The application's log goes back to the start, when statements without an index may really have deadlocked.
-            if has_had_deadlock(scene) {
+            if has_fix_caused_deadlock {
                 problems.retain(|label| label != "lock-failure:deadlock");
             }
             // Only the configuration with Druid leaves acquireTriggersWithinLock off.
