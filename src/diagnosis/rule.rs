@@ -1,5 +1,10 @@
 //! A rule as data: its id, its explanation, and how it bears on other rules. `explain` and `docs/rules.md` print it.
 
+use super::claim::Claims;
+use super::evidence::server::Evidence;
+use crate::engine::Engine;
+use crate::lang::Text;
+
 /// Other rules are named by a label: a rule's id, or `rule:cause` for one of its causes.
 pub struct Rule {
     pub id: &'static str,
@@ -8,6 +13,8 @@ pub struct Rule {
     pub hurts: Text,
     pub remedy: Text,
     pub causes: &'static [Cause],
+    /// What makes its claims. A rule in a folder has a check for each source.
+    pub checks: &'static [fn(&Evidence) -> Claims],
     /// Its row in the checklist, as the statement that holds when the check is passed.
     pub check_title: Option<Text>,
     /// The checklist has no such row on the other engine.
@@ -46,6 +53,7 @@ impl Rule {
         hurts: Text("", ""),
         remedy: Text("", ""),
         causes: &[],
+        checks: &[],
         check_title: None,
         only_on: None,
         fails_on_info: false,
@@ -89,6 +97,3 @@ macro_rules! causes {
     };
 }
 pub(super) use causes;
-
-use crate::engine::Engine;
-use crate::lang::Text;

@@ -40,7 +40,7 @@ pub struct TrackedProblem {
 }
 
 /// One episode of a problem, from when it is first found until it is fixed or stays away. Its return starts another.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Lifecycle {
     pub id: i64,
     pub first_seen_us: i64,
@@ -105,15 +105,7 @@ impl TrackedProblem {
         let key = format!("{rule} {cause} {database} {table_prefix} {table} {query_id} {}", schedulers.join(" "));
         // Any reader of JSON keeps 53 bits exactly.
         let id = (xxh3_64_with_seed(key.as_bytes(), first_seen_us as u64) >> 11) as i64;
-        Lifecycle {
-            id,
-            first_seen_us,
-            last_reported_us: None,
-            fixed_us: None,
-            has_relapsed: false,
-            quiet_days_us: None,
-            daily_harm: None,
-        }
+        Lifecycle { id, first_seen_us, ..Lifecycle::default() }
     }
 
     /// A run without `--history` and `--only-changes` stores no lifecycle, and has reported every problem.

@@ -14,6 +14,7 @@ pub static RULE: Rule = Rule {
     ),
     remedy: Text("Change the setting that the finding names, on every node.", "在每个节点上修改报告指出的设置。"),
     causes: Mistake::ALL,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -110,7 +111,7 @@ struct Found {
     correction: Correction,
 }
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     // A configuration shows no engine, and must be the same problem with and without the server's files.
     let subject = Subject { engine: None, ..evidence.subject() };

@@ -18,10 +18,11 @@ pub static RULE: Rule = Rule {
     ),
     check_title: Some(Text("No repeated scan for CRON_EXPRESSION", "没有反复按 CRON_EXPRESSION 扫描")),
     is_about_statements: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     scans::check(&RULE, Filter::CronExpression, evidence, |finding, _, _| finding)
 }
 

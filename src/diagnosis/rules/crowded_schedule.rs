@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
         "把触发时间错开，或调大 misfire 阈值，让它们都来得及启动。",
     ),
     check_title: Some(Text("No minute of the coming week is crowded", "未来一周没有触发器过于集中的时刻")),
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -74,7 +75,7 @@ const LEAST_MISSED: u64 = 20;
 /// The advice leaves this much room for a slower night.
 const HEADROOM: u64 = 2;
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
         let found: Vec<Finding> = context.schedulers().iter().filter_map(|own| finding(&context, own)).collect();

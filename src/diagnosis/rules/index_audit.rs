@@ -1,7 +1,7 @@
 use crate::diagnosis::evidence::episodes::Diagnosis;
 use crate::diagnosis::evidence::forced_indexes::{self, ForcedIndex};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::{advice, polls, scans};
+use crate::diagnosis::shared::scans;
 use crate::quartz::ShippedIndex;
 
 pub static RULE: Rule = Rule {
@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("The tables have their keys and indexes", "各表的主键和索引齐全")),
     // The lesser indexes are only a suggestion, but a routine inspection asks for them.
     fails_on_info: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -109,7 +110,7 @@ fn gaps(set: &TableSet) -> Vec<Gap> {
     gaps
 }
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
         let mut gaps = gaps(set);

@@ -18,12 +18,13 @@ pub static RULE: Rule = Rule {
     ),
     check_title: Some(Text("No query filters on JOB_DATA", "没有按 JOB_DATA 过滤的查询")),
     is_about_statements: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
 const EXPECTED: Text = Text("The application finds its jobs by key.", "应用改为按主键查找任务。");
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     scans::check(&RULE, Filter::JobData, evidence, |finding, _, _| Finding {
         severity: Severity::Warning,
         confidence: Confidence::Confirmed,

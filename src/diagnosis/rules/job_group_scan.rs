@@ -18,10 +18,11 @@ pub static RULE: Rule = Rule {
     ),
     check_title: Some(Text("Filters on JOB_GROUP use an index", "按 JOB_GROUP 过滤时使用索引")),
     is_about_statements: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     scans::check(&RULE, Filter::JobGroup, evidence, |finding, _, _| finding)
 }
 

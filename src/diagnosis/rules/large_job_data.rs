@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
     ),
     check_title: Some(Text("JOB_DATA is small", "JOB_DATA 不大")),
     effects: &[(&["large-job-data"], &["lock-wait:slow-holder", "lock-wait:saturation"])],
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -51,7 +52,7 @@ const EXPECTED: Text = Text(
 /// Sending a megabyte takes longer than all the other statements of a firing together.
 const LARGE_BYTES: u64 = 1_000_000;
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
         let classes =

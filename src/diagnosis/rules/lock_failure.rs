@@ -1,11 +1,8 @@
-use crate::diagnosis::evidence::cluster::Cluster;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{store_failures, store_finding};
 use crate::diagnosis::shared::failures::{self, CountedErrors, FailureFact, FailureRemedy, Failures};
-use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext};
 use crate::sources::application::log::StoreError;
 use crate::sources::slow_log::digest::{Digest, LONG_WAIT_US};
-use crate::sources::slow_log::parse::Failure;
 
 pub static RULE: Rule = Rule {
     id: "lock-failure",
@@ -23,6 +20,7 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("No deadlock or lock timeout", "没有死锁和锁超时")),
     contradicts: &["trigger-backlog"],
     effects: &[(&["lock-failure"], &["misfires", "unsafe-cluster:false-failover"])],
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -90,7 +88,7 @@ fn in_application(evidence: &Evidence) -> Vec<Finding> {
     clusters.iter().flat_map(|cluster| kinds.map(|(error, kind)| of_kind(cluster, error, kind))).flatten().collect()
 }
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: in_application(evidence), ..Claims::default() };
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
         let errors = CountedErrors::of(&context, true);
@@ -121,10 +119,9 @@ fn deadlocks(set: &TableSet, digest: &Digest) -> Option<Finding> {
     let remedy =
         if others.is_empty() { ConflictRemedy::AcquireWithinLock { setting } } else { ConflictRemedy::LockOrder };
     let total = set.deadlocks.calls;
-    let sides = others.iter().take(LISTED).map(side).collect();
-    let failures = Failures { classes: own, total, span: set.deadlocks.span };
-    let finding =
-        failures.finding(&RULE, LockFailure::Deadlock.cause(), FailureFact::Deadlocks { total }, sides, set)?;
+    let other_sides = others.iter().take(LISTED).map(side).collect();
+    let failures = Failures { set, classes: own, total, span: set.deadlocks.span, other_sides };
+    let finding = failures.finding(&RULE, LockFailure::Deadlock.cause(), FailureFact::Deadlocks { total })?;
     Some(Finding { remedy: vec![boxed(remedy)], ..finding })
 }
 
@@ -138,7 +135,7 @@ fn timeouts(set: &TableSet) -> Option<Finding> {
         (calls + cancelled, Span::sum([&span, &when]))
     });
     let summary = FailureFact::LockTimeouts { total: failures.total };
-    let finding = failures.finding(&RULE, LockFailure::LockTimeout.cause(), summary, Vec::new(), set)?;
+    let finding = failures.finding(&RULE, LockFailure::LockTimeout.cause(), summary)?;
     Some(Finding { remedy: vec![boxed(FailureRemedy::CatchHolder)], ..finding })
 }
 
@@ -146,7 +143,7 @@ fn conflicts(set: &TableSet) -> Option<Finding> {
     let failures = Failures::of(set, |class, _| class.sums.failed(Failure::Serialization));
     let client = set.client();
     let summary = FailureFact::Conflicts { total: failures.total };
-    let finding = failures.finding(&RULE, LockFailure::Serialization.cause(), summary, Vec::new(), set)?;
+    let finding = failures.finding(&RULE, LockFailure::Serialization.cause(), summary)?;
     let switch =
         ConflictRemedy::ReadCommitted { setting: Setting { name: "jobStore.txIsolationLevelSerializable", client } };
     let steps = [switch].into_iter().chain((client == Client::Java).then_some(ConflictRemedy::SpringIsolation));

@@ -1,8 +1,7 @@
-use crate::diagnosis::evidence::cluster::{self, Cluster, Logged};
+use crate::diagnosis::evidence::cluster::{self, Logged};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::when;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::sources::application::log::Sign;
 
 pub static RULE: Rule = Rule {
     id: "misfires",
@@ -21,6 +20,7 @@ pub static RULE: Rule = Rule {
     ),
     contradicts: &["trigger-backlog"],
     tells_of_jobs: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -44,7 +44,7 @@ sentences! {
 const AFTER_A_START: Text = Text("A snapshot shows whether any run was skipped.", "通过快照可以看出是否有执行被跳过。");
 const EXPECTED: Text = Text("misfires in nodes.csv is 0.", "nodes.csv 中的 misfires 为 0。");
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let findings = evidence.clusters().iter().filter_map(|cluster| finding(cluster, evidence)).collect();
     Claims { findings, ..Claims::default() }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::diagnosis::shared::schedule;
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::sources::snapshot::{Miss, MissKind, Scheduler};
+use crate::sources::snapshot::{Miss, MissKind};
 
 pub static RULE: Rule = Rule {
     id: "missed-firings",
@@ -25,6 +24,7 @@ pub static RULE: Rule = Rule {
     causes: MissCause::ALL,
     check_title: Some(Text("No run was skipped or late", "没有被跳过或延迟的执行")),
     tells_of_jobs: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -70,7 +70,7 @@ const EXPECTED: Text = Text(
     "在这些触发器的下一次计划时间之后采集的快照中，不再有错过的执行。",
 );
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
         let found = context.schedulers().iter().flat_map(|scheduler| {

@@ -29,36 +29,34 @@ pub use stale_input::STALE_INPUT;
 
 use crate::diagnosis::prelude::*;
 
-type Check = fn(&Evidence) -> Claims;
-
 /// The checklist, and findings of equal severity, are listed in this order: causes before their effects.
-static RULES: &[(&Rule, Check)] = &[
-    (&scheduler_stalled::RULE, scheduler_stalled::check),
-    (&unsafe_cluster::RULE, unsafe_cluster::check),
-    (&poll_full_scan::RULE, poll_full_scan::check),
-    (&trigger_backlog::RULE, trigger_backlog::check),
-    (&large_job_data::RULE, large_job_data::check),
-    (&lock_wait::RULE, lock_wait::check),
-    (&lock_failure::RULE, lock_failure::check),
-    (&statement_failure::RULE, statement_failure::check),
-    (&stuck_triggers::RULE, stuck_triggers::check),
-    (&table_bloat::RULE, table_bloat::check),
-    (&pool_pressure::RULE, pool_pressure::check),
-    (&missed_firings::RULE, missed_firings::check),
-    (&crowded_schedule::RULE, crowded_schedule::check),
-    (&misfires::RULE, misfires::check),
-    (&job_data_filter::RULE, job_data_filter::check),
-    (&job_group_scan::RULE, job_group_scan::check),
-    (&cron_expression_scan::RULE, cron_expression_scan::check),
-    (&table_scan::RULE, table_scan::check),
-    (&index_audit::RULE, index_audit::check),
-    (&config_audit::RULE, config_audit::check),
-    (&stale_input::RULE, stale_input::check),
-    (&blind_spot::RULE, blind_spot::check),
+static RULES: &[&Rule] = &[
+    &scheduler_stalled::RULE,
+    &unsafe_cluster::RULE,
+    &poll_full_scan::RULE,
+    &trigger_backlog::RULE,
+    &large_job_data::RULE,
+    &lock_wait::RULE,
+    &lock_failure::RULE,
+    &statement_failure::RULE,
+    &stuck_triggers::RULE,
+    &table_bloat::RULE,
+    &pool_pressure::RULE,
+    &missed_firings::RULE,
+    &crowded_schedule::RULE,
+    &misfires::RULE,
+    &job_data_filter::RULE,
+    &job_group_scan::RULE,
+    &cron_expression_scan::RULE,
+    &table_scan::RULE,
+    &index_audit::RULE,
+    &config_audit::RULE,
+    &stale_input::RULE,
+    &blind_spot::RULE,
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
-    RULES.iter().map(|(rule, _)| *rule)
+    RULES.iter().copied()
 }
 
 pub fn named(id: &str) -> Option<&'static Rule> {
@@ -66,7 +64,7 @@ pub fn named(id: &str) -> Option<&'static Rule> {
 }
 
 pub fn check(evidence: &Evidence) -> Claims {
-    RULES.iter().map(|(_, check)| check(evidence)).fold(Claims::default(), Claims::and)
+    all().flat_map(|rule| rule.checks).map(|check| check(evidence)).fold(Claims::default(), Claims::and)
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ pub static RULE: Rule = Rule {
         "Check the job that collects its files, and that its slow log is on. A quiet server logs nothing under a threshold, so take a snapshot each night. Mute this rule for a server that has been retired.",
         "请检查采集文件的任务，并确认慢日志已开启。设有阈值时，空闲的服务器可能没有任何记录，因此请每晚采集一次快照。对已下线的服务器，请将本规则静音（mute）。",
     ),
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -40,7 +41,7 @@ sentences! {
     }
 }
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     // A server without input shows no engine, and must still be the same problem from night to night.
     let subject = Subject { engine: None, ..evidence.subject() };

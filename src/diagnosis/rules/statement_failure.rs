@@ -1,14 +1,10 @@
-use crate::diagnosis::evidence::cluster::{self, Cluster};
+use crate::diagnosis::evidence::cluster;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{store_failures, store_finding, when};
-use crate::diagnosis::shared::failures;
-use crate::diagnosis::shared::failures::{CountedErrors, FailureFact, FailureRemedy, Failures};
+use crate::diagnosis::shared::failures::{self, CountedErrors, FailureFact, FailureRemedy, Failures};
 use crate::diagnosis::shared::slowness::may_fail;
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::quartz::Statement;
-use crate::sources::application::log::{Sign, StoreError};
+use crate::sources::application::log::StoreError;
 use crate::sources::slow_log::digest::EventKind;
-use crate::sources::slow_log::parse::Failure;
 
 pub static RULE: Rule = Rule {
     id: "statement-failure",
@@ -38,6 +34,7 @@ pub static RULE: Rule = Rule {
             "misfires",
         ],
     )],
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -139,7 +136,7 @@ fn lost_connections(cluster: &Cluster) -> Option<Finding> {
     Some(Finding { remedy: vec![boxed(NodeFailure::CheckServer)], ..finding })
 }
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for cluster in evidence.clusters() {
         claims.findings.extend(logged_errors(&cluster).into_iter().chain(lost_connections(&cluster)));
@@ -171,7 +168,7 @@ fn is_own(statement: &Statement, failure: Failure) -> bool {
 }
 
 /// Someone's query at a console is not Quartz's.
-fn failures<'a>(set: &TableSet<'a>, failure: Failure) -> Failures<'a> {
+fn failures<'a>(set: &'a TableSet, failure: Failure) -> Failures<'a> {
     Failures::of(set, |class, statement| {
         match statement.operation != Operation::Unrecognised && is_own(statement, failure) {
             true => class.sums.failed(failure),
@@ -183,7 +180,7 @@ fn failures<'a>(set: &TableSet<'a>, failure: Failure) -> Failures<'a> {
 fn cancelled(set: &TableSet) -> Option<Finding> {
     let failures = failures(set, Failure::StatementTimeout);
     let summary = FailureFact::Cancelled { total: failures.total };
-    let finding = failures.finding(&RULE, FailureCause::Cancelled.cause(), summary, Vec::new(), set)?;
+    let finding = failures.finding(&RULE, FailureCause::Cancelled.cause(), summary)?;
     let is_polling = failures.classes.iter().any(|(class, _)| class.operation().is_some_and(Operation::is_polling));
     Some(match is_polling {
         true => Finding { remedy: vec![boxed(CancelRemedy::FindWhySlow)], check_sql: probes::poll(set, ""), ..finding },
@@ -193,13 +190,8 @@ fn cancelled(set: &TableSet) -> Option<Finding> {
 
 fn errors(set: &TableSet) -> Option<Finding> {
     let failures = failures(set, Failure::Other);
-    let finding = failures.finding(
-        &RULE,
-        FailureCause::Error.cause(),
-        FailureFact::Errors { total: failures.total },
-        Vec::new(),
-        set,
-    )?;
+    let finding =
+        failures.finding(&RULE, FailureCause::Error.cause(), FailureFact::Errors { total: failures.total })?;
     Some(as_errors(finding, set))
 }
 

@@ -21,6 +21,7 @@ pub static RULE: Rule = Rule {
     causes: BloatCause::ALL,
     check_title: Some(Text("Vacuum keeps up with dead rows", "死元组得到及时清理")),
     only_on: Some(Engine::Postgres),
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -101,7 +102,7 @@ const OLD_TRANSACTION_MS: i64 = 60_000;
 /// The same where its start is hidden, or it is a slot: a busy Quartz runs about this many transactions in that minute.
 const OLD_TRANSACTIONS_AGO: i64 = 10_000;
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in
         SnapshotContext::newest(&RULE, &evidence.sets).filter(|context| context.set.engine == Engine::Postgres)

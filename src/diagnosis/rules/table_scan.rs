@@ -21,6 +21,7 @@ pub static RULE: Rule = Rule {
         "其他语句和明细表都按键访问",
     )),
     is_about_statements: true,
+    checks: &[check],
     ..Rule::DEFAULTS
 };
 
@@ -37,7 +38,7 @@ const MISFIRE_SEARCH: Text = Text(
     "查找错过的触发器时缺少轮询所需的索引，或者错过的触发器很多。部分 Quartz.NET 3 版本还会强制它使用不合适的索引。",
 );
 
-pub fn check(evidence: &Evidence) -> Claims {
+fn check(evidence: &Evidence) -> Claims {
     scans::check(&RULE, Filter::Other, evidence, |finding, suspects, set| {
         if !suspects.iter().all(|suspect| suspect.statement.operation.is_polling()) {
             return finding;

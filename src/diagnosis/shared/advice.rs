@@ -2,7 +2,6 @@
 
 use crate::diagnosis::evidence::forced_indexes;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::sql::ddl::Target;
 
 sentences! {
     enum When {

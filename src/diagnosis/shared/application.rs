@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::jobs::LISTED;
-use crate::diagnosis::evidence::cluster::{self, Cluster, Logged};
+use crate::diagnosis::evidence::cluster::{self, Logged};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::sentences::Show;
-use crate::sources::application::log::{Sign, Step, StoreError};
+use crate::sources::application::log::{Step, StoreError};
 use crate::sources::application::stack::{Code, Frame};
 use crate::wording::Wording;
 

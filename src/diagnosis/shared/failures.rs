@@ -1,12 +1,8 @@
 //! What `lock-failure` and `statement-failure` have in common, in a log and in MySQL's count of errors for each statement.
 
-use super::advice;
 use super::slowness::may_fail;
-use super::snapshot_context::{Inconclusive, SnapshotContext};
 use crate::diagnosis::prelude::*;
-use crate::quartz::Statement;
 use crate::sources::slow_log::digest::{Class, LONG_WAIT_US};
-use crate::sources::slow_log::parse::Failure;
 use crate::sources::snapshot::StatementCost;
 
 sentences! {
@@ -72,14 +68,17 @@ const CRITICAL_FAILURES: u64 = 10;
 
 /// The statements that failed in one way, the most frequent first.
 pub struct Failures<'a> {
+    pub set: &'a TableSet<'a>,
     pub classes: Vec<(&'a Class, u64)>,
     pub total: u64,
     pub span: Span,
+    /// The application's statements that they deadlocked with.
+    pub other_sides: Vec<FailureFact>,
 }
 
 impl<'a> Failures<'a> {
-    pub fn of(set: &TableSet<'a>, failed: impl Fn(&Class, &Statement) -> (u64, Span)) -> Self {
-        let mut all = Self { classes: Vec::new(), total: 0, span: Span::default() };
+    pub fn of(set: &'a TableSet, failed: impl Fn(&Class, &Statement) -> (u64, Span)) -> Self {
+        let mut all = Self { set, classes: Vec::new(), total: 0, span: Span::default(), other_sides: Vec::new() };
         for &(class, statement) in &set.classes {
             let (calls, span) = failed(class, statement);
             all.classes.extend((calls > 0).then_some((class, calls)));
@@ -90,30 +89,24 @@ impl<'a> Failures<'a> {
         all
     }
 
-    /// `more` is further evidence. `None` if nothing failed.
-    pub fn finding(
-        &self,
-        rule: &'static Rule,
-        cause: Cause,
-        summary: FailureFact,
-        more: Vec<FailureFact>,
-        set: &TableSet,
-    ) -> Option<Finding> {
+    /// `None` if nothing failed.
+    pub fn finding(&self, rule: &'static Rule, cause: Cause, summary: FailureFact) -> Option<Finding> {
         const LISTED: usize = 3;
         let &(class, _) = self.classes.first()?;
         let count = |&(class, calls)| FailureCount::Of { statement: Quoted::briefly(class), calls };
         let statements = FailureFact::Statements { operations: self.classes.iter().take(LISTED).map(count).collect() };
-        let facts = [statements].into_iter().chain(more).map(|fact| Observation::in_log(fact, self.span));
+        let facts =
+            [statements].into_iter().chain(self.other_sides.clone()).map(|fact| Observation::in_log(fact, self.span));
         Some(Finding {
             severity: if self.total >= CRITICAL_FAILURES { Severity::Critical } else { Severity::Warning },
             table: class.statement().map(|statement| statement.table),
             query_id: Some(class.query_id),
             calls: Some(self.total),
-            figures: vec![figure(self.total, set)],
+            figures: vec![figure(self.total, self.set)],
             evidence: facts.chain(advice::when(&[self.span])).collect(),
             periods: vec![self.span],
             expected: Some(ERRORS_STOP),
-            ..Finding::new(rule, Some(cause), set.subject(), Observation::in_log(summary, self.span))
+            ..Finding::new(rule, Some(cause), self.set.subject(), Observation::in_log(summary, self.span))
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::diagnosis::prelude::*;
-use crate::sources::snapshot::{JobClass, NameReason, RunningJobs, Scheduler};
+use crate::sources::snapshot::{JobClass, NameReason, RunningJobs};
 
 sentences! {
     enum JobFact {

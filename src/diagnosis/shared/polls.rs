@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::advice;
 use super::slowness::{OUTLIER_SHARE, any_class, has_failed, was_slow};
 use super::snapshot_context::{ReadPerCall, read_per_call};
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis, Episode};
@@ -89,6 +88,8 @@ sentences! {
 
 /// All of a table set's episodes that have one diagnosis.
 pub struct CostlyPolling<'a> {
+    set: &'a TableSet<'a>,
+    evidence: &'a Evidence<'a>,
     pub episodes: Vec<&'a Episode>,
     pub costs: Period,
     pub span: Span,
@@ -103,7 +104,7 @@ pub struct CostlyPolling<'a> {
 }
 
 impl<'a> CostlyPolling<'a> {
-    pub fn of(set: &'a TableSet, cause: Diagnosis) -> Option<Self> {
+    pub fn of(set: &'a TableSet, evidence: &'a Evidence, cause: Diagnosis) -> Option<Self> {
         let episodes: Vec<_> = set.polling.episodes.iter().filter(|episode| episode.cause == cause).collect();
         let schedulers: BTreeSet<_> = episodes.iter().map(|episode| episode.scheduler).collect();
         let has_stopped = |episode: &&Episode| {
@@ -116,6 +117,8 @@ impl<'a> CostlyPolling<'a> {
         let on_rows =
             episodes.iter().any(|episode| set.locks.row_waits_are_effect_of(episode)).then_some(&set.locks.on_rows);
         Some(Self {
+            set,
+            evidence,
             basis: episodes.iter().map(|episode| episode.basis).max()?,
             costs: Period::sum(episodes.iter().map(|episode| &episode.costs)),
             span,
@@ -127,14 +130,7 @@ impl<'a> CostlyPolling<'a> {
     }
 
     /// A finding with the summary, the figures and the evidence that need no cause. `why` is the evidence for the cause.
-    pub fn finding(
-        &self,
-        rule: &'static Rule,
-        cause: Cause,
-        set: &TableSet,
-        evidence: &Evidence,
-        why: Vec<Observation>,
-    ) -> Finding {
+    pub fn finding(&self, rule: &'static Rule, cause: Cause, why: Vec<Observation>) -> Finding {
         let polls = &self.costs.polls;
         let lookups = &self.costs.lookups;
         let scanning = self.costs.polls.scanning();
@@ -158,17 +154,17 @@ impl<'a> CostlyPolling<'a> {
             longest: scanning.max_us.into(),
             total: scanning.time_us.into(),
         };
-        let subject = Subject { schedulers: self.schedulers(evidence), ..set.subject() };
+        let subject = Subject { schedulers: self.schedulers(), ..self.set.subject() };
         Finding {
             severity: self.severity(scanning.mean_us() >= CRAWLING_US),
             table: Some(Table::Triggers),
-            query_id: set.class(Operation::AcquireTriggers).map(|class| class.query_id),
+            query_id: self.set.class(Operation::AcquireTriggers).map(|class| class.query_id),
             calls: Some(scanning.calls),
             time_us: Some(scanning.time_us),
             figures: figures(&self.all_polls),
-            evidence: [self.saw(cost)].into_iter().chain(why).chain(self.context(set, evidence)).collect(),
+            evidence: [self.saw(cost)].into_iter().chain(why).chain(self.context()).collect(),
             periods: self.periods(),
-            check_sql: probes::poll(set, evidence.digest.name(self.episodes[0].scheduler)),
+            check_sql: probes::poll(self.set, self.evidence.digest.name(self.episodes[0].scheduler)),
             ..Finding::new(rule, Some(cause), subject, self.saw(summary))
         }
     }
@@ -186,15 +182,15 @@ impl<'a> CostlyPolling<'a> {
         self.episodes.iter().map(|episode| episode.span).collect()
     }
 
-    fn schedulers(&self, evidence: &Evidence) -> BTreeSet<String> {
-        scheduler_names(self.episodes.iter().map(|episode| &episode.scheduler), evidence)
+    fn schedulers(&self) -> BTreeSet<String> {
+        scheduler_names(self.episodes.iter().map(|episode| &episode.scheduler), self.evidence)
     }
 
     /// When it happened, to whom, and what it did to the lock.
-    pub fn context(&self, set: &TableSet, evidence: &Evidence) -> impl Iterator<Item = Observation> {
-        let names = self.schedulers(evidence);
+    pub fn context(&self) -> impl Iterator<Item = Observation> {
+        let names = self.schedulers();
         let waits = &self.lock_waits;
-        let are_several = scheduler_names(set.polling.totals.keys(), evidence).len() > 1 && !names.is_empty();
+        let are_several = scheduler_names(self.set.polling.totals.keys(), self.evidence).len() > 1 && !names.is_empty();
         let facts = [
             are_several.then(|| PollCost::Schedulers { names: names.into_iter().collect() }),
             self.stopped_at.map(|epoch_us| PollCost::Stopped { at: At { epoch_us } }),

@@ -1,8 +1,6 @@
 //! What the rules on the schedule say of the triggers whose times they do not know.
 
-use super::snapshot_context::{Inconclusive, SnapshotContext};
 use crate::diagnosis::prelude::*;
-use crate::sources::snapshot::Scheduler;
 
 sentences! {
     enum Gap {

@@ -2,9 +2,7 @@
 
 use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_TIMED_CALLS};
 use crate::diagnosis::prelude::*;
-use crate::quartz::Statement;
 use crate::sources::slow_log::digest::{CLEARLY_SLOW_US, Class, LONG_WAIT_US};
-use crate::sources::slow_log::parse::Failure;
 
 /// Any server has outliers. One execution in this many is more than that.
 pub const OUTLIER_SHARE: u64 = 100;

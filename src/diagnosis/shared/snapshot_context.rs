@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::sentences::Source;
-use crate::sources::snapshot::{Pass, Scheduler};
+use crate::sources::snapshot::Pass;
 
 sentences! {
     /// Why a snapshot proves nothing.

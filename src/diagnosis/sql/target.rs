@@ -16,6 +16,7 @@ pub fn is_plain(name: &str) -> bool {
 }
 
 /// A table that SQL can name safely.
+#[derive(Clone)]
 pub struct Target {
     pub(super) engine: Engine,
     /// `None` is the database that the session is in.
@@ -58,12 +59,7 @@ impl Target {
         let bare = self.name.trim_end_matches('"');
         let (prefix, ending) = bare.split_at(bare.floor_char_boundary(bare.len().saturating_sub(own.name().len())));
         let other = if ending == own.name() { other.name().to_owned() } else { other.name().to_ascii_lowercase() };
-        Self {
-            engine: self.engine,
-            database: self.database.clone(),
-            qualifier: self.qualifier.clone(),
-            name: format!("{prefix}{other}{}", &self.name[bare.len()..]),
-        }
+        Self { name: format!("{prefix}{other}{}", &self.name[bare.len()..]), ..self.clone() }
     }
 
     /// Empty on MySQL, where a table's name has its database.

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 
 use super::document::{Finding, Healthy, ObservationRow, with_source};
-use crate::diagnosis;
-use crate::diagnosis::{Assessment, Observation, Proof, Sentence};
+use crate::diagnosis::{self, Assessment, Observation, Proof, Sentence};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
 use crate::quartz::Table;

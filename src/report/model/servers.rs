@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use super::document::ServerRow;
 use super::findings::sentence;
-use crate::diagnosis;
-use crate::diagnosis::{Assessment, Verdict};
+use crate::diagnosis::{self, Assessment, Verdict};
 use crate::lang::{Lang, say};
 use crate::topology::{Analysis, Server};
 use crate::wording::{Wording, name};

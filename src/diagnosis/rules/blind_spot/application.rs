@@ -11,16 +11,8 @@ pub fn check(evidence: &Evidence) -> Claims {
         let seen = |fact| Observation::in_application_log(fact, node.log.span);
         let node = node.name().to_owned();
         claims.doubts.push(caveat(seen(ApplicationLimit::Partial { node: node.clone() })));
-        claims.findings.push(Finding {
-            severity: Severity::Info,
-            remedy: vec![boxed(SpotRemedy::AnalyzeLess)],
-            ..Finding::new(
-                &RULE,
-                Some(SpotCause::LimitReached.cause()),
-                evidence.subject(),
-                seen(ApplicationLimit::LeftOut { node }),
-            )
-        });
+        let summary = seen(ApplicationLimit::LeftOut { node });
+        claims.findings.push(SpotCause::LimitReached.finding(evidence.subject(), summary, SpotRemedy::AnalyzeLess));
     }
     if !application.is_empty() && evidence.logs.is_empty() && evidence.snapshots.is_empty() {
         claims.unknowns.push(caveat(match application.nodes.is_empty() {

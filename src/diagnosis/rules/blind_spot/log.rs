@@ -4,7 +4,6 @@ use super::rule::{LogLimit, RULE, Spot, SpotCause, SpotRemedy};
 use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_TIMED_CALLS};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::polls;
 use crate::diagnosis::shared::slowness::{OUTLIER_SHARE, was_slow};
 use crate::engine::{Product, Version};
 use crate::sources::slow_log::digest::{LEAST_SCAN_US, LONG_WAIT_US};
@@ -80,12 +79,8 @@ fn spots(evidence: &Evidence) -> Vec<Finding> {
     findings
 }
 
-fn spot<const N: usize>(cause: SpotCause, subject: Subject, summary: Spot, remedy: [SpotRemedy; N]) -> Finding {
-    Finding {
-        severity: Severity::Info,
-        remedy: remedy.into_iter().map(boxed).collect(),
-        ..Finding::new(&RULE, Some(cause.cause()), subject, Observation::in_log(summary, Span::default()))
-    }
+fn spot(cause: SpotCause, subject: Subject, summary: Spot, remedy: SpotRemedy) -> Finding {
+    cause.finding(subject, Observation::in_log(summary, Span::default()), remedy)
 }
 
 fn lower_the_threshold(engine: Engine, is_tidb: bool) -> SpotRemedy {
@@ -106,12 +101,8 @@ fn no_quartz(engine: Engine, evidence: &Evidence) -> Option<Finding> {
         (0, statements) => (Spot::NoDurations { statements }, None),
         (statements, _) => (Spot::NoQuartz { statements }, Some(SpotRemedy::NamePrefix)),
     };
-    let mut finding = spot(
-        SpotCause::NoQuartzStatements,
-        evidence.subject(),
-        summary,
-        [lower_the_threshold(engine, evidence.is_tidb)],
-    );
+    let mut finding =
+        spot(SpotCause::NoQuartzStatements, evidence.subject(), summary, lower_the_threshold(engine, evidence.is_tidb));
     finding.remedy.extend(hint.map(boxed));
     Some(finding)
 }
@@ -119,19 +110,14 @@ fn no_quartz(engine: Engine, evidence: &Evidence) -> Option<Finding> {
 fn few_polls(set: &TableSet) -> Option<Finding> {
     let calls = polls::total(set).runs().calls;
     (calls < LEAST_TIMED_CALLS && set.polling.episodes.is_empty() && !has_snapshot(set)).then(|| {
-        spot(
-            SpotCause::FewPolls,
-            set.subject(),
-            Spot::FewPolls { calls },
-            [lower_the_threshold(set.engine, set.is_tidb)],
-        )
+        spot(SpotCause::FewPolls, set.subject(), Spot::FewPolls { calls }, lower_the_threshold(set.engine, set.is_tidb))
     })
 }
 
 fn no_plans(engine: Engine, evidence: &Evidence) -> Option<Finding> {
     let mut polls = evidence.logged_sets().map(polls::total);
     (engine == Engine::Postgres && polls.any(|polls| polls.runs().calls > 0 && polls.measured_calls() == 0))
-        .then(|| spot(SpotCause::NoPlans, evidence.subject(), Spot::NoRowCounts, [SpotRemedy::LoadAutoExplain]))
+        .then(|| spot(SpotCause::NoPlans, evidence.subject(), Spot::NoRowCounts, SpotRemedy::LoadAutoExplain))
 }
 
 /// The product's name, if this version leaves lock time out of the threshold.
@@ -159,24 +145,24 @@ fn unlogged_waits(engine: Engine, evidence: &Evidence) -> Option<Finding> {
     };
     Some(Finding {
         confidence,
-        ..spot(SpotCause::LockWaitsUnlogged, evidence.subject(), summary, [lower_the_threshold(engine, false)])
+        ..spot(SpotCause::LockWaitsUnlogged, evidence.subject(), summary, lower_the_threshold(engine, false))
     })
 }
 
 fn sampled(evidence: &Evidence) -> Option<Finding> {
     let is_sampled = evidence.logs.iter().any(|log| log.totals.is_sampled);
-    is_sampled.then(|| spot(SpotCause::Sampled, evidence.subject(), Spot::Sampled, [SpotRemedy::StopSampling]))
+    is_sampled.then(|| spot(SpotCause::Sampled, evidence.subject(), Spot::Sampled, SpotRemedy::StopSampling))
 }
 
 fn limits(evidence: &Evidence) -> Option<Finding> {
     let misses_hosts = evidence.digest.pools.has_overflow && evidence.pool_size.is_some();
     (misses_hosts || evidence.sets.iter().any(|set| set.polling.has_overflow || set.locks.has_overflow))
-        .then(|| spot(SpotCause::LimitReached, evidence.subject(), Spot::TooManyIncidents, [SpotRemedy::AnalyzeLess]))
+        .then(|| spot(SpotCause::LimitReached, evidence.subject(), Spot::TooManyIncidents, SpotRemedy::AnalyzeLess))
 }
 
 fn slow_statements(set: &TableSet) -> Option<Finding> {
     let (class, statement) = set.classes.iter().find(|(class, _)| was_slow(class))?;
     let longest = class.sums.longest_us().max(class.sums.longest_step_us).into();
     let summary = Spot::Slow { name: statement.operation.id(), longest };
-    Some(spot(SpotCause::SlowStatements, set.subject(), summary, [SpotRemedy::LookAtServer]))
+    Some(spot(SpotCause::SlowStatements, set.subject(), summary, SpotRemedy::LookAtServer))
 }

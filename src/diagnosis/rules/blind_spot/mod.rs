@@ -8,9 +8,3 @@ mod snapshot;
 mod tests;
 
 pub use rule::RULE;
-
-use crate::diagnosis::prelude::*;
-
-pub fn check(evidence: &Evidence) -> Claims {
-    application::check(evidence).and(snapshot::check(evidence)).and(log::check(evidence))
-}

@@ -19,6 +19,7 @@ pub static RULE: Rule = Rule {
     ),
     causes: SpotCause::ALL,
     last_resort: Some(SpotCause::SlowStatements.cause()),
+    checks: &[super::application::check, super::snapshot::check, super::log::check],
     ..Rule::DEFAULTS
 };
 
@@ -255,5 +256,12 @@ sentences! {
         Unused =>
             "no scheduler was seen to use these tables",
             "没有看到任何调度器在使用这些表";
+    }
+}
+
+impl SpotCause {
+    pub fn finding(self, subject: Subject, summary: Observation, remedy: impl Sentence + 'static) -> Finding {
+        let finding = Finding::new(&RULE, Some(self.cause()), subject, summary);
+        Finding { severity: Severity::Info, remedy: vec![boxed(remedy)], ..finding }
     }
 }

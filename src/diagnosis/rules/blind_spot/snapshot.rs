@@ -3,7 +3,6 @@
 use super::rule::{Hidden, NothingSeen, RULE, SpotCause, Unseen};
 use crate::diagnosis::evidence::snapshot_view::span_of;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::SnapshotLimit;
 use crate::diagnosis::sql::ddl::is_plain;
 use crate::sources::snapshot::{Snapshot, Tables, Unread};
 
@@ -36,15 +35,8 @@ fn spots(evidence: &Evidence) -> Vec<Finding> {
         }
         let spots = [no_tables, one_query, privileges, unseen_waits, no_statistics, read_only, unread, left_out];
         findings.extend(spots.into_iter().filter_map(|spot| spot(snapshot)).map(|(cause, summary, remedy)| Finding {
-            severity: Severity::Info,
-            remedy: vec![boxed(remedy)],
             check_sql: probes::logging(snapshot.engine),
-            ..Finding::new(
-                &RULE,
-                Some(cause.cause()),
-                evidence.subject(),
-                Observation::in_snapshot(summary, span_of(snapshot)),
-            )
+            ..cause.finding(evidence.subject(), Observation::in_snapshot(summary, span_of(snapshot)), remedy)
         }));
     }
     findings

@@ -3,7 +3,6 @@
 use super::rule::{DUMPS_HIDE_HOLDER, LockCause, LockDumped, RULE};
 use crate::diagnosis::evidence::cluster::span_of;
 use crate::diagnosis::prelude::*;
-use crate::measures::SECOND_US;
 use crate::sources::application::threads::{Dump, Wait};
 use crate::topology::Node;
 

@@ -3,7 +3,6 @@
 use super::rule::{ChainSeen, EXPECTED, LockCause, Session};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
 use crate::sources::snapshot::{Head, Link, LockChain, StatementKind};
 
 /// An online ALTER takes its table lock for a moment, which does no harm.

@@ -3,7 +3,6 @@
 use super::rule::{EXPECTED, LockCause, LockDoubt, LockFact, LockRemedy, NO_ROW_WAITS, RULE};
 use crate::diagnosis::evidence::waiting::{self, HolderState, Waiting, waits_matter};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
 use crate::diagnosis::shared::slowness::{any_class, has_failed, was_slow};
 use crate::sources::slow_log::digest::{Digest, Holder, HolderSource, Waits};
 
@@ -71,6 +70,27 @@ fn confidence(waiting: &Waiting) -> Confidence {
     }
 }
 
+/// The part of a finding that is the same for Quartz's lock and for other rows.
+fn of_waits(
+    cause: LockCause,
+    waited: &Timings,
+    periods: &[Span],
+    summary: LockFact,
+    facts: impl Iterator<Item = LockFact>,
+    set: &TableSet,
+) -> Finding {
+    let saw = |fact| Observation::in_log(fact, waited.span);
+    Finding {
+        severity: waiting::severity(waited),
+        calls: Some(waited.calls),
+        time_us: Some(waited.time_us),
+        periods: periods.to_vec(),
+        evidence: facts.map(saw).chain(advice::when(periods)).collect(),
+        check_sql: probes::lock_holders(set),
+        ..Finding::new(&RULE, Some(cause.cause()), set.subject(), saw(summary))
+    }
+}
+
 fn finding(waiting: &Waiting, set: &TableSet, digest: &Digest) -> Finding {
     let waited = &waiting.burst.waits.waited;
     let name =
@@ -88,22 +108,13 @@ fn finding(waiting: &Waiting, set: &TableSet, digest: &Digest) -> Finding {
     let facts = [unfinished(&waiting.unfinished).unwrap_or_else(|| meanwhile(waiting))].into_iter().chain(holder);
     let has_durations = set.locks.all.waited.calls > 0;
     Finding {
-        severity: waiting::severity(waited),
         confidence: confidence(waiting),
         table: Some(Table::Locks),
         query_id: set.class(Operation::RowLock).map(|class| class.query_id),
-        calls: Some(waited.calls),
-        time_us: Some(waited.time_us),
-        periods: waiting.periods.clone(),
         figures: figures(if has_durations { &set.locks.all } else { &waiting.burst.waits }),
-        evidence: facts
-            .map(|fact| Observation::in_log(fact, waited.span))
-            .chain(advice::when(&waiting.periods))
-            .collect(),
         remedy: remedy(waiting, set),
         expected: Some(EXPECTED),
-        check_sql: probes::lock_holders(set),
-        ..Finding::new(&RULE, Some(cause(waiting).cause()), set.subject(), Observation::in_log(summary, waited.span))
+        ..of_waits(cause(waiting), waited, &waiting.periods, summary, facts, set)
     }
 }
 
@@ -128,26 +139,12 @@ fn on_other_rows(set: &TableSet, digest: &Digest) -> Option<Finding> {
     });
     let facts = waiters.chain(unfinished(&open.waits.waited)).chain(holder(open.holders.into_keys().next(), digest));
     Some(Finding {
-        severity: waiting::severity(&waited),
         table: Some(table),
         query_id: Some(class.query_id),
-        calls: Some(waited.calls),
-        time_us: Some(waited.time_us),
-        periods: vec![waited.span],
         figures: vec![Figure::ms_per_call(waited.time_us, waited.calls)],
-        evidence: facts
-            .map(|fact| Observation::in_log(fact, waited.span))
-            .chain(advice::when(&[waited.span]))
-            .collect(),
         remedy: vec![boxed(LockRemedy::EndOtherTransaction)],
         expected: Some(NO_ROW_WAITS),
-        check_sql: probes::lock_holders(set),
-        ..Finding::new(
-            &RULE,
-            Some(LockCause::OtherRows.cause()),
-            set.subject(),
-            Observation::in_log(summary, waited.span),
-        )
+        ..of_waits(LockCause::OtherRows, &waited, &[waited.span], summary, facts, set)
     })
 }
 

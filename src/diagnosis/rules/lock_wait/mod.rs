@@ -9,9 +9,3 @@ mod snapshot;
 mod tests;
 
 pub use rule::RULE;
-
-use crate::diagnosis::prelude::*;
-
-pub fn check(evidence: &Evidence) -> Claims {
-    log::check(evidence).and(snapshot::check(evidence)).and(application::check(evidence))
-}

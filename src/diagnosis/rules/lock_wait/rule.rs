@@ -1,7 +1,6 @@
 //! The rule's explanation, its causes and its sentences.
 
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
 
 pub static RULE: Rule = Rule {
     id: "lock-wait",
@@ -45,6 +44,7 @@ pub static RULE: Rule = Rule {
         ),
     ],
     contradicts: &["trigger-backlog"],
+    checks: &[super::log::check, super::snapshot::check, super::application::check],
     ..Rule::DEFAULTS
 };
 

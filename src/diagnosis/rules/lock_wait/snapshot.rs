@@ -4,9 +4,8 @@ use super::chain;
 use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, LockRemedy, RULE, WaitSeen};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
 use crate::sources::slow_log::digest::LONG_WAIT_US;
-use crate::sources::snapshot::{Hold, LockWaits, Scheduler};
+use crate::sources::snapshot::{Hold, LockWaits};
 
 const LONG_WAIT_MS: i64 = LONG_WAIT_US as i64 / 1000;
 /// One wait of half a second can be a stalled disk. One of this length in a few seconds of watching is no chance.
@@ -42,8 +41,7 @@ pub fn check(evidence: &Evidence) -> Claims {
 
 /// The server's statistics also have the waits that began before the first sample, or fell between two.
 fn mean_lock_ms(context: &SnapshotContext) -> i64 {
-    let locks = context.view.cost_of(Operation::RowLock);
-    (locks.time_us / locks.calls.max(1) / 1000) as i64
+    (context.view.cost_of(Operation::RowLock).mean_us() / 1000) as i64
 }
 
 fn figure(waits: &LockWaits, samples: usize) -> Figure {

@@ -3,8 +3,7 @@
 use super::rule::{EXPECTED, PollCause, PollProof, PollRemedy, PollSeen, RULE};
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
-use crate::diagnosis::shared::polls::{self, CostlyPolling, CountCost};
+use crate::diagnosis::shared::polls::{CostlyPolling, CountCost};
 
 /// The rules that cheap polls which keep coming vouch for. A scheduler polls only when it runs and has a free worker, a
 /// backlog makes the polls costly, and a log without a threshold would show waits for the lock.
@@ -17,7 +16,7 @@ pub fn check(evidence: &Evidence) -> Claims {
         for (diagnosis, cause) in
             [(Diagnosis::Unindexed, lack_of_index(set)), (Diagnosis::Undetermined, PollCause::ScanOrBacklog)]
         {
-            let found = CostlyPolling::of(set, diagnosis).map(|costly| finding(&costly, cause, set, evidence));
+            let found = CostlyPolling::of(set, evidence, diagnosis).map(|costly| finding(&costly, cause, set));
             claims.findings.extend(found.map(|finding| with_newer_index(finding, set)));
         }
         claims.doubt_in_log(&RULE, set.subject(), polls::doubt(set));
@@ -35,7 +34,7 @@ pub fn lack_of_index(set: &TableSet) -> PollCause {
     if set.poll_index(set.client()).casts() { PollCause::NumericCast } else { PollCause::MissingIndex }
 }
 
-fn finding(costly: &CostlyPolling, cause: PollCause, set: &TableSet, evidence: &Evidence) -> Finding {
+fn finding(costly: &CostlyPolling, cause: PollCause, set: &TableSet) -> Finding {
     let index = set.poll_index(set.client());
     let confidence = match costly.basis {
         Basis::NoIndexInPlan | Basis::NoIndexInSchema => Confidence::Confirmed,
@@ -55,7 +54,7 @@ fn finding(costly: &CostlyPolling, cause: PollCause, set: &TableSet, evidence: &
         remedy: vec![remedy],
         expected: Some(EXPECTED),
         fixes: ddl::add_index(set, Table::Triggers, &index).into_iter().collect(),
-        ..costly.finding(&RULE, cause.cause(), set, evidence, why(costly, index.casts()))
+        ..costly.finding(&RULE, cause.cause(), why(costly, index.casts()))
     }
 }
 

@@ -7,9 +7,3 @@ mod snapshot;
 mod tests;
 
 pub use rule::RULE;
-
-use crate::diagnosis::prelude::*;
-
-pub fn check(evidence: &Evidence) -> Claims {
-    log::check(evidence).and(snapshot::check(evidence))
-}

@@ -27,6 +27,7 @@ pub static RULE: Rule = Rule {
     needs_proof: true,
     mistaken_for: &["trigger-backlog:due"],
     continues: &["index-audit"],
+    checks: &[super::log::check, super::snapshot::check],
     ..Rule::DEFAULTS
 };
 

@@ -5,12 +5,8 @@ use super::rule::{EXPECTED, INDEX_NOT_USED, PollCause, PollCaveat, PollRemedy, P
 use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::evidence::timing::{CRAWLING_US, LEAST_SCANS};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
-use crate::diagnosis::shared::polls::{self, PollDoubt};
-use crate::diagnosis::shared::snapshot_context::{
-    Inconclusive, SnapshotContext, SnapshotLimit, cost_figures, read_per_call,
-};
-use crate::sources::snapshot::Scheduler;
+use crate::diagnosis::shared::polls::PollDoubt;
+use crate::diagnosis::shared::snapshot_context::{cost_figures, read_per_call};
 
 /// The script's own count reads PostgreSQL's table twice, and the statistics may show that late.
 const UNEXPLAINED_TABLE_READS: u64 = 4;

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::rule::{NO_TIMEOUTS, PoolCause, PoolLogged, PoolRemedy, RULE, TIMEOUTS};
-use crate::diagnosis::evidence::cluster::{self, Cluster, Logged, span_of};
+use crate::diagnosis::evidence::cluster::{self, Logged, span_of};
 use crate::diagnosis::evidence::progress::Progress;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{CodePlace, store_fact, store_failures};
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::measures::SECOND_US;
-use crate::sources::application::log::{BURST_GAP_US, Burst, Sign, StoreError};
+use crate::sources::application::log::{BURST_GAP_US, Burst, StoreError};
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
-use crate::sources::snapshot::Scheduler;
 use crate::topology::Node;
 
 /// Where the pool's size is unknown, this is half of HikariCP's default. Fewer lost connections empty no usual pool.

@@ -7,8 +7,6 @@ use super::rule::{
     APPLICATION, LOCK_WAITS, LOWER_PEAK, NO_REFUSALS, PoolFact, PoolPart, PoolRemedy, REFUSALS, RULE, SLOW_STATEMENTS,
 };
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
-use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::{LEAST_SCAN_US, NameId, PoolLevel};
 
 /// Longer than a node may miss its check-in.

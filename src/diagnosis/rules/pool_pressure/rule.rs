@@ -34,6 +34,7 @@ pub static RULE: Rule = Rule {
             "misfires",
         ],
     )],
+    checks: &[super::snapshot::check, super::log::check, super::application::check],
     ..Rule::DEFAULTS
 };
 

@@ -3,7 +3,6 @@
 use super::rule::{IN_USE, LOWER_MEAN, NO_REFUSALS, PoolFact, PoolRemedy, PoolSeen, RULE, SERVER_LIMIT};
 use crate::diagnosis::evidence::snapshot_view::span_of;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
 use crate::sources::snapshot::{PoolLevel, Snapshot};
 
 /// As for a log: a pool is full from 80% on.

@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::rule::{EXPECTED, NodeStall, RULE, StallCause, StallRemedy};
-use crate::diagnosis::evidence::cluster::{Cluster, span_of};
+use crate::diagnosis::evidence::cluster::span_of;
 use crate::diagnosis::evidence::progress::IDLE_POLL_MS;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::CodePlace;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::measures::SECOND_US;
-use crate::sources::application::log::Sign;
 use crate::sources::application::runs::{Run, RunState};
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};

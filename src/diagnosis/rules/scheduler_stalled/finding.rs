@@ -3,9 +3,8 @@
 use super::rule::{EXPECTED, Stall, StallCause, StallRemedy};
 use crate::diagnosis::evidence::progress::{LONG_OVERDUE_MS, Progress, SURELY_LATE_MS, has_silent_node};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::jobs::{self, LISTED};
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::sources::snapshot::{Activity, JobClass, NameReason, Scheduler};
+use crate::diagnosis::shared::jobs::LISTED;
+use crate::sources::snapshot::{Activity, JobClass, NameReason};
 
 /// An outage is noticed within a day. Rows that are older, beside a scheduler that runs, are those of an old name.
 const LEFT_BEHIND_MS: i64 = 86_400_000;

@@ -3,7 +3,6 @@
 use super::rule::{RULE, StallCaveat};
 use crate::diagnosis::evidence::progress::SURELY_LATE_MS;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::polls;
 use crate::sources::slow_log::digest::EventKind;
 
 /// After MySQL's threshold is raised, a pool's connections keep the old one until they are replaced, usually within half an

@@ -37,6 +37,7 @@ pub static RULE: Rule = Rule {
         (&["scheduler-stalled:workers-busy"], &["scheduler-stalled:not-firing"]),
     ],
     tells_of_jobs: true,
+    checks: &[super::log::check, super::snapshot::check, super::application::check],
     ..Rule::DEFAULTS
 };
 

@@ -4,8 +4,7 @@ use super::finding::{figure, finding};
 use super::rule::{RULE, SignOfWork, StallCaveat, Working};
 use crate::diagnosis::evidence::progress::{IDLE_POLL_MS, LONG_OVERDUE_MS, Progress, SURELY_LATE_MS, next_due_in_ms};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext};
-use crate::sources::snapshot::{PollTotals, Scheduler};
+use crate::sources::snapshot::PollTotals;
 
 pub fn check(evidence: &Evidence) -> Claims {
     let newest = evidence.sets.iter().filter_map(|set| set.snapshots.last());

@@ -1,11 +1,10 @@
 //! Why triggers went into ERROR, which only the log of the node that acquired them tells.
 
 use super::rule::{EXPECTED, RULE, StuckCause, StuckLogged, StuckRemedy};
-use crate::diagnosis::evidence::cluster::{self, Cluster, Logged};
+use crate::diagnosis::evidence::cluster::{self, Logged};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::when;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::sources::application::log::Sign;
 
 pub fn check(evidence: &Evidence) -> Claims {
     Claims { findings: evidence.clusters().iter().filter_map(finding).collect(), ..Claims::default() }

@@ -8,9 +8,3 @@ mod sql;
 mod tests;
 
 pub use rule::RULE;
-
-use crate::diagnosis::prelude::*;
-
-pub fn check(evidence: &Evidence) -> Claims {
-    snapshot::check(evidence).and(application::check(evidence))
-}

@@ -23,6 +23,7 @@ pub static RULE: Rule = Rule {
     contradicts: &["trigger-backlog"],
     effects: &[(&["stuck-triggers:long-running-job"], &["misfires"])],
     tells_of_jobs: true,
+    checks: &[super::snapshot::check, super::application::check],
     ..Rule::DEFAULTS
 };
 

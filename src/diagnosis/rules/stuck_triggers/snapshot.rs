@@ -4,9 +4,8 @@ use super::rule::{EXPECTED, RULE, Stuck, StuckCause, StuckRemedy};
 use super::sql::{list_stuck, release_stuck};
 use crate::diagnosis::evidence::progress::{LONG_OVERDUE_MS, Progress, has_silent_node};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::jobs::{self, LISTED};
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::sources::snapshot::{JobClass, NameReason, OVERDUE_MS, Pass, Scheduler};
+use crate::diagnosis::shared::jobs::LISTED;
+use crate::sources::snapshot::{JobClass, NameReason, OVERDUE_MS, Pass};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();

@@ -2,7 +2,7 @@
 
 use super::rule::StuckCause;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::sql::ddl::{Target, is_plain};
+use crate::diagnosis::sql::ddl::is_plain;
 use crate::quartz::CHECK_MARK;
 
 const DETAILS: [(Table, &str); 4] = [

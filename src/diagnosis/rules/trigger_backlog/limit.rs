@@ -2,8 +2,7 @@
 
 use super::rule::{Pace, PaceRemedy};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::SnapshotContext;
-use crate::sources::snapshot::{PoolLevel, Scheduler, Throughput};
+use crate::sources::snapshot::{PoolLevel, Throughput};
 
 /// Workers, or connections, that are in use for this share of the time have none to spare.
 const BUSY_SHARE: f64 = 0.7;

@@ -3,14 +3,14 @@
 use super::rule::{BacklogCause, BacklogProof, BacklogRemedy, FEW_DUE, NO_MISFIRES, RULE};
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
-use crate::diagnosis::shared::polls::{self, CostlyPolling, CountCost, PollCost};
+use crate::diagnosis::shared::polls::{CostlyPolling, CountCost, PollCost};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for set in &evidence.sets {
-        claims.findings.extend(CostlyPolling::of(set, Diagnosis::Misfired).map(|costly| storm(&costly, set, evidence)));
-        claims.findings.extend(CostlyPolling::of(set, Diagnosis::Due).map(|costly| backlog(&costly, set, evidence)));
+        let costly = |diagnosis| CostlyPolling::of(set, evidence, diagnosis);
+        claims.findings.extend(costly(Diagnosis::Misfired).map(|costly| storm(&costly, set, evidence)));
+        claims.findings.extend(costly(Diagnosis::Due).map(|costly| backlog(&costly, set, evidence)));
         claims.proofs.extend(polls::proof(&RULE, set, evidence));
     }
     claims
@@ -49,13 +49,7 @@ fn backlog(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Findi
         confidence,
         remedy: no_index.into_iter().chain([advice::fire_in_batches(client), boxed(threads)]).collect(),
         expected: Some(FEW_DUE),
-        ..costly.finding(
-            &RULE,
-            BacklogCause::Due.cause(),
-            set,
-            evidence,
-            vec![why(costly, evidence.settings.scan_rows)],
-        )
+        ..costly.finding(&RULE, BacklogCause::Due.cause(), vec![why(costly, evidence.settings.scan_rows)])
     }
 }
 
@@ -81,9 +75,9 @@ fn storm(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Finding
         time_us: Some(runs.time_us),
         figures: polls::figures(scans),
         summary: costly.saw(summary),
-        evidence: [cost].into_iter().chain(costly.context(set, evidence)).collect(),
+        evidence: [cost].into_iter().chain(costly.context()).collect(),
         remedy: vec![boxed(BacklogRemedy::ClearMisfires { batch })],
         expected: Some(NO_MISFIRES),
-        ..costly.finding(&RULE, BacklogCause::Misfired.cause(), set, evidence, Vec::new())
+        ..costly.finding(&RULE, BacklogCause::Misfired.cause(), Vec::new())
     }
 }

@@ -28,6 +28,7 @@ pub static RULE: Rule = Rule {
     mistaken_for: &["poll-full-scan"],
     continues: &["poll-full-scan:undetermined"],
     tells_of_jobs: true,
+    checks: &[super::log::check, super::snapshot::check],
     ..Rule::DEFAULTS
 };
 

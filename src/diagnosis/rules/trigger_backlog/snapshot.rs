@@ -4,9 +4,8 @@ use super::limit;
 use super::rule::{BacklogCause, BacklogRemedy, BacklogSeen, NONE_OVERDUE, RULE};
 use crate::diagnosis::evidence::progress::{CLEARLY_LATE_MS, LONG_OVERDUE_MS, Progress, SURELY_LATE_MS};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, cost_figures};
-use crate::diagnosis::shared::{advice, jobs, polls};
-use crate::sources::snapshot::{Activity, Scheduler};
+use crate::diagnosis::shared::snapshot_context::cost_figures;
+use crate::sources::snapshot::Activity;
 
 /// Quartz handles this many misfires in one pass, so fewer are no storm.
 const LEAST_OVERDUE: u64 = 20;

@@ -1,11 +1,9 @@
 //! What the nodes' own logs show of their cluster.
 
 use super::rule::{ClusterCause, ClusterLogged, ClusterRemedy, EXPECTED, NO_FAILOVER, RULE, cluster_remedy};
-use crate::diagnosis::evidence::cluster::{self, Cluster};
+use crate::diagnosis::evidence::cluster;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::measures::SECOND_US;
-use crate::sources::application::log::Sign;
 use crate::sources::application::runs::Run;
 use crate::topology::{Node, UNCLUSTERED_ID};
 

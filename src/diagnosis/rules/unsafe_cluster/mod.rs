@@ -5,9 +5,3 @@ mod rule;
 mod snapshot;
 
 pub use rule::RULE;
-
-use crate::diagnosis::prelude::*;
-
-pub fn check(evidence: &Evidence) -> Claims {
-    snapshot::check(evidence).and(application::check(evidence))
-}

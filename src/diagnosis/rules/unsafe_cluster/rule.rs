@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
     causes: ClusterCause::ALL,
     check_title: Some(Text("The nodes form one cluster, each with its own id", "各节点组成一个集群，且 id 互不相同")),
     effects: &[(&["unsafe-cluster:not-clustered"], &["lock-failure:deadlock", "statement-failure:error"])],
+    checks: &[super::snapshot::check, super::application::check],
     ..Rule::DEFAULTS
 };
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::rule::{ClusterCause, ClusterRemedy, ClusterSeen, EXPECTED, RULE, cluster_remedy};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::diagnosis::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
-use crate::sources::snapshot::{NodeActivity, Scheduler};
+use crate::sources::snapshot::NodeActivity;
 
 /// A node sleeps for the rest of its interval after each check-in. This allows for the rounding of its timer and its clock.
 const CHECKIN_JITTER_MS: i64 = 100;

@@ -2,8 +2,7 @@
 
 use super::text::{EXPECTED, Filter, ScanFact, ScanRemedy};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
-use crate::quartz::{Columns, Statement};
+use crate::quartz::Columns;
 
 /// Fewer scans than this are someone at a console, and no reason to carry an index.
 pub const LEAST_REPEATS: u64 = 3;

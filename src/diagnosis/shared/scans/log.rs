@@ -6,9 +6,8 @@ use crate::diagnosis::evidence::episodes::{Diagnosis, Episode};
 use crate::diagnosis::evidence::server::Checked;
 use crate::diagnosis::evidence::timing::{are_representative, rules_out_scan, suggests_scan};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::advice;
 use crate::diagnosis::shared::slowness::{has_failed, was_slow};
-use crate::quartz::{Columns, Statement};
+use crate::quartz::Columns;
 use crate::sources::slow_log::digest::{CLEARLY_SLOW_US, Class};
 use crate::sql::Verb;
 

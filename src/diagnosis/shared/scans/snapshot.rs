@@ -5,9 +5,7 @@ use super::text::{EXPECTED, Filter, ScanFact, ScanSeen};
 use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::evidence::timing::CRAWLING_US;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::snapshot_context::{
-    Inconclusive, SnapshotContext, SnapshotLimit, cost_figures, read_per_call,
-};
+use crate::diagnosis::shared::snapshot_context::{cost_figures, read_per_call};
 use crate::quartz::Columns;
 use crate::sources::snapshot::StatementCost;
 use crate::sql::{Verb, query_id};

@@ -23,11 +23,18 @@ pub type Column<'a, Row> = (&'static str, &'a (dyn Fn(&Row) -> String + Sync));
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub fn seconds(us: u64) -> String {
-    format!("{}.{:06}", us / 1_000_000, us % 1_000_000)
+    with_point(us, 6)
 }
 
 pub fn milliseconds(us: u64) -> String {
-    format!("{}.{:03}", us / 1000, us % 1000)
+    with_point(us, 3)
+}
+
+/// `queries.csv` has eight of these in each row, and padding by `format!` would take a third of its time.
+fn with_point(units: u64, places: usize) -> String {
+    let digits = units.to_string();
+    let (whole, part) = digits.split_at(digits.len().saturating_sub(places));
+    [if whole.is_empty() { "0" } else { whole }, &".000000"[..1 + places - part.len()], part].concat()
 }
 
 pub fn fraction(value: f64) -> String {
@@ -260,9 +267,7 @@ const QUERIES: &[Column<QueryRow>] = &[
     ("worst_at", &|row| plain(&row.worst_at)),
     ("query", &|row| row.query.clone()),
     ("lock_wait_s", &|row| or_empty(row.lock_wait_us, seconds)),
-    ("lock_failures", &|row| {
-        or_empty(Some(row.lock_failures).filter(|&failures| failures > 0), |failures| failures.to_string())
-    }),
+    ("lock_failures", &|row| plain(&Some(row.lock_failures).filter(|&failures| failures > 0))),
     ("example", &|row| plain(&row.example)),
     ("server", &|row| row.server.clone()),
     ("family_id", &|row| row.family_id.clone()),

@@ -64,7 +64,7 @@ impl Page<'_> {
 
     fn tone(&self) -> &'static str {
         match self.report.verdict {
-            Verdict::Problems => self.report.worst().map_or("warning", |severity| severity_word(severity, Lang::En)),
+            Verdict::Problems => self.report.worst().map_or("warning", Severity::id),
             Verdict::Healthy => "healthy",
             Verdict::CannotTell => "info",
         }
@@ -81,9 +81,7 @@ impl Page<'_> {
     }
 
     fn server_tone(&self, server: &ServerRow) -> &'static str {
-        server.severity.map_or(if server.verdict == Verdict::Healthy { "healthy" } else { "info" }, |severity| {
-            severity_word(severity, Lang::En)
-        })
+        server.severity.map_or(if server.verdict == Verdict::Healthy { "healthy" } else { "info" }, Severity::id)
     }
 
     fn check_tone(&self, status: &CheckStatus) -> &'static str {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::lang::{Lang, Text};
+use crate::lang::Text;
 use crate::measures::Merge;
 use crate::quartz::Statement;
 use crate::report::model::document::Report;
@@ -16,9 +16,9 @@ const QUERY_CHARS: usize = 200;
 
 /// The first column names the row, and the others are figures.
 pub struct Listing {
-    pub title: &'static str,
+    pub title: Text,
     pub file: &'static str,
-    pub headings: Vec<&'static str>,
+    pub headings: Vec<Text>,
     pub rows: Vec<Row>,
     /// The first column is SQL, and takes the page's whole width.
     pub is_wide: bool,
@@ -34,12 +34,14 @@ pub struct Row {
 const TOTAL: Text = Text("Total", "总耗时");
 const CALLS: Text = Text("Calls", "次数");
 const SHARE: Text = Text("Share", "占比");
+const ACCOUNT: Text = Text("Account", "账号");
+const TABLE: Text = Text("Table", "表");
+const PEAK: Text = Text("Peak", "峰值");
 const STATEMENT: Text = Text("Statement", "语句");
 
-fn listing(title: Text, file: &'static str, headings: &[Text], rows: impl Iterator<Item = Row>, lang: Lang) -> Listing {
+fn listing(title: Text, file: &'static str, headings: &[Text], rows: impl Iterator<Item = Row>) -> Listing {
     let is_wide = headings[0].0 == STATEMENT.0;
-    let headings = headings.iter().map(|heading| heading.get(lang)).collect();
-    Listing { title: title.get(lang), file, headings, rows: rows.take(MAX_ROWS).collect(), is_wide }
+    Listing { title, file, headings: headings.to_vec(), rows: rows.take(MAX_ROWS).collect(), is_wide }
 }
 
 fn row<const N: usize>(name: String, place: &[&str], figures: [String; N]) -> Row {
@@ -86,7 +88,7 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     let mut all = vec![
         jobs(report),
         nodes(report),
-        listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes, lang),
+        listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes),
         listing(
             Text(
                 "Costliest families: statements that differ only in generated names count as one",
@@ -95,56 +97,43 @@ pub fn listings(report: &Report) -> Vec<Listing> {
             "families.csv",
             &[STATEMENT, SHARE, TOTAL, CALLS, Text("Variants", "变体数")],
             families,
-            lang,
         ),
-        listing(
-            Text("Users and hosts", "用户和主机"),
-            "clients.csv",
-            &[Text("Account", "账号"), SHARE, TOTAL, CALLS],
-            clients,
-            lang,
-        ),
+        listing(Text("Users and hosts", "用户和主机"), "clients.csv", &[ACCOUNT, SHARE, TOTAL, CALLS], clients),
         listing(
             Text("Busiest tables", "最繁忙的表"),
             "table_load.csv",
-            &[Text("Table", "表"), TOTAL, Text("Reads", "读"), Text("Writes", "写")],
+            &[TABLE, TOTAL, Text("Reads", "读"), Text("Writes", "写")],
             tables,
-            lang,
         ),
         listing(
             Text("Events", "事件"),
             "events.csv",
             &[Text("Kind", "类型"), Text("Count", "次数"), Text("Total", "合计")],
             events(report),
-            lang,
         ),
         listing(
             Text("Quartz's time by operation", "Quartz 耗时：按操作"),
             "queries.csv",
             &[Text("Operation", "操作"), SHARE, TOTAL, CALLS],
             quartz(report, |own| (operation_word(own.operation, lang), None)),
-            lang,
         ),
         listing(
             Text("Quartz's time by table", "Quartz 耗时：按表"),
             "tables.csv",
-            &[Text("Table", "表"), SHARE, TOTAL, CALLS],
+            &[TABLE, SHARE, TOTAL, CALLS],
             quartz(report, |own| (own.table.name().to_owned(), own.table.facts().handbook_pool_impact)),
-            lang,
         ),
         listing(
             Text("Connection pools during the snapshot", "快照期间的连接池水位"),
             "pools.csv",
-            &[Text("Account", "账号"), Text("Open", "已建立"), Text("In use", "平均使用"), Text("Peak", "峰值")],
+            &[ACCOUNT, Text("Open", "已建立"), Text("In use", "平均使用"), PEAK],
             sampled,
-            lang,
         ),
         listing(
             Text("Quartz's pool level by client host, a lower bound", "各客户端主机上 Quartz 的连接池水位（下限）"),
             "timeline.csv",
-            &[Text("Client", "客户端"), Text("Peak", "峰值")],
+            &[Text("Client", "客户端"), PEAK],
             pools,
-            lang,
         ),
     ];
     all.retain(|listing| !listing.rows.is_empty());
@@ -170,7 +159,7 @@ fn jobs(report: &Report) -> Listing {
         Text("Failures", "失败次数"),
         Text("Triggers", "触发器"),
     ];
-    listing(Text("Jobs", "任务"), "jobs.csv", &headings, rows, report.wording.lang)
+    listing(Text("Jobs", "任务"), "jobs.csv", &headings, rows)
 }
 
 fn nodes(report: &Report) -> Listing {
@@ -194,7 +183,7 @@ fn nodes(report: &Report) -> Listing {
         Text("Since its check-in", "距上次心跳"),
         Text("Pool timeouts", "连接池超时"),
     ];
-    listing(Text("Scheduler nodes", "调度器节点"), "nodes.csv", &headings, rows, report.wording.lang)
+    listing(Text("Scheduler nodes", "调度器节点"), "nodes.csv", &headings, rows)
 }
 
 fn events(report: &Report) -> impl Iterator<Item = Row> {

@@ -20,9 +20,10 @@ type Format = fn(f64) -> String;
 /// A measure's title, and how its value is written. The number of polls has no chart.
 fn look(measure: Measure) -> Option<(Text, Format)> {
     let whole = |value: f64| count(value.round() as u64);
+    let milliseconds = |value_ms: f64| duration((value_ms * 1e3) as u64);
     let seconds = |value_s: f64| duration((value_s * 1e6) as u64);
     Some(match measure {
-        Measure::PollMsPerCall => (Text("Mean time of a poll", "轮询平均耗时"), |ms| duration((ms * 1e3) as u64)),
+        Measure::PollMsPerCall => (Text("Mean time of a poll", "轮询平均耗时"), milliseconds),
         Measure::PollRowsPerCall => (Text("Rows read by a poll", "单次轮询扫描行数"), whole),
         Measure::LockWaitS => (Text("Time that Quartz waited for locks", "Quartz 的锁等待时间"), seconds),
         Measure::PeakConnections => {
@@ -32,9 +33,7 @@ fn look(measure: Measure) -> Option<(Text, Format)> {
         }
         Measure::Triggers => (Text("Triggers", "触发器数量"), whole),
         Measure::OverdueTriggers => (Text("Overdue triggers", "逾期触发器数量"), whole),
-        Measure::StartLatenessMs => {
-            (Text("How late jobs started", "任务启动延迟"), |ms| duration((ms * 1e3) as u64))
-        }
+        Measure::StartLatenessMs => (Text("How late jobs started", "任务启动延迟"), milliseconds),
         Measure::SlowTimeS => (Text("Time of all logged statements", "日志中全部语句的耗时"), seconds),
         Measure::PoolTimeouts => (Text("Pool timeouts", "连接池超时次数"), whole),
         Measure::Misfires => (Text("Misfires", "misfire 次数"), whole),
