@@ -9,12 +9,14 @@ use crate::limits::MAX_DUMP_BYTES;
 use crate::measures::{Merge, Span};
 use crate::sources::application::config::{self, Syntax};
 use crate::sources::application::log::{self, Calendar, NodeLog};
-use crate::sources::application::{ApplicationFile, THREAD_DUMP, threads};
+use crate::sources::application::{ApplicationFile, THREAD_DUMP, pasted, threads};
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::state::Claim;
 
 /// Enough for a banner, or for a slice that starts inside a long stack trace.
 const SAMPLE_BYTES: usize = 1 << 18;
+/// Enough for a code fence and the first key of a dump in JSON.
+const OPENING_BYTES: usize = 1 << 10;
 
 fn file_name(log: &Log) -> String {
     Path::new(&log.name).file_name().unwrap_or_default().to_string_lossy().into_owned()
@@ -23,12 +25,22 @@ fn file_name(log: &Log) -> String {
 /// Whether the source is JSON that the application wrote, which could pass for an envelope around a database's log.
 pub(super) fn is_json(source: &mut Source) -> bool {
     let sample = source.peek(SAMPLE_BYTES);
-    threads::is_json(sample) || log::has_json_layout(sample)
+    threads::is_json(&pasted::plain_document(&sample[..sample.len().min(OPENING_BYTES)]))
+        || log::has_json_layout(sample)
 }
 
 /// Whether the start of a text already shows it to be the application's log.
 pub(super) fn shows_log(sample: &[u8]) -> bool {
     log::has_known_message(sample) && log::has_records(sample)
+}
+
+/// Whether a source that is no database's log is text that `Pipeline::application` can read.
+pub(super) fn is_readable(source: &mut Source, content: Content) -> bool {
+    match content {
+        Content::Text | Content::QueryResult | Content::OtherEncoding => true,
+        Content::Binary => pasted::is_padded_text(source.peek(SAMPLE_BYTES)),
+        Content::GeneralLog | Content::CarriageReturns | Content::Document => false,
+    }
 }
 
 pub(super) fn shows_records(source: &mut Source) -> bool {
@@ -38,14 +50,15 @@ pub(super) fn shows_records(source: &mut Source) -> bool {
 impl Pipeline<'_> {
     /// Reads a text that is no database's log. If it has nothing of Quartz's or a pool's either, it is just `content`.
     pub(super) fn application(&self, mut source: Source, content: Content, log: &mut Log) -> Result<(), Problem> {
-        let sample = source.peek(config::MAX_BYTES + 1);
+        let stored = source.peek(config::MAX_BYTES + 1);
+        let sample = &*pasted::plain_document(stored);
         // A configuration is a state and not a record, so every run reads it again.
-        if let Some(syntax) = Syntax::of(sample) {
+        if let Some(syntax) = Syntax::of(sample).filter(|_| stored.len() <= config::MAX_BYTES) {
             let layers =
                 syntax.read(sample, &file_name(log)).map_err(|error| Problem::BadSyntax { line: error.line })?;
             if layers.is_relevant() {
                 log.format = format!("configuration/{}", syntax.name());
-                log.bytes = sample.len() as u64;
+                log.bytes = stored.len() as u64;
                 log.application = Some(ApplicationFile::Configuration(layers));
                 return Ok(());
             }
@@ -108,7 +121,8 @@ impl Pipeline<'_> {
         }
         let mut bytes = Vec::new();
         source.take(MAX_DUMP_BYTES as u64).read_to_end(&mut bytes).map_err(Problem::Unreadable)?;
-        let mut dumps = threads::of_json(&bytes).map_err(|error| Problem::BadSyntax { line: error.line() })?;
+        let mut dumps = threads::of_json(&pasted::plain_document(&bytes))
+            .map_err(|error| Problem::BadSyntax { line: error.line() })?;
         let has_messages = !dumps.is_empty();
         dumps.retain(|dump| dump.at_us.is_none_or(|at_us| self.settings.digest.period.contains(&at_us)));
         let logs = vec![NodeLog::of_dumps(dumps)];

@@ -44,9 +44,9 @@ impl Pipeline<'_> {
             true => Err(Problem::NotALog(Content::Text)),
             false => self.detect(&mut source, is_allowed),
         };
-        if let Err(Problem::NotALog(content @ (Content::Text | Content::QueryResult | Content::OtherEncoding))) =
-            detected
+        if let Err(Problem::NotALog(content)) = detected
             && may_be_applications
+            && application::is_readable(&mut source, content)
         {
             return self.application(source, content, log).map(|()| Vec::new());
         }

@@ -54,6 +54,41 @@ fn the_log_alone_names_the_code_however_it_was_saved() {
 }
 
 #[test]
+fn each_file_gives_the_same_result_after_a_terminal_a_web_page_or_a_chat() {
+    let actuator = std::fs::read_to_string(in_project("tests/fuzz/seeds/thread-dump/actuator.json")).unwrap();
+    let result = |text: &str| {
+        let run = analyze(text, &[]);
+        (
+            story(&run),
+            run.files.get("nodes.csv").cloned(),
+            run.cells("inputs.csv", &["format"]),
+            run.rows("checklist.csv"),
+        )
+    };
+    for clean in [shop("app.log"), shop("app.threads.txt"), shop("application.yml"), actuator] {
+        let each_line = |change: fn(&str) -> String| clean.lines().map(|line| change(line) + "\n").collect::<String>();
+        let (first_line, rest) = clean.split_once('\n').unwrap_or((&clean, ""));
+        let expected = result(&clean);
+        for (saved_as, text) in [
+            ("no-break spaces", clean.replace(' ', "\u{a0}")),
+            ("colours", each_line(|line| format!("\x1b[32m{line}\x1b[0;39m\x1b[K"))),
+            ("NULs", format!("{first_line}\n{}", rest.replace('\n', "\0\0\n"))),
+            ("Markdown", format!("```text\n{}\n```\n", clean.trim_end())),
+        ] {
+            assert_eq!(result(&text), expected, "{saved_as} of {first_line}");
+        }
+    }
+}
+
+#[test]
+fn a_log_in_utf_16_without_its_mark_is_not_taken_for_padded_text() {
+    let desk = Desk::new();
+    desk.write("app.log", shop("app.log").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let run = desk.analyze(&["app.log"]);
+    assert!(run.code == 2 && run.stderr.contains("--encoding"), "{}", run.stderr);
+}
+
+#[test]
 fn a_log_without_anything_of_quartz_is_skipped_and_a_quiet_one_is_not_healthy() {
     let log = shop("app.log");
     let desk = Desk::new();

@@ -5,6 +5,7 @@
 
 pub mod config;
 pub mod log;
+pub mod pasted;
 pub mod runs;
 pub mod stack;
 #[cfg(test)]

@@ -43,7 +43,7 @@ pub struct SyntaxError {
 impl Syntax {
     pub fn of(text: &[u8]) -> Option<Self> {
         match () {
-            () if text.len() > MAX_BYTES || !OPENING.is_match(text) || !TOPIC.is_match(text) => None,
+            () if !OPENING.is_match(text) || !TOPIC.is_match(text) => None,
             () if YAML_SECTION.is_match(text) => Some(Self::Yaml),
             () => PROPERTY.is_match(text).then_some(Self::Properties),
         }

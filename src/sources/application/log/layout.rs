@@ -1,5 +1,6 @@
 //! Where a record starts in any text layout, and what a container's runtime has put before each line.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -9,6 +10,7 @@ use regex::bytes::Regex;
 use super::json;
 use super::time::Stamp;
 use crate::sources::application::byte_pattern;
+use crate::sources::application::pasted::plain;
 
 /// Every usual layout has its time or its level within this much of a line's start.
 const HEADER_BYTES: usize = 160;
@@ -35,7 +37,7 @@ static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
 static TIME_OR_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(
         r"(?x-u) \d\d:\d\d:\d\d | ^\{ | ^(?:trce|dbug|info|warn|fail|crit):
-          | (?:\b|\[\d\dm) (?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|SEVERE|DBG|INF|WRN|ERR|FTL) \b",
+          | \b (?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|SEVERE|DBG|INF|WRN|ERR|FTL) \b",
     )
 });
 
@@ -45,10 +47,12 @@ struct Line<'a> {
     text: &'a [u8],
 }
 
+fn first_line(text: &[u8]) -> Cow<'_, [u8]> {
+    plain(&text[..memchr(b'\n', text).unwrap_or(text.len())])
+}
+
 impl<'a> Line<'a> {
-    /// `rest` starts with the line, and may go on after it.
-    fn at(rest: &'a [u8]) -> Self {
-        let line = &rest[..memchr(b'\n', rest).unwrap_or(rest.len())];
+    fn of(line: &'a [u8]) -> Self {
         let prefix = PREFIX.captures(line);
         let part = |group| prefix.as_ref().and_then(|prefix| prefix.get(group)).map(|part| part.as_bytes());
         Self {
@@ -68,7 +72,8 @@ pub fn starts_record(_behind: &[u8], ahead: &[u8]) -> bool {
     if ahead.starts_with(b"\t") {
         return false;
     }
-    let header = Line::at(ahead).header();
+    let line = first_line(ahead);
+    let header = Line::of(&line).header();
     !CONTINUATION.is_match(header) && TIME_OR_LEVEL.is_match(header)
 }
 
@@ -80,9 +85,9 @@ pub fn has_records(sample: &[u8]) -> bool {
 pub fn has_json_layout(sample: &[u8]) -> bool {
     // Spring Boot's banner has about ten lines, and every log that is read passes through here.
     const SEARCHED_LINES: usize = 50;
-    let lines = sample.split(|&byte| byte == b'\n').take(SEARCHED_LINES);
+    let lines = sample.split(|&byte| byte == b'\n').take(SEARCHED_LINES).map(plain);
     let first =
-        lines.filter(|line| line.trim_ascii_end().ends_with(b"}")).find_map(|line| json::parse(Line::at(line).text));
+        lines.filter(|line| line.trim_ascii_end().ends_with(b"}")).find_map(|line| json::parse(Line::of(&line).text));
     first.is_some_and(|fields| json::is_from_library(&fields))
 }
 
@@ -120,7 +125,8 @@ pub struct Origin {
 impl Origin {
     /// `record` starts with the record, and may go on after it.
     pub fn of(record: &[u8]) -> Self {
-        let line = Line::at(record);
+        let first = first_line(record);
+        let line = Line::of(&first);
         let find = |text| Stamp::find(&String::from_utf8_lossy(text));
         let own = json::parse(line.text).map_or_else(|| find(line.header()), |fields| json::stamp(&fields));
         Self {
@@ -132,7 +138,8 @@ impl Origin {
 
 /// A record's message and its stack trace, without any prefix or JSON around them.
 pub fn text_of(record: &[u8]) -> String {
-    let first = Line::at(record);
+    let (opening, record) = (first_line(record), plain(record));
+    let first = Line::of(&opening);
     if let Some(fields) = json::parse(first.text) {
         return json::text(&fields);
     }
@@ -141,7 +148,7 @@ pub fn text_of(record: &[u8]) -> String {
         let (container, line) = match raw {
             [b'\t', ..] => (first.container, raw),
             _ => {
-                let line = Line::at(raw);
+                let line = Line::of(raw);
                 (line.container, line.text)
             }
         };

@@ -11,6 +11,7 @@ use super::tally::Tally;
 use super::time::Calendar;
 use crate::input::{Block, Blocks, Buffer};
 use crate::limits::MAX_TRACE_BYTES;
+use crate::sources::application::pasted::with_plain_spaces;
 
 #[derive(Default)]
 pub struct Reading {
@@ -67,7 +68,7 @@ pub fn read(blocks: &Blocks, calendar: &mut Calendar) -> Reading {
     let work = || {
         let mut buffer = Buffer::default();
         while let Some(block) = blocks.next(&mut buffer) {
-            let found = search(buffer.text(&block));
+            let found = search(&with_plain_spaces(buffer.text(&block)));
             sequence.lock().unwrap_or_else(PoisonError::into_inner).add(block, found);
         }
     };
