@@ -29,7 +29,7 @@ pub fn parse(format: &str, block: &[u8]) -> usize {
     let Some(Format { reading: Reading::Native(grammar), .. }) = format_named(format) else { return 0 };
     let (options, arena) = (parse::Options::default(), bumpalo::Bump::new());
     let mut caches = Caches::new(&options);
-    let mut parsing = Parsing::new(&arena, &mut caches, 0);
+    let mut parsing = Parsing::new(&arena, &mut caches, Vec::new());
     (grammar.parse)(block, &mut parsing);
     parsing.events.len()
 }

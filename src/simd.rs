@@ -1,8 +1,10 @@
 //! Tests on 16 bytes at once. Logs are full of short fields, for which calling a search routine costs more than the search.
 
-use wide::u8x16;
+use std::num::NonZeroU32;
 
-pub const LANES: usize = 16;
+use wide::{bytemuck, i8x16, u8x16};
+
+const LANES: usize = 16;
 const WIDE: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -10,7 +12,7 @@ pub struct Lanes(u8x16);
 
 impl Lanes {
     #[inline(always)]
-    pub fn new(bytes: &[u8; LANES]) -> Self {
+    fn new(bytes: &[u8; LANES]) -> Self {
         Self(u8x16::from_array(*bytes))
     }
 
@@ -22,13 +24,13 @@ impl Lanes {
 
     #[inline(always)]
     pub fn within(self, first: u8, last: u8) -> u8x16 {
-        let offset = self.0 - u8x16::splat(first);
-        offset.min(u8x16::splat(last - first)).simd_eq(offset)
+        // Only signed bytes compare in one instruction, so the range is moved to the lowest of those.
+        let moved: i8x16 = bytemuck::cast(self.0 - u8x16::splat(first ^ 0x80));
+        bytemuck::cast(moved.simd_lt(i8x16::splat(i8::MIN.wrapping_add_unsigned(last - first + 1))))
     }
 
-    /// Equal to `shape` once each digit is written as 0.
     #[inline(always)]
-    pub fn has_shape(self, shape: Self) -> bool {
+    fn has_shape(self, shape: Self) -> bool {
         (self.0 - ((self.0 - u8x16::splat(b'0')) & self.within(b'0', b'9'))).simd_eq(shape.0).all()
     }
 }
@@ -54,22 +56,14 @@ fn padded(short: &[u8]) -> [u8; LANES] {
 /// The offset of the first byte from `at` on that passes `test`.
 #[inline(always)]
 pub fn find(text: &[u8], mut at: usize, test: impl Fn(Lanes) -> u8x16) -> Option<usize> {
-    while let Some((first, second)) =
-        text.get(at..)?.split_first_chunk().and_then(|(first, rest)| Some((first, rest.first_chunk()?)))
-    {
-        let found = test(Lanes::new(first)).to_bitmask() | test(Lanes::new(second)).to_bitmask() << LANES;
-        if found != 0 {
-            return Some(at + found.trailing_zeros() as usize);
-        }
-        at += 2 * LANES;
-    }
-    while at < text.len() {
-        match mask_at(text, at, &test) {
+    while let Some(bytes) = text.get(at..)?.first_chunk() {
+        match test(Lanes::new(bytes)).to_bitmask() {
             0 => at += LANES,
             found => return Some(at + found.trailing_zeros() as usize),
         }
     }
-    None
+    let found = NonZeroU32::new(mask_at(text, at, &test))?;
+    Some(at + found.trailing_zeros() as usize)
 }
 
 /// As `mask_at`, for 64 bytes.
@@ -117,9 +111,46 @@ impl Finder {
     }
 }
 
+/// The offsets of all the bytes that pass `test`.
+#[inline(always)]
+pub fn positions(text: &[u8], test: impl Fn(Lanes) -> u8x16) -> impl Iterator<Item = usize> {
+    let (mut start, mut mask) = (0, wide_mask_at(text, 0, &test));
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            while mask == 0 {
+                start = Some(start + WIDE).filter(|&next| next < text.len())?;
+                mask = wide_mask_at(text, start, &test);
+            }
+            let found = start + mask.trailing_zeros() as usize;
+            mask &= mask - 1;
+            Some(found)
+        },
+    )
+}
+
 #[inline(always)]
 pub fn find_byte(text: &[u8], byte: u8) -> Option<usize> {
-    Finder::default().next(text, 0, |lanes| lanes.is(byte))
+    Finder::default().next(text, 0, move |lanes| lanes.is(byte))
+}
+
+#[inline]
+pub fn without_digit(byte: u8) -> u8 {
+    if byte.is_ascii_digit() { b'0' } else { byte }
+}
+
+/// Whether `text` equals `shape` once each digit is written as 0.
+#[inline(always)]
+pub fn has_shape(text: &[u8], shape: &[u8]) -> bool {
+    let agree = |text: &[u8; LANES], shape: &[u8; LANES]| Lanes::new(text).has_shape(Lanes::new(shape));
+    match (text.last_chunk(), shape.last_chunk()) {
+        _ if text.len() != shape.len() => false,
+        (Some(text_end), Some(shape_end)) => {
+            agree(text_end, shape_end)
+                && text.as_chunks().0.iter().zip(shape.as_chunks().0).all(|(text, shape)| agree(text, shape))
+        }
+        _ => text.iter().copied().map(without_digit).eq(shape.iter().copied()),
+    }
 }
 
 #[cfg(test)]

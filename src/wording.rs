@@ -76,12 +76,17 @@ pub fn brief(query: &str, max_chars: usize) -> String {
 }
 
 pub fn query_id_text(query_id: u64) -> String {
-    // The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
-    format!("q{query_id:016x}")
+    id_text('q', query_id)
 }
 
 pub fn family_id_text(id: u64) -> String {
-    format!("f{id:016x}")
+    id_text('f', id)
+}
+
+/// The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
+fn id_text(letter: char, id: u64) -> String {
+    let digits = (0..16).rev().map(|place| char::from(b"0123456789abcdef"[(id >> (4 * place)) as usize % 16]));
+    std::iter::once(letter).chain(digits).collect()
 }
 
 /// Joins the parts that are not empty.

@@ -1,6 +1,10 @@
 //! A quick hash of a statement with its literals cut out. Equal keys mean equal fingerprints, so the lexer runs once
 //! for each key and not once for each statement.
 
+use std::hash::{BuildHasher, Hasher};
+use std::hint::cold_path;
+
+use foldhash::fast::FixedState;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::literal::{comment_end, digits_end, dollar_quoted_end, is_word_byte, number_end, quoted};
@@ -14,29 +18,34 @@ pub fn key(sql: &[u8], engine: Engine) -> u64 {
         Engine::MySql => without_literals(sql, Engine::MySql),
         Engine::Postgres => without_literals(sql, Engine::Postgres),
     };
-    cut.unwrap_or_else(|| !xxh3_64(sql))
+    cut.unwrap_or_else(|| {
+        cold_path();
+        !xxh3_64(sql)
+    })
 }
 
 /// Hashes the text between literals and comments. Gives up wherever only the lexer can tell what follows.
 #[inline(always)]
 fn without_literals(sql: &[u8], engine: Engine) -> Option<u64> {
-    // 2^64 over the golden ratio. Any odd number with mixed bits makes the order of the pieces count.
+    // 2^64 over the golden ratio. Any odd number with mixed bits makes the order of the marks count.
     const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
     let may_open = |lanes: Lanes| {
         lanes.within(b'"', b'\'') | lanes.within(b'/', b'9') | lanes.is(b'-') | lanes.is(b'`') | lanes.is(b'\\')
     };
-    let (mut hash, mut kept_from, mut at) = (0_u64, 0, 0);
+    let (mut pieces, mut marks, mut kept_from, mut at) = (FixedState::default().build_hasher(), 0_u64, 0, 0);
     let mut specials = Finder::default();
     while let Some(special) = specials.next(sql, at, may_open) {
         match step(sql, special, engine)? {
             Step::Keep { end } => at = end,
             Step::Cut { end, mark } => {
-                hash = (hash ^ xxh3_64(&sql[kept_from..special])).wrapping_mul(MIX).rotate_left(32) ^ u64::from(mark);
+                pieces.write(&sql[kept_from..special]);
+                marks = (marks ^ u64::from(mark)).wrapping_mul(MIX);
                 (kept_from, at) = (end, end);
             }
         }
     }
-    Some(hash ^ xxh3_64(&sql[kept_from..]))
+    pieces.write(&sql[kept_from..]);
+    Some(pieces.finish() ^ marks)
 }
 
 enum Step {
@@ -65,6 +74,13 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
     if engine == Engine::Postgres && sql[at] == b'$' && sql.get(at + 1).is_some_and(u8::is_ascii_digit) {
         return Some(Step::Keep { end: at + 2 });
     }
+    if sql[at].is_ascii_digit() && !matches!(before, b'.' | b'!') {
+        return match is_word_byte(before, engine) {
+            true => Some(Step::Keep { end: digits_end(sql, at) }),
+            false => literal(sql, number_end(sql, at), b'0', engine),
+        };
+    }
+    cold_path();
     match (sql[at], engine) {
         (b'\'', _) => {
             let is_prefix = at < 2 || !is_word_byte(sql[at - 2], engine);
@@ -75,10 +91,8 @@ fn step(sql: &[u8], at: usize, engine: Engine) -> Option<Step> {
         // Beside a no-break space, which only the fingerprint takes for a space.
         (b'$', _) if before == 0xA0 => None,
         (b'-', _) if sql[at..].starts_with("--\u{a0}".as_bytes()) => None,
-        (b'0'..=b'9', _) if is_word_byte(before, engine) => Some(Step::Keep { end: digits_end(sql, at) }),
         (b'$', _) if is_word_byte(before, engine) => Some(keep_one),
-        (b'0'..=b'9', _) if matches!(before, b'.' | b'!') => None,
-        (b'0'..=b'9', _) => literal(sql, number_end(sql, at), b'0', engine),
+        (b'0'..=b'9', _) => None,
         (b'$', Engine::Postgres) => {
             dollar_quoted_end(sql, at).map_or(Some(keep_one), |end| literal(sql, end, b'$', engine))
         }

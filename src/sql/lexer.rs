@@ -1,6 +1,6 @@
 //! A tolerant lexer over bytes: logged statements hold binary data and are often cut short.
 
-use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted, run_end};
+use super::literal::{comment_end, dollar_quoted_end, is_word_byte, number_end, quoted, run_end, word_end};
 use crate::engine::Engine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,12 +83,14 @@ impl<'a> Lexer<'a> {
         self.at
     }
 
+    #[inline(always)]
     fn take(&mut self, end: usize) -> &'a [u8] {
         &self.sql[std::mem::replace(&mut self.at, end)..end]
     }
 
+    #[inline(always)]
     fn word_end(&self, from: usize) -> usize {
-        run_end(self.sql, from, |byte| is_word_byte(byte, self.engine))
+        word_end(self.sql, from, self.engine)
     }
 
     fn string(&mut self, open: usize, backslash_escapes: bool) -> Token<'a> {
@@ -158,12 +160,9 @@ impl<'a> Lexer<'a> {
             }
         }
     }
-}
 
-impl<'a> Iterator for Lexer<'a> {
-    type Item = Token<'a>;
-
-    fn next(&mut self) -> Option<Token<'a>> {
+    #[inline(never)]
+    fn any_token(&mut self) -> Option<Token<'a>> {
         self.skip_blanks_and_comments();
         let (sql, at, engine) = (self.sql, self.at, self.engine);
         let after_name = || at > 0 && (is_word_byte(sql[at - 1], engine) || matches!(sql[at - 1], b'`' | b'"'));
@@ -190,5 +189,22 @@ impl<'a> Iterator for Lexer<'a> {
             ([first, ..], _) if is_word_byte(*first, engine) => self.word(),
             _ => self.symbol(),
         })
+    }
+}
+
+impl<'a> Iterator for Lexer<'a> {
+    type Item = Token<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Token<'a>> {
+        // Nine tokens in ten are a word or a mark after at most one space, and need none of the other tests.
+        self.at += usize::from(self.sql.get(self.at) == Some(&b' '));
+        match self.sql[self.at..] {
+            [b',' | b'(' | b')', ..] => Some(Token::Symbol(self.take(self.at + 1))),
+            [first, second, ..] if first.is_ascii_alphabetic() && second != b'\'' => {
+                Some(Token::Word(self.take(self.word_end(self.at))))
+            }
+            _ => self.any_token(),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use memchr::{memchr, memmem};
 
 use crate::engine::Engine;
-use crate::simd::find;
+use crate::simd::{Lanes, find};
 
 static WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];
@@ -18,6 +18,17 @@ static WORD_BYTES: [bool; 256] = {
 #[inline]
 pub fn is_word_byte(byte: u8, engine: Engine) -> bool {
     WORD_BYTES[usize::from(byte)] || (byte == b'@' && engine == Engine::MySql)
+}
+
+/// The end of the bytes from `start` that pass `is_word_byte`.
+#[inline(always)]
+pub fn word_end(sql: &[u8], start: usize, engine: Engine) -> usize {
+    let first_letter = if engine == Engine::MySql { b'@' } else { b'A' };
+    let is_word = |lanes: Lanes| {
+        let letters = lanes.within(first_letter, b'Z') | lanes.within(b'a', b'z') | lanes.within(0x80, 0xFF);
+        letters | lanes.within(b'0', b'9') | lanes.is(b'_') | lanes.is(b'$')
+    };
+    find(sql, start, |lanes| !is_word(lanes)).unwrap_or(sql.len())
 }
 
 #[inline]
@@ -74,6 +85,7 @@ pub fn number_end(sql: &[u8], start: usize) -> usize {
 }
 
 /// The digits from `start` to `end` may go on as a fraction, an exponent, or in another base.
+#[cold]
 fn long_number_end(sql: &[u8], start: usize, mut end: usize) -> usize {
     let digits_end = |from| digits_end(sql, from);
     match sql[end..] {
@@ -132,4 +144,22 @@ fn nested_comment_end(sql: &[u8], start: usize) -> usize {
         }
     }
     at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_ends_at_the_first_byte_that_is_not_a_word_byte() {
+        for engine in [Engine::MySql, Engine::Postgres] {
+            for byte in 0..=u8::MAX {
+                assert_eq!(
+                    word_end(&[b'a', byte, b' '], 0, engine),
+                    1 + usize::from(is_word_byte(byte, engine)),
+                    "{byte}"
+                );
+            }
+        }
+    }
 }

@@ -40,6 +40,7 @@ const CLAUSES: [&str; 15] = [
     "dual",
 ];
 
+#[inline(always)]
 fn is_one_of(token: Token, words: &[&str]) -> bool {
     matches!(token, Token::Word(word) if words.iter().any(|own| own.as_bytes() == word))
 }
@@ -48,7 +49,9 @@ fn is_one_of(token: Token, words: &[&str]) -> bool {
 pub fn tables(normalised: &str, engine: Engine) -> Vec<TableUse<'_>> {
     /// Bounds the work on a huge statement. MySQL cannot join more than 61 tables.
     const MAX_TABLES: usize = 64;
-    let tokens: Vec<Token> = Lexer::new(normalised.as_bytes(), engine).collect();
+    const USUAL_TOKENS: usize = 64;
+    let mut tokens = Vec::with_capacity(USUAL_TOKENS);
+    tokens.extend(Lexer::new(normalised.as_bytes(), engine));
     let (mut found, mut defined) = (Vec::<TableUse>::new(), Vec::new());
     let (mut level, mut outer) = (Level::default(), Vec::new());
     // `Some` where the next name is a table's, with whether it is written.

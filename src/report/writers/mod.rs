@@ -24,7 +24,7 @@ impl Report<'_> {
         for (name, script) in fixes::files(self) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }
-        files.push(File::new("report.html", |out| out.write_all(page::html::page(self)?.as_bytes())));
+        files.push(File::new("report.html", |out| page::html::write(out, self)));
         files.push(File::new("ticket.md", |out| out.write_all(ticket::text(self).as_bytes())));
         let names = files.iter().map(|file| file.name.clone()).chain(has_statements.then(|| STATEMENTS.to_owned()));
         let document = Document::new(self, names.collect());

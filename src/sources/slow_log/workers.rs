@@ -56,7 +56,7 @@ struct Tallies<'j> {
 
 impl Tallies<'_> {
     /// `in_order` hands the block's batches to the steps that need the file's order.
-    fn add(&mut self, mut events: Vec<Event>, in_order: impl FnOnce(&mut ByHost<Batch>)) {
+    fn add(&mut self, events: &mut [Event], in_order: impl FnOnce(&mut ByHost<Batch>)) {
         let host_of = |event: &Event| event.host.min(MAX_HOSTS_IN_LOG - 1);
         if !events.is_sorted_by_key(host_of) {
             events.sort_by_key(host_of);
@@ -88,7 +88,8 @@ struct Workspace<'o> {
     buffer: Buffer,
     arena: Bump,
     caches: Caches<'o>,
-    expected_events: usize,
+    /// Always empty. A new list for each block would wander through megabytes of memory that no cache holds.
+    events: Vec<Event<'static>>,
 }
 
 /// A block that waits to be resolved.
@@ -99,6 +100,8 @@ struct Parsed<'w> {
     records: u64,
     assumed_zone: bool,
     arena: &'w Bump,
+    /// Where `events` goes back to.
+    emptied_events: &'w mut Vec<Event<'static>>,
 }
 
 impl Job<'_> {
@@ -137,7 +140,7 @@ impl Job<'_> {
         });
 
         let (mut progress, mut last) = (resolving.into_inner(), new_tallies());
-        last.add(progress.carry.finish(&Bump::new()), |batches| turns.hand_on(batches, turns.next_ticket()));
+        last.add(&mut progress.carry.finish(&Bump::new()), |batches| turns.hand_on(batches, turns.next_ticket()));
         last.finish(&totals);
         let mut in_order = turns.finish();
         let mut totals = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -153,45 +156,51 @@ impl Job<'_> {
             buffer: Buffer::default(),
             arena: Bump::new(),
             caches: Caches::new(self.parse_options),
-            expected_events: 0,
+            events: Vec::new(),
         });
         while let Some(first) = self.parse_next(&mut usual) {
             // Cores differ in speed. One that only waited for its turn would be held to the pace of the slowest.
             let second = resolving.is_early(first.block.index).then(|| self.parse_next(&mut spare)).flatten();
-            for parsed in [Some(first), second].into_iter().flatten() {
+            for mut parsed in [Some(first), second].into_iter().flatten() {
                 let ticket = parsed.block.index;
-                tallies.add(parsed.resolve_in_order(resolving), |batches| turns.hand_on(batches, ticket));
+                parsed.resolve_in_order(resolving);
+                tallies.add(&mut parsed.events, |batches| turns.hand_on(batches, ticket));
+                parsed.give_back_events();
             }
         }
         tallies
     }
 
     fn parse_next<'w>(&self, workspace: &'w mut Workspace) -> Option<Parsed<'w>> {
-        let Workspace { buffer, arena, caches, expected_events } = workspace;
+        let Workspace { buffer, arena, caches, events: emptied_events } = workspace;
         let block = self.blocks.next(buffer)?;
         arena.reset();
-        let mut parsing = Parsing::new(arena, caches, *expected_events);
+        let mut parsing = Parsing::new(arena, caches, std::mem::take(emptied_events));
         let lines = (self.grammar.parse)(buffer.text(&block), &mut parsing);
         if block.dropped_lines.is_some() {
             parsing.skip(lines, Skip::TooLarge);
         }
         let Parsing { events, records, caches, arena } = parsing;
-        *expected_events = events.capacity();
         let lines = lines + block.dropped_lines.unwrap_or(0);
-        Some(Parsed { block, events, lines, records, assumed_zone: caches.assumed_zone(), arena })
+        Some(Parsed { block, events, lines, records, assumed_zone: caches.assumed_zone(), arena, emptied_events })
     }
 }
 
-impl<'w> Parsed<'w> {
-    fn resolve_in_order(mut self, resolving: &Turnstile<ReadProgress>) -> Vec<Event<'w>> {
+impl Parsed<'_> {
+    fn resolve_in_order(&mut self, resolving: &Turnstile<ReadProgress>) {
         resolving.pass(self.block.index, |progress| {
             progress.carry.resolve(&mut self.events, self.lines, self.arena);
             progress.bytes += self.block.source_bytes;
             progress.records += self.records;
             progress.has_unfinished_record |= self.block.has_unfinished_record;
             progress.assumed_zone |= self.assumed_zone;
-            progress.error = progress.error.take().or(self.block.error);
+            progress.error = progress.error.take().or(self.block.error.take());
         });
-        self.events
+    }
+
+    fn give_back_events(mut self) {
+        self.events.clear();
+        // Collecting an empty list keeps its memory, and frees its type from the block's lifetime.
+        *self.emptied_events = self.events.into_iter().map(|_| Event::default()).collect();
     }
 }

@@ -1,6 +1,7 @@
 //! `report.html`: one offline page. The template escapes everything that it is given.
 
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 use askama::Template;
 
@@ -40,7 +41,7 @@ struct Page<'a> {
     listings: Vec<Listing>,
 }
 
-pub fn page(report: &Report) -> std::io::Result<String> {
+pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let mut page = Page {
         report,
         lang: report.wording.lang,
@@ -50,11 +51,9 @@ pub fn page(report: &Report) -> std::io::Result<String> {
         ranking: Ranking::default(),
         listings: tables::listings(report),
     };
-    let mut render = || {
-        page.ranking = Ranking::new(report, MAX_PAGE_BYTES.saturating_sub(page.render()?.len()))?;
-        page.render()
-    };
-    render().map_err(askama::Error::into_io_error)
+    let ranking = page.render().and_then(|rest| Ranking::new(report, MAX_PAGE_BYTES.saturating_sub(rest.len())));
+    page.ranking = ranking.map_err(askama::Error::into_io_error)?;
+    page.write_into(out)
 }
 
 impl Page<'_> {

@@ -80,7 +80,8 @@ impl Digest {
     /// By total time.
     pub fn classes(&self, is_wanted: impl Fn(&Class) -> bool) -> Vec<&Class> {
         let mut classes: Vec<_> = self.classes.values().map(Box::as_ref).filter(|class| is_wanted(class)).collect();
-        classes.sort_unstable_by(|a, b| a.rank().cmp(&b.rank()));
+        // Comparing in place would fetch each class from memory many times.
+        classes.sort_by_cached_key(|&class| class.rank());
         classes
     }
 

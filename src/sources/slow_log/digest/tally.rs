@@ -1,5 +1,6 @@
 //! One worker's sums over the blocks that it was given.
 
+use std::hint::cold_path;
 use std::num::NonZeroU64;
 use std::sync::{Arc, LazyLock};
 
@@ -11,13 +12,14 @@ use super::classes::class::{ClassId, Role, SetId, ends_transaction};
 use super::classes::identify::{client_by_fire_time, value_of};
 use super::classes::rows::{Identity, Lookup, Rows};
 use super::classes::sums::{Position, is_scan};
-use super::collections::names::{NameId, NameRecorder};
+use super::collections::names::{NameId, Names};
+use super::collections::recent::Recent;
 use super::collections::timeline::{Load, Recorder};
 use super::executions::Execution;
 use super::ledger::Ledger;
 use super::load::days::DayRecorder;
 use super::load::events::{EventKey, EventKind, EventSum};
-use super::load::usage::UsageRecorder;
+use super::load::usage::{BlockUsage, UsageRecorder};
 use super::locks::history::LONG_WAIT_US;
 use super::merged::Digest;
 use super::polls::costs::PollRun;
@@ -116,7 +118,7 @@ pub struct Tally<'s> {
     totals: Totals,
     load: Recorder<(), Load>,
     days: Option<DayRecorder>,
-    names: NameRecorder,
+    names: Names,
     usage: UsageRecorder,
     /// Takes the rare sums.
     digest: Digest,
@@ -136,15 +138,18 @@ impl<'s> Tally<'s> {
     /// Adds one block. Its batch goes to the steps that run in turn, and then to `end_block`.
     pub fn add(&mut self, events: &[Event]) -> Batch {
         self.runs.reserve_exact(events.len());
-        let key = |event: &Event| if is_execution(event.kind) { self.rows.key(event) } else { Lookup::default() };
-        let mut lookups: Vec<Lookup> = events.iter().map(key).collect();
+        let mut lookups = self.lookups(events);
         self.rows.look_up(&mut lookups);
+        let mut events_of_runs = Vec::with_capacity(events.len());
         for (place, event) in events.iter().enumerate() {
             self.rows.prefetch(&events[place..], &lookups[place..]);
             self.add_any(event, lookups[place]);
+            if events_of_runs.len() < self.runs.len() {
+                events_of_runs.push(event);
+            }
         }
         Batch {
-            usage: self.usage.add_block(&self.runs),
+            usage: self.add_usage(&events_of_runs),
             runs: Arc::new(std::mem::take(&mut self.runs)),
             polls: std::mem::take(&mut self.polls),
             executions: std::mem::take(&mut self.executions),
@@ -153,7 +158,21 @@ impl<'s> Tally<'s> {
         }
     }
 
-    /// `lookup` is filled in only for an execution.
+    #[inline(never)]
+    fn lookups<'a>(&self, events: &[Event<'a>]) -> Vec<Lookup> {
+        let (mut texts, mut database) = (Recent::new(), (&b""[..], NameId::NONE));
+        let lookup = |event: &Event<'a>| {
+            let own = event.database.unwrap_or_default();
+            if !std::ptr::eq(own, database.0) {
+                database = (own, NameId::of(own));
+            }
+            let key = || (!self.is_from_snapshot_script(event)).then(|| sql::key(event.sql, self.engine));
+            let key = texts.get_or(event.sql, key);
+            key.map_or(Lookup::IGNORED, |key| Lookup::new(key, database.1))
+        };
+        events.iter().map(lookup).collect()
+    }
+
     #[inline(always)]
     fn add_any(&mut self, event: &Event, lookup: Lookup) {
         match event.kind {
@@ -162,7 +181,7 @@ impl<'s> Tally<'s> {
             }
             Kind::Skipped(reason) => self.totals.skipped.add(event.line, reason),
             Kind::Failed if event.failure.is_none() => {}
-            _ if self.is_from_snapshot_script(event) => {}
+            _ if lookup.is_ignored() => {}
             kind if !self.keeps(event) => {
                 self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
             }
@@ -203,7 +222,7 @@ impl<'s> Tally<'s> {
         self.rows.hand_over();
         self.ledger.add_client_sums(self.usage.finish());
         let days = self.days.map(DayRecorder::finish).unwrap_or_default();
-        self.ledger.merge(Digest { load: self.load.finish(), days, names: self.names.names, ..self.digest });
+        self.ledger.merge(Digest { load: self.load.finish(), days, names: self.names, ..self.digest });
         self.totals
     }
 
@@ -217,6 +236,7 @@ impl<'s> Tally<'s> {
         Table::is_mentioned_in(&sql::normalise(event.sql, self.engine))
     }
 
+    #[cold]
     fn may_be_from_quartz(&self, event: &Event) -> bool {
         let normalised = sql::normalise(event.sql, self.engine);
         Table::is_mentioned_in(&normalised) || ends_transaction(&normalised)
@@ -240,7 +260,7 @@ impl<'s> Tally<'s> {
     #[cold]
     fn add_event(&mut self, kind: EventKind, event: &Event, class: Option<ClassId>, time_us: u64) {
         let user = if kind.is_session_failure() { NameId::of(event.user) } else { NameId::NONE };
-        let mut key = EventKey { kind, database: self.names.id(event.database.unwrap_or_default()), class, user };
+        let mut key = EventKey { kind, database: self.names.add(event.database.unwrap_or_default()), class, user };
         // A login can fail with any name, so the names of a password-guessing attack would have no end.
         let events = &self.digest.events;
         if kind == EventKind::FailedLogin && events.len() >= MAX_CLIENT_ROWS && !events.contains_key(&key) {
@@ -252,7 +272,7 @@ impl<'s> Tally<'s> {
     }
 
     /// What MySQL tells in a statement's own record. PostgreSQL reports a wait in a message of its own.
-    #[inline]
+    #[inline(always)]
     fn add_record_events(&mut self, event: &Event, identity: Identity) {
         if let Some(kind) = event.failure.and_then(EventKind::of_failure) {
             self.add_event(kind, event, Some(identity.class), 0);
@@ -281,6 +301,7 @@ impl<'s> Tally<'s> {
         }
     }
 
+    #[cold]
     fn add_lock_report(&mut self, event: &Event, kind: RunKind) {
         let identity = self.rows.add(event, |_| ());
         if kind == RunKind::Waited {
@@ -294,6 +315,7 @@ impl<'s> Tally<'s> {
         self.add_run(event, kind, identity, None);
     }
 
+    #[cold]
     fn add_row_wait(&mut self, event: &Event, set: SetId, identity: Identity, wait_us: u64) {
         if wait_us >= LONG_WAIT_US {
             let waits = self.digest.row_waits.entry((set, identity.class)).or_default();
@@ -317,7 +339,7 @@ impl<'s> Tally<'s> {
         parties.iter().for_each(|party| self.digest.deadlock_parties.entry((set, party.class)).or_default().add(0, at));
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_execution(&mut self, event: &Event, lookup: Lookup) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
         let Settings { scan_rows, keeps_examples, .. } = *self.settings;
@@ -349,7 +371,7 @@ impl<'s> Tally<'s> {
         }
         if let Some(at) = at {
             if let Some(days) = &mut self.days {
-                days.add(at, self.names.id(event.database.unwrap_or_default()), event, identity.role);
+                days.add(at, self.names.add(event.database.unwrap_or_default()), event, identity.role);
             }
             self.add_load(at, calls, time_us, event, identity.role);
         }
@@ -357,13 +379,14 @@ impl<'s> Tally<'s> {
             Role::Quartz(set, operation) => self.add_quartz(event, set, operation, identity),
             _ => None,
         };
-        match event.kind {
-            Kind::Statement => self.add_run(event, RunKind::Call, identity, lock),
-            Kind::Step => self.add_run(event, RunKind::Step, identity, None),
-            Kind::Summary => self.add_run(event, RunKind::Summary, identity, None),
-            Kind::Failed => self.add_run(event, RunKind::Failed, identity, None),
-            _ => {}
-        }
+        let kind = match event.kind {
+            Kind::Statement => RunKind::Call,
+            Kind::Step => RunKind::Step,
+            Kind::Summary => RunKind::Summary,
+            Kind::Failed => RunKind::Failed,
+            _ => return,
+        };
+        self.add_run(event, kind, identity, lock);
     }
 
     #[inline(always)]
@@ -399,7 +422,7 @@ impl<'s> Tally<'s> {
                 let [scheduler] = sql::compared_with(event.sql, self.engine, ["SCHED_NAME"]);
                 let is_bound = matches!(scheduler, Some(Compared::Parameter(_)));
                 let run = PollRun::new(event, operation, scan_rows, is_bound, client_by_fire_time(event));
-                let scheduler = self.names.id(value_of(scheduler, event));
+                let scheduler = self.names.add(value_of(scheduler, event));
                 self.polls.push(Poll { place: self.runs.len(), set, scheduler, run });
             }
             Kind::Statement if operation == Operation::RowLock => {
@@ -409,7 +432,7 @@ impl<'s> Tally<'s> {
                 let is_quartz_lock = LOCK_NAMES.iter().any(|known| known.as_bytes() == name);
                 lock = Some(Lock {
                     id: NonZeroU64::MIN | xxh3_64_with_seed(scheduler, xxh3_64(name)),
-                    name: self.names.id(if is_quartz_lock { name } else { b"" }),
+                    name: self.names.add(if is_quartz_lock { name } else { b"" }),
                 });
             }
             _ => {}
@@ -418,7 +441,7 @@ impl<'s> Tally<'s> {
             self.add_row_wait(event, set, identity, lock_wait_us(event, scan_rows));
         }
         if self.settings.lists_executions && matches!(event.kind, Kind::Statement | Kind::Plan) {
-            let lock_name = lock.map_or("", |lock| self.names.names.get(lock.name));
+            let lock_name = lock.map_or("", |lock| self.names.get(lock.name));
             let (source, scan) = (Position { line: event.line, ..self.log }, is_scan(event, scan_rows));
             self.executions.push(Execution::new(event, source, (identity.query_id, operation), scan, lock_name));
         }
@@ -427,8 +450,6 @@ impl<'s> Tally<'s> {
 
     #[inline(always)]
     fn add_run(&mut self, event: &Event, kind: RunKind, identity: Identity, lock: Option<Lock>) {
-        let database = self.names.id(event.database.unwrap_or_default());
-        let (user, client) = (self.names.id(event.user), self.names.id(event.client));
         self.runs.push(StatementRun {
             kind,
             // A time without its fraction is on average half a second early.
@@ -437,18 +458,29 @@ impl<'s> Tally<'s> {
             has_failed: event.failure.is_some(),
             duration_us: event.duration_us,
             session: event.session,
-            database,
-            user,
-            client,
+            database: identity.database,
+            user: NameId::of(event.user),
+            client: NameId::of(event.client),
             class: identity.class,
             role: identity.role,
             lock,
         });
     }
-}
 
-fn is_execution(kind: Kind) -> bool {
-    matches!(kind, Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed)
+    /// In a loop of its own, the processor waits for the sums of many clients at once.
+    #[inline(never)]
+    fn add_usage(&mut self, events_of_runs: &[&Event]) -> BlockUsage {
+        for (run, event) in self.runs.iter().zip(events_of_runs) {
+            let is_known_client = run.is_timed() && self.usage.add(run);
+            if !is_known_client {
+                cold_path();
+                for name in [event.database.unwrap_or_default(), event.user, event.client] {
+                    self.names.add(name);
+                }
+            }
+        }
+        self.usage.end_block()
+    }
 }
 
 /// MariaDB adds a wait for a row to `Lock_time` at a thousandth of its length. Where that accounts for the duration to

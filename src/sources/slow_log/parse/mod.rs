@@ -104,8 +104,9 @@ pub struct Parsing<'a, 'o> {
 }
 
 impl<'a, 'o> Parsing<'a, 'o> {
-    pub fn new(arena: &'a Bump, caches: &'a mut Caches<'o>, expected_events: usize) -> Self {
-        Self { arena, caches, events: Vec::with_capacity(expected_events), records: 0 }
+    /// `events` is an empty list, whose memory is used again.
+    pub fn new(arena: &'a Bump, caches: &'a mut Caches<'o>, events: Vec<Event<'a>>) -> Self {
+        Self { arena, caches, events, records: 0 }
     }
 
     pub fn skip(&mut self, line: u64, reason: Skip) {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::admission::SlotRequest;
 use super::class::{Class, ClassId, QUARTZ_LOCK_SALT, Role, class_id, ends_transaction};
 use super::identify::{classify, names_quartz_lock};
 use super::sums::Sums;
 use crate::engine::Engine;
+use crate::sources::slow_log::digest::collections::names::NameId;
 use crate::sources::slow_log::digest::collections::prefetch::{AHEAD, CACHED_CLASSES, prefetch};
 use crate::sources::slow_log::digest::ledger::Ledger;
 use crate::sources::slow_log::parse::Event;
@@ -26,10 +26,27 @@ const LEAST_OPEN_ROWS: usize = 2000;
 const VISITS_PER_ROW: usize = 32;
 
 /// An event's cache key, and its row if the key was known when it was looked up. It holds until the end of the block.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Lookup {
     key: u64,
+    database: NameId,
     row: Option<u32>,
+}
+
+impl Lookup {
+    /// For a statement that counts nowhere. A real key is a hash, and so is never 0.
+    pub const IGNORED: Self = Self { key: 0, database: NameId::NONE, row: None };
+
+    #[inline(always)]
+    pub fn is_ignored(self) -> bool {
+        self.key == 0
+    }
+
+    /// `text_key` is the statement's `sql::key`.
+    #[inline(always)]
+    pub fn new(text_key: u64, database: NameId) -> Self {
+        Self { key: text_key ^ database.bits().rotate_left(1), database, row: None }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +54,7 @@ pub struct Identity {
     pub class: ClassId,
     pub query_id: u64,
     pub role: Role,
+    pub database: NameId,
 }
 
 /// What a worker keeps of a class. The rest is in the ledger.
@@ -93,12 +111,6 @@ impl<'s> Rows<'s> {
         }
     }
 
-    #[inline(always)]
-    pub fn key(&self, event: &Event) -> Lookup {
-        let database = event.database.unwrap_or_default();
-        Lookup { key: sql::key(event.sql, self.engine) ^ xxh3_64(database).rotate_left(1), row: None }
-    }
-
     /// In so short a loop the processor waits for many keys' places at once.
     #[inline]
     pub fn look_up(&self, lookups: &mut [Lookup]) {
@@ -120,11 +132,13 @@ impl<'s> Rows<'s> {
 
     /// Lets `add` change the sums of the event's class.
     pub fn add(&mut self, event: &Event, add: impl FnOnce(&mut Sums)) -> Identity {
-        self.add_found(event, self.key(event), add)
+        let database = NameId::of(event.database.unwrap_or_default());
+        self.add_found(event, Lookup::new(sql::key(event.sql, self.engine), database), add)
     }
 
     #[inline(always)]
-    pub fn add_found(&mut self, event: &Event, Lookup { key, row }: Lookup, add: impl FnOnce(&mut Sums)) -> Identity {
+    pub fn add_found(&mut self, event: &Event, lookup: Lookup, add: impl FnOnce(&mut Sums)) -> Identity {
+        let Lookup { key, database, row } = lookup;
         // A row without sums of its own would save little, and every worker would have one for every class.
         if row.is_none()
             && self.rows.len() >= self.max_open
@@ -133,14 +147,14 @@ impl<'s> Rows<'s> {
         {
             self.visits += 1;
             add(&mut class.sums);
-            return Identity { class: id, query_id: class.query_id, role: Role::Other };
+            return Identity { class: id, query_id: class.query_id, role: Role::Other, database };
         }
         let mut index = row.unwrap_or_else(|| self.find(key, event, false));
         if self.rows[index as usize].role == Role::MaybeQuartzLock && names_quartz_lock(event, self.engine) {
             index = self.find(key ^ QUARTZ_LOCK_SALT, event, true);
         }
         let row = &mut self.rows[index as usize];
-        let found = Identity { class: row.id, query_id: row.query_id, role: row.role };
+        let found = Identity { class: row.id, query_id: row.query_id, role: row.role, database };
         match &mut row.sums {
             Some(sums) => add(sums),
             None => self.add_to_closed(index, add),
@@ -148,11 +162,12 @@ impl<'s> Rows<'s> {
         found
     }
 
-    #[inline]
+    #[cold]
     fn find(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> u32 {
         self.by_key.get(&key).copied().unwrap_or_else(|| self.learn(key, event, is_quartz_lock))
     }
 
+    #[cold]
     #[inline(never)]
     fn add_to_closed(&mut self, index: u32, add: impl FnOnce(&mut Sums)) {
         let row = &mut self.rows[index as usize];

@@ -160,7 +160,9 @@ impl Sums {
 
 /// At the length that a report shows.
 pub fn cut(mut text: String) -> Box<str> {
-    if let Some((end, _)) = text.char_indices().nth(MAX_TEXT_CHARS) {
+    if text.len() > MAX_TEXT_CHARS
+        && let Some((end, _)) = text.char_indices().nth(MAX_TEXT_CHARS)
+    {
         text.truncate(text.floor_char_boundary(end - 1));
         text.push('…');
     }

@@ -32,10 +32,19 @@ impl<T: Copy + Default, const N: usize> Default for Bins<T, N> {
 impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     #[inline(always)]
     pub fn at(&mut self, at_us: i64) -> &mut T {
-        if !self.numbers().contains(&(at_us >> self.shift)) {
+        // A class's calls reach a new bin at moments that the processor cannot foresee, so that takes no branch.
+        let place = (at_us >> self.shift).wrapping_sub(self.first) as u64;
+        if place < N as u64 && self.used > 0 {
+            self.used = self.used.max(place as u16 + 1);
+        } else {
             self.extend_to(at_us);
         }
-        &mut self.values[(at_us >> self.shift).rem_euclid(N as i64) as usize]
+        &mut self.values[Self::place(at_us >> self.shift)]
+    }
+
+    #[inline(always)]
+    fn place(number: i64) -> usize {
+        number.rem_euclid(N as i64) as usize
     }
 
     #[inline(always)]
@@ -43,6 +52,7 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
         self.first..self.first + i64::from(self.used)
     }
 
+    #[cold]
     fn extend_to(&mut self, at_us: i64) {
         loop {
             let (number, own) = (at_us >> self.shift, self.numbers());
@@ -56,9 +66,11 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     }
 
     fn widen(&mut self) {
-        let mut wider = Self { shift: self.shift + 1, ..Self::default() };
-        self.values().for_each(|(start_us, value)| wider.at(start_us).merge(value));
-        *self = wider;
+        let (numbers, mut wider) = (self.numbers(), [T::default(); N]);
+        numbers.clone().for_each(|number| wider[Self::place(number >> 1)].merge(&self.values[Self::place(number)]));
+        let first = numbers.start >> 1;
+        let used = if numbers.is_empty() { 0 } else { ((numbers.end - 1) >> 1) - first + 1 };
+        *self = Self { first, used: used as u16, shift: self.shift + 1, values: wider };
     }
 
     pub fn width_us(&self) -> i64 {
@@ -67,7 +79,7 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
 
     /// From the first bin in use to the last, each with its start.
     pub fn values(&self) -> impl Iterator<Item = (i64, &T)> {
-        self.numbers().map(|number| (number << self.shift, &self.values[number.rem_euclid(N as i64) as usize]))
+        self.numbers().map(|number| (number << self.shift, &self.values[Self::place(number)]))
     }
 }
 

@@ -4,5 +4,6 @@ pub mod bins;
 pub mod histogram;
 pub mod names;
 pub mod prefetch;
+pub mod recent;
 pub mod timeline;
 pub mod top;

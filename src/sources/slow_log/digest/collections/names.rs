@@ -5,8 +5,6 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// Bounds the memory for a log with endless names. Any further name reads as empty.
 const MAX_NAMES: usize = 100_000;
-/// Enough places that the hosts of a large site seldom share one.
-const RECENT_NAMES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameId(u64);
@@ -22,8 +20,8 @@ impl NameId {
 
     /// Evenly spread, to pick a place in a small table.
     #[inline(always)]
-    pub fn bits(self) -> usize {
-        self.0 as usize
+    pub fn bits(self) -> u64 {
+        self.0
     }
 }
 
@@ -35,30 +33,16 @@ impl Names {
         self.0.get(&id).map_or("", String::as_str)
     }
 
-    pub fn merge(&mut self, other: Self) {
-        self.0.extend(other.0);
-    }
-}
-
-/// One worker's names, with a shortcut for those that it has met lately.
-pub struct NameRecorder {
-    pub names: Names,
-    recent: Box<[NameId; RECENT_NAMES]>,
-}
-
-impl Default for NameRecorder {
-    fn default() -> Self {
-        Self { names: Names::default(), recent: Box::new([NameId::NONE; RECENT_NAMES]) }
-    }
-}
-
-impl NameRecorder {
-    #[inline(always)]
-    pub fn id(&mut self, name: &[u8]) -> NameId {
+    /// Remembers a name.
+    pub fn add(&mut self, name: &[u8]) -> NameId {
         let id = NameId::of(name);
-        if std::mem::replace(&mut self.recent[id.bits() % RECENT_NAMES], id) != id && self.names.0.len() < MAX_NAMES {
-            self.names.0.entry(id).or_insert_with(|| String::from_utf8_lossy(name).into_owned());
+        if id != NameId::NONE && self.0.len() < MAX_NAMES {
+            self.0.entry(id).or_insert_with(|| String::from_utf8_lossy(name).into_owned());
         }
         id
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 }

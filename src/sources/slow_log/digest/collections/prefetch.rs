@@ -12,7 +12,8 @@ const FIRST_LEVEL_CACHE: i32 = 0;
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
-    for offset in (0..size_of::<T>()).step_by(CACHE_LINE_BYTES).chain([size_of::<T>() - 1]) {
+    for line in 0..=(size_of::<T>() - align_of::<T>()).div_ceil(CACHE_LINE_BYTES) {
+        let offset = (line * CACHE_LINE_BYTES).min(size_of::<T>() - 1);
         branches::prefetch_read_data::<u8, FIRST_LEVEL_CACHE>(start.wrapping_add(offset));
     }
 }

@@ -122,44 +122,60 @@ pub struct BlockUsage {
 }
 
 /// One worker's sums by client. Sums need no order. Only a client's first statement does, as it decides who is past the limit.
-#[derive(Default)]
-pub struct UsageRecorder(HashMap<ClientKey, Work>);
+pub struct UsageRecorder {
+    clients: HashMap<ClientKey, Work>,
+    block: BlockUsage,
+    /// The places of the block's latest sums, by a few bits of their databases' ids.
+    recent: [usize; RECENT_DATABASES],
+}
+
+impl Default for UsageRecorder {
+    fn default() -> Self {
+        Self { clients: HashMap::default(), block: BlockUsage::default(), recent: [0; RECENT_DATABASES] }
+    }
+}
 
 impl UsageRecorder {
-    pub fn add_block(&mut self, runs: &[StatementRun]) -> BlockUsage {
-        let (mut block, mut recent) = (BlockUsage::default(), [0; RECENT_DATABASES]);
-        for run in runs.iter().filter(|run| run.is_timed()) {
-            let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
-            let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
-            let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
-            match self.0.get_mut(&key) {
-                Some(sum) => sum.merge(&work),
-                None => {
-                    self.0.insert(key, Work::default());
-                    block.clients.push((key, work));
-                }
-            }
-            if let Some(end_us) = run.end_us {
-                block.add_to_database(run, end_us, &mut recent);
-            }
+    /// Adds a timed run, and says whether the worker has met its database, user and client together before.
+    #[inline(always)]
+    pub fn add(&mut self, run: &StatementRun) -> bool {
+        let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
+        let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
+        let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
+        if let Some(end_us) = run.end_us {
+            self.block.add_to_database(run, end_us, &mut self.recent);
         }
-        if self.0.len() > MAX_OWN_CLIENTS {
-            block.clients.extend(self.0.drain());
+        let is_known = self.clients.get_mut(&key).map(|sum| sum.merge(&work)).is_some();
+        if !is_known {
+            self.add_client(key, work);
         }
-        block
+        is_known
+    }
+
+    #[cold]
+    fn add_client(&mut self, key: ClientKey, work: Work) {
+        self.clients.insert(key, Work::default());
+        self.block.clients.push((key, work));
+    }
+
+    pub fn end_block(&mut self) -> BlockUsage {
+        if self.clients.len() > MAX_OWN_CLIENTS {
+            self.block.clients.extend(self.clients.drain());
+        }
+        self.recent = [0; RECENT_DATABASES];
+        std::mem::take(&mut self.block)
     }
 
     /// The sums that it has not handed in. All their clients have had their turn.
     pub fn finish(self) -> impl Iterator<Item = (ClientKey, Work)> {
-        self.0.into_iter()
+        self.clients.into_iter()
     }
 }
 
 impl BlockUsage {
-    /// `recent` has the places of the latest sums, by a few bits of their databases' ids.
     #[inline(always)]
     fn add_to_database(&mut self, run: &StatementRun, end_us: i64, recent: &mut [usize; RECENT_DATABASES]) {
-        let (time_us, place) = (run.duration_us, &mut recent[run.database.bits() % RECENT_DATABASES]);
+        let (time_us, place) = (run.duration_us, &mut recent[run.database.bits() as usize % RECENT_DATABASES]);
         let is_same =
             |(database, at_us, _): &(NameId, i64, Activity)| *database == run.database && share_a_bin(*at_us, end_us);
         if !self.activities.get(*place).is_some_and(is_same) {

@@ -39,7 +39,8 @@ fn starts_record(_: &[u8], ahead: &[u8]) -> bool {
 
 fn is_finished(record: &[u8]) -> bool {
     let (options, arena) = (Options::default(), Bump::new());
-    record.ends_with(b"\n") && read(&mut Cursor::new(record), &mut Parsing::new(&arena, &mut Caches::new(&options), 0))
+    record.ends_with(b"\n")
+        && read(&mut Cursor::new(record), &mut Parsing::new(&arena, &mut Caches::new(&options), Vec::new()))
 }
 
 fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
@@ -117,7 +118,7 @@ mod tests {
     fn deadlocks(log: &[u8]) -> Vec<String> {
         let (options, arena) = (Options::default(), Bump::new());
         let mut caches = Caches::new(&options);
-        let mut parsing = Parsing::new(&arena, &mut caches, 0);
+        let mut parsing = Parsing::new(&arena, &mut caches, Vec::new());
         parse(log, &mut parsing);
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let verb = |sql: &&[u8]| {

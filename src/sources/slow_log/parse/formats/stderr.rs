@@ -49,7 +49,7 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
     while !cursor.rest.is_empty() {
         cursor.rest = without_padding(cursor.rest);
         let (start, number) = (cursor.rest, cursor.line);
-        let line = cursor.take_line();
+        let line = cursor.take_long_line();
         let Some(found) = parsing.caches.prefixes.split(line) else {
             if !is_blank(line) && (!std::mem::replace(&mut in_stray_text, true) || is_lost_statement(line)) {
                 if let Some((message, event)) = open.take() {
@@ -82,6 +82,7 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
 }
 
 /// A duration in an unknown language or encoding. Each counts, where a run of other stray lines counts once.
+#[cold]
 fn is_lost_statement(line: &[u8]) -> bool {
     static DURATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u): \d+\.\d{3} ").expect("a valid pattern"));
     !line.starts_with(b"\t") && DURATION.is_match(line)
@@ -103,6 +104,7 @@ fn take_continuation(cursor: &mut Cursor, label: Label, text: &[u8]) {
 }
 
 /// Some exports lose the tabs. Other programs' output lands in the log without one too, and must not pass for SQL.
+#[cold]
 fn take_untabbed(cursor: &mut Cursor, label: Label, text: &[u8]) {
     static FOREIGN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)^(?:\[?\d{4}[-/]\d\d|[a-z_./-]+: |[A-Z]+: )").expect("a valid pattern"));

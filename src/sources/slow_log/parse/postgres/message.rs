@@ -61,6 +61,7 @@ impl<'a> Message<'a> {
         }
     }
 
+    #[cold]
     fn read_other(&self, text: &'a [u8], event: &mut Event<'a>, arena: &'a Bump) -> Option<Kind> {
         let Some((words, duration_us, rest)) = duration(text) else { return self.without_duration(text, event) };
         self.timed(words, duration_us, rest, event, arena)
@@ -132,6 +133,7 @@ impl<'a> Message<'a> {
         }
     }
 
+    #[cold]
     fn error(&self, text: &[u8], event: &mut Event<'a>, arena: &'a Bump) -> Kind {
         event.sql = self.statement;
         match news(text, ERRORS) {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use regex::bytes::{Captures, Regex};
 
 use super::language::{Label, Labelled, find_label};
-use crate::simd::{LANES, Lanes};
+use crate::simd::{has_shape, without_digit};
 use crate::sources::slow_log::parse::clock::{Clock, epoch};
 use crate::sources::slow_log::parse::event::Event;
 use crate::sources::slow_log::parse::text::{integer, leading};
@@ -86,10 +86,6 @@ static GUESSES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     .map(|pattern| Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern"))
     .into()
 });
-
-fn without_digit(byte: u8) -> u8 {
-    if byte.is_ascii_digit() { b'0' } else { byte }
-}
 
 /// Offsets into a prefix.
 #[derive(Clone, Default)]
@@ -190,6 +186,7 @@ impl<'o> Prefixes<'o> {
         }
     }
 
+    #[cold]
     fn split_another<'a>(&mut self, line: &'a [u8]) -> Option<Labelled<'a>> {
         let labelled = find_label(line)?;
         if !has_shape(labelled.prefix, &self.last_shape) {
@@ -213,19 +210,6 @@ impl<'o> Prefixes<'o> {
         }
         self.last_layout = Layout::of(&self.last_shape, self.given);
         self.layouts.insert(self.last_shape.clone(), self.last_layout.clone());
-    }
-}
-
-#[inline(always)]
-fn has_shape(prefix: &[u8], known: &[u8]) -> bool {
-    let agree = |text: &[u8; LANES], known: &[u8; LANES]| Lanes::new(text).has_shape(Lanes::new(known));
-    match (prefix.last_chunk(), known.last_chunk()) {
-        _ if prefix.len() != known.len() => false,
-        (Some(text_end), Some(known_end)) => {
-            agree(text_end, known_end)
-                && prefix.as_chunks().0.iter().zip(known.as_chunks().0).all(|(text, known)| agree(text, known))
-        }
-        _ => prefix.iter().copied().map(without_digit).eq(known.iter().copied()),
     }
 }
 

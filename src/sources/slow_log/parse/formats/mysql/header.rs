@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr_iter};
 
-use crate::simd::Finder;
+use super::usual;
 use crate::sources::slow_log::parse::client::account;
 use crate::sources::slow_log::parse::clock::Clock;
 use crate::sources::slow_log::parse::event::{Event, Failure};
@@ -48,6 +48,10 @@ pub struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
+    pub fn with_duration() -> Self {
+        Self { has_duration: true, ..Self::default() }
+    }
+
     #[inline(always)]
     pub fn read(cursor: &mut Cursor<'a>, event: &mut Event<'a>, clock: &mut Clock) -> Self {
         let (mut header, mut last_opener, mut after_semicolon) = (Self::default(), None, false);
@@ -203,31 +207,20 @@ fn failure(errno: u64) -> Option<Failure> {
 #[inline(always)]
 fn user_line<'a>(text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>) -> &'a [u8] {
     let line = cursor.finish_line(text);
-    if usual_user_line(text, line.len(), event).is_none() {
+    if usual_user_line(line, event).is_none() {
         any_user_line(line, event);
     }
     line
 }
 
-/// `account[login] @ hostname [address]`, and perhaps an id, in the first `length` bytes.
+/// An account, and perhaps an id.
 #[inline(always)]
-fn usual_user_line<'a>(text: &'a [u8], length: usize, event: &mut Event<'a>) -> Option<()> {
-    let (line, mut brackets, mut at) = (&text[..length], Finder::default(), 0);
-    let mut after = [0; 4];
-    for (after, bracket) in after.iter_mut().zip(b"[][]") {
-        at = brackets
-            .next(text, at, |lanes| lanes.is(b'[') | lanes.is(b']'))
-            .filter(|&at| line.get(at) == Some(bracket))?
-            + 1;
-        *after = at;
+fn usual_user_line<'a>(line: &'a [u8], event: &mut Event<'a>) -> Option<()> {
+    let (rest, user, client) = usual::account(line)?;
+    if !rest.is_empty() {
+        event.session = leading(integer, skip_spaces(skip_spaces(rest).strip_prefix(b"Id:")?))?;
     }
-    let [login, after_login, address, end] = after;
-    let host = line[after_login..address - 1].strip_prefix(b" @ ").filter(|_| after_login > login + 1)?;
-    if end < length {
-        event.session = leading(integer, skip_spaces(skip_spaces(&line[end..]).strip_prefix(b"Id:")?))?;
-    }
-    event.user = &line[login..after_login - 1];
-    event.client = if address + 1 == end { host.trim_ascii() } else { &line[address..end - 1] };
+    (event.user, event.client) = (user, client);
     Some(())
 }
 

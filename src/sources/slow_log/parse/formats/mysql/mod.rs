@@ -4,6 +4,9 @@
 //! every block size: a record starts at an opening header line that follows a `;`, or whose header has a `Query_time`.
 
 mod header;
+mod usual;
+
+use std::hint::cold_path;
 
 use memchr::memmem;
 use nom::Parser;
@@ -11,6 +14,7 @@ use nom::bytes::complete::tag;
 use nom::sequence::{preceded, terminated};
 
 use crate::engine::Engine;
+use crate::simd::{find_byte, has_shape};
 use crate::sources::slow_log::parse::clock::{Clock, epoch};
 use crate::sources::slow_log::parse::event::{Event, Kind, MAX_DURATION_US, Open, Plan, Skip, Stamp};
 use crate::sources::slow_log::parse::innodb::{is_error_log, read_deadlock, starts_deadlock};
@@ -19,6 +23,9 @@ use crate::sources::slow_log::parse::text::{
 };
 use crate::sources::slow_log::parse::{Format, Grammar, Options, Parsing, Reading};
 use header::{ADMINISTRATOR_COMMAND, Header, Opener, ends_statement};
+
+/// Opens a transaction in InnoDB's report of a deadlock, which can share a stream with the slow log.
+const STATUS_TRANSACTION: &[u8] = b"TRANSACTION ";
 
 pub static FORMAT: Format = Format {
     name: "mysql",
@@ -56,6 +63,11 @@ fn is_finished(record: &[u8]) -> bool {
 fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
     let (mut cursor, mut in_stray_text) = (Cursor::new(block), false);
     while !cursor.rest.is_empty() {
+        if let Some(event) = usual::read_header(&mut cursor, &mut parsing.caches.clock) {
+            in_stray_text = !body(event, &Header::with_duration(), &mut cursor, parsing);
+            continue;
+        }
+        cold_path();
         cursor.rest = without_padding(cursor.rest);
         let line = cursor.line;
         if Opener::of(cursor.rest).is_some() {
@@ -83,6 +95,7 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
 }
 
 /// Reads the record at an opening line. Returns false if it has no duration, and its text is yet to be passed over.
+#[inline(never)]
 fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
     let mut event = Event { line: cursor.line, ..Event::default() };
     let start = cursor.rest;
@@ -96,6 +109,12 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
             ..Event::default()
         });
     }
+    body(event, &header, cursor, parsing)
+}
+
+/// Reads what follows the header, which has filled in `event`. Returns what `record` does.
+#[inline(always)]
+fn body<'a>(mut event: Event<'a>, header: &Header<'a>, cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
     if let Some(database) = take_use(cursor) {
         parsing.events.push(Event { kind: Kind::Open(Open::Use), line: event.line, sql: database, ..Event::default() });
     }
@@ -127,7 +146,8 @@ fn record<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
     } else {
         event.lock_us = event.lock_us.filter(|&lock_us| lock_us <= MAX_DURATION_US);
         parsing.records += 1;
-        parsing.events.push(event);
+        // With the room made first, the event is written in place and not copied there.
+        parsing.events.extend([event]);
     }
     true
 }
@@ -139,7 +159,7 @@ fn used_database(line: &[u8]) -> Option<&[u8]> {
 }
 
 /// A `use` line with nothing after it is the statement itself.
-#[inline]
+#[inline(always)]
 fn take_use<'a>(cursor: &mut Cursor<'a>) -> Option<&'a [u8]> {
     if !cursor.rest.starts_with(b"use ") {
         return None;
@@ -166,21 +186,46 @@ fn after_insert_ids(line: &[u8]) -> Option<&[u8]> {
     settings.strip_prefix(b"timestamp=")
 }
 
-#[inline]
+#[inline(always)]
 fn take_set_timestamp(cursor: &mut Cursor, is_needed: bool) -> Option<Stamp> {
+    const USUAL: &[u8] = b"SET timestamp=0000000000;\n";
+    if !is_needed
+        && let Some((line, rest)) = cursor.rest.split_at_checked(USUAL.len())
+        && has_shape(line, USUAL)
+    {
+        *cursor = Cursor { rest, line: cursor.line + 1 };
+        return None;
+    }
+    cold_path();
     let mut after = *cursor;
     let digits = set_timestamp(after.take_line())?;
     *cursor = after;
     is_needed.then(|| leading(epoch, digits)).flatten()
 }
 
-#[inline]
+#[inline(always)]
 fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
+    // Most statements are one line that starts with a word, and have the next record straight after them.
+    if cursor.rest.first().is_some_and(u8::is_ascii_alphabetic)
+        && !cursor.rest.starts_with(STATUS_TRANSACTION)
+        && let Some(end) = find_byte(cursor.rest, b'\n')
+        && cursor.rest[end - 1..].starts_with(b";\n# Time: ")
+    {
+        let statement = &cursor.rest[..end];
+        *cursor = Cursor { rest: &cursor.rest[end + 1..], line: cursor.line + 1 };
+        return statement;
+    }
+    cold_path();
+    take_any_statement(cursor)
+}
+
+#[inline(never)]
+fn take_any_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
     let (start, mut after_semicolon, mut last_whole) = (cursor.rest, true, None);
     while !cursor.rest.is_empty() {
         let next = without_padding(cursor.rest);
         if (Opener::of(next).is_some() && (after_semicolon || has_header(next)))
-            || (after_semicolon && (is_error_log(next) || next.starts_with(b"TRANSACTION ")))
+            || (after_semicolon && (is_error_log(next) || next.starts_with(STATUS_TRANSACTION)))
         {
             break;
         }
