@@ -64,7 +64,7 @@ fn analyze(settings: &mut Settings) -> Result<Exit, String> {
     .run(files);
     bar.finish_and_clear();
     // The allocator would keep what the workers have freed for another second, while the report takes new memory.
-    mimalloc::Heap::new().collect(true);
+    rayon::broadcast(|_| mimalloc::collect(true));
     let has_stale_server = follow_servers(&mut analysis, settings);
     if !settings.paths.is_empty() {
         check_inputs(&analysis, has_stale_server, lang)?;

@@ -21,7 +21,7 @@ const MAX_WITH_DETAILS: usize = 230;
 #[derive(Default)]
 pub struct Ranking<'a> {
     /// Each statement with its row as HTML, costliest first.
-    pub rows: Vec<(&'a Entry<'a>, String)>,
+    pub rows: Vec<(&'a Entry<'a>, Box<str>)>,
     pub left_out: usize,
     /// Even the first statements by some column did not all fit.
     pub lacks_leaders: bool,
@@ -38,7 +38,7 @@ impl<'a> Ranking<'a> {
             let row = ListedStatement::new(&entries[place], with_details.contains(&place), report).render()?;
             let Some(rest) = free_bytes.checked_sub(row.len()) else { break };
             free_bytes = rest;
-            rows.insert(place, (&entries[place], row));
+            rows.insert(place, (&entries[place], row.as_str().into()));
         }
         Ok(Self {
             left_out: entries.len() - rows.len(),
