@@ -197,7 +197,7 @@ impl<'a> Iterator for Lexer<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Token<'a>> {
-        // Nine tokens in ten are a word or a mark after at most one space, and need none of the other tests.
+        // Most tokens are a word or a mark after at most one space, and need none of the other tests.
         self.at += usize::from(self.sql.get(self.at) == Some(&b' '));
         match self.sql[self.at..] {
             [b',' | b'(' | b')', ..] => Some(Token::Symbol(self.take(self.at + 1))),

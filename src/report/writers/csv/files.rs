@@ -30,7 +30,7 @@ pub fn milliseconds(us: u64) -> String {
     with_point(us, 3)
 }
 
-/// `queries.csv` has eight of these in each row, and padding by `format!` would take a third of its time.
+/// `queries.csv` has eight of these in each row, and padding by `format!` is slow.
 fn with_point(units: u64, places: usize) -> String {
     let digits = units.to_string();
     let (whole, part) = digits.split_at(digits.len().saturating_sub(places));

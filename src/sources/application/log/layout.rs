@@ -37,7 +37,7 @@ static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
 static TIME_OR_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(
         r"(?x-u) \d\d:\d\d:\d\d | ^\{ | ^(?:trce|dbug|info|warn|fail|crit):
-          | \b (?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|SEVERE|DBG|INF|WRN|ERR|FTL) \b",
+          | (?:\b|\[\d\dm) (?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|SEVERE|DBG|INF|WRN|ERR|FTL) \b",
     )
 });
 
