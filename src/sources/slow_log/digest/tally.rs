@@ -158,51 +158,54 @@ impl<'s> Tally<'s> {
         }
     }
 
+    /// `None` for an event whose statement counts nowhere.
     #[inline(never)]
-    fn lookups<'a>(&self, events: &[Event<'a>]) -> Vec<Lookup> {
+    fn lookups<'a>(&self, events: &[Event<'a>]) -> Vec<Option<Lookup>> {
         let (mut texts, mut database) = (Recent::new(), (&b""[..], NameId::NONE));
         let lookup = |event: &Event<'a>| {
+            if matches!(event.kind, Kind::Open(_) | Kind::Skipped(_)) {
+                return None;
+            }
             let own = event.database.unwrap_or_default();
             if !std::ptr::eq(own, database.0) {
                 database = (own, NameId::of(own));
             }
             let key = || (!self.is_from_snapshot_script(event)).then(|| sql::key(event.sql, self.engine));
-            let key = texts.get_or(event.sql, key);
-            key.map_or(Lookup::IGNORED, |key| Lookup::new(key, database.1))
+            Some(Lookup::new(texts.get_or(event.sql, key)?, database.1))
         };
         events.iter().map(lookup).collect()
     }
 
     #[inline(always)]
-    fn add_any(&mut self, event: &Event, lookup: Lookup) {
-        match event.kind {
-            Kind::Open(open) => {
+    fn add_any(&mut self, event: &Event, lookup: Option<Lookup>) {
+        match (event.kind, lookup) {
+            (Kind::Open(open), _) => {
                 self.totals.announced_statements += u64::from(open == Open::Announcement { is_fetch: false })
             }
-            Kind::Skipped(reason) => self.totals.skipped.add(event.line, reason),
-            Kind::Failed if event.failure.is_none() => {}
-            _ if lookup.is_ignored() => {}
-            kind if !self.keeps(event) => {
+            (Kind::Skipped(reason), _) => self.totals.skipped.add(event.line, reason),
+            (_, None) => {}
+            (Kind::Failed, _) if event.failure.is_none() => {}
+            (kind, _) if !self.keeps(event) => {
                 self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary))
             }
-            kind if !self.keeps_client(event) => {
+            (kind, _) if !self.keeps_client(event) => {
                 self.totals.filtered_statements += u64::from(matches!(kind, Kind::Statement | Kind::Summary));
                 // It could be the lock's holder, or another node of the scheduler.
                 self.totals.is_sampled = true;
             }
-            Kind::Refused => {
+            (Kind::Refused, _) => {
                 self.digest.refused_connections.add(0, event.end.map(|end| end.us));
                 self.add_event(EventKind::RefusedConnection, event, None, 0)
             }
-            Kind::Notice(notice) => {
+            (Kind::Notice(notice), _) => {
                 let class = (!event.sql.is_empty()).then(|| self.rows.add(event, |sums| sums.is_quoted = true).class);
                 self.add_event(EventKind::of_notice(notice), event, class, event.duration_us)
             }
-            Kind::Waited => self.add_lock_report(event, RunKind::Waited),
-            Kind::Waiting { waiter } => self.add_lock_report(event, RunKind::Waiting { waiter }),
-            Kind::SeenWaiting { waiter } => self.add_lock_report(event, RunKind::SeenWaiting { waiter }),
-            Kind::Failed if event.failure == Some(Failure::Other) && !self.may_be_from_quartz(event) => {}
-            Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed => {
+            (Kind::Waited, _) => self.add_lock_report(event, RunKind::Waited),
+            (Kind::Waiting { waiter }, _) => self.add_lock_report(event, RunKind::Waiting { waiter }),
+            (Kind::SeenWaiting { waiter }, _) => self.add_lock_report(event, RunKind::SeenWaiting { waiter }),
+            (Kind::Failed, _) if event.failure == Some(Failure::Other) && !self.may_be_from_quartz(event) => {}
+            (Kind::Statement | Kind::Step | Kind::Summary | Kind::Plan | Kind::Failed, Some(lookup)) => {
                 self.add_execution(event, lookup)
             }
         }

@@ -34,14 +34,6 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// For a statement that counts nowhere. A real key is a hash, and so is never 0.
-    pub const IGNORED: Self = Self { key: 0, database: NameId::NONE, row: None };
-
-    #[inline(always)]
-    pub fn is_ignored(self) -> bool {
-        self.key == 0
-    }
-
     /// `text_key` is the statement's `sql::key`.
     #[inline(always)]
     pub fn new(text_key: u64, database: NameId) -> Self {
@@ -113,16 +105,16 @@ impl<'s> Rows<'s> {
 
     /// In so short a loop the processor waits for many keys' places at once.
     #[inline]
-    pub fn look_up(&self, lookups: &mut [Lookup]) {
-        lookups.iter_mut().for_each(|lookup| lookup.row = self.by_key.get(&lookup.key).copied());
+    pub fn look_up(&self, lookups: &mut [Option<Lookup>]) {
+        lookups.iter_mut().flatten().for_each(|lookup| lookup.row = self.by_key.get(&lookup.key).copied());
     }
 
     /// Prefetches what the events after the first will need. A row leads to its sums and those to a histogram, so each
     /// is asked for in a step of its own.
     #[inline(always)]
-    pub fn prefetch(&self, events: &[Event], lookups: &[Lookup]) {
+    pub fn prefetch(&self, events: &[Event], lookups: &[Option<Lookup>]) {
         if self.rows.len() > CACHED_CLASSES && lookups.len() > 3 * AHEAD {
-            let row = |ahead: usize| self.rows.get(lookups[ahead].row? as usize);
+            let row = |ahead: usize| self.rows.get(lookups[ahead]?.row? as usize);
             let sums = |ahead: usize| row(ahead)?.sums.as_deref();
             row(3 * AHEAD).into_iter().for_each(prefetch);
             sums(2 * AHEAD).into_iter().for_each(prefetch);
