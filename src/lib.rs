@@ -18,6 +18,7 @@ mod replacement;
 mod report;
 mod simd;
 mod sources;
+mod spaces;
 mod sql;
 mod state;
 #[cfg(test)]

@@ -3,9 +3,7 @@
 //! `query_id` hashes this text and must hold across releases, so what this file prints is a stored format.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::lexer::{Lexer, Token};
@@ -13,6 +11,7 @@ use super::literal::is_word_byte;
 use super::quoting::trusted_part;
 use super::unquoted::Values;
 use crate::engine::Engine;
+use crate::spaces::with_plain_spaces;
 
 /// Statements whose normalised texts agree this far are one class. It bounds the memory that a huge one takes.
 const MAX_NORMALISED_BYTES: usize = 1 << 20;
@@ -53,15 +52,12 @@ const KEYWORDS: &[&[u8]] = &[
     b"where",
 ];
 
-/// Consoles and web pages put it in place of a space. It would join a keyword or a number to the name beside it.
-static NO_BREAK_SPACE: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{a0}").expect("a valid pattern"));
-
 pub fn query_id(normalised: &str) -> u64 {
     xxh3_64(normalised.as_bytes())
 }
 
 pub fn normalise(sql: &[u8], engine: Engine) -> String {
-    let sql = &*NO_BREAK_SPACE.replace_all(sql, b" ");
+    let sql = &*with_plain_spaces(sql);
     let (mut text, doubts_quotes) = print(Lexer::new(sql, engine), engine);
     if doubts_quotes {
         text = print(trusted_part(sql, engine), engine).0;

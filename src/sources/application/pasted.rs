@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::{NoExpand, Regex};
 
 use super::byte_pattern;
+use crate::spaces::with_plain_spaces;
 
-static NO_BREAK_SPACE: LazyLock<Regex> = LazyLock::new(|| byte_pattern("\u{a0}"));
 /// A terminal's colour codes, and the NULs with which a crash or a fixed-width export pads a line.
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"\x1b\[[0-9;]*[mK]|\x00+"));
 static CODE_FENCE: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"(?m-u)^(?:```|~~~)+ ?\w*[ \t\r]*$"));
@@ -17,11 +17,6 @@ fn replaced<'a>(text: Cow<'a, [u8]>, pattern: &Regex, replacement: &[u8]) -> Cow
         Cow::Owned(changed) => Cow::Owned(changed),
         Cow::Borrowed(_) => text,
     }
-}
-
-/// This is all that a search for a message needs, and it is quick enough for a whole log that has colours on each line.
-pub fn with_plain_spaces(text: &[u8]) -> Cow<'_, [u8]> {
-    replaced(text.into(), &NO_BREAK_SPACE, b" ")
 }
 
 /// Some lines as their reader saw them.

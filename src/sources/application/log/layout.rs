@@ -47,8 +47,12 @@ struct Line<'a> {
     text: &'a [u8],
 }
 
+fn up_to_line_feed(text: &[u8]) -> &[u8] {
+    &text[..memchr(b'\n', text).unwrap_or(text.len())]
+}
+
 fn first_line(text: &[u8]) -> Cow<'_, [u8]> {
-    plain(&text[..memchr(b'\n', text).unwrap_or(text.len())])
+    plain(up_to_line_feed(text))
 }
 
 impl<'a> Line<'a> {
@@ -138,8 +142,8 @@ impl Origin {
 
 /// A record's message and its stack trace, without any prefix or JSON around them.
 pub fn text_of(record: &[u8]) -> String {
-    let (opening, record) = (first_line(record), plain(record));
-    let first = Line::of(&opening);
+    let record = plain(record);
+    let first = Line::of(up_to_line_feed(&record));
     if let Some(fields) = json::parse(first.text) {
         return json::text(&fields);
     }

@@ -11,7 +11,7 @@ use super::tally::Tally;
 use super::time::Calendar;
 use crate::input::{Block, Blocks, Buffer};
 use crate::limits::MAX_TRACE_BYTES;
-use crate::sources::application::pasted::with_plain_spaces;
+use crate::spaces::with_plain_spaces;
 
 #[derive(Default)]
 pub struct Reading {
@@ -68,6 +68,7 @@ pub fn read(blocks: &Blocks, calendar: &mut Calendar) -> Reading {
     let work = || {
         let mut buffer = Buffer::default();
         while let Some(block) = blocks.next(&mut buffer) {
+            // Colour codes do not hide a message from the search, and taking them out of every line would be slow.
             let found = search(&with_plain_spaces(buffer.text(&block)));
             sequence.lock().unwrap_or_else(PoisonError::into_inner).add(block, found);
         }

@@ -60,6 +60,12 @@ fn each_layout_gives_the_time_of_its_message() {
 }
 
 #[test]
+fn a_level_starts_a_record_even_after_a_colour_code_that_lost_its_escape() {
+    assert!(starts_record(b"", b"[31mERROR[0;39m o.q.core.ErrorLogger - An error occurred"));
+    assert!(!starts_record(b"", b"mERROR is no level"));
+}
+
+#[test]
 fn each_json_layout_gives_its_time_and_its_stack_trace() {
     let (time, message) =
         ("2025-03-04T01:02:03.456Z", "An error occurred while scanning for the next trigger to fire.");
