@@ -30,7 +30,9 @@ impl Transaction {
         let mut session = Tethered::spawn(shop(store).stdout(Stdio::piped()).stderr(Stdio::piped()));
         writeln!(session.0.stdin.as_mut().unwrap(), "BEGIN;\n{statement}\nSELECT 'done';").unwrap();
         let mut lines = BufReader::new(session.0.stdout.as_mut().unwrap()).lines();
-        assert!(lines.any(|line| line.unwrap() == "done"), "{statement}");
+        if !lines.any(|line| line.unwrap() == "done") {
+            panic!("{statement}: {}", io::read_to_string(session.0.stderr.take().unwrap()).unwrap());
+        }
         Self(session)
     }
 
