@@ -122,6 +122,8 @@ pub struct PoolWatch {
     /// A ring. A second is closed when another needs its place.
     open: Vec<Second>,
     host_places: HashMap<NameId, u16>,
+    /// A host's statements often follow each other, and then need no lookup in `host_places`.
+    last_host: Option<(NameId, Option<u16>)>,
     hosts: Vec<(NameId, PoolLevel)>,
     load: Recorder<(), Load>,
     pools: Pools,
@@ -136,13 +138,26 @@ impl PoolWatch {
     #[inline]
     fn add(&mut self, run: &StatementRun) {
         let Some(mut end_us) = run.end_us else { return };
-        let host = self.host_places.get(&run.host()).copied().or_else(|| self.add_host(run));
+        let host = self.host_place(run);
         let start_us = end_us - run.duration_us.min(MAX_COUNTED_US) as i64;
         while end_us > start_us {
             let number = (end_us - 1).div_euclid(SECOND_US);
             let from_us = start_us.max(number * SECOND_US);
             self.second(number).add(run, host, (end_us - from_us) as u32);
             end_us = from_us;
+        }
+    }
+
+    /// `None` for a host past `MAX_POOL_HOSTS`.
+    #[inline(always)]
+    fn host_place(&mut self, run: &StatementRun) -> Option<u16> {
+        match self.last_host {
+            Some((host, place)) if host == run.host() => place,
+            _ => {
+                let place = self.host_places.get(&run.host()).copied().or_else(|| self.add_host(run));
+                self.last_host = Some((run.host(), place));
+                place
+            }
         }
     }
 
