@@ -10,7 +10,9 @@ use crate::pipeline::{self, Pipeline};
 use crate::report::{self, StatementsWriter};
 use crate::sources::slow_log::digest;
 use crate::sources::slow_log::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
-use crate::topology::Analysis;
+use crate::topology::{Analysis, Naming};
+use crate::tracking::{self, Memory};
+use crate::wording::Wording;
 use crate::{diagnosis, sql};
 
 /// Each report file's text, by its name.
@@ -51,15 +53,18 @@ pub fn key(sql: &[u8], is_postgres: bool) -> u64 {
     sql::key(sql, engine(is_postgres))
 }
 
-pub(crate) fn analyse(inputs: &[&[u8]], settings: &pipeline::Settings) -> Analysis {
-    let pipeline = Pipeline { settings, progress: &|_| (), bookmarks: None, on_execution: &|_, _| () };
+pub(crate) fn analyse(inputs: &[&[u8]], settings: &pipeline::Settings, naming: &Naming) -> Analysis {
+    let pipeline = Pipeline { settings, naming, progress: &|_| (), bookmarks: None, on_execution: &|_, _| () };
     pipeline.run_on(inputs.iter().map(|&input| Source::new(input, false)).collect())
 }
 
 fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
     let rules = diagnosis::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
-    let report_settings = report::Settings::default();
-    let report = report::build(analysis, &analysis.assess(&settings.naming, &rules), &report_settings);
+    let assessments = analysis.assess(&Naming::default(), &rules);
+    let memory = Memory::default();
+    let tracked = tracking::track(analysis, &assessments, &memory, None, &tracking::Settings::default());
+    let wording = Wording::default();
+    let report = report::build(analysis, &assessments, &tracked, &wording);
     let text = |file: report::writers::file::File| {
         let mut bytes = Vec::new();
         (file.write)(&mut bytes).expect("writing to memory succeeds");
@@ -71,7 +76,7 @@ fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
 /// The reports on a log in memory, read as a stream. `format` overrides detection.
 pub fn report_on_stream(log: &[u8], format: Option<&str>, block_bytes: usize) -> Files {
     let settings = pipeline::Settings { format: format.and_then(format_named), block_bytes, ..Default::default() };
-    files(&analyse(&[log], &settings), &settings)
+    files(&analyse(&[log], &settings, &Naming::default()), &settings)
 }
 
 /// The reports on files, `statements.csv` among them if it is asked for.
@@ -87,8 +92,14 @@ pub fn report_on_files(
     let listing = Mutex::new(StatementsWriter::new(temporary, Default::default()));
     let on_execution =
         |log: &str, execution| listing.lock().unwrap_or_else(PoisonError::into_inner).add(log, execution);
-    let analysis = Pipeline { settings: &settings, progress: &|_| (), bookmarks: None, on_execution: &on_execution }
-        .run(discover(paths, &[]));
+    let analysis = Pipeline {
+        settings: &settings,
+        naming: &Naming::default(),
+        progress: &|_| (),
+        bookmarks: None,
+        on_execution: &on_execution,
+    }
+    .run(discover(paths, &[]));
     let listed = listing
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner)

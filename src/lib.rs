@@ -1,7 +1,7 @@
 //! Reads MySQL and PostgreSQL slow logs and tells whether the Quartz scheduler hurts the database, why, and what to run.
 //!
 //! The product is the `qrtz-digest` command, and [`run`] is the whole of this library's API.
-//! Data flows one way: `sources`, `topology`, `diagnosis`, `tracking`, `report`. `docs/architecture.md` has the map.
+//! Data flows one way: `input`, `sources`, `topology`, `diagnosis`, `tracking`, `report`. `docs/architecture.md` has the map.
 
 mod cli;
 mod diagnosis;

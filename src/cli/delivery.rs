@@ -31,7 +31,7 @@ pub fn tell(report: &Report, settings: &Settings, stores: &Stores) -> Result<Del
         return stores.set_undelivered("").map(|_| Delivery::Done);
     };
     if !own.is_empty() {
-        let at = report.wording.time(settings.pipeline.parse.now.as_microsecond());
+        let at = report.wording.time(settings.now_us);
         let title =
             say!(lang, "This Quartz notice of {at} was not delivered then.", "以下是 {at} 未送达的 Quartz 通知。");
         undelivered += &format!("{title}\n{own}\n");
@@ -43,6 +43,6 @@ pub fn tell(report: &Report, settings: &Settings, stores: &Stores) -> Result<Del
         return Ok(Delivery::Kept(message));
     }
     // With nothing saved for the next run, a closed pipe, as after `| head`, loses nothing.
-    let saves_nothing = !settings.has_baseline_folder && settings.state.is_none();
+    let saves_nothing = settings.baseline_folder.is_none() && settings.state.is_none();
     if saves_nothing && error.kind() == io::ErrorKind::BrokenPipe { Ok(Delivery::Done) } else { Err(problem) }
 }

@@ -8,6 +8,8 @@ mod explain;
 mod moment;
 mod output;
 mod progress;
+mod publish;
+mod read;
 mod settings;
 mod setup;
 mod stores;
@@ -42,7 +44,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
     let lang = given_lang.unwrap_or_default();
     let text = match command {
         Command::Analyze(flags) => {
-            return analyze::run(settings::Settings::new(*flags, given_lang, jiff::Timestamp::now())?);
+            return analyze::run(&settings::Settings::new(*flags, given_lang, jiff::Timestamp::now())?);
         }
         Command::Explain { name } => explain::explain(name.as_deref(), lang).ok_or_else(|| {
             let name = name.unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Flags and config, checked once and turned into each stage's settings.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,13 +11,14 @@ use super::{config, moment};
 use crate::diagnosis::Severity;
 use crate::lang::{Lang, say};
 use crate::quartz::Table;
-use crate::report::{self, describe_io_error};
+use crate::report::describe_io_error;
 use crate::sources::schema::Schema;
 use crate::sources::slow_log::{digest, parse};
 use crate::topology::Naming;
-use crate::tracking::baseline::{Baseline, BaselineError};
+use crate::tracking::history::History;
+use crate::tracking::state::StateFile;
 use crate::wording::Wording;
-use crate::{diagnosis, pipeline};
+use crate::{diagnosis, pipeline, tracking};
 
 pub struct Settings {
     pub paths: Vec<PathBuf>,
@@ -25,7 +26,7 @@ pub struct Settings {
     pub state: Option<PathBuf>,
     pub history: Option<PathBuf>,
     pub metrics: Option<PathBuf>,
-    pub has_baseline_folder: bool,
+    pub baseline_folder: Option<PathBuf>,
     pub stale_after_us: Option<u64>,
     pub prints_only_changes: bool,
     /// Our own files, which may lie in a folder of logs.
@@ -35,9 +36,13 @@ pub struct Settings {
     pub is_quiet: bool,
     pub with_bom: bool,
     pub fail_on: Option<Severity>,
+    pub now_us: i64,
+    pub wording: Wording,
+    /// What the user has said about servers.
+    pub naming: Naming,
     pub pipeline: pipeline::Settings,
     pub rules: diagnosis::Settings,
-    pub report: report::Settings,
+    pub tracking: tracking::Settings,
 }
 
 /// Reads a flag's value, or says what was expected of it.
@@ -64,23 +69,21 @@ impl Settings {
         check_combination(&flags, lang)?;
         let age = |text: &String| checked("--stale-after", text, moment::age_us(text, now), "36h, 3d, 90m", lang);
         let stale_after_us = flags.stale_after.as_ref().map(age).transpose()?;
-        let tracks_at_us = (flags.history.is_some() || flags.only_changes).then(|| now.as_microsecond());
+        let follows_at_us = (flags.history.is_some() || flags.only_changes).then(|| now.as_microsecond());
         let zone =
             |text: &String| checked("--timezone", text, moment::timezone(text), "Asia/Shanghai, UTC, +08:00", lang);
         let wording = Wording { lang, timezone: flags.timezone.as_ref().map(zone).transpose()? };
-        let baseline = flags.baseline.as_ref().map(|folder| baseline(folder, lang)).transpose()?;
         let naming = Naming {
             given: flags.server.clone(),
-            known: baseline.as_ref().map(Baseline::server_names).unwrap_or_default(),
-            schemas: schemas(&flags.schema, &flags.database, lang)?,
+            schemas: schemas(&flags.schema, &flags.database, lang)?.into(),
             configured: config::configured_servers(&flags.servers),
             ..Naming::default()
         };
-        let pipeline = pipeline::Settings { naming, ..pipeline_settings(&flags, &wording, now)? };
+        let pipeline = pipeline_settings(&flags, &wording, now)?;
         let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
-        let lock = flags.state.as_deref().map(crate::state::StateFile::lock_path);
+        let lock = flags.state.as_deref().map(StateFile::lock_path);
         let own = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
-        let journal = flags.history.as_deref().map(crate::tracking::history::History::journal_path);
+        let journal = flags.history.as_deref().map(History::journal_path);
         let own = own.into_iter().chain([flags.history.clone(), journal, flags.metrics.clone()]);
         Ok(Self {
             paths: flags.paths,
@@ -88,7 +91,7 @@ impl Settings {
             state: flags.state,
             history: flags.history,
             metrics: flags.metrics,
-            has_baseline_folder: flags.baseline.is_some(),
+            baseline_folder: flags.baseline,
             stale_after_us,
             prints_only_changes: flags.only_changes,
             not_logs: own.flatten().chain(flags.schema.iter().cloned()).collect(),
@@ -103,7 +106,10 @@ impl Settings {
                 mutes: flags.mute,
                 freshness: None,
             },
-            report: report::Settings { wording, baseline, tracks_at_us, ..Default::default() },
+            tracking: tracking::Settings { follows_at_us, pool_size: flags.pool_size.map(Into::into) },
+            now_us: now.as_microsecond(),
+            wording,
+            naming,
             pipeline,
         })
     }
@@ -241,23 +247,4 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
         .tables
         .retain(|table| databases.is_empty() || table.database.as_ref().is_none_or(|own| databases.contains(own)));
     Ok(schema)
-}
-
-fn baseline(folder: &Path, lang: Lang) -> Result<Baseline, String> {
-    Baseline::read(folder).map_err(|error| {
-        let problem = match error {
-            BaselineError::Newer { version } => say!(
-                lang,
-                "its report has schema version {version}, from a newer qrtz-digest",
-                "其中报告的格式版本为 {version}，来自更新的 qrtz-digest"
-            ),
-            BaselineError::Damaged => say!(
-                lang,
-                "its report.json is damaged or was not written by qrtz-digest; remove it to start a new baseline",
-                "其中的 report.json 已损坏或不是本工具生成的；删除后可重新开始"
-            ),
-            BaselineError::Io(error) => describe_io_error(&error, lang),
-        };
-        format!("--baseline {}: {problem}", folder.display())
-    })
 }

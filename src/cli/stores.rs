@@ -1,19 +1,17 @@
-//! The files that last from run to run: the state and the history.
+//! The files that last from run to run: the state, the history and the baseline.
 
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-
 use super::settings::Settings;
 use crate::lang::{Lang, say};
-use crate::limits::MAX_TREND_DAYS;
-use crate::report::{Report, describe_io_error};
-use crate::sources::slow_log::digest::day_of;
-use crate::state::{State, StateError, StateFile};
+use crate::report::describe_io_error;
+use crate::state::Bookmarks;
 use crate::topology::Analysis;
-use crate::tracking::history::{self, History, HistoryError};
-use crate::tracking::trend::{self, Series};
+use crate::tracking::Memory;
+use crate::tracking::baseline::{Baseline, BaselineError};
+use crate::tracking::history::{History, HistoryError};
+use crate::tracking::state::{State, StateError, StateFile};
+use crate::tracking::trend::Trend;
 
 pub struct Stores {
     state: Option<(StateFile, PathBuf)>,
@@ -22,35 +20,31 @@ pub struct Stores {
 }
 
 impl Stores {
-    /// Locks both files, and returns what earlier runs have read. A history's own bookmarks and baseline win, as only
-    /// they are sure to match its days. A new history takes over from `--state` and `--baseline`.
-    pub fn open(settings: &mut Settings) -> Result<(Self, Option<State>), String> {
-        let mut stores = Self { state: None, history: None, lang: settings.report.wording.lang };
-        let mut known = None;
+    /// Locks the state and the history, and returns what earlier runs knew and how far they have read.
+    pub fn open(settings: &Settings) -> Result<(Self, Memory, Option<Bookmarks>), String> {
+        let lang = settings.wording.lang;
+        let mut baseline = settings.baseline_folder.as_deref().map(|folder| read_baseline(folder, lang)).transpose()?;
+        let mut server_names = baseline.as_ref().map(Baseline::server_names).unwrap_or_default();
+        let mut stores = Self { state: None, history: None, lang };
+        let mut state = None;
         if let Some(path) = &settings.state {
-            let (file, state) = StateFile::open(path).map_err(|error| state_problem(path, error, stores.lang))?;
-            (stores.state, known) = (Some((file, path.clone())), Some(state));
+            let (file, content) = StateFile::open(path).map_err(|error| state_problem(path, error, lang))?;
+            stores.state = Some((file, path.clone()));
+            state = Some(content);
         }
         if let Some(path) = &settings.history {
-            let history = History::open(path).map_err(|error| history_problem(path, error, stores.lang))?;
+            let problem = |error| history_problem(path, error, lang);
+            let history = History::open(path).map_err(problem)?;
+            // A history's own bookmarks and baseline win, as only they are sure to match its days. A new history takes
+            // over from `--state` and `--baseline`.
+            let (stored_state, stored_baseline) = history.load().map_err(problem)?.unzip();
+            state = Some(stored_state.or(state).unwrap_or_default());
+            baseline = Some(stored_baseline.or(baseline).unwrap_or_default());
+            server_names.extend(history.servers_with_snapshots().map_err(problem)?);
             stores.history = Some((history, path.clone()));
-            if let Some((state, baseline)) = stores.in_history(History::load)?.flatten() {
-                (known, settings.report.baseline) = (Some(state), Some(baseline));
-            }
-            known.get_or_insert_default();
-            let names = settings.report.baseline.get_or_insert_default().server_names();
-            settings.pipeline.naming.known.extend(names);
-            settings
-                .pipeline
-                .naming
-                .known
-                .extend(stores.in_history(History::servers_with_snapshots)?.into_iter().flatten());
         }
-        if let Some(state) = &mut known {
-            state.logs.start_run(settings.pipeline.parse.now);
-        }
-        recall_servers(settings, known.as_ref());
-        Ok((stores, known))
+        let memory = Memory::new(baseline, state.as_ref(), server_names, settings.stale_after_us.is_some());
+        Ok((stores, memory, state.map(|state| state.logs)))
     }
 
     fn in_history<T>(&self, step: impl FnOnce(&History) -> Result<T, HistoryError>) -> Result<Option<T>, String> {
@@ -60,31 +54,17 @@ impl Stores {
         self.history.as_ref().map(run).transpose()
     }
 
-    /// Adds what this run read. Without a history, the trend has only that.
-    pub fn trend(&self, analysis: &Analysis, zone: &TimeZone, now: Timestamp) -> Result<Vec<Series>, String> {
-        let days = history::days_of(&analysis.servers, zone);
-        let snapshots = history::snapshot_counts(&analysis.servers);
-        let logged = history::application_days(&analysis.servers, zone);
-        let today = day_of(now.as_microsecond(), zone).unwrap_or(jiff::civil::Date::MAX);
-        let stored = self.in_history(|history| {
-            analysis.renames.iter().try_for_each(|(old, new)| history.rename_server(old, new))?;
-            history.add_days(&days)?;
-            history.add_snapshots(&snapshots)?;
-            history.add_application_days(&logged)?;
-            Ok((
-                history.recent_days(today, MAX_TREND_DAYS)?,
-                history.recent_snapshots(now.as_microsecond(), MAX_TREND_DAYS)?,
-                history.recent_application_days(today, MAX_TREND_DAYS)?,
-            ))
-        })?;
-        let (days, snapshots, logged) = stored.unwrap_or((days, snapshots, logged));
-        Ok(trend::series(&days, &snapshots, &logged, zone))
+    /// Adds this run's days to the history, if there is one. `None` if the run counted no days.
+    pub fn extend_trend(&self, analysis: &Analysis, settings: &Settings) -> Result<Option<Trend>, String> {
+        let Some(zone) = &settings.pipeline.digest.days else { return Ok(None) };
+        let stored = self.in_history(|history| Trend::extend(history, analysis, zone, settings.now_us))?;
+        Ok(Some(stored.unwrap_or_else(|| Trend::of_run(analysis, zone))))
     }
 
     /// Does all that can fail for lack of space, and makes nothing final.
-    pub fn prepare(&self, state: &State, report: &Report) -> Result<(), String> {
+    pub fn prepare(&self, state: &State, baseline: &Baseline) -> Result<(), String> {
         let write = |history: &History| {
-            history.save(state, &report.next_baseline())?;
+            history.save(state, baseline)?;
             history.flush()
         };
         self.in_history(write).map(drop)
@@ -109,19 +89,23 @@ impl Stores {
     }
 }
 
-/// A state alone says only what was read. Servers are followed where something compares them with earlier runs.
-fn recall_servers(settings: &mut Settings, state: Option<&State>) {
-    let baseline = settings.report.baseline.as_ref();
-    let in_state = state.map(|state| (&state.servers, &state.locations)).filter(|(servers, _)| !servers.is_empty());
-    let earlier = in_state.or(baseline.map(|baseline| (&baseline.last_records, &baseline.locations)));
-    let (last_records, locations) = earlier.map(|(servers, own)| (servers.clone(), own.clone())).unwrap_or_default();
-    let naming = &mut settings.pipeline.naming;
-    naming.remembers = baseline.is_some() || (state.is_some() && settings.stale_after_us.is_some());
-    if naming.remembers {
-        naming.known.extend(last_records.keys().filter(|name| !name.is_empty()).cloned());
-        naming.locations = locations;
-    }
-    settings.report.last_records = last_records;
+fn read_baseline(folder: &Path, lang: Lang) -> Result<Baseline, String> {
+    Baseline::read(folder).map_err(|error| {
+        let problem = match error {
+            BaselineError::Newer { version } => say!(
+                lang,
+                "its report has schema version {version}, from a newer qrtz-digest",
+                "其中报告的格式版本为 {version}，来自更新的 qrtz-digest"
+            ),
+            BaselineError::Damaged => say!(
+                lang,
+                "its report.json is damaged or was not written by qrtz-digest; remove it to start a new baseline",
+                "其中的 report.json 已损坏或不是本工具生成的；删除后可重新开始"
+            ),
+            BaselineError::Io(error) => describe_io_error(&error, lang),
+        };
+        format!("--baseline {}: {problem}", folder.display())
+    })
 }
 
 fn history_problem(path: &Path, error: HistoryError, lang: Lang) -> String {

@@ -12,7 +12,7 @@ use super::sentences::Sentence;
 use super::sql::charset;
 use super::verdict::{self, Verdict};
 use super::{checklist, next_step, rules};
-use crate::topology::Subject;
+use crate::topology::{Server, Subject};
 
 /// What the rules conclude about one server.
 pub struct Assessment {
@@ -36,6 +36,24 @@ pub struct Assessment {
 pub fn rank(finding: &Finding) -> impl Ord + use<> {
     let place = rules::all().position(|rule| rule.id == finding.rule.id);
     (!finding.is_problem(), Reverse(finding.severity), place, Reverse(finding.time_us))
+}
+
+/// A finding, with the server that it is on and that server's assessment.
+#[derive(Clone, Copy)]
+pub struct Ranked<'a> {
+    pub server: &'a Server,
+    pub assessment: &'a Assessment,
+    pub finding: &'a Finding,
+}
+
+/// The findings of all servers, worst first. `assessments` has one for each of `servers`.
+pub fn ranked<'a>(servers: &'a [Server], assessments: &'a [Assessment]) -> Vec<Ranked<'a>> {
+    let of_server = |(server, assessment): (&'a Server, &'a Assessment)| {
+        assessment.findings.iter().map(move |finding| Ranked { server, assessment, finding })
+    };
+    let mut all: Vec<Ranked> = servers.iter().zip(assessments).flat_map(of_server).collect();
+    all.sort_by_cached_key(|ranked| rank(ranked.finding));
+    all
 }
 
 pub fn assess(evidence: &Evidence) -> Assessment {

@@ -24,7 +24,7 @@ mod properties;
 #[cfg(test)]
 pub mod testing;
 
-pub use assessment::{Assessment, assess, rank};
+pub use assessment::{Assessment, Ranked, assess, rank, ranked};
 pub use checklist::CheckStatus;
 pub use claim::Proof;
 pub use evidence::server::{Evidence, LogFacts};

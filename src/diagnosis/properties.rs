@@ -185,11 +185,12 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
 /// The baseline that a run on `inputs` leaves, and the rules of the problems in `baseline` that it calls fixed.
 fn compared(inputs: &Inputs, baseline: &Baseline) -> (Baseline, BTreeSet<String>) {
     let (analysis, assessment) = inputs.analyse(&inputs.files());
-    let findings: Vec<_> = assessment.findings.iter().collect();
-    let comparison = compare(baseline, &findings, (&analysis, std::slice::from_ref(&assessment)), None);
+    let assessments = [assessment];
+    let findings = super::ranked(&analysis.servers, &assessments);
+    let (comparison, problems) = compare(baseline, &findings, (&analysis, &assessments), None);
     let fixed = comparison.changes.iter().filter(|change| change.status == Status::Fixed);
     let fixed = fixed.map(|change| change.rule.clone()).collect();
-    (Baseline { problems: comparison.open, ..Baseline::default() }, fixed)
+    (Baseline { problems: problems.open, ..Baseline::default() }, fixed)
 }
 
 fn in_words(inputs: &Inputs, files: &[&[u8]]) -> Vec<String> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::finding::Finding;
 use crate::topology::LastRecords;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     pub scan_rows: u64,
     pub pool_size: Option<u64>,
@@ -39,6 +39,7 @@ impl Mute {
 }
 
 /// `--stale-after`, with what it is measured against.
+#[derive(Clone)]
 pub struct Freshness {
     pub limit_us: u64,
     pub now_us: i64,
@@ -49,6 +50,10 @@ pub struct Freshness {
 impl Freshness {
     pub fn is_stale(&self, last_record_us: Option<i64>) -> bool {
         last_record_us.is_none_or(|last_us| self.age_us(last_us) > self.limit_us)
+    }
+
+    pub fn stale_servers(&self) -> impl Iterator<Item = &String> {
+        self.last_records.iter().filter(|(_, last_us)| self.is_stale(**last_us)).map(|(server, _)| server)
     }
 
     pub fn age_us(&self, last_us: i64) -> u64 {

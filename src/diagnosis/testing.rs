@@ -16,7 +16,7 @@ use crate::sources::application::testing::MIDNIGHT_S;
 use crate::sources::schema::Schema;
 pub use crate::sources::snapshot::TICKS_AT_EPOCH;
 pub use crate::sources::snapshot::testing::{DAY_MS, END_MS, START_MS, Script, TONIGHT_MS};
-use crate::topology::Analysis;
+use crate::topology::{Analysis, Naming};
 use crate::wording::Wording;
 use crate::{harness, pipeline};
 
@@ -193,11 +193,11 @@ impl Inputs {
     }
 
     pub fn analyse(&self, files: &[&[u8]]) -> (Analysis, Assessment) {
-        let (mut settings, mut schema) = (pipeline::Settings::default(), Schema::default());
+        let mut schema = Schema::default();
         self.dump.iter().for_each(|dump| schema.read(dump, |_| true).unwrap());
-        settings.naming.schemas.push(("schema.sql".into(), schema));
-        let analysis = harness::analyse(files, &settings);
-        let [assessment] = analysis.assess(&settings.naming, &self.settings).try_into().ok().expect("one server");
+        let naming = Naming { schemas: [("schema.sql".into(), schema)].into(), ..Naming::default() };
+        let analysis = harness::analyse(files, &pipeline::Settings::default(), &naming);
+        let [assessment] = analysis.assess(&naming, &self.settings).try_into().ok().expect("one server");
         (analysis, assessment)
     }
 

@@ -26,7 +26,6 @@ pub struct Settings {
     pub format: Option<&'static Format>,
     pub parse: parse::Options,
     pub digest: digest::Settings,
-    pub naming: Naming,
     pub block_bytes: usize,
     pub max_record_bytes: usize,
 }
@@ -41,7 +40,6 @@ impl Default for Settings {
             format: None,
             parse,
             digest,
-            naming: Naming::default(),
             block_bytes: BLOCK_BYTES,
             max_record_bytes: MAX_RECORD_BYTES,
         }
@@ -50,6 +48,7 @@ impl Default for Settings {
 
 pub struct Pipeline<'a> {
     pub settings: &'a Settings,
+    pub naming: &'a Naming,
     pub progress: Progress<'a>,
     /// With bookmarks only what is new is read, and they move on.
     pub bookmarks: Option<&'a Mutex<Bookmarks>>,
@@ -106,7 +105,7 @@ impl Pipeline<'_> {
             &mut |name, is_member, source| {
                 let position = Position { file: index, member: reading.logs.len() as u32, line: 0 };
                 let log = Log::new(name, position, is_named && !is_member);
-                self.add(&mut reading, source, log, self.settings.naming.place(name, root.as_deref()));
+                self.add(&mut reading, source, log, self.naming.place(name, root.as_deref()));
             },
         );
         reading
@@ -122,6 +121,6 @@ impl Pipeline<'_> {
 
     fn finish(&self, Reading { series, mut logs }: Reading) -> Analysis {
         logs.sort_by_key(|(log, _)| log.position);
-        identify(series, logs, &self.settings.naming)
+        identify(series, logs, self.naming)
     }
 }

@@ -3,9 +3,8 @@
 pub mod model;
 pub mod writers;
 
-pub use model::build::{Settings, build};
+pub use model::build::build;
 pub use model::document::Report;
-pub use model::forecasts::ForecastRow;
 pub use model::inputs::{describe_io_error, problem_text};
 pub use writers::csv::statements::StatementsWriter;
 pub use writers::folder::Folder;

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 /// A file or a folder, in whose names `*` stands for any text.
+#[derive(Clone)]
 pub struct PathPattern(Vec<String>);
 
 fn names_in(path: &Path) -> Vec<String> {
@@ -43,7 +44,7 @@ impl PathPattern {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ConfiguredServers(pub Vec<(String, PathPattern)>);
 
 impl ConfiguredServers {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +36,7 @@ pub type Locations = BTreeMap<String, Location>;
 /// The known servers that this run's paths can hold, by their folders.
 pub type KnownFolders<'a> = BTreeMap<&'a [String], Vec<(&'a String, &'a Location)>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Naming {
     /// `--server`: the name of a single server, or a prefix for the names of several.
     pub given: Option<String>,
@@ -46,7 +47,7 @@ pub struct Naming {
     pub known: BTreeSet<String>,
     pub locations: Locations,
     /// The schema dumps, each with the path of its file.
-    pub schemas: Vec<(PathBuf, Schema)>,
+    pub schemas: Arc<[(PathBuf, Schema)]>,
 }
 
 impl Naming {

@@ -18,7 +18,7 @@ pub const REPORT_FILE: &str = "report.json";
 pub const SCHEMA_VERSION: u64 = 1;
 
 /// The parts of `report.json` that the next run reads. The history stores them too.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Baseline {
     #[serde(rename = "baseline")]
     pub problems: Vec<TrackedProblem>,
@@ -36,7 +36,7 @@ pub struct Baseline {
     pub servers: Vec<ServerName>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ServerName {
     pub server: String,
 }

@@ -11,7 +11,7 @@ use super::lifecycle;
 use super::matching::{Proofs, predecessors};
 use super::problem::{TrackedProblem, stored_figures};
 use super::times::EvidenceTimes;
-use crate::diagnosis::{Assessment, Finding, Proof, Severity};
+use crate::diagnosis::{Assessment, Finding, Proof, Ranked, Severity};
 use crate::measures::{DAY_US, Merge, Span};
 use crate::topology::Analysis;
 
@@ -23,7 +23,11 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     /// The index of each finding that is a problem, with the index of its change.
     of_findings: Vec<(usize, Option<usize>)>,
-    /// What the next run compares itself with.
+}
+
+/// What the next run compares its findings with.
+#[derive(Default)]
+pub struct Problems {
     pub open: Vec<TrackedProblem>,
     /// Newest first, as a relapse is matched with the first that fits.
     pub recently_fixed: Vec<TrackedProblem>,
@@ -32,15 +36,19 @@ pub struct Comparison {
 /// `now_us` is given where problems have lifecycles.
 pub fn compare(
     baseline: &Baseline,
-    findings: &[&Finding],
+    findings: &[Ranked],
     (analysis, assessments): (&Analysis, &[Assessment]),
     now_us: Option<i64>,
-) -> Comparison {
+) -> (Comparison, Problems) {
     let times = now_us.map(|now_us| EvidenceTimes::new(&analysis.servers, now_us));
     let end_of_logs_us = || Span::sum(analysis.logs.iter().map(|log| &log.totals.span)).last();
     let end_us = times.as_ref().map_or_else(end_of_logs_us, EvidenceTimes::end_us);
-    let mut problems: Vec<_> =
-        findings.iter().copied().enumerate().filter(|(_, own)| own.severity > Severity::Info).collect();
+    let mut problems: Vec<_> = findings
+        .iter()
+        .map(|ranked| ranked.finding)
+        .enumerate()
+        .filter(|(_, own)| own.severity > Severity::Info)
+        .collect();
     remove_unnamed_twins(&mut problems);
     let seen_us = |finding| times.as_ref().map(|times| times.of_finding(finding)[1]).or(end_us);
     let current: Vec<_> = problems.iter().map(|(_, own)| TrackedProblem::new(own, seen_us(own))).collect();
@@ -48,6 +56,7 @@ pub fn compare(
     let earlier_fixes = predecessors(&baseline.recently_fixed, &current);
 
     let mut result = Comparison::default();
+    let mut kept = Problems::default();
     for (index, (mut new, (finding_index, finding))) in current.into_iter().zip(problems).enumerate() {
         let old = earlier[index].map(|index| &baseline.problems[index]);
         let fixed_us = earlier_fixes[index].and_then(|index| baseline.recently_fixed[index].fixed_us());
@@ -57,17 +66,17 @@ pub fn compare(
             (None, None) => Some(Change::new(Status::New, &new, &[], &new.measures)),
         };
         result.of_findings.push((finding_index, change.is_some().then_some(result.changes.len())));
-        result.open.extend(change.is_some().then_some(new));
+        kept.open.extend(change.is_some().then_some(new));
         result.changes.extend(change);
     }
     let recent = baseline.recently_fixed.iter().filter(|old| times.is_some() && !is_forgotten(old.fixed_us(), end_us));
-    result.recently_fixed = recent.cloned().collect();
+    kept.recently_fixed = recent.cloned().collect();
     let proofs = Proofs::new(&analysis.servers, assessments);
     let continued: BTreeSet<usize> = earlier.into_iter().flatten().collect();
     for (_, old) in baseline.problems.iter().enumerate().filter(|(index, _)| !continued.contains(index)) {
-        result.add_absent(old.clone(), proofs.clearing(old), times.as_ref(), end_us);
+        result.changes.extend(kept.add_absent(old.clone(), proofs.clearing(old), times.as_ref(), end_us));
     }
-    result
+    (result, kept)
 }
 
 fn is_forgotten(last_seen_us: Option<i64>, end_us: Option<i64>) -> bool {
@@ -89,7 +98,9 @@ impl Comparison {
     pub fn changes_of_findings(&self) -> impl Iterator<Item = (usize, Option<&Change>)> {
         self.of_findings.iter().map(|&(finding, change)| (finding, change.map(|index| &self.changes[index])))
     }
+}
 
+impl Problems {
     /// An earlier problem that this run did not find is fixed, still open, or forgotten.
     fn add_absent(
         &mut self,
@@ -97,18 +108,19 @@ impl Comparison {
         proof: Option<&Proof>,
         times: Option<&EvidenceTimes>,
         end_us: Option<i64>,
-    ) {
+    ) -> Option<Change> {
         let change = match (times, proof) {
             (Some(times), _) => lifecycle::absent(&mut old, proof, times),
             (None, Some(proof)) => Change::new(Status::Fixed, &old, &old.measures, &stored_figures(&proof.figures)),
             (None, None) => Change::new(Status::NotSeen, &old, &old.measures, &[]),
         };
         if change.status == Status::Fixed {
-            self.changes.push(change);
             self.recently_fixed.splice(..0, times.map(|_| old));
         } else if !is_forgotten(old.last_seen_us, end_us) {
-            self.changes.push(change);
             self.open.push(TrackedProblem { last_seen_us: old.last_seen_us.or(end_us), ..old });
+        } else {
+            return None;
         }
+        Some(change)
     }
 }

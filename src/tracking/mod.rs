@@ -9,7 +9,14 @@ pub mod forecast;
 pub mod history;
 mod lifecycle;
 mod matching;
+mod memory;
 pub mod problem;
 pub mod query_changes;
+pub mod state;
+pub mod statements;
 mod times;
+mod track;
 pub mod trend;
+
+pub use memory::Memory;
+pub use track::{Settings, Tracked, track};

@@ -6,12 +6,14 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::history::{ApplicationDay, Day, SnapshotCounts};
+use super::history::{self, ApplicationDay, Day, History, HistoryError, SnapshotCounts};
 use crate::diagnosis::Source;
+use crate::limits::MAX_TREND_DAYS;
 use crate::measures::DAY_US;
 use crate::sources::application::log::Counted;
 use crate::sources::slow_log::digest::day_of;
 use crate::sources::snapshot::PollTotals;
+use crate::topology::Analysis;
 use crate::wording::name;
 
 /// The mean between snapshots that are further apart belongs to no one day. One missed night is allowed for.
@@ -62,8 +64,36 @@ impl Series {
     }
 }
 
+pub struct Trend {
+    pub series: Vec<Series>,
+    /// Without a history, the series have only the days that this run read.
+    pub has_history: bool,
+}
+
+impl Trend {
+    pub fn of_run(analysis: &Analysis, zone: &TimeZone) -> Self {
+        let days = history::days_of(&analysis.servers, zone);
+        let snapshots = history::snapshot_counts(&analysis.servers);
+        let logged = history::application_days(&analysis.servers, zone);
+        Self { series: series(&days, &snapshots, &logged, zone), has_history: false }
+    }
+
+    /// Adds what this run read to the history, and reads back the recent days.
+    pub fn extend(history: &History, analysis: &Analysis, zone: &TimeZone, now_us: i64) -> Result<Self, HistoryError> {
+        analysis.renames.iter().try_for_each(|(old, new)| history.rename_server(old, new))?;
+        history.add_days(&history::days_of(&analysis.servers, zone))?;
+        history.add_snapshots(&history::snapshot_counts(&analysis.servers))?;
+        history.add_application_days(&history::application_days(&analysis.servers, zone))?;
+        let today = day_of(now_us, zone).unwrap_or(Date::MAX);
+        let days = history.recent_days(today, MAX_TREND_DAYS)?;
+        let snapshots = history.recent_snapshots(now_us, MAX_TREND_DAYS)?;
+        let logged = history.recent_application_days(today, MAX_TREND_DAYS)?;
+        Ok(Self { series: series(&days, &snapshots, &logged, zone), has_history: true })
+    }
+}
+
 /// By server, database and measure. Where both have a value for a day, that of the snapshots replaces that of the log.
-pub fn series(days: &[Day], snapshots: &[SnapshotCounts], logged: &[ApplicationDay], zone: &TimeZone) -> Vec<Series> {
+fn series(days: &[Day], snapshots: &[SnapshotCounts], logged: &[ApplicationDay], zone: &TimeZone) -> Vec<Series> {
     let mut all = BTreeMap::<(&str, &str, Measure), BTreeMap<Date, Point>>::new();
     for day in days {
         for (measure, value) in in_logs(day) {

@@ -14,6 +14,7 @@ mod history;
 mod incidents;
 mod invariants;
 mod known_servers;
+mod layers;
 mod limits;
 mod manual;
 mod mysql;

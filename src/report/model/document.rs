@@ -14,7 +14,7 @@ use crate::lang::Lang;
 use crate::measures::Span;
 use crate::sources::snapshot::SetTotals;
 use crate::topology::{LastRecords, Locations};
-use crate::tracking::baseline::{Baseline, SCHEMA_VERSION, ServerName};
+use crate::tracking::baseline::SCHEMA_VERSION;
 use crate::tracking::change::Change;
 use crate::tracking::problem::{StoredFigure, TrackedProblem};
 use crate::tracking::query_changes::{QueryChange, RememberedQueries};
@@ -44,7 +44,7 @@ pub struct Report<'a> {
     /// How to take a snapshot, where the logs alone cannot tell.
     pub next_steps: Vec<String>,
     /// `None` without a baseline.
-    pub changes: Option<Vec<Change>>,
+    pub changes: Option<&'a [Change]>,
     pub tables: Vec<TableRow>,
     pub clients: Vec<ClientRow>,
     pub inputs: Vec<InputRow>,
@@ -53,22 +53,22 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub review: Review<'a>,
     /// `None` without a baseline.
-    pub query_changes: Option<Vec<QueryChange>>,
+    pub query_changes: Option<&'a [QueryChange]>,
     #[serde(skip)]
     pub timelines: Vec<Timeline>,
     /// What the next run compares itself with.
-    pub baseline: Vec<TrackedProblem>,
-    pub baseline_queries: Vec<RememberedQueries>,
+    pub baseline: &'a [TrackedProblem],
+    pub baseline_queries: &'a [RememberedQueries],
     /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
-    pub recently_fixed: Vec<TrackedProblem>,
-    pub last_records: LastRecords,
+    pub recently_fixed: &'a [TrackedProblem],
+    pub last_records: &'a LastRecords,
     /// Only in a run that has a baseline.
-    #[serde(skip_serializing_if = "Locations::is_empty")]
-    pub locations: Locations,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub locations: Option<&'a Locations>,
     /// `None` without a history.
     #[serde(skip)]
-    pub trend: Option<Vec<Series>>,
-    pub forecasts: Vec<ForecastRow>,
+    pub trend: Option<&'a [Series]>,
+    pub forecasts: Vec<ForecastRow<'a>>,
 }
 
 #[derive(Serialize)]
@@ -366,28 +366,16 @@ impl Report<'_> {
             let share = percent(row.total_time_us, self.queries.total_us);
             line(cost(share, duration(row.total_time_us), row.calls), &row.server, &row.query)
         });
-        let changes = self.query_changes.iter().flatten().take(LISTED);
+        let changes = self.query_changes.into_iter().flatten().take(LISTED);
         let changed: String = changes.map(|own| line(own.text(lang), &own.server, &own.query)).collect();
         let lists = [(label::COSTLIEST.get(lang), costliest.collect()), (label::QUERY_CHANGES.get(lang), changed)];
         lists.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
     }
 
-    /// What the next run would read from `report.json`.
-    pub fn next_baseline(&self) -> Baseline {
-        Baseline {
-            problems: self.baseline.clone(),
-            queries: self.baseline_queries.clone(),
-            recently_fixed: self.recently_fixed.clone(),
-            last_records: self.last_records.clone(),
-            locations: self.locations.clone(),
-            servers: self.servers.iter().map(|row| ServerName { server: row.server.clone() }).collect(),
-        }
-    }
-
     /// A line for each earlier problem that has no finding in this report.
     pub fn gone_lines(&self) -> impl Iterator<Item = String> {
         self.changes
-            .iter()
+            .into_iter()
             .flatten()
             .filter(|change| change.is_gone())
             .map(|change| change.line(&change.server, self.wording.lang))

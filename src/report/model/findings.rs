@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 
 use super::document::{Finding, Healthy, ObservationRow, with_source};
-use crate::diagnosis::{self, Assessment, Observation, Proof, Sentence};
+use crate::diagnosis::{self, Assessment, Observation, Proof, Ranked, Sentence};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
 use crate::quartz::Table;
 use crate::sources::slow_log::digest::{Class, Digest};
-use crate::topology::{Server, Subject};
+use crate::topology::Subject;
 use crate::tracking::comparison::Comparison;
 use crate::tracking::problem::stored_figures;
 use crate::wording::{Wording, brief, duration, name, query_id_text, shown};
@@ -21,26 +21,14 @@ pub fn sentence(sentence: &dyn Sentence, wording: &Wording) -> String {
     shown(&sentence.text(wording), MAX_SENTENCE_BYTES)
 }
 
-/// The findings of all servers, worst first, each with its server and that server's assessment.
-pub fn ranked<'a>(servers: &'a [Server], assessments: &'a [Assessment]) -> Vec<Ranked<'a>> {
-    let each = servers.iter().zip(assessments);
-    let mut all =
-        Vec::from_iter(each.flat_map(|(server, own)| own.findings.iter().map(move |found| (server, own, found))));
-    all.sort_by_cached_key(|(_, _, found)| diagnosis::rank(found));
-    all
-}
-
-type Ranked<'a> = (&'a Server, &'a Assessment, &'a diagnosis::Finding);
-
 pub fn rows(ranked: &[Ranked], comparison: Option<&Comparison>, wording: &Wording) -> Vec<Finding> {
     // Few people read past this many, and a server with thousands of tenants would pay for each.
     const WITH_CONTEXT: usize = 100;
     let lang = wording.lang;
     let mut rows: Vec<_> =
-        ranked.iter().map(|(_, own, found)| finding(found, own.has_several_sources, wording)).collect();
-    for (row, (server, _, found)) in rows.iter_mut().zip(ranked).take(WITH_CONTEXT).filter(|(row, _)| row.is_problem())
-    {
-        row.meanwhile = meanwhile(&server.digest, &found.periods, lang);
+        ranked.iter().map(|ranked| finding(ranked.finding, ranked.assessment.has_several_sources, wording)).collect();
+    for (row, ranked) in rows.iter_mut().zip(ranked).take(WITH_CONTEXT).filter(|(row, _)| row.is_problem()) {
+        row.meanwhile = meanwhile(&ranked.server.digest, &ranked.finding.periods, lang);
     }
     for (index, change) in comparison.into_iter().flat_map(Comparison::changes_of_findings) {
         let too_old = || say!(lang, "these records are from before the problem was fixed", "这些记录早于修复的时间");

@@ -8,15 +8,15 @@ use crate::tracking::trend::{Measure, Point};
 use crate::wording::{counted, duration, join_present};
 
 #[derive(Serialize)]
-pub struct ForecastRow {
+pub struct ForecastRow<'a> {
     #[serde(flatten)]
-    pub forecast: Forecast,
+    pub forecast: &'a Forecast,
     pub summary: String,
 }
 
-impl ForecastRow {
-    pub fn new(forecast: Forecast, lang: Lang) -> Self {
-        let Forecast { first: Point { day: since, value: from, .. }, limit, day, .. } = &forecast;
+impl<'a> ForecastRow<'a> {
+    pub fn new(forecast: &'a Forecast, lang: Lang) -> Self {
+        let Forecast { first: Point { day: since, value: from, .. }, limit, day, .. } = forecast;
         let Point { day: until, value: to, .. } = forecast.last;
         let left = counted(forecast.days_left, "day", lang);
         let summary = match forecast.measure {

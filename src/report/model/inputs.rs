@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io;
 
 use super::document::{Coverage, InputRow};
-use super::queries::Entry;
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::measures::{Merge, Span};
@@ -13,6 +12,7 @@ use crate::sources::slow_log::parse::Skip;
 use crate::sources::slow_log::parse::export::answer::Page;
 use crate::sources::snapshot::{Damage, Refusal};
 use crate::topology::Analysis;
+use crate::tracking::statements::Entry;
 use crate::wording::{Wording, count, counted, duration, name, printable, shown};
 
 /// `inputs.csv` has them all.

@@ -1,15 +1,14 @@
 //! The row of each statement class. Rows are made as they are written: together they would outweigh the digest.
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::text::share;
 use crate::engine::Engine;
 use crate::quartz::Operation;
-use crate::sources::slow_log::digest::{Class, ClassUsage, NameId};
+use crate::sources::slow_log::digest::NameId;
 use crate::sources::slow_log::parse::Failure;
-use crate::sql;
-use crate::topology::{Analysis, Server};
+use crate::topology::Analysis;
+use crate::tracking::statements::{Entry, NamedTable, Statements};
 use crate::wording::{Wording, family_id_text, join_present, name, printable, query_id_text};
 
 #[derive(Serialize)]
@@ -44,69 +43,17 @@ pub struct QueryRow {
     pub top_client: String,
 }
 
-/// A table as `table_load.csv` names it.
-pub struct NamedTable {
-    /// Set where a MySQL statement names the database with the table.
-    pub database: Option<Box<str>>,
-    pub name: Box<str>,
-    pub is_written: bool,
-}
-
-/// One class of one server, with what its text tells.
-pub struct Entry<'a> {
-    pub server: &'a Server,
-    pub class: &'a Class,
-    pub family_id: u64,
-    /// The 50th, 95th and 99th.
-    pub percentiles_us: [Option<u64>; 3],
-    pub tables: Box<[NamedTable]>,
-}
-
-impl<'a> Entry<'a> {
-    fn new(server: &'a Server, class: &'a Class) -> Self {
-        let tables = sql::tables(&class.text, class.engine);
-        let family_id = sql::query_id(&sql::family(&class.text, &tables, class.engine));
-        let named = |table: sql::TableUse| {
-            let qualifier = table.qualifier.map(String::from_utf8_lossy);
-            let name = String::from_utf8_lossy(table.name);
-            let (database, name) = match (class.engine, qualifier) {
-                (Engine::MySql, database) => (database.map(Into::into), name.into()),
-                (Engine::Postgres, Some(schema)) if schema != "public" => (None, format!("{schema}.{name}").into()),
-                (Engine::Postgres, _) => (None, name.into()),
-            };
-            NamedTable { database, name, is_written: table.is_written }
-        };
-        Self {
-            server,
-            class,
-            family_id,
-            percentiles_us: class.sums.percentiles_us(),
-            tables: tables.into_iter().map(named).collect(),
-        }
-    }
-
-    pub fn usage(&self) -> Option<&'a ClassUsage> {
-        self.server.digest.usage.classes.get(self.class.id)
-    }
-}
-
 pub struct Queries<'a> {
     /// By total time.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: &'a [Entry<'a>],
     pub total_us: u64,
     pub analysis: &'a Analysis,
     wording: &'a Wording,
 }
 
 impl<'a> Queries<'a> {
-    pub fn new(analysis: &'a Analysis, wording: &'a Wording) -> Self {
-        let of =
-            |server: &'a Server| server.digest.classes(Class::has_row).into_iter().map(move |class| (server, class));
-        let mut classes: Vec<_> = analysis.servers.iter().flat_map(of).collect();
-        classes.sort_by_cached_key(|(_, class)| std::cmp::Reverse((class.sums.time_us, class.sums.calls)));
-        let total_us = classes.iter().map(|(_, class)| class.sums.time_us).fold(0, u64::saturating_add);
-        let entries = classes.into_par_iter().map(|(server, class)| Entry::new(server, class)).collect();
-        Self { entries, total_us, analysis, wording }
+    pub fn new(statements: &'a Statements<'a>, analysis: &'a Analysis, wording: &'a Wording) -> Self {
+        Self { entries: &statements.entries, total_us: statements.total_us, analysis, wording }
     }
 
     pub fn top(&self, count: usize) -> Vec<QueryRow> {

@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::queries::{Entry, Queries};
 use super::text::share;
 use crate::limits::MAX_TABLE_ROWS;
 use crate::measures::Merge;
-use crate::sources::slow_log::digest::{EventKind, EventSum, Sums, Work};
+use crate::sources::slow_log::digest::{EventKind, EventSum, Work};
 use crate::topology::Server;
 use crate::tracking::family::Family;
+use crate::tracking::statements::{Entry, Statements};
 use crate::wording::{Wording, family_id_text, name, printable, query_id_text};
 
 const OTHER: &str = "(other)";
@@ -87,43 +87,20 @@ pub struct EventRow {
 
 /// Each list is by total time, but events are by kind and count.
 pub struct Review<'a> {
-    pub families: Vec<Family<'a>>,
+    pub families: &'a [Family<'a>],
     pub clients: Vec<ClientLoad>,
     pub tables: Vec<TableLoad>,
     pub events: Vec<EventRow>,
 }
 
 impl<'a> Review<'a> {
-    pub fn new(queries: &Queries<'a>, servers: &[Server], wording: &Wording) -> Self {
-        let (families, tables) = rayon::join(|| families(&queries.entries), || tables(&queries.entries));
+    pub fn new(statements: &'a Statements<'a>, servers: &[Server], wording: &Wording) -> Self {
         let mut clients: Vec<_> = servers.iter().flat_map(clients).collect();
         clients.par_sort_by(|a, b| a.rank().cmp(&b.rank()));
         let mut events: Vec<_> = servers.iter().flat_map(|server| events(server, wording)).collect();
         events.sort_by_key(|row| (row.kind, Reverse(row.sum.count)));
-        Self { families, clients, tables, events }
+        Self { families: &statements.families, clients, tables: tables(&statements.entries), events }
     }
-}
-
-fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
-    let mut families = Vec::new();
-    let mut places = HashMap::default();
-    for &Entry { server, class, family_id: id, percentiles_us, .. } in
-        entries.iter().filter(|entry| entry.class.sums.calls > 0 || entry.class.sums.time_us > 0)
-    {
-        let place = *places.entry((server.name.as_str(), id)).or_insert_with(|| {
-            families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0, percentiles_us });
-            families.len() - 1
-        });
-        let family: &mut Family = &mut families[place];
-        family.classes.push(class);
-        (family.calls, family.time_us) =
-            (family.calls + class.sums.calls, family.time_us.saturating_add(class.sums.time_us));
-    }
-    families.par_iter_mut().filter(|family| family.classes.len() > 1).for_each(|family| {
-        family.percentiles_us = Sums::joint_percentiles_us(family.classes.iter().map(|class| &class.sums));
-    });
-    families.sort_by_key(|family| Reverse(family.time_us));
-    families
 }
 
 fn tables(entries: &[Entry]) -> Vec<TableLoad> {

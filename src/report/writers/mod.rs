@@ -20,7 +20,7 @@ impl Report<'_> {
     pub fn files(&self, with_bom: bool, has_statements: bool) -> Vec<File<'_>> {
         let mut files = csv::files::files(self, with_bom);
         files.extend(csv::review::files(self, with_bom));
-        files.extend(self.trend.as_ref().map(|all| File::new("trend.csv", move |out| trend(out, all, with_bom))));
+        files.extend(self.trend.map(|all| File::new("trend.csv", move |out| trend(out, all, with_bom))));
         for (name, script) in fixes::files(self) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }

@@ -16,7 +16,7 @@ const MAX_LINES: usize = 100;
 /// Empty where there is no news.
 pub fn notice(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
-    let news: Vec<&Change> = report.changes.iter().flatten().filter(|change| change.is_news).collect();
+    let news: Vec<&Change> = report.changes.into_iter().flatten().filter(|change| change.is_news).collect();
     if news.is_empty() && report.coverage.is_complete {
         return String::new();
     }

@@ -5,9 +5,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::file::{History, HistoryError};
-use crate::state::State;
 use crate::tracking::baseline::Baseline;
 use crate::tracking::problem::TrackedProblem;
+use crate::tracking::state::State;
 use crate::wording::name;
 
 const BOOKMARKS: &str = "bookmarks";

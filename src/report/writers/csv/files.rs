@@ -105,9 +105,7 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
     let queries = &report.queries;
     let mut files = vec![
         File::new("findings.csv", move |out| findings(out, report, with_bom)),
-        File::new("queries.csv", move |out| {
-            table(out, &queries.entries, |entry| queries.row(entry), QUERIES, with_bom)
-        }),
+        File::new("queries.csv", move |out| table(out, queries.entries, |entry| queries.row(entry), QUERIES, with_bom)),
         File::new("inputs.csv", move |out| table(out, &report.inputs, identity, INPUTS, with_bom)),
         File::new("tables.csv", move |out| table(out, &report.tables, identity, TABLES, with_bom)),
         File::new("timeline.csv", move |out| timeline(out, report, with_bom)),
@@ -123,7 +121,7 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
         files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
         files.push(File::new("schedule.csv", move |out| schedule(out, report, with_bom)));
     }
-    if let Some(changes) = &report.changes {
+    if let Some(changes) = report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
     }
     files

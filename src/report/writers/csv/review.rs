@@ -12,13 +12,13 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
     let (review, total_us) = (&report.review, report.queries.total_us);
     let mut files = vec![
         File::new("families.csv", move |out| {
-            table(out, &review.families, |family| family.row(total_us), FAMILIES, with_bom)
+            table(out, review.families, |family| family.row(total_us), FAMILIES, with_bom)
         }),
         File::new("clients.csv", move |out| table(out, &review.clients, identity, CLIENTS, with_bom)),
         File::new("table_load.csv", move |out| table(out, &review.tables, identity, TABLES, with_bom)),
         File::new("events.csv", move |out| table(out, &review.events, identity, EVENTS, with_bom)),
     ];
-    if let Some(changes) = &report.query_changes {
+    if let Some(changes) = report.query_changes {
         files.push(File::new("query_changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
     }
     files

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::statement::{ListedStatement, MEASURES, Measure};
 use crate::report::model::document::Report;
-use crate::report::model::queries::Entry;
+use crate::tracking::statements::Entry;
 
 /// The page has the first statements by each column, so each ranking is true this far for the whole log.
 pub const RANKED: usize = 25;
@@ -29,7 +29,7 @@ pub struct Ranking<'a> {
 
 impl<'a> Ranking<'a> {
     pub fn new(report: &'a Report, mut free_bytes: usize) -> askama::Result<Self> {
-        let entries = &report.queries.entries;
+        let entries = report.queries.entries;
         let leaders: BTreeSet<usize> = MEASURES.par_iter().flat_map_iter(|by| first_by(by, entries)).collect();
         let with_details = with_costliest_of_each_server(leaders.clone(), report);
         let others = (0..entries.len()).filter(|place| !with_details.contains(place));
@@ -59,7 +59,7 @@ fn first_by(measure: &Measure, entries: &[Entry]) -> Vec<usize> {
 }
 
 fn with_costliest_of_each_server(mut chosen: BTreeSet<usize>, report: &Report) -> BTreeSet<usize> {
-    let entries = &report.queries.entries;
+    let entries = report.queries.entries;
     let mut listed = BTreeMap::<&str, usize>::new();
     let per_server = if report.is_fleet() { PER_SERVER } else { 2 * RANKED };
     for (place, entry) in entries.iter().enumerate() {

@@ -6,9 +6,10 @@ use super::plot::bars;
 use crate::lang::{Lang, Text, say};
 use crate::limits::MAX_TEXT_CHARS;
 use crate::report::model::document::Report;
-use crate::report::model::queries::{Entry, QueryRow};
+use crate::report::model::queries::QueryRow;
 use crate::report::model::words::operation_word;
 use crate::sources::slow_log::digest::{NameId, Top};
+use crate::tracking::statements::Entry;
 use crate::wording::{Wording, brief, count, duration, name, percent};
 
 const SUMMARY_CHARS: usize = 160;

@@ -53,7 +53,7 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     let lang = report.wording.lang;
     let review = &report.review;
     let total_us = report.queries.total_us;
-    let changes = report.query_changes.iter().flatten();
+    let changes = report.query_changes.into_iter().flatten();
     let changes = changes.map(|change| row(brief(&change.query, QUERY_CHARS), &[&change.server], [change.text(lang)]));
     let families = report.top_families(MAX_ROWS).into_iter().map(|family| {
         let figures = [

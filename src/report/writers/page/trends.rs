@@ -65,7 +65,7 @@ fn limit(series: &Series, report: &Report) -> Option<Limit> {
 
 /// Those with a problem or a forecast come first, and then those with the most measures.
 pub fn groups(report: &Report) -> Vec<ChartGroup> {
-    let trend = report.trend.as_deref().unwrap_or_default();
+    let trend = report.trend.unwrap_or_default();
     let mut places: Vec<_> = trend.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)).collect();
     let problems = report.problems().map(|finding| (&finding.server, &finding.database));
     let notable: Vec<_> = problems

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::bookmarks::Bookmarks;
 use crate::replacement::Replacement;
+use crate::state::Bookmarks;
 use crate::topology::{LastRecords, Locations};
 
 const VERSION: u64 = 1;
