@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
+use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Progress;
 use super::discover::Found;
+use super::extent::Probe;
 use super::source::Source;
 use super::workbook::Workbook;
 use crate::limits::MAX_NESTING;
@@ -42,6 +44,31 @@ pub struct Opener<'a> {
     pub progress: Progress<'a>,
 }
 
+/// Where a text is stored, so that it can be opened a second time.
+#[derive(Clone)]
+pub struct StoredText {
+    path: PathBuf,
+    encoding: Option<&'static Encoding>,
+    /// Its number among the texts of the file.
+    index: usize,
+    pub(super) is_member: bool,
+}
+
+impl StoredText {
+    /// `offsets` are in ascending order. A text that has gone holds nothing at any of them.
+    pub fn probe(&self, offsets: &[u64]) -> Probe {
+        let found = Found { path: self.path.clone(), is_named: false, root: None, bytes: Ok(None) };
+        let mut probe = Probe::default();
+        let mut indexes = 0..;
+        Opener { encoding: self.encoding, progress: &|_| () }.open_texts(found, &mut |_, _, source| {
+            if let (true, Ok(mut source)) = (indexes.next() == Some(self.index), source) {
+                probe = source.probe_once(offsets);
+            }
+        });
+        probe
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Place<'n> {
     name: &'n str,
@@ -59,6 +86,18 @@ impl<R: Read> Read for Counted<'_, R> {
 
 impl Opener<'_> {
     pub fn open(&self, found: Found, visit: Visit) {
+        let path = found.is_regular_file().then(|| found.path.clone());
+        let mut index = 0;
+        self.open_texts(found, &mut |name, is_member, mut source| {
+            if let Ok(source) = &mut source {
+                source.stored = path.clone().map(|path| StoredText { path, encoding: self.encoding, index, is_member });
+            }
+            index += 1;
+            visit(name, is_member, source);
+        });
+    }
+
+    fn open_texts(&self, found: Found, visit: Visit) {
         let name = if found.is_standard_input() { "(stdin)".into() } else { found.path.to_string_lossy() };
         let place = Place { name: &name, is_member: false, depth: 0 };
         if found.is_standard_input() {

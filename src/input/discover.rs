@@ -21,6 +21,11 @@ impl Found {
     pub fn is_standard_input(&self) -> bool {
         self.path == Path::new("-")
     }
+
+    /// Unlike a pipe, it can be opened a second time.
+    pub fn is_regular_file(&self) -> bool {
+        matches!(self.bytes, Ok(Some(_)))
+    }
 }
 
 /// Folders are walked in name order, without `excluded` and without hidden entries. Each file comes once.

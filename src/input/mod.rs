@@ -3,12 +3,14 @@
 mod blocks;
 mod container;
 mod discover;
+mod extent;
 mod source;
 mod workbook;
 
 pub use blocks::{Block, Blocks, Buffer, Framing};
-pub use container::{OpenError, Opener};
+pub use container::{OpenError, Opener, StoredText};
 pub use discover::{Found, discover};
+pub use extent::{Extent, Probe, ReadExtent};
 pub use source::Source;
 
 /// Told of each run of bytes read from disk.

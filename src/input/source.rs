@@ -1,10 +1,18 @@
 //! A stream whose start can be looked at before it is read.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::container::StoredText;
+use super::extent::{Extent, Followed, Probe, ReadExtent, TAIL_BYTES};
+
+/// A stream is probed in memory up to here, which is more than snapshots and most exports have.
+const PROBED_IN_MEMORY_BYTES: u64 = 4 << 20;
 
 pub struct Source<'a> {
     head: Vec<u8>,
@@ -18,6 +26,10 @@ pub struct Source<'a> {
     pub may_grow: bool,
     /// Set where the text is decoded from another encoding, to count its bytes as they are stored.
     pub(super) stored_bytes: Option<ByteCount>,
+    /// The file from which the text can be opened again. A pipe has none.
+    pub stored: Option<StoredText>,
+    /// The length of a stream that a probe has read to its end.
+    probed_bytes: Option<u64>,
 }
 
 /// How many bytes have been read from a source that has been handed on.
@@ -48,6 +60,8 @@ impl<'a> Source<'a> {
             plain: None,
             may_grow,
             stored_bytes: None,
+            stored: None,
+            probed_bytes: None,
         }
     }
 
@@ -86,6 +100,12 @@ impl<'a> Source<'a> {
                 range.start += skipped;
                 Ok(skipped)
             }
+            // An old compressed log is met every night, and need not be unpacked a second time.
+            None if self.probed_bytes.is_some_and(|bytes| bytes <= length) => {
+                let skipped = self.probed_bytes.unwrap_or_default();
+                *self = Self::new(io::empty(), self.may_grow);
+                Ok(skipped)
+            }
             None => io::copy(&mut self.take(length), &mut io::sink()),
         }
     }
@@ -104,18 +124,73 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// A second view of a plain file, for `bytes_before`.
+    /// A second view of a plain file, for `plain_extent`.
     pub fn reopened(&self) -> Option<Self> {
         self.plain.clone().map(|plain| Self { plain: Some(plain), ..Self::new(io::empty(), false) })
     }
 
-    /// Up to `length` bytes that end `end` bytes from here, if they can be had without reading those between.
-    pub fn bytes_before(&self, end: u64, length: u64) -> Option<Vec<u8>> {
+    /// The first `bytes` of a plain file that is at least so long.
+    pub fn plain_extent(&self, bytes: u64) -> Option<Extent> {
         let (file, range) = self.plain.as_ref()?;
-        let end = range.start.checked_add(end).filter(|&end| end <= range.end)?;
-        let mut bytes = Vec::new();
-        FileRange { file, range: end.saturating_sub(length).max(range.start)..end }.read_to_end(&mut bytes).ok()?;
-        Some(bytes)
+        let end = range.start.checked_add(bytes).filter(|&end| end <= range.end)?;
+        let range = end.saturating_sub(TAIL_BYTES as u64).max(range.start)..end;
+        let mut tail = Vec::new();
+        FileRange { file, range }.read_to_end(&mut tail).ok()?;
+        Some(Extent { bytes, tail_hash: xxh3_64(&tail) })
+    }
+
+    /// Looks at the text before each of `offsets`. The source is still at its start afterwards.
+    pub fn probe(&mut self, offsets: impl Iterator<Item = u64>) -> Probe {
+        let mut offsets: Vec<u64> = offsets.collect();
+        offsets.sort_unstable();
+        let Some(&last) = offsets.last() else { return Probe::default() };
+        if self.plain.is_some() {
+            return self.probe_once(&offsets);
+        }
+        let is_in_memory =
+            self.peek(last.min(PROBED_IN_MEMORY_BYTES) as usize + 1).len() as u64 <= PROBED_IN_MEMORY_BYTES;
+        let probe = match &self.stored {
+            _ if is_in_memory => Probe::of_stream(&self.head[..], &offsets),
+            // Opening an archive again for each member would take time that grows with the square of their number.
+            Some(stored) if !stored.is_member => stored.probe(&offsets),
+            _ => self.probe_through_disk(&offsets, last).unwrap_or_else(|error| {
+                self.error = Some(error);
+                Probe::of_stream(&self.head[..], &offsets)
+            }),
+        };
+        self.probed_bytes = probe.whole.filter(|_| !probe.has_failed && self.error.is_none()).map(|whole| whole.bytes);
+        probe
+    }
+
+    /// Like `probe` for ascending `offsets`, but it uses a stream up.
+    pub(super) fn probe_once(&mut self, offsets: &[u64]) -> Probe {
+        let Some((_, range)) = &self.plain else { return Probe::of_stream(self, offsets) };
+        let length = Some(range.end - range.start).filter(|length| Some(length) <= offsets.last());
+        let extents = offsets.iter().filter_map(|&offset| self.plain_extent(offset));
+        Probe {
+            tail_hashes: extents.map(|extent| (extent.bytes, extent.tail_hash)).collect(),
+            whole: length.and_then(|length| self.plain_extent(length)),
+            has_failed: false,
+        }
+    }
+
+    /// Moves the stream up to just past the offset `last` into a temporary file, from where it can be read twice.
+    fn probe_through_disk(&mut self, offsets: &[u64], last: u64) -> io::Result<Probe> {
+        let mut copy = tempfile::tempfile()?;
+        io::copy(&mut self.rest.by_ref().take(last), &mut copy)?;
+        copy.rewind()?;
+        let probe = Probe::of_stream(self.head.chain(&copy), offsets);
+        copy.rewind()?;
+        self.rest = Box::new(copy.chain(std::mem::replace(&mut self.rest, Box::new(io::empty()))));
+        Ok(probe)
+    }
+
+    /// Follows how far the text is read as a stream. It comes before any reading.
+    pub fn followed(&mut self) -> ReadExtent {
+        let extent = ReadExtent::default();
+        extent.add(&self.head[self.head_read..]);
+        self.rest = Box::new(Followed(std::mem::replace(&mut self.rest, Box::new(io::empty())), extent.clone()));
+        extent
     }
 }
 

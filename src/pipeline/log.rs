@@ -23,9 +23,10 @@ const SLICE_ENDS: u64 = 2;
 type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io::Result<Entries<'a>>;
 
 /// What one reading of a log gave.
+#[derive(Default)]
 struct Pass<'s> {
     hosts: Vec<HostDigest>,
-    /// `None` for an application's log, which carries nothing over to the next run.
+    /// `None` for an envelope with nothing new in it, and for an application's log, which carries nothing over.
     progress: Option<ReadProgress>,
     /// How far its bookmark moves: in bytes of a native log, and in entries of a wrapped one.
     advance: u64,
@@ -58,11 +59,10 @@ impl Pipeline<'_> {
         let claim = self.marks().map(|mut marks| marks.claim(&mut source));
         let is_first_reading = claim.as_ref().is_none_or(|claim| claim.read_bytes() == 0);
         log.is_resumed = !is_first_reading;
-        let pass = match &format.reading {
-            Reading::Native(grammar) => Some(self.native(source, format.name, grammar, claim.as_ref(), log)?),
+        let Pass { hosts, progress, advance, text } = match &format.reading {
+            Reading::Native(grammar) => self.native(source, format.name, grammar, claim.as_ref(), log)?,
             Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,
         };
-        let Some(Pass { hosts, progress, advance, text }) = pass else { return Ok(Vec::new()) };
         let Some(progress) = progress else {
             if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
                 marks.advance(claim, advance, false, None, Default::default());
@@ -101,7 +101,6 @@ impl Pipeline<'_> {
         Ok(Pass { hosts, advance: progress.bytes, progress: Some(progress), text })
     }
 
-    /// `None` for an envelope with no log text in it, or none that is new.
     fn wrapped(
         &self,
         source: Source,
@@ -109,7 +108,7 @@ impl Pipeline<'_> {
         unwrap: Unwrap,
         claim: Option<&Claim>,
         log: &mut Log,
-    ) -> Result<Option<Pass<'static>>, Problem> {
+    ) -> Result<Pass<'static>, Problem> {
         let (may_grow, read_before) = (source.may_grow, claim.map_or(0, Claim::read_bytes));
         let (envelope, envelope_bytes) = source.counted();
         let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, envelope));
@@ -125,7 +124,7 @@ impl Pipeline<'_> {
                 if self.wrapped_application_log(source, name, log) {
                     log.bytes = envelope_bytes.get();
                     let advance = origins.entries_read(false);
-                    return Ok(Some(Pass { hosts: Vec::new(), progress: None, advance, text: None }));
+                    return Ok(Pass { advance, ..Pass::default() });
                 }
                 return if read_before > 0 {
                     Ok(nothing_new(name, &origins, envelope_bytes.get(), log))
@@ -154,12 +153,12 @@ impl Pipeline<'_> {
             hosts.iter_mut().for_each(|host| host.totals.is_sampled = true);
             log.problems.push(Problem::OnePage(page));
         }
-        Ok(Some(Pass {
+        Ok(Pass {
             hosts,
             advance: origins.entries_read(progress.has_unfinished_record),
             progress: Some(progress),
             text: None,
-        }))
+        })
     }
 
     /// `None` for a source with nothing in it.
@@ -245,11 +244,11 @@ impl Pipeline<'_> {
     }
 }
 
-fn nothing_new(format: &str, origins: &Origins, bytes: u64, log: &mut Log) -> Option<Pass<'static>> {
+fn nothing_new(format: &str, origins: &Origins, bytes: u64, log: &mut Log) -> Pass<'static> {
     (log.format, log.totals.skipped) = (format.to_owned(), origins.remarks().0);
     log.bytes = bytes;
     note_skipped(0, log);
-    None
+    Pass::default()
 }
 
 fn note(progress: ReadProgress, log: &mut Log) {

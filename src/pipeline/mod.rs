@@ -15,7 +15,7 @@ use crate::limits::MAX_RECORD_BYTES;
 use crate::sources::outcome::{Log, Problem};
 use crate::sources::slow_log::digest::{self, Execution, Position};
 use crate::sources::slow_log::parse::{self, Format};
-use crate::state::Bookmarks;
+use crate::state::{Bookmarks, InputPlace};
 use crate::topology::places::Place;
 use crate::topology::series::AllSeries;
 use crate::topology::{Analysis, Naming, identify};
@@ -63,6 +63,10 @@ struct Reading {
     logs: Vec<(Log, Place)>,
 }
 
+fn input_place(place: &Place) -> InputPlace {
+    InputPlace::new(&place.sorted_under().0, &place.series)
+}
+
 impl Pipeline<'_> {
     /// Runs on the current rayon pool.
     pub fn run(&self, files: Vec<Found>) -> Analysis {
@@ -74,6 +78,9 @@ impl Pipeline<'_> {
         // Reading in the order of the paths makes the result the same for any order on the command line.
         let mut files: Vec<(u32, Found)> = (0..).zip(files).collect();
         files.sort_by(|(_, a), (_, b)| a.path.cmp(&b.path));
+        if let Some(known_places) = self.marks().map(|marks| marks.known_places()) {
+            files.sort_by_cached_key(|(_, found)| !known_places.contains(&self.place_of(found)));
+        }
         let (mut all, mut files) = (Reading::default(), files.into_iter().peekable());
         while files.peek().is_some() {
             let round: Vec<_> = files.by_ref().take(round_size).collect();
@@ -98,6 +105,10 @@ impl Pipeline<'_> {
         self.finish(reading)
     }
 
+    fn place_of(&self, found: &Found) -> InputPlace {
+        input_place(&self.naming.place(&found.path.to_string_lossy(), found.root.as_deref()))
+    }
+
     fn file(&self, index: u32, found: Found) -> Reading {
         let (mut reading, is_named, root) = (Reading::default(), found.is_named, found.root.clone());
         Opener { encoding: self.settings.encoding, progress: self.progress }.open(
@@ -112,6 +123,9 @@ impl Pipeline<'_> {
     }
 
     fn add(&self, reading: &mut Reading, source: Result<Source, OpenError>, mut log: Log, place: Place) {
+        if let Some(mut marks) = self.marks() {
+            marks.start_input(input_place(&place));
+        }
         match source.map_err(Problem::from).and_then(|source| self.log(source, &mut log)) {
             Ok(hosts) => hosts.into_iter().for_each(|host| reading.series.add(&log, &place, host)),
             Err(problem) => log.problems.push(problem),

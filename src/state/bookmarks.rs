@@ -1,32 +1,73 @@
 //! How far each log has been read. A log is known by its text, so renaming or compressing it changes nothing.
+//!
+//! The logs of a machine and its clone start alike. So a bookmark fits a log only if the last bytes read are there too,
+//! and it is of no use in another server's folder while its log is still where it was.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use crate::input::Source;
+use super::place::InputPlace;
+use crate::input::{Extent, Probe, ReadExtent, Source, StoredText};
 use crate::sources::slow_log::parse::SavedCarry;
 
-/// A log is known by this much of its start. Every record has a time or an id, so no two logs share so much.
+/// The bookmarks that may be a log's are found by this much of its start.
 pub const HEAD_BYTES: usize = 1 << 16;
-/// The last bytes read are checked too, in case a file was rewritten behind the same start.
-const TAIL_BYTES: u64 = 1 << 10;
 /// A log that no run has met for this long is gone. It is over a year, for those who keep and re-read a year of logs.
 const KEPT_DAYS: i64 = 400;
 
-/// This is the state file's format.
+/// This is a part of the state's format.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Bookmark {
     head_bytes: usize,
     head_hash: u64,
-    /// Of native text: for a log in an envelope, as it is once unwrapped.
+    /// It counts the bytes of a native log, and the entries of a log in an envelope.
     read_bytes: u64,
+    /// State 1 has none for a log that was compressed or in an envelope.
     tail_hash: Option<u64>,
+    /// The offset at which the tail ends, where that is not `read_bytes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tail_end: Option<u64>,
+    /// State 1 has none, so its bookmarks serve in any folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    place: Option<InputPlace>,
+    /// The text is only the start of the log that `read_bytes` was taken from, so the bookmark fits no longer text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_partial_copy: bool,
     /// Days since the epoch.
     last_met_day: i64,
     carry: SavedCarry,
+    /// This run has found the log at its place.
+    #[serde(skip)]
+    is_met: bool,
+    /// The file in which this run has found the log, if it can be opened again.
+    #[serde(skip)]
+    file: Option<StoredText>,
+}
+
+impl Bookmark {
+    fn tail_end(&self) -> u64 {
+        self.tail_end.unwrap_or(self.read_bytes)
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        self.tail_hash.map(|tail_hash| Extent { bytes: self.tail_end(), tail_hash })
+    }
+
+    fn may_be_at(&self, place: &InputPlace) -> bool {
+        self.place.as_ref().is_none_or(|known| known.may_share_server(place))
+    }
+
+    /// Whether the probed text holds all that was read.
+    fn fits(&self, probe: &Probe) -> bool {
+        match self.extent() {
+            Some(extent) if self.is_partial_copy => probe.whole == Some(extent),
+            Some(extent) => probe.has(extent),
+            None => true,
+        }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -35,15 +76,24 @@ pub struct Bookmarks {
     marks: Vec<Bookmark>,
     #[serde(skip)]
     today: i64,
-    /// The places in `marks`, by `head_bytes` and `head_hash`, so that a log is not compared with every other.
+    /// The indexes in `marks`, by `head_bytes` and `head_hash`, so that a log is not compared with every other.
     #[serde(skip)]
     by_head: BTreeMap<(usize, u64), Vec<usize>>,
+    /// The place of the input that is being read.
+    #[serde(skip)]
+    place: InputPlace,
 }
 
 /// A log that is being read, and its bookmark if it has one.
 pub struct Claim {
     head: Vec<u8>,
+    /// The bookmark as it was before this log met it, with its index.
     mark: Option<(usize, Bookmark)>,
+    /// The whole text, if it goes no further than the bookmarks that were compared with it.
+    whole: Option<Extent>,
+    is_partial_copy: bool,
+    streamed: ReadExtent,
+    file: Option<StoredText>,
 }
 
 impl Claim {
@@ -54,10 +104,13 @@ impl Claim {
     pub fn carry(&self) -> SavedCarry {
         self.mark.as_ref().map(|(_, mark)| mark.carry.clone()).unwrap_or_default()
     }
-}
 
-fn tail_hash(source: &Source, end: u64) -> Option<u64> {
-    source.bytes_before(end, TAIL_BYTES).map(|tail| xxh3_64(&tail))
+    /// How far the text is known once `read_bytes` of it have been read.
+    fn extent(&self, read_bytes: u64, text: Option<&Source>) -> Extent {
+        let streamed = self.streamed.get();
+        let whole = self.whole.filter(|whole| whole.bytes >= streamed.bytes);
+        text.and_then(|text| text.plain_extent(read_bytes)).or(whole).unwrap_or(streamed)
+    }
 }
 
 impl Bookmarks {
@@ -73,65 +126,119 @@ impl Bookmarks {
         self.marks.retain(|mark| mark.last_met_day >= self.today - KEPT_DAYS);
     }
 
-    pub fn claim(&mut self, source: &mut Source) -> Claim {
-        let head = source.peek(HEAD_BYTES).to_vec();
-        // A log that has not grown, or is longer than its head, is found at once.
-        let index = self.furthest((head.len(), xxh3_64(&head)), source).or_else(|| self.by_shorter_head(&head, source));
-        let mark = index.map(|index| {
-            self.marks[index].last_met_day = self.today;
-            (index, self.marks[index].clone())
-        });
-        Claim { head, mark }
+    /// The files at these places must be read first, so that a newcomer does not take the bookmark of one of them.
+    pub fn known_places(&self) -> BTreeSet<InputPlace> {
+        self.marks.iter().filter_map(|mark| mark.place.clone()).collect()
     }
 
-    /// The bookmark with the longest head that is a start of `head`. One pass over it gives the hash at every length.
-    fn by_shorter_head(&self, head: &[u8], source: &Source) -> Option<usize> {
-        let (mut hasher, mut hashed_bytes, mut hash, mut found) = (Xxh3Default::new(), 0, xxh3_64(b""), None);
-        for &(head_bytes, head_hash) in self.by_head.range(..(head.len(), 0)).map(|(key, _)| key) {
-            if head_bytes > hashed_bytes {
-                hasher.update(&head[hashed_bytes..head_bytes]);
-                (hashed_bytes, hash) = (head_bytes, hasher.digest());
+    /// Comes before the `claim` of each input.
+    pub fn start_input(&mut self, place: InputPlace) {
+        self.place = place;
+    }
+
+    pub fn claim(&mut self, source: &mut Source) -> Claim {
+        let head = source.peek(HEAD_BYTES).to_vec();
+        let mut candidates = self.with_head(&head);
+        candidates.retain(|&index| self.marks[index].may_be_at(&self.place) || !self.marks[index].is_met);
+        let probe = source.probe(candidates.iter().map(|&index| self.marks[index].tail_end()));
+        let fitting: Vec<usize> = candidates.iter().copied().filter(|&index| self.marks[index].fits(&probe)).collect();
+        let furthest = fitting.iter().copied().max_by_key(|&index| {
+            let mark = &self.marks[index];
+            (mark.read_bytes, mark.place.as_ref() == Some(&self.place), mark.place.is_some(), mark.tail_end())
+        });
+        let is_all_read = |whole| furthest.is_some_and(|index| self.marks[index].extent() == Some(whole));
+        let is_known = furthest.is_some_and(|index| self.marks[index].head_bytes == HEAD_BYTES);
+        let longer = probe
+            .whole
+            .filter(|&whole| !is_all_read(whole))
+            .and_then(|whole| self.longer(&candidates, whole, is_known));
+        let mark = longer.or(furthest).map(|index| (index, self.marks[index].clone()));
+        if let Some((index, _)) = mark {
+            self.marks[index].last_met_day = self.today;
+        }
+        let file = source.stored.clone();
+        for index in fitting {
+            let mark = &mut self.marks[index];
+            if mark.may_be_at(&self.place) && !std::mem::replace(&mut mark.is_met, true) {
+                mark.file.clone_from(&file);
             }
-            if hash == head_hash {
-                found = self.furthest((head_bytes, head_hash), source).or(found);
-            }
+        }
+        Claim { head, mark, whole: probe.whole, is_partial_copy: longer.is_some(), streamed: source.followed(), file }
+    }
+
+    /// The bookmarks whose head is a start of `head`. One pass over it gives the hash at every length.
+    fn with_head(&self, head: &[u8]) -> Vec<usize> {
+        let mut found = Vec::new();
+        let mut hasher = Xxh3Default::new();
+        let mut hashed_bytes = 0;
+        while let Some((&(head_bytes, _), _)) = self.by_head.range((hashed_bytes + 1, 0)..).next()
+            && head_bytes <= head.len()
+        {
+            hasher.update(&head[hashed_bytes..head_bytes]);
+            hashed_bytes = head_bytes;
+            found.extend(self.by_head.get(&(head_bytes, hasher.digest())).into_iter().flatten());
         }
         found
     }
 
-    /// Of the bookmarks with this head whose last bytes are in `source` too, the one that has read the most.
-    fn furthest(&self, head: (usize, u64), source: &Source) -> Option<usize> {
-        let has_same_tail = |&index: &usize| {
-            let Bookmark { tail_hash: known, read_bytes, .. } = self.marks[index];
-            known.is_none_or(|known| tail_hash(source, read_bytes).is_none_or(|found| found == known))
+    /// The bookmark of a longer log whose start is all that `whole` holds, as in an older copy of it.
+    ///
+    /// The longer log's file tells, if this run has met it. Otherwise only a file of the same name is taken for a copy,
+    /// and only if it has no bookmark that makes it `is_known` as a log that has grown.
+    fn longer(&self, candidates: &[usize], whole: Extent, is_known: bool) -> Option<usize> {
+        let has_no_places = candidates.iter().all(|&index| self.marks[index].place.is_none());
+        let starts_with_whole = |mark: &Bookmark| match (&mark.file, &mark.place) {
+            (Some(file), _) => file.probe(&[whole.bytes]).has(whole),
+            (None, _) if is_known => false,
+            (None, Some(place)) => place.may_share_server(&self.place) && place.series == self.place.series,
+            (None, None) => has_no_places,
         };
-        self.by_head.get(&head)?.iter().copied().filter(has_same_tail).max_by_key(|&index| self.marks[index].read_bytes)
+        candidates.iter().copied().find(|&index| {
+            let mark = &self.marks[index];
+            mark.extent().is_some_and(|extent| extent.bytes > whole.bytes) && starts_with_whole(mark)
+        })
     }
 
     /// `text` is the log from its start, where it can be read again at any offset.
     pub fn advance(&mut self, claim: Claim, new_bytes: u64, is_native: bool, text: Option<&Source>, carry: SavedCarry) {
-        if new_bytes == 0 {
+        let read_bytes = claim.read_bytes().saturating_add(new_bytes);
+        let is_unproven_copy = |(_, old): &(usize, Bookmark)| old.place.is_none() && old.file.is_none();
+        if read_bytes == 0 || (claim.is_partial_copy && claim.mark.as_ref().is_some_and(is_unproven_copy)) {
             return;
         }
-        let read_bytes = claim.read_bytes().saturating_add(new_bytes);
         let head =
             &claim.head[..if is_native { read_bytes.min(claim.head.len() as u64) as usize } else { claim.head.len() }];
-        let tail_hash = text.and_then(|text| tail_hash(text, read_bytes));
+        let extent = claim.extent(read_bytes, text);
         let mark = Bookmark {
             head_bytes: head.len(),
             head_hash: xxh3_64(head),
             read_bytes,
-            tail_hash,
+            tail_hash: Some(extent.tail_hash),
+            tail_end: Some(extent.bytes).filter(|&end| end != read_bytes),
+            place: Some(self.place.clone()),
+            is_partial_copy: claim.is_partial_copy || claim.mark.as_ref().is_some_and(|(_, old)| old.is_partial_copy),
             last_met_day: self.today,
-            carry,
+            carry: if new_bytes == 0 { claim.carry() } else { carry },
+            is_met: true,
+            file: claim.file,
         };
-        match claim.mark {
-            Some((index, old)) if old.head_bytes == mark.head_bytes => self.marks[index] = mark,
-            // The shorter start stays known: it may be a whole file too, such as one with only a banner.
-            _ => {
-                self.by_head.entry((mark.head_bytes, mark.head_hash)).or_default().push(self.marks.len());
-                self.marks.push(mark);
-            }
+        let Some((index, old)) = claim.mark else { return self.add(mark) };
+        if old.tail_hash.is_none() {
+            // Without a tail, the old bookmark would go on fitting every log that starts like this one.
+            self.marks[index] =
+                Bookmark { head_bytes: old.head_bytes, head_hash: old.head_hash, place: None, ..mark.clone() };
         }
+        // The old bookmark stays if it may be a whole file's too: another one of this run, or one with only a banner.
+        let is_needed = claim.is_partial_copy || (old.is_met && old.extent() != mark.extent());
+        if old.place == mark.place && old.head_bytes == mark.head_bytes && !is_needed {
+            self.marks[index] = mark;
+        } else {
+            self.add(mark);
+        }
+    }
+
+    fn add(&mut self, mark: Bookmark) {
+        self.by_head.entry((mark.head_bytes, mark.head_hash)).or_default().push(self.marks.len());
+        self.marks.push(mark);
     }
 }

@@ -10,7 +10,8 @@ use crate::replacement::Replacement;
 use crate::state::Bookmarks;
 use crate::topology::{LastRecords, Locations};
 
-const VERSION: u64 = 1;
+/// Version 2 only adds to version 1, whose files are read as they are.
+const VERSION: u64 = 2;
 
 #[derive(Deserialize)]
 struct Versioned {

@@ -3,6 +3,7 @@
 mod application;
 mod browser;
 mod cli;
+mod clones;
 mod containers;
 mod deadlocks;
 mod episodes;

@@ -29,7 +29,7 @@ fn totals_of(run: &Run) -> Totals {
     totals
 }
 
-fn gzipped(text: &[u8]) -> Vec<u8> {
+pub fn gzipped(text: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text).unwrap();
     encoder.finish().unwrap()
@@ -138,7 +138,7 @@ fn a_state_that_is_in_use_damaged_or_newer_is_refused_and_left_as_it_is() {
     for (state, complaint) in [
         ("{\"state_version\": 1, \"logs\": [{", "it is damaged"),
         ("", "it is damaged"),
-        ("{\"state_version\": 2}", "newer qrtz-digest"),
+        ("{\"state_version\": 3}", "newer qrtz-digest"),
     ] {
         let run = desk.write("state.json", state).analyze(&NIGHT);
         assert!(run.code == 2 && run.stderr.contains("state.json") && run.stderr.contains(complaint), "{}", run.stderr);
