@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use sqlparser::ast::{
     AlterTableOperation, ColumnDef, ColumnOption, Expr, IndexColumn, ObjectName, Statement, TableConstraint,
 };
@@ -55,7 +55,7 @@ pub struct Unreadable {
 }
 
 /// A statement that defines a table or an index, or a line that names the database or schema. `SHOW CREATE TABLE` puts the
-/// statement after a label, a tab or a border.
+/// statement after a label, a tab or a border. A comment and the start of a function's body match too, to be passed over.
 static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r#"(?imx)
@@ -66,12 +66,12 @@ static LANDMARK: LazyLock<Regex> = LazyLock::new(|| {
               | CREATE\s+(?:UNIQUE\s+)?INDEX\s[^;(]*?\bON\s+(?:ONLY\s+)? )
             (?<table> [^\s(;]+ ) )
         | ^ (?: USE\s+ | \\connect\s+ | --\ Host:.*\ Database:\ ) [`"]? (?<database> [^`";\s]+ )
-        | ^ SET\s+search_path\s*(?:=|TO)\s* ["']? (?<schema> [^"',;\s]+ )"#,
+        | ^ SET\s+search_path\s*(?:=|TO)\s* ["']? (?<schema> [^"',;\s]+ )
+        | ^ \ * (?: --.* | /\* (?: [^!] (?s:.*?) )?? \*/ )
+        | \bAS\s+ (?<body_quote> \$\w*\$ )"#,
     )
     .expect("a valid pattern")
 });
-static MYSQL_MARK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)TABLE\s+`|\bENGINE\s*=|\bBLOB\s+(NOT\s+)?NULL").expect("a valid pattern"));
 /// MySQL's and MariaDB's words for an index that the planner does not see, spelled as the parser reads them.
 static HIDDEN_MARK: LazyLock<Regex> = LazyLock::new(|| {
     let options = r"( USING \w+| KEY_BLOCK_SIZE=\d+| COMMENT '([^']|'')*')*";
@@ -88,26 +88,34 @@ impl Schema {
     pub fn read(&mut self, dump: &str, wanted: impl Fn(&str) -> bool) -> Result<(), Unreadable> {
         // Lines may end in CR alone, and a dump copied from a web page has no-break spaces.
         let dump = &dump.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
-        let engine = if MYSQL_MARK.is_match(dump) { Engine::MySql } else { Engine::Postgres };
+        let landmarks = landmarks(dump);
+        let wanted_statement = |found: &Captures| {
+            let statement = found.name("statement").filter(|_| wanted(found["table"].trim_end_matches(['`', '"'])))?;
+            // `mysql -B` heads its output with "Create Table", and the next line starts with the table's name.
+            (!dump[statement.end()..].starts_with("\tCREATE")).then_some(statement.start())
+        };
+        let mut tables = landmarks
+            .iter()
+            .filter_map(wanted_statement)
+            .map(|start| &dump[start..])
+            .filter(|text| creates_table(text));
+        let is_mysql = tables.any(has_mysql_syntax);
+        let engine = if is_mysql { Engine::MySql } else { Engine::Postgres };
         let mut scope = Scope::default();
-        for found in LANDMARK.captures_iter(dump) {
+        for found in &landmarks {
             if let Some(name) = found.name("database") {
                 scope = Scope { database: Some(name.as_str().to_owned()), schema: None };
             } else if let Some(name) = found.name("schema") {
                 scope.schema = Some(name.as_str().to_owned());
-            } else if let Some(statement) = found.name("statement")
-                && wanted(found["table"].trim_end_matches(['`', '"']))
-                // `mysql -B` heads its output with "Create Table", and the next line starts with the table's name.
-                && !dump[statement.end()..].starts_with("\tCREATE")
-            {
-                let text = statement_at(&dump[statement.start()..], engine);
+            } else if let Some(start) = wanted_statement(found) {
+                let text = statement_at(&dump[start..], engine);
                 let has =
                     |word| text.to_uppercase().split(|c: char| c.is_whitespace() || c == '(').any(|own| own == word);
                 let adds_key = has("ADD") && ["KEY", "INDEX", "UNIQUE"].into_iter().any(has);
                 match parse(&text, engine) {
                     Ok(parsed) => self.apply(parsed, engine, &scope),
                     Err(_) if text.to_uppercase().starts_with("ALTER") && !adds_key => {}
-                    Err(_) => return Err(Unreadable { line: dump[..statement.start()].matches('\n').count() + 1 }),
+                    Err(_) => return Err(Unreadable { line: dump[..start].matches('\n').count() + 1 }),
                 }
             }
         }
@@ -217,10 +225,67 @@ fn collation_name(collation: &ObjectName) -> String {
     unquoted(&table_name(collation, Engine::Postgres).name).to_owned()
 }
 
+/// The matches of `LANDMARK` outside the bodies of PostgreSQL's functions.
+fn landmarks(dump: &str) -> Vec<Captures<'_>> {
+    let mut landmarks = Vec::new();
+    let mut offset = 0;
+    while let Some(found) = LANDMARK.captures_at(dump, offset) {
+        offset = found.get_match().end();
+        match found.name("body_quote").map(|quote| quote.as_str()) {
+            Some(quote) => offset += dump[offset..].find(quote).map_or(0, |length| length + quote.len()),
+            None => landmarks.push(found),
+        }
+    }
+    landmarks
+}
+
+fn creates_table(statement: &str) -> bool {
+    statement.starts_with(['C', 'c'])
+        && statement.split_whitespace().take(3).any(|word| word.eq_ignore_ascii_case("TABLE"))
+}
+
+/// Whether the `CREATE TABLE` that starts `text` has something that PostgreSQL would refuse: a name in backticks, or one of
+/// MySQL's column types or table options, each in its place.
+fn has_mysql_syntax(text: &str) -> bool {
+    const TYPES: [&str; 7] = ["blob", "mediumblob", "longblob", "mediumtext", "longtext", "tinyint", "datetime"];
+    const TYPES_WITH_WIDTH: [&str; 4] = ["bigint", "int", "integer", "smallint"];
+    const TABLE_OPTIONS: [&str; 7] = ["engine", "default", "charset", "character", "collate", "comment", "row_format"];
+    let is_one_of =
+        |token: Token, words: &[&str]| matches!(token, Token::Word(_)) && words.iter().any(|word| token.is_named(word));
+    let mut tokens = Lexer::new(text.as_bytes(), Engine::Postgres).peekable();
+    let mut depth = 0_usize;
+    // A column's definition starts with its name, and its type is the next token.
+    let mut tokens_of_column = 0_usize;
+    while let Some(token) = tokens.next() {
+        tokens_of_column += 1;
+        match token {
+            Token::Symbol(b"`") => return true,
+            Token::Symbol(b";") => return false,
+            Token::Symbol(b")") if depth == 1 => {
+                return tokens.next().is_some_and(|next| is_one_of(next, &TABLE_OPTIONS));
+            }
+            Token::Symbol(b")") => depth = depth.saturating_sub(1),
+            Token::Symbol(b"(") if depth == 0 => {
+                depth = 1;
+                tokens_of_column = 0;
+            }
+            Token::Symbol(b"(") => depth += 1,
+            Token::Symbol(b",") if depth == 1 => tokens_of_column = 0,
+            _ if depth == 1 && tokens_of_column == 2 => {
+                let has_width = is_one_of(token, &TYPES_WITH_WIDTH) && tokens.peek() == Some(&Token::Symbol(b"("));
+                if has_width || is_one_of(token, &TYPES) {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    false
+}
+
 /// The statement that starts `text`. A table's options, after its columns, are left off: they say nothing of indexes.
 fn statement_at(text: &str, engine: Engine) -> String {
-    let is_table =
-        text.split_whitespace().take(3).any(|word| word.eq_ignore_ascii_case("TABLE")) && text.starts_with(['C', 'c']);
+    let is_table = creates_table(text);
     let (mut lexer, mut depth) = (Lexer::new(text.as_bytes(), engine), 0_usize);
     for token in lexer.by_ref() {
         match token {
@@ -331,6 +396,43 @@ mod tests {
                     CREATE INDEX i ON public.triggers USING btree (a, ((b)::numeric));\n\
                     CREATE INDEX j ON public.triggers USING btree (b) WHERE (b > 0);";
         assert_eq!(indexes(dump), ["PRIMARY(a)", "i(a,b::numeric)", "j(b) hidden"]);
+    }
+
+    fn engines(dump: &str) -> Vec<Engine> {
+        let mut schema = Schema::default();
+        schema.read(dump, |name| name.ends_with("triggers")).unwrap();
+        schema.tables.iter().map(|table| table.engine).collect()
+    }
+
+    #[test]
+    fn words_of_mysql_in_a_pg_dump_do_not_change_its_engine() {
+        let mysql = "CREATE TABLE `triggers` (a BLOB NULL) ENGINE=InnoDB;";
+        for other in [
+            "CREATE INDEX i ON cars USING btree (id) WHERE (engine = 'electric'::text);".to_owned(),
+            "CREATE TABLE files (blob bytea, CHECK (engine = 'a' OR blob NOT NULL));".to_owned(),
+            "COMMENT ON TABLE triggers IS 'Was TABLE `triggers`, with ENGINE=InnoDB';".to_owned(),
+            format!("-- Ported; {mysql}"),
+            format!("/* Ported from:\n{mysql}\n*/"),
+            format!("CREATE FUNCTION f() RETURNS text\n    AS $_$ SELECT '\n{mysql}' $_$;"),
+        ] {
+            let table =
+                "CREATE TABLE triggers (blob bytea, -- `a` blob null\n engine text DEFAULT '`' CHECK (engine = 'a'));";
+            assert_eq!(engines(&format!("{other}\n{table}\n{other}")), [Engine::Postgres], "{other}");
+        }
+    }
+
+    #[test]
+    fn a_table_is_mysqls_by_its_quotes_types_or_options() {
+        for table in [
+            "`triggers` (a int)",
+            "triggers (a varchar(9), `b` int)",
+            "triggers (a decimal(9, 2), b BLOB)",
+            "triggers (a BIGINT(13) NULL)",
+            "triggers (a int)\nENGINE InnoDB",
+            "triggers (a int) DEFAULT CHARSET=utf8",
+        ] {
+            assert_eq!(engines(&format!("CREATE TABLE {table};")), [Engine::MySql], "{table}");
+        }
     }
 
     #[test]
