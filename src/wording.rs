@@ -67,12 +67,54 @@ pub fn name(text: &str) -> String {
     shown(text, MAX_NAME_BYTES)
 }
 
-/// A statement for one line. A long list of columns goes first, as the table and the filter say more.
+/// A normalised statement for one line. The bodies of a `WITH` clause and a long list of columns go first, as the
+/// statement's own table and filter say more.
 pub fn brief(query: &str, max_chars: usize) -> String {
-    let is_long = |text: &str| text.chars().nth(max_chars).is_some();
-    let tail = query.strip_prefix("select ").filter(|_| is_long(query)).and_then(|rest| rest.split_once(" from "));
-    let text = tail.map_or_else(|| query.to_owned(), |(_, tail)| format!("select … from {tail}"));
+    let is_long = query.chars().nth(max_chars).is_some();
+    let text = if is_long { without_columns(&without_cte_bodies(query)) } else { query.to_owned() };
     shown(&text, text.char_indices().nth(max_chars).map_or(text.len(), |(end, _)| end))
+}
+
+/// The offsets of the characters that are outside all brackets and quoted names. The outermost brackets are among them.
+fn outer_offsets(query: &str) -> impl Iterator<Item = usize> {
+    let mut depth = 0_usize;
+    let mut open_quote = None;
+    query.char_indices().filter_map(move |(offset, character)| {
+        let depth_before = depth;
+        match (open_quote, character) {
+            (Some(quote), _) => open_quote = Some(quote).filter(|&quote| quote != character),
+            (None, '"' | '`') => open_quote = Some(character),
+            (None, '(') => depth += 1,
+            (None, ')') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        (open_quote.is_none() && depth.min(depth_before) == 0).then_some(offset)
+    })
+}
+
+/// Where the first of `words` stands in the outer statement. Each starts with its space.
+fn find_outer(query: &str, words: &[&str]) -> Option<usize> {
+    let is_comparison = |offset: usize| query[..offset].ends_with(" distinct") && query[offset..].starts_with(" from ");
+    outer_offsets(query)
+        .find(|&offset| words.iter().any(|word| query[offset..].starts_with(word)) && !is_comparison(offset))
+}
+
+fn without_cte_bodies(query: &str) -> String {
+    let verbs = [" select ", " insert ", " update ", " delete ", " merge "];
+    let Some(start) = query.starts_with("with ").then(|| find_outer(query, &verbs)).flatten() else {
+        return query.to_owned();
+    };
+    format!("with …{}", &query[start..])
+}
+
+fn without_columns(query: &str) -> String {
+    let Some(head) = ["select ", "with … select "].into_iter().find(|head| query.starts_with(head)) else {
+        return query.to_owned();
+    };
+    match find_outer(query, &[" from ", " union ", " intersect ", " except ", ";"]).map(|end| &query[end..]) {
+        Some(tail) if tail.starts_with(" from ") => format!("{head}…{tail}"),
+        _ => query.to_owned(),
+    }
 }
 
 pub fn query_id_text(query_id: u64) -> String {
@@ -139,6 +181,22 @@ impl Wording {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_form_has_the_from_and_where_of_the_statement_itself() {
+        for (query, expected) in [
+            ("select a, (select count(*) from u where b = ?) from t where c = ?", "select … from t where c = ?"),
+            ("select extract(day from created), trim(? from a) from t", "select … from t"),
+            ("select a is distinct from b, \"c from (\", `d from e` from t", "select … from t"),
+            ("with r (a) as (select a from u where b = ?) select a, b from t, r", "with … select … from t, r"),
+            ("with r as (select a from u where b = ?) delete from t", "with … delete from t"),
+            ("select (select a from u where b = ?), (select a from v)", "select (select a from u where …"),
+            ("select ?, ?, ?, ?, ?, ?, ?, ? union select a from u", "select ?, ?, ?, ?, ?, ?, ?, ? …"),
+            ("select a, b from t", "select a, b from t"),
+        ] {
+            assert_eq!(brief(query, 30), expected);
+        }
+    }
 
     #[test]
     fn numbers_read_well() {
