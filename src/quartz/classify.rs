@@ -20,7 +20,7 @@ pub struct Statement {
     pub verb: Verb,
     /// The columns in any `WHERE`, join conditions aside.
     pub filtered: C,
-    /// Those of them that are tested for equality, which an index always serves.
+    /// Those that have given values in every row that it reads, so that an index on them serves it.
     pub pinned: C,
     pub limits: bool,
     /// Quartz.NET names an index of the poll in `FORCE INDEX`.
@@ -58,17 +58,20 @@ pub fn classify(shape: &Shape, prefixes: &[String]) -> Option<Statement> {
             || table.facts().telling.iter().any(|&columns| mentioned.has(columns));
         (is_certain || (table == Table::Locks && mentioned.has(C::LOCK_NAME))).then_some((named, table, !is_certain))
     })?;
-    let tested = |keep: fn(Comparison) -> bool| {
-        C::named(shape.predicates.iter().filter(|test| keep(test.comparison)).map(|test| &test.column))
-    };
+    let filters = shape.predicates.iter().filter(|test| test.comparison != Comparison::Join);
+    let pinned = C::named(&shape.pinned_columns(named));
     let forced_index = shape.words.iter().find(|word| word.contains("t_nft_st"));
     Some(Statement {
         table,
         named: named.clone(),
-        operation: if shape.target.as_ref() == Some(named) { operation(shape, table) } else { Op::Unrecognised },
+        operation: if shape.target.as_ref() == Some(named) {
+            operation(shape, table, pinned)
+        } else {
+            Op::Unrecognised
+        },
         verb: shape.verb,
-        filtered: tested(|comparison| comparison != Comparison::Join),
-        pinned: tested(|comparison| comparison == Comparison::Equal),
+        filtered: C::named(filters.map(|test| &test.column)),
+        pinned,
         limits: shape.limits,
         hints_poll_index: forced_index.is_some(),
         forced_index: forced_index.map(|name| name.to_ascii_uppercase().into()),
@@ -90,7 +93,7 @@ impl Filter {
     }
 }
 
-fn operation(shape: &Shape, table: Table) -> Op {
+fn operation(shape: &Shape, table: Table, pinned: C) -> Op {
     use Verb::{Delete, Insert, Select, Update};
 
     let outer = shape.predicates.iter().filter(|test| !test.in_subquery && test.comparison != Comparison::Join);
@@ -110,7 +113,7 @@ fn operation(shape: &Shape, table: Table) -> Op {
         (Table::Calendars, _) => Op::Calendar,
         (Table::PausedTriggerGroups | Table::PausedJobGroups, _) => Op::PausedGroup,
         (Table::JobListeners | Table::TriggerListeners, _) => Op::Listener,
-        (Table::Triggers, Select) => reading_triggers(shape, &filter),
+        (Table::Triggers, Select) => reading_triggers(shape, &filter, pinned),
         (Table::Triggers, Insert) => Op::TriggerInsert,
         (Table::Triggers, Update) => updating_triggers(shape, &filter),
         (Table::Triggers, Delete) if by_key => Op::TriggerDelete,
@@ -130,7 +133,7 @@ fn is_listing(shape: &Shape) -> bool {
     shape.offsets || shape.words.iter().any(|word| word == "escape")
 }
 
-fn reading_triggers(shape: &Shape, filter: &Filter) -> Op {
+fn reading_triggers(shape: &Shape, filter: &Filter, pinned: C) -> Op {
     const PLACEMENT: C = C::EXECUTION_GROUP.and(C::PREFERRED_NODE).and(C::PREFERRED_NODE_AUTO);
     let tests =
         |column: &'static str| shape.predicates.iter().filter(move |test| test.column == column && !test.in_subquery);
@@ -138,7 +141,8 @@ fn reading_triggers(shape: &Shape, filter: &Filter) -> Op {
     let joins_job = shape.tables.get(1).is_some_and(|table| table.name.ends_with("job_details"));
 
     let polling_extras = C::MISFIRE_INSTR.and(C::TRIGGER_GROUP).and(C::JOB_CLASS_NAME).and(PLACEMENT);
-    if filter.is(C::TRIGGER_STATE.and(C::NEXT_FIRE_TIME), polling_extras) {
+    // An application can test the same columns in a way that the poll's index does not serve.
+    if filter.is(C::TRIGGER_STATE.and(C::NEXT_FIRE_TIME), polling_extras) && pinned.has(C::TRIGGER_STATE) {
         // The misfire shapes have no lower bound. They test MISFIRE_INSTR or, in 1.8, two states.
         let seeks_misfires = !bounds_fire_time(Comparison::Above)
             && (filter.0.has(C::MISFIRE_INSTR) || tests("trigger_state").count() > 1);

@@ -9,6 +9,7 @@ mod lexer;
 mod lines;
 mod literal;
 mod lookup;
+mod pinned;
 mod quoting;
 mod shape;
 mod tables;

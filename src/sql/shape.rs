@@ -1,6 +1,9 @@
 //! What a statement does, read from its normalised text: the verb, the tables, and the columns it tests and sets.
 
+use std::collections::BTreeSet;
+
 use super::lexer::{Lexer, Token};
+use super::pinned::pinned_columns;
 use crate::engine::Engine;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,8 +65,8 @@ const ADMINISTRATION: [&str; 18] = [
 ];
 
 /// Names are in lower case.
-#[derive(Debug, Default)]
-pub struct Shape {
+#[derive(Debug)]
+pub struct Shape<'a> {
     pub verb: Verb,
     /// It defines, maintains, locks or describes a table, as a DBA or a backup does.
     pub is_administration: bool,
@@ -83,6 +86,8 @@ pub struct Shape {
     /// It has an `OFFSET`, as a page of a list does.
     pub offsets: bool,
     pub locks_rows: bool,
+    tokens: Vec<Token<'a>>,
+    engine: Engine,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,23 +103,30 @@ enum Clause {
 struct Level {
     clause: Clause,
     in_subquery: bool,
+    /// Outside a query, `from` belongs to a function such as `extract(day from created)`.
+    is_query: bool,
 }
 
-impl Shape {
-    pub fn of(normalised: &str, engine: Engine) -> Self {
+impl<'a> Shape<'a> {
+    pub fn of(normalised: &'a str, engine: Engine) -> Self {
         let all: Vec<Token> = Lexer::new(normalised.as_bytes(), engine).collect();
         let tokens = without_set_statement(&all);
         let is_administration =
             tokens.first().is_some_and(|first| ADMINISTRATION.iter().any(|verb| first.is_named(verb)));
-        let mut shape = Self { is_administration, ..Self::default() };
-        let (mut level, mut outer) = (Level { clause: Clause::Other, in_subquery: false }, Vec::new());
+        let mut shape = Self { is_administration, ..Self::empty(engine) };
+        let mut level = Level { clause: Clause::Other, in_subquery: false, is_query: true };
+        let mut outer = Vec::new();
         for (index, &token) in tokens.iter().enumerate() {
             let (before, after) = (index.checked_sub(1).map(|previous| tokens[previous]), &tokens[index + 1..]);
             match token {
-                Token::Symbol(b"(") => outer.push(level),
+                Token::Symbol(b"(") => {
+                    outer.push(level);
+                    level.is_query = matches!(after.first(), Some(Token::Word(b"delete" | b"update")));
+                }
+                Token::Word(b"from") if !level.is_query || before == Some(Token::Word(b"distinct")) => {}
                 Token::Symbol(b")") => level = outer.pop().unwrap_or(level),
                 Token::Word(b"select") if !outer.is_empty() => {
-                    level = Level { clause: Clause::Other, in_subquery: true }
+                    level = Level { clause: Clause::Other, in_subquery: true, is_query: true }
                 }
                 _ => match shape.keyword(token, before, index == 0, level.in_subquery) {
                     Some(clause) => level.clause = clause,
@@ -122,7 +134,31 @@ impl Shape {
                 },
             }
         }
-        shape
+        Self { tokens: all, ..shape }
+    }
+
+    fn empty(engine: Engine) -> Self {
+        Self {
+            verb: Verb::Other,
+            is_administration: false,
+            target: None,
+            tables: Vec::new(),
+            predicates: Vec::new(),
+            assigned: Vec::new(),
+            words: Vec::new(),
+            has_where: false,
+            counts: false,
+            limits: false,
+            offsets: false,
+            locks_rows: false,
+            tokens: Vec::new(),
+            engine,
+        }
+    }
+
+    /// The columns that have given values in every row that the statement reads from `table`.
+    pub fn pinned_columns(&self, table: &TableName) -> BTreeSet<String> {
+        pinned_columns(without_set_statement(&self.tokens), &table.name, self.engine)
     }
 
     /// Notes a keyword, and returns the clause that it opens.
@@ -237,7 +273,8 @@ mod tests {
     fn tells_the_outer_statement_from_its_subqueries() {
         let sql = "SELECT (SELECT 1 FROM inner1), COUNT(*) FROM Jobs.Outer1 o FORCE INDEX (i, j) JOIN two t ON t.k = o.k \
                    WHERE o.a = 1 AND lower(b) LIKE 'x' AND c IN (SELECT d FROM inner2 WHERE e >= 2 LIMIT 1) FOR UPDATE";
-        let shape = Shape::of(&normalise(sql.as_bytes(), Engine::MySql), Engine::MySql);
+        let text = normalise(sql.as_bytes(), Engine::MySql);
+        let shape = Shape::of(&text, Engine::MySql);
         let tables: Vec<String> = shape.tables.iter().map(TableName::to_string).collect();
         assert_eq!(tables, ["inner1", "jobs.outer1", "two", "inner2"]);
         assert_eq!(shape.target.unwrap().name, "outer1");
@@ -249,5 +286,14 @@ mod tests {
         assert_eq!(tested("e"), Some((Comparison::Above, true)));
         assert_eq!(tested("k"), None);
         assert_eq!((shape.verb, shape.limits, shape.locks_rows), (Verb::Select, false, true));
+    }
+
+    #[test]
+    fn the_from_of_a_function_or_a_comparison_brings_no_table() {
+        let text =
+            "select extract(epoch from created), trim(both ? from a) from t where b is distinct from c and d = ?";
+        let shape = Shape::of(text, Engine::Postgres);
+        assert_eq!(Vec::from_iter(shape.tables.iter().map(TableName::to_string)), ["t"]);
+        assert!(shape.predicates.iter().any(|test| test.column == "d" && test.comparison == Comparison::Equal));
     }
 }

@@ -51,6 +51,32 @@ mod tests {
     }
 
     #[test]
+    fn a_condition_that_no_index_serves_gets_none_from_any_rule() {
+        for sql in [
+            "SELECT * FROM QRTZ_JOB_DETAILS WHERE JOB_GROUP = 'a' OR DESCRIPTION LIKE '%x%'",
+            "SELECT * FROM QRTZ_JOB_DETAILS WHERE NOT (JOB_GROUP = 'a')",
+            "SELECT * FROM QRTZ_CRON_TRIGGERS WHERE CRON_EXPRESSION = 'a' OR TIME_ZONE_ID = 'b'",
+            "SELECT * FROM QRTZ_TRIGGERS WHERE JOB_NAME = 'a' OR JOB_GROUP = 'b'",
+            "SELECT * FROM QRTZ_TRIGGERS WHERE TRIGGER_STATE = 'ERROR' OR NEXT_FIRE_TIME <= 5",
+        ] {
+            let findings = Inputs::mysql().every_second(sql, 0..5, 20_000, 40).assess().findings;
+            let scans = Vec::from_iter(findings.iter().filter(|finding| finding.rule.id.ends_with("-scan")));
+            assert_eq!(scans.len(), 1, "{sql}");
+            assert!(findings.iter().all(|finding| finding.fixes.is_empty()), "{sql}");
+        }
+    }
+
+    #[test]
+    fn an_or_gets_the_advice_to_rewrite_unless_each_side_names_a_group() {
+        let with = |rest: &str| Inputs::mysql().every_second(&format!("{BY_GROUP} {rest}"), 0..5, 20_000, 40);
+        let advice = with("OR DESCRIPTION = 'b'").assess().findings[0].remedy[0].text(&Default::default());
+        assert!(advice.starts_with("Rewrite the statement so that it compares JOB_GROUP for equality"), "{advice}");
+        for rest in ["OR JOB_GROUP = 'b'", "AND (DESCRIPTION = 'b' OR IS_DURABLE = 1)"] {
+            assert!(with(rest).assess().findings[0].fixes[0].sql.contains(" (JOB_GROUP)"), "{rest}");
+        }
+    }
+
+    #[test]
     fn returning_a_large_group_is_no_scan() {
         assert!(Inputs::mysql().every_second(BY_GROUP, 0..5, 20_000, 15_000).findings().is_empty());
     }

@@ -40,11 +40,22 @@ pub fn wanted_index(statement: &Statement) -> Option<IndexSpec> {
     statement.pinned.has(columns).then(|| IndexSpec { after_sched_name, ..IndexSpec::on(columns) })
 }
 
+/// The column that gives a statement its rule, if the statement tests it in a way that an index may not serve.
+fn unserved_column(statement: &Statement) -> Option<&'static str> {
+    let column = match Filter::of(statement) {
+        Filter::JobGroup => Columns::JOB_GROUP,
+        Filter::CronExpression => Columns::CRON_EXPRESSION,
+        Filter::JobData | Filter::Other => return None,
+    };
+    column.without(statement.pinned).names().next()
+}
+
 pub fn offer_indexes(finding: &mut Finding, mut repeated: Vec<&Statement>, set: &TableSet) {
     let mut offered = Vec::new();
     let mut remedy = Vec::new();
     // An index that does not lead with SCHED_NAME serves statements with and without it, so those come first.
     repeated.sort_by_key(|statement| statement.pinned.has(Columns::SCHED_NAME));
+    let unserved = repeated.iter().find_map(|statement| unserved_column(statement));
     for statement in repeated {
         let table = statement.table;
         let Some(index) = wanted_index(statement).filter(|index| !offered.contains(&(table, index.equal))) else {
@@ -63,6 +74,7 @@ pub fn offer_indexes(finding: &mut Finding, mut repeated: Vec<&Statement>, set: 
         });
         finding.fixes.extend(ddl::add_index(set, table, &index));
     }
+    remedy.extend(unserved.map(|column| boxed(ScanRemedy::Rewrite { column })));
     if !finding.fixes.is_empty() {
         finding.expected = Some(EXPECTED);
     }

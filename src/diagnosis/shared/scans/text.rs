@@ -43,6 +43,9 @@ sentences! {
         Analyze { list: String } =>
             "The schema has an index on ({list}), so the value matches many rows or the statistics are stale. Run ANALYZE on the table.",
             "表结构中已有 ({list}) 索引，说明该值匹配的行很多，或统计信息已过期。请对该表执行 ANALYZE。";
+        Rewrite { column: &'static str } =>
+            "Rewrite the statement so that it compares {column} for equality, and joins its other conditions with AND. An index on {column} cannot serve an OR with another column, a NOT, a function of the column, or a pattern that starts with %.",
+            "请改写语句：对 {column} 使用等值条件，并用 AND 连接其他条件。与其他列的 OR、NOT、对该列使用函数，以及以 % 开头的模糊匹配，都用不上 {column} 的索引。";
     }
 
     enum ScanSeen {
