@@ -122,7 +122,13 @@ fn each_service_gets_all_of_a_long_notice_once_as_text_and_within_its_limit() {
 #[test]
 #[ignore = "needs curl, jq, openssl and Python"]
 fn dingtalk_and_feishu_get_their_signatures() {
-    const SECRET: &str = "SEC0a/b+c";
+    // HMAC hashes a key of more than 64 bytes, which DingTalk's secrets are.
+    for secret in ["SEC0a/b+c 密钥".to_owned(), "a".repeat(64), format!("SEC{}", "9f".repeat(32))] {
+        check_signatures(&secret);
+    }
+}
+
+fn check_signatures(secret: &str) {
     const SIGN: &str = "import base64, hmac, sys, urllib.parse; \
         sign = base64.b64encode(hmac.digest(sys.argv[1].encode(), sys.argv[2].encode(), 'sha256')).decode(); \
         print(sign, urllib.parse.quote(sign, safe=''), end='')";
@@ -132,7 +138,7 @@ fn dingtalk_and_feishu_get_their_signatures() {
     };
     let post = |service| {
         let desk = with_notifier();
-        let requests = webhook(&desk, service, SECRET, repeat(r#"{"errcode":0,"code":0}"#));
+        let requests = webhook(&desk, service, secret, repeat(r#"{"errcode":0,"code":0}"#));
         assert_eq!(shell(desk.write("outbox/1", "news"), "qrtz-notify outbox").stderr, "");
         requests.try_recv().unwrap()
     };
@@ -141,12 +147,107 @@ fn dingtalk_and_feishu_get_their_signatures() {
     let target = post("dingtalk").target;
     let (at_ms, signed) = target.split_once("TOKEN&timestamp=").unwrap().1.split_once("&sign=").unwrap();
     assert!(is_now(at_ms.parse::<i64>().unwrap() / 1000));
-    assert_eq!(signed, sign(SECRET, &format!("{at_ms}\n{SECRET}"))[1]);
+    assert_eq!(signed, sign(secret, &format!("{at_ms}\n{secret}"))[1]);
 
     let request = post("feishu");
     let at_s = request.field("/timestamp");
     assert!(is_now(at_s.parse().unwrap()));
-    assert_eq!(request.field("/sign"), sign(&format!("{at_s}\n{SECRET}"), "")[0]);
+    assert_eq!(request.field("/sign"), sign(&format!("{at_s}\n{secret}"), "")[0]);
+}
+
+#[test]
+#[ignore = "needs curl, jq, openssl and strace"]
+fn no_command_of_the_recipe_has_the_address_the_secret_or_the_signature_in_its_arguments() {
+    const SECRET: &str = "SEC-of-the-bot";
+    for (service, accepts) in [("dingtalk", ACCEPTS), ("wecom", ACCEPTS), ("feishu", r#"{"code":0}"#), ("slack", "ok")]
+    {
+        let desk = with_recipe();
+        let requests = webhook(&desk, service, SECRET, repeat(accepts));
+        let run = shell(&desk, "strace -f -qq -s 100000 -e trace=execve -e signal=none -o commands qrtz-nightly");
+        assert_eq!(run.code, 0, "{service}: {}", run.stderr);
+        let request = requests.try_recv().unwrap();
+        assert!(request.target.starts_with("/hook?access_token=TOKEN"));
+        let mut hidden = vec![SECRET.to_owned(), "TOKEN".to_owned(), "127.0.0.1".to_owned()];
+        hidden.extend(request.target.split_once("&sign=").map(|(_, signature)| signature.to_owned()));
+        hidden.extend((service == "feishu").then(|| request.field("/sign")));
+        let commands = std::fs::read_to_string(desk.path("commands")).unwrap();
+        assert!(commands.contains(r#"["curl", "#));
+        for text in hidden {
+            assert_eq!(commands.lines().find(|command| command.contains(&text)), None, "{service}");
+        }
+    }
+}
+
+/// The recipe with the real `rsync`, which takes each host's logs from `hosts/HOST` on the desk. It prints its notices.
+fn with_local_hosts() -> Desk {
+    let desk = with_recipe();
+    for host in ["db1", "db2", "pg1", "pg2"] {
+        std::fs::create_dir_all(desk.path(&format!("hosts/{host}"))).unwrap();
+    }
+    std::fs::rename(desk.path("var/qrtz-digest/logs/db1/slow.log"), desk.path("hosts/db1/slow.log")).unwrap();
+    let local_sources = format!(
+        "#!/bin/sh\nfor word; do\n  shift\n  case $word in *:/var/log/*) word='{}'/${{word%%:*}}/ ;; esac\n  \
+         set -- \"$@\" \"$word\"\ndone\nexec /usr/bin/rsync \"$@\"\n",
+        desk.path("hosts").display()
+    );
+    install(&desk, "rsync", &local_sources);
+    install(&desk, "qrtz-notify", "#!/bin/sh\ncat outbox/* && rm outbox/*\n");
+    desk
+}
+
+fn files_of_db1(desk: &Desk) -> Vec<String> {
+    shell(desk, "cd var/qrtz-digest/logs/db1 && find . -type f | cut -c3- | sort")
+        .stdout
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
+#[test]
+#[ignore = "needs rsync"]
+fn the_recipe_replaces_and_removes_only_its_own_copies() {
+    let desk = with_local_hosts();
+    for name in ["app.log", "error.log", "node 1/threads.txt"] {
+        desk.write(&format!("var/qrtz-digest/logs/db1/{name}"), "the application's\n");
+    }
+    for name in ["error.log", "old/慢 日志.1", "slow.log.7"] {
+        desk.write(&format!("hosts/db1/{name}"), "the host's\n");
+    }
+    let notice = shell(&desk, "qrtz-nightly").stdout;
+    assert!(
+        notice.contains("logs/db1, so rename them: error.log") && notice.contains("poll-full-scan (db1"),
+        "{notice}"
+    );
+    assert_eq!(
+        files_of_db1(&desk),
+        ["app.log", "error.log", "node 1/threads.txt", "old/慢 日志.1", "slow.log", "slow.log.7", "tonight.snapshot"]
+    );
+
+    shell(&desk, "mv hosts/db1 hosts/away");
+    assert!(shell(&desk, "qrtz-nightly").stdout.contains("copy_logs db1 /var/log/mysql failed"));
+    assert_eq!(files_of_db1(&desk).len(), 7, "a host that cannot be read loses no copy");
+
+    shell(&desk, "mv hosts/away hosts/db1 && cd hosts/db1 && rm -r error.log old slow.log.7 && mv slow.log slow.log.1");
+    assert_eq!(shell(&desk, "qrtz-nightly").stdout, "");
+    assert_eq!(files_of_db1(&desk), ["app.log", "error.log", "node 1/threads.txt", "slow.log.1", "tonight.snapshot"]);
+    assert_eq!(shell(&desk, "cat var/qrtz-digest/logs/db1/error.log").stdout, "the application's\n");
+}
+
+#[test]
+#[ignore = "needs rsync"]
+fn a_folder_that_was_mirrored_without_a_list_keeps_its_server_and_is_not_read_again() {
+    let desk = with_local_hosts();
+    let calls = || shell(&desk, "grep -c acquire-triggers var/qrtz-digest/report/queries.csv").stdout;
+    assert!(shell(&desk, "qrtz-nightly").stdout.contains("poll-full-scan (db1 jobs"));
+    assert_eq!(calls(), "1\n");
+
+    shell(&desk, "rm -r var/qrtz-digest/copied && cd hosts/db1 && gzip -c slow.log >slow.log.1.gz && : >slow.log");
+    desk.write("var/qrtz-digest/logs/db1/application.yml", "spring.quartz.job-store-type: jdbc\n");
+    assert_eq!(shell(&desk, "qrtz-nightly").stdout, "");
+    assert_eq!(calls(), "0\n");
+    assert_eq!(files_of_db1(&desk), ["application.yml", "slow.log", "slow.log.1.gz", "tonight.snapshot"]);
+    assert_eq!(std::fs::read(desk.path("var/qrtz-digest/logs/db1/slow.log")).unwrap(), b"");
+    assert!(shell(&desk, "cut -d, -f1 var/qrtz-digest/report/servers.csv").stdout.contains("\ndb1\n"));
 }
 
 /// The recipe with stand-ins for the clients, so that no host is contacted. `db1` lacks the poll's index.
