@@ -5,7 +5,7 @@ pub use super::evidence::{cluster::Cluster, server::Evidence, snapshot_view::Sna
 pub use super::finding::{Confidence, Figure, Finding, Fix, Lasts, Severity};
 pub(super) use super::rule::{Cause, Rule, causes};
 pub(super) use super::sentences::{
-    Assignment, At, Micros, Observation, Quoted, Sentence, Setting, Share, boxed, sentences,
+    Assignment, At, Count, Micros, Observation, Quoted, Sentence, Setting, Share, boxed, sentences,
 };
 pub use super::shared::snapshot_context::{Inconclusive, SnapshotContext, SnapshotLimit};
 pub use super::shared::{advice, jobs, polls};

@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Weekday};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
 
 const SECOND_MS: i64 = 1_000;
 pub const MINUTE_MS: i64 = 60 * SECOND_MS;
+const HOUR_MS: i64 = 60 * MINUTE_MS;
 
 const MONTHS: [&str; 12] = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
@@ -28,6 +29,20 @@ pub struct Cron {
     /// `None` for every year.
     years: Option<Vec<i16>>,
     zone: TimeZone,
+}
+
+/// How often a schedule fires in a period.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Times {
+    pub count: u64,
+    pub first_ms: i64,
+    pub last_ms: i64,
+}
+
+impl Times {
+    fn followed_by(self, later: Self) -> Self {
+        Self { count: self.count + later.count, first_ms: self.first_ms, last_ms: later.last_ms }
+    }
 }
 
 /// Weekdays count from 1 for Sunday.
@@ -207,12 +222,22 @@ impl Cron {
             && self.days.include(date)
     }
 
+    /// The days of the period on which it fires.
+    fn dates(&self, period_ms: &Range<i64>) -> impl Iterator<Item = Date> + use<'_> {
+        let [first, last] = [period_ms.start, period_ms.end].map(|at_ms| self.local(at_ms).map(DateTime::date));
+        let dates = std::iter::successors(first, |date| date.tomorrow().ok());
+        dates.take_while(move |&date| Some(date) <= last).filter(|&date| self.fires_on(date))
+    }
+
+    /// From the first pass of a repeated hour, Quartz goes on at the same time of the second.
+    fn start_ms(&self, period_ms: &Range<i64>) -> i64 {
+        self.local(period_ms.start).and_then(|local| self.instant_ms(local)).unwrap_or(period_ms.start)
+    }
+
     /// The start of each minute in which it fires, for the minutes that overlap the period.
     pub fn minutes(&self, period_ms: Range<i64>) -> impl Iterator<Item = i64> {
-        let (first, last) = (self.local(period_ms.start), self.local(period_ms.end).map(DateTime::date));
-        let dates = std::iter::successors(first.map(DateTime::date), |date| date.tomorrow().ok());
-        let dates = dates.take_while(move |&date| Some(date) <= last).filter(|&date| self.fires_on(date));
-        let hours = dates.flat_map(|date| self.hours.iter().map(move |&hour| (date, hour as i8)));
+        let first = self.local(period_ms.start);
+        let hours = self.dates(&period_ms).flat_map(|date| self.hours.iter().map(move |&hour| (date, hour as i8)));
         hours
             .filter(move |&hour| Some(hour) >= first.map(|first| (first.date(), first.hour())))
             .flat_map(|(date, hour)| self.minutes.iter().map(move |&minute| date.at(hour, minute as i8, 0, 0)))
@@ -222,11 +247,46 @@ impl Cron {
     }
 
     pub fn times(&self, period_ms: Range<i64>) -> impl Iterator<Item = i64> {
-        // From the first pass of a repeated hour, Quartz goes on at the same time of the second.
-        let start_ms = self.local(period_ms.start).and_then(|local| self.instant_ms(local)).unwrap_or(period_ms.start);
+        let start_ms = self.start_ms(&period_ms);
         self.minutes(start_ms..period_ms.end)
             .flat_map(|minute_ms| self.seconds.iter().map(move |&second| minute_ms + i64::from(second) * SECOND_MS))
             .filter(move |at_ms| (start_ms..period_ms.end).contains(at_ms))
+    }
+
+    /// Counts what `times` gives, in about one step for each day.
+    pub fn count(&self, period_ms: Range<i64>) -> Option<Times> {
+        let period_ms = self.start_ms(&period_ms)..period_ms.end;
+        let fields = [(&self.hours[..], HOUR_MS), (&self.minutes[..], MINUTE_MS), (&self.seconds[..], SECOND_MS)];
+        let days = self.dates(&period_ms).filter_map(|date| self.count_from(date.into(), &fields, &period_ms));
+        days.reduce(Times::followed_by)
+    }
+
+    /// Counts the times of the day, hour or minute that begins at `start`. `fields` are the smaller units' values and lengths.
+    /// The unit is taken apart only if it holds an end of the period or a change of the clocks.
+    fn count_from(&self, start: DateTime, fields: &[(&[i16], i64)], period_ms: &Range<i64>) -> Option<Times> {
+        let after = |offset_ms: i64| start.saturating_add(SignedDuration::from_millis(offset_ms));
+        let offset_ms = |pick: fn(&[i16]) -> Option<&i16>| {
+            fields.iter().map(|&(values, unit_ms)| Some(i64::from(*pick(values)?) * unit_ms)).sum::<Option<i64>>()
+        };
+        let first_offset_ms = offset_ms(<[i16]>::first)?;
+        let last_offset_ms = offset_ms(<[i16]>::last)?;
+        match [first_offset_ms, last_offset_ms].map(|offset_ms| self.instant_ms(after(offset_ms))) {
+            [Some(first_ms), Some(last_ms)] if last_ms < period_ms.start || first_ms >= period_ms.end => None,
+            [Some(first_ms), Some(last_ms)]
+                if period_ms.contains(&first_ms)
+                    && period_ms.contains(&last_ms)
+                    && last_ms - first_ms == last_offset_ms - first_offset_ms =>
+            {
+                Some(Times { count: fields.iter().map(|(values, _)| values.len() as u64).product(), first_ms, last_ms })
+            }
+            // The clocks jump over all of it.
+            [None, None] => None,
+            _ => {
+                let (&(values, unit_ms), smaller) = fields.split_first()?;
+                let starts = values.iter().map(|&value| after(i64::from(value) * unit_ms));
+                starts.filter_map(|start| self.count_from(start, smaller, period_ms)).reduce(Times::followed_by)
+            }
+        }
     }
 
     pub fn fires_at(&self, at_ms: i64) -> bool {
@@ -271,6 +331,30 @@ mod tests {
         assert_eq!(first_times("0 30 2 28-30 3 ?", "Europe/Berlin")[..2], ["26-03-28 01:30", "26-03-30 00:30"]);
         assert_eq!(first_times("0 30 2 25,26 10 ?", "Europe/Berlin")[..2], ["26-10-25 01:30", "26-10-26 01:30"]);
         assert_eq!(first_times("0 0 9 * * ?", "GMT+08:00")[0], "26-01-01 01:00");
+    }
+
+    #[test]
+    fn counting_agrees_with_listing_also_where_the_clocks_change() {
+        let at_ms = |time: &str| time.parse::<Timestamp>().unwrap().as_millisecond();
+        for (start, end) in [
+            ("2026-03-27T11:07:31.5Z", "2026-03-30T08:15:20Z"),
+            ("2026-10-23T22:00:00Z", "2026-10-25T01:30:00Z"),
+            ("2026-10-25T00:20:00Z", "2026-10-27T00:00:01Z"),
+            ("2026-10-02T00:00:00Z", "2026-10-05T00:00:00Z"),
+            ("2026-05-01T10:00:01Z", "2026-05-01T10:00:02Z"),
+        ] {
+            for zone in ["UTC", "Europe/Berlin", "Australia/Lord_Howe"] {
+                for expression in ["0/20 * * * * ?", "0 30 2 * * ?", "5,50 0/7 1-3,23 ? * SUN,FRI"] {
+                    let cron = Cron::parse(expression, zone).unwrap();
+                    let listed = cron.times(at_ms(start)..at_ms(end));
+                    let listed = listed.map(|at_ms| Times { count: 1, first_ms: at_ms, last_ms: at_ms });
+                    let counted = cron.count(at_ms(start)..at_ms(end));
+                    assert_eq!(counted, listed.reduce(Times::followed_by), "{expression} in {zone} from {start}");
+                }
+            }
+        }
+        let decade_ms = at_ms("2016-01-01T00:00Z")..at_ms("2026-01-01T00:00Z");
+        assert_eq!(Cron::parse("* * * * * ?", "UTC").unwrap().count(decade_ms).unwrap().count, 3653 * 86_400);
     }
 
     #[test]

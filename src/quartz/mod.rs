@@ -10,7 +10,7 @@ mod tables;
 
 pub use classify::{CHECK_MARK, SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
-pub use cron::{Cron, MINUTE_MS};
+pub use cron::{Cron, MINUTE_MS, Times};
 pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
 pub use operations::{Operation, UnderLock};
 pub use tables::Table;

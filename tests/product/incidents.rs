@@ -102,6 +102,22 @@ fn a_crowded_minute_gives_the_runs_that_were_skipped_and_warns_of_the_next_night
 }
 
 #[test]
+fn counts_from_a_part_of_the_schedule_are_marked_as_lower_bounds() {
+    let whole = recorded("mariadb-crowded-minute");
+    let is_kept = |line: &&str| !(line.contains(r#""group""#) && line.contains("HeartbeatJob"));
+    let partial: String = whole.split_inclusive('\n').filter(is_kept).collect();
+    for (snapshot, summary, of_jobs, of_minutes) in [
+        (whole, "skipped 2,413 runs", "2413|", ""),
+        (partial, "skipped at least 2,413 runs", "2413|skipped", "firings"),
+    ] {
+        let run = analyze(snapshot, &[]);
+        assert!(run.files["findings.csv"].contains(summary));
+        assert_eq!(run.cells("jobs.csv", &["skipped", "lower_bounds"])[0], of_jobs);
+        assert_eq!(run.cells("schedule.csv", &["lower_bounds"])[0], of_minutes);
+    }
+}
+
+#[test]
 fn skipped_runs_are_told_once_for_each_episode() {
     let crowded = recorded("mariadb-crowded-minute");
     let calm: String = crowded.split_inclusive('\n').filter(|line| !line.contains("StatementJob")).collect();

@@ -26,11 +26,11 @@ pub static RULE: Rule = Rule {
 
 sentences! {
     enum CrowdSeen {
-        Misfires { triggers: u64, at: At, misfires: u64 } =>
-            "{triggers} triggers are due at {at}, and about {misfires} of them will misfire",
+        Misfires { triggers: Count, at: At, misfires: u64 } =>
+            "{triggers:-} triggers are due at {at}, and about {misfires} of them will misfire",
             "{triggers} 个触发器在 {at} 到期，其中约 {misfires} 个会 misfire";
-        MustBeQuick { triggers: u64, at: At, longest: Micros } =>
-            "{triggers} triggers are due at {at}, and some will misfire unless their jobs take under {longest} each",
+        MustBeQuick { triggers: Count, at: At, longest: Micros } =>
+            "{triggers:-} triggers are due at {at}, and some will misfire unless their jobs take under {longest} each",
             "{triggers} 个触发器在 {at} 到期，除非每个任务都在 {longest} 内完成，否则会有一部分 misfire";
         LastTime { started: u64, missed: u64, per_s: f64, threshold: Micros } =>
             "The last time, {started} of them started within the misfire threshold and {missed} did not. That is about {per_s} a second, with a threshold of {threshold}.",
@@ -80,8 +80,8 @@ fn check(evidence: &Evidence) -> Claims {
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
         let found: Vec<Finding> = context.schedulers().iter().filter_map(|own| finding(&context, own)).collect();
         if found.is_empty() {
-            let proof =
-                context.proof(CrowdSeen::Busiest { triggers: schedule::known_triggers(&context) }, vec![figure(0)]);
+            let proof = context
+                .proof(CrowdSeen::Busiest { triggers: schedule::known_triggers(&context) }, vec![figure(Count::ZERO)]);
             context.conclude(&mut claims, Vec::new(), schedule::lacks_schedule(&context), proof);
         }
         claims.findings.extend(found);
@@ -89,8 +89,10 @@ fn check(evidence: &Evidence) -> Claims {
     claims
 }
 
-fn figure(triggers: u64) -> Figure {
-    Figure { measure: "triggers_due_together", value: triggers as f64 }
+/// A lower bound has a measure of its own, so that it is never compared with another night's whole count.
+fn figure(triggers: Count) -> Figure {
+    let measure = if triggers.is_lower_bound { "triggers_due_together_at_least" } else { "triggers_due_together" };
+    Figure { measure, value: triggers.value as f64 }
 }
 
 /// The first of the week's fullest minutes, if it stands out.
@@ -117,6 +119,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> 
     let threshold = Micros::from_ms(threshold_ms);
     let longest_ms = workers.saturating_mul(threshold_ms.unsigned_abs()) / peak.triggers.max(1);
     let (due, at) = (peak.triggers, At { epoch_us: peak.start_ms * 1000 });
+    let due_together = Count { value: due, is_lower_bound: schedule.is_partial() };
     let can_misfire = triggers(crowd.iter().filter(|group| !group.ignores_misfires));
     let (severity, summary, basis, remedy) = if missed >= LEAST_MISSED && (1..due).contains(&started) {
         let per_s = started as f64 * 1e3 / threshold_ms as f64;
@@ -125,14 +128,14 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> 
         let longer = Assignment::new(setting, minutes.saturating_mul(MINUTE_MS.unsigned_abs()));
         (
             Severity::Warning,
-            CrowdSeen::Misfires { triggers: due, at, misfires: can_misfire.min(due - started) },
+            CrowdSeen::Misfires { triggers: due_together, at, misfires: can_misfire.min(due - started) },
             CrowdSeen::LastTime { started, missed, per_s, threshold },
             vec![CrowdRemedy::Spread { minutes }, CrowdRemedy::Wait { threshold: longer }],
         )
     } else if longest_ms < PLAUSIBLE_JOB_MS && can_misfire > 0 {
         (
             Severity::Info,
-            CrowdSeen::MustBeQuick { triggers: due, at, longest: (longest_ms * 1000).into() },
+            CrowdSeen::MustBeQuick { triggers: due_together, at, longest: (longest_ms * 1000).into() },
             CrowdSeen::Assumed { workers, nodes, threshold },
             vec![CrowdRemedy::IfSlower],
         )
@@ -146,7 +149,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> 
         severity,
         confidence: if severity == Severity::Info { Confidence::Possible } else { Confidence::Likely },
         table: Some(Table::Triggers),
-        figures: vec![figure(due)],
+        figures: vec![figure(due_together)],
         evidence,
         remedy: remedy.into_iter().map(boxed).collect(),
         expected: Some(EXPECTED),
@@ -190,6 +193,13 @@ mod tests {
         assert!(crowd(daily(4000)).unwrap().contains("4,000 triggers are due at 2026-03-04 23:00:00"));
         assert!(crowd(daily(4000)).unwrap().contains("under 150 ms each"));
         assert_eq!((verdict(daily(4000)), crowd(daily(600))), (Verdict::Healthy, None));
+    }
+
+    #[test]
+    fn a_schedule_that_was_read_in_part_gives_a_lower_bound() {
+        let script =
+            Script::firing(MySql).daily(4000, json!({})).change(json!({"qrtz": "schedule"}), json!({"triggers": 9000}));
+        assert!(crowd(script).unwrap().starts_with("At least 4,000 triggers are due"));
     }
 
     #[test]

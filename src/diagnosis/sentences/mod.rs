@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-pub use values::{Assignment, At, Micros, Quoted, Setting, Share, Show, Shown};
+pub use values::{Assignment, At, Count, Micros, Quoted, Setting, Share, Show, Shown};
 
 use crate::measures::Span;
 use crate::wording::Wording;

@@ -15,6 +15,7 @@ pub trait Show {
 }
 
 /// A field as text. `{n:#}` is the ending of an English noun that it counts, and `{n:+}` is "once" or "2 times".
+/// `{n:-}` starts a sentence.
 pub struct Shown(String);
 
 impl Shown {
@@ -25,8 +26,12 @@ impl Shown {
 
 impl fmt::Display for Shown {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if out.sign_minus() {
+            let mut characters = self.0.chars();
+            return write!(out, "{}{}", String::from_iter(characters.next()).to_uppercase(), characters.as_str());
+        }
         match (out.alternate(), out.sign_plus(), self.0.as_str()) {
-            (true, _, "1") => Ok(()),
+            (true, _, "1" | "at least 1") => Ok(()),
             (true, ..) => out.write_str("s"),
             (_, true, "1") => out.write_str("once"),
             (_, true, number) => write!(out, "{number} times"),
@@ -38,6 +43,26 @@ impl fmt::Display for Shown {
 impl Show for u64 {
     fn show(&self, _: &Wording) -> String {
         count(*self)
+    }
+}
+
+/// A count that a bound of its source may have cut short.
+#[derive(Clone, Copy, Serialize)]
+#[serde(transparent)]
+pub struct Count {
+    pub value: u64,
+    #[serde(skip)]
+    pub is_lower_bound: bool,
+}
+
+impl Count {
+    pub const ZERO: Self = Self { value: 0, is_lower_bound: false };
+}
+
+impl Show for Count {
+    fn show(&self, wording: &Wording) -> String {
+        let value = count(self.value);
+        if self.is_lower_bound { say!(wording.lang, "at least {value}", "至少 {value}") } else { value }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::diagnosis::prelude::*;
-use crate::sources::snapshot::{JobClass, NameReason, RunningJobs};
+use crate::sources::snapshot::{CutLists, JobClass, NameReason, RunningJobs};
 
 sentences! {
     enum JobFact {
@@ -22,6 +22,10 @@ pub const LISTED: usize = 4;
 /// Empty where the snapshot did not read the jobs.
 pub fn classes(scheduler: &Scheduler) -> &[JobClass] {
     scheduler.jobs.as_ref().map_or(&[], |jobs| &jobs.classes)
+}
+
+pub fn cut_lists(scheduler: &Scheduler) -> CutLists {
+    scheduler.jobs.as_ref().map(|jobs| jobs.cut).unwrap_or_default()
 }
 
 /// Where the jobs of these classes run, most jobs first.

@@ -57,6 +57,12 @@ impl Change {
             "due_triggers" => Text("the number of due triggers", "到期触发器数量").get(lang),
             "overdue_triggers" => Text("the number of overdue triggers", "逾期触发器数量").get(lang),
             "stuck_triggers" => Text("the number of stuck triggers", "卡住的触发器数量").get(lang),
+            "missed_runs" => Text("the number of missed runs", "错过的执行次数").get(lang),
+            "missed_runs_at_least" => Text("the lower bound of the missed runs", "错过的执行次数的下限").get(lang),
+            "triggers_due_together" => Text("the number of triggers due together", "同时到期的触发器数量").get(lang),
+            "triggers_due_together_at_least" => {
+                Text("the lower bound of the triggers due together", "同时到期的触发器数量的下限").get(lang)
+            }
             "dead_rows" => Text("the number of dead rows", "死元组数量").get(lang),
             "job_data_bytes" => Text("the size of JOB_DATA in bytes", "JOB_DATA 的字节数").get(lang),
             "waiting_connections" => Text("connections that wait for a lock", "等锁的连接数").get(lang),

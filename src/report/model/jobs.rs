@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::measures::grow;
-use crate::sources::snapshot::{MissKind, Scheduler, Tables};
+use crate::sources::snapshot::{CutLists, MissKind, Schedule, Scheduler, Tables};
 use crate::topology::Server;
 use crate::wording::{Wording, name};
 
@@ -36,6 +36,8 @@ pub struct JobRow {
     pub largest_job_data_bytes: Option<u64>,
     /// Runs since its triggers last fired. `None` without the schedule.
     pub skipped: Option<u64>,
+    /// The names of the counts above that a bound of the snapshot may have cut short.
+    pub lower_bounds: Vec<&'static str>,
 }
 
 #[derive(Default, Serialize)]
@@ -74,6 +76,18 @@ pub(super) fn schedulers(server: &Server) -> impl Iterator<Item = (SchedulerName
     })
 }
 
+fn lower_bounds(scheduler: &Scheduler, cut: CutLists) -> Vec<&'static str> {
+    let is_partial = scheduler.schedule.as_ref().is_some_and(Schedule::is_partial);
+    let columns = [
+        ("triggers", cut.totals),
+        ("running", cut.running),
+        ("in_error", cut.stopped),
+        ("blocked", cut.stopped),
+        ("skipped", is_partial),
+    ];
+    columns.into_iter().filter_map(|(column, is_cut)| is_cut.then_some(column)).collect()
+}
+
 /// The classes with the most running jobs come first.
 pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
     let mut rows = Vec::new();
@@ -83,6 +97,7 @@ pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
         for miss in scheduler.schedule.iter().flat_map(|own| own.misses()).filter(|own| own.kind == MissKind::Skipped) {
             grow(skipped.entry(&miss.group.class).or_default(), miss.runs);
         }
+        let lower_bounds = lower_bounds(scheduler, jobs.cut);
         rows.extend(jobs.classes.iter().map(|class| JobRow {
             of: of.clone(),
             job_class: name(&class.name),
@@ -95,6 +110,7 @@ pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
             failures: None,
             largest_job_data_bytes: class.largest_data.map(|data| data.bytes),
             skipped: scheduler.schedule.as_ref().map(|_| skipped.get(&class.name).copied().unwrap_or(0)),
+            lower_bounds: lower_bounds.clone(),
         }));
     }
     rows.sort_by_key(|row| Reverse((row.running, row.in_error, row.triggers)));

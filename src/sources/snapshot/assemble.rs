@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::LATEST_MS;
 use super::cost::Statistics;
-use super::jobs::{ClassRecords, Jobs};
+use super::jobs::{ClassRecords, CutLists, Jobs};
 use super::model::{Damage, Snapshot, TableUsage, Tables, Unread};
 use super::record::{self, About, Header, OfClass, OfScheduler, Pass, Reading, Record, SetKey};
 use super::sample::Sample;
 use super::schedule::Schedule;
 use super::scheduler::{Counts, Scheduler, Watched};
+use super::script::MAX_NODES;
 use crate::engine::Engine;
 use crate::quartz::Table;
 use crate::sql::{TableName, definition};
@@ -321,7 +322,11 @@ impl Parts {
 
     fn schedulers_of(&mut self, set: &SetKey, header: &Header) -> Vec<Scheduler> {
         let mut schedulers = Vec::new();
-        for (name, readings) in self.counts.remove(set).unwrap_or_default() {
+        let by_scheduler = self.counts.remove(set).unwrap_or_default();
+        let classes =
+            Vec::from_iter(by_scheduler.keys().filter_map(|name| self.classes.get(&(set.clone(), name.clone()))));
+        let cut = self.jobs.get(set).map(|reading| CutLists::of(&classes, reading.max_triggers)).unwrap_or_default();
+        for (name, readings) in by_scheduler {
             let counts = |reading| {
                 let at_ms = *self.counted.get(&(set.clone(), reading))?;
                 Some(Counts { at_ms, ..readings.get(&reading).cloned().unwrap_or_default() })
@@ -339,9 +344,13 @@ impl Parts {
                 first,
                 last,
                 orphans: self.orphans.get(&key).copied().unwrap_or(0),
-                jobs: self.jobs.get(set).map(|reading| Jobs::new(classes, reading.at_ms)),
+                jobs: self.jobs.get(set).map(|reading| Jobs::new(classes, reading.at_ms, cut)),
                 watched: (header.revision > 0).then_some(watched),
+                lists_all_work: true,
             });
+        }
+        if schedulers.iter().map(Scheduler::working_nodes).sum::<usize>() >= MAX_NODES {
+            schedulers.iter_mut().for_each(|scheduler| scheduler.lists_all_work = false);
         }
         let triggers = schedulers.iter().map(Scheduler::triggers).fold(0, u64::saturating_add);
         if self.jobs.get(set).is_some_and(|reading| triggers > reading.max_triggers) {

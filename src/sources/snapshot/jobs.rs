@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::in_ms;
 use super::record::{ClassTotal, Data, JobName, OfClass, Running, Stopped};
+use super::script::MAX_CLASSES;
 
 /// They are read once, after the last count of the triggers. Ages are at that moment.
 #[derive(Debug)]
@@ -13,6 +14,32 @@ pub struct Jobs {
     pub classes: Vec<JobClass>,
     /// False where the tables have more triggers than the script looks up. Each class then has at least `triggers`.
     pub counts_all_triggers: bool,
+    pub cut: CutLists,
+}
+
+/// The lists by class that reached a bound of the script. The counts that come from such a list are lower bounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CutLists {
+    /// It gives `triggers`.
+    pub totals: bool,
+    /// It gives `in_error` and `blocked`.
+    pub stopped: bool,
+    pub running: bool,
+}
+
+impl CutLists {
+    /// The schedulers of one set of tables share the bounds.
+    pub(super) fn of(schedulers: &[&ClassRecords], max_triggers: u64) -> Self {
+        let is_cut = |counts: Vec<u64>| {
+            counts.len() >= MAX_CLASSES || counts.into_iter().fold(0, u64::saturating_add) >= max_triggers
+        };
+        let records = || schedulers.iter();
+        Self {
+            totals: records().map(|records| records.totals.len()).sum::<usize>() >= MAX_CLASSES,
+            stopped: is_cut(records().flat_map(|records| &records.stopped).map(|row| row.value.triggers).collect()),
+            running: is_cut(records().flat_map(|records| &records.running).map(|row| row.value.jobs).collect()),
+        }
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -78,7 +105,7 @@ fn class_of<'a, T>(classes: &'a mut BTreeMap<String, JobClass>, row: &OfClass<T>
 }
 
 impl Jobs {
-    pub(super) fn new(records: ClassRecords, at_ms: i64) -> Self {
+    pub(super) fn new(records: ClassRecords, at_ms: i64, cut: CutLists) -> Self {
         let age_ms = |stored: i64| at_ms.saturating_sub(in_ms(stored));
         let mut classes = BTreeMap::new();
         for row in records.totals {
@@ -115,7 +142,7 @@ impl Jobs {
             class.names.sort();
             class.names.dedup();
         }
-        Self { classes: classes.into_values().collect(), counts_all_triggers: true }
+        Self { classes: classes.into_values().collect(), counts_all_triggers: true, cut }
     }
 }
 
@@ -146,6 +173,17 @@ mod tests {
         );
         assert_eq!(class.oldest_running_ms(), Some(70_000));
         assert_eq!(class.largest_data, Some(JobData { bytes: 3_000_000, is_rewritten: true }));
+    }
+
+    #[test]
+    fn a_list_that_reached_a_bound_is_cut() {
+        let in_error = |classes: usize, triggers: u64| {
+            let row = |class| json!({"qrtz": "stopped", "class": format!("app.J{class}"), "state": "ERROR", "triggers": triggers});
+            jobs((0..classes).map(row).fold(Script::firing(Engine::MySql), Script::in_set)).unwrap().cut
+        };
+        let stopped = CutLists { stopped: true, ..CutLists::default() };
+        assert_eq!(in_error(MAX_CLASSES - 1, 2), CutLists::default());
+        assert_eq!([in_error(MAX_CLASSES, 2), in_error(2, 50_000)], [stopped; 2]);
     }
 
     #[test]

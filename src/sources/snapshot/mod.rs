@@ -33,7 +33,7 @@ mod totals;
 pub use chains::{Head, Link, LockChain};
 pub use cost::{PollTotals, StatementCost};
 pub use identity::Identity;
-pub use jobs::{JobClass, RunningJobs};
+pub use jobs::{CutLists, JobClass, RunningJobs};
 pub use locks::{Hold, LockWaits};
 pub use model::{Damage, Snapshot, TableUsage, Tables, Unread};
 pub use nodes::NodeActivity;

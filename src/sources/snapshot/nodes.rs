@@ -17,7 +17,7 @@ pub struct NodeActivity {
     /// From each check-in that was seen to the next, in order. One JVM never checks in sooner than its interval, except
     /// once when it restarts. A step is negative where two writers' clocks differ.
     pub checkin_steps_ms: Vec<i64>,
-    /// Jobs that it runs. `None` before revision 1.
+    /// Jobs that it runs. `None` before revision 1, and for a node past the script's bound.
     pub running: Option<u64>,
     pub oldest_running_ms: Option<i64>,
     /// Since the newest start of a job that was caught running.
@@ -35,6 +35,11 @@ impl Scheduler {
         names.into_iter().map(|name| self.node_activity(name)).collect()
     }
 
+    /// How many nodes the last reading lists with rows in FIRED_TRIGGERS.
+    pub(super) fn working_nodes(&self) -> usize {
+        self.watched.iter().flatten().filter(|(_, node)| node.work.contains_key(&self.last.at_ms)).count()
+    }
+
     fn node_activity(&self, name: &str) -> NodeActivity {
         let unwatched = Watched::default();
         let watched = self.watched.as_ref().and_then(|nodes| nodes.get(name)).unwrap_or(&unwatched);
@@ -47,7 +52,7 @@ impl Scheduler {
             interval_ms: row.map(|row| row.interval_ms),
             is_silent: row.is_some_and(|row| !self.is_alive(row)),
             checkin_steps_ms: self.checkin_steps_ms(name, watched),
-            running: self.watched.as_ref().map(|_| work.map_or(0, |work| work.running)),
+            running: work.map(|work| work.running).or((self.watched.is_some() && self.lists_all_work).then_some(0)),
             oldest_running_ms: age_ms(work.and_then(|work| work.oldest_start)),
             started_job_ms_ago: age_ms(watched.work.values().filter_map(|work| work.newest_start).max()),
             acquired_ms_ago: age_ms(watched.work.values().filter_map(|work| work.acquired).max()),
@@ -72,6 +77,7 @@ mod tests {
     use serde_json::json;
 
     use crate::engine::Engine;
+    use crate::sources::snapshot::script::MAX_NODES;
     use crate::sources::snapshot::testing::Script;
 
     #[test]
@@ -79,6 +85,15 @@ mod tests {
         let steps = |script: Script| script.read().sets[0].schedulers[0].nodes().remove(0).checkin_steps_ms;
         assert_eq!(steps(Script::firing(Engine::Postgres).checkin(6600)), [7500]);
         assert_eq!(steps(Script::firing(Engine::Postgres).checkin(200).checkin(6600)), [1100, 6400]);
+    }
+
+    #[test]
+    fn a_node_past_the_bound_is_not_said_to_run_nothing() {
+        let running_on_a = |others: usize| {
+            let add = |script: Script, node: usize| script.running("app.Sync", &format!("b{node}"), 1, 1000);
+            (0..others).fold(Script::firing(Engine::MySql), add).read().sets[0].schedulers[0].nodes()[0].running
+        };
+        assert_eq!([running_on_a(MAX_NODES - 1), running_on_a(MAX_NODES)], [Some(0), None]);
     }
 
     #[test]

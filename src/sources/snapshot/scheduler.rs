@@ -25,6 +25,8 @@ pub struct Scheduler {
     pub schedule: Option<Schedule>,
     /// By node. `None` before revision 1.
     pub(super) watched: Option<BTreeMap<String, Watched>>,
+    /// False where more nodes have rows in FIRED_TRIGGERS than the script lists.
+    pub(super) lists_all_work: bool,
 }
 
 /// What was seen of one node in the readings and between them, each with the time at which it was seen.

@@ -146,7 +146,8 @@ fn summary(cause: StallCause, scheduler: &Scheduler, progress: &Progress, busies
         (StallCause::AllPaused, _) => Stall::AllPaused { name, paused: scheduler.triggers() },
         (_, Some(class)) => {
             let oldest = Micros::from_ms(class.oldest_running_ms().unwrap_or(0));
-            Stall::WorkersHeld { name, jobs: class.running_jobs(), class: class.name.clone(), oldest }
+            let jobs = Count { value: class.running_jobs(), is_lower_bound: jobs::cut_lists(scheduler).running };
+            Stall::WorkersHeld { name, jobs, class: class.name.clone(), oldest }
         }
         _ if progress.is_stalled => unfired(scheduler, progress),
         _ => Stall::Silent {

@@ -93,7 +93,7 @@ sentences! {
         Unfired { name: String, due: u64, waited: Micros } =>
             "The scheduler \"{name}\" is not firing: {due} trigger{due:#} came due, the first {waited} ago, and none fired",
             "调度器“{name}”没有触发任务：{due} 个触发器已到期（最早的在 {waited} 之前），却一个也没有触发";
-        WorkersHeld { name: String, jobs: u64, class: String, oldest: Micros } =>
+        WorkersHeld { name: String, jobs: Count, class: String, oldest: Micros } =>
             "The scheduler \"{name}\" is not firing, while {jobs} job{jobs:#} of {class} held its workers for up to {oldest}",
             "调度器“{name}”没有触发任务，其工作线程被 {jobs} 个 {class} 任务占用，最久的已有 {oldest}";
         AllPaused { name: String, paused: u64 } =>

@@ -73,7 +73,7 @@ sentences! {
         Overrun { class: String, running: Micros, lateness: Micros } =>
             "A job of {class} has run for {running}, and its next run is {lateness} late",
             "{class} 的任务已运行 {running}，它的下一次执行已延迟 {lateness}";
-        OfClass { stuck: u64, class: String } =>
+        OfClass { stuck: Count, class: String } =>
             "The class {class} has {stuck} of them.",
             "其中 {stuck} 个属于 {class}。";
     }

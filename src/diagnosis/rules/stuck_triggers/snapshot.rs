@@ -44,11 +44,13 @@ fn with_failed_classes(
 ) -> Finding {
     let mut failed: Vec<&JobClass> = jobs::classes(scheduler).iter().filter(|class| class.in_error > 0).collect();
     failed.sort_by_key(|class| std::cmp::Reverse(class.in_error));
+    let is_lower_bound = jobs::cut_lists(scheduler).stopped;
     if let [only] = failed[..] {
         finding.subject.job_class = Some(only.name.clone());
     }
     for class in failed.into_iter().take(LISTED) {
-        finding.evidence.push(context.view.saw(Stuck::OfClass { stuck: class.in_error, class: class.name.clone() }));
+        let stuck = Count { value: class.in_error, is_lower_bound };
+        finding.evidence.push(context.view.saw(Stuck::OfClass { stuck, class: class.name.clone() }));
         finding.evidence.extend(context.saw_all(jobs::names(class, NameReason::Error, evidence)));
     }
     finding

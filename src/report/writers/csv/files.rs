@@ -9,8 +9,9 @@ use serde::Serialize;
 
 use crate::measures::SECOND_US;
 use crate::report::model::document::{CheckRow, Finding, InputRow, PoolRow, Report, ServerRow, TableRow, Timeline};
-use crate::report::model::jobs::{JobRow, NodeRow, SchedulerName};
+use crate::report::model::jobs::{JobRow, NodeRow};
 use crate::report::model::queries::QueryRow;
+use crate::report::model::schedule::Week;
 use crate::report::writers::file::File;
 use crate::sources::slow_log::digest::Load;
 use crate::sources::snapshot::Minute;
@@ -182,18 +183,19 @@ const POOLS: &[Column<PoolRow>] = &[
 ];
 
 fn schedule(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<()> {
-    let columns: &[Column<(&SchedulerName, Minute)>] = &[
-        ("server", &|(of, _)| of.server.clone()),
-        ("database", &|(of, _)| of.database.clone()),
-        ("scheduler", &|(of, _)| of.scheduler.clone()),
+    let columns: &[Column<(&Week, Minute)>] = &[
+        ("server", &|(week, _)| week.of.server.clone()),
+        ("database", &|(week, _)| week.of.database.clone()),
+        ("scheduler", &|(week, _)| week.of.scheduler.clone()),
         ("minute", &|(_, minute)| report.wording.iso(minute.start_ms * 1000)),
         ("firings", &|(_, minute)| minute.firings.to_string()),
         ("top_job_class", &|(_, minute)| name(minute.top_class)),
+        ("lower_bounds", &|(week, _)| if week.schedule.is_partial() { "firings" } else { "" }.to_owned()),
     ];
     let mut writer = with_header(out, columns, with_bom)?;
     for week in &report.weeks {
         let mut minutes = week.schedule.week().into_iter().filter(|minute| minute.firings > 0);
-        minutes.try_for_each(|minute| write_row(&mut writer, columns, &(&week.of, minute)))?;
+        minutes.try_for_each(|minute| write_row(&mut writer, columns, &(week, minute)))?;
     }
     finish(writer).map(drop)
 }
@@ -212,6 +214,7 @@ const JOBS: &[Column<JobRow>] = &[
     ("largest_job_data_bytes", &|row| plain(&row.largest_job_data_bytes)),
     ("skipped", &|row| plain(&row.skipped)),
     ("failures", &|row| plain(&row.failures)),
+    ("lower_bounds", &|row| row.lower_bounds.join(" ")),
 ];
 
 const NODES: &[Column<NodeRow>] = &[

@@ -147,8 +147,16 @@ fn jobs(report: &Report) -> Listing {
     let rows = report.jobs.iter().map(|own| {
         let place: [&str; 4] = [&own.of.server, &own.of.database, &own.of.scheduler, &own.nodes.join(", ")];
         let oldest = own.oldest_running_us.map(duration).unwrap_or_default();
-        let [running, in_error, failures, triggers] =
-            [own.running, own.in_error, own.failures, own.triggers].map(|number| number.map(count).unwrap_or_default());
+        let [running, in_error, failures, triggers] = [
+            ("running", own.running),
+            ("in_error", own.in_error),
+            ("failures", own.failures),
+            ("triggers", own.triggers),
+        ]
+        .map(|(column, number)| {
+            let sign = if own.lower_bounds.contains(&column) { "≥ " } else { "" };
+            number.map(|number| format!("{sign}{}", count(number))).unwrap_or_default()
+        });
         row(own.job_class.clone(), &place, [running, oldest, in_error, failures, triggers])
     });
     let headings = [

@@ -29,9 +29,10 @@ fn group(week: &Week, wording: &Wording) -> Option<ChartGroup> {
     let time = |minute: &Minute| wording.time_as("%m-%d %H:%M", minute.start_ms * 1000);
     let heights: Vec<u64> = hours.iter().map(|minute| minute.firings).collect();
     let mean = heights.iter().map(|firings| firings / heights.len() as u64).sum::<u64>();
+    let most = format!("{}{}", if week.schedule.is_partial() { "≥ " } else { "" }, count(peak.firings));
     let chart = Chart {
         title: lang.pick("Firings in the fullest minute of each hour", "每小时最繁忙一分钟的触发次数"),
-        reading: say!(lang, "{most} at {time}", "{time} 有 {most} 次", most = count(peak.firings), time = time(&peak)),
+        reading: say!(lang, "{most} at {time}", "{time} 有 {most} 次", time = time(&peak)),
         peak_place: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
         plot: Plot::new(&heights, LEAST_TOP.max(mean.saturating_mul(LEAST_TOP_TO_MEAN)), None, count),
         marks: String::new(),

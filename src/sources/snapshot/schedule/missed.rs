@@ -1,11 +1,10 @@
 //! The runs that triggers have missed since, or at, their last firing.
 
 use super::{Group, Recurrence, Schedule, is_whole_second};
+use crate::quartz::Times;
 
 /// A job that may not overlap itself misses the times that pass while it runs. Few jobs run for longer than this.
 const LONGEST_JOB_MS: i64 = 12 * 3_600_000;
-/// Counting further would cost time and change no decision.
-const MAX_COUNTED_RUNS: usize = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MissKind {
@@ -41,23 +40,28 @@ impl Group {
     }
 
     /// After a firing Quartz sets NEXT_FIRE_TIME to the schedule's next time. Only a misfire or a calendar moves it further.
+    /// Quartz treats the times that passed during a pause as misfires when the trigger is resumed.
     fn skipped(&self, now_ms: i64) -> Option<Miss<'_>> {
         let (_, previous_ms) = self.previous_ms.filter(|_| self.skips_misfires && !self.has_calendar)?;
         let until_ms = self.next_ms.min(now_ms);
-        let times: Vec<i64> = match self.recurrence {
+        let times = match self.recurrence {
             // An expression that was edited after the last firing says nothing of the time since.
             Recurrence::Cron(ref cron) if is_whole_second(previous_ms) && !cron.fires_at(previous_ms) => return None,
-            Recurrence::Cron(ref cron) => cron.times(previous_ms + 1..until_ms).take(MAX_COUNTED_RUNS).collect(),
+            Recurrence::Cron(ref cron) => cron.count(previous_ms + 1..until_ms)?,
             Recurrence::Every { interval_ms } => {
                 // The triggers of a group have the same time between the two firings, so its earliest one stands for all.
                 let (first_ms, _) =
                     self.previous_ms.filter(|(first_ms, _)| (self.next_ms - first_ms) % interval_ms == 0)?;
-                let times = (1..).map(|step| first_ms + step * interval_ms);
-                times.take_while(|&at_ms| at_ms < until_ms).take(MAX_COUNTED_RUNS).collect()
+                let steps = Some((until_ms - 1 - first_ms) / interval_ms).filter(|&steps| steps > 0)?;
+                Times {
+                    count: steps.unsigned_abs(),
+                    first_ms: first_ms + interval_ms,
+                    last_ms: first_ms + steps * interval_ms,
+                }
             }
         };
-        let due_ms = (*times.first()?, *times.last()?);
-        let runs = self.triggers.saturating_mul(times.len() as u64);
+        let due_ms = (times.first_ms, times.last_ms);
+        let runs = self.triggers.saturating_mul(times.count);
         let miss = Miss { group: self, kind: MissKind::Skipped, runs, due_ms, lateness_ms: 0 };
         (!self.may_have_waited_for_itself(due_ms.0 - previous_ms)).then_some(miss)
     }

@@ -76,6 +76,11 @@ impl Schedule {
         schedule
     }
 
+    /// Whether the times of some triggers are not known, which makes each sum over the groups a lower bound.
+    pub fn is_partial(&self) -> bool {
+        self.unread > 0 || self.not_evaluated > 0
+    }
+
     /// The triggers whose times are known.
     pub fn triggers(&self) -> u64 {
         self.groups.iter().fold(0, |sum, group| group.triggers.saturating_add(sum))

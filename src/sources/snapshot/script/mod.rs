@@ -47,12 +47,17 @@ const SPARE_STEPS: u32 = 21;
 /// The most sets of tables that one snapshot reads.
 const MAX_SETS: u32 = BATCHES * BATCH_SETS;
 
+/// More classes than an application has, so that only generated ones are cut. A snapshot does not state this bound or the
+/// next, so its reader takes a list of this length to be cut.
+pub(super) const MAX_CLASSES: usize = 500;
+/// More than a cluster has. Rows of nodes that are long gone can be many more.
+pub(super) const MAX_NODES: usize = 100;
+
 /// Bounds on what is read from one set of tables, each with its placeholder.
 const BOUNDS: [(&str, u32); 10] = [
     // Each trigger costs a lookup of its job. This many take under a second.
     ("<MAX_CLASSIFIED>", 100_000),
-    // More classes than an application has, so that only generated ones are cut.
-    ("<MAX_CLASSES>", 500),
+    ("<MAX_CLASSES>", MAX_CLASSES as u32),
     // InnoDB reads a blob to measure it, so only this many of the jobs that fired last, and of those that run, are measured.
     ("<MAX_MEASURED>", 100),
     // The groups of a schedule, for each type of trigger. The sets share this many, which keeps the output to a few megabytes,
@@ -61,8 +66,7 @@ const BOUNDS: [(&str, u32); 10] = [
     ("<LEAST_GROUPS>", 20),
     // Of each kind. A finding names a few jobs, and its check lists the rest.
     ("<MAX_NAMES>", 20),
-    // More than a cluster has. Rows of nodes that are long gone can be many more.
-    ("<MAX_NODES>", 100),
+    ("<MAX_NODES>", MAX_NODES as u32),
     // Waiters also block each other, so their pairs grow with the square of a pool.
     ("<MAX_LOCKS>", 2000),
     // A trigger that fires late gets a PREV_FIRE_TIME in the past: within two minutes until it misfires,
