@@ -23,6 +23,8 @@ pub struct Assessment {
     pub findings: Vec<Finding>,
     /// The proofs that nothing speaks against.
     pub proofs: Vec<Proof>,
+    /// The sets of Quartz tables that some scheduler uses.
+    pub tables_in_use: Vec<Subject>,
     pub checklist: Vec<checklist::Check>,
     /// There is more evidence than the slow logs and a schema.
     pub has_several_sources: bool,
@@ -73,5 +75,6 @@ pub fn assess(evidence: &Evidence) -> Assessment {
         next_step: next_step::of(verdict, &claims.findings, evidence),
         findings: claims.findings,
         proofs: claims.proofs,
+        tables_in_use: in_use,
     }
 }

@@ -10,8 +10,6 @@ use crate::topology::Subject;
 pub struct Proof {
     pub rule: &'static Rule,
     pub subject: Subject,
-    /// Set where the proof holds for one statement class only.
-    pub query_id: Option<u64>,
     pub figures: Vec<Figure>,
     pub summary: Observation,
     pub lasts: Lasts,
@@ -30,7 +28,6 @@ impl Proof {
         Self {
             rule,
             subject,
-            query_id: None,
             figures: Vec::new(),
             summary,
             lasts,
@@ -46,7 +43,7 @@ impl Proof {
     pub fn can_clear(&self, was_seen_at_moments_only: bool) -> bool {
         self.is_of_working_scheduler
             && (self.lasts != Lasts::Moment || was_seen_at_moments_only)
-            && (self.query_id.is_some() || !self.rule.is_about_statements)
+            && (self.subject.statement_id().is_some() || !self.rule.is_about_statements)
     }
 }
 

@@ -1,9 +1,11 @@
 //! A problem that a rule has found, or a remark that it has to make.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::rule::{Cause, Rule, has_label};
-use super::sentences::{Observation, Sentence};
+use super::sentences::{Observation, Sentence, Source};
 use crate::lang::Text;
 use crate::measures::Span;
 use crate::quartz::Table;
@@ -74,12 +76,6 @@ pub struct Fix {
     pub undo_sql: String,
 }
 
-/// A problem of another rule, or of another cause, that a finding explains.
-pub struct Effect {
-    pub rule: &'static Rule,
-    pub summary: Observation,
-}
-
 pub struct Finding {
     pub rule: &'static Rule,
     pub cause: Option<Cause>,
@@ -97,7 +93,10 @@ pub struct Finding {
     pub figures: Vec<Figure>,
     pub summary: Observation,
     pub evidence: Vec<Observation>,
-    pub effects: Vec<Effect>,
+    /// The findings of other rules, or of other causes, that it explains. They are told under it, and have no effects.
+    pub effects: Vec<Finding>,
+    /// The sources of the findings that were joined into this one.
+    pub joined_sources: BTreeSet<Source>,
     pub reason: Text,
     pub remedy: Vec<Box<dyn Sentence>>,
     /// What the remedy should bring about.
@@ -126,6 +125,7 @@ impl Finding {
             summary,
             evidence: Vec::new(),
             effects: Vec::new(),
+            joined_sources: BTreeSet::new(),
             reason: cause.map_or(rule.hurts, |cause| cause.text),
             remedy: vec![Box::new(rule.remedy)],
             expected: None,
@@ -158,6 +158,16 @@ impl Finding {
         let effect =
             self.effects.iter().find(|effect| effect.rule.tells_of_jobs).filter(|_| !self.rule.tells_of_jobs)?;
         Some(&effect.summary)
+    }
+
+    /// The sources that each showed the problem by itself. Others may have added evidence.
+    pub fn sources(&self) -> BTreeSet<Source> {
+        self.joined_sources.iter().copied().chain([self.summary.source]).collect()
+    }
+
+    /// Its cause was inferred from a log, and a direct look may show another.
+    pub fn is_guess(&self) -> bool {
+        self.lasts == Lasts::Period && self.confidence < Confidence::Confirmed
     }
 
     pub fn is_problem(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::finding::{Confidence, Effect, Finding, Lasts, Severity};
+use super::finding::{Confidence, Finding, Lasts, Severity};
 use super::sentences::{Observation, sentences};
 use super::settings::Mute;
 use crate::measures::{Merge, Span};
@@ -77,9 +77,7 @@ fn has_same_target(one: &Finding, other: &Finding) -> bool {
     let names_no_table = |own: &Finding| own.lasts == Lasts::Events && own.table.is_none();
     one.rule.id == other.rule.id
         && (one.table == other.table || names_no_table(one) || names_no_table(other))
-        && one.subject.clients.is_empty() == other.subject.clients.is_empty()
-        && one.subject.job_class.iter().zip(&other.subject.job_class).all(|(one, other)| one == other)
-        && (!one.rule.is_about_statements || one.query_id == other.query_id)
+        && one.subject.may_be_about_same(&other.subject)
 }
 
 fn corrects(direct: &Finding, other: &Finding) -> bool {
@@ -90,14 +88,12 @@ fn corrects(direct: &Finding, other: &Finding) -> bool {
 
 /// A muted cause must not silence its effect, and a muted effect must not raise the severity of its cause.
 fn is_cause_of(direct: &Finding, other: &Finding) -> bool {
-    let is_listed =
-        direct.rule.effects.iter().any(|(causes, effects)| direct.is_any_of(causes) && other.is_any_of(effects));
+    let is_listed = direct.rule.explains(direct.cause_id(), other.rule.id, other.cause_id());
     is_listed && direct.is_problem() && other.is_problem() && is_simultaneous(direct, other)
 }
 
 fn replaces_guess(direct: &Finding, other: &Finding) -> bool {
-    let is_guess = other.lasts == Lasts::Period && other.confidence < Confidence::Confirmed;
-    is_guess
+    other.is_guess()
         && direct.confidence >= other.confidence
         && (direct.lasts == Lasts::UntilChanged || is_simultaneous(direct, other))
 }
@@ -108,15 +104,16 @@ fn is_simultaneous(direct: &Finding, other: &Finding) -> bool {
     !other.periods.is_empty() && other.periods.iter().all(|period| period.is_near(span, EPISODE_GAP_US))
 }
 
-/// The effect's own cause and advice no longer hold, so only its summary is kept.
-fn add_effect(mut cause: Finding, effect: Finding) -> Finding {
+/// The effect's own cause and advice no longer hold, so only its summary is told.
+fn add_effect(mut cause: Finding, mut effect: Finding) -> Finding {
     cause.severity = cause.severity.max(effect.severity);
-    for own in [Effect { rule: effect.rule, summary: effect.summary }].into_iter().chain(effect.effects) {
+    let further_effects = std::mem::take(&mut effect.effects);
+    for effect in [effect].into_iter().chain(further_effects) {
         if cause.effects.len() < MAX_EVIDENCE {
-            let fact = Arc::new(Consequence::Effect { effect: own.summary.clone() });
-            cause.evidence.push(Observation { fact, ..own.summary });
+            let fact = Arc::new(Consequence::Effect { effect: effect.summary.clone() });
+            cause.evidence.push(Observation { fact, ..effect.summary });
         }
-        cause.effects.push(own);
+        cause.effects.push(effect);
     }
     cause
 }
@@ -128,6 +125,7 @@ fn join(direct: Finding, other: Finding) -> Finding {
     let weight = |own: &Finding| (own.confidence, own.severity, own.lasts != Lasts::Events);
     let other_leads = is_same_cause && weight(&other) > weight(&direct);
     let (mut kept, gone) = if other_leads { (other, direct) } else { (direct, other) };
+    kept.joined_sources.extend(gone.sources());
     if is_same_target && gone.lasts == Lasts::Period {
         kept.calls = gone.calls;
         kept.time_us = gone.time_us;
@@ -136,11 +134,12 @@ fn join(direct: Finding, other: Finding) -> Finding {
     }
     if is_same_cause {
         kept.table = kept.table.or(gone.table);
-        kept.subject.job_class = kept.subject.job_class.or(gone.subject.job_class);
+        if gone.subject.job_class().is_some() {
+            kept.subject.about = gone.subject.about.clone();
+        }
     }
     kept.severity = kept.severity.max(gone.severity);
-    kept.subject.schedulers.extend(gone.subject.schedulers);
-    kept.subject.clients.extend(gone.subject.clients);
+    kept.subject.extend(gone.subject);
     kept.periods.extend(gone.periods);
     kept.periods.sort_by_key(|period| period.bounds());
     kept.periods.dedup();

@@ -13,4 +13,4 @@ pub use super::sql::{ddl, ddl::Target, probes};
 pub use crate::measures::{Merge, SECOND_US, Span, Timings};
 pub use crate::quartz::{Client, Fit, IndexSpec, Operation, Statement, Table};
 pub use crate::sources::{application::log::Sign, slow_log::parse::Failure, snapshot::Scheduler};
-pub use crate::{engine::Engine, lang::Text, topology::Subject};
+pub use crate::{engine::Engine, lang::Text, topology::About, topology::Subject};

@@ -1,4 +1,4 @@
-//! What must hold of every diagnosis, on seeded random logs and snapshots.
+//! What must hold of every diagnosis, on seeded random logs, snapshots and files of the application.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,10 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::testing::*;
+use crate::sources::application::testing as application;
 use crate::testing::seeded;
 use crate::tracking::baseline::Baseline;
-use crate::tracking::change::Status;
+use crate::tracking::change::{Change, Status};
 use crate::tracking::comparison::compare;
 use crate::wording::Wording;
 
@@ -141,17 +142,37 @@ const SNAPSHOT_FAULTS: [fn(Script) -> Script; 9] = [
 ];
 const SLOT_S: u32 = 400;
 
-/// Evidence of a problem: an incident in a time slot of the log, or a fault in one of the snapshots.
+/// Each is what a node logs of a problem that begins at this time.
+const LOGGED_FAULTS: [fn(i64) -> String; 3] = [
+    |at_s| {
+        application::repeated(at_s..at_s + 10, application::LEAK)
+            + &application::repeated(at_s + 10..at_s + 20, application::POOL_TIMEOUT)
+    },
+    |at_s| application::repeated(at_s..at_s + 20, application::POOL_TIMEOUT),
+    |at_s| {
+        let failure =
+            application::failed_poll("java.sql.SQLException: Lock wait timeout exceeded; try restarting transaction");
+        application::repeated(at_s..at_s + 20, &failure)
+    },
+];
+const FAULTY_CONFIGURATION: &str = "spring.quartz.job-store-type=jdbc\nspring.quartz.jdbc.initialize-schema=always\n";
+
+/// Evidence of a problem. One in a log lies in a time slot, and one in a snapshot is in the first or the second.
 #[derive(Clone, Copy, Debug)]
 enum Fault {
-    InLog(Incident, u32),
-    InSnapshot(usize, usize),
+    Log(Incident, u32),
+    Snapshot(usize, usize),
+    ApplicationLog(usize, u32),
+    Dump,
+    Configuration,
 }
 
 fn faults() -> impl Strategy<Value = Fault> {
     prop_oneof![
-        (incidents(), 0..4_u32).prop_map(|(incident, slot)| Fault::InLog(incident, slot)),
-        (0..SNAPSHOT_FAULTS.len(), 0..2_usize).prop_map(|(fault, snapshot)| Fault::InSnapshot(fault, snapshot)),
+        (incidents(), 0..4_u32).prop_map(|(incident, slot)| Fault::Log(incident, slot)),
+        (0..SNAPSHOT_FAULTS.len(), 0..2_usize).prop_map(|(fault, snapshot)| Fault::Snapshot(fault, snapshot)),
+        (0..LOGGED_FAULTS.len(), 0..4_u32).prop_map(|(fault, slot)| Fault::ApplicationLog(fault, slot)),
+        prop::sample::select(vec![Fault::Dump, Fault::Configuration]),
     ]
 }
 
@@ -161,7 +182,7 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
     for slot in 0..4 {
         let start_s = slot * SLOT_S;
         for fault in faults {
-            if let Fault::InLog(incident, own) = *fault
+            if let Fault::Log(incident, own) = *fault
                 && own == slot
             {
                 inputs =
@@ -173,24 +194,48 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
         }
     }
     for (place, &start_s) in snapshots_s.iter().enumerate() {
-        let script = faults.iter().fold(mysql(), |script, fault| match *fault {
-            Fault::InSnapshot(fault, own) if own == place => SNAPSHOT_FAULTS[fault](script),
+        let script = faults.iter().fold(Script::firing(MySql), |script, fault| match *fault {
+            Fault::Snapshot(fault, own) if own == place => SNAPSHOT_FAULTS[fault](script),
             _ => script,
         });
         inputs = inputs.with_snapshot(start_s, &script);
     }
-    inputs
+    application_files(faults).iter().fold(inputs, |inputs, file| inputs.with_application(file))
 }
 
-/// The baseline that a run on `inputs` leaves, and the rules of the problems in `baseline` that it calls fixed.
-fn compared(inputs: &Inputs, baseline: &Baseline) -> (Baseline, BTreeSet<String>) {
+/// The application sends only the files that have one of these faults.
+fn application_files(faults: &[Fault]) -> Vec<String> {
+    let logged: BTreeSet<(u32, usize)> = faults
+        .iter()
+        .filter_map(|fault| if let Fault::ApplicationLog(fault, slot) = *fault { Some((slot, fault)) } else { None })
+        .collect();
+    let records: String = logged
+        .iter()
+        .map(|&(slot, fault)| LOGGED_FAULTS[fault](i64::from(slot * SLOT_S) + 30 * fault as i64 + 1))
+        .collect();
+    let log = (!logged.is_empty()).then(|| application::started(0, "a") + &records);
+    let dump = faults.iter().any(|fault| matches!(fault, Fault::Dump)).then(|| {
+        let frames = [application::FOR_CONNECTION, "shop.ExportJob.execute(ExportJob.java:8)"];
+        application::dump(i64::from(4 * SLOT_S), application::FOR_WORKER, &frames)
+    });
+    let configuration =
+        faults.iter().any(|fault| matches!(fault, Fault::Configuration)).then(|| FAULTY_CONFIGURATION.to_owned());
+    [log, dump, configuration].into_iter().flatten().collect()
+}
+
+/// The baseline that a run on `inputs` leaves, and its changes.
+fn changes(inputs: &Inputs, baseline: &Baseline) -> (Baseline, Vec<Change>) {
     let (analysis, assessment) = inputs.analyse(&inputs.files());
     let assessments = [assessment];
     let findings = super::ranked(&analysis.servers, &assessments);
     let (comparison, problems) = compare(baseline, &findings, (&analysis, &assessments), None);
-    let fixed = comparison.changes.iter().filter(|change| change.status == Status::Fixed);
-    let fixed = fixed.map(|change| change.rule.clone()).collect();
-    (Baseline { problems: problems.open, ..Baseline::default() }, fixed)
+    (Baseline { problems: problems.open, ..Baseline::default() }, comparison.changes)
+}
+
+/// The rules of the problems in `baseline` that a run on `inputs` calls fixed.
+fn fixed(inputs: &Inputs, baseline: &Baseline) -> BTreeSet<String> {
+    let fixed = changes(inputs, baseline).1.into_iter().filter(|change| change.status == Status::Fixed);
+    fixed.map(|change| change.rule).collect()
 }
 
 fn in_words(inputs: &Inputs, files: &[&[u8]]) -> Vec<String> {
@@ -214,14 +259,42 @@ proptest! {
         earlier in prop::collection::vec(faults(), 3),
         added in prop::collection::vec(faults(), 3),
     ) {
-        let (baseline, _) = compared(&mixed(logs_everything, &snapshots_s, &earlier), &Baseline::default());
+        let (baseline, _) = changes(&mixed(logs_everything, &snapshots_s, &earlier), &Baseline::default());
         let with = |count: usize| mixed(logs_everything, &snapshots_s, &added[..count]);
         prop_assert!(with(0).is_healthy());
         for count in 1..=added.len() {
             // A newer snapshot may show that a state which the older one saw has ended.
-            let may_have_ended = |fault: &Fault| matches!(*fault, Fault::InSnapshot(_, own) if own + 1 != snapshots_s.len());
+            let may_have_ended = |fault: &Fault| matches!(*fault, Fault::Snapshot(_, own) if own + 1 != snapshots_s.len());
             prop_assert!(!with(count).is_healthy() || (with(count - 1).is_healthy() && may_have_ended(&added[count - 1])));
-            prop_assert!(compared(&with(count), &baseline).1.is_subset(&compared(&with(count - 1), &baseline).1));
+            prop_assert!(fixed(&with(count), &baseline).is_subset(&fixed(&with(count - 1), &baseline)));
+        }
+    }
+
+    #[test]
+    fn no_problem_is_new_again_when_its_sources_go_and_come_back(
+        snapshots_s in snapshot_times_s(),
+        faults in prop::collection::vec(faults(), 1..5),
+        nights in prop::collection::vec(any::<[bool; 3]>(), 3),
+    ) {
+        let with = |[has_log, has_snapshots, has_application]: [bool; 3]| {
+            let comes = |fault: &Fault| match fault {
+                Fault::Log(..) => has_log,
+                Fault::Snapshot(..) => has_snapshots,
+                Fault::ApplicationLog(..) | Fault::Dump | Fault::Configuration => has_application,
+            };
+            let faults: Vec<Fault> = faults.iter().copied().filter(comes).collect();
+            // A statement of the application's keeps the server in the run, and tells nothing about Quartz.
+            mixed(false, if has_snapshots { &snapshots_s } else { &[] }, &faults).timed("SELECT 1 FROM orders", 2100.0, 1500.0)
+        };
+        let (mut baseline, _) = changes(&with([true; 3]), &Baseline::default());
+        let mut is_any_fixed = false;
+        for sources in nights.into_iter().chain([[true; 3]]) {
+            let (next, changes) = changes(&with(sources), &baseline);
+            let new: Vec<&str> = changes.iter().filter(|change| change.status == Status::New).map(|change| &*change.rule).collect();
+            // A problem that one source has shown may be over by the evidence of another, and is then news when it returns.
+            prop_assert!(new.is_empty() || is_any_fixed, "{:?} with {:?}", new, sources);
+            is_any_fixed |= changes.iter().any(|change| change.status == Status::Fixed);
+            baseline = next;
         }
     }
 

@@ -75,7 +75,8 @@ impl<'a> Statuses<'a> {
     }
 
     pub fn of(&self, rule: &Rule, subject: &Subject) -> Status<'a> {
-        let own = self.proofs.about(subject).find(|proof| proof.rule.id == rule.id && proof.query_id.is_none());
+        let own =
+            self.proofs.about(subject).find(|proof| proof.rule.id == rule.id && proof.subject.statement_id().is_none());
         let covering = self.proofs.about(subject).find(|proof| proof.covers.contains(&rule.id));
         own.map(Status::Proven)
             .or(covering.map(Status::Covered))

@@ -29,6 +29,8 @@ pub struct Rule {
     pub is_symptom: bool,
     /// Its findings say what happened to jobs. A report tells such an effect before its cause.
     pub tells_of_jobs: bool,
+    /// Those of its findings that name no tables are about the whole server, and not about tables that are unknown.
+    pub is_about_servers: bool,
     /// Its findings and proofs are about single statements.
     pub is_about_statements: bool,
     /// The other rules whose proofs do not hold beside a problem or a doubt of this one.
@@ -40,6 +42,10 @@ pub struct Rule {
     pub mistaken_for: &'static [&'static str],
     /// The findings of an earlier run, on the same table, that are the same problem as this rule's and not a second one.
     pub continues: &'static [&'static str],
+    /// Each cause is a kind of problem with a fix of its own, and not another explanation of the same problem.
+    pub has_separate_causes: bool,
+    /// The ids of the causes that leave the reason open. Such a finding is the same problem as one that gives a reason.
+    pub vague_causes: &'static [&'static str],
     /// A cause that says only that no rule knows the reason. It is dropped where another finding gives one.
     pub last_resort: Option<Cause>,
 }
@@ -60,13 +66,23 @@ impl Rule {
         needs_proof: false,
         is_symptom: false,
         tells_of_jobs: false,
+        is_about_servers: false,
         is_about_statements: false,
         contradicts: &[],
         effects: &[],
         mistaken_for: &[],
         continues: &[],
+        has_separate_causes: false,
+        vague_causes: &[],
         last_resort: None,
     };
+
+    /// Whether its finding with `cause` can have a finding of `other_rule` with `other_cause` as its effect.
+    pub fn explains(&self, cause: &str, other_rule: &str, other_cause: &str) -> bool {
+        self.effects
+            .iter()
+            .any(|(causes, effects)| has_label(causes, self.id, cause) && has_label(effects, other_rule, other_cause))
+    }
 }
 
 pub fn has_label(labels: &[&str], rule: &str, cause: &str) -> bool {

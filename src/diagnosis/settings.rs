@@ -34,7 +34,7 @@ impl Mute {
             && matches(&self.cause, finding.cause_id())
             && matches(&self.server, &finding.subject.server)
             && matches(&self.database, &finding.subject.database)
-            && matches(&self.job_class, finding.subject.job_class.as_deref().unwrap_or_default())
+            && matches(&self.job_class, finding.subject.job_class().unwrap_or_default())
     }
 }
 

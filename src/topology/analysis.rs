@@ -1,6 +1,6 @@
 //! All inputs of one run, sorted into servers, and when each server was last heard from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::Renames;
 use super::naming::Locations;
@@ -24,6 +24,15 @@ impl Analysis {
     pub fn log_at(&self, position: Position) -> Option<&Log> {
         let index = self.logs.binary_search_by_key(&Position { line: 0, ..position }, |log| log.position);
         index.ok().map(|index| &self.logs[index])
+    }
+
+    /// The servers of which some input could not be read. A lost file that belongs to no server can be any server's.
+    pub fn servers_with_lost_input(&self) -> impl Iterator<Item = &Server> {
+        let lost: BTreeSet<Position> =
+            self.logs.iter().filter(|log| log.lost_input()).map(|log| log.position).collect();
+        let placed: BTreeSet<Position> = self.servers.iter().flat_map(Server::files).collect();
+        let may_be_any = !lost.is_subset(&placed);
+        self.servers.iter().filter(move |server| may_be_any || server.files().any(|file| lost.contains(&file)))
     }
 
     /// `earlier`, brought up to date. A time in the future counts as now, or it would hide any later silence.

@@ -25,5 +25,5 @@ pub use names::Renames;
 pub use naming::{Locations, Naming};
 pub use nodes::{Node, UNCLUSTERED_ID};
 pub use servers::Server;
-pub use subject::{BySubject, Subject};
+pub use subject::{About, BySubject, Subject};
 pub use tables::{TableInputs, match_tables};

@@ -43,6 +43,13 @@ impl Server {
         !self.parts.is_empty() || !self.snapshots.is_empty()
     }
 
+    /// Its slow logs, its snapshots and the application's files.
+    pub fn files(&self) -> impl Iterator<Item = Position> {
+        let snapshots = self.snapshots.iter().map(|(position, _)| *position);
+        let all = self.parts.iter().map(|part| part.log).chain(snapshots).chain(self.application.files());
+        all.map(|position| Position { line: 0, ..position })
+    }
+
     /// Its name, or for a single server without one, whatever best tells a reader which server it is.
     pub fn description(&self) -> String {
         let Location { folder, root_depth, host, .. } = &self.location;

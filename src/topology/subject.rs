@@ -4,10 +4,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Engine;
 
-/// A set of Quartz tables on a server. What concerns the whole server leaves the database and the prefix empty.
-/// With the rule, the server, database and prefix are a finding's key, which stays the same from night to night.
+/// The kind of thing that a claim is about.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum About {
+    #[default]
+    Server,
+    /// A set of Quartz tables, or the schedulers in it that the subject names.
+    Tables,
+    /// Connection pools, with the hosts or users that they are known by. An empty name can be any client.
+    Pool {
+        clients: BTreeSet<String>,
+    },
+    Task {
+        job_class: String,
+    },
+    /// A statement, by the hash of its text.
+    Statement {
+        id: u64,
+    },
+}
+
+/// What a claim is about, and where that is. Whatever the evidence does not tell is empty: the application's files
+/// alone, for example, name no engine, database or prefix.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Subject {
+    pub about: About,
     pub server: String,
     pub engine: Option<Engine>,
     pub database: String,
@@ -16,13 +37,37 @@ pub struct Subject {
     pub is_only_database: bool,
     /// Empty where the evidence does not tell which schedulers are concerned.
     pub schedulers: BTreeSet<String>,
-    /// Where it is about connection pools: the hosts or users that they are known by. An empty name can be any client.
-    pub clients: BTreeSet<String>,
-    /// Set where it is about the jobs of one class.
-    pub job_class: Option<String>,
 }
 
 impl Subject {
+    pub fn job_class(&self) -> Option<&str> {
+        if let About::Task { job_class } = &self.about { Some(job_class) } else { None }
+    }
+
+    pub fn statement_id(&self) -> Option<u64> {
+        if let About::Statement { id } = self.about { Some(id) } else { None }
+    }
+
+    /// Whether the two can be one pool, task or statement. A claim that names no task can be about any.
+    pub fn may_be_about_same(&self, other: &Self) -> bool {
+        match (&self.about, &other.about) {
+            (About::Pool { .. }, About::Pool { .. }) => true,
+            (About::Task { .. }, About::Task { .. }) => self.about == other.about,
+            (About::Pool { .. } | About::Statement { .. }, _) | (_, About::Pool { .. } | About::Statement { .. }) => {
+                self.about == other.about
+            }
+            _ => true,
+        }
+    }
+
+    /// Adds the schedulers and clients of another claim about the same problem.
+    pub fn extend(&mut self, other: Self) {
+        self.schedulers.extend(other.schedulers);
+        if let (About::Pool { clients }, About::Pool { clients: more }) = (&mut self.about, other.about) {
+            clients.extend(more);
+        }
+    }
+
     fn tables(&self) -> (&str, &str) {
         (&self.database, &self.prefix)
     }
@@ -36,9 +81,13 @@ impl Subject {
     pub fn may_be(&self, other: &Self) -> bool {
         let is_unnamed = self.schedulers.is_empty() || other.schedulers.is_empty();
         let shares_scheduler = is_unnamed || !self.schedulers.is_disjoint(&other.schedulers);
-        let has_client =
-            |own: &String| other.clients.iter().any(|name| name == own || name.is_empty() || own.is_empty());
-        (self.has_same_tables(other) && shares_scheduler) || self.clients.iter().any(has_client)
+        let shares_client = match (&self.about, &other.about) {
+            (About::Pool { clients }, About::Pool { clients: others }) => {
+                clients.contains("") || others.contains("") || !clients.is_disjoint(others)
+            }
+            _ => false,
+        };
+        (self.has_same_tables(other) && shares_scheduler) || shares_client
     }
 }
 

@@ -7,6 +7,11 @@ use crate::measures::{DAY_US, Span};
 /// A weekend has two days, so a problem of every working day stays one problem.
 const QUIET_DAYS: usize = 3;
 
+/// Whether the problem has stayed away for so long that its return would be news.
+pub fn is_over(quiet_days_us: &[i64]) -> bool {
+    quiet_days_us.len() >= QUIET_DAYS
+}
+
 /// To the nearest day, as nightly jobs start a little earlier or later each night.
 pub fn days_apart(earlier_us: i64, later_us: i64) -> i64 {
     later_us.saturating_sub(earlier_us).saturating_add(DAY_US / 2).div_euclid(DAY_US)

@@ -111,7 +111,7 @@ fn move_problems(all: &mut Vec<TrackedProblem>, old: &str, new: &str) {
     if moved.is_empty() {
         return;
     }
-    moved.iter_mut().for_each(|problem| new.clone_into(&mut problem.server));
+    moved.iter_mut().for_each(|problem| problem.move_to(new));
     for (same, problem) in predecessors(all, &moved).into_iter().zip(moved) {
         match same.filter(|&index| all[index].server == new) {
             Some(index) => all[index].absorb(problem),

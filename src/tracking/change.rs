@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
-use super::problem::{StoredFigure, TrackedProblem, value_of};
+use super::problem::{StoredFigure, TrackedProblem};
 use crate::engine::Engine;
 use crate::wording::printable;
 
 /// Times vary by up to this much from night to night with no change in the system.
 pub const NOTABLE_RATIO: f64 = 1.5;
+/// Two sources measure different calls, so only a far larger step between their figures is a change in the system.
+const ACROSS_SOURCES_RATIO: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,11 +44,24 @@ pub struct Change {
     pub absent_days: Option<u64>,
 }
 
+/// The first measure that both lists have. One that both have from the same source comes before any other.
+fn shared_figure<'f>(
+    before: &'f [StoredFigure],
+    after: &'f [StoredFigure],
+) -> Option<(&'f StoredFigure, &'f StoredFigure)> {
+    let pairs = || before.iter().flat_map(|before| after.iter().map(move |after| (before, after)));
+    pairs()
+        .find(|(before, after)| before.is_measured_like(after))
+        .or_else(|| pairs().find(|(before, after)| before.name == after.name))
+}
+
 impl Change {
     /// Shows the first measure that both runs have.
     pub fn new(status: Status, problem: &TrackedProblem, before: &[StoredFigure], after: &[StoredFigure]) -> Self {
-        let shared = before.iter().find(|measure| value_of(after, &measure.name).is_some());
-        let measure = shared.or(after.first()).or(before.first()).map(|measure| measure.name.as_str());
+        let (before, after) = shared_figure(before, after).map_or_else(
+            || (before.first().filter(|_| after.is_empty()), after.first()),
+            |(before, after)| (Some(before), Some(after)),
+        );
         Self {
             server: printable(&problem.server),
             status,
@@ -55,9 +70,9 @@ impl Change {
             engine: problem.engine,
             database: printable(&problem.database),
             table: printable(&problem.table),
-            measure: measure.map(printable),
-            before: measure.and_then(|name| value_of(before, name)),
-            after: measure.and_then(|name| value_of(after, name)),
+            measure: after.or(before).map(|figure| printable(&figure.name)),
+            before: before.map(|figure| figure.value),
+            after: after.map(|figure| figure.value),
             is_news: false,
             absent_days: None,
         }
@@ -65,12 +80,19 @@ impl Change {
 
     pub fn between(old: &TrackedProblem, new: &TrackedProblem) -> Self {
         let change = Change::new(Status::Unchanged, new, &old.measures, &new.measures);
-        let status = match change.before.zip(change.after) {
-            Some((before, after)) if after > before * NOTABLE_RATIO => Status::Worse,
-            Some((before, after)) if before > after * NOTABLE_RATIO => Status::Better,
+        let status = match shared_figure(&old.measures, &new.measures) {
+            Some((before, after)) => {
+                let ratio = if before.is_measured_like(after) { NOTABLE_RATIO } else { ACROSS_SOURCES_RATIO };
+                match () {
+                    () if after.value > before.value * ratio => Status::Worse,
+                    () if before.value > after.value * ratio => Status::Better,
+                    () => Status::Unchanged,
+                }
+            }
             None if new.severity > old.severity => Status::Worse,
-            None if new.severity < old.severity => Status::Better,
-            _ => Status::Unchanged,
+            // The source that showed how bad it is may only be missing tonight.
+            None if new.severity < old.severity && old.sources.is_subset(&new.sources) => Status::Better,
+            None => Status::Unchanged,
         };
         Change { status, ..change }
     }

@@ -4,7 +4,7 @@
 
 use std::slice;
 
-use super::absence::{days_apart, long_absence, quiet_days};
+use super::absence::{days_apart, is_over, long_absence, quiet_days};
 use super::change::{Change, Status};
 use super::problem::{Lifecycle, StoredFigure, TrackedProblem, stored_figures, value_of};
 use super::times::EvidenceTimes;
@@ -28,65 +28,112 @@ fn daily_harm(finding: &Finding, problem: &TrackedProblem) -> Option<StoredFigur
         Some(time_us) => ("time_s_per_day", time_us as f64 / SECOND_US as f64),
         None => ("failures_per_day", finding.calls? as f64),
     };
-    Some(StoredFigure { name: name.to_owned(), value: total / days })
+    Some(StoredFigure {
+        name: name.to_owned(),
+        value: total / days,
+        source: problem.measures.first().map_or(Some(finding.summary.source), |figure| figure.source),
+    })
 }
 
 fn is_far_more(before: &StoredFigure, after: &StoredFigure) -> bool {
-    before.name == after.name && after.value >= LEAST_DAILY_HARM && after.value >= before.value * FAR_MORE_RATIO
+    before.is_measured_like(after) && after.value >= LEAST_DAILY_HARM && after.value >= before.value * FAR_MORE_RATIO
 }
 
 /// This run's input, if the finding's periods show when in it the problem was absent. A finding that does not count the
 /// problem's statements has only the worst moment or the newest snapshot as its period.
-fn inputs_around<'t>(finding: &Finding, problem: &TrackedProblem, times: &'t EvidenceTimes) -> &'t [i64] {
-    if finding.calls.is_some() && !problem.is_only_in_snapshot { times.of_inputs(problem) } else { &[] }
+fn inputs_around(finding: &Finding, problem: &TrackedProblem, times: &EvidenceTimes) -> Vec<i64> {
+    if finding.calls.is_some() && !problem.is_only_in_snapshot { times.of_inputs(problem) } else { Vec::new() }
 }
 
 fn noted_quiet_days(problem: &TrackedProblem) -> &[i64] {
     problem.lifecycle.as_ref().and_then(|lifecycle| lifecycle.quiet_days_us.as_deref()).unwrap_or_default()
 }
 
-/// Gives `new`, which is made from `finding`, its lifecycle. `old` is the open problem that it matches, and `fixed_us`
-/// is when it was last fixed. Returns `None` for records from before that fix.
-pub fn found(
+/// Whether the open problem has stayed away for so long that its return would be news.
+pub fn has_gone_quiet(problem: &TrackedProblem) -> bool {
+    is_over(noted_quiet_days(problem))
+}
+
+/// How a finding stands to the problem's past.
+pub enum Episode {
+    First {
+        has_relapsed: bool,
+    },
+    Continued,
+    /// The problem stayed away from `seen_us` until `back_us`.
+    Returned {
+        seen_us: i64,
+        back_us: i64,
+    },
+    /// The finding's records are from before the problem was fixed.
+    AlreadyFixed,
+}
+
+/// `new` is made from `finding`. `old` is the open problem that it matches, and `fixed_us` is when it was last fixed.
+pub fn episode(
     finding: &Finding,
-    new: &mut TrackedProblem,
+    new: &TrackedProblem,
     old: Option<&TrackedProblem>,
     fixed_us: Option<i64>,
     times: &EvidenceTimes,
-) -> Option<Change> {
+) -> Episode {
+    let [first_us, last_us] = times.of_finding(finding);
+    let Some(old) = old else {
+        return match fixed_us {
+            Some(fixed_us) if last_us < fixed_us => Episode::AlreadyFixed,
+            _ => Episode::First { has_relapsed: fixed_us.is_some() },
+        };
+    };
+    let inputs_us = inputs_around(finding, new, times);
+    let at_once = [Span::between(first_us, last_us)];
+    let periods = if inputs_us.is_empty() { &at_once[..] } else { &finding.periods };
+    // A source that has never shown the problem does not tell when it was absent.
+    let is_same_watcher = !old.is_only_in_snapshot && (old.sources.is_empty() || new.sources.is_subset(&old.sources));
+    let inputs_us = if is_same_watcher { &inputs_us[..] } else { &[] };
+    let seen_us = old.last_seen_us.filter(|_| old.rule != STALE_INPUT);
+    let absence = seen_us.and_then(|seen_us| long_absence(seen_us, noted_quiet_days(old), inputs_us, periods));
+    absence.map_or(Episode::Continued, |(seen_us, back_us)| Episode::Returned { seen_us, back_us })
+}
+
+/// Gives `new`, which is made from `finding`, its lifecycle. `old` is the problem that it continues. `told` is what the
+/// user last heard of it, and is `None` if the problem is news.
+pub fn found(
+    finding: &Finding,
+    new: &mut TrackedProblem,
+    episode: &Episode,
+    (old, told): (Option<&TrackedProblem>, Option<&TrackedProblem>),
+    may_be_news: bool,
+    times: &EvidenceTimes,
+) -> Change {
     let [first_us, last_us] = times.of_finding(finding);
     let inputs_us = inputs_around(finding, new, times);
-    let absence = old.filter(|old| old.rule != STALE_INPUT).and_then(|old| {
-        let at_once = [Span::between(first_us, last_us)];
-        let periods = if inputs_us.is_empty() { &at_once[..] } else { &finding.periods };
-        let inputs_us = if old.is_only_in_snapshot { &[] } else { inputs_us };
-        long_absence(old.last_seen_us?, noted_quiet_days(old), inputs_us, periods)
-    });
-    let old = old.filter(|_| absence.is_none());
-    let mut lifecycle = match (old, absence) {
+    let mut lifecycle = match (old, episode) {
         (Some(old), _) => old.lifecycle_so_far(times.now_us),
-        (None, Some((_, back_us))) => Lifecycle { has_relapsed: true, ..new.new_lifecycle(back_us) },
-        (None, None) if fixed_us.is_some_and(|fixed_us| last_us < fixed_us) => return None,
-        (None, None) => Lifecycle { has_relapsed: fixed_us.is_some(), ..new.new_lifecycle(first_us) },
+        (None, Episode::Returned { back_us, .. }) => Lifecycle { has_relapsed: true, ..new.new_lifecycle(*back_us) },
+        (None, Episode::First { has_relapsed: true }) => {
+            Lifecycle { has_relapsed: true, ..new.new_lifecycle(first_us) }
+        }
+        (None, _) => new.new_lifecycle(first_us),
     };
     let harm = daily_harm(finding, new);
-    // A problem that has always been muted is news when the mute is lifted.
-    let mut change = match old.filter(|_| lifecycle.last_reported_us.is_some() || new.is_muted) {
-        Some(old) => since_last_report(old, new, lifecycle.daily_harm.as_ref().zip(harm.as_ref())),
+    let mut change = match told {
+        Some(told) => since_last_report(told, new, lifecycle.daily_harm.as_ref().zip(harm.as_ref())),
         None => Change::new(Status::New, new, &[], &new.measures),
     };
     let is_reportable = matches!(change.status, Status::New | Status::Worse);
-    change.is_news = is_reportable && !new.is_muted;
-    change.absent_days = absence.map(|(seen_us, back_us)| days_apart(seen_us, back_us) as u64);
+    change.is_news = is_reportable && may_be_news;
+    if let (Episode::Returned { seen_us, back_us }, None) = (episode, told) {
+        change.absent_days = Some(days_apart(*seen_us, *back_us) as u64);
+    }
     if old.is_some() {
         lifecycle.first_seen_us = lifecycle.first_seen_us.min(first_us);
     }
     lifecycle.last_reported_us = change.is_news.then_some(last_us).or(lifecycle.last_reported_us);
     lifecycle.daily_harm = if is_reportable { harm.or(lifecycle.daily_harm) } else { lifecycle.daily_harm.or(harm) };
     let noted_us = lifecycle.quiet_days_us.unwrap_or_default();
-    lifecycle.quiet_days_us = Some(quiet_days(new.last_seen_us.unwrap_or(last_us), &noted_us, inputs_us));
+    lifecycle.quiet_days_us = Some(quiet_days(new.last_seen_us.unwrap_or(last_us), &noted_us, &inputs_us));
     new.lifecycle = Some(lifecycle);
-    Some(change)
+    change
 }
 
 /// Compares a problem that is found again with its last report, whose figures `new` keeps unless it is worse.
@@ -107,17 +154,21 @@ fn since_last_report(
     }
     if new.last_seen_us < old.last_seen_us {
         change = Change { status: Status::Unchanged, after: None, ..change };
-        *new = TrackedProblem { server: new.server.clone(), is_muted: new.is_muted, ..old.clone() };
+        let mut kept = TrackedProblem {
+            server: new.server.clone(),
+            is_muted: new.is_muted,
+            is_effect: new.is_effect,
+            ..old.clone()
+        };
+        kept.complete_key(new);
+        kept.sources.extend(&new.sources);
+        *new = kept;
     } else if change.status != Status::Worse {
-        let added = new.measures.iter().filter(|own| value_of(&old.measures, &own.name).is_none());
+        let added =
+            new.measures.iter().filter(|figure| !old.measures.iter().any(|known| known.is_measured_like(figure)));
         new.measures = old.measures.iter().chain(added).cloned().collect();
     }
     new.severity = new.severity.max(old.severity);
-    // A night whose log names no database must not hand the problem over to any other database.
-    if new.database.is_empty() {
-        new.database.clone_from(&old.database);
-        new.is_only_database = old.is_only_database;
-    }
     change
 }
 
@@ -140,8 +191,8 @@ pub fn absent(old: &mut TrackedProblem, proof: Option<&Proof>, times: &EvidenceT
     lifecycle.fixed_us = healthy_us.filter(|at_us| is_clear || at_us.saturating_sub(seen_us) >= PROBATION_US);
     // A finding names only the worst of several statements, so one that still runs may only have been overtaken.
     let may_be_hidden = proof.is_none() && old.is_about_statement() && times.has_statement_of(old);
-    let inputs_us = if may_be_hidden { &[] } else { times.of_inputs(old) };
-    lifecycle.quiet_days_us = old.last_seen_us.map(|seen_us| quiet_days(seen_us, noted_quiet_days(old), inputs_us));
+    let inputs_us = if may_be_hidden { Vec::new() } else { times.of_inputs(old) };
+    lifecycle.quiet_days_us = old.last_seen_us.map(|seen_us| quiet_days(seen_us, noted_quiet_days(old), &inputs_us));
     let is_fixed = lifecycle.fixed_us.is_some();
     let is_news = is_fixed && lifecycle.last_reported_us.is_some() && !old.is_muted;
     old.lifecycle = Some(lifecycle);

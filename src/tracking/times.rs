@@ -1,36 +1,68 @@
 //! When evidence was seen. Problems are followed by these times and not by that of the run, so that a log which
 //! arrives late neither fixes a problem nor brings one back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::problem::TrackedProblem;
-use crate::diagnosis::{Finding, Proof, STALE_INPUT};
+use crate::diagnosis::{Finding, Proof, STALE_INPUT, Source};
 use crate::measures::{DAY_US, Merge, Span};
 use crate::sources::slow_log::digest::Class;
-use crate::topology::Server;
+use crate::topology::{Analysis, Server};
 use crate::wording::{name, query_id_text};
 
 pub struct EvidenceTimes<'a> {
     /// By the name that a stored problem has.
     servers: BTreeMap<String, &'a Server>,
-    /// For each server, the times of its snapshots, and those of all its input. Both are sorted.
-    inputs_us: BTreeMap<String, [Vec<i64>; 2]>,
+    /// For each server, the sorted times at which each source was watching.
+    inputs_us: BTreeMap<String, BTreeMap<Source, Vec<i64>>>,
+    with_lost_input: BTreeSet<String>,
     pub now_us: i64,
 }
 
+/// The sources whose silence shows that a problem stays away: the logs that have shown it, or else the snapshots if
+/// those have. A snapshot's few seconds say little of what a log saw at another time of day.
+fn watchers(problem: &TrackedProblem) -> Vec<Source> {
+    let logs = [Source::Log, Source::ApplicationLog];
+    let showing =
+        |sources: &[Source]| sources.iter().copied().filter(|source| problem.sources.contains(source)).collect();
+    match () {
+        // Releases up to 84efffd stored no sources.
+        () if problem.sources.is_empty() && problem.is_from_application() => Vec::new(),
+        () if problem.sources.is_empty() && problem.is_only_in_snapshot => vec![Source::Snapshot],
+        () if problem.sources.is_empty() => logs.into(),
+        () if logs.iter().any(|log| problem.sources.contains(log)) => showing(&logs),
+        () => showing(&[Source::Snapshot]),
+    }
+}
+
 impl<'a> EvidenceTimes<'a> {
-    pub fn new(servers: &'a [Server], now_us: i64) -> Self {
-        let inputs_us = servers.iter().map(|server| (name(&server.name), input_times(server, now_us))).collect();
-        Self { servers: servers.iter().map(|server| (name(&server.name), server)).collect(), inputs_us, now_us }
+    pub fn new(analysis: &'a Analysis, now_us: i64) -> Self {
+        let servers = || analysis.servers.iter().map(|server| (name(&server.name), server));
+        Self {
+            servers: servers().collect(),
+            inputs_us: servers().map(|(name, server)| (name, input_times(server, now_us))).collect(),
+            with_lost_input: analysis.servers_with_lost_input().map(|server| name(&server.name)).collect(),
+            now_us,
+        }
     }
 
-    /// When this run has input on the problem's server. Logs say nothing of a problem that only snapshots have shown.
-    pub fn of_inputs(&self, problem: &TrackedProblem) -> &[i64] {
-        match self.inputs_us.get(&problem.server) {
-            Some([of_snapshots, _]) if problem.is_only_in_snapshot => of_snapshots,
-            Some([_, all]) => all,
-            None => &[],
+    pub fn has_lost_input(&self, server: &str) -> bool {
+        self.with_lost_input.contains(server)
+    }
+
+    pub fn of_source(&self, server: &str, source: Source) -> &[i64] {
+        self.inputs_us.get(server).and_then(|sources| sources.get(&source)).map_or(&[], Vec::as_slice)
+    }
+
+    /// When this run has input that would have shown the problem, in the order of time.
+    pub fn of_inputs(&self, problem: &TrackedProblem) -> Vec<i64> {
+        if self.has_lost_input(&problem.server) {
+            return Vec::new();
         }
+        let of_watchers = watchers(problem).into_iter().flat_map(|source| self.of_source(&problem.server, source));
+        let mut all_us: Vec<i64> = of_watchers.copied().collect();
+        all_us.sort_unstable();
+        all_us
     }
 
     /// Whether this run's logs have the statement that the problem is about.
@@ -67,18 +99,22 @@ impl<'a> EvidenceTimes<'a> {
     }
 }
 
-fn input_times(server: &Server, now_us: i64) -> [Vec<i64>; 2] {
+fn input_times(server: &Server, now_us: i64) -> BTreeMap<Source, Vec<i64>> {
     /// Input is counted in days, so this is fine enough.
     const HOUR_US: i64 = DAY_US / 24;
     let whole = server.snapshots.iter().filter(|(_, snapshot)| snapshot.damage.is_none());
     let of_snapshots: Vec<i64> =
         whole.map(|(_, snapshot)| snapshot.ended_ms.saturating_mul(1000).min(now_us)).collect();
-    let mut all: Vec<i64> =
-        server.digest.load.cells_by_period((), HOUR_US).map(|(start_us, _)| start_us.min(now_us)).collect();
-    all.dedup();
-    all.extend(&of_snapshots);
     let logged = server.application.nodes.iter().flat_map(|node| [node.log.span.first(), node.log.span.last()]);
-    all.extend(logged.flatten().map(|at_us| at_us.min(now_us)));
-    all.sort_unstable();
-    [of_snapshots, all]
+    let mut of_application: Vec<i64> = logged.flatten().map(|at_us| at_us.min(now_us)).collect();
+    of_application.sort_unstable();
+    let mut of_slow_log: Vec<i64> =
+        server.digest.load.cells_by_period((), HOUR_US).map(|(start_us, _)| start_us.min(now_us)).collect();
+    // A slow log with a threshold has no record on a good day. The other sources then show that the day has passed.
+    if !server.parts.is_empty() {
+        of_slow_log.extend(of_snapshots.iter().chain(&of_application));
+    }
+    of_slow_log.sort_unstable();
+    of_slow_log.dedup();
+    [(Source::Log, of_slow_log), (Source::Snapshot, of_snapshots), (Source::ApplicationLog, of_application)].into()
 }

@@ -1,4 +1,4 @@
-//! A year of a fleet with random layouts, outages, returning problems and failed deliveries.
+//! A year of a fleet with random layouts, outages, sources that come and go, returning problems and failed deliveries.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -11,6 +11,7 @@ use crate::nights::{
     DAY_S, HEALTHY, WATCH, healthy_snapshot_at, lock_waits_from, moved_snapshot, other_work_at, polls_from, scans_from,
 };
 use crate::run::Desk;
+use crate::shop::{self, Source};
 
 const NIGHTS: i64 = 365;
 const LAYOUTS: [&str; 8] = [
@@ -46,6 +47,10 @@ enum Kind {
     ConsoleScans,
     /// Only snapshots.
     MissingIndex,
+    /// Snapshots of today's revision. After a stall's first night, other sources come now and then and show its cause.
+    Stall,
+    /// The application's log, and now and then other sources, none of which can prove a fix.
+    Leak,
 }
 
 impl Kind {
@@ -54,11 +59,13 @@ impl Kind {
             Self::ScanningPolls | Self::MissingIndex => "poll-full-scan",
             Self::LockWaits => "lock-wait",
             Self::ConsoleScans => "table-scan",
+            Self::Stall => "scheduler-stalled",
+            Self::Leak => "pool-pressure",
         }
     }
 
     fn proves_fixes(self) -> bool {
-        matches!(self, Self::ScanningPolls | Self::MissingIndex)
+        matches!(self, Self::ScanningPolls | Self::MissingIndex | Self::Stall)
     }
 
     fn input(self, at_s: i64, is_sick: bool, dice: &mut Dice) -> (&'static str, String) {
@@ -74,8 +81,33 @@ impl Kind {
                 ("tonight.snapshot", moved_snapshot(&text, at_s))
             }
             Self::MissingIndex => ("tonight.snapshot", healthy_snapshot_at(at_s)),
+            Self::Stall if is_sick => shop_file(Source::Snapshot, at_s),
+            Self::Stall => (Source::Snapshot.file_name(), shop::healthy_snapshot(at_s)),
+            Self::Leak if is_sick => shop_file(Source::ApplicationLog, at_s),
+            Self::Leak => (Source::ApplicationLog.file_name(), shop::healthy_log(at_s)),
         }
     }
+
+    /// The sources that come only on some nights. `goes_on` says that the problem shows tonight and showed last time.
+    fn further_inputs(self, at_s: i64, goes_on: bool, dice: &mut Dice) -> Vec<(&'static str, String)> {
+        let mut files = match self {
+            Self::Stall if goes_on => {
+                [Source::SlowLog, Source::ApplicationLog, Source::Dump].map(|source| shop_file(source, at_s)).into()
+            }
+            Self::Stall => vec![(Source::ApplicationLog.file_name(), shop::healthy_log(at_s))],
+            Self::Leak if goes_on => [Source::Snapshot, Source::Dump].map(|source| shop_file(source, at_s)).into(),
+            Self::Leak => vec![(Source::Snapshot.file_name(), shop::healthy_snapshot(at_s))],
+            _ => return Vec::new(),
+        };
+        files.push(("application.properties", shop::configuration(false)));
+        files.retain(|_| dice.one_in(2));
+        files.extend((self == Self::Leak).then(|| ("slow.log", other_work_at(at_s))));
+        files
+    }
+}
+
+fn shop_file(source: Source, at_s: i64) -> (&'static str, String) {
+    (source.file_name(), source.text(at_s))
 }
 
 /// By server and rule, each status with the night on which it is due. That night is `None` for a fix of a problem, which
@@ -136,12 +168,20 @@ impl Server {
         let Some(is_sick) = is_sick else { return };
         let folder = Timestamp::from_second(at_s).unwrap().strftime(self.layout).to_string().replace("HOST", self.name);
         let (file, text) = self.kind.input(at_s, is_sick, dice);
-        let mut files = vec![(file, text.as_str())];
+        let was_sick = self.nights.range(..night).next_back().is_some_and(|(_, was_sick)| *was_sick);
+        let mut files = self.kind.further_inputs(at_s, is_sick && was_sick, dice);
         if self.kind == Kind::ScanningPolls && dice.one_in(20) {
-            files.push(("excerpt.log", &text[text.match_indices("# Time").nth(70).unwrap().0..]));
+            files.push(("excerpt.log", text[text.match_indices("# Time").nth(70).unwrap().0..].to_owned()));
         }
+        files.push((file, text));
         for (file, text) in files {
             self.files.push(format!("logs/{folder}/{file}"));
+            // Each server has an application of its own, as the same records in two folders would be one node's.
+            let text = if self.kind == Kind::Leak {
+                text.replace("app1", "web1").replace("21325", "4410").replace("db-shop", "db-web")
+            } else {
+                text
+            };
             desk.write(&format!("logs/{folder}/{file}"), text);
         }
     }
@@ -166,6 +206,8 @@ fn each_episode_of_a_year_is_delivered_once_and_nothing_else_is() {
         ("订单库", Kind::MissingIndex, 0),
         ("orders-a", Kind::ConsoleScans, late),
         ("db2", Kind::LockWaits, 2 * late),
+        ("shop", Kind::Stall, 0),
+        ("web", Kind::Leak, 0),
     ]
     .map(|(name, kind, first_night)| Server::plan(name, kind, first_night, &mut dice, &mut planted));
 

@@ -14,7 +14,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::slow_log::digest::{Digest, Totals};
 use crate::sources::snapshot::Snapshot;
 use crate::sql::definition;
-use crate::topology::{Application, Node, Server, Subject, match_tables, node_settings, tables_of};
+use crate::topology::{About, Application, Node, Server, Subject, match_tables, node_settings, tables_of};
 
 /// What one log shows of its server.
 pub struct LogFacts<'a> {
@@ -98,7 +98,7 @@ impl<'a> Evidence<'a> {
     pub fn clusters(&self) -> Vec<Cluster<'_>> {
         let cluster = |(place, nodes): (&Option<usize>, &Vec<&'a Node>)| {
             let set = place.map(|place| &self.sets[place]);
-            Cluster { set, nodes: nodes.clone(), subject: set.map_or_else(|| self.subject(), TableSet::subject) }
+            Cluster { set, nodes: nodes.clone(), subject: set.map_or_else(|| self.unknown_tables(), TableSet::subject) }
         };
         self.nodes.iter().map(cluster).collect()
     }
@@ -106,6 +106,11 @@ impl<'a> Evidence<'a> {
     /// The whole server.
     pub fn subject(&self) -> Subject {
         Subject { server: self.server.to_owned(), engine: self.engine, ..Subject::default() }
+    }
+
+    /// The tables of an application, where no source shows which they are.
+    pub fn unknown_tables(&self) -> Subject {
+        Subject { about: About::Tables, ..self.subject() }
     }
 
     /// The sets that the logs show, and not only a schema.

@@ -13,7 +13,7 @@ use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table
 use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, LEAST_SCAN_US, SetId};
 use crate::sources::snapshot::OVERDUE_MS;
 use crate::sql::{TableName, definition};
-use crate::topology::{Subject, TableInputs};
+use crate::topology::{About, Subject, TableInputs};
 
 /// The Quartz tables of one engine, database and prefix.
 pub struct TableSet<'a> {
@@ -49,6 +49,7 @@ impl<'a> TableSet<'a> {
     pub(super) fn new(server: &str, inputs: TableInputs<'a>, digest: &Digest, logs_end_us: Option<i64>) -> Self {
         let mut set = Self {
             subject: Subject {
+                about: About::Tables,
                 server: server.to_owned(),
                 engine: Some(inputs.engine),
                 database: inputs.database.clone(),

@@ -15,6 +15,8 @@ pub static RULE: Rule = Rule {
     remedy: Text("Change the setting that the finding names, on every node.", "在每个节点上修改报告指出的设置。"),
     causes: Mistake::ALL,
     checks: &[check],
+    has_separate_causes: true,
+    is_about_servers: true,
     ..Rule::DEFAULTS
 };
 

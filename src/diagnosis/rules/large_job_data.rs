@@ -80,7 +80,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler, class: &JobClass, e
         check_sql: probes::job_data_sizes(context.set, &class.name),
         ..context.finding(None, Some(scheduler), DataSeen::Large { class: class.name.clone(), bytes: data.bytes })
     };
-    finding.subject.job_class = Some(class.name.clone());
+    finding.subject.about = About::Task { job_class: class.name.clone() };
     finding.evidence.extend(context.saw_all(jobs::names(class, NameReason::Data, evidence)));
     Some(finding)
 }

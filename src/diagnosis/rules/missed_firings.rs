@@ -143,7 +143,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler, misses: &[Miss]) ->
     };
     finding.evidence.extend(schedule::note_on_gap(context.view, scheduler));
     if let [(only, _)] = classes[..] {
-        finding.subject.job_class = Some(only.to_owned());
+        finding.subject.about = About::Task { job_class: only.to_owned() };
     }
     Some(finding)
 }

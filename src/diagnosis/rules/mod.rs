@@ -27,6 +27,8 @@ mod unsafe_cluster;
 
 pub use stale_input::STALE_INPUT;
 
+pub const POOL_PRESSURE: &str = pool_pressure::RULE.id;
+
 use crate::diagnosis::prelude::*;
 
 /// The checklist, and findings of equal severity, are listed in this order: causes before their effects.
@@ -79,6 +81,7 @@ mod tests {
                 "{}",
                 rule.id
             );
+            assert!(rule.vague_causes.iter().all(|id| rule.causes.iter().any(|cause| cause.id == *id)), "{}", rule.id);
             for label in rule
                 .effects
                 .iter()

@@ -18,6 +18,7 @@ pub static RULE: Rule = Rule {
         "请检查采集文件的任务，并确认慢日志已开启。设有阈值时，空闲的服务器可能没有任何记录，因此请每晚采集一次快照。对已下线的服务器，请将本规则静音（mute）。",
     ),
     checks: &[check],
+    is_about_servers: true,
     ..Rule::DEFAULTS
 };
 

@@ -34,7 +34,7 @@ pub fn boxed(sentence: impl Sentence + 'static) -> Box<dyn Sentence> {
     Box::new(sentence)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
     Log,

@@ -30,10 +30,11 @@ pub fn rows(ranked: &[Ranked], comparison: Option<&Comparison>, wording: &Wordin
     for (row, ranked) in rows.iter_mut().zip(ranked).take(WITH_CONTEXT).filter(|(row, _)| row.is_problem()) {
         row.meanwhile = meanwhile(&ranked.server.digest, &ranked.finding.periods, lang);
     }
-    for (index, change) in comparison.into_iter().flat_map(Comparison::changes_of_findings) {
+    let Some(Comparison { changes, outcomes }) = comparison else { return rows };
+    for (&index, outcome) in outcomes {
         let too_old = || say!(lang, "these records are from before the problem was fixed", "这些记录早于修复的时间");
-        rows[index].change = Some(change.map_or_else(too_old, |change| change.status_text(lang)));
-        rows[index].is_news = change.is_some_and(|change| change.is_news);
+        rows[index].change = Some(outcome.change.map_or_else(too_old, |change| changes[change].status_text(lang)));
+        rows[index].is_news = outcome.is_news;
     }
     rows
 }
@@ -133,7 +134,7 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         engine: found.subject.engine,
         database: name(&found.subject.database),
         schedulers: found.subject.schedulers.iter().map(|scheduler| name(scheduler)).collect(),
-        job_class: found.subject.job_class.as_deref().map(name),
+        job_class: found.subject.job_class().map(name),
         table_prefix: name(&found.subject.prefix),
         table: found.table.map_or("", Table::name),
         query_id: found.query_id.map(query_id_text).unwrap_or_default(),

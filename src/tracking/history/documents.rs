@@ -55,7 +55,14 @@ impl History {
         state.servers.iter().try_for_each(|(server, last_us)| add.execute(params![server, last_us]).map(drop))?;
         // Those that are still open are written again below.
         self.connection.execute("UPDATE problems SET status = 'forgotten' WHERE status IN ('open', 'muted')", [])?;
-        baseline.problems.iter().chain(&baseline.recently_fixed).try_for_each(|problem| self.save_problem(problem))
+        let related = baseline.problems.iter().flat_map(|problem| &problem.related);
+        let reported = related.filter(|problem| problem.was_reported());
+        baseline
+            .problems
+            .iter()
+            .chain(reported)
+            .chain(&baseline.recently_fixed)
+            .try_for_each(|problem| self.save_problem(problem))
     }
 
     /// The notices that earlier runs could not print. Empty if there are none.

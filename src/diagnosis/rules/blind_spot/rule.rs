@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
     causes: SpotCause::ALL,
     last_resort: Some(SpotCause::SlowStatements.cause()),
     checks: &[super::application::check, super::snapshot::check, super::log::check],
+    is_about_servers: true,
     ..Rule::DEFAULTS
 };
 

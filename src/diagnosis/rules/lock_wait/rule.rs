@@ -45,6 +45,7 @@ pub static RULE: Rule = Rule {
     ],
     contradicts: &["trigger-backlog"],
     checks: &[super::log::check, super::snapshot::check, super::application::check],
+    vague_causes: &["undetermined"],
     ..Rule::DEFAULTS
 };
 

@@ -28,6 +28,7 @@ pub static RULE: Rule = Rule {
     mistaken_for: &["trigger-backlog:due"],
     continues: &["index-audit"],
     checks: &[super::log::check, super::snapshot::check],
+    vague_causes: &["undetermined"],
     ..Rule::DEFAULTS
 };
 

@@ -30,7 +30,7 @@ pub fn check(evidence: &Evidence) -> Claims {
         };
         claims.findings.extend(found.map(|mut finding| {
             // A log does not tell by which address the server knows the node.
-            finding.subject.clients = [String::new()].into();
+            finding.subject.about = About::Pool { clients: [String::new()].into() };
             finding.check_sql = evidence.engine.map(probes::connections).unwrap_or_default();
             Finding { expected: Some(NO_TIMEOUTS), ..finding }
         }));

@@ -123,7 +123,8 @@ fn filled(hosts: &[FullPool], pool_size: u64, set: Option<&TableSet>, evidence: 
     let period = Span::between(level.peak_at_us, level.peak_at_us + SECOND_US);
     let size = set.map(|set| if set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize });
     let clients = hosts.iter().map(|pool| pool.host.to_owned()).collect();
-    let subject = Subject { clients, ..set.map_or_else(|| evidence.subject(), TableSet::subject) };
+    let subject =
+        Subject { about: About::Pool { clients }, ..set.map_or_else(|| evidence.subject(), TableSet::subject) };
     Some(Finding {
         severity: worst.severity(),
         confidence: if worst.is_mixed { Confidence::Possible } else { Confidence::Confirmed },

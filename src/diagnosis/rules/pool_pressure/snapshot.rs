@@ -76,7 +76,10 @@ fn filled(context: &SnapshotContext, level: &PoolLevel, pool_size: Option<u64>) 
     };
     let size = if context.set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize };
     Some(Finding {
-        subject: Subject { clients: [level.host.clone(), level.user.clone()].into(), ..context.set.subject() },
+        subject: Subject {
+            about: About::Pool { clients: [level.host.clone(), level.user.clone()].into() },
+            ..context.set.subject()
+        },
         confidence,
         figures: vec![figure(level)],
         evidence: [limit, PoolSeen::Waiting { waiting: level.mean_waiting }].map(|fact| context.view.saw(fact)).into(),

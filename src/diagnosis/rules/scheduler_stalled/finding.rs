@@ -119,7 +119,7 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         ..context.finding(Some(cause.cause()), Some(scheduler), summary(cause, scheduler, &progress, busiest))
     };
     if let Some(class) = busiest {
-        finding.subject.job_class = Some(class.name.clone());
+        finding.subject.about = About::Task { job_class: class.name.clone() };
         finding.evidence.push(context.view.saw(unfired(scheduler, &progress)).into_sentence());
         finding.evidence.extend(context.saw_all(jobs::running(jobs::classes(scheduler))));
         finding.evidence.extend(context.saw_all(jobs::names(class, NameReason::Running, evidence)));

@@ -38,6 +38,7 @@ pub static RULE: Rule = Rule {
     ],
     tells_of_jobs: true,
     checks: &[super::log::check, super::snapshot::check, super::application::check],
+    vague_causes: &["not-firing", "no-node"],
     ..Rule::DEFAULTS
 };
 

@@ -24,6 +24,7 @@ pub static RULE: Rule = Rule {
     effects: &[(&["stuck-triggers:long-running-job"], &["misfires"])],
     tells_of_jobs: true,
     checks: &[super::snapshot::check, super::application::check],
+    has_separate_causes: true,
     ..Rule::DEFAULTS
 };
 

@@ -46,7 +46,7 @@ fn with_failed_classes(
     failed.sort_by_key(|class| std::cmp::Reverse(class.in_error));
     let is_lower_bound = jobs::cut_lists(scheduler).stopped;
     if let [only] = failed[..] {
-        finding.subject.job_class = Some(only.name.clone());
+        finding.subject.about = About::Task { job_class: only.name.clone() };
     }
     for class in failed.into_iter().take(LISTED) {
         let stuck = Count { value: class.in_error, is_lower_bound };
@@ -77,7 +77,7 @@ fn overrun(context: &SnapshotContext, scheduler: &Scheduler, class: &JobClass, e
         ))),
         ..finding(context, scheduler, StuckCause::LongRunningJob, (class.blocked, "BLOCKED"))?
     };
-    finding.subject.job_class = Some(class.name.clone());
+    finding.subject.about = About::Task { job_class: class.name.clone() };
     Some(finding)
 }
 

@@ -93,11 +93,8 @@ fn cheap(rule: &'static Rule, suspect: &Suspect, set: &TableSet, evidence: &Evid
         _ => class.sums.scan_calls == 0,
     };
     let summary = Observation::in_log(Checked::NotInLog, class.sums.span);
-    let proof = Proof {
-        query_id: Some(class.query_id),
-        figures: suspect.figures(),
-        ..evidence.log_proof(rule, set.subject(), summary)?
-    };
+    let subject = Subject { about: About::Statement { id: class.query_id }, ..set.subject() };
+    let proof = Proof { figures: suspect.figures(), ..evidence.log_proof(rule, subject, summary)? };
     (is_cheap && !was_slow(class) && !has_failed(class, suspect.statement)).then_some(proof)
 }
 
@@ -147,6 +144,7 @@ fn finding(rule: &'static Rule, filter: Filter, suspects: &[Suspect], set: &Tabl
         check_sql: probes::indexes(set, worst.statement.table),
         ..Finding::new(rule, None, set.subject(), Observation::in_log(summary, sums.span))
     };
+    finding.subject.about = About::Statement { id: worst.class.query_id };
     let repeated = suspects.iter().filter(|suspect| suspect.is_repeated());
     offer_indexes(&mut finding, repeated.map(|suspect| suspect.statement).collect(), set);
     Some(finding)

@@ -49,9 +49,10 @@ fn cost_of(statement: &StatementCost) -> Cost {
 
 fn cheap(context: &SnapshotContext, statement: &StatementCost, scan_rows: u64) -> Option<Proof> {
     let cost = cost_of(statement);
-    (context.view.scans(&cost, statement.statement.table, scan_rows) == Some(false)).then(|| Proof {
-        query_id: Some(query_id(&statement.text)),
-        ..context.proof(summary(context.view, cost.calls), cost_figures(&cost))
+    (context.view.scans(&cost, statement.statement.table, scan_rows) == Some(false)).then(|| {
+        let mut proof = context.proof(summary(context.view, cost.calls), cost_figures(&cost));
+        proof.subject.about = About::Statement { id: query_id(&statement.text) };
+        proof
     })
 }
 
@@ -116,6 +117,7 @@ fn finding(context: &SnapshotContext, filter: Filter, suspects: &[&StatementCost
         check_sql: probes::indexes(set, table),
         ..context.finding(None, None, summary)
     };
+    finding.subject.about = About::Statement { id: query_id(&worst.text) };
     offer_indexes(&mut finding, repeated().map(|cost| &cost.statement).collect(), set);
     Some(finding)
 }
