@@ -1,15 +1,24 @@
-//! What release b4d77db stored still opens, and none of its problems is announced again.
+//! What earlier releases stored still opens, and none of their problems is announced again.
 //!
-//! That release wrote the fixtures with the `config.toml` beside them, over two nights. The polls of `db1` scan, those
+//! Release b4d77db wrote the fixtures with the `config.toml` beside them, over two nights. The polls of `db1` scan, those
 //! of `db2` were fixed on the second night, `db3` is muted, and `db4` has only a snapshot, which lacks the index.
+//!
+//! Release 84efffd wrote its fixtures with its `config.toml` from the files in `logs.tar.gz`. `shop` has every source, a leak
+//! that stalls its scheduler, and a faulty configuration. `billing` has only an application's log, with a leak. `mail` has
+//! only a snapshot, with hung workers. `orders` has only a slow log, with polls that scan and a muted scan.
 
 use std::io::Read;
 
-use crate::nights::{HEALTHY, night};
+use crate::nights::{HEALTHY, night, night_s};
 use crate::run::{Desk, Run, in_project};
+use crate::shop::{SOURCES, Source};
 
 fn stored(name: &str) -> Vec<u8> {
-    let file = std::fs::File::open(in_project(&format!("tests/fixtures/release-b4d77db/{name}.gz"))).unwrap();
+    stored_by("b4d77db", name)
+}
+
+fn stored_by(release: &str, name: &str) -> Vec<u8> {
+    let file = std::fs::File::open(in_project(&format!("tests/fixtures/release-{release}/{name}.gz"))).unwrap();
     let mut bytes = Vec::new();
     flate2::read::GzDecoder::new(file).read_to_end(&mut bytes).unwrap();
     bytes
@@ -81,4 +90,84 @@ fn a_problem_that_it_had_not_seen_for_days_is_news_when_it_returns() {
     desk.query(week_later);
     desk.write("logs/db1/slow.log.2", night(9, 50_000));
     assert_eq!(desk.analyze(&["--config", "config.toml"]).news(), ["poll-full-scan (eu/db1 jobs TRIGGERS) is new"]);
+}
+
+const WITH_HISTORY: [&str; 4] = ["--config", "config.toml", "--history", "history.db"];
+const WITH_STATE: [&str; 6] = ["--config", "config.toml", "--state", "state.json", "--baseline", "before"];
+const WITH_BASELINE: [&str; 4] = ["--config", "config.toml", "--baseline", "before"];
+
+/// The logs that release 84efffd read, and all that it stored.
+fn fleet() -> Desk {
+    let desk = Desk::new();
+    tar::Archive::new(&stored_by("84efffd", "logs.tar")[..]).unpack(desk.path("")).unwrap();
+    desk.write("config.toml", std::fs::read(in_project("tests/fixtures/release-84efffd/config.toml")).unwrap());
+    desk.write("history.db", stored_by("84efffd", "history.db"))
+        .write("state.json", stored_by("84efffd", "state.json"));
+    desk.write("before/report.json", stored_by("84efffd", "report.json"));
+    desk
+}
+
+fn assert_is_silent(run: &Run) {
+    assert_eq!((run.code, run.stdout.as_str()), (0, ""), "{}", run.stderr);
+    let statuses = run.cells("changes.csv", &["status"]);
+    assert!(statuses.iter().all(|status| status != "new" && status != "fixed"), "{statuses:?}");
+}
+
+#[test]
+fn the_stores_of_84efffd_know_what_was_read_and_keep_every_problem() {
+    for flags in [&WITH_HISTORY[..], &WITH_STATE] {
+        let desk = fleet();
+        let run = desk.analyze(flags);
+        assert_is_silent(&run);
+        assert_eq!(run.statements(), 0, "{flags:?}");
+        let report: serde_json::Value = serde_json::from_str(&run.files["report.json"]).unwrap();
+        let problems = report["baseline"].as_array().unwrap();
+        let mut rules: Vec<&str> = problems.iter().map(|problem| problem["rule"].as_str().unwrap()).collect();
+        rules.sort_unstable();
+        let all =
+            ["config-audit", "poll-full-scan", "pool-pressure", "pool-pressure", "scheduler-stalled", "table-scan"];
+        assert_eq!(rules, all, "{flags:?}");
+    }
+}
+
+#[test]
+fn the_history_of_84efffd_keeps_its_rows() {
+    let desk = fleet();
+    let tables = [
+        "SELECT * FROM days",
+        "SELECT * FROM snapshots",
+        "SELECT sum(count) FROM application_days",
+        "SELECT id, status, first_seen_us, last_reported_us FROM problems ORDER BY id",
+    ];
+    let before = tables.map(|select| desk.query(select));
+    assert!(before.iter().all(|rows| !rows.is_empty()));
+    assert_is_silent(&desk.analyze(&WITH_HISTORY));
+    assert_eq!(tables.map(|select| desk.query(select)), before);
+}
+
+#[test]
+fn the_report_of_84efffd_matches_the_same_files() {
+    let run = fleet().analyze(&WITH_BASELINE);
+    assert_is_silent(&run);
+    assert_eq!(run.cells("changes.csv", &["status"]), ["unchanged"; 6]);
+}
+
+#[test]
+fn the_problems_of_84efffd_go_on_whichever_sources_come_next() {
+    for flags in [&WITH_HISTORY[..], &WITH_STATE] {
+        for sources in SOURCES.chunks(1).chain([&SOURCES[..]]) {
+            let desk = fleet();
+            for source in SOURCES {
+                let path = format!("logs/shop/{}", source.file_name());
+                if sources.contains(&source) {
+                    desk.write(&path, source.text(night_s(1)));
+                } else if source != Source::SlowLog {
+                    std::fs::remove_file(desk.path(&path)).unwrap();
+                }
+            }
+            let billing = std::fs::read_to_string(desk.path("logs/billing/app.log")).unwrap();
+            desk.write("logs/billing/app.log", billing.replace("2025-03-01", "2025-03-02"));
+            assert_is_silent(&desk.write("logs/orders/slow.log", night(1, 50_000)).analyze(flags));
+        }
+    }
 }
