@@ -35,9 +35,15 @@ pub struct Inputs {
 pub fn read(
     settings: &Settings,
     memory: Memory,
-    bookmarks: Option<Bookmarks>,
+    mut bookmarks: Option<Bookmarks>,
     destinations: &Destinations,
 ) -> Result<Inputs, String> {
+    if let Some(bookmarks) = &mut bookmarks {
+        bookmarks.start_run(settings.pipeline.parse.now);
+        bookmarks.migrate(memory.last_records.iter().filter_map(|(server, last_us)| {
+            Some((memory.locations.get(server).map(|location| &location.folder[..]), (*last_us)?))
+        }));
+    }
     let (mut analysis, bookmarks) = read_files(settings, &memory.naming(&settings.naming), bookmarks, destinations);
     let had_servers = !memory.last_records.is_empty();
     let memory = memory.after_reading(&analysis, settings.now_us);
@@ -57,12 +63,9 @@ pub fn read(
 fn read_files(
     settings: &Settings,
     naming: &Naming,
-    mut bookmarks: Option<Bookmarks>,
+    bookmarks: Option<Bookmarks>,
     destinations: &Destinations,
 ) -> (Analysis, Bookmarks) {
-    if let Some(bookmarks) = &mut bookmarks {
-        bookmarks.start_run(settings.pipeline.parse.now);
-    }
     let bookmarks = bookmarks.map(Mutex::new);
     let files = discover(&settings.paths, &settings.not_logs);
     let bar = progress::bar(&files, settings.is_quiet || settings.prints_only_changes);

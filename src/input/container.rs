@@ -86,7 +86,7 @@ impl<R: Read> Read for Counted<'_, R> {
 
 impl Opener<'_> {
     pub fn open(&self, found: Found, visit: Visit) {
-        let path = found.is_regular_file().then(|| found.path.clone());
+        let path = found.reopened().map(|file| file.path);
         let mut index = 0;
         self.open_texts(found, &mut |name, is_member, mut source| {
             if let Ok(source) = &mut source {

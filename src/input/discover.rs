@@ -22,9 +22,10 @@ impl Found {
         self.path == Path::new("-")
     }
 
-    /// Unlike a pipe, it can be opened a second time.
-    pub fn is_regular_file(&self) -> bool {
-        matches!(self.bytes, Ok(Some(_)))
+    /// The same file, to be opened a second time. A pipe cannot be.
+    pub fn reopened(&self) -> Option<Self> {
+        let bytes = (*self.bytes.as_ref().ok()?)?;
+        Some(Self { path: self.path.clone(), is_named: self.is_named, root: self.root.clone(), bytes: Ok(Some(bytes)) })
     }
 }
 

@@ -1,17 +1,16 @@
 //! One log from its first byte: which format it is, how much of it is new, and what went wrong in reading it.
 
-use std::io::{self, BufRead, BufReader};
 use std::sync::{MutexGuard, PoisonError};
 
-use super::{Pipeline, application, snapshots};
+use super::{Pipeline, Visit, application, snapshots};
 use crate::input::{Blocks, Framing, Source};
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::digest::Listing;
-use crate::sources::slow_log::parse::export::{Entries, Origins, Unwrapped};
+use crate::sources::slow_log::parse::export::Origins;
 use crate::sources::slow_log::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
 use crate::sources::slow_log::workers::{ByHost, HostDigest, Job, ReadProgress};
 use crate::sql;
-use crate::state::{Bookmarks, Claim, HEAD_BYTES};
+use crate::state::{Bookmarks, Claim};
 
 /// Detection looks further only if it must: a slice can start inside a long record.
 const SAMPLE_BYTES: [usize; 3] = [1 << 14, 1 << 18, 1 << 24];
@@ -20,22 +19,20 @@ const MANY_SKIPPED: u64 = 10;
 /// A slice can have a broken record at each end.
 const SLICE_ENDS: u64 = 2;
 
-type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io::Result<Entries<'a>>;
-
 /// What one reading of a log gave.
 #[derive(Default)]
-struct Pass<'s> {
-    hosts: Vec<HostDigest>,
+pub(super) struct Pass<'s> {
+    pub hosts: Vec<HostDigest>,
     /// `None` for an envelope with nothing new in it, and for an application's log, which carries nothing over.
-    progress: Option<ReadProgress>,
+    pub progress: Option<ReadProgress>,
     /// How far its bookmark moves: in bytes of a native log, and in entries of a wrapped one.
-    advance: u64,
+    pub advance: u64,
     /// The log from its start, where it can be read again at any offset.
-    text: Option<Source<'s>>,
+    pub text: Option<Source<'s>>,
 }
 
 impl Pipeline<'_> {
-    pub(super) fn log(&self, mut source: Source, log: &mut Log) -> Result<Vec<HostDigest>, Problem> {
+    pub(super) fn log(&self, mut source: Source, visit: &mut Visit, log: &mut Log) -> Result<Vec<HostDigest>, Problem> {
         if snapshots::is_snapshot(&mut source, &log.name) {
             return self.snapshots(source, log).map(|()| Vec::new());
         }
@@ -55,13 +52,16 @@ impl Pipeline<'_> {
             log.format = "empty".to_owned();
             return Ok(Vec::new());
         };
+        if !format.is_native() && !visit.is_in_order {
+            visit.is_postponed = true;
+            return Ok(Vec::new());
+        }
         let is_general_log = Content::is_general_log(source.peek(SAMPLE_BYTES[0]));
-        let claim = self.marks().map(|mut marks| marks.claim(&mut source));
-        let is_first_reading = claim.as_ref().is_none_or(|claim| claim.read_bytes() == 0);
-        log.is_resumed = !is_first_reading;
+        let mut claim = self.marks().map(|mut marks| marks.claim(&mut source));
+        log.is_resumed = claim.as_ref().is_some_and(|claim| claim.read_bytes() > 0);
         let Pass { hosts, progress, advance, text } = match &format.reading {
             Reading::Native(grammar) => self.native(source, format.name, grammar, claim.as_ref(), log)?,
-            Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_ref(), log)?,
+            Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_mut(), visit, log)?,
         };
         let Some(progress) = progress else {
             if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
@@ -69,7 +69,7 @@ impl Pipeline<'_> {
             }
             return Ok(hosts);
         };
-        if is_first_reading && self.is_other_text(&progress, &log.totals.skipped) {
+        if !log.is_resumed && self.is_other_text(&progress, &log.totals.skipped) {
             *log = Log::new(&log.name, log.position, log.is_named);
             return Err(Problem::NotALog(if is_general_log { Content::GeneralLog } else { Content::Text }));
         }
@@ -101,68 +101,8 @@ impl Pipeline<'_> {
         Ok(Pass { hosts, advance: progress.bytes, progress: Some(progress), text })
     }
 
-    fn wrapped(
-        &self,
-        source: Source,
-        name: &str,
-        unwrap: Unwrap,
-        claim: Option<&Claim>,
-        log: &mut Log,
-    ) -> Result<Pass<'static>, Problem> {
-        let (may_grow, read_before) = (source.may_grow, claim.map_or(0, Claim::read_bytes));
-        let (envelope, envelope_bytes) = source.counted();
-        let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, envelope));
-        let entries = unwrap(envelope, &self.settings.parse).map_err(Problem::Unreadable)?;
-        let (text, origins) = Unwrapped::new(entries, read_before);
-        origins.number_hosts(&claim.map(Claim::carry).unwrap_or_default().hosts);
-        let mut source = Source::new(text, may_grow);
-        let inner = match self.detect(&mut source, Format::is_native) {
-            // Docker's own files and the clouds' exports hold an application's log in the same envelopes.
-            Err(Problem::NotALog(content))
-                if self.settings.format.is_none() && application::shows_records(&mut source) =>
-            {
-                if self.wrapped_application_log(source, name, log) {
-                    log.bytes = envelope_bytes.get();
-                    let advance = origins.entries_read(false);
-                    return Ok(Pass { advance, ..Pass::default() });
-                }
-                return if read_before > 0 {
-                    Ok(nothing_new(name, &origins, envelope_bytes.get(), log))
-                } else {
-                    Err(Problem::NotALog(content))
-                };
-            }
-            // What was added to a known log since the last run need not hold a record yet.
-            Err(Problem::NotALog(_)) if read_before > 0 => None,
-            // Entries, but no text in any: some other program's JSON or table.
-            Ok(None) if read_before == 0 && origins.has_only_foreign_entries() => {
-                return Err(Problem::NotALog(Content::Text));
-            }
-            inner => inner?,
-        };
-        let Some(Format { name: inner_name, reading: Reading::Native(grammar), .. }) = inner else {
-            return Ok(nothing_new(name, &origins, envelope_bytes.get(), log));
-        };
-        log.format = format!("{name}/{inner_name}");
-        let (mut hosts, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
-        let (skipped, assumed) = origins.remarks();
-        log.totals.skipped.merge(skipped);
-        log.assumed = assumed;
-        log.bytes = envelope_bytes.get();
-        if let Some(page) = origins.page() {
-            hosts.iter_mut().for_each(|host| host.totals.is_sampled = true);
-            log.problems.push(Problem::OnePage(page));
-        }
-        Ok(Pass {
-            hosts,
-            advance: origins.entries_read(progress.has_unfinished_record),
-            progress: Some(progress),
-            text: None,
-        })
-    }
-
     /// `None` for a source with nothing in it.
-    fn detect(
+    pub(super) fn detect(
         &self,
         source: &mut Source,
         is_allowed: impl Fn(&Format) -> bool,
@@ -204,7 +144,7 @@ impl Pipeline<'_> {
             && skipped.first.iter().all(|&(_, reason)| reason != Skip::OtherEncoding)
     }
 
-    fn read(
+    pub(super) fn read(
         &self,
         source: Source,
         grammar: &'static Grammar,
@@ -244,13 +184,6 @@ impl Pipeline<'_> {
     }
 }
 
-fn nothing_new(format: &str, origins: &Origins, bytes: u64, log: &mut Log) -> Pass<'static> {
-    (log.format, log.totals.skipped) = (format.to_owned(), origins.remarks().0);
-    log.bytes = bytes;
-    note_skipped(0, log);
-    Pass::default()
-}
-
 fn note(progress: ReadProgress, log: &mut Log) {
     log.server_version = progress.carry.server_version().to_owned();
     log.assumed.zone |= progress.assumed_zone;
@@ -261,7 +194,7 @@ fn note(progress: ReadProgress, log: &mut Log) {
     }
 }
 
-fn note_skipped(records: u64, log: &mut Log) {
+pub(super) fn note_skipped(records: u64, log: &mut Log) {
     let Skipped { count, ref first, .. } = log.totals.skipped;
     let is_most = match records {
         0 => count > SLICE_ENDS || first.iter().any(|&(_, reason)| reason == Skip::OtherEncoding),

@@ -21,6 +21,10 @@ pub struct Log {
     pub is_named: bool,
     /// `--state` passed over a part that an earlier run had read.
     pub is_resumed: bool,
+    /// It is an export, and rows that an earlier one held too were left out.
+    pub has_repeated_rows: bool,
+    /// One for each host, if it is an export.
+    pub export_links: Vec<ExportLink>,
     /// Empty if it was not read as a log.
     pub format: String,
     pub engine: Option<Engine>,
@@ -36,6 +40,18 @@ pub struct Log {
     /// What it holds, if it is one of the application's files.
     pub application: Option<ApplicationFile>,
 }
+
+/// Ties what an export holds of one host to the other exports that share rows with it, and so are the same server's.
+#[derive(Debug)]
+pub struct ExportLink {
+    pub host: String,
+    /// The name that the files of all those exports go by.
+    pub series: String,
+    pub keys: Vec<ExportKey>,
+}
+
+/// An export's folder, and its number among that folder's exports.
+pub type ExportKey = (String, usize);
 
 #[derive(Debug)]
 pub enum Problem {
@@ -53,6 +69,8 @@ pub enum Problem {
     DamagedSnapshot(Damage),
     /// An API's answer that says that it has more pages.
     OnePage(Page),
+    /// A pipe holds the records of this engine too, and cannot be read a second time.
+    UnreadEngine(Engine),
     /// It repeats a piece of another log in its folder, and was left out.
     Excerpt,
     /// A configuration, or a thread dump in JSON, that its parser refuses.
@@ -134,6 +152,8 @@ impl Log {
             position,
             is_named,
             is_resumed: false,
+            has_repeated_rows: false,
+            export_links: Vec::new(),
             format,
             engine: None,
             server_version,
@@ -171,7 +191,7 @@ impl Log {
     pub fn lost_input(&self) -> bool {
         self.problems.iter().any(|problem| match problem {
             Problem::NotALog(_) | Problem::BadSyntax { .. } => self.is_named,
-            Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
+            Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) | Problem::UnreadEngine(_) => true,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
             Problem::NoSnapshot(_) | Problem::DamagedSnapshot(_) => true,
             Problem::UnfinishedRecord | Problem::OnePage(_) | Problem::Excerpt => false,

@@ -5,17 +5,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use super::place::InputPlace;
+use super::KEPT_DAYS;
+use super::exports::Exports;
+use super::place::{InputPlace, may_share_server};
 use crate::input::{Extent, Probe, ReadExtent, Source, StoredText};
 use crate::sources::slow_log::parse::SavedCarry;
 
 /// The bookmarks that may be a log's are found by this much of its start.
 pub const HEAD_BYTES: usize = 1 << 16;
-/// A log that no run has met for this long is gone. It is over a year, for those who keep and re-read a year of logs.
-const KEPT_DAYS: i64 = 400;
 
 /// This is a part of the state's format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +38,9 @@ struct Bookmark {
     /// The text is only the start of the log that `read_bytes` was taken from, so the bookmark fits no longer text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_partial_copy: bool,
+    /// A syslog that two engines write to is read once for each, and has a bookmark for each.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_for_second_engine: bool,
     /// Days since the epoch.
     last_met_day: i64,
     carry: SavedCarry,
@@ -57,7 +62,7 @@ impl Bookmark {
     }
 
     fn may_be_at(&self, place: &InputPlace) -> bool {
-        self.place.as_ref().is_none_or(|known| known.may_share_server(place))
+        self.place.as_ref().is_none_or(|known| may_share_server(&known.folder, &place.folder))
     }
 
     /// Whether the probed text holds all that was read.
@@ -70,10 +75,44 @@ impl Bookmark {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(transparent)]
+/// Reads the list of state 1, or the object of state 2. An untagged enum could not read the carry's numeric keys.
+struct EitherVersion;
+
+impl<'de> Visitor<'de> for EitherVersion {
+    type Value = Bookmarks;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("bookmarks")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Bookmarks, A::Error> {
+        let marks = Vec::deserialize(SeqAccessDeserializer::new(list))?;
+        Ok(Bookmarks { marks, is_from_version_1: true, ..Bookmarks::default() })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Bookmarks, A::Error> {
+        #[derive(Deserialize)]
+        struct Version2 {
+            marks: Vec<Bookmark>,
+            exports: Exports,
+        }
+        let Version2 { marks, exports } = Version2::deserialize(MapAccessDeserializer::new(object))?;
+        Ok(Bookmarks { marks, exports, ..Bookmarks::default() })
+    }
+}
+
+impl<'de> Deserialize<'de> for Bookmarks {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(EitherVersion)
+    }
+}
+
+#[derive(Default, Serialize)]
 pub struct Bookmarks {
     marks: Vec<Bookmark>,
+    pub exports: Exports,
+    #[serde(skip)]
+    is_from_version_1: bool,
     #[serde(skip)]
     today: i64,
     /// The indexes in `marks`, by `head_bytes` and `head_hash`, so that a log is not compared with every other.
@@ -82,6 +121,8 @@ pub struct Bookmarks {
     /// The place of the input that is being read.
     #[serde(skip)]
     place: InputPlace,
+    #[serde(skip)]
+    is_for_second_engine: bool,
 }
 
 /// A log that is being read, and its bookmark if it has one.
@@ -105,6 +146,22 @@ impl Claim {
         self.mark.as_ref().map(|(_, mark)| mark.carry.clone()).unwrap_or_default()
     }
 
+    /// The text ends before the place where the earlier reading did.
+    pub fn is_shorter(&self) -> bool {
+        self.is_partial_copy
+    }
+
+    /// The text goes on after the place where the earlier reading ended.
+    pub fn has_grown(&self) -> bool {
+        self.mark.as_ref().and_then(|(_, mark)| mark.extent()).is_some_and(|extent| self.whole != Some(extent))
+    }
+
+    /// Gives the bookmark up, so that the log counts as unread.
+    pub fn start_over(&mut self) {
+        self.mark = None;
+        self.is_partial_copy = false;
+    }
+
     /// How far the text is known once `read_bytes` of it have been read.
     fn extent(&self, read_bytes: u64, text: Option<&Source>) -> Extent {
         let streamed = self.streamed.get();
@@ -116,14 +173,25 @@ impl Claim {
 impl Bookmarks {
     pub fn start_run(&mut self, now: jiff::Timestamp) {
         self.today = now.as_second() / 86_400;
+        self.exports.today = self.today;
         for (index, mark) in self.marks.iter().enumerate() {
             self.by_head.entry((mark.head_bytes, mark.head_hash)).or_default().push(index);
+        }
+    }
+
+    /// Comes after `start_run`, with the time of each server's last record, and its folder if that is known.
+    pub fn migrate<'a>(&mut self, servers: impl Iterator<Item = (Option<&'a [String]>, i64)>) {
+        // State 1 has no tail for an export, nor for a compressed log.
+        if self.is_from_version_1 && self.marks.iter().any(|mark| mark.tail_hash.is_none()) {
+            let folder_of = |names| InputPlace::new(names, "").folder;
+            self.exports.add_last_records(servers.map(|(folder, time_us)| (folder.map(folder_of), time_us)).collect());
         }
     }
 
     /// Comes after the reading, so that logs which are still there are kept however long no run was made.
     pub fn forget_the_gone(&mut self) {
         self.marks.retain(|mark| mark.last_met_day >= self.today - KEPT_DAYS);
+        self.exports.shrink();
     }
 
     /// The files at these places must be read first, so that a newcomer does not take the bookmark of one of them.
@@ -132,13 +200,15 @@ impl Bookmarks {
     }
 
     /// Comes before the `claim` of each input.
-    pub fn start_input(&mut self, place: InputPlace) {
+    pub fn start_input(&mut self, place: InputPlace, is_for_second_engine: bool) {
         self.place = place;
+        self.is_for_second_engine = is_for_second_engine;
     }
 
     pub fn claim(&mut self, source: &mut Source) -> Claim {
         let head = source.peek(HEAD_BYTES).to_vec();
         let mut candidates = self.with_head(&head);
+        candidates.retain(|&index| self.marks[index].is_for_second_engine == self.is_for_second_engine);
         candidates.retain(|&index| self.marks[index].may_be_at(&self.place) || !self.marks[index].is_met);
         let probe = source.probe(candidates.iter().map(|&index| self.marks[index].tail_end()));
         let fitting: Vec<usize> = candidates.iter().copied().filter(|&index| self.marks[index].fits(&probe)).collect();
@@ -190,7 +260,7 @@ impl Bookmarks {
         let starts_with_whole = |mark: &Bookmark| match (&mark.file, &mark.place) {
             (Some(file), _) => file.probe(&[whole.bytes]).has(whole),
             (None, _) if is_known => false,
-            (None, Some(place)) => place.may_share_server(&self.place) && place.series == self.place.series,
+            (None, Some(place)) => mark.may_be_at(&self.place) && place.series == self.place.series,
             (None, None) => has_no_places,
         };
         candidates.iter().copied().find(|&index| {
@@ -217,6 +287,7 @@ impl Bookmarks {
             tail_end: Some(extent.bytes).filter(|&end| end != read_bytes),
             place: Some(self.place.clone()),
             is_partial_copy: claim.is_partial_copy || claim.mark.as_ref().is_some_and(|(_, old)| old.is_partial_copy),
+            is_for_second_engine: self.is_for_second_engine,
             last_met_day: self.today,
             carry: if new_bytes == 0 { claim.carry() } else { carry },
             is_met: true,

@@ -1,7 +1,12 @@
 //! What earlier runs have read, so that each record is read once.
 
 mod bookmarks;
+mod exports;
 mod place;
 
 pub use bookmarks::{Bookmarks, Claim, HEAD_BYTES};
-pub use place::InputPlace;
+pub use exports::Exports;
+pub use place::{InputPlace, may_share_server};
+
+/// An input that no run has met for this long is gone. It is over a year, for those who keep and re-read a year of logs.
+const KEPT_DAYS: i64 = 400;

@@ -15,9 +15,9 @@ impl InputPlace {
     pub fn new(folder: &[String], series: &str) -> Self {
         Self { folder: folder.iter().map(|name| format!("{name}/")).collect(), series: series.to_owned() }
     }
+}
 
-    /// A server's folder includes its subfolders. Folders that lie side by side are different servers'.
-    pub fn may_share_server(&self, other: &Self) -> bool {
-        self.folder.starts_with(&other.folder) || other.folder.starts_with(&self.folder)
-    }
+/// A server's folder includes its subfolders. Folders that lie side by side are different servers'.
+pub fn may_share_server(folder: &str, other: &str) -> bool {
+    folder.starts_with(other) || other.starts_with(folder)
 }

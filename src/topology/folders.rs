@@ -129,7 +129,7 @@ impl<'a> Folders<'a> {
 
     fn add_silent(&mut self, log: &Log, place: &Place) {
         let (folder, root_depth) = place.sorted_under();
-        let part = Part { log: log.position, host: 0, totals: log.totals.clone() };
+        let part = Part { log: log.position, host: 0, totals: log.totals.clone(), export_keys: Vec::new() };
         let is_above = self.all.range(folder.clone()..).next().is_some_and(|(below, _)| below.starts_with(&folder));
         let could_be_any = !self.all.is_empty() && place.configured.is_none() && (log.is_named || is_above);
         match self.owner(&folder, root_depth) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::places::{Folder, Place};
 use crate::engine::Engine;
 use crate::measures::SECOND_US;
-use crate::sources::outcome::Log;
+use crate::sources::outcome::{ExportKey, Log};
 use crate::sources::slow_log::digest::{Digest, Position, Totals};
 use crate::sources::slow_log::workers::HostDigest;
 
@@ -25,11 +25,15 @@ pub struct Part {
     /// As in `Execution::host`.
     pub host: u16,
     pub totals: Totals,
+    /// Exports that share rows have a key in common.
+    pub export_keys: Vec<ExportKey>,
 }
 
 impl Part {
-    /// One server writes one log at a time. A copy of the same log is no sign of a second server.
+    /// One server writes one log at a time. A copy of the same log is no sign of a second server, and neither is an
+    /// export that shares its rows.
     fn clearly_overlaps(&self, other: &Self) -> bool {
+        let shares_rows = || self.export_keys.iter().any(|key| other.export_keys.contains(key));
         let own = &self.totals;
         let other = &other.totals;
         let Some(((first, last), (from, to))) = own.span.bounds().zip(other.span.bounds()) else { return false };
@@ -38,6 +42,7 @@ impl Part {
             && (shared_us > CLEAR_OVERLAP_US || shared_us >= (last - first).min(to - from) / 2)
             && (own.statements, own.time_us, own.rows_examined, own.span)
                 != (other.statements, other.time_us, other.rows_examined, other.span)
+            && !shares_rows()
     }
 }
 
@@ -90,12 +95,12 @@ impl AllSeries {
     pub fn add(&mut self, log: &Log, place: &Place, host: HostDigest) {
         let Some(engine) = log.engine else { return };
         let (folder, root_depth) = place.sorted_under();
+        let link = log.export_links.iter().find(|link| link.host == host.name);
+        let name = link.map_or(&place.series, |link| &link.series).clone();
+        let export_keys = link.map(|link| link.keys.clone()).unwrap_or_default();
         let origin = Origin { folder, root_depth, engine, host: host.name };
-        let parts = vec![Part { log: log.position, host: host.number, totals: host.totals }];
-        add_series(
-            self.0.entry(origin).or_default(),
-            Series { name: place.series.clone(), digest: host.digest, parts },
-        );
+        let parts = vec![Part { log: log.position, host: host.number, totals: host.totals, export_keys }];
+        add_series(self.0.entry(origin).or_default(), Series { name, digest: host.digest, parts });
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -106,12 +106,28 @@ fn a_relay_s_own_lines_stay_out_of_the_log_that_it_passes_on() {
 }
 
 #[test]
-fn a_syslog_with_both_engines_gives_one_and_says_so() {
-    let log = relayed("Mar  4 01:15:02 db1 mysqld[7]: ", &record(1, "jobs")) + &syslog(ISO_SYSLOG);
-    let first = listed(&log, &[]);
-    assert_eq!(totals(&first), ["syslog/mysql|1|2.500000|2"]);
-    assert!(first.stdout.contains("--engine"), "{}", first.stdout);
-    assert_eq!(totals(&listed(&log, &["--engine", "postgres"])), ["syslog/stderr|2|5.000000|0"]);
+fn a_syslog_with_both_engines_gives_both() {
+    let mysql = |second| relayed("Mar  4 01:15:02 db1 mysqld[7]: ", &record(second, "jobs"));
+    let log = mysql(1) + &syslog(ISO_SYSLOG);
+    let both = ["syslog/mysql|1|2.500000|0", "syslog/stderr|2|5.000000|0"];
+    assert_eq!(totals(&listed(&log, &[])), both);
+    assert_eq!(totals(&listed(syslog(ISO_SYSLOG) + &mysql(1), &[])), [both[1], both[0]]);
+    assert_eq!(totals(&listed(crate::containers::tar(&[("syslog", log.as_bytes())]), &[])), both);
+    assert_eq!(totals(&listed(&log, &["--engine", "postgres"])), [both[1]]);
+
+    let desk = Desk::new();
+    let night = |log: &str| desk.write("syslog", log).analyze(&["syslog", "--state", "state.json"]);
+    assert_eq!(night(&mysql(1)).statements(), 1);
+    assert_eq!(night(&log).cells("inputs.csv", &["statements"]), ["0", "2"]);
+    assert_eq!(night(&(log.clone() + &mysql(2))).cells("inputs.csv", &["statements"]), ["1", "0"]);
+    let mut servers = desk.analyze(&["syslog"]).cells("servers.csv", &["engine", "statements"]);
+    servers.sort();
+    assert_eq!(servers, ["mysql|2", "postgres|2"]);
+
+    let mut piped = desk.command(["analyze", "-"]);
+    piped.stdin(std::fs::File::open(desk.path("syslog")).unwrap());
+    let run = desk.finish(piped);
+    assert!(run.code == 3 && run.stderr.contains("PostgreSQL's records too"), "{}", run.stderr);
 }
 
 #[test]
@@ -316,6 +332,43 @@ fn mysql_slow_log_is_read_in_each_form() {
     assert_refused(&listed(escaped.replace("2025-03-04", "04/03/2025"), &[]), "the column \"start_time\"");
     assert_eq!(totals(&listed(escaped.repeat(2) + &slow_log_row(2, "41"), &[])), ["table/mysql|2|5.000000|1"]);
     assert_refused(&listed(header.to_owned() + &slow_log_row(2, "BLOB"), &[]), "CONVERT(sql_text");
+}
+
+#[test]
+fn the_rows_of_mysql_slow_log_tell_what_start_time_means() {
+    const LOCK: &str = "SELECT * FROM QRTZ_LOCKS WHERE SCHED_NAME = 'main' AND LOCK_NAME = 'TRIGGER_ACCESS' FOR UPDATE";
+    const COLUMNS: [&str; 7] =
+        ["start_time", "user_host", "query_time", "lock_time", "rows_examined", "db", "sql_text"];
+    // Ten sessions start to wait two seconds apart, and all end together.
+    let rows = |gives_start: bool| {
+        (0..10).map(move |session| {
+            let start_us = 2_001_000 * session;
+            let end_us = 25_000_000 + 700 * session;
+            let clock = |us: i32| format!("{:02}.{:06}", us / 1_000_000, us % 1_000_000);
+            let time = format!("2025-03-04 09:00:{}", clock(if gives_start { start_us } else { end_us }));
+            let duration = format!("00:00:{}", clock(end_us - start_us));
+            [&*time, "sched[sched] @  [192.0.2.11]", &duration, "00:00:00.001200", "1", "jobs", LOCK].map(String::from)
+        })
+    };
+    let table =
+        |gives_start| COLUMNS.join(",") + "\n" + &rows(gives_start).map(|row| row.join(",") + "\n").collect::<String>();
+    let objects = json_lines(rows(true).map(|row| COLUMNS.into_iter().zip(row).collect()));
+    for (export, flags, is_assumed) in [
+        (table(true), &[][..], false),
+        (objects, &[], false),
+        (table(false), &[], true),
+        (table(false), &["--column", "end=start_time"], false),
+    ] {
+        let run = listed(&export, &[&["--pool-size", "10"], flags].concat());
+        assert!(
+            run.cells("statements.csv", &["time"]).iter().all(|end| end.starts_with("2025-03-04T09:00:25")),
+            "{export}"
+        );
+        assert!(run.problems().iter().any(|problem| problem.starts_with("pool-pressure")), "{export}");
+        assert_eq!(run.stdout.contains("start=start_time"), is_assumed, "{}", run.stdout);
+    }
+    let of_mariadb = listed(slow_log_row(2, SQL).replace(",41\n", ",41,0\n"), &[]);
+    assert!(of_mariadb.stdout.contains("end=start_time"), "{}", of_mariadb.stdout);
 }
 
 #[test]

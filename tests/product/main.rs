@@ -23,6 +23,7 @@ mod mysql;
 mod news;
 mod nightly;
 mod nights;
+mod overlaps;
 mod postgres;
 mod reports;
 mod review;

@@ -10,6 +10,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::parse::Skip;
 use crate::sources::slow_log::parse::export::answer::Page;
+use crate::sources::slow_log::parse::export::start_time::Meaning;
 use crate::sources::snapshot::{Damage, Refusal};
 use crate::topology::Analysis;
 use crate::tracking::statements::Entry;
@@ -37,13 +38,6 @@ fn skip_reason(reason: Skip, lang: Lang) -> String {
         Skip::Stray => say!(lang, "text outside any record", "不属于任何记录的文本"),
         Skip::Malformed => say!(lang, "a damaged or unknown record", "损坏或无法识别的记录"),
         Skip::OtherEncoding => say!(lang, "not UTF-8; try --encoding gbk", "不是 UTF-8，可尝试 --encoding gbk"),
-        Skip::OtherEngine => {
-            say!(
-                lang,
-                "a record of the other database engine; choose the engine with --engine",
-                "另一种数据库的记录，可用 --engine 选择"
-            )
-        }
         Skip::ImpossibleDuration => {
             say!(lang, "an impossible duration, from a clock that stepped back", "时钟回拨造成的异常耗时")
         }
@@ -134,6 +128,12 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         Problem::Unsupported(kind) => {
             say!(lang, "not read: unpack this {kind} file first", "未能读取：请先解压这个 {kind} 文件")
         }
+        Problem::UnreadEngine(engine) => say!(
+            lang,
+            "read only in part: it holds {engine}'s records too, and a pipe can be read for only one engine; save it to a file, or choose one with --engine",
+            "只读取了一部分：其中还有 {engine} 的记录，而管道输入只能按一种数据库读取；请先保存为文件，或用 --engine 选择其一",
+            engine = engine.name()
+        ),
         Problem::Skipped { .. } => {
             let skipped = &log.totals.skipped;
             let places = lang.list(skipped.first.iter().map(|&(line, reason)| {
@@ -328,6 +328,14 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             ),
         );
     }
+    note_if(
+        files(&|log| log.has_repeated_rows),
+        say!(
+            lang,
+            "Some exports overlap in time. The rows that they share are counted once.",
+            "部分导出文件的时间范围有重叠，其中相同的记录只统计一次。"
+        ),
+    );
     let filtered = logs.iter().map(|log| log.totals.filtered_statements).sum();
     note_if(
         filtered,
@@ -390,6 +398,22 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             lang,
             "An export was assumed to come from MySQL. If it comes from PostgreSQL, add --engine postgres.",
             "导出文件已按 MySQL 解读；如果不是，请加 --engine postgres。"
+        ),
+    );
+    note_if(
+        files(&|log| log.assumed.start_time == Some(Meaning::End)),
+        say!(
+            lang,
+            "In an export of mysql.slow_log, start_time was assumed to be a statement's end, as on MySQL. If it comes from a MariaDB of 2024 or later, add --column start=start_time, or a full connection pool can be missed.",
+            "mysql.slow_log 导出文件中的 start_time 已假定为语句的结束时间（MySQL 的含义）。如果它来自 2024 年及以后的 MariaDB，请加 --column start=start_time，否则可能漏报连接池占满。"
+        ),
+    );
+    note_if(
+        files(&|log| log.assumed.start_time == Some(Meaning::Start)),
+        say!(
+            lang,
+            "In an export of mysql.slow_log, start_time was assumed to be a statement's start, as on a MariaDB of 2024 or later. If it comes from an older one, add --column end=start_time, or a full connection pool can be missed.",
+            "mysql.slow_log 导出文件中的 start_time 已假定为语句的开始时间（2024 年及以后的 MariaDB 的含义）。如果它来自更早的版本，请加 --column end=start_time，否则可能漏报连接池占满。"
         ),
     );
     notes

@@ -81,8 +81,6 @@ pub enum Skip {
     Malformed,
     /// Stray text that is not UTF-8.
     OtherEncoding,
-    /// In a syslog that both MySQL and PostgreSQL write to.
-    OtherEngine,
     ImpossibleDuration,
     UnreadablePlan,
     TooLarge,

@@ -63,7 +63,7 @@ pub struct Grammar {
     pub parse: for<'a> fn(block: &'a [u8], &mut Parsing<'a, '_>) -> u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub lang: Lang,
     /// For times that name no zone, or name one by letters that are not UTC.
@@ -72,7 +72,7 @@ pub struct Options {
     pub now: jiff::Timestamp,
     pub line_prefix: Option<LinePrefix>,
     pub columns: Vec<GivenColumn>,
-    /// The engine behind a table of statements.
+    /// The engine behind a table of statements, and the one that is read from a syslog.
     pub export_engine: Option<Engine>,
 }
 

@@ -274,19 +274,14 @@ impl Mapping {
             && mapping.get(Field::Start).is_none()
             && !is_end_given;
         // Only MariaDB's table has this column.
-        mapping.take_slow_log_time_as_start(position("rowsaffected").is_some());
+        if mapping.has_slow_log_time && position("rowsaffected").is_some() {
+            mapping.columns.swap(Field::Start as usize, Field::End as usize);
+        }
         (mapping.holds_statements() || mapping.get(Field::Message).is_some()).then_some(mapping)
     }
 
     pub fn get(&self, field: Field) -> Option<&Column> {
         self.columns[field as usize].as_ref()
-    }
-
-    /// Says whether `start_time` holds the start or the end. It does nothing to another export.
-    pub fn take_slow_log_time_as_start(&mut self, is_start: bool) {
-        if self.has_slow_log_time && self.get(Field::Start).is_some() != is_start {
-            self.columns.swap(Field::Start as usize, Field::End as usize);
-        }
     }
 
     /// The engine, where only one has an export with these columns.

@@ -7,8 +7,10 @@ pub mod answer;
 pub mod cell;
 pub mod columns;
 pub mod order;
+pub mod repeats;
 pub mod row;
-mod start_time;
+pub mod row_list;
+pub mod start_time;
 mod unwrapped;
 
 use std::io::{self, BufRead, Read};
@@ -16,6 +18,7 @@ use std::io::{self, BufRead, Read};
 pub use unwrapped::{Origins, Unwrapped};
 
 use super::event::{Skip, Stamp};
+use crate::engine::Engine;
 use crate::limits::MAX_RECORD_BYTES;
 
 pub type Entries<'a> = Box<dyn Iterator<Item = io::Result<Entry>> + Send + 'a>;
@@ -29,6 +32,16 @@ pub struct Entry {
     pub text: Vec<u8>,
     /// For text that has no time or process id of its own.
     pub time: Option<Stamp>,
+    /// The time that an export gives its row, which may be the start. Other exports of the row give the same.
+    pub stated_us: Option<i64>,
+    /// Set for a row of `mysql.slow_log`, whose time has two possible meanings.
+    pub execution: Option<start_time::Execution>,
+    /// The export was sorted, so the entry may have another number once the file has grown.
+    pub is_reordered: bool,
+    /// An earlier export of the same server held it.
+    pub is_repeated: bool,
+    /// Set on an entry without text that stands for a record of a second engine in the same syslog.
+    pub other_engine: Option<Engine>,
     pub process: u64,
     /// The host or instance that wrote it. Empty if the envelope names none.
     pub host: String,
@@ -46,6 +59,17 @@ pub struct Assumed {
     pub zone: bool,
     pub year: bool,
     pub engine: bool,
+    /// The meaning of `start_time` in `mysql.slow_log`, where the rows do not show it.
+    pub start_time: Option<start_time::Meaning>,
+}
+
+impl Assumed {
+    fn add(&mut self, other: Self) {
+        self.zone |= other.zone;
+        self.year |= other.year;
+        self.engine |= other.engine;
+        self.start_time = self.start_time.or(other.start_time);
+    }
 }
 
 impl Entry {

@@ -56,6 +56,7 @@ pub fn chronological<'a>(mut entries: impl Iterator<Item = io::Result<Entry>> + 
                     part.reverse();
                 }
                 part.sort_by(|one, other| place(one).cmp(&place(other)));
+                part.iter_mut().flatten().for_each(|entry| entry.is_reordered = true);
             }
             ready = part.into();
         }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::columns::{Field, Mapping, Unit, unit_is_needed};
-use super::start_time::{self, Execution};
+use super::start_time::{Execution, Meaning};
 use super::{Assumed, Entry, cell};
 use crate::engine::Engine;
 use crate::lang::say;
@@ -80,22 +80,6 @@ impl<'a> Rows<'a> {
         Ok(Entry { host, assumed: Assumed { zone: self.clock.assumed_zone, ..entry.assumed }, ..entry })
     }
 
-    /// Corrects the meaning of `start_time` in `mysql.slow_log`, where these rows contradict it.
-    pub fn settle_slow_log_time(&mut self, mapping: &mut Mapping, sample: impl Iterator<Item = Vec<Vec<u8>>>) {
-        let executions = sample.filter_map(|cells| self.execution(&Row { mapping, cells: &cells })).collect();
-        if let Some(is_start) = start_time::is_start(executions) {
-            mapping.take_slow_log_time_as_start(is_start);
-        }
-    }
-
-    fn execution(&mut self, row: &Row) -> Option<Execution> {
-        Some(Execution {
-            session: row.count(Field::Session).filter(|&session| session > 0)?,
-            time: self.time(row, Field::Start).or_else(|| self.time(row, Field::End))?,
-            duration_us: self.duration_us(row, Field::Duration).ok()??.min(MAX_DURATION_US) as i64,
-        })
-    }
-
     fn statement(&mut self, row: &Row, line: u64) -> io::Result<Entry> {
         // A number in the statement's place is from the next column, in a table that has lost one.
         let is_one_execution = !row.get(Field::Sql).trim_ascii().iter().all(u8::is_ascii_digit)
@@ -127,7 +111,17 @@ impl<'a> Rows<'a> {
             }
         };
         let assumed = Assumed { engine: named.is_none() && !shows_mysql, ..Assumed::default() };
-        Ok(Entry { line, text, time, assumed, omits_errors: true, ..Entry::default() })
+        let duration_us = duration_us.min(MAX_DURATION_US) as i64;
+        let start = self.time(row, Field::Start);
+        let stated = start.or(time);
+        let execution = stated.filter(|_| row.mapping.has_slow_log_time).map(|start_time| Execution {
+            session: row.count(Field::Session).filter(|&session| session > 0),
+            start_time,
+            duration_us,
+            usual_meaning: if start.is_some() { Meaning::Start } else { Meaning::End },
+        });
+        let stated_us = stated.map(|time| time.us);
+        Ok(Entry { line, text, time, stated_us, execution, assumed, omits_errors: true, ..Entry::default() })
     }
 
     /// The engine that the user or the export names. The same APIs also serve engines whose SQL is not read here.
@@ -167,7 +161,8 @@ impl<'a> Rows<'a> {
         } else {
             jsonlog_line(row, &severity, &String::from_utf8_lossy(message))
         };
-        Entry { line, text, time: self.time(row, Field::End), ..Entry::default() }
+        let time = self.time(row, Field::End);
+        Entry { line, text, time, stated_us: time.map(|time| time.us), ..Entry::default() }
     }
 
     fn time(&mut self, row: &Row, field: Field) -> Option<Stamp> {

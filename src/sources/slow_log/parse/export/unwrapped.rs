@@ -8,7 +8,8 @@ use foldhash::HashMap;
 
 use super::answer::Page;
 use super::{Assumed, Entries, Entry};
-use crate::sources::slow_log::parse::event::{Event, Skipped, Stamp};
+use crate::engine::Engine;
+use crate::sources::slow_log::parse::event::{Event, Kind, Open, Skipped, Stamp};
 
 #[derive(Clone, Copy, Default)]
 struct Origin {
@@ -21,6 +22,7 @@ struct Origin {
     process: u64,
     host: u16,
     omits_errors: bool,
+    is_repeated: bool,
 }
 
 #[derive(Default)]
@@ -32,6 +34,10 @@ struct Ledger {
     entries: u64,
     /// Up to the last entry with text. One that is still being written has none, and is met again by the next run.
     entries_to_last_text: u64,
+    has_repeats: bool,
+    /// Up to the last repeated entry that comes before any text.
+    leading_repeats: u64,
+    other_engine: Option<Engine>,
     /// The number of each named host, from 1 in the order in which they appear.
     hosts: HashMap<String, u16>,
 }
@@ -88,6 +94,21 @@ impl Origins {
         }
     }
 
+    /// Whether an earlier export held some of the entries that are new to this file.
+    pub fn has_repeats(&self) -> bool {
+        self.ledger().has_repeats
+    }
+
+    /// How many new entries the next run can pass over, if the text after them holds no record yet.
+    pub fn leading_repeats(&self) -> u64 {
+        self.ledger().leading_repeats
+    }
+
+    /// The engine whose records in the same syslog were left out.
+    pub fn other_engine(&self) -> Option<Engine> {
+        self.ledger().other_engine
+    }
+
     pub fn has_only_foreign_entries(&self) -> bool {
         let ledger = self.ledger();
         ledger.entries > 0 && ledger.entries_to_last_text == 0
@@ -117,7 +138,10 @@ impl Origins {
         };
         for event in events {
             advance(&mut self.current, first_line + event.line);
-            let Origin { file_line, time, process, host, omits_errors, .. } = self.current;
+            let Origin { file_line, time, process, host, omits_errors, is_repeated, .. } = self.current;
+            if is_repeated && !matches!(event.kind, Kind::Open(Open::Use | Open::Banner)) {
+                event.kind = Kind::Open(Open::Spent);
+            }
             (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
             event.shows_errors &= !omits_errors;
             event.session = if event.session == 0 { process } else { event.session };
@@ -144,20 +168,35 @@ impl<'a> Unwrapped<'a> {
 
     fn note(&mut self, entry: &Entry) {
         let mut ledger = self.origins.ledger();
-        let (all, own, index) = (ledger.assumed, entry.assumed, ledger.entries);
-        ledger.assumed =
-            Assumed { zone: all.zone || own.zone, year: all.year || own.year, engine: all.engine || own.engine };
+        let index = ledger.entries;
+        ledger.assumed.add(entry.assumed);
         ledger.page = entry.page;
         ledger.entries += 1;
         if let Some(reason) = entry.skipped {
             ledger.skipped.add(entry.line, reason);
         }
+        if entry.is_repeated {
+            ledger.has_repeats = true;
+            ledger.entries_to_last_text = ledger.entries;
+            if entry.text.is_empty() && self.line_feeds == 0 && !self.in_mid_line {
+                ledger.leading_repeats = ledger.entries;
+            }
+        }
         let Some(&last_byte) = entry.text.last() else { return };
         ledger.entries_to_last_text = ledger.entries;
         if !std::mem::replace(&mut self.in_mid_line, last_byte != b'\n') {
-            let Entry { line: file_line, time, process, omits_errors, .. } = *entry;
+            let Entry { line: file_line, time, process, omits_errors, is_repeated, .. } = *entry;
             let (text_line, host) = (self.line_feeds + 1, ledger.host_number(&entry.host));
-            ledger.unclaimed.push_back(Origin { index, text_line, file_line, time, process, host, omits_errors });
+            ledger.unclaimed.push_back(Origin {
+                index,
+                text_line,
+                file_line,
+                time,
+                process,
+                host,
+                omits_errors,
+                is_repeated,
+            });
         }
         self.line_feeds += memchr::memchr_iter(b'\n', &entry.text).count() as u64;
     }
@@ -167,6 +206,9 @@ impl Read for Unwrapped<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
             let Some(entry) = self.entries.next().transpose()? else { return Ok(0) };
+            if entry.other_engine.is_some() {
+                self.origins.ledger().other_engine = entry.other_engine;
+            }
             if self.read_before > 0 {
                 self.read_before -= 1;
                 continue;

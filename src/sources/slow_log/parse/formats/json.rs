@@ -11,7 +11,7 @@ use crate::sources::slow_log::parse::export::answer::{Fields, Paging, shared_fie
 use crate::sources::slow_log::parse::export::columns::Mapping;
 use crate::sources::slow_log::parse::export::order::chronological;
 use crate::sources::slow_log::parse::export::row::Rows;
-use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines};
+use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines, start_time};
 use crate::sources::slow_log::parse::postgres::language::find_label;
 use crate::sources::slow_log::parse::text::{is_blank, lines, without_padding};
 use crate::sources::slow_log::parse::{Format, Options, Reading};
@@ -56,7 +56,7 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
         Reader { rows: Rows::new(options), options, last: None, paging: Paging::default(), entries: Vec::new() },
     );
     let lines = numbered_lines(source).map(Some).chain([None]);
-    Ok(chronological(lines.flat_map(move |line| {
+    Ok(chronological(start_time::settled(lines.flat_map(move |line| {
         let mut found = |line, object: Result<&[u8], Skip>| reader.object(line, object);
         match line {
             Some(Ok((number, Some(text)))) => splitter.feed(number, without_padding(&text), &mut found),
@@ -70,7 +70,7 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io
             }
         }
         std::mem::take(&mut reader.entries)
-    })))
+    }))))
 }
 
 /// Finds the outermost objects, so that a large array is read a piece at a time and a broken line costs only itself.

@@ -59,6 +59,7 @@ fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, _: &'a Options) -> io::Resu
         {
             text.extend(more);
         }
-        Some(Ok(Entry { line, text, time: clock.read(&stamp).map(|(_, time)| time), ..Entry::default() }))
+        let time = clock.read(&stamp).map(|(_, time)| time);
+        Some(Ok(Entry { line, text, time, stated_us: time.map(|time| time.us), ..Entry::default() }))
     })))
 }

@@ -12,7 +12,7 @@ use crate::sources::slow_log::parse::event::Skip;
 use crate::sources::slow_log::parse::export::columns::{Field, Mapping};
 use crate::sources::slow_log::parse::export::order::chronological;
 use crate::sources::slow_log::parse::export::row::Rows;
-use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines};
+use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines, start_time};
 use crate::sources::slow_log::parse::text::{is_blank, lines, split_line};
 use crate::sources::slow_log::parse::{Format, Options, Reading};
 
@@ -127,7 +127,7 @@ type Cells<'a> = Box<dyn Iterator<Item = io::Result<(u64, Option<Vec<Vec<u8>>>)>
 fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
     let mut sample = Vec::new();
     source.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
-    let mut layout = layout(&sample, options).ok_or_else(|| {
+    let layout = layout(&sample, options).ok_or_else(|| {
         io::Error::other(say!(
             options.lang,
             "no header names a statement and a duration; name them with --column sql=NAME --column duration=NAME:UNIT",
@@ -138,13 +138,6 @@ fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -
     let Layout { separator, escapes_with_backslashes, .. } = layout;
     let mut rows = Rows::new(options);
     rows.has_decimal_comma = layout.separator == b';';
-    if layout.mapping.has_slow_log_time {
-        let sampled = rows_of(&sample, separator, escapes_with_backslashes, options);
-        let mut sampled: Vec<_> = sampled.map_while(Result::ok).filter_map(|(_, cells)| cells).collect();
-        // The sample may end inside its last row.
-        sampled.pop_if(|_| !sample.ends_with(b"\n"));
-        rows.settle_slow_log_time(&mut layout.mapping, sampled.into_iter());
-    }
     let ends_in_crlf = ends_in_crlf(&sample);
     let source = io::Cursor::new(sample).chain(source);
     let cells = if escapes_with_backslashes {
@@ -164,6 +157,7 @@ fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -
         (line, Some(_)) => Ok(Entry::skipped(title_lines + line, Skip::Malformed)),
         (line, None) => Ok(Entry::skipped(title_lines + line, Skip::TooLarge)),
     });
+    let entries = start_time::settled(entries);
     // The server's file grows, so its rows must keep their places. It writes them as they end, whatever time it gives.
     Ok(if is_servers_own { Box::new(entries) } else { chronological(entries) })
 }

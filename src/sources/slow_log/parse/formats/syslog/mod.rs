@@ -21,6 +21,7 @@ use crate::sources::slow_log::parse::{Format, Options, Reading};
 pub(super) use header::Header;
 use header::{Sender, is_foreign};
 use relayed::Role;
+pub use relayed::starts_mysql_record;
 
 pub static FORMAT: Format = Format { name: "syslog", detect, reading: Reading::Wrapped(entries) };
 
@@ -97,7 +98,7 @@ struct Assembly<'a> {
     options: &'a Options,
     read_header: ReadHeader,
     clock: Clock,
-    /// A log has one engine: the one that the user named, or else the first to show.
+    /// One reading takes one engine: the one that the options name, or else the first to show.
     engine: Option<Engine>,
     /// In the order of their first pieces.
     waiting: VecDeque<Message>,
@@ -124,14 +125,17 @@ impl Assembly<'_> {
             self.newest.remove(&sender);
         }
         self.released += 1;
-        if entry.skipped.is_none() && !(is_cut_off && self.waiting.is_empty()) {
+        if entry.skipped.is_none() && entry.other_engine.is_none() && !(is_cut_off && self.waiting.is_empty()) {
             entry.text.push(b'\n');
         }
         Some(entry)
     }
 
     fn skip(&mut self, reason: Skip) {
-        let entry = Entry::skipped(self.line, reason);
+        self.add_without_text(Entry::skipped(self.line, reason));
+    }
+
+    fn add_without_text(&mut self, entry: Entry) {
         self.waiting.push_back(Message { entry, last_piece_line: self.line, ..Message::default() });
     }
 
@@ -184,7 +188,7 @@ impl Assembly<'_> {
     fn start(&mut self, header: &Header, text: Vec<u8>, engine: Engine) {
         if *self.engine.get_or_insert(engine) != engine {
             if self.options.export_engine.is_none() {
-                self.skip(Skip::OtherEngine);
+                self.add_without_text(Entry { other_engine: Some(engine), ..Entry::foreign(self.line) });
             }
             return;
         }

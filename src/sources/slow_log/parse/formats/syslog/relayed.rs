@@ -47,7 +47,7 @@ fn after_postgres(line: &[u8]) -> Role {
     }
 }
 
-fn starts_mysql_record(line: &[u8]) -> bool {
+pub fn starts_mysql_record(line: &[u8]) -> bool {
     let is_banner = line.ends_with(b"started with:") && memchr::memmem::find(line, b", Version: ").is_some();
     is_banner || line.starts_with(b"# Time: ") || line.starts_with(b"# User@Host: ") || starts_deadlock(line)
 }
