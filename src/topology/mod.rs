@@ -21,7 +21,7 @@ mod unnamed;
 pub use analysis::{Analysis, LastRecords};
 pub use applications::{Application, node_settings, tables_of};
 pub use identify::identify;
-pub use names::Renames;
+pub use names::{Renames, stands_for_no_server};
 pub use naming::{Locations, Naming};
 pub use nodes::{Node, UNCLUSTERED_ID};
 pub use servers::Server;

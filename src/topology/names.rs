@@ -155,8 +155,20 @@ impl<'a> Namer<'a> {
             let there = there.filter(|_| !present.contains(plain.as_str()));
             renames.insert(name.clone(), there.map_or(plain, |server| server.name.clone()));
         }
+        // The application's files came first, and now the files of their database have joined them.
+        if let (Some(name), [server]) = (only(&self.naming.known), servers)
+            && stands_for_no_server(name)
+            && server.name != *name
+        {
+            renames.entry(name.clone()).or_insert_with(|| server.name.clone());
+        }
         renames
     }
+}
+
+/// Whether this is the name under which the application's files stand while they fit no server.
+pub fn stands_for_no_server(server: &str) -> bool {
+    server.rsplit('/').next() == Some("application")
 }
 
 /// The name under which a known server goes on: its folder's if it had none, or the one that the config gives its files.

@@ -66,7 +66,7 @@ impl Sighting<'_> {
 enum Head {
     /// The index of an earlier problem.
     Earlier(usize),
-    /// The index of a finding that starts an incident.
+    /// A problem that has no such index, by its place among those that were found.
     Found(usize),
 }
 
@@ -290,7 +290,7 @@ impl Run<'_> {
             told.severity = members.map(|member| member.severity).max().unwrap_or(told.severity);
             told
         });
-        let change = match &told {
+        let mut change = match &told {
             told if self.has_lifecycles => lifecycle::found(
                 sighting.finding,
                 &mut new,
@@ -302,11 +302,24 @@ impl Run<'_> {
             Some(told) => Change::between(told, &new),
             None => Change::new(Status::New, &new, &[], &new.measures),
         };
+        if change.status == Status::Better && change.before.zip(change.after).is_none() && !self.has_eased(sighting) {
+            change.status = Status::Unchanged;
+        }
         if let Some(old) = old {
             new.sources.extend(old.sources);
             new.is_only_in_snapshot &= old.is_only_in_snapshot;
         }
         (new, change)
+    }
+
+    /// Whether the problem itself is less severe than it was. Its earlier severity may have been that of another problem of
+    /// its incident, as a cause is as severe as its worst effect.
+    fn has_eased(&self, sighting: &Sighting) -> bool {
+        let was_worse = |index: usize| self.earlier.problems[index].severity > sighting.problem.severity;
+        sighting.continued().is_some_and(|index| {
+            let mut others = self.earlier.members(self.earlier.heads[index]).filter(|&other| other != index);
+            was_worse(index) && !others.any(was_worse)
+        })
     }
 
     /// `open` has the problems that were found. Returns those that are fixed and had been reported or listed.

@@ -114,8 +114,10 @@ impl<'a> OpenIncidents<'a> {
     }
 }
 
-/// One run over both nights' files would have seen the two at the same time.
+/// Whether the finding falls into the time in which the earlier problem was seen, so that one run over the files of both
+/// nights would have joined them.
 fn is_simultaneous(finding: &Finding, old: &TrackedProblem) -> bool {
-    old.last_seen_us
-        .is_some_and(|seen_us| Span::sum(&finding.periods).is_near(Span::between(seen_us, seen_us), EPISODE_GAP_US))
+    let Some(last_us) = old.last_seen_us else { return false };
+    let first_us = old.lifecycle.as_ref().map_or(last_us, |lifecycle| lifecycle.first_seen_us.min(last_us));
+    Span::sum(&finding.periods).is_near(Span::between(first_us, last_us), EPISODE_GAP_US)
 }

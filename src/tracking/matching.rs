@@ -7,6 +7,7 @@ use strum::IntoEnumIterator;
 use super::key::Key;
 use super::problem::TrackedProblem;
 use crate::diagnosis::has_label;
+use crate::topology::stands_for_no_server;
 
 /// Better evidence can move a problem to another rule: a scan turns out to be a backlog, or a gap starts to hurt.
 fn becomes(from: &TrackedProblem, to: &TrackedProblem) -> bool {
@@ -85,18 +86,13 @@ impl ByDatabase<usize> {
     }
 }
 
-/// Whether this is the name under which the application's files stand while they fit no server.
-fn is_unplaced(server: &str) -> bool {
-    server.rsplit('/').next() == Some("application")
-}
-
 /// For each current problem, the index in `old` of the problem that it continues.
 pub fn predecessors(old: &[TrackedProblem], current: &[TrackedProblem]) -> Vec<Option<usize>> {
     let old_keys: Vec<Key> = old.iter().map(TrackedProblem::key).collect();
     let new_keys: Vec<Key> = current.iter().map(TrackedProblem::key).collect();
     let indexes = ByDatabase::of_keys(old_keys.iter());
     let servers: BTreeSet<&String> = current.iter().map(|problem| &problem.server).collect();
-    let has_moved = |&index: &usize| is_unplaced(&old[index].server) && !servers.contains(&old[index].server);
+    let has_moved = |&index: &usize| stands_for_no_server(&old[index].server) && !servers.contains(&old[index].server);
     let unplaced: Vec<usize> = (0..old.len()).filter(has_moved).collect();
     let mut found = vec![None; current.len()];
     let mut taken = BTreeSet::new();

@@ -149,6 +149,22 @@ fn a_leak_keeps_its_identity_when_the_first_file_of_its_server_comes() {
 }
 
 #[test]
+fn a_snapshot_that_joins_an_applications_log_shows_the_effect_of_its_leak() {
+    let desk = Desk::new();
+    desk.write("logs/app.log", ApplicationLog.text(night_s(0))).watch(&[]);
+    let run = desk.write("logs/db.snapshot", Snapshot.text(night_s(0))).watch(&[]);
+    assert!(changes(&run).len() == 1 && !run.stdout.contains("is new"), "{:?}", changes(&run));
+    assert_eq!(desk.query("SELECT DISTINCT status FROM problems"), ["open"]);
+}
+
+#[test]
+fn a_milder_finding_of_a_known_incident_is_no_improvement() {
+    let desk = Desk::new();
+    after(&desk, 0, &[Snapshot, Dump]);
+    assert_eq!(changes(&after(&desk, 1, &[Dump])), ["unchanged pool-pressure"]);
+}
+
+#[test]
 fn a_problem_remembers_its_database_and_scheduler_through_a_night_that_names_neither() {
     for (known, other) in [("\"jobs\"", "\"staff\""), ("\"main\"", "\"batch\"")] {
         let desk = Desk::new();
