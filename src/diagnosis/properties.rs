@@ -140,8 +140,6 @@ const SNAPSHOT_FAULTS: [fn(Script) -> Script; 9] = [
     |script| script.statement(UPDATE, json!({"rows_examined": 10, "errors": 9})),
     |script| script.statement(READ, json!({"time_us": 9_000_000})),
 ];
-const READ_JOB: &str =
-    "SELECT * FROM QRTZ_JOB_DETAILS WHERE SCHED_NAME = 'main' AND JOB_NAME = 'a' AND JOB_GROUP = 'b'";
 const SLOT_S: u32 = 400;
 
 /// Each is what a node logs of a problem that begins at this time.
@@ -197,7 +195,7 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
     }
     for (place, &start_s) in snapshots_s.iter().enumerate() {
         // Some statement succeeds in each, or a fault that adds a slow one would be the first evidence against failures.
-        let healthy = Script::firing(MySql).statement(READ_JOB, json!({"rows_examined": 10}));
+        let healthy = Script::firing(MySql).statement(READ, json!({"id": "quick"}));
         let script = faults.iter().fold(healthy, |script, fault| match *fault {
             Fault::Snapshot(fault, own) if own == place => SNAPSHOT_FAULTS[fault](script),
             _ => script,
