@@ -55,7 +55,14 @@ pub const MAX_TRACE_BYTES: usize = 1 << 20;
 /// For each node: different failing job classes, leaking places, errors and peers together.
 pub const MAX_APPLICATION_SIGNS: usize = 1000;
 
-/// Separate bursts of one of those. Later ones join the last, which loses no count.
+/// For each file and process: the moments in which those were logged. Past this they widen from a millisecond to a second
+/// and more, which loses no count.
+pub const MAX_APPLICATION_MOMENTS: usize = 20_000;
+
+/// For each sender in one file: the process ids. A program that fails at its start can be started every few seconds.
+pub const MAX_PROCESSES_IN_LOG: usize = 10_000;
+
+/// Separate bursts of one sign. Later ones join the last, which loses no count.
 pub const MAX_APPLICATION_BURSTS: usize = 500;
 
 /// For each node, the newest messages of a scheduler's start, pause and end, and the newest thread dumps.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 pub const SECOND_US: i64 = 1_000_000;
 pub const DAY_US: i64 = 86_400 * SECOND_US;
 
@@ -49,10 +51,31 @@ pub fn spread(end_us: i64, time_us: u64) -> impl Iterator<Item = (i64, u64)> {
 }
 
 /// The earliest and the latest of some times, in microseconds since the epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "StoredSpan", into = "StoredSpan")]
 pub struct Span {
     first: i64,
     last: i64,
+}
+
+/// A span as `report.json` and the history have it.
+type StoredSpan = Option<[StoredTime; 2]>;
+
+#[derive(Serialize, Deserialize)]
+struct StoredTime {
+    epoch_us: i64,
+}
+
+impl From<StoredSpan> for Span {
+    fn from(stored: StoredSpan) -> Self {
+        stored.map(|[first, last]| Self::between(first.epoch_us, last.epoch_us)).unwrap_or_default()
+    }
+}
+
+impl From<Span> for StoredSpan {
+    fn from(span: Span) -> Self {
+        span.bounds().map(|(first, last)| [first, last].map(|epoch_us| StoredTime { epoch_us }))
+    }
 }
 
 impl Default for Span {
@@ -90,6 +113,12 @@ impl Span {
 
     pub fn last(self) -> Option<i64> {
         self.bounds().map(|(_, last)| last)
+    }
+
+    /// The part of it that lies in a period.
+    pub fn within(self, period: &std::ops::Range<i64>) -> Self {
+        let part = Self { first: self.first.max(period.start), last: self.last.min(period.end.saturating_sub(1)) };
+        if part.first <= part.last { part } else { Self::default() }
     }
 
     pub fn length_us(self) -> u64 {

@@ -73,8 +73,12 @@ pub fn publish(
     settings: &Settings,
 ) -> Result<Exit, String> {
     let baseline = &tracked.next_baseline;
-    let state =
-        State { logs: bookmarks, servers: baseline.last_records.clone(), locations: baseline.locations.clone() };
+    let state = State {
+        logs: bookmarks,
+        servers: baseline.last_records.clone(),
+        locations: baseline.locations.clone(),
+        processes: report.queries.analysis.series.clone(),
+    };
     let in_folder = unwritable(&settings.out, settings);
 
     // These steps make nothing final, so a full disk shows before anything is replaced.

@@ -35,7 +35,7 @@ pub fn of(verdict: Verdict, findings: &[Finding], evidence: &Evidence) -> Option
         None => "`qrtz-digest snapshot --help`",
     };
     let nodes = &evidence.application.nodes;
-    let lacks_dumps = !nodes.is_empty() && nodes.iter().all(|node| node.log.dumps.is_empty());
+    let lacks_dumps = !nodes.is_empty() && nodes.iter().all(|node| node.dumps().next().is_none());
     let step = if lacks_dumps { NextStep::DumpsOrSnapshot { command } } else { NextStep::Snapshot { command } };
     (is_needed && !evidence.is_tidb).then(|| boxed(step))
 }

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use jiff::Timestamp;
 
 use super::Progress;
 use super::discover::Found;
@@ -36,6 +38,20 @@ fn cut_off() -> OpenError {
     OpenError::Io(io::ErrorKind::UnexpectedEof.into())
 }
 
+/// Programs that make archives write 1970 or 1980 where they have no time.
+fn plausible_us(seconds: i64) -> Option<i64> {
+    const START_OF_2000_S: i64 = 946_684_800;
+    Timestamp::from_second(seconds).ok().filter(|_| seconds >= START_OF_2000_S).map(Timestamp::as_microsecond)
+}
+
+/// A zip archive has the local time without its zone, which is taken for UTC.
+fn zip_time_us(time: zip::DateTime) -> Option<i64> {
+    let [month, day, hour, minute, second] =
+        [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(u8::cast_signed);
+    let wall = jiff::civil::DateTime::new(time.year().cast_signed(), month, day, hour, minute, second, 0).ok()?;
+    plausible_us(jiff::tz::Offset::UTC.to_timestamp(wall).ok()?.as_second())
+}
+
 /// Called for each text with its name, and whether it is a member of an archive.
 pub type Visit<'v> = &'v mut dyn FnMut(&str, bool, Result<Source, OpenError>);
 
@@ -52,20 +68,40 @@ pub struct StoredText {
     /// Its number among the texts of the file.
     index: usize,
     pub(super) is_member: bool,
+    /// The copy of a pipe is removed once nothing refers to it.
+    _copy: Option<Arc<tempfile::TempPath>>,
 }
 
 impl StoredText {
-    /// `offsets` are in ascending order. A text that has gone holds nothing at any of them.
-    pub fn probe(&self, offsets: &[u64]) -> Probe {
+    /// Copies the rest of a pipe's text to a temporary file, and goes on from there.
+    pub fn spool(mut source: Source<'_>) -> io::Result<Source<'_>> {
+        let mut copy = tempfile::NamedTempFile::new()?;
+        io::copy(&mut source, &mut copy)?;
+        let mut spooled = Source::new(copy.reopen()?, source.may_grow);
+        let path = copy.path().to_owned();
+        let _copy = Some(Arc::new(copy.into_temp_path()));
+        spooled.stored = Some(Self { path, encoding: None, index: 0, is_member: false, _copy });
+        Ok(spooled)
+    }
+
+    /// `None` if the text has gone.
+    pub fn read<T>(&self, read: impl FnOnce(Source) -> T) -> Option<T> {
         let found = Found { path: self.path.clone(), is_named: false, root: None, bytes: Ok(None) };
-        let mut probe = Probe::default();
+        let mut read = Some(read);
+        let mut result = None;
         let mut indexes = 0..;
         Opener { encoding: self.encoding, progress: &|_| () }.open_texts(found, &mut |_, _, source| {
             if let (true, Ok(mut source)) = (indexes.next() == Some(self.index), source) {
-                probe = source.probe_once(offsets);
+                source.stored = Some(self.clone());
+                result = read.take().map(|read| read(source));
             }
         });
-        probe
+        result
+    }
+
+    /// `offsets` are in ascending order. A text that has gone holds nothing at any of them.
+    pub fn probe(&self, offsets: &[u64]) -> Probe {
+        self.read(|mut source| source.probe_once(offsets)).unwrap_or_default()
     }
 }
 
@@ -74,6 +110,7 @@ struct Place<'n> {
     name: &'n str,
     is_member: bool,
     depth: usize,
+    modified_us: Option<i64>,
 }
 
 struct Counted<'a, R>(R, Progress<'a>);
@@ -90,7 +127,13 @@ impl Opener<'_> {
         let mut index = 0;
         self.open_texts(found, &mut |name, is_member, mut source| {
             if let Ok(source) = &mut source {
-                source.stored = path.clone().map(|path| StoredText { path, encoding: self.encoding, index, is_member });
+                source.stored = path.clone().map(|path| StoredText {
+                    path,
+                    encoding: self.encoding,
+                    index,
+                    is_member,
+                    _copy: None,
+                });
             }
             index += 1;
             visit(name, is_member, source);
@@ -99,7 +142,7 @@ impl Opener<'_> {
 
     fn open_texts(&self, found: Found, visit: Visit) {
         let name = if found.is_standard_input() { "(stdin)".into() } else { found.path.to_string_lossy() };
-        let place = Place { name: &name, is_member: false, depth: 0 };
+        let place = Place { name: &name, is_member: false, depth: 0, modified_us: None };
         if found.is_standard_input() {
             return self.unpack(Source::new(Counted(io::stdin(), self.progress), true), place, visit);
         }
@@ -107,7 +150,12 @@ impl Opener<'_> {
             Ok((metadata, file)) => {
                 let mut source = Source::new(Counted(&file, self.progress), true);
                 source.plain = metadata.is_file().then_some((&file, 0..metadata.len()));
-                self.unpack(source, place, visit);
+                let modified = metadata
+                    .modified()
+                    .ok()
+                    .filter(|_| metadata.is_file())
+                    .and_then(|time| Timestamp::try_from(time).ok());
+                self.unpack(source, Place { modified_us: modified.map(Timestamp::as_microsecond), ..place }, visit);
             }
             Err(error) => visit(&name, false, Err(error.into())),
         }
@@ -143,7 +191,9 @@ impl Opener<'_> {
             [0xD0, 0xCF, 0x11, 0xE0, ..] => return Err(OpenError::OtherDocument),
             head if head.get(257..262) == Some(b"ustar") => return self.tar(source, place, visit),
             _ => {
-                visit(place.name, place.is_member, Ok(self.text(source)));
+                let mut text = self.text(source);
+                text.modified_us = place.modified_us;
+                visit(place.name, place.is_member, Ok(text));
                 return Ok(());
             }
         };
@@ -168,7 +218,7 @@ impl Opener<'_> {
         let name = format!("{}/{path}", archive.name);
         self.unpack(
             Source::new(content, false),
-            Place { name: &name, is_member: true, depth: archive.depth + 1 },
+            Place { name: &name, is_member: true, depth: archive.depth + 1, ..archive },
             visit,
         );
     }
@@ -198,9 +248,15 @@ impl Opener<'_> {
             }
             let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
             let is_file = entry.header().entry_type().is_file();
+            let modified_us = entry.header().mtime().ok().and_then(|seconds| plausible_us(seconds.try_into().ok()?));
             let mut content = source.by_ref().take(size);
             if is_file {
-                self.member(&mut content, &path, place, visit);
+                self.member(
+                    &mut content,
+                    &path,
+                    Place { modified_us: modified_us.or(place.modified_us), ..place },
+                    visit,
+                );
             }
             let unread = content.limit().saturating_add(size.wrapping_neg() % TAR_BLOCK_BYTES as u64);
             if io::copy(&mut source.by_ref().take(unread), &mut io::sink())? < unread {
@@ -252,7 +308,8 @@ impl Opener<'_> {
                 Ok(member) if member.is_dir() || path.starts_with("__MACOSX/") => {}
                 Ok(member) => {
                     let packed_bytes = member.compressed_size();
-                    self.member(member, &path, place, visit);
+                    let modified_us = member.last_modified().and_then(zip_time_us).or(place.modified_us);
+                    self.member(member, &path, Place { modified_us, ..place }, visit);
                     (self.progress)(if source.plain.is_some() { packed_bytes } else { 0 });
                 }
                 Err(error) => visit(&format!("{}/{path}", place.name), true, Err(io::Error::from(error).into())),

@@ -24,6 +24,8 @@ pub struct Source<'a> {
     pub(super) plain: Option<(&'a File, Range<u64>)>,
     /// No server appends to a compressed file or an archive.
     pub may_grow: bool,
+    /// The time of modification of its file, or of its member of an archive. A pipe has none.
+    pub modified_us: Option<i64>,
     /// Set where the text is decoded from another encoding, to count its bytes as they are stored.
     pub(super) stored_bytes: Option<ByteCount>,
     /// The file from which the text can be opened again. A pipe has none.
@@ -59,6 +61,7 @@ impl<'a> Source<'a> {
             rest: Box::new(stream),
             plain: None,
             may_grow,
+            modified_us: None,
             stored_bytes: None,
             stored: None,
             probed_bytes: None,

@@ -3,15 +3,14 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::Pipeline;
+use super::{Part, Pipeline, Visit};
 use crate::input::{Blocks, Framing, Source};
 use crate::limits::MAX_DUMP_BYTES;
-use crate::measures::{Merge, Span};
-use crate::sources::application::config::{self, Syntax};
-use crate::sources::application::log::{self, Calendar, NodeLog};
+use crate::sources::application::config::{self, Layers, Syntax};
+use crate::sources::application::log::{self, LogContent, Prefix, Stream, Timing};
 use crate::sources::application::{ApplicationFile, THREAD_DUMP, pasted, threads};
 use crate::sources::outcome::{Content, Log, Problem};
-use crate::state::Claim;
+use crate::state::{Claim, Share};
 
 /// Enough for a banner, or for a slice that starts inside a long stack trace.
 const SAMPLE_BYTES: usize = 1 << 18;
@@ -43,81 +42,106 @@ pub(super) fn is_readable(source: &mut Source, content: Content) -> bool {
     }
 }
 
+pub(super) fn prefix_of(source: &mut Source) -> Option<Prefix> {
+    Prefix::of(source.peek(SAMPLE_BYTES))
+}
+
 pub(super) fn shows_records(source: &mut Source) -> bool {
     log::has_records(source.peek(SAMPLE_BYTES))
 }
 
 impl Pipeline<'_> {
-    /// Reads a text that is no database's log. If it has nothing of Quartz's or a pool's either, it is just `content`.
-    pub(super) fn application(&self, mut source: Source, content: Content, log: &mut Log) -> Result<(), Problem> {
+    /// Reads a text that is no database's log. If it is none of the application's files either, it is just `content`.
+    pub(super) fn application(
+        &self,
+        mut source: Source,
+        content: Content,
+        visit: &mut Visit,
+        log: &mut Log,
+    ) -> Result<(), Problem> {
+        let prefix = visit.prefix;
         let stored = source.peek(config::MAX_BYTES + 1);
-        let sample = &*pasted::plain_document(stored);
+        let text = &*pasted::plain_document(stored);
         // A configuration is a state and not a record, so every run reads it again.
-        if let Some(syntax) = Syntax::of(sample).filter(|_| stored.len() <= config::MAX_BYTES) {
-            let layers =
-                syntax.read(sample, &file_name(log)).map_err(|error| Problem::BadSyntax { line: error.line })?;
-            if layers.is_relevant() {
-                log.format = format!("configuration/{}", syntax.name());
-                log.bytes = stored.len() as u64;
-                log.application = Some(ApplicationFile::Configuration(layers));
-                return Ok(());
-            }
+        if let Some(syntax) =
+            Syntax::of(text, &file_name(log)).filter(|_| stored.len() <= config::MAX_BYTES && prefix.is_none())
+        {
+            return configuration(syntax, text, stored.len(), log);
         }
+        let sample = &text[..text.len().min(SAMPLE_BYTES)];
         let is_json_dump = threads::is_json(sample);
-        if !is_json_dump && !log::has_records(&sample[..sample.len().min(SAMPLE_BYTES)]) && !shows_dump(sample) {
+        if !is_json_dump && prefix.is_none() && !log::has_records(sample) && !shows_dump(sample) {
             return Err(Problem::NotALog(content));
         }
+        let may_be_quiet = log::has_library_layout(sample);
+        self.start_input(visit, if prefix.is_some() { Share::Applications } else { Share::Whole });
         let claim = self.marks().map(|mut marks| marks.claim(&mut source));
         let text = source.reopened();
         let read_before = claim.as_ref().map_or(0, Claim::read_bytes);
         source.skip(read_before).map_err(Problem::Unreadable)?;
-        let reading = match is_json_dump {
-            true => self.json_dump(source, read_before)?,
-            false => self.application_log(source, claim.is_some(), log),
+        let read = match is_json_dump {
+            true => {
+                self.json_dump(source, read_before).inspect_err(|_| log.application = Some(ApplicationFile::Lost))?
+            }
+            false => self.application_log(source, prefix, claim.is_some(), log),
         };
-        if read_before == 0 && !reading.has_messages {
-            *log = Log::new(&log.name, log.position, log.is_named);
-            return Err(reading.error.map_or(Problem::NotALog(content), Problem::Unreadable));
+        if read.has_database_lines && visit.part == Part::First {
+            visit.unread.push(Part::Databases);
+        }
+        let is_quiet = if prefix.is_some() { !read.streams.is_empty() } else { may_be_quiet && !is_json_dump };
+        if read_before == 0 && !read.has_messages && !is_quiet {
+            return Err(read.error.map_or(Problem::NotALog(content), Problem::Unreadable));
         }
         if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
-            marks.advance(claim, reading.bytes, !is_json_dump, text.as_ref(), Default::default());
+            marks.advance(claim, read.bytes, !is_json_dump, text.as_ref(), Default::default());
         }
-        note(reading, is_json_dump, log);
+        log.is_resumed = read_before > 0;
+        note(read, is_json_dump, log);
         Ok(())
     }
 
-    /// Reads the text that was inside an `envelope`, and says whether it had any known message.
-    pub(super) fn wrapped_application_log(&self, text: Source, envelope: &str, log: &mut Log) -> bool {
-        let reading = self.application_log(text, false, log);
-        let has_messages = reading.has_messages;
-        log.assumed.zone &= has_messages;
-        if has_messages {
-            note(reading, false, log);
+    /// Reads the text that was inside an `envelope`, and says whether it was the application's log.
+    pub(super) fn wrapped_application_log(&self, mut text: Source, envelope: &str, log: &mut Log) -> bool {
+        let may_be_quiet = log::has_library_layout(text.peek(SAMPLE_BYTES));
+        let read = self.application_log(text, None, false, log);
+        let is_applications = read.has_messages || may_be_quiet;
+        if is_applications {
+            note(read, false, log);
             log.format = format!("{envelope}/{}", log.format);
         }
-        has_messages
+        is_applications
     }
 
-    fn application_log(&self, source: Source, is_resumed_later: bool, log: &mut Log) -> log::Reading {
+    fn timing(&self, log: &Log) -> Timing {
+        let options = &self.settings.parse;
+        let modified = log.modified_us.and_then(|at_us| jiff::Timestamp::from_microsecond(at_us).ok());
+        Timing {
+            zone: options.timezone.clone(),
+            period: self.settings.digest.period.clone(),
+            named_day: log::day_in_name(&file_name(log)),
+            latest: modified.unwrap_or(options.now),
+        }
+    }
+
+    fn application_log(&self, source: Source, prefix: Option<Prefix>, is_resumed_later: bool, log: &Log) -> LogContent {
         let ends_line: fn(&[u8]) -> bool = |record| record.ends_with(b"\n");
         let framing = Framing {
             block_bytes: self.settings.block_bytes,
             max_record_bytes: self.settings.max_record_bytes.min(MAX_DUMP_BYTES),
-            starts_record: log::starts_record,
+            starts_record: if prefix.is_some() { |_, _| true } else { log::starts_block },
             is_finished: is_resumed_later.then_some(ends_line),
         };
-        let options = &self.settings.parse;
-        let period = self.settings.digest.period.clone();
-        let mut calendar = Calendar::new(options.timezone.clone(), options.now, period, &file_name(log));
-        let reading = log::read(&Blocks::new(source, framing, self.progress), &mut calendar);
-        log.assumed.zone = calendar.assumed_zone;
-        reading
+        let blocks = Blocks::new(source, framing, self.progress);
+        match prefix {
+            Some(prefix) => log::read_mixed(&blocks, prefix, &self.timing(log)),
+            None => log::read(&blocks, &self.timing(log)),
+        }
     }
 
     /// A dump in JSON is one document, so it is either new or has been read.
-    fn json_dump(&self, source: Source, read_before: u64) -> Result<log::Reading, Problem> {
+    fn json_dump(&self, source: Source, read_before: u64) -> Result<LogContent, Problem> {
         if read_before > 0 {
-            return Ok(log::Reading::default());
+            return Ok(LogContent::default());
         }
         let mut bytes = Vec::new();
         source.take(MAX_DUMP_BYTES as u64).read_to_end(&mut bytes).map_err(Problem::Unreadable)?;
@@ -125,9 +149,20 @@ impl Pipeline<'_> {
             .map_err(|error| Problem::BadSyntax { line: error.line() })?;
         let has_messages = !dumps.is_empty();
         dumps.retain(|dump| dump.at_us.is_none_or(|at_us| self.settings.digest.period.contains(&at_us)));
-        let logs = vec![NodeLog::of_dumps(dumps)];
-        Ok(log::Reading { logs, has_messages, bytes: bytes.len() as u64, ..log::Reading::default() })
+        let streams = Vec::from_iter((!dumps.is_empty()).then(|| Stream::of_dumps(dumps)));
+        Ok(LogContent { streams, has_messages, bytes: bytes.len() as u64, ..LogContent::default() })
     }
+}
+
+fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log) -> Result<(), Problem> {
+    log.application = Some(ApplicationFile::Lost);
+    let layers = syntax.read(text, &file_name(log)).map_err(|error| Problem::BadSyntax { line: error.line })?;
+    log.format = format!("configuration/{}", syntax.name());
+    log.bytes = stored_bytes as u64;
+    // Another application's file may lie beside ours, and its database must not be taken for Quartz's.
+    log.application =
+        Some(ApplicationFile::Configuration(if layers.is_relevant() { layers } else { Layers::default() }));
+    Ok(())
 }
 
 /// A dump that was pasted without the line that has its time.
@@ -135,13 +170,12 @@ fn shows_dump(sample: &[u8]) -> bool {
     sample.trim_ascii_start().starts_with(b"Full thread dump")
 }
 
-fn note(reading: log::Reading, is_json_dump: bool, log: &mut Log) {
-    let has_only_dumps = |own: &NodeLog| !own.dumps.is_empty() && own.lifecycle.is_empty() && own.signs.is_empty();
-    let is_dump = is_json_dump || (!reading.logs.is_empty() && reading.logs.iter().all(has_only_dumps));
+fn note(read: LogContent, is_json_dump: bool, log: &mut Log) {
+    let has_only_dumps = |stream: &Stream| !stream.has_log && !stream.dumps.is_empty();
+    let is_dump = is_json_dump || (!read.streams.is_empty() && read.streams.iter().all(has_only_dumps));
     log.format = if is_dump { THREAD_DUMP } else { "application-log" }.to_owned();
-    log.bytes = reading.bytes;
-    log.totals.span = Span::sum(reading.logs.iter().map(|own| &own.span));
-    log.problems.extend(reading.error.map(Problem::Unreadable));
-    log.problems.extend(reading.has_unfinished_record.then_some(Problem::UnfinishedRecord));
-    log.application = Some(ApplicationFile::Log(reading.logs));
+    log.bytes = read.bytes;
+    log.problems.extend(read.error.map(Problem::Unreadable));
+    log.problems.extend(read.has_unfinished_record.then_some(Problem::UnfinishedRecord));
+    log.application = Some(ApplicationFile::Log(read.streams));
 }

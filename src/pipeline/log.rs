@@ -2,15 +2,16 @@
 
 use std::sync::{MutexGuard, PoisonError};
 
-use super::{Pipeline, Visit, application, snapshots};
+use super::{Part, Pipeline, Visit, application, snapshots};
 use crate::input::{Blocks, Framing, Source};
+use crate::sources::application::log::Prefix;
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::digest::Listing;
 use crate::sources::slow_log::parse::export::Origins;
 use crate::sources::slow_log::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
 use crate::sources::slow_log::workers::{ByHost, HostDigest, Job, ReadProgress};
 use crate::sql;
-use crate::state::{Bookmarks, Claim};
+use crate::state::{Bookmarks, Claim, Share};
 
 /// Detection looks further only if it must: a slice can start inside a long record.
 const SAMPLE_BYTES: [usize; 3] = [1 << 14, 1 << 18, 1 << 24];
@@ -31,10 +32,24 @@ pub(super) struct Pass<'s> {
     pub text: Option<Source<'s>>,
 }
 
+/// The format of a database's log whose lines have this prefix.
+fn format_with(prefix: Prefix) -> &'static Format {
+    match prefix {
+        Prefix::Container => &parse::CONTAINER,
+        Prefix::Syslog => &parse::SYSLOG,
+    }
+}
+
 impl Pipeline<'_> {
     pub(super) fn log(&self, mut source: Source, visit: &mut Visit, log: &mut Log) -> Result<Vec<HostDigest>, Problem> {
-        if snapshots::is_snapshot(&mut source, &log.name) {
-            return self.snapshots(source, log).map(|()| Vec::new());
+        match (visit.part, visit.prefix) {
+            (Part::Applications, _) => return self.application(source, Content::Text, visit, log).map(|()| Vec::new()),
+            (_, Some(prefix)) => return self.database_log(source, format_with(prefix), visit, log),
+            _ if snapshots::is_snapshot(&mut source, &log.name) => {
+                self.start_input(visit, Share::Whole);
+                return self.snapshots(source, log).map(|()| Vec::new());
+            }
+            _ => {}
         }
         let is_allowed = |format: &Format| self.settings.format.is_none_or(|named| named.name == format.name);
         let may_be_applications = self.settings.format.is_none();
@@ -46,7 +61,10 @@ impl Pipeline<'_> {
             && may_be_applications
             && application::is_readable(&mut source, content)
         {
-            return self.application(source, content, log).map(|()| Vec::new());
+            if let Some(prefix) = application::prefix_of(&mut source) {
+                source = visit.expect_parts(source, prefix)?;
+            }
+            return self.application(source, content, visit, log).map(|()| Vec::new());
         }
         let Some(format) = detected? else {
             log.format = "empty".to_owned();
@@ -56,6 +74,33 @@ impl Pipeline<'_> {
             visit.is_postponed = true;
             return Ok(Vec::new());
         }
+        if let Some(prefix) =
+            [Prefix::Container, Prefix::Syslog].into_iter().find(|&prefix| format_with(prefix).name == format.name)
+        {
+            source = visit.expect_parts(source, prefix)?;
+            visit.unread.extend(may_be_applications.then_some(Part::Applications));
+        }
+        self.database_log(source, format, visit, log)
+    }
+
+    /// Comes before the claim of a bookmark.
+    pub(super) fn start_input(&self, visit: &Visit, share: Share) {
+        if let Some(mut marks) = self.marks() {
+            marks.start_input(visit.place.clone(), share);
+        }
+    }
+
+    fn database_log(
+        &self,
+        mut source: Source,
+        format: &'static Format,
+        visit: &mut Visit,
+        log: &mut Log,
+    ) -> Result<Vec<HostDigest>, Problem> {
+        self.start_input(
+            visit,
+            if matches!(visit.part, Part::SecondEngine(_)) { Share::SecondEngine } else { Share::Whole },
+        );
         let is_general_log = Content::is_general_log(source.peek(SAMPLE_BYTES[0]));
         let mut claim = self.marks().map(|mut marks| marks.claim(&mut source));
         log.is_resumed = claim.as_ref().is_some_and(|claim| claim.read_bytes() > 0);

@@ -4,14 +4,16 @@ mod application;
 mod assess;
 mod log;
 mod snapshots;
+mod visit;
 mod wrapped;
 
+use std::io;
 use std::sync::{Mutex, PoisonError};
 
 use encoding_rs::Encoding;
 use rayon::prelude::*;
 
-use crate::engine::Engine;
+use self::visit::{Part, Visit};
 use crate::input::{Found, OpenError, Opener, Progress, Source};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::sources::outcome::{Log, Problem};
@@ -20,7 +22,7 @@ use crate::sources::slow_log::parse::{self, Format};
 use crate::state::{Bookmarks, Exports, InputPlace, may_share_server};
 use crate::topology::places::Place;
 use crate::topology::series::AllSeries;
-use crate::topology::{Analysis, Naming, identify};
+use crate::topology::{Analysis, Naming, TimeSettings, identify};
 
 pub struct Settings {
     pub encoding: Option<&'static Encoding>,
@@ -75,25 +77,13 @@ impl Reading {
 /// A file with its place on the command line.
 type NumberedFile = (u32, Found);
 
-/// One reading of one input.
-struct Visit<'a> {
-    place: InputPlace,
-    exports: &'a Mutex<Exports>,
-    /// No other file of the same server is being read at the same time.
-    is_in_order: bool,
-    /// Set for the second reading of a syslog that two engines write to.
-    second_engine: Option<Engine>,
-    /// The input may repeat the rows of another export, so it was left until it can be read in order.
-    is_postponed: bool,
-    /// The input needs a second reading for this engine.
-    unread_engine: Option<Engine>,
-}
-
-impl<'a> Visit<'a> {
-    fn new(place: &Place, exports: &'a Mutex<Exports>, is_in_order: bool) -> Self {
-        let place = input_place(place);
-        Self { place, exports, is_in_order, second_engine: None, is_postponed: false, unread_engine: None }
-    }
+/// One text of a file or an archive.
+struct Input<'a> {
+    name: &'a str,
+    /// The number of its file on the command line.
+    file: u32,
+    is_named: bool,
+    place: Place,
 }
 
 fn input_place(place: &Place) -> InputPlace {
@@ -138,9 +128,8 @@ impl Pipeline<'_> {
         let mut reading = Reading::default();
         let exports = Mutex::default();
         for (file, source) in (0..).zip(sources) {
-            let log = Log::new("log", Position { file, ..Position::default() }, true);
-            let place = Place::of(&log.name, None);
-            self.add(&mut reading, Ok(source), log, &mut Visit::new(&place, &exports, true), place);
+            let input = Input { name: "log", file, is_named: true, place: Place::of("log", None) };
+            self.add(&mut reading, Ok(source), &input, &mut Visit::new(input_place(&input.place), &exports, true));
         }
         self.finish(reading)
     }
@@ -186,70 +175,54 @@ impl Pipeline<'_> {
             return Err((index, found));
         }
         let mut reading = Reading::default();
-        let first_visit = |place: &Place, earlier: &[Option<Visit>]| {
-            let is_postponed =
-                earlier.last().is_some_and(|visit| visit.as_ref().is_none_or(|visit| visit.is_postponed));
-            (!is_postponed).then(|| Visit::new(place, exports, is_in_order))
-        };
-        let visits = self.open((index, found), &mut reading, first_visit);
-        let Some(reopened) = reopened else { return Ok(reading) };
-        if visits.iter().flatten().any(|visit| visit.is_postponed) {
-            return Err((index, reopened));
-        }
-        if visits.iter().flatten().any(|visit| visit.unread_engine.is_some()) {
-            self.open((index, reopened), &mut reading, |place, earlier| {
-                let engine = visits.get(earlier.len())?.as_ref()?.unread_engine?;
-                Some(Visit { second_engine: Some(engine), ..Visit::new(place, exports, true) })
-            });
-        }
-        Ok(reading)
-    }
-
-    /// Reads each text of a file for which `plan` gives a visit. That gets the visits of the texts before it.
-    fn open<'e>(
-        &self,
-        (index, found): NumberedFile,
-        reading: &mut Reading,
-        plan: impl Fn(&Place, &[Option<Visit>]) -> Option<Visit<'e>>,
-    ) -> Vec<Option<Visit<'e>>> {
+        let mut is_postponed = false;
         let is_named = found.is_named;
         let root = found.root.clone();
-        let mut visits = Vec::new();
-        let opener = Opener { encoding: self.settings.encoding, progress: self.progress };
-        opener.open(found, &mut |name, is_member, source| {
-            let place = self.naming.place(name, root.as_deref());
-            let mut visit = plan(&place, &visits);
-            if let Some(visit) = &mut visit {
-                let position = Position { file: index, member: reading.logs.len() as u32, line: 0 };
-                self.add(reading, source, Log::new(name, position, is_named && !is_member), visit, place);
-            }
-            visits.push(visit);
-        });
-        visits
+        Opener { encoding: self.settings.encoding, progress: self.progress }.open(
+            found,
+            &mut |name, is_member, source| {
+                if !is_postponed {
+                    let place = self.naming.place(name, root.as_deref());
+                    let mut visit = Visit::new(input_place(&place), exports, is_in_order);
+                    let input = Input { name, file: index, is_named: is_named && !is_member, place };
+                    self.add(&mut reading, source, &input, &mut visit);
+                    is_postponed = visit.is_postponed;
+                }
+            },
+        );
+        reopened.filter(|_| is_postponed).map_or(Ok(reading), |found| Err((index, found)))
     }
 
-    fn add(
-        &self,
-        reading: &mut Reading,
-        source: Result<Source, OpenError>,
-        mut log: Log,
-        visit: &mut Visit,
-        place: Place,
-    ) {
-        if let Some(mut marks) = self.marks() {
-            marks.start_input(visit.place.clone(), visit.second_engine.is_some());
+    /// Reads one text, and reads it again for each further log that is mixed into it.
+    fn add(&self, reading: &mut Reading, source: Result<Source, OpenError>, input: &Input, visit: &mut Visit) {
+        let modified_us = source.as_ref().ok().and_then(|source| source.modified_us);
+        let mut add_part = |source: Result<Source, Problem>, visit: &mut Visit| {
+            let position = Position { file: input.file, member: reading.logs.len() as u32, line: 0 };
+            let mut log = Log { modified_us, ..Log::new(input.name, position, input.is_named) };
+            match source.and_then(|source| self.log(source, visit, &mut log)) {
+                Ok(_) if visit.part == Part::Databases && log.engine.is_none() => return,
+                Ok(hosts) => hosts.into_iter().for_each(|host| reading.series.add(&log, &input.place, host)),
+                // Some lines only looked like those of such a log, and the file has another.
+                Err(Problem::NotALog(_)) if visit.part != Part::First => return,
+                Err(problem) => log.problems.push(problem),
+            }
+            reading.logs.push((log, input.place.clone()));
+        };
+        add_part(source.map_err(Problem::from), visit);
+        while let Some(text) = visit.next_part() {
+            if text.read(|source| add_part(Ok(source), visit)).is_none() {
+                add_part(Err(Problem::Unreadable(io::ErrorKind::NotFound.into())), visit);
+            }
         }
-        match source.map_err(Problem::from).and_then(|source| self.log(source, visit, &mut log)) {
-            Ok(hosts) => hosts.into_iter().for_each(|host| reading.series.add(&log, &place, host)),
-            // Some line only looked like a second engine's.
-            Err(Problem::NotALog(_)) if visit.second_engine.is_some() => return,
-            Err(problem) => log.problems.push(problem),
-        }
-        reading.logs.push((log, place));
     }
 
     fn finish(&self, Reading { series, mut logs }: Reading) -> Analysis {
         logs.sort_by_key(|(log, _)| log.position);
-        identify(series, logs, self.naming)
+        let times = TimeSettings {
+            zone: self.settings.parse.timezone.clone(),
+            period: self.settings.digest.period.clone(),
+            now_us: self.settings.parse.now.as_microsecond(),
+        };
+        identify(series, logs, self.naming, &times)
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader};
 use std::sync::PoisonError;
 
 use super::log::{Pass, note_skipped};
-use super::{Pipeline, Visit, application};
+use super::{Part, Pipeline, Visit, application};
 use crate::input::Source;
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::parse::export::repeats::Repeats;
@@ -37,10 +37,12 @@ impl Pipeline<'_> {
         visit: &mut Visit,
         log: &mut Log,
     ) -> Result<Pass<'static>, Problem> {
-        let export_engine = visit.second_engine.or(self.settings.parse.export_engine);
+        let export_engine = match visit.part {
+            Part::SecondEngine(engine) => Some(engine),
+            _ => self.settings.parse.export_engine,
+        };
         let options = parse::Options { export_engine, ..self.settings.parse.clone() };
         let may_grow = source.may_grow;
-        let can_be_reopened = source.stored.is_some();
         let (envelope, envelope_bytes) = source.counted();
         let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, envelope));
         let mut entries = unwrap(envelope, &options).map_err(Problem::Unreadable)?;
@@ -55,11 +57,7 @@ impl Pipeline<'_> {
         let (text, origins) = Unwrapped::new(repeats.mark(entries), read_before);
         origins.number_hosts(&claim.map(Claim::carry).unwrap_or_default().hosts);
         let pass = self.unwrapped(Source::new(text, may_grow), name, &origins, claim, log);
-        match origins.other_engine() {
-            Some(engine) if can_be_reopened => visit.unread_engine = Some(engine),
-            Some(engine) => log.problems.push(Problem::UnreadEngine(engine)),
-            None => {}
-        }
+        visit.unread.extend(origins.other_engine().map(Part::SecondEngine));
         let pass = pass?;
         log.bytes = envelope_bytes.get();
         log.has_repeated_rows = origins.has_repeats();

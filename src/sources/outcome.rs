@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use regex::bytes::Regex;
 
 use super::application::ApplicationFile;
+use super::application::log::Dating;
 use super::slow_log::digest::{Position, Totals};
 use super::slow_log::parse::export::Assumed;
 use super::slow_log::parse::export::answer::Page;
@@ -32,8 +33,12 @@ pub struct Log {
     pub server_version: String,
     /// Of text, after decompression.
     pub bytes: u64,
+    /// The time of modification of its file, or of its member of an archive.
+    pub modified_us: Option<i64>,
     pub totals: Totals,
     pub assumed: Assumed,
+    /// Where the dates of an application's log come from.
+    pub dating: Dating,
     pub problems: Vec<Problem>,
     /// What it holds, if it is the output of the snapshot script.
     pub snapshots: Vec<Arc<Snapshot>>,
@@ -69,8 +74,6 @@ pub enum Problem {
     DamagedSnapshot(Damage),
     /// An API's answer that says that it has more pages.
     OnePage(Page),
-    /// A pipe holds the records of this engine too, and cannot be read a second time.
-    UnreadEngine(Engine),
     /// It repeats a piece of another log in its folder, and was left out.
     Excerpt,
     /// A configuration, or a thread dump in JSON, that its parser refuses.
@@ -158,6 +161,8 @@ impl Log {
             engine: None,
             server_version,
             bytes: 0,
+            modified_us: None,
+            dating: Dating::Stated,
             totals,
             assumed,
             problems,
@@ -174,10 +179,6 @@ impl Log {
         self.format == snapshot::FORMAT_NAME
     }
 
-    pub fn has_assumed_date(&self) -> bool {
-        matches!(&self.application, Some(ApplicationFile::Log(logs)) if logs.iter().any(|own| own.has_assumed_date))
-    }
-
     /// Whether the user should hear of this file. One that was passed over may be a log saved in another form.
     pub fn deserves_note(&self) -> bool {
         self.lost_input()
@@ -190,8 +191,8 @@ impl Log {
     /// Whether statements that the user meant to be counted may be missing from the report.
     pub fn lost_input(&self) -> bool {
         self.problems.iter().any(|problem| match problem {
-            Problem::NotALog(_) | Problem::BadSyntax { .. } => self.is_named,
-            Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) | Problem::UnreadEngine(_) => true,
+            Problem::NotALog(_) => self.is_named,
+            Problem::BadSyntax { .. } | Problem::Unreadable(_) | Problem::TooDeep | Problem::Unsupported(_) => true,
             Problem::Skipped { is_most } => *is_most || self.totals.skipped.too_large > 0,
             Problem::NoSnapshot(_) | Problem::DamagedSnapshot(_) => true,
             Problem::UnfinishedRecord | Problem::OnePage(_) | Problem::Excerpt => false,

@@ -19,6 +19,23 @@ use crate::sources::slow_log::parse::SavedCarry;
 /// The bookmarks that may be a log's are found by this much of its start.
 pub const HEAD_BYTES: usize = 1 << 16;
 
+/// A file that mixes several logs is read once for each, and has a bookmark for each. This is a part of the state's format.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Share {
+    /// The only log, or the first engine's.
+    #[default]
+    Whole,
+    SecondEngine,
+    Applications,
+}
+
+impl Share {
+    fn is_whole(&self) -> bool {
+        *self == Self::Whole
+    }
+}
+
 /// This is a part of the state's format.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,9 +55,8 @@ struct Bookmark {
     /// The text is only the start of the log that `read_bytes` was taken from, so the bookmark fits no longer text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_partial_copy: bool,
-    /// A syslog that two engines write to is read once for each, and has a bookmark for each.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_for_second_engine: bool,
+    #[serde(default, skip_serializing_if = "Share::is_whole")]
+    share: Share,
     /// Days since the epoch.
     last_met_day: i64,
     carry: SavedCarry,
@@ -59,6 +75,11 @@ impl Bookmark {
 
     fn extent(&self) -> Option<Extent> {
         self.tail_hash.map(|tail_hash| Extent { bytes: self.tail_end(), tail_hash })
+    }
+
+    /// State 1 has no shares. There, only a database's log has left a count of its lines.
+    fn is_for(&self, share: Share) -> bool {
+        self.share == share || (share == Share::Applications && self.place.is_none() && self.carry.lines == 0)
     }
 
     fn may_be_at(&self, place: &InputPlace) -> bool {
@@ -122,7 +143,7 @@ pub struct Bookmarks {
     #[serde(skip)]
     place: InputPlace,
     #[serde(skip)]
-    is_for_second_engine: bool,
+    share: Share,
 }
 
 /// A log that is being read, and its bookmark if it has one.
@@ -200,15 +221,15 @@ impl Bookmarks {
     }
 
     /// Comes before the `claim` of each input.
-    pub fn start_input(&mut self, place: InputPlace, is_for_second_engine: bool) {
+    pub fn start_input(&mut self, place: InputPlace, share: Share) {
         self.place = place;
-        self.is_for_second_engine = is_for_second_engine;
+        self.share = share;
     }
 
     pub fn claim(&mut self, source: &mut Source) -> Claim {
         let head = source.peek(HEAD_BYTES).to_vec();
         let mut candidates = self.with_head(&head);
-        candidates.retain(|&index| self.marks[index].is_for_second_engine == self.is_for_second_engine);
+        candidates.retain(|&index| self.marks[index].is_for(self.share));
         candidates.retain(|&index| self.marks[index].may_be_at(&self.place) || !self.marks[index].is_met);
         let probe = source.probe(candidates.iter().map(|&index| self.marks[index].tail_end()));
         let fitting: Vec<usize> = candidates.iter().copied().filter(|&index| self.marks[index].fits(&probe)).collect();
@@ -287,7 +308,7 @@ impl Bookmarks {
             tail_end: Some(extent.bytes).filter(|&end| end != read_bytes),
             place: Some(self.place.clone()),
             is_partial_copy: claim.is_partial_copy || claim.mark.as_ref().is_some_and(|(_, old)| old.is_partial_copy),
-            is_for_second_engine: self.is_for_second_engine,
+            share: self.share,
             last_met_day: self.today,
             carry: if new_bytes == 0 { claim.carry() } else { carry },
             is_met: true,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::application::LogSeries;
 use super::names::Renames;
 use super::naming::Locations;
 use super::servers::Server;
@@ -18,6 +19,8 @@ pub struct Analysis {
     /// In the order of the inputs.
     pub logs: Vec<Log>,
     pub renames: Renames,
+    /// What later runs need to know of the application's processes. It is empty unless the run is one of a series.
+    pub series: Vec<LogSeries>,
 }
 
 impl Analysis {
@@ -43,9 +46,7 @@ impl Analysis {
                 *last_us = Some(old_us).max(*last_us);
             }
         }
-        // Nobody expects more of a file that someone left above the servers' folders.
-        let watched: Vec<&Server> =
-            self.servers.iter().filter(|own| own.has_input() && !own.location.is_stray).collect();
+        let watched: Vec<&Server> = self.servers.iter().filter(|server| server.is_watched()).collect();
         // A single server has no name. Once there are several, it goes on under its folder's.
         if watched.iter().any(|server| !server.name.is_empty()) {
             earlier.remove("");

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::analysis::Analysis;
-use super::applications::add_applications;
+use super::application::{self, LogSeries, TimeSettings};
 use super::folders::{Folders, ServerFolder, is_stray};
-use super::names::{Namer, only};
+use super::names::{Namer, Renames, only};
 use super::naming::{KnownFolders, Location, Naming};
 use super::places::{Folder, Place, configured_name};
 use super::series::AllSeries;
@@ -19,8 +19,9 @@ use crate::wording::join_present;
 const MAX_KNOWN_FILES: usize = 64;
 
 /// `logs` are in the order of the inputs.
-pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming) -> Analysis {
+pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming, times: &TimeSettings) -> Analysis {
     let known = naming.known_folders(logs.iter().map(|(_, place)| place));
+    application::adopt_silent_files(&mut logs, &known);
     let mut folders = Folders::new(series, &logs, &known).all;
     // A single run goes by the plain rule that logs which overlap are two servers. In a series, that would be an alarm.
     let all = folders.values_mut().filter(|_| naming.remembers);
@@ -47,10 +48,46 @@ pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming)
     for (index, (path, schema)) in naming.schemas.iter().enumerate() {
         add_schema(&mut servers, index, path, schema, naming);
     }
-    add_applications(&mut servers, &mut logs, naming.given.as_deref().unwrap_or_default());
+    let gathered = application::gather(&mut logs, naming.series.as_deref().unwrap_or_default(), times);
+    application::place(&mut servers, gathered.nodes, gathered.configurations, &logs, naming, &known);
     namer.finish(&mut servers);
-    let renames = namer.renames(&servers, &logs.iter().map(|(_, place)| place).collect::<Vec<_>>());
-    Analysis { servers, renames, logs: logs.into_iter().map(|(log, _)| log).collect() }
+    let mut renames = namer.renames(&servers, &logs.iter().map(|(_, place)| place).collect::<Vec<_>>());
+    renames.extend(moved_applications(&servers, naming));
+    let series = naming.series.as_ref().map(|_| series_to_keep(&servers, gathered.absent, &renames, times.now_us));
+    Analysis {
+        servers,
+        renames,
+        series: series.unwrap_or_default(),
+        logs: logs.into_iter().map(|(log, _)| log).collect(),
+    }
+}
+
+/// An application that had a verdict of its own takes its past along when its server becomes known.
+fn moved_applications(servers: &[Server], naming: &Naming) -> Renames {
+    let is_gone = |name: &String| {
+        !name.is_empty()
+            && !naming.locations.contains_key(name)
+            && servers.binary_search_by(|server| server.name.cmp(name)).is_err()
+    };
+    let earlier_names = servers
+        .iter()
+        .flat_map(|server| server.application.series.iter().map(move |series| (&series.server, &server.name)));
+    earlier_names.filter(|(old, _)| is_gone(old)).map(|(old, new)| (old.clone(), new.clone())).collect()
+}
+
+fn series_to_keep(servers: &[Server], mut all: Vec<LogSeries>, renames: &Renames, now_us: i64) -> Vec<LogSeries> {
+    for series in &mut all {
+        series.server = renames.get(&series.server).unwrap_or(&series.server).clone();
+    }
+    for server in servers {
+        for series in &server.application.series {
+            let mut kept = LogSeries { server: server.name.clone(), ..series.clone() };
+            kept.condense(now_us);
+            all.push(kept);
+        }
+    }
+    all.retain(|series| !series.is_gone(now_us));
+    all
 }
 
 /// A new server that is alone in its folder has the folder's name. Others add their host or file to that.

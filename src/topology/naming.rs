@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::application::LogSeries;
 use super::configured::ConfiguredServers;
 use super::places::{Folder, Place};
 use crate::engine::Engine;
@@ -46,6 +47,8 @@ pub struct Naming {
     /// The servers of earlier runs. Those without a location, or whose logs have moved, are known by name alone.
     pub known: BTreeSet<String>,
     pub locations: Locations,
+    /// What earlier runs have read of the application's logs. It is `None` where no later run will go on from this one.
+    pub series: Option<Arc<[LogSeries]>>,
     /// The schema dumps, each with the path of its file.
     pub schemas: Arc<[(PathBuf, Schema)]>,
 }

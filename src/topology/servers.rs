@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::applications::Application;
+use super::application::Application;
 use super::naming::Location;
 use super::series::{Part, Series};
 use crate::engine::Engine;
 use crate::measures::{Merge, Span};
+use crate::sources::application::log::Dating;
 use crate::sources::slow_log::digest::{Digest, Position};
 use crate::sources::snapshot::Snapshot;
 
@@ -28,9 +29,17 @@ pub struct Server {
 }
 
 impl Server {
-    /// The time of its newest record or snapshot.
+    /// The time of its newest record or snapshot. The application's log counts too.
     pub fn last_record_us(&self) -> Option<i64> {
-        self.span().last().max(self.snapshots.last().map(|(_, snapshot)| snapshot.ended_ms.saturating_mul(1000)))
+        let snapshot_us = self.snapshots.last().map(|(_, snapshot)| snapshot.ended_ms.saturating_mul(1000));
+        let dated = self.application.logs().filter(|series| series.stream.clock.dating != Dating::Missing);
+        self.span().last().max(snapshot_us).max(dated.filter_map(|series| series.stream.span.last()).max())
+    }
+
+    /// Whether it has a kind of input that is expected to go on.
+    pub fn is_watched(&self) -> bool {
+        // Nobody expects more of a file that someone left above the servers' folders.
+        (self.has_input() || self.application.logs().next().is_some()) && !self.location.is_stray
     }
 
     /// Of its logs.

@@ -1,10 +1,11 @@
 //! What earlier runs have left for this one, whether it came from a history, a state file or a report.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::baseline::Baseline;
 use super::state::State;
-use crate::topology::{Analysis, LastRecords, Locations, Naming};
+use crate::topology::{Analysis, LastRecords, Locations, LogSeries, Naming};
 
 #[derive(Default)]
 pub struct Memory {
@@ -15,6 +16,8 @@ pub struct Memory {
     /// The run is one of a series, in which servers keep their names.
     follows_servers: bool,
     server_names: BTreeSet<String>,
+    /// It is `None` without a state or a history.
+    processes: Option<Arc<[LogSeries]>>,
 }
 
 impl Memory {
@@ -38,7 +41,8 @@ impl Memory {
             server_names.extend(baseline.server_names());
             baseline.estimate_quiet_days(&last_records);
         }
-        Self { baseline, last_records, locations, follows_servers, server_names }
+        let processes = state.map(|state| state.processes.as_slice().into());
+        Self { baseline, last_records, locations, follows_servers, server_names, processes }
     }
 
     /// Adds the servers of earlier runs to what the user has said about servers.
@@ -47,6 +51,7 @@ impl Memory {
             remembers: self.follows_servers,
             known: self.server_names.clone(),
             locations: self.locations.clone(),
+            series: self.processes.clone(),
             ..given.clone()
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::replacement::Replacement;
 use crate::state::Bookmarks;
-use crate::topology::{LastRecords, Locations};
+use crate::topology::{LastRecords, Locations, LogSeries};
 
 /// Version 2 only adds to version 1, whose files are read as they are.
 const VERSION: u64 = 2;
@@ -27,6 +27,9 @@ pub struct State {
     /// Releases up to b4d77db neither write this nor mind it.
     #[serde(default)]
     pub locations: Locations,
+    /// What has been read of the application's processes. Releases up to 84efffd neither write this nor mind it.
+    #[serde(default)]
+    pub processes: Vec<LogSeries>,
 }
 
 #[derive(Serialize)]
@@ -35,6 +38,7 @@ struct Content<'a> {
     logs: &'a Bookmarks,
     servers: &'a LastRecords,
     locations: &'a Locations,
+    processes: &'a [LogSeries],
 }
 
 #[derive(Debug)]
@@ -79,9 +83,9 @@ impl StateFile {
         Ok((Self { path: path.to_owned(), _lock: lock }, state))
     }
 
-    pub fn save(&self, State { logs, servers, locations }: &State) -> io::Result<()> {
+    pub fn save(&self, State { logs, servers, locations, processes }: &State) -> io::Result<()> {
         let mut file = BufWriter::new(Replacement::open(&self.path)?);
-        serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs, servers, locations })?;
+        serde_json::to_writer(&mut file, &Content { state_version: VERSION, logs, servers, locations, processes })?;
         file.into_inner()?.commit()
     }
 }

@@ -127,7 +127,7 @@ fn a_syslog_with_both_engines_gives_both() {
     let mut piped = desk.command(["analyze", "-"]);
     piped.stdin(std::fs::File::open(desk.path("syslog")).unwrap());
     let run = desk.finish(piped);
-    assert!(run.code == 3 && run.stderr.contains("PostgreSQL's records too"), "{}", run.stderr);
+    assert_eq!((run.code, run.statements()), (0, 4), "{}", run.stderr);
 }
 
 #[test]

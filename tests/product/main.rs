@@ -25,6 +25,8 @@ mod nightly;
 mod nights;
 mod overlaps;
 mod postgres;
+mod process_properties;
+mod processes;
 mod reports;
 mod review;
 mod rivals;

@@ -10,7 +10,7 @@ use crate::measures::{Merge, Span};
 use crate::quartz::{Client, Table};
 use crate::sources::application::log::{Burst, Sign};
 use crate::sources::application::threads::Dump;
-use crate::topology::{Node, Subject};
+use crate::topology::{Node, Run, Subject};
 
 pub struct Cluster<'a> {
     /// `None` where no other source shows the tables. The subject is then the whole server.
@@ -51,6 +51,12 @@ pub fn span_of(dump: &Dump) -> Span {
     dump.at_us.map(|at_us| Span::between(at_us, at_us)).unwrap_or_default()
 }
 
+/// The dumps of the same scheduler in the same process, from `newest` backwards.
+pub fn dumps_up_to<'a>(node: &'a Node, newest: &'a Dump) -> impl Iterator<Item = &'a Dump> {
+    let dumps = node.process_of(newest).dumps.iter().rev();
+    dumps.filter(|dump| dump.at_us <= newest.at_us && dump.may_be_of_same_scheduler(newest))
+}
+
 impl<'a> Cluster<'a> {
     pub fn subject(&self) -> Subject {
         let schedulers = self.nodes.iter().flat_map(|node| node.schedulers()).map(str::to_owned).collect();
@@ -58,7 +64,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn client(&self) -> Client {
-        let is_dotnet = |node: &&Node| node.configuration.is_dotnet() || node.runs.iter().any(|run| run.is_dotnet);
+        let is_dotnet = |node: &&Node| node.configuration.is_dotnet() || node.runs().any(|run| run.is_dotnet);
         if self.nodes.iter().any(is_dotnet) { Client::DotNet } else { self.set.map_or(Client::Java, TableSet::client) }
     }
 
@@ -77,9 +83,15 @@ impl<'a> Cluster<'a> {
     pub fn newest_dumps(&self) -> Vec<(&'a Node, &'a Dump)> {
         let of_node = |node: &'a Node| {
             let mut seen = BTreeSet::new();
-            node.log.dumps.iter().rev().filter(move |dump| seen.insert(&dump.scheduler)).map(move |dump| (node, dump))
+            node.dumps().rev().filter(move |dump| seen.insert(&dump.scheduler)).map(move |dump| (node, dump))
         };
         self.nodes.iter().copied().flat_map(of_node).collect()
+    }
+
+    /// The runs of one scheduler on all nodes.
+    pub fn runs(&self, scheduler: &str) -> impl Iterator<Item = (&'a Node, &'a Run)> + Clone {
+        let all = self.nodes.iter().flat_map(|&node| node.runs().map(move |run| (node, run)));
+        all.filter(move |(_, run)| run.scheduler == scheduler)
     }
 
     /// Whether a snapshot that began after this time saw the scheduler fire.

@@ -117,12 +117,12 @@ fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     // A configuration shows no engine, and must be the same problem with and without the server's files.
     let subject = Subject { engine: None, ..evidence.subject() };
-    let all: Vec<&Layers> = evidence.application.configurations.iter().map(|own| &own.layers).collect();
+    let all: Vec<&Layers> = evidence.application.settings().collect();
     let mut found: Vec<Found> = all.iter().flat_map(|layers| audit(layers)).collect();
     found.sort_by_key(|own| (own.mistake as usize, std::cmp::Reverse((own.severity, own.confidence))));
     found.dedup_by_key(|own| own.mistake);
     let is_known = |layers: &&Layers| JUDGED.iter().all(|&key| layers.get(key) != Some(Value::Unknown));
-    if !all.is_empty() && all.iter().all(is_known) {
+    if !all.is_empty() && evidence.application.lost_files.is_empty() && all.iter().all(is_known) {
         let summary = Observation::in_configuration(Configured::Sound);
         claims.proofs.push(Proof::new(&RULE, subject.clone(), summary, Lasts::UntilChanged));
     }

@@ -70,8 +70,8 @@ sentences! {
             "Set {delegate} to org.quartz.impl.jdbcjobstore.PostgreSQLDelegate.",
             "把 {delegate}设为 org.quartz.impl.jdbcjobstore.PostgreSQLDelegate。";
         ReadException =>
-            "The application's log has the whole exception at that time, with the server's reason.",
-            "应用日志中对应时间处有完整的异常信息，其中包含服务器给出的原因。";
+            "The application's log has the whole exception at that time, with its message.",
+            "应用日志中对应时间处有完整的异常信息。";
     }
 
     enum ReadOnly {
@@ -102,19 +102,34 @@ sentences! {
 /// One or two errors can come from a restart or a failover.
 const LEAST_ERRORS: u64 = 3;
 
+const NOT_UNDERSTOOD: Text = Text(
+    "This error is not understood. It may come from the server, the driver or the application.",
+    "无法识别该错误。它可能来自服务器、驱动或应用本身。",
+);
+const WRONG_DELEGATE: Text = Text(
+    "Quartz's default driver delegate reads job data in a way that PostgreSQL's columns do not allow.",
+    "Quartz 默认的 delegate 读取任务数据的方式不适用于 PostgreSQL 的列类型。",
+);
+const NO_DETAIL_ROW: Text = Text(
+    "A trigger has a row in TRIGGERS, and none in the table of its type.",
+    "某个触发器在 TRIGGERS 表中有记录，但在其类型对应的表中没有。",
+);
+
 /// Quartz logs only the first failure of a series, so a single one counts.
 fn logged_errors(cluster: &Cluster) -> Option<Finding> {
-    let failures =
-        store_failures(cluster, &[StoreError::WrongDelegate, StoreError::MissingDetailRow, StoreError::Other]);
-    let remedy = match store_failures(cluster, &[StoreError::WrongDelegate]).is_empty() {
-        true => NodeFailure::ReadException,
-        false => NodeFailure::UsePostgresDelegate {
-            delegate: Setting { name: "jobStore.driverDelegateClass", client: Client::Java },
-        },
-    };
+    let delegate = Setting { name: "jobStore.driverDelegateClass", client: Client::Java };
+    let kinds = [
+        (StoreError::WrongDelegate, WRONG_DELEGATE, NodeFailure::UsePostgresDelegate { delegate }),
+        (StoreError::MissingDetailRow, NO_DETAIL_ROW, NodeFailure::ReadException),
+        (StoreError::Other, NOT_UNDERSTOOD, NodeFailure::ReadException),
+    ];
+    // The first failure sums the finding up, so it must be of the kind that the reason is about.
+    let failures: Vec<_> = kinds.iter().flat_map(|(error, ..)| store_failures(cluster, &[*error])).collect();
+    let (_, reason, remedy) = kinds.into_iter().find(|(error, ..)| !store_failures(cluster, &[*error]).is_empty())?;
     Some(Finding {
         // The error is not always the server's, and only the server can tell more of it.
         confidence: Confidence::Likely,
+        reason,
         remedy: vec![boxed(remedy)],
         ..store_finding(cluster, &RULE, FailureCause::Error.cause(), &failures)?
     })

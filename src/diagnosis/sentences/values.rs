@@ -102,12 +102,6 @@ impl Show for Span {
     }
 }
 
-impl Serialize for Span {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.bounds().map(|(first, last)| [At { epoch_us: first }, At { epoch_us: last }]).serialize(serializer)
-    }
-}
-
 impl<T: Show> Show for Option<T> {
     fn show(&self, wording: &Wording) -> String {
         self.as_ref().map(|value| value.show(wording)).unwrap_or_default()

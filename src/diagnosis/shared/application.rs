@@ -1,5 +1,7 @@
 //! What several rules say of the application's code and of the errors in its log.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::jobs::LISTED;
@@ -40,6 +42,20 @@ sentences! {
     }
 }
 
+sentences! {
+    enum PastState {
+        Ended { state: Observation, end: At } =>
+            "{state}. That ended at {end}",
+            "{state}。该状态已于 {end} 结束";
+    }
+}
+
+/// The summary of a state, with its end if it has had one.
+pub fn ended(state: Observation, end_us: Option<i64>) -> Observation {
+    let Some(epoch_us) = end_us else { return state };
+    Observation { fact: Arc::new(PastState::Ended { state: state.clone(), end: At { epoch_us } }), ..state }
+}
+
 fn step_text(step: Step) -> Text {
     match step {
         Step::Poll => Text("poll for triggers", "轮询触发器"),
@@ -61,7 +77,7 @@ fn error_text(error: StoreError) -> Text {
             Text("its driver delegate does not fit PostgreSQL", "所用的 delegate 不适用于 PostgreSQL")
         }
         StoreError::MissingDetailRow => Text("a trigger has no detail row", "有触发器缺少明细行"),
-        StoreError::Other => Text("an error occurred", "发生了错误"),
+        StoreError::Other => Text("an error occurred that is not understood", "发生了无法识别的错误"),
     }
 }
 

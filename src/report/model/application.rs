@@ -10,11 +10,11 @@ use crate::topology::{Node, Server};
 use crate::wording::name;
 
 fn scheduler_of(server: &Server, node: &Node) -> SchedulerName {
-    let logged = node.runs.last().map(|run| &run.scheduler).or(node.log.dumps.last().map(|dump| &dump.scheduler));
+    let logged = node.main_run().map(|run| run.scheduler.as_str()).or(node.schedulers().first().copied());
     SchedulerName {
         server: name(&server.name),
         database: String::new(),
-        scheduler: logged.map(|own| name(own)).unwrap_or_default(),
+        scheduler: logged.map(name).unwrap_or_default(),
     }
 }
 
@@ -40,15 +40,20 @@ pub fn with_logged_nodes(mut rows: Vec<NodeRow>, servers: &[Server]) -> Vec<Node
     let mut unmatched: Vec<usize> = (0..rows.len()).collect();
     for (of, node) in nodes(servers) {
         let own_name = name(node.name());
-        let known = unmatched.iter().position(|&place| may_be(&rows[place].of, &of) && rows[place].node == own_name);
+        // The names of Quartz's threads can show a node's id where no message does.
+        let is_its_row = |row: &NodeRow| {
+            row.node == own_name || (node.ids().is_empty() && node.has_instance(&row.of.scheduler, &row.node))
+        };
+        let known = unmatched.iter().position(|&place| may_be(&rows[place].of, &of) && is_its_row(&rows[place]));
         let place = known.map(|known| unmatched.remove(known)).unwrap_or_else(|| {
             rows.push(NodeRow { of, node: own_name, ..NodeRow::default() });
             rows.len() - 1
         });
-        let dump = node.log.dumps.last();
+        let dump = node.dumps().next_back();
+        let scheduler = node.main_run().map_or("", |run| &run.scheduler);
         let row = &mut rows[place];
-        row.version = node.runs.iter().rev().find_map(|run| run.version.as_deref().map(name));
-        row.workers = (node.runs.iter().rev().find_map(|run| run.workers))
+        row.version = node.runs().rev().find_map(|run| run.version.as_deref().map(name));
+        row.workers = (node.runs().rev().filter(|run| run.scheduler == scheduler).find_map(|run| run.workers))
             .or(dump.map(|dump| dump.workers).filter(|&workers| workers > 0))
             .or(node.configuration.number(Key::Workers, None));
         row.running = row.running.or(dump.map(|dump| dump.jobs.len() as u64));
@@ -92,7 +97,7 @@ fn classes_of(node: &Node) -> BTreeMap<String, (u64, u64)> {
             classes.entry(name(class.as_deref().unwrap_or_default())).or_default().0 += Burst::sum(bursts).count;
         }
     }
-    for class in node.log.dumps.last().iter().flat_map(|dump| &dump.jobs).filter_map(|job| job.class.as_deref()) {
+    for class in node.dumps().next_back().iter().flat_map(|dump| &dump.jobs).filter_map(|job| job.class.as_deref()) {
         classes.entry(name(class)).or_default().1 += 1;
     }
     classes

@@ -7,6 +7,7 @@ use super::document::{Coverage, InputRow};
 use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::measures::{Merge, Span};
+use crate::sources::application::log::Dating;
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::parse::Skip;
 use crate::sources::slow_log::parse::export::answer::Page;
@@ -92,8 +93,8 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         }
         Problem::NotALog(Content::Text) => say!(
             lang,
-            "not a MySQL slow log, a PostgreSQL log or a known export, and no message of Quartz's or a connection pool's was read from it (for another export, name its columns with --column; give an application's log without --format, and if it is quiet, add thread dumps or a snapshot)",
-            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式，也没有从中读到 Quartz 或连接池的消息（其他导出格式可用 --column 指定各列；应用日志请不要加 --format，如果其中没有异常记录，请补充线程转储或快照）"
+            "not a MySQL slow log, a PostgreSQL log or a known export, nor an application's log (for another export, name its columns with --column; give an application's log without --format)",
+            "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式，也不是应用日志（其他导出格式可用 --column 指定各列；应用日志请不要加 --format）"
         ),
         Problem::NotALog(Content::QueryResult) => say!(
             lang,
@@ -128,12 +129,6 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
         Problem::Unsupported(kind) => {
             say!(lang, "not read: unpack this {kind} file first", "未能读取：请先解压这个 {kind} 文件")
         }
-        Problem::UnreadEngine(engine) => say!(
-            lang,
-            "read only in part: it holds {engine}'s records too, and a pipe can be read for only one engine; save it to a file, or choose one with --engine",
-            "只读取了一部分：其中还有 {engine} 的记录，而管道输入只能按一种数据库读取；请先保存为文件，或用 --engine 选择其一",
-            engine = engine.name()
-        ),
         Problem::Skipped { .. } => {
             let skipped = &log.totals.skipped;
             let places = lang.list(skipped.first.iter().map(|&(line, reason)| {
@@ -267,7 +262,7 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
 
 fn application_summary(logs: &[Log], wording: &Wording) -> Option<String> {
     let lang = wording.lang;
-    let own = || logs.iter().filter(|log| log.application.is_some());
+    let own = || logs.iter().filter(|log| log.application.is_some() && log.was_read());
     let files = counted(Some(own().count() as u64).filter(|&files| files > 0)?, "file", lang);
     let period = wording.span(Span::sum(own().map(|log| &log.totals.span)));
     let period = period.map(|span| format!("{}{span}", lang.pick(", ", "，"))).unwrap_or_default();
@@ -377,11 +372,27 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         ),
     );
     note_if(
-        files(&Log::has_assumed_date),
+        files(&|log| log.dating == Dating::Inferred),
         say!(
             lang,
-            "An application's log has no dates, so it was assumed to end in the last 24 hours. A date in its file's name is used instead.",
-            "有应用日志没有日期，已假定它结束于最近 24 小时内。若文件名中带有日期，则以文件名为准。"
+            "An application's log has no dates, so they were taken from the dumps or snapshots beside it, or from its time of modification. A date in its file's name is used instead.",
+            "有应用日志没有日期，已根据旁边的线程转储、快照或文件的修改时间推定。若文件名中带有日期，则以文件名为准。"
+        ),
+    );
+    note_if(
+        files(&|log| log.dating == Dating::Missing),
+        say!(
+            lang,
+            "An application's log has no dates, and nothing else tells them, so its days are counted from 1970-01-01. Save it as a file with the date in its name.",
+            "有应用日志没有日期，也没有其他信息可以推定，因此从 1970-01-01 起计日。请把它保存为文件名中带日期的文件。"
+        ),
+    );
+    note_if(
+        files(&|log| log.dating == Dating::AssumedOrder),
+        say!(
+            lang,
+            "An application's log has dates that can be read with the day first or with the month first. The reading that gives the shorter and more recent log was assumed.",
+            "有应用日志的日期既可理解为日在前，也可理解为月在前。已采用时间跨度较短、较近的那一种。"
         ),
     );
     note_if(

@@ -5,8 +5,8 @@
 
 pub mod config;
 pub mod log;
+mod pairs;
 pub mod pasted;
-pub mod runs;
 pub mod stack;
 #[cfg(test)]
 pub mod testing;
@@ -20,9 +20,11 @@ pub const THREAD_DUMP: &str = "thread-dump";
 /// What one file held.
 #[derive(Debug)]
 pub enum ApplicationFile {
-    /// One for each container whose lines it mixes. A text file of thread dumps is a log with nothing else in it.
-    Log(Vec<log::NodeLog>),
+    /// It has a stream for each sender and process id. A file of thread dumps is a log with nothing else in it.
+    Log(Vec<log::Stream>),
     Configuration(config::Layers),
+    /// It is one of the application's files, or lies among them, and could not be read.
+    Lost,
 }
 
 fn pattern(text: &str) -> Regex {

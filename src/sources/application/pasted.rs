@@ -29,8 +29,9 @@ pub fn plain_document(text: &[u8]) -> Cow<'_, [u8]> {
     replaced(plain(text), &CODE_FENCE, b"")
 }
 
-/// Whether a sample that has NULs is text all the same. A binary file is no UTF-8, and UTF-16 has a NUL in its first line.
+/// Whether a sample that has NULs is text all the same. A binary file is no UTF-8, and UTF-16 has a NUL beside each letter.
 pub fn is_padded_text(sample: &[u8]) -> bool {
     let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
-    is_utf8 && !sample.iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0)
+    let starts_with_nul = sample.iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0);
+    is_utf8 && !starts_with_nul && !sample.windows(5).any(|bytes| matches!(bytes, [0, b'a'..=b'z', 0, b'a'..=b'z', 0]))
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::pattern;
 
@@ -28,7 +29,7 @@ static FRAME: LazyLock<Regex> = LazyLock::new(|| {
 static DOTNET_PLACE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)[/\\](?<file>[\w.]{1,200}\.(?:cs|vb|fs)):line (?<line>\d{1,9})\s*$"));
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Frame {
     pub class: String,
     pub method: String,
@@ -69,7 +70,7 @@ impl Frame {
 }
 
 /// A place in the application's own code: its innermost frames, innermost first. Empty if a stack has none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Code(pub Vec<Frame>);
 
 impl Code {

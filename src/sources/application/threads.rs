@@ -1,11 +1,16 @@
 //! Thread dumps from jstack, `jcmd`, `kill -3` and Spring's actuator, reduced to what Quartz's threads were doing.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::stack::{Code, Frame, job_class};
+use super::{pairs, pattern};
+use crate::measures::SECOND_US;
 
 /// The frames in which a thread waits for a connection of HikariCP, Druid, c3p0 or Tomcat's pool.
 const POOL_WAITS: [(&str, &str); 5] = [
@@ -17,7 +22,7 @@ const POOL_WAITS: [(&str, &str); 5] = [
 ];
 const DRIVERS: [&str; 3] = ["org.postgresql.", "com.mysql.", "org.mariadb."];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wait {
     Worker,
     Connection,
@@ -27,7 +32,7 @@ pub enum Wait {
     Database,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunningJob {
     pub class: Option<String>,
     pub code: Code,
@@ -36,10 +41,16 @@ pub struct RunningJob {
     pub stack_hash: u64,
 }
 
-/// One scheduler in one dump.
-#[derive(Clone, Debug, Default)]
+/// One scheduler in one dump. The history stores it, so this is a stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dump {
     pub at_us: Option<i64>,
+    /// An earlier run has read it, or it lies before `--since`.
+    pub is_known: bool,
+    /// A hash of the ids that the JVM and the system gave the scheduler's thread. It differs between two processes.
+    pub thread_key: Option<u64>,
+    /// For how long the scheduler's thread had lived, which Java tells since version 11.
+    pub age_us: Option<i64>,
     pub scheduler: String,
     pub node: Option<String>,
     pub workers: u64,
@@ -48,11 +59,30 @@ pub struct Dump {
     /// These three count all threads of the process, as the application usually shares Quartz's pool.
     pub waiting_for_connection: u64,
     pub waiting_for_lock: u64,
+    #[serde(with = "pairs")]
     pub in_database: BTreeMap<Code, u64>,
 }
 
+impl Dump {
+    pub fn taken_at(self, at_us: Option<i64>) -> Self {
+        Self { at_us, ..self }
+    }
+
+    /// Whether nothing shows the two to be of different processes or schedulers.
+    pub fn may_be_of_same_scheduler(&self, other: &Self) -> bool {
+        self.scheduler == other.scheduler
+            && self.node.as_ref().zip(other.node.as_ref()).is_none_or(|(one, other)| one == other)
+            && self.thread_key.zip(other.thread_key).is_none_or(|(one, other)| one == other)
+    }
+}
+
+static THREAD_IDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)tid=0x[0-9a-f]+ nid=\w+"));
+static THREAD_AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)elapsed=(\d{1,10})"));
+
 struct Thread {
     name: String,
+    /// What jstack writes after the name.
+    details: String,
     /// Innermost first.
     stack: Vec<Frame>,
 }
@@ -97,8 +127,8 @@ pub fn of_text(text: &str) -> Vec<Dump> {
     let mut threads = Vec::<Thread>::new();
     // After the threads, jstack repeats the stacks of those that are deadlocked.
     for line in text.lines().take_while(|line| !line.starts_with("Found one Java-level deadlock")) {
-        if let Some((name, _)) = line.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) {
-            threads.push(Thread { name: name.to_owned(), stack: Vec::new() });
+        if let Some((name, details)) = line.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) {
+            threads.push(Thread { name: name.to_owned(), details: details.to_owned(), stack: Vec::new() });
         } else if let Some(thread) = threads.last_mut() {
             thread.stack.extend(Frame::of_line(line));
         }
@@ -118,7 +148,7 @@ pub fn of_json(text: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
     let threads: Vec<Thread> = containers.flat_map(|own| items(&own["threads"])).map(json_thread).collect();
     let time = document["threadDump"]["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
     let at_us = time.map(|time| time.as_microsecond());
-    Ok(of_threads(&threads).into_iter().map(|dump| Dump { at_us, ..dump }).collect())
+    Ok(of_threads(&threads).into_iter().map(|dump| dump.taken_at(at_us)).collect())
 }
 
 fn items(value: &Value) -> &[Value] {
@@ -135,6 +165,7 @@ fn json_thread(thread: &Value) -> Thread {
     };
     Thread {
         name: thread["threadName"].as_str().or(thread["name"].as_str()).unwrap_or_default().to_owned(),
+        details: String::new(),
         stack: items(&thread["stackTrace"]).iter().chain(items(&thread["stack"])).filter_map(frame).collect(),
     }
 }
@@ -162,6 +193,10 @@ fn of_threads(threads: &[Thread]) -> Vec<Dump> {
             Some(thread.name.strip_prefix(&helper_prefix)?.strip_suffix("_MisfireHandler")?.to_owned())
         };
         Dump {
+            thread_key: THREAD_IDS.find(&scheduler.details).map(|ids| xxh3_64(ids.as_str().as_bytes())),
+            age_us: THREAD_AGE
+                .captures(&scheduler.details)
+                .and_then(|age| Some(age[1].parse::<i64>().ok()? * SECOND_US)),
             scheduler: name.to_owned(),
             node: threads.iter().find_map(node),
             workers: own.clone().filter(|thread| thread.is_in("SimpleThreadPool$WorkerThread", "run")).count() as u64,

@@ -38,7 +38,7 @@ impl History {
                 let mut select = self.connection.prepare("SELECT server, last_record_us FROM servers")?;
                 let servers = select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?;
                 let locations = self.document(LOCATIONS)?.unwrap_or_default();
-                Ok(Some((State { logs, servers, locations }, baseline)))
+                Ok(Some((State { logs, servers, locations, processes: self.processes()? }, baseline)))
             }
             (None, None) if !has_days => Ok(None),
             // Without its bookmarks, the days would be counted again.
@@ -50,6 +50,7 @@ impl History {
         self.save_document(BOOKMARKS, &state.logs)?;
         self.save_document(BASELINE, baseline)?;
         self.save_document(LOCATIONS, &state.locations)?;
+        self.save_processes(&state.processes)?;
         self.connection.execute("DELETE FROM servers", [])?;
         let mut add = self.connection.prepare("INSERT INTO servers VALUES (?, ?)")?;
         state.servers.iter().try_for_each(|(server, last_us)| add.execute(params![server, last_us]).map(drop))?;

@@ -9,7 +9,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 /// `QRTZ`, in the header field that SQLite keeps for telling one program's files from another's.
 const APPLICATION_ID: i32 = 0x5152_545A;
 /// `schema.sql` is version 1, and each of these makes the next version. A new file goes through them too.
-const MIGRATIONS: &[&str] = &["ALTER TABLE snapshots ADD COLUMN start_lateness_ms INTEGER", super::application::CREATE];
+const MIGRATIONS: &[&str] = &[
+    "ALTER TABLE snapshots ADD COLUMN start_lateness_ms INTEGER",
+    super::application::CREATE,
+    super::processes::CREATE,
+];
 const VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 /// Long enough for someone's query to end. Another run holds the file for longer, and is not waited for.
 const LOCK_WAIT: Duration = Duration::from_secs(2);

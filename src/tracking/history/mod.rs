@@ -7,6 +7,7 @@ mod application;
 mod days;
 mod documents;
 mod file;
+mod processes;
 mod snapshots;
 
 pub use application::{ApplicationDay, application_days};

@@ -14,8 +14,11 @@ pub fn check(evidence: &Evidence) -> Claims {
         let summary = seen(ApplicationLimit::LeftOut { node });
         claims.findings.push(SpotCause::LimitReached.finding(evidence.subject(), summary, SpotRemedy::AnalyzeLess));
     }
+    if !application.lost_files.is_empty() {
+        claims.doubts.push(caveat(Observation::in_application_log(ApplicationLimit::Lost, Span::default())));
+    }
     if !application.is_empty() && evidence.logs.is_empty() && evidence.snapshots.is_empty() {
-        claims.unknowns.push(caveat(match application.nodes.is_empty() {
+        claims.unknowns.push(caveat(match application.series.is_empty() {
             true => Observation::in_configuration(ApplicationLimit::OnlyConfiguration),
             false => Observation::in_application_log(ApplicationLimit::Quiet, Span::default()),
         }));

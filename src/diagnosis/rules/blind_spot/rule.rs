@@ -212,6 +212,9 @@ sentences! {
         OnlyConfiguration =>
             "a configuration cannot show how Quartz runs",
             "配置不能说明 Quartz 的运行情况";
+        Lost =>
+            "one of the application's files could not be read",
+            "有应用的文件未能读取";
         Partial { node: String } =>
             "a part of the log of {node} was left out",
             "{node} 的日志有一部分没有参与判断";

@@ -1,7 +1,7 @@
 //! Threads that wait for Quartz's lock in thread dumps. A dump never shows the holder, which may be on any node.
 
 use super::rule::{DUMPS_HIDE_HOLDER, LockCause, LockDumped, RULE};
-use crate::diagnosis::evidence::cluster::span_of;
+use crate::diagnosis::evidence::cluster::{dumps_up_to, span_of};
 use crate::diagnosis::prelude::*;
 use crate::sources::application::threads::{Dump, Wait};
 use crate::topology::Node;
@@ -48,9 +48,10 @@ pub fn check(evidence: &Evidence) -> Claims {
 
 /// From the `newest` dump back through those before it in which the scheduler waited too.
 fn waiting_span(node: &Node, newest: &Dump) -> Span {
-    let own = node.log.dumps.iter().rev().filter(|dump| dump.scheduler == newest.scheduler);
     let mut span = Span::default();
-    own.take_while(|dump| dump.scheduler_wait == Some(Wait::Lock)).for_each(|dump| span.add(dump.at_us));
+    dumps_up_to(node, newest)
+        .take_while(|dump| dump.scheduler_wait == Some(Wait::Lock))
+        .for_each(|dump| span.add(dump.at_us));
     span
 }
 

@@ -11,7 +11,7 @@ use crate::diagnosis::shared::jobs::LISTED;
 use crate::sources::application::log::{BURST_GAP_US, Burst, StoreError};
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
-use crate::topology::Node;
+use crate::topology::{Node, Process};
 
 /// Where the pool's size is unknown, this is half of HikariCP's default. Fewer lost connections empty no usual pool.
 const LEAST_LEAKED: u64 = 5;
@@ -38,9 +38,10 @@ pub fn check(evidence: &Evidence) -> Claims {
     claims
 }
 
-/// The connections that the leak detector has reported since the node last started, and that have not come back.
+/// The connections that the leak detector has reported in one process, and that have not come back.
 struct Leak<'a> {
     node: &'a Node,
+    process: &'a Process,
     /// The place that took most of them.
     code: &'a Code,
     lost: u64,
@@ -53,42 +54,37 @@ impl<'a> Leak<'a> {
     /// `until_us` is when the pool was last empty. A restart after that does not undo the leak.
     fn of(node: &'a Node, until_us: Option<i64>) -> Option<Self> {
         let until_us = until_us.unwrap_or(i64::MAX);
-        let starts = || node.runs.iter().filter_map(|run| run.firing.first());
-        let start_us = starts().filter(|&at_us| at_us <= until_us).max();
-        let restart_us = starts().filter(|&at_us| at_us > until_us).min().unwrap_or(i64::MAX);
-        let up_to = |end_us: i64, bursts: &[Burst]| {
-            Burst::sum(bursts.iter().filter(|own| own.span.last() >= start_us && own.span.first() <= Some(end_us)))
-        };
+        let process = node.process_at(Some(until_us));
         // A detector reports a connection only once it has been out for long, which can be after the last timeout.
-        let reported_by_us = until_us.saturating_add(BURST_GAP_US).min(restart_us);
-        let reports = || node.log.signs.iter().filter(|(sign, _)| matches!(sign, Sign::Leak { .. }));
-        let taken: Vec<(&Sign, Burst)> =
-            reports().map(|(sign, bursts)| (sign, up_to(reported_by_us, bursts))).collect();
+        let reported_by_us = until_us.saturating_add(BURST_GAP_US);
+        let in_time =
+            |bursts: &[Burst]| Burst::sum(bursts.iter().filter(|burst| burst.span.first() <= Some(reported_by_us)));
+        let reports = || process.leaks.iter().filter(|(sign, _)| matches!(sign, Sign::Leak { .. }));
+        let taken: Vec<(&Sign, Burst)> = reports().map(|(sign, bursts)| (sign, in_time(bursts))).collect();
         let all = Burst::sum(taken.iter().map(|(_, burst)| burst));
         let (Sign::Leak { code, is_reclaimed }, most) = taken.into_iter().max_by_key(|(_, burst)| burst.count)? else {
             return None;
         };
-        // A slow borrower's connections come back after the last timeout, so the whole run tells which never did.
-        let reported: u64 = reports().map(|(_, bursts)| up_to(restart_us, bursts).count).sum();
-        let back = node.log.signs.get(&Sign::LeakReturned).map_or(0, |bursts| up_to(restart_us, bursts).count);
+        // A slow borrower's connections come back after the last timeout, so the whole process tells which never did.
+        let reported: u64 = reports().map(|(_, bursts)| Burst::sum(bursts).count).sum();
+        let back = process.leaks.get(&Sign::LeakReturned).map_or(0, |bursts| Burst::sum(bursts).count);
         let lost = reported.saturating_sub(back).min(all.count);
         let returned = all.count - lost;
         // The detector also reports a slow borrower, whose connections mostly come back.
-        (lost > returned).then_some(Self { node, code, lost, span: most.span, is_reclaimed: *is_reclaimed })
+        (lost > returned).then_some(Self { node, process, code, lost, span: most.span, is_reclaimed: *is_reclaimed })
     }
 
     /// A pool cannot lose more than it has, unless it takes them back. Further reports mean that the log's level hides the returns.
     fn explains_empty_pool(&self, pool_size: Option<u64>) -> bool {
-        let starts = self.node.runs.len().max(1) as u64;
         pool_size.map_or(self.lost >= LEAST_LEAKED, |size| {
-            self.lost >= size.div_ceil(2) && (self.is_reclaimed || self.lost <= size.saturating_mul(starts))
+            self.lost >= size.div_ceil(2) && (self.is_reclaimed || self.lost <= size)
         })
     }
 
     /// Whether a dump shows that the jobs which took most of the connections are still running, and so still own them.
     fn is_held_by_running_jobs(&self) -> bool {
         let Some(borrower) = self.code.0.first() else { return false };
-        let jobs = self.node.log.dumps.last().into_iter().flat_map(|dump| &dump.jobs);
+        let jobs = self.process.dumps.last().into_iter().flat_map(|dump| &dump.jobs);
         let holders = jobs.filter(|job| {
             job.wait != Some(Wait::Connection) && job.code.0.iter().any(|frame| frame.is_in_method_of(borrower))
         });
@@ -117,13 +113,15 @@ struct ServerSide {
 /// but its node checks in and fires.
 fn is_cut_off(node: &Node, scheduler: &Scheduler) -> bool {
     let rows = &scheduler.last.nodes;
-    let ids = node.ids();
+    let is_its_row = |name: &str| node.has_instance(&scheduler.name, name);
     let silent = scheduler.silent_nodes();
     match () {
         () if rows.is_empty() => Progress::of(scheduler).is_stalled,
-        () if ids.is_empty() => !silent.is_empty(),
-        () if !node.schedulers().contains(scheduler.name.as_str()) => false,
-        () => rows.iter().all(|row| !ids.contains(row.name.as_str()) || silent.iter().any(|own| own.name == row.name)),
+        () if !node.has_ids() => !silent.is_empty(),
+        () if !node.schedulers().contains(scheduler.name.as_str()) && !rows.iter().any(|row| is_its_row(&row.name)) => {
+            false
+        }
+        () => rows.iter().all(|row| !is_its_row(&row.name) || silent.iter().any(|own| own.name == row.name)),
     }
 }
 
@@ -158,7 +156,7 @@ fn statements_in_flight(dump: &Dump) -> u64 {
     dump.in_database.values().sum::<u64>() + dump.waiting_for_lock
 }
 
-fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Option<Finding> {
+fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64>) -> Option<Finding> {
     let total = cluster::total(timeouts);
     let mut periods = cluster::periods(timeouts);
     let server = server_side(cluster, timeouts, pool_size);
@@ -166,8 +164,12 @@ fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Op
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 0);
     let is_in_use = server.has_busy_pool
         || dumps.iter().any(|(_, dump)| 2 * statements_in_flight(dump) >= pool_size.unwrap_or(2 * LEAST_LEAKED));
-    let leaks = timeouts.iter().filter_map(|own| Leak::of(own.node, own.total().span.last()));
-    let mut leaks: Vec<Leak> = leaks.filter(|leak| leak.explains_empty_pool(pool_size)).collect();
+    // A restart empties the pool of its leak, and the new process can time out for another reason.
+    let of_node = |logged: &Logged<'a>| {
+        let mut leaks = logged.bursts.iter().rev().filter_map(|burst| Leak::of(logged.node, burst.span.last()));
+        leaks.find(|leak| leak.explains_empty_pool(pool_size))
+    };
+    let mut leaks: Vec<Leak> = timeouts.iter().filter_map(of_node).collect();
     let is_in_use = is_in_use || leaks.iter().any(Leak::is_held_by_running_jobs);
     leaks.retain(|_| !is_in_use);
     let idle = server.idle.filter(|_| !is_in_use);
@@ -193,7 +195,9 @@ fn emptied(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Op
     if is_leak && !is_sure && cluster.newest_dumps().is_empty() {
         evidence.push(Observation::in_application_log(PoolLogged::MayHang, Span::default()));
     }
-    periods.extend(leaks.iter().map(|leak| leak.span).filter(|span| span.first().is_some()));
+    // A leak can grow for days, and harms nothing until the pool is nearly empty.
+    let harmful = total.span.first().map_or(i64::MIN, |first_us| first_us - BURST_GAP_US)..i64::MAX;
+    periods.extend(leaks.iter().map(|leak| leak.span.within(&harmful)).filter(|span| span.first().is_some()));
     periods.sort_by_key(|period| period.bounds());
 
     let cause = is_leak.then(|| PoolCause::Leak.cause());
@@ -256,7 +260,8 @@ fn waiting_threads(cluster: &Cluster) -> Option<Finding> {
 
 /// Until a pool runs empty, a job that is merely long looks just like a leak.
 fn early_leak(cluster: &Cluster) -> Option<Finding> {
-    let leak = cluster.nodes.iter().filter_map(|node| Leak::of(node, None)).max_by_key(|leak| leak.lost)?;
+    let leaks = cluster.nodes.iter().filter_map(|node| Leak::of(node, None));
+    let leak = leaks.filter(|leak| leak.node.is_in_period(leak.process.last_us)).max_by_key(|leak| leak.lost)?;
     let summary =
         PoolLogged::Kept { node: leak.node.name().to_owned(), lost: leak.lost, code: CodePlace::of(leak.code) };
     let summary = Observation::in_application_log(summary, leak.span);

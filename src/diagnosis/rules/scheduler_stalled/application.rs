@@ -1,20 +1,22 @@
 //! A scheduler in standby, by its own log, and workers that are all taken, by thread dumps.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::rule::{EXPECTED, NodeStall, RULE, StallCause, StallRemedy};
-use crate::diagnosis::evidence::cluster::span_of;
+use crate::diagnosis::evidence::cluster::{dumps_up_to, span_of};
 use crate::diagnosis::evidence::progress::IDLE_POLL_MS;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::application::CodePlace;
+use crate::diagnosis::shared::application::{CodePlace, ended};
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::sources::application::runs::{Run, RunState};
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
-use crate::topology::Node;
+use crate::topology::{Node, Run, RunState};
 
 /// Spring pauses the scheduler first when it shuts down, and then gives each further phase 30 s by default.
 const LEAST_STANDBY_US: i64 = 60 * SECOND_US;
+/// A slow shutdown can take a few minutes from its pause.
+const LEAST_ENDED_STANDBY_US: u64 = 300 * SECOND_US.unsigned_abs();
 /// As in a snapshot, workers that are all busy for less than one idle poll are ordinary.
 const LEAST_STUCK_US: i64 = IDLE_POLL_MS * 1000;
 /// Misfires are handled once a minute, so those of a stall are logged within this time of any moment in it.
@@ -27,7 +29,10 @@ pub fn check(evidence: &Evidence) -> Claims {
     for cluster in evidence.clusters() {
         for scheduler in cluster.subject().schedulers {
             let subject = Subject { schedulers: [scheduler.clone()].into(), ..cluster.subject() };
-            let found = [standby(&cluster, &scheduler, &mut claims), busy_workers(&cluster, &scheduler)];
+            let found = [
+                standby(&cluster, &scheduler, &mut claims).or_else(|| ended_standby(&cluster, &scheduler)),
+                busy_workers(&cluster, &scheduler),
+            ];
             claims.findings.extend(found.into_iter().flatten().map(|finding| Finding {
                 subject: subject.clone(),
                 expected: Some(EXPECTED),
@@ -39,27 +44,23 @@ pub fn check(evidence: &Evidence) -> Claims {
     claims
 }
 
-/// From the pause to the last that is known of the node.
-fn standby_span(node: &Node, run: &Run) -> Span {
-    run.since_us
-        .zip(node.log.span.last())
-        .map(|(since_us, last_us)| Span::between(since_us, last_us))
-        .unwrap_or_default()
-}
-
 fn standby(cluster: &Cluster, scheduler: &str, claims: &mut Claims) -> Option<Finding> {
-    let runs = || {
-        let all = cluster.nodes.iter().flat_map(|&node| node.runs.iter().map(move |run| (node, run)));
-        all.filter(|(_, run)| run.scheduler == scheduler)
-    };
-    let (lasting, recent): (Vec<_>, Vec<_>) = runs()
-        .filter(|(_, run)| run.state == RunState::Standby)
-        .map(|(node, run)| (node.name().to_owned(), standby_span(node, run)))
+    let runs = || cluster.runs(scheduler);
+    let paused =
+        || runs().filter(|(node, run)| run.state == RunState::Standby && node.is_in_period(run.standby.last()));
+    let (lasting, recent): (Vec<_>, Vec<_>) = paused()
+        .map(|(node, run)| (node.name().to_owned(), run.standby))
         .partition(|(_, span)| span.length_us() >= LEAST_STANDBY_US.unsigned_abs());
-    let last_pause_us = lasting.iter().chain(&recent).filter_map(|(_, span)| span.first()).max();
     // A node that is kept in reserve, or is about to be replaced, is no fault while another one fires.
-    let has_working_node = runs().any(|(_, run)| run.state == RunState::Started && run.firing.last() >= last_pause_us)
-        || cluster.was_seen_firing_after(scheduler, last_pause_us);
+    let is_stood_in_for = |(node, paused): (&Node, &Run)| {
+        let is_working = |(peer, run): (&Node, &Run)| {
+            peer.environment == node.environment
+                && run.state == RunState::Started
+                && run.firing.last() >= paused.since_us
+        };
+        runs().any(is_working) || cluster.was_seen_firing_after(scheduler, paused.since_us)
+    };
+    let has_working_node = paused().all(is_stood_in_for);
     if let Some((node, span)) = recent.into_iter().next().filter(|_| lasting.is_empty() && !has_working_node) {
         let why = Observation::in_application_log(NodeStall::JustPaused { node }, span);
         claims.doubts.push(Caveat { rule: &RULE, subject: cluster.subject(), why, lasts: Lasts::UntilChanged });
@@ -87,6 +88,26 @@ fn standby(cluster: &Cluster, scheduler: &str, claims: &mut Claims) -> Option<Fi
     })
 }
 
+/// A standby that is over needs nothing done, but may be why jobs were late.
+fn ended_standby(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
+    let ended = cluster.runs(scheduler).filter(|(node, run)| {
+        run.state == RunState::Ended && run.standby.length_us() >= LEAST_ENDED_STANDBY_US && node.is_news(run.since_us)
+    });
+    let (node, run) = ended.max_by_key(|(_, run)| run.standby.last())?;
+    let summary = NodeStall::StandbyEnded {
+        name: scheduler.to_owned(),
+        node: node.name().to_owned(),
+        since: At { epoch_us: run.standby.first()? },
+        end: At { epoch_us: run.since_us? },
+    };
+    let summary = Observation::in_application_log(summary, run.standby);
+    Some(Finding {
+        severity: Severity::Info,
+        remedy: vec![boxed(NodeStall::FindWhoPaused)],
+        ..cluster.finding(&RULE, Some(StallCause::Standby.cause()), Some(Table::Triggers), summary)
+    })
+}
+
 /// Workers that wait for a connection or for Quartz's lock are the victims of another rule's problem.
 fn has_no_free_worker(dump: &Dump) -> bool {
     let victims = dump.jobs.iter().filter(|job| matches!(job.wait, Some(Wait::Connection | Wait::Lock))).count();
@@ -102,9 +123,8 @@ pub fn names_line(evidence: &Evidence, scheduler: &str) -> bool {
 /// For how long before its `newest` dump no worker of the node has moved. `None` if there is nothing to compare with.
 fn unmoved_us(node: &Node, newest: &Dump) -> Option<i64> {
     let stacks = |dump: &Dump| dump.jobs.iter().map(|job| job.stack_hash).collect::<BTreeSet<_>>();
-    let is_earlier =
-        |dump: &&Dump| dump.scheduler == newest.scheduler && dump.at_us.is_some() && dump.at_us < newest.at_us;
-    let mut earlier = node.log.dumps.iter().rev().filter(is_earlier).peekable();
+    let mut earlier =
+        dumps_up_to(node, newest).filter(|dump| dump.at_us.is_some() && dump.at_us < newest.at_us).peekable();
     earlier.peek()?;
     let oldest_alike = earlier.take_while(|dump| stacks(dump) == stacks(newest)).last().unwrap_or(newest);
     Some(newest.at_us? - oldest_alike.at_us?)
@@ -117,27 +137,48 @@ fn commonest_place<'a>(dumps: impl Iterator<Item = &'a Dump>) -> Option<(CodePla
     counts.into_iter().max_by_key(|&(_, jobs)| jobs).map(|(code, jobs)| (CodePlace::of(code), jobs))
 }
 
+fn workers_fact(node: &Node, dump: &Dump) -> Option<Observation> {
+    let (code, jobs) = commonest_place([dump].into_iter())?;
+    let name = node.name().to_owned();
+    let fact = match unmoved_us(node, dump) {
+        None => NodeStall::NoFreeWorker { node: name, workers: dump.jobs.len() as u64, jobs, code },
+        Some(0) => NodeStall::Moving { node: name },
+        Some(length_us) => NodeStall::Unmoved { node: name, jobs, code, length: length_us.unsigned_abs().into() },
+    };
+    Some(Observation::in_thread_dump(fact, span_of(dump)))
+}
+
+/// When the process of a dump stopped its scheduler, or was replaced.
+fn end_after(node: &Node, dump: &Dump) -> Option<i64> {
+    let process = node.process_of(dump);
+    let run =
+        process.runs.iter().rfind(|run| run.scheduler == dump.scheduler).filter(|run| run.state == RunState::Ended);
+    // A shutdown can hang for the same jobs, so a dump from after its start shows a state that goes on.
+    run.and_then(|run| run.since_us).filter(|&end_us| Some(end_us) > dump.at_us).or(process.replaced_us)
+}
+
 fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
-    let mut dumps = cluster.newest_dumps();
-    dumps.retain(|(_, dump)| dump.scheduler == scheduler);
-    let has_free_node = !dumps.iter().all(|(_, dump)| has_no_free_worker(dump));
-    dumps.retain(|(_, dump)| has_no_free_worker(dump));
+    let mut all = cluster.newest_dumps();
+    all.retain(|(_, dump)| dump.scheduler == scheduler);
+    let (over, ongoing): (Vec<_>, Vec<_>) = all
+        .iter()
+        .copied()
+        .filter(|(_, dump)| has_no_free_worker(dump))
+        .partition(|(node, dump)| end_after(node, dump).is_some());
+    let mut dumps = if ongoing.is_empty() { over } else { ongoing };
+    let end_us = dumps.iter().filter_map(|(node, dump)| end_after(node, dump)).max();
+    let is_free = |node: &Node, (peer, dump): &(&Node, &Dump)| {
+        peer.environment == node.environment
+            && !has_no_free_worker(dump)
+            && (end_us.is_some() || end_after(peer, dump).is_none())
+    };
+    let has_free_node = dumps.iter().all(|(node, _)| all.iter().any(|peer| is_free(node, peer)));
     let (code, jobs) = commonest_place(dumps.iter().map(|(_, dump)| *dump))?;
     let span = Span::sum(&dumps.iter().map(|(_, dump)| span_of(dump)).collect::<Vec<_>>());
-    let mut evidence = Vec::new();
-    let mut is_stuck = false;
-    for (node, dump) in dumps.iter().take(LISTED) {
-        let (code, jobs) = commonest_place([*dump].into_iter())?;
-        let unmoved_us = unmoved_us(node, dump);
-        let node = node.name().to_owned();
-        let fact = match unmoved_us {
-            None => NodeStall::NoFreeWorker { node, workers: dump.jobs.len() as u64, jobs, code },
-            Some(0) => NodeStall::Moving { node },
-            Some(us) => NodeStall::Unmoved { node, jobs, code, length: us.unsigned_abs().into() },
-        };
-        is_stuck |= unmoved_us >= Some(LEAST_STUCK_US);
-        evidence.push(Observation::in_thread_dump(fact, span_of(dump)));
-    }
+    // The nodes that have been stuck for longest are the ones to list.
+    dumps.sort_by_cached_key(|(node, dump)| Reverse(unmoved_us(node, dump)));
+    let is_stuck = dumps.iter().any(|(node, dump)| unmoved_us(node, dump) >= Some(LEAST_STUCK_US));
+    let evidence = dumps.iter().take(LISTED).filter_map(|(node, dump)| workers_fact(node, dump)).collect();
     let misfires = cluster.logged(|sign| matches!(sign, Sign::Misfires | Sign::MisfiresAtStart));
     let has_misfires = misfires.iter().flat_map(|own| own.bursts).any(|burst| burst.span.is_near(span, MISFIRE_GAP_US));
     let is_harmless =
@@ -149,11 +190,12 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
         () if has_misfires => (Severity::Critical, Confidence::Likely),
         () => (Severity::Warning, Confidence::Possible),
     };
+    let severity = if end_us.is_some() { severity.min(Severity::Warning) } else { severity };
     let workers = dumps.iter().map(|(_, dump)| dump.jobs.len() as u64).sum();
     let summary = NodeStall::WorkersAt { name: scheduler.to_owned(), workers, jobs, code };
     let threads = Setting { name: "threadPool.threadCount", client: cluster.client() };
-    let again = (confidence == Confidence::Possible).then_some(StallRemedy::DumpAgain);
-    let summary = Observation::in_thread_dump(summary, span);
+    let again = (confidence == Confidence::Possible && end_us.is_none()).then_some(StallRemedy::DumpAgain);
+    let summary = ended(Observation::in_thread_dump(summary, span), end_us);
     Some(Finding {
         severity,
         confidence,

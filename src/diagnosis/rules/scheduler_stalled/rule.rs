@@ -116,6 +116,12 @@ sentences! {
         Paused { node: String, at: At, length: Micros } =>
             "{node} paused the scheduler at {at}, and neither started nor shut it down in the {length} that followed.",
             "{node} 在 {at} 暂停了调度器，此后 {length} 内既没有启动也没有关闭它。";
+        StandbyEnded { name: String, node: String, since: At, end: At } =>
+            "The scheduler \"{name}\" was in standby on {node} from {since}. That ended at {end}",
+            "调度器“{name}”自 {since} 起在 {node} 上处于 standby，该状态已于 {end} 结束";
+        FindWhoPaused =>
+            "If jobs were late at that time and the standby was not intended, find what called standby() on the scheduler.",
+            "若当时有任务延迟，且这次 standby 并非有意为之，请查明是什么调用了调度器的 standby()。";
         JustPaused { node: String } =>
             "the log of {node} ends soon after its scheduler was paused, which may be a standby or a shutdown",
             "{node} 的日志在调度器暂停后不久就结束了，可能是进入了 standby，也可能是正在关闭";

@@ -3,9 +3,9 @@
 use super::rule::{ClusterCause, ClusterLogged, ClusterRemedy, EXPECTED, NO_FAILOVER, RULE, cluster_remedy};
 use crate::diagnosis::evidence::cluster;
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::ended;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::sources::application::runs::Run;
-use crate::topology::{Node, UNCLUSTERED_ID};
+use crate::topology::{Node, Run, RunState, UNCLUSTERED_ID};
 
 /// The clocks of two nodes may differ by a few seconds, so a shorter overlap can be one node replacing the other.
 const LEAST_OVERLAP_US: u64 = 10 * SECOND_US.unsigned_abs();
@@ -24,38 +24,68 @@ pub fn check(evidence: &Evidence) -> Claims {
     claims
 }
 
+/// A scheduler that was firing on a node.
+#[derive(Clone, Copy)]
+struct Side<'a> {
+    node: &'a Node,
+    run: &'a Run,
+}
+
+impl Side<'_> {
+    fn is_running(&self) -> bool {
+        self.run.state == RunState::Started
+    }
+
+    fn shares_tables_with(&self, other: &Side) -> bool {
+        self.node.environment == other.node.environment && self.run.scheduler == other.run.scheduler
+    }
+}
+
 /// Two processes that ran one scheduler at the same time.
 struct Overlap<'a> {
-    sides: [(&'a Node, &'a Run); 2],
+    sides: [Side<'a>; 2],
     span: Span,
+    /// It is `None` while the overlap goes on.
+    end_us: Option<i64>,
 }
 
-/// A process that logs to a file and to its console gives two logs with the same times, one perhaps in whole seconds.
-fn is_same_process(one: &Run, other: &Run) -> bool {
-    let Some((one_us, other_us)) = one.firing.first().zip(other.firing.first()) else { return false };
-    let is_rounded = [one_us, other_us].iter().any(|us| us % SECOND_US == 0);
-    // The two may also be written in different zones, which differ by quarters of an hour.
-    let apart_us = (one_us - other_us).abs() % (900 * SECOND_US);
-    apart_us.min(900 * SECOND_US - apart_us) < if is_rounded { SECOND_US } else { 1000 }
-}
-
-/// The newest overlap of two runs that `are_in_conflict`.
+/// The newest overlap of two runs that `are_in_conflict`. One that goes on comes before any that has ended.
 fn overlap<'a>(cluster: &Cluster<'a>, are_in_conflict: impl Fn(&Run, &Run) -> bool) -> Option<Overlap<'a>> {
-    let dated = cluster.nodes.iter().filter(|node| !node.log.has_assumed_date);
-    let mut runs: Vec<(&Node, &Run)> = dated.flat_map(|&node| node.runs.iter().map(move |run| (node, run))).collect();
-    runs.retain(|(_, run)| run.firing.length_us() >= LEAST_OVERLAP_US && run.is_persistent != Some(false));
-    runs.sort_by_key(|(_, run)| run.firing.first());
-    let with_later = |(place, &(node, run)): (usize, &(&'a Node, &'a Run))| {
-        let mut later = runs[place + 1..].iter().take_while(|(_, other)| other.firing.first() < run.firing.last());
-        later.find_map(|&(other_node, other)| {
-            let span = Span::between(other.firing.first()?, run.firing.last().min(other.firing.last())?);
-            let is_conflict =
-                run.scheduler == other.scheduler && are_in_conflict(run, other) && !is_same_process(run, other);
-            (is_conflict && !std::ptr::eq(node, other_node) && span.length_us() >= LEAST_OVERLAP_US)
-                .then_some(Overlap { sides: [(node, run), (other_node, other)], span })
-        })
+    let dated = cluster.nodes.iter().filter(|node| node.is_dated);
+    let mut sides: Vec<Side> = dated.flat_map(|&node| node.runs().map(move |run| Side { node, run })).collect();
+    sides.retain(|side| side.run.firing.first().is_some() && side.run.is_persistent != Some(false));
+    sides.sort_by_key(|side| side.run.firing.first());
+    let conflict = |one: &Side, other: &Side| {
+        one.shares_tables_with(other) && !std::ptr::eq(one.node, other.node) && are_in_conflict(one.run, other.run)
     };
-    runs.iter().enumerate().filter_map(with_later).max_by_key(|overlap| overlap.span.last())
+    let overlap_of = |one: Side<'a>, other: Side<'a>| {
+        let span = Span::between(other.run.firing.first()?, one.run.firing.last().min(other.run.firing.last())?);
+        let mut later = sides[sides.partition_point(|side| side.run.firing.first() <= span.last())..].iter();
+        let next = later.find(|next| one.shares_tables_with(next));
+        let repeats = |side: &Side, next: &Side| conflict(side, next) && are_in_conflict(next.run, next.run);
+        Some(Overlap { sides: [one, other], span, end_us: end_of([one, other], next, repeats) })
+    };
+    let mut overlaps = Vec::new();
+    for (index, one) in sides.iter().enumerate() {
+        let meanwhile = sides[index + 1..].iter().take_while(|other| other.run.firing.first() < one.run.firing.last());
+        overlaps.extend(meanwhile.filter(|other| conflict(one, other)).filter_map(|other| overlap_of(*one, *other)));
+    }
+    overlaps.retain(|overlap| {
+        let is_to_report =
+            |side: &Side| side.node.is_in_period(overlap.span.last()) && side.node.is_news(overlap.end_us);
+        overlap.span.length_us() >= LEAST_OVERLAP_US && overlap.sides.iter().any(is_to_report)
+    });
+    overlaps.into_iter().max_by_key(|overlap| (overlap.end_us.is_none(), overlap.span.last()))
+}
+
+/// An overlap ends when one side stops. A container that is killed logs no stop, so the `next` start after the overlap ends
+/// it too, unless that one `repeats` the fault beside a side that goes on.
+fn end_of(sides: [Side; 2], next: Option<&Side>, repeats: impl Fn(&Side, &Side) -> bool) -> Option<i64> {
+    let (running, stopped): (Vec<Side>, Vec<Side>) = sides.into_iter().partition(Side::is_running);
+    if next.is_some_and(|next| next.is_running() && running.iter().any(|side| repeats(side, next))) {
+        return None;
+    }
+    stopped.iter().filter_map(|side| side.run.since_us).chain(next.and_then(|next| next.run.firing.first())).min()
 }
 
 impl Overlap<'_> {
@@ -66,23 +96,23 @@ impl Overlap<'_> {
         summary: ClusterLogged,
         remedy: ClusterRemedy,
     ) -> Finding {
-        let started = |(node, run): (&Node, &Run)| {
+        let started = |Side { node, run }: Side| {
             let at = At { epoch_us: run.firing.first()? };
             let fact = ClusterLogged::Started { log: node.label.clone(), id: run.node.clone(), at };
             Some(Observation::in_application_log(fact, run.firing))
         };
         let caveat = Observation::in_application_log(ClusterLogged::MayBeOtherDatabases, Span::default());
-        let summary = Observation::in_application_log(summary, self.span);
+        let summary = ended(Observation::in_application_log(summary, self.span), self.end_us);
         let mut finding = Finding {
-            severity: Severity::Critical,
+            severity: if self.end_us.is_some() { Severity::Warning } else { Severity::Critical },
             confidence: Confidence::Likely,
-            lasts: Lasts::UntilChanged,
+            lasts: if self.end_us.is_some() { Lasts::Events } else { Lasts::UntilChanged },
             evidence: self.sides.into_iter().filter_map(started).chain([caveat]).collect(),
             remedy: vec![boxed(remedy)],
             expected: Some(EXPECTED),
             ..cluster.finding(&RULE, Some(cause.cause()), Some(Table::SchedulerState), summary)
         };
-        finding.subject.schedulers = [self.sides[0].1.scheduler.clone()].into();
+        finding.subject.schedulers = [self.sides[0].run.scheduler.clone()].into();
         finding
     }
 }
@@ -93,16 +123,16 @@ fn not_clustered(cluster: &Cluster) -> Option<Finding> {
         [one, other].iter().all(|run| run.is_persistent == Some(true))
             && [one, other].iter().any(|run| run.is_clustered == Some(false))
     })?;
-    let [one, other] = overlap.sides.map(|(node, _)| node.label.clone());
-    let summary = ClusterLogged::Unclustered { name: overlap.sides[0].1.scheduler.clone(), one, other };
+    let [one, other] = overlap.sides.map(|side| side.node.label.clone());
+    let summary = ClusterLogged::Unclustered { name: overlap.sides[0].run.scheduler.clone(), one, other };
     Some(overlap.finding(cluster, ClusterCause::NotClustered, summary, cluster_remedy(cluster.client())))
 }
 
 fn shared_id(cluster: &Cluster) -> Option<Finding> {
     let is_clustered = |run: &Run| run.is_clustered.unwrap_or(run.node != UNCLUSTERED_ID);
     let overlap = overlap(cluster, |one, other| one.node == other.node && is_clustered(one) && is_clustered(other))?;
-    let [one, other] = overlap.sides.map(|(node, _)| node.label.clone());
-    let summary = ClusterLogged::SameId { id: overlap.sides[0].1.node.clone(), one, other };
+    let [one, other] = overlap.sides.map(|side| side.node.label.clone());
+    let summary = ClusterLogged::SameId { id: overlap.sides[0].run.node.clone(), one, other };
     let remedy = ClusterRemedy::OwnIds { id: Setting { name: "scheduler.instanceId", client: cluster.client() } };
     Some(overlap.finding(cluster, ClusterCause::SharedId, summary, remedy))
 }
@@ -164,7 +194,7 @@ mod tests {
     #[test]
     fn one_id_is_shared_only_by_two_processes_at_the_same_time() {
         assert_eq!(found(&running("a", 0, 100), &running("a", 7, 100)), ["unsafe-cluster:shared-id likely"]);
-        for other in [running("b", 7, 100), running("a", 95, 200), running("a", 0, 100)] {
+        for other in [running("b", 7, 100), running("a", 95, 200)] {
             assert!(found(&running("a", 0, 100), &other).is_empty(), "{other}");
         }
     }

@@ -156,7 +156,7 @@ impl Course {
         let timeline = report.timelines.iter().find(|timeline| timeline.server == own);
         let logs = || server.application.nodes.iter().map(|node| &node.log);
         let width_us =
-            timeline.map(|own| own.width_us).into_iter().chain(logs().map(|log| log.bucket_width_us())).max()?;
+            timeline.map(|own| own.width_us).into_iter().chain(logs().map(|log| log.bucket_width_us)).max()?;
         let loads = timeline.into_iter().flat_map(|timeline| &timeline.buckets);
         let mut buckets: Vec<_> = loads.map(|&(start_us, load)| (start_us, Bucket::of_server(load))).collect();
         for log in logs().filter(|log| !log.buckets.is_empty()) {

@@ -26,6 +26,8 @@ static PROPERTY: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r"(?m-u)^[ \t]*(?:org\.quartz|quartz|spring)\.[\w.\[\]-]+[ \t]*[=:]"));
 /// What Maven and Helm fill in. It is no valid YAML until they have.
 static TEMPLATE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"@[\w.-]+@|\{\{.*?\}\}"));
+static USUAL_NAME: LazyLock<regex::Regex> =
+    LazyLock::new(|| pattern(r"^(?:application|bootstrap|quartz)(?:-[^/]*)?\.(properties|ya?ml)$"));
 static PROFILE_FILE: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"^(?:application|bootstrap)-"));
 
 #[derive(Clone, Copy)]
@@ -41,11 +43,14 @@ pub struct SyntaxError {
 }
 
 impl Syntax {
-    pub fn of(text: &[u8]) -> Option<Self> {
+    /// The name decides only where the content does not, as in a file that is damaged or has no key of Spring's.
+    pub fn of(text: &[u8], file_name: &str) -> Option<Self> {
+        let by_name =
+            || Some(if &USUAL_NAME.captures(file_name)?[1] == "properties" { Self::Properties } else { Self::Yaml });
         match () {
-            () if !OPENING.is_match(text) || !TOPIC.is_match(text) => None,
+            () if !OPENING.is_match(text) => by_name(),
             () if YAML_SECTION.is_match(text) => Some(Self::Yaml),
-            () => PROPERTY.is_match(text).then_some(Self::Properties),
+            () => PROPERTY.is_match(text).then_some(Self::Properties).or_else(by_name),
         }
     }
 
@@ -57,6 +62,9 @@ impl Syntax {
     }
 
     pub fn read(self, text: &[u8], file_name: &str) -> Result<Layers, SyntaxError> {
+        if !TOPIC.is_match(text) {
+            return Ok(Layers::default());
+        }
         let mut layers = match self {
             Self::Properties => properties(text)?,
             Self::Yaml => yaml(&TEMPLATE.replace_all(&String::from_utf8_lossy(text), NoExpand("${}")))?,

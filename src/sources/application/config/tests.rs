@@ -1,7 +1,7 @@
 use super::*;
 
 fn named(file_name: &str, text: &str) -> Layers {
-    Syntax::of(text.as_bytes()).expect("a configuration").read(text.as_bytes(), file_name).unwrap()
+    Syntax::of(text.as_bytes(), "").expect("a configuration").read(text.as_bytes(), file_name).unwrap()
 }
 
 fn workers(text: &str) -> Option<Value> {
@@ -63,7 +63,7 @@ fn profiles_give_a_value_only_where_they_agree() {
 fn other_files_are_no_configuration_and_bad_syntax_gives_only_its_line() {
     for text in ["[mysqld]\nslow_query_log=1\n", "services:\n  quartz:\n    image: a\n", "Set org.quartz.a=1 first.\n"]
     {
-        assert!(Syntax::of(text.as_bytes()).is_none(), "{text}");
+        assert!(Syntax::of(text.as_bytes(), "").is_none(), "{text}");
     }
     assert_eq!(Syntax::Yaml.read(yaml("a: b").as_bytes(), "a.yml").unwrap_err().line, 4);
 }

@@ -5,10 +5,13 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::time::Stamp;
+use super::header::{Header, Level};
+use super::stamp::Stamp;
 use crate::sources::application::pattern;
 
 const TIMES: [&str; 7] = ["@timestamp", "@t", "timestamp", "Timestamp", "time", "timeMillis", "instant.epochSecond"];
+const LEVELS: [&str; 5] = ["level", "log.level", "@l", "Level", "LogLevel"];
+const THREADS: [&str; 4] = ["thread_name", "process.thread.name", "threadName", "thread"];
 const MESSAGES: [&str; 9] = [
     "formattedMessage",
     "message",
@@ -65,9 +68,15 @@ pub fn is_from_library(fields: &Value) -> bool {
     (has_any(&LIBRARY_FIELDS) || (has_any(&["logger"]) && has_any(&TIMES))) && has_any(&MESSAGES)
 }
 
-pub fn stamp(fields: &Value) -> Option<Stamp> {
+pub fn header(fields: &Value) -> Header {
+    let text =
+        |names: &[&str]| names.iter().find_map(|name| field(fields, name)?.as_str()).unwrap_or_default().as_bytes();
+    Header { stamp: stamp(fields), level: Level::named(text(&LEVELS)), ..Header::of_thread(text(&THREADS)) }
+}
+
+fn stamp(fields: &Value) -> Option<Stamp> {
     match TIMES.iter().find_map(|name| field(fields, name))? {
-        Value::String(text) => Stamp::find(text),
+        Value::String(text) => Stamp::find(text.as_bytes()).map(|(_, stamp)| stamp),
         number => {
             let number = number.as_f64()?;
             Stamp::of_epoch_ms(if number < LEAST_EPOCH_MS { number * 1e3 } else { number } as i64)

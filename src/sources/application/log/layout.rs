@@ -1,4 +1,4 @@
-//! Where a record starts in any text layout, and what a container's runtime has put before each line.
+//! Where a record starts in any text layout, and what a collector has put before each line.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,42 +7,38 @@ use std::sync::LazyLock;
 use memchr::{memchr, memrchr};
 use regex::bytes::Regex;
 
+use super::header::{HEADER_BYTES, Header, has_level};
 use super::json;
-use super::time::Stamp;
+use super::stamp::Stamp;
 use crate::sources::application::byte_pattern;
 use crate::sources::application::pasted::plain;
 
-/// Every usual layout has its time or its level within this much of a line's start.
-const HEADER_BYTES: usize = 160;
+/// `Unmixer` puts syslog's time between two of these, at the start of a line.
+pub const TIME_MARK: u8 = 0x1e;
+/// Behind a collector's time, a time that starts later than this is a part of the message.
+const OWN_STAMP_BYTES: usize = 36;
+/// The first records of a file show its layout.
+const SAMPLED_RECORDS: usize = 50;
 
-/// A layout that starts with a padded level in lower case looks like a container's prefix.
-const LEVELS: [&[u8]; 6] = [b"trace", b"debug", b"info", b"warn", b"error", b"fatal"];
-
-/// A name from `docker compose logs` or `kubectl logs --prefix`, and then the time from `--timestamps` or a node's file.
-/// Spring Boot's own time looks like the latter, which does no harm. Docker pads a name with spaces. A word that has only
-/// one space before its bar is more likely a thread or a user in the application's own layout, so it names no node.
-static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    byte_pattern(
-        r"(?x-u) ^ (?: ([a-z][\w.@-]{0,200}) \x20{2,} \| \x20? | [a-z][\w.-]{0,200} \x20 \| \x20?
-                      | \[pod/ ([\w.-]{1,200}) /[\w.-]{1,200} \] \x20 )?
-          (?: (\d{4}-\d\d-\d\dT[\d:.]{8,18} (?:Z|[+-]\d\d:\d\d)) \x20 (?:std(?:out|err) \x20 [FP] \x20)? )?",
-    )
-});
 /// A line of a stack trace or a thread dump, whose text may well hold a time or a level. MyBatis starts its with `###`.
 static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(
         r#"(?-u)^(?:[\t";]|\s\s|###|Caused by|(?:[\w$]+\.)+[\w$]*(?:Exception|Error)\b[^ ]?(?: \(|: |\s*$| [^ ]))"#,
     )
 });
-static TIME_OR_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
-    byte_pattern(
-        r"(?x-u) \d\d:\d\d:\d\d | ^\{ | ^(?:trce|dbug|info|warn|fail|crit):
-          | (?:\b|\[\d\dm) (?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|SEVERE|DBG|INF|WRN|ERR|FTL) \b",
-    )
+/// `java.util.logging` writes the time on one line, and the level and the message on the next.
+static LEVEL_AND_MESSAGE: LazyLock<Regex> =
+    LazyLock::new(|| byte_pattern("^(?:SEVERE|WARNING|INFO|CONFIG|FINE|严重|警告|信息): "));
+/// PostgreSQL's levels end in a colon and two spaces, and MySQL's error log has a thread's number before its own.
+static DATABASE_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
+    byte_pattern(r"(?-u)[A-Z]:\x20\x20|\d\x20\[(?:ERROR|Warning|Note|System)\]\x20(?:\[MY-|InnoDB|WSREP|mysqld)")
 });
+/// Java's and .NET's loggers are named after classes.
+static LOGGER_NAME: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"(?-u)\b(?:[A-Za-z]\w*\.)+[A-Z][a-z]\w+"));
 
 struct Line<'a> {
-    container: &'a [u8],
+    /// A word that the line has before a bar. It may be a container, or a padded field of the layout such as the user.
+    field: &'a [u8],
     collectors_time: &'a [u8],
     text: &'a [u8],
 }
@@ -55,34 +51,117 @@ fn first_line(text: &[u8]) -> Cow<'_, [u8]> {
     plain(up_to_line_feed(text))
 }
 
+/// A word at the start of the line, the number of spaces between it and a bar, and the text after that bar.
+pub fn word_before_bar(line: &[u8]) -> Option<(&[u8], usize, &[u8])> {
+    let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.@-".contains(byte);
+    let word_bytes =
+        line.first().filter(|byte| byte.is_ascii_alphabetic()).map(|_| line.iter().take_while(is_in_name).count())?;
+    let spaces = line[word_bytes..].iter().take_while(|&&byte| byte == b' ').count();
+    let text = line[word_bytes + spaces..].strip_prefix(b"|").filter(|_| spaces > 0)?;
+    Some((&line[..word_bytes], spaces, text.strip_prefix(b" ").unwrap_or(text)))
+}
+
+/// The time from `docker logs --timestamps` or a node's file, and the text after it. Spring Boot's own time looks the same,
+/// which does no harm.
+pub fn split_iso_time(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', ..] = line else { return None };
+    let (time, text) = line.split_at(memchr(b' ', line).unwrap_or(line.len()));
+    let text = text.get(1..).unwrap_or_default();
+    let text = match text {
+        [b's', b't', b'd', _, _, _, b' ', b'F' | b'P', rest @ ..] => rest.strip_prefix(b" ").unwrap_or(rest),
+        _ => text,
+    };
+    matches!(time, [.., b'Z'] | [.., b'+' | b'-', _, _, b':', _, _] | [.., b'+' | b'-', _, _, _, _])
+        .then_some((time, text))
+}
+
 impl<'a> Line<'a> {
     fn of(line: &'a [u8]) -> Self {
-        let prefix = PREFIX.captures(line);
-        let part = |group| prefix.as_ref().and_then(|prefix| prefix.get(group)).map(|part| part.as_bytes());
-        Self {
-            container: part(1).filter(|name| !LEVELS.contains(name)).or(part(2)).unwrap_or_default(),
-            collectors_time: part(3).unwrap_or_default(),
-            text: &line[part(0).map_or(0, <[u8]>::len)..],
-        }
+        let (field, _, line) = word_before_bar(line).unwrap_or((b"", 0, line));
+        let marked = line.strip_prefix(&[TIME_MARK]).and_then(|rest| {
+            let end = memchr(TIME_MARK, rest)?;
+            Some((&rest[..end], &rest[end + 1..]))
+        });
+        let (collectors_time, text) = marked.or_else(|| split_iso_time(line)).unwrap_or((b"", line));
+        Self { field, collectors_time, text }
     }
 
     fn header(&self) -> &'a [u8] {
         &self.text[..self.text.len().min(HEADER_BYTES)]
     }
+
+    fn starts_record(&self) -> bool {
+        let header = self.header();
+        let has_time_or_level = || {
+            header.starts_with(b"{")
+                || Stamp::find(header).is_some()
+                || has_level(header)
+                || has_level(self.field)
+                || LEVEL_AND_MESSAGE.is_match(header)
+        };
+        !CONTINUATION.is_match(header) && has_time_or_level()
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        let written = Stamp::find(self.header());
+        let Some(collected) = self.collectors_stamp() else { return written.map(|(_, stamp)| stamp) };
+        let written = written.filter(|&(colon, _)| colon < OWN_STAMP_BYTES);
+        Some(written.map_or(collected, |(_, stamp)| stamp.completed_by(collected)))
+    }
+
+    fn collectors_stamp(&self) -> Option<Stamp> {
+        let (colon, stamp) = Stamp::find(self.collectors_time)?;
+        // A library writes milliseconds, and a collector writes more digits or none.
+        let fraction = self.collectors_time.get(colon + ":00:00.".len()..).unwrap_or_default();
+        let is_precise = stamp.is_precise && fraction.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3;
+        Some(Stamp { is_precise, ..stamp })
+    }
 }
 
-pub fn starts_record(_behind: &[u8], ahead: &[u8]) -> bool {
+/// Whether the line that `text` starts with is the first of a record.
+pub fn starts_record(text: &[u8]) -> bool {
     // Most lines near a known message are frames, which this spares the patterns.
-    if ahead.starts_with(b"\t") {
-        return false;
-    }
-    let line = first_line(ahead);
-    let header = Line::of(&line).header();
-    !CONTINUATION.is_match(header) && TIME_OR_LEVEL.is_match(header)
+    !text.starts_with(b"\t") && Line::of(&first_line(text)).starts_record()
+}
+
+/// A block must not part a message from the line before it, which has its time.
+pub fn starts_block(_behind: &[u8], ahead: &[u8]) -> bool {
+    starts_record(ahead) && !LEVEL_AND_MESSAGE.is_match(Line::of(&first_line(ahead)).text)
 }
 
 pub fn has_records(sample: &[u8]) -> bool {
     record_starts(sample).next().is_some()
+}
+
+fn sampled_lines(sample: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
+    record_starts(sample).take(SAMPLED_RECORDS).map(|start| first_line(&sample[start..]))
+}
+
+/// Whether a text is an application's log even without any known message: most of its records have a library's level,
+/// or a time and a logger's name.
+pub fn has_library_layout(sample: &[u8]) -> bool {
+    let is_librarys = |text: &[u8]| {
+        let line = Line::of(text);
+        let header = line.header();
+        match json::parse(line.text) {
+            Some(fields) => json::is_from_library(&fields),
+            None if DATABASE_LEVEL.is_match(header) => false,
+            None => {
+                [has_level(header), line.stamp().is_some(), LOGGER_NAME.is_match(header)]
+                    .map(u8::from)
+                    .iter()
+                    .sum::<u8>()
+                    >= 2
+            }
+        }
+    };
+    let votes: Vec<bool> = sampled_lines(sample).map(|line| is_librarys(&line)).collect();
+    2 * votes.iter().filter(|&&is_for| is_for).count() >= votes.len().max(1)
+}
+
+/// Whether a Java or .NET program wrote the text, and not some other one with a like layout, such as Patroni.
+pub fn names_loggers(sample: &[u8]) -> bool {
+    sampled_lines(sample).any(|line| LOGGER_NAME.is_match(&line))
 }
 
 /// Whether the first line of JSON in a file is from a logging library. A banner or a cut line may come before it.
@@ -95,71 +174,62 @@ pub fn has_json_layout(sample: &[u8]) -> bool {
     first.is_some_and(|fields| json::is_from_library(&fields))
 }
 
+pub fn line_starts(text: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+    std::iter::once(0).chain(memchr::memchr_iter(b'\n', text).map(|feed| feed + 1))
+}
+
 pub fn record_starts(text: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
-    let lines = std::iter::once(0).chain(memchr::memchr_iter(b'\n', text).map(|feed| feed + 1));
-    lines.filter(|&start| starts_record(b"", &text[start..]))
+    line_starts(text).filter(|&start| starts_record(&text[start..]))
+}
+
+pub fn line_start(text: &[u8], offset: usize) -> usize {
+    memrchr(b'\n', &text[..offset]).map_or(0, |feed| feed + 1)
 }
 
 /// The record that holds the byte at `offset`.
 pub fn record_around(text: &[u8], offset: usize) -> Range<usize> {
-    let start = record_start_before(text, offset);
-    let later_lines = memchr::memchr_iter(b'\n', &text[offset..]).map(|feed| offset + feed + 1);
-    let end = later_lines.into_iter().find(|&start| starts_record(b"", &text[start..]));
-    start..end.unwrap_or(text.len())
+    let start = record_starts_before(text, offset).next().unwrap_or(0);
+    let mut later_lines = memchr::memchr_iter(b'\n', &text[offset..]).map(|feed| offset + feed + 1);
+    start..later_lines.find(|&start| starts_record(&text[start..])).unwrap_or(text.len())
 }
 
-fn record_start_before(text: &[u8], mut offset: usize) -> usize {
-    while let Some(feed) = memrchr(b'\n', &text[..offset]) {
-        if starts_record(b"", &text[feed + 1..]) {
-            return feed + 1;
+fn record_starts_before(text: &[u8], offset: usize) -> impl Iterator<Item = usize> {
+    line_starts(&text[..offset]).rev().filter(|&start| starts_record(&text[start..]))
+}
+
+/// The stamp of a line in a text layout, if the line starts a record.
+pub fn stamp_of_line(text: &[u8]) -> Option<Stamp> {
+    let first = (!text.starts_with(b"\t")).then(|| first_line(text))?;
+    let line = Line::of(&first);
+    line.stamp().filter(|_| !CONTINUATION.is_match(line.header()))
+}
+
+/// The header of the record that starts at `start`.
+pub fn header_at(text: &[u8], start: usize) -> Header {
+    let first = first_line(&text[start..]);
+    let line = Line::of(&first);
+    if let Some(fields) = json::parse(line.text) {
+        let mut header = json::header(&fields);
+        if let Some(collected) = line.collectors_stamp() {
+            header.stamp = Some(header.stamp.map_or(collected, |stamp| stamp.completed_by(collected)));
         }
-        offset = feed;
+        return header;
     }
-    0
-}
-
-/// When a record was written, and by which container.
-#[derive(Clone)]
-pub struct Origin {
-    /// Empty for a line without such a prefix.
-    pub container: String,
-    pub stamp: Option<Stamp>,
-}
-
-impl Origin {
-    /// `record` starts with the record, and may go on after it.
-    pub fn of(record: &[u8]) -> Self {
-        let first = first_line(record);
-        let line = Line::of(&first);
-        let find = |text| Stamp::find(&String::from_utf8_lossy(text));
-        let own = json::parse(line.text).map_or_else(|| find(line.header()), |fields| json::stamp(&fields));
-        Self {
-            container: String::from_utf8_lossy(line.container).into_owned(),
-            stamp: Stamp::fuller(own, find(line.collectors_time)),
-        }
-    }
+    let line_before = start.checked_sub(1).filter(|_| LEVEL_AND_MESSAGE.is_match(line.text));
+    let stamp_before = line_before.and_then(|feed| stamp_of_line(&text[line_start(text, feed)..]));
+    Header::of_text(line.text, stamp_before.or_else(|| line.stamp()))
 }
 
 /// A record's message and its stack trace, without any prefix or JSON around them.
 pub fn text_of(record: &[u8]) -> String {
     let record = plain(record);
-    let first = Line::of(up_to_line_feed(&record));
-    if let Some(fields) = json::parse(first.text) {
+    if let Some(fields) = json::parse(Line::of(up_to_line_feed(&record)).text) {
         return json::text(&fields);
     }
-    let mut text = String::with_capacity(record.len());
-    for raw in record.split(|&byte| byte == b'\n') {
-        let (container, line) = match raw {
-            [b'\t', ..] => (first.container, raw),
-            _ => {
-                let line = Line::of(raw);
-                (line.container, line.text)
-            }
-        };
-        if container == first.container {
-            text += &String::from_utf8_lossy(line.trim_ascii_end());
-            text.push('\n');
-        }
+    let mut text = Vec::with_capacity(record.len() + 1);
+    for start in line_starts(&record) {
+        text.extend(Line::of(up_to_line_feed(&record[start..])).text.trim_ascii_end());
+        text.push(b'\n');
     }
-    text
+    String::from_utf8_lossy(&text).into_owned()
 }

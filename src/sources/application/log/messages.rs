@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::model::{Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
+use super::sign::{Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
 use super::trace;
 use crate::sources::application::threads::{self, Dump};
 use crate::sources::application::{byte_pattern, pattern};
@@ -72,15 +72,14 @@ pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> =
     LazyLock::new(|| byte_pattern(&FRAGMENTS.map(|(fragment, _)| regex::escape(fragment)).join("|")));
 
 static BANNER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"Quartz Scheduler \(v([0-9A-Za-z.-]{1,40})\) '([^'\s]{1,200})' with instanceId '([^'\s]{1,200})'")
+    pattern(r"Quartz Scheduler \(v([0-9A-Za-z.-]{1,40})\) '([^'\n]{1,200})' with instanceId '([^'\n]{1,200})'")
 });
 static WORKERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"' - with ([0-9]{1,9}) threads"));
-static LIFECYCLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"Scheduler "?([^"\s]{1,200})_\$_([^"\s]{1,200})"? (started|paused|shutting down|[sS]hutdown complete)"#)
-});
+static LIFECYCLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"_\$_([^"\n]{1,200}?)"? (started|paused|shutting down|[sS]hutdown complete)"#));
 static MISFIRES: LazyLock<Regex> = LazyLock::new(|| pattern(r"Handling (?:the first )?([0-9]{1,9}) trigger"));
-static TAKEOVER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"Scanning for instance "+([^"\s]{1,200})""#));
-static TAKEN_FOR_DEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"instance \(([^)\s]{1,200})\) is still active"));
+static TAKEOVER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"Scanning for instance "+([^"\n]{1,200})""#));
+static TAKEN_FOR_DEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"instance \(([^)\n]{1,200})\) is still active"));
 static POOL_SIZE: LazyLock<Regex> = LazyLock::new(|| pattern(r"maximumPoolSize\.+([0-9]{1,9})"));
 /// HikariCP from 5.1, Druid, Tomcat's pool and Npgsql.
 static LEVELS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
@@ -214,12 +213,30 @@ fn banner(text: &str) -> Option<Lifecycle> {
 
 fn lifecycle(text: &str) -> Option<Lifecycle> {
     let found = LIFECYCLE.captures(text)?;
-    let phase = match &found[3] {
+    let before = &text[..found.get_match().start()];
+    let phase = match &found[2] {
         "started" => Phase::Started,
         "paused" => Phase::Paused,
+        "shutting down" => Phase::Stopping,
         _ => Phase::Stopped,
     };
-    Some(Lifecycle { scheduler: found[1].to_owned(), node: found[2].to_owned(), phase })
+    Some(Lifecycle { scheduler: scheduler_at_end(before)?.to_owned(), node: found[1].to_owned(), phase })
+}
+
+/// A scheduler's name can have spaces, and the word that precedes it too. So the message starts at the first such word after
+/// the layout's last punctuation, and a logger named `QuartzScheduler` is not that word.
+fn scheduler_at_end(text: &str) -> Option<&str> {
+    const WORD: &str = "Scheduler ";
+    const MAX_NAME_BYTES: usize = 200;
+    let line = text.rsplit('\n').next()?;
+    let is_word = |start: &usize| !line[..*start].ends_with(|before: char| before.is_alphanumeric() || before == '.');
+    let mut names =
+        line.match_indices(WORD).map(|(start, _)| start).filter(is_word).map(|start| &line[start + WORD.len()..]);
+    let has_layout = |name: &str| {
+        [": Scheduler ", "- Scheduler ", "] Scheduler ", "| Scheduler "].iter().any(|mark| name.contains(mark))
+    };
+    let name = names.find(|name| !has_layout(name))?.trim_start_matches('"');
+    (1..=MAX_NAME_BYTES).contains(&name.len()).then_some(name)
 }
 
 fn pool_level(text: &str) -> Option<PoolLevel> {

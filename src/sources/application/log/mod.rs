@@ -1,19 +1,30 @@
 //! The application's log. Layouts vary without end and the messages do not, so a message is found first, and its time
 //! is then taken from whatever precedes it.
 
+mod calendar;
+mod counts;
+mod header;
 mod json;
 mod layout;
 mod messages;
-mod model;
+mod mixed;
 mod reader;
+mod search;
+mod sign;
+mod stamp;
+mod stream;
 mod tally;
 #[cfg(test)]
 mod tests;
-mod time;
 mod trace;
 
-pub use layout::{has_json_layout, has_records, starts_record};
+pub use calendar::{DISORDER_US, Timing, day_in_name};
+pub use counts::{Moment, Records, SignCounts, WIDTHS_US, floor};
+pub use header::Level;
+pub use layout::{has_json_layout, has_library_layout, has_records, starts_block};
 pub use messages::has_known_message;
-pub use model::{BURST_GAP_US, Burst, Counted, Lifecycle, NodeLog, Phase, Sign, Step, StoreError};
-pub use reader::{Reading, read};
-pub use time::Calendar;
+pub use mixed::Prefix;
+pub use reader::{LogContent, read, read_mixed};
+pub use sign::{BURST_GAP_US, Burst, Counted, Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
+pub use stamp::ZONE_STEP;
+pub use stream::{Dating, Stream, Timed};

@@ -1,36 +1,57 @@
 use serde_json::json;
 
-use super::model::PoolLevel;
+use super::layout::starts_record;
 use super::*;
 use crate::input::{Blocks, Framing, Source};
-use crate::limits::{MAX_APPLICATION_SIGNS, MAX_TRACE_BYTES};
-use crate::measures::{DAY_US, Merge, SECOND_US};
-use crate::sources::application::runs::{self, RunState};
+use crate::limits::{MAX_APPLICATION_MOMENTS, MAX_APPLICATION_SIGNS, MAX_TRACE_BYTES};
+use crate::measures::{DAY_US, SECOND_US};
 use crate::sources::application::testing::*;
 
 const MIDNIGHT_US: i64 = MIDNIGHT_S * SECOND_US;
 
-/// Reads at noon on 4 March 2025.
-fn read_in_blocks(text: &str, file_name: &str, block_bytes: usize) -> Vec<NodeLog> {
-    let framing = Framing { block_bytes, max_record_bytes: 1 << 25, starts_record, is_finished: None };
-    let now = jiff::Timestamp::from_microsecond(MIDNIGHT_US + DAY_US / 2).unwrap();
-    let mut calendar = Calendar::new(None, now, i64::MIN..i64::MAX, file_name);
-    read(&Blocks::new(Source::new(text.as_bytes(), false), framing, &|_| ()), &mut calendar).logs
+/// The file was last changed at noon on 4 March 2025.
+fn timing() -> Timing {
+    let latest = jiff::Timestamp::from_microsecond(MIDNIGHT_US + DAY_US / 2).unwrap();
+    Timing { zone: None, period: i64::MIN..i64::MAX, named_day: None, latest }
+}
+
+fn read_in_blocks(text: &str, timing: &Timing, block_bytes: usize) -> Vec<Stream> {
+    let framing = Framing { block_bytes, max_record_bytes: 1 << 25, starts_record: starts_block, is_finished: None };
+    let blocks = Blocks::new(Source::new(text.as_bytes(), false), framing, &|_| ());
+    match Prefix::of(text.as_bytes()) {
+        Some(prefix) => read_mixed(&blocks, prefix, timing).streams,
+        None => read(&blocks, timing).streams,
+    }
 }
 
 /// The smallest blocks must give the same as one block.
-fn node_log(text: &str) -> NodeLog {
-    let [whole, in_pieces] = [1 << 24, 16].map(|block_bytes| read_in_blocks(text, "app.log", block_bytes).remove(0));
+fn streams_with(text: &str, timing: &Timing) -> Vec<Stream> {
+    let [whole, in_pieces] = [1 << 24, 16].map(|block_bytes| read_in_blocks(text, timing, block_bytes));
     assert_eq!(format!("{whole:?}"), format!("{in_pieces:?}"));
     whole
 }
 
-fn signs(text: &str) -> Vec<(Sign, u64)> {
-    node_log(text).signs.into_iter().map(|(sign, bursts)| (sign, Burst::sum(&bursts).count)).collect()
+fn node_log(text: &str) -> Stream {
+    streams_with(text, &Timing { named_day: day_in_name("2025-03-04"), ..timing() }).remove(0)
 }
 
-fn misfired_ms(log: &NodeLog) -> Vec<i64> {
-    log.signs[&Sign::Misfires].iter().map(|burst| (burst.span.first().unwrap() - MIDNIGHT_US) / 1000).collect()
+fn counts(stream: &Stream) -> Vec<(Sign, u64)> {
+    let total = |counts: &SignCounts| counts.moments.values().map(|records| records.all.count).sum();
+    stream.counts.signs().iter().map(|(sign, counts)| (sign.clone(), total(counts))).collect()
+}
+
+fn signs(text: &str) -> Vec<(Sign, u64)> {
+    counts(&node_log(text))
+}
+
+fn misfired_ms(stream: &Stream) -> Vec<i64> {
+    let moments = stream.counts.signs()[&Sign::Misfires].moments.keys();
+    moments.map(|moment| (moment.start_us.unwrap() - MIDNIGHT_US) / 1000).collect()
+}
+
+fn times(stream: &Stream) -> [String; 2] {
+    [stream.span.first(), stream.span.last()]
+        .map(|at_us| jiff::Timestamp::from_microsecond(at_us.unwrap()).unwrap().to_string())
 }
 
 fn poll_failure(error: StoreError, exception: &str) -> Sign {
@@ -50,19 +71,32 @@ fn each_layout_gives_the_time_of_its_message() {
         "2025-03-03 20:02:03.456 -05:00 [INF] ",
         "2025-03-04 01:02:03.4560|INFO|Quartz.Impl.AdoJobStore.JobStoreTX|",
         "2025-03-04 01:02:03.456 info: Quartz.Impl.AdoJobStore.JobStoreTX[0]\n      ",
-        "2025-03-04T01:02:03.456000000Z stdout F [09:02:03 INF] ",
-        "shop-1  | 2025-03-04T01:02:03.456000000Z 09:02:03.400 INFO ",
+        "2025-03-04T01:02:03.456000000Z stdout F [09:02:03.456 INF] ",
+        "shop-1  | 2025-03-04T01:02:03.456000000Z 09:02:03.456 INFO ",
+        "2025-03-04T01:02:03.456000000Z stdout F INFO ",
+        "04.03.2025 01:02:03,456 INFO ",
+        "04/Mar/2025:01:02:03.456 +0000 INFO ",
+        "March 4, 2025 1:02:03.456 AM INFO ",
+        "Mar 04, 2025 1:02:03.456\u{202f}AM org.quartz.Store recover\nINFO: ",
+        "三月 04, 2025 1:02:03.456 上午 org.quartz.Store recover\n信息: ",
+        "2025年3月4日 上午1:02:03.456 INFO ",
+        "2025-03-03 05:02:03.456 PM -08:00 INFO ",
+        "Tue Mar 04 01:02:03.456 UTC 2025 INFO ",
+        "Mar  4 01:02:03.456 INFO ",
+        "Mar  4 01:02:03 web1 java[12]: 01:02:03.456 INFO ",
+        "<14>1 2025-03-04T01:02:03.456789Z web1 shop 12 - - INFO ",
+        "ann@example.org     | 2025-03-04 01:02:03.456 INFO ",
         "[pod/shop-7d9f/app] 2025-03-04 01:02:03.456 INFO ",
     ] {
         let log = node_log(&format!("{header}{MISFIRES}\n"));
-        assert_eq!((misfired_ms(&log), log.signs[&Sign::Misfires][0].count), (vec![3_723_456], 7), "{header}");
+        assert_eq!((misfired_ms(&log), counts(&log)[0].1), (vec![3_723_456], 7), "{header}");
     }
 }
 
 #[test]
 fn a_level_starts_a_record_even_after_a_colour_code_that_lost_its_escape() {
-    assert!(starts_record(b"", b"[31mERROR[0;39m o.q.core.ErrorLogger - An error occurred"));
-    assert!(!starts_record(b"", b"mERROR is no level"));
+    assert!(starts_record(b"[31mERROR[0;39m o.q.core.ErrorLogger - An error occurred"));
+    assert!(!starts_record(b"mERROR is no level"));
 }
 
 #[test]
@@ -94,12 +128,45 @@ fn a_template_of_serilog_is_filled_in() {
 }
 
 #[test]
-fn a_log_without_dates_passes_midnight_and_ends_in_the_last_day_unless_its_name_has_one() {
-    let text = format!("23:00:00 INFO {MISFIRES}\n01:00:00 INFO {MISFIRES}\n");
-    let undated = node_log(&text);
-    assert_eq!((misfired_ms(&undated), undated.has_assumed_date), (vec![-3_600_000, 3_600_000], true));
-    let dated = read_in_blocks(&text, "sys-info.2025-03-01.log", 1 << 10).remove(0);
-    assert_eq!((misfired_ms(&dated)[0], dated.has_assumed_date), (-49 * 3_600_000, false));
+fn any_record_shows_that_a_log_without_dates_has_passed_midnight() {
+    let quiet = "23:00:00 INFO Served\n03:00:00 INFO Served\n";
+    let text = format!("09:00:00 INFO {MISFIRES}\n{quiet}09:30:00 INFO {MISFIRES}\n");
+    assert_eq!(misfired_ms(&node_log(&text)), [9 * 3_600_000, 67 * 1_800_000]);
+    let undated = streams_with(&text, &timing()).remove(0);
+    assert_eq!((times(&undated)[1].as_str(), undated.clock.dating), ("1970-01-02T09:30:00Z", Dating::Missing));
+    let with_dump = streams_with(&(text + &dump(10 * 3600, IDLE, &[])), &timing()).remove(0);
+    assert_eq!((times(&with_dump)[0].as_str(), with_dump.clock.dating), ("2025-03-03T09:00:00Z", Dating::Stated));
+}
+
+#[test]
+fn the_whole_log_decides_whether_the_day_or_the_month_comes_first() {
+    for (days, wanted, dating) in [
+        (["01/02/2025", "13/02/2025", "01/03/2025"], "2025-02-01", Dating::Stated),
+        (["01/02/2025", "01/13/2025", "02/03/2025"], "2025-01-02", Dating::Stated),
+        (["01-02-2025", "02-02-2025", "03-02-2025"], "2025-02-01", Dating::AssumedOrder),
+        (["02/01/2025", "02/02/2025", "02/03/2025"], "2025-02-01", Dating::AssumedOrder),
+        (["04/03/2025"; 3], "2025-03-04", Dating::AssumedOrder),
+        (["03/03/2025"; 3], "2025-03-03", Dating::Stated),
+    ] {
+        let stream =
+            streams_with(&days.map(|day| format!("{day} 12:30:00 AM INFO Served\n")).concat(), &timing()).remove(0);
+        assert_eq!(
+            (times(&stream)[0].clone(), stream.clock.dating),
+            (format!("{wanted}T00:30:00Z"), dating),
+            "{days:?}"
+        );
+    }
+}
+
+#[test]
+fn a_clock_that_is_set_back_has_entered_the_repeated_hour() {
+    let timing = Timing { zone: jiff::tz::TimeZone::get("America/New_York").ok(), ..timing() };
+    let last = |times_of_day: &[&str]| {
+        let text: String = times_of_day.iter().map(|time| format!("2024-11-03 {time} INFO Served\n")).collect();
+        times(&streams_with(&text, &timing)[0])[1].clone()
+    };
+    assert_eq!(last(&["00:50:00", "01:10:00", "01:20:00"]), "2024-11-03T05:20:00Z");
+    assert_eq!(last(&["00:50:00", "01:55:00", "01:05:00", "01:58:00"]), "2024-11-03T06:58:00Z");
 }
 
 #[test]
@@ -148,7 +215,7 @@ fn messages_that_only_resemble_the_known_ones_count_for_nothing() {
         "Order 7 set to ERROR state",
         "The price is US_$_7",
     ] {
-        assert!(!node_log(&logged(0, message)).has_messages(), "{message}");
+        assert!(!node_log(&logged(0, message)).has_shown_quartz, "{message}");
     }
 }
 
@@ -183,38 +250,99 @@ fail: Quartz.Core.ErrorLogger[0]
 ";
     let failure = poll_failure(StoreError::Serialization, "Npgsql.PostgresException");
     assert_eq!(signs(text), [(failure, 1), (Sign::JobFailed { class: Some("Shop.MailJob".into()) }, 1)]);
-    let [run] = runs::of(&node_log(text)).try_into().unwrap();
-    assert_eq!((run.node.as_str(), run.version.as_deref(), run.workers), ("web1", Some("3.8.1.0"), Some(12)));
-    assert_eq!((run.is_dotnet, run.is_clustered, run.state), (true, Some(true), RunState::Started));
-}
-
-#[test]
-fn a_pause_is_a_standby_only_until_a_start_or_a_shutdown() {
-    let states = |changes: &[&str]| {
-        let text = changes.iter().fold(started(0, "a"), |text, change| text + &changed(9, "a", change));
-        runs::of(&node_log(&text)).iter().map(|run| run.state).collect::<Vec<_>>()
+    let banner = Phase::Created {
+        version: "3.8.1.0".to_owned(),
+        workers: Some(12),
+        is_persistent: Some(true),
+        is_clustered: Some(true),
+        is_dotnet: true,
     };
-    assert_eq!(states(&["paused"]), [RunState::Standby]);
-    assert_eq!(states(&["paused", "started"]), [RunState::Ended, RunState::Started]);
-    assert_eq!(states(&["paused", "shutting down", "paused"]), [RunState::Ended]);
+    assert_eq!(
+        node_log(text).lifecycle.into_iter().map(|message| message.fact.phase).collect::<Vec<_>>(),
+        [banner, Phase::Started]
+    );
 }
 
 #[test]
-fn misfires_after_a_start_and_errors_during_a_shutdown_are_set_apart() {
-    let stopping = changed(500, "a", "shutting down") + &logged(501, &failed_poll("a.SqlException: closed"));
-    let text = [started(0, "a"), logged(120, MISFIRES), repeated(121..123, MISFIRES), stopping].concat();
-    assert_eq!(signs(&text), [(Sign::Misfires, 14), (Sign::MisfiresAtStart, 7)]);
+fn a_schedulers_name_may_have_spaces_and_takes_nothing_of_the_layout() {
+    for header in
+        ["INFO o.q.c.QuartzScheduler - ", "INFO QuartzScheduler ", "INFO [My Scheduler thread] Quartz : ", "INFO "]
+    {
+        for name in ["main", "Order Scheduler", "Scheduler of orders", "Task Scheduler 2"] {
+            let stream = node_log(&format!("09:00:00 {header}Scheduler {name}_$_web 1 paused.\n"));
+            let Lifecycle { scheduler, node, .. } = &stream.lifecycle[0].fact;
+            assert_eq!((scheduler.as_str(), node.as_str()), (name, "web 1"), "{header}");
+        }
+    }
+}
+
+fn senders(text: &str) -> Vec<String> {
+    streams_with(text, &timing()).into_iter().map(|stream| stream.sender).collect()
 }
 
 #[test]
-fn each_container_is_a_node_and_a_word_of_the_layout_is_none() {
-    let containers = |text: String| -> Vec<String> {
-        read_in_blocks(&text, "all.log", 64).into_iter().map(|log| log.container).collect()
-    };
+fn each_container_is_a_sender_and_a_field_of_the_layout_is_none() {
     let line = logged(0, MISFIRES);
-    let mixed = [in_container("web-1", &line), in_container("db-1", &logged(0, "ready")), in_container("web-2", &line)];
-    assert_eq!(containers(mixed.concat()), ["web-1", "web-2"]);
-    assert_eq!(containers(format!("exec-1 | {line}ann@example.org | {line}info  | {line}")), [""]);
+    let database = "2025-03-04 00:00:00.000 UTC [9] LOG:  checkpoint starting: time\n";
+    let mixed = [in_container("web-1", &line), in_container("db-1", database), in_container("web-2", &line)];
+    assert_eq!(senders(&mixed.concat()), ["web-1", "web-2"]);
+    assert_eq!(senders(&in_container("Shop", &logged(0, LEAK))), ["Shop"]);
+    for field in ["exec-1", "ann@example.org", "ann", "info", "ERROR"] {
+        for message in [MISFIRES, LEAK] {
+            assert_eq!(senders(&format!("{field:<20}| {}", logged(0, message))), [""], "{field}");
+        }
+    }
+}
+
+#[test]
+fn a_stack_trace_stays_whole_behind_a_prefix_and_between_other_senders_lines() {
+    let record = logged(0, LEAK);
+    let wanted = signs(&record);
+    let other = logged(0, "Served a request");
+    let mixed = |prefix: fn(&str, &str) -> String| {
+        record.lines().map(|line| prefix("shop-1", line) + &prefix("web-1", other.trim_end())).collect::<String>()
+    };
+    for text in [
+        mixed(|name, line| format!("{name}  | {line}\n")),
+        mixed(|name, line| format!("Mar  4 00:00:00 host {name}[12]: {}\n", line.replace('\t', "        "))),
+        mixed(|name, line| format!("2025-03-04T00:00:00.250123+00:00 host {name}: {}\n", line.replace('\t', "#011"))),
+        format!("Mar  4 00:00:00 host shop[12]: {}\n", record.replace('\t', "#011").replace('\n', "#012")),
+        format!("Mar  4 00:00:00 host shop[12]: {}", record.replace('\n', "\n                               ")),
+    ] {
+        assert_eq!(signs(&text), wanted, "{text}");
+    }
+}
+
+#[test]
+fn each_process_id_has_a_stream_that_lasts_as_long_as_its_records() {
+    let of_process = |id: &str, at_s| logged(at_s, "Served a request").replace(" 1 --- ", &format!(" {id} --- "));
+    let text = [("7", 0), ("8", 10), ("7", 20), ("8", 30), ("8", 40), ("9", 50)].map(|(id, at_s)| of_process(id, at_s));
+    let lengths_s = |stream: &Stream| (stream.process_ids[0].0, stream.span.length_us() / 1_000_000);
+    assert_eq!(
+        streams_with(&text.concat(), &timing()).iter().map(lengths_s).collect::<Vec<_>>(),
+        [(7, 20), (8, 30), (9, 0)]
+    );
+}
+
+#[test]
+fn only_a_logging_librarys_layout_makes_a_quiet_log() {
+    for (line, is_librarys) in [
+        ("2025-03-04 00:00:00 INFO order saved", true),
+        ("00:00:00.123 [main] ERROR c.a.Orders - failed", true),
+        ("info: Microsoft.Hosting.Lifetime[14]", true),
+        ("2025-03-04 00:00:00 UTC [9] ERROR:  canceling statement", false),
+        ("2025-03-04T00:00:00.123456Z 0 [ERROR] [MY-010119] [Server] Aborting", false),
+        ("192.0.2.1 - - [04/Mar/2025:00:00:00 +0000] \"GET / HTTP/1.1\" 200 5", false),
+    ] {
+        assert_eq!(has_library_layout(format!("{line}\n").as_bytes()), is_librarys, "{line}");
+    }
+}
+
+#[test]
+fn moments_widen_and_lose_no_count() {
+    let stream =
+        read_in_blocks(&repeated(0..MAX_APPLICATION_MOMENTS as i64 + 1, MISFIRES), &timing(), 1 << 16).remove(0);
+    assert_eq!((stream.counts.width_us(), counts(&stream)[0].1), (SECOND_US, 7 * (MAX_APPLICATION_MOMENTS as u64 + 1)));
 }
 
 #[test]
@@ -223,7 +351,7 @@ fn reaching_a_limit_marks_the_log_as_partial() {
         let threw = |class| format!("Job g.n threw a JobExecutionException:\n\tat shop.Job{class}.execute(A.java:1)");
         (0..classes).map(|class| logged(0, &threw(class))).collect::<String>()
     };
-    let is_partial = |text: String| read_in_blocks(&text, "app.log", 1 << 16)[0].is_partial;
+    let is_partial = |text: String| read_in_blocks(&text, &timing(), 1 << 16)[0].is_partial;
     assert_eq!([MAX_APPLICATION_SIGNS, MAX_APPLICATION_SIGNS + 1].map(failures).map(is_partial), [false, true]);
     assert!(is_partial(logged(0, &format!("{POOL_TIMEOUT}{}", "\n\tat a.B.c(B.java:1)".repeat(MAX_TRACE_BYTES / 16)))));
 }
@@ -233,5 +361,5 @@ fn a_dump_inside_a_log_keeps_the_zone_of_the_log() {
     let before = logged(8 * 3600, MISFIRES).replace('Z', "+08:00");
     let log = node_log(&[before.clone(), dump(8 * 3600 + 5, FOR_WORKER, &[IN_SOCKET]), before].concat());
     assert_eq!((log.dumps[0].at_us, log.dumps[0].jobs.len()), (Some(MIDNIGHT_US + 5 * SECOND_US), 2));
-    assert_eq!(log.signs[&Sign::Misfires][0].count, 14);
+    assert_eq!(counts(&log)[0].1, 14);
 }

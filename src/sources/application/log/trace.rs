@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::model::StoreError;
+use super::sign::StoreError;
 use crate::sources::application::pattern;
 use crate::sources::application::stack::{Code, Frame, job_class};
 

@@ -29,7 +29,7 @@ pub struct Carry {
 /// What the next run needs of a `Carry`. This is part of the state file's format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SavedCarry {
-    lines: u64,
+    pub lines: u64,
     database: String,
     server_version: String,
     #[serde(default)]

@@ -24,7 +24,7 @@ pub use carry::{Carry, SavedCarry};
 pub use detect::{detect, has_lines_ended_by_cr, opens_unfinished_record};
 pub use event::{Event, Failure, Kind, Notice, Open, Plan, Skip, Skipped};
 pub use export::columns::GivenColumn;
-pub use formats::FORMATS;
+pub use formats::{CONTAINER, FORMATS, SYSLOG};
 pub use postgres::prefix::LinePrefix;
 
 use crate::engine::Engine;

@@ -11,9 +11,10 @@ mod stderr;
 mod syslog;
 mod table;
 
+pub use container::FORMAT as CONTAINER;
 pub use innodb::FORMAT as INNODB;
 pub use json::FORMAT as JSON;
-pub use syslog::starts_mysql_record;
+pub use syslog::{FORMAT as SYSLOG, starts_mysql_record};
 pub use table::FORMAT as TABLE;
 
 /// Where two formats show on the same line, the earlier one wins, so a wrapper comes before what it wraps.

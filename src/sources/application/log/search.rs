@@ -1,0 +1,98 @@
+//! Finds the records of a block that matter. Only those are parsed, as most of a log is about other things.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::calendar::Timing;
+use super::header::{AFTER_PROCESS_ID, Header, last_number};
+use super::layout::{self, header_at, line_starts, record_around, record_starts, starts_record, text_of};
+use super::messages::{self, ANY_FRAGMENT, Event};
+use super::stamp::Stamp;
+use crate::limits::MAX_TRACE_BYTES;
+
+/// A record without events only shows that its process was alive, and what its clock read.
+pub struct Record {
+    pub header: Header,
+    pub events: Vec<Event>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// These are in the file's order.
+    pub records: Vec<Record>,
+    pub names_loggers: bool,
+    pub has_cut_trace: bool,
+}
+
+impl Found {
+    pub fn has_messages(&self) -> bool {
+        self.records.iter().any(|record| !record.events.is_empty())
+    }
+}
+
+pub fn search(text: &[u8], timing: &Timing) -> Found {
+    let mut found = Found::default();
+    let mut events_by_start: BTreeMap<usize, Vec<Event>> =
+        landmarks(text, timing).into_iter().map(|start| (start, Vec::new())).collect();
+    let mut searched = 0;
+    while let Some(fragment) = ANY_FRAGMENT.find_at(text, searched) {
+        let record = record_around(text, fragment.start());
+        searched = record.end;
+        let mut message = text_of(&text[record.clone()]);
+        if message.len() > MAX_TRACE_BYTES && !messages::is_thread_dump(&message) {
+            message.truncate(message.floor_char_boundary(MAX_TRACE_BYTES));
+            found.has_cut_trace = true;
+        }
+        let events = messages::events(&message);
+        if !events.is_empty() {
+            events_by_start.insert(record.start, events);
+        }
+    }
+    let record = |(start, events)| Record { header: header_at(text, start), events };
+    Found {
+        records: events_by_start.into_iter().map(record).collect(),
+        names_loggers: layout::names_loggers(text),
+        ..found
+    }
+}
+
+/// The starts of the records that show how long each process lived, and how the days passed.
+fn landmarks(text: &[u8], timing: &Timing) -> BTreeSet<usize> {
+    let stamped = |start: usize| Some((start, header_at(text, start).stamp?));
+    let Some(first) = record_starts(text).find_map(stamped) else { return BTreeSet::new() };
+    let last = record_starts(text).rev().find_map(stamped).unwrap_or(first);
+    let mut starts = BTreeSet::from([first.0, last.0]);
+    starts.extend(ends_of_processes(text));
+    if timing.needs_records_between(first.1, last.1) {
+        starts.extend(turns_of_the_clock(text));
+    }
+    starts
+}
+
+/// The first and the last line of each process id.
+fn ends_of_processes(text: &[u8]) -> impl Iterator<Item = usize> {
+    let mut ends = BTreeMap::<u32, [usize; 2]>::new();
+    for mark in AFTER_PROCESS_ID.find_iter(text) {
+        // The number stands just before the mark, perhaps with two colour codes between.
+        const NEARBY_BYTES: usize = 32;
+        if let Some((_, id)) = last_number(&text[mark.saturating_sub(NEARBY_BYTES)..mark]) {
+            ends.entry(id).or_insert([mark; 2])[1] = mark;
+        }
+    }
+    let starts = ends.into_values().flatten().map(|mark| layout::line_start(text, mark));
+    starts.filter(|&start| starts_record(&text[start..]))
+}
+
+/// The lines before and after each change of the day, and each step back of the time.
+fn turns_of_the_clock(text: &[u8]) -> Vec<usize> {
+    let mut starts = Vec::new();
+    let mut before: Option<(usize, Stamp)> = None;
+    for (start, stamp) in line_starts(text).filter_map(|start| Some((start, layout::stamp_of_line(&text[start..])?))) {
+        if let Some((before_start, _)) =
+            before.filter(|(_, before)| before.day != stamp.day || before.time > stamp.time)
+        {
+            starts.extend([before_start, start]);
+        }
+        before = Some((start, stamp));
+    }
+    starts
+}

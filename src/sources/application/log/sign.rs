@@ -1,0 +1,164 @@
+//! What the known messages of a log say. The history stores these types, so their names are a stored format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::measures::{Merge, SECOND_US, Span, grow};
+use crate::sources::application::stack::Code;
+
+/// As for the episodes of a slow log, five quiet minutes end an incident.
+pub const BURST_GAP_US: i64 = 300 * SECOND_US;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Phase {
+    Created {
+        version: String,
+        workers: Option<u64>,
+        is_persistent: Option<bool>,
+        is_clustered: Option<bool>,
+        is_dotnet: bool,
+    },
+    Started,
+    /// Standby, which a shutdown also passes through.
+    Paused,
+    /// A shutdown has begun, and may wait for the running jobs.
+    Stopping,
+    Stopped,
+}
+
+impl Phase {
+    pub fn is_start(&self) -> bool {
+        matches!(self, Self::Created { .. } | Self::Started)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Lifecycle {
+    pub scheduler: String,
+    pub node: String,
+    pub phase: Phase,
+}
+
+/// What the job store was doing when it failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Step {
+    Poll,
+    Fire,
+    Misfires,
+    Checkin,
+    Lock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum StoreError {
+    PoolTimeout,
+    Unreachable,
+    Deadlock,
+    LockTimeout,
+    Serialization,
+    WrongDelegate,
+    MissingDetailRow,
+    Other,
+}
+
+/// Something that a log can say many times.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Sign {
+    /// Counts triggers, where the others count messages.
+    Misfires,
+    /// The triggers that came due while the scheduler was down, which is no fault of the running one. Only a process's
+    /// whole timeline tells these from the others.
+    MisfiresAtStart,
+    /// This node recovered the jobs of another, as it also does in a deployment.
+    Takeover {
+        node: String,
+    },
+    TakenForDead {
+        node: String,
+    },
+    StoreFailed {
+        step: Step,
+        error: StoreError,
+        exception: Option<String>,
+    },
+    JobFailed {
+        class: Option<String>,
+    },
+    JobUnloadable {
+        missing_class: Option<String>,
+        exception: Option<String>,
+    },
+    TriggerInError,
+    PoolTimeout,
+    /// The pool could open no connection.
+    CannotConnect,
+    Leak {
+        code: Code,
+        /// Druid takes such a connection back, where HikariCP only reports it.
+        is_reclaimed: bool,
+    },
+    LeakReturned,
+    /// The process stood still, or its clock jumped.
+    ProcessPaused,
+}
+
+impl Sign {
+    /// The signs without a name in them are few, so no limit need apply to them.
+    pub(super) fn has_name(&self) -> bool {
+        matches!(
+            self,
+            Self::Takeover { .. }
+                | Self::TakenForDead { .. }
+                | Self::JobFailed { .. }
+                | Self::JobUnloadable { .. }
+                | Self::Leak { .. }
+                | Self::StoreFailed { .. }
+        )
+    }
+
+    /// Whether it changes what a process holds, and so matters for as long as that process lives.
+    pub fn is_about_leak(&self) -> bool {
+        matches!(self, Self::Leak { .. } | Self::LeakReturned)
+    }
+
+    pub fn counted(&self) -> Option<Counted> {
+        match self {
+            Self::PoolTimeout => Some(Counted::PoolTimeouts),
+            Self::Misfires | Self::MisfiresAtStart => Some(Counted::Misfires),
+            Self::JobFailed { class } => Some(Counted::Failures { job_class: class.clone().unwrap_or_default() }),
+            _ => None,
+        }
+    }
+}
+
+/// The signs that the charts and the history follow.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Counted {
+    PoolTimeouts,
+    Misfires,
+    /// The class is empty where the stack trace does not show it.
+    Failures {
+        job_class: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Burst {
+    pub count: u64,
+    /// Empty in a log without times.
+    pub span: Span,
+}
+
+impl Merge for Burst {
+    fn merge(&mut self, other: &Self) {
+        grow(&mut self.count, other.count);
+        self.span.merge(&other.span);
+    }
+}
+
+/// A pool as it described itself in a timeout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PoolLevel {
+    pub active: u64,
+    pub waiting: Option<u64>,
+    pub size: Option<u64>,
+}
