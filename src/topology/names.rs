@@ -8,6 +8,9 @@ use super::places::{Folder, Place, configured_name, is_in_path};
 use super::servers::Server;
 use crate::wording::join_present;
 
+/// The name of the application's files that fit no server, where there are several servers.
+pub const UNPLACED: &str = "application";
+
 /// The new name of each earlier server whose past is now another name's.
 pub type Renames = BTreeMap<String, String>;
 
@@ -168,7 +171,7 @@ impl<'a> Namer<'a> {
 
 /// Whether this is the name under which the application's files stand while they fit no server.
 pub fn stands_for_no_server(server: &str) -> bool {
-    server.rsplit('/').next() == Some("application")
+    server.rsplit('/').next() == Some(UNPLACED)
 }
 
 /// The name under which a known server goes on: its folder's if it had none, or the one that the config gives its files.

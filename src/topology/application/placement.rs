@@ -10,14 +10,11 @@ use super::node::Node;
 use super::tables::{Fit, best_fit, fit};
 use crate::sources::application::ApplicationFile;
 use crate::sources::outcome::Log;
-use crate::topology::names::only;
+use crate::topology::names::{UNPLACED, only};
 use crate::topology::naming::{KnownFolders, Naming};
 use crate::topology::places::{Folder, Place, configured_name};
 use crate::topology::servers::Server;
 use crate::wording::join_present;
-
-/// The name of the files that fit no server, where there are several servers.
-const UNPLACED: &str = "application";
 
 struct Placer<'a> {
     servers: &'a mut Vec<Server>,

@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "unsafe-cluster",
     title: Text("The nodes are not a safe cluster", "节点没有组成安全的集群"),
     detects: Text(
-        "In a snapshot: two hosts poll or fire the triggers of one scheduler while no node checks in, or one node's row in SCHEDULER_STATE changes twice sooner than its interval. A host that only schedules jobs does not count. In the application's logs: two processes run one scheduler together for 10 s, without clustering or with the same id, or a node logs that it was recovered while it was still active. The takeover that a deployment causes does not count.",
-        "快照显示：两台主机都在轮询或触发同一个调度器的触发器，却没有任何节点写心跳；或 SCHEDULER_STATE 中某个节点的记录两次早于心跳间隔就发生了变化。只提交任务的主机不计在内。应用日志显示：两个进程同时运行同一个调度器达 10 秒，且没有开启集群或使用了相同的 id；或某个节点记录了自己仍在运行却被其他节点接管。发布时的正常接管不计在内。",
+        "In a snapshot: two hosts poll or fire the triggers of one scheduler while no node checks in, or one node's row in SCHEDULER_STATE changes twice sooner than its interval. A host that only schedules jobs does not count. In the application's logs: two processes run one scheduler together for 10 s, without clustering or with the same id, or a node logs that it was recovered while it was still active. The takeover that a deployment causes does not count. Logs in different folders count only if a takeover or a snapshot joins them. An overlap that has ended is a warning.",
+        "快照显示：两台主机都在轮询或触发同一个调度器的触发器，却没有任何节点写心跳；或 SCHEDULER_STATE 中某个节点的记录两次早于心跳间隔就发生了变化。只提交任务的主机不计在内。应用日志显示：两个进程同时运行同一个调度器达 10 秒，且没有开启集群或使用了相同的 id；或某个节点记录了自己仍在运行却被其他节点接管。发布时的正常接管不计在内。不同目录中的日志，只有在接管记录或快照表明它们属于同一集群时才会比较。已经结束的重叠运行，级别为 warning。",
     ),
     hurts: Text(
         "A job can run twice, and a node that starts or stops can disturb the jobs of another.",
