@@ -74,7 +74,7 @@ impl Pipeline<'_> {
             return Err(Problem::NotALog(content));
         }
         let may_be_quiet = log::has_library_layout(sample);
-        self.start_input(visit, if prefix.is_some() { Share::Applications } else { Share::Whole });
+        self.start_input(visit, Share::Applications);
         let claim = self.marks().map(|mut marks| marks.claim(&mut source));
         let text = source.reopened();
         let read_before = claim.as_ref().map_or(0, Claim::read_bytes);

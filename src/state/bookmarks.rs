@@ -23,7 +23,7 @@ pub const HEAD_BYTES: usize = 1 << 16;
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Share {
-    /// The only log, or the first engine's.
+    /// A snapshot, a database's log, or the first engine's part of one.
     #[default]
     Whole,
     SecondEngine,

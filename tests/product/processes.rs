@@ -170,6 +170,24 @@ fn subfolders_are_apart_unless_a_takeover_or_a_snapshot_joins_them() {
 }
 
 #[test]
+fn another_environments_errors_are_not_those_of_the_only_server() {
+    let files = [
+        ("db/db.snapshot", snapshot(800)),
+        ("prod/app.log", started(0, "app1") + &alive(900)),
+        ("staging/app.log", started(7, "test1") + &logged(900, TIMEOUT)),
+    ];
+    assert_eq!(servers(&analyzed(&files)), ["application|problems", "db|healthy"]);
+}
+
+#[test]
+fn a_console_without_times_adds_only_what_the_file_lacks() {
+    let log = started(0, "a") + &logged(300, MISFIRES);
+    let console =
+        regex::Regex::new(r"(?m)^\S+Z ").unwrap().replace_all(&(log.clone() + &logged(400, TIMEOUT)), "").into_owned();
+    assert_eq!(nodes(&analyzed(&[("shop.log", log), ("console.txt", console)])), ["a|2|1"]);
+}
+
+#[test]
 fn the_folders_of_nodes_beside_a_snapshot_are_one_server_even_with_empty_logs() {
     let desk = desk_with(&[("db.snapshot", snapshot(60))]);
     for node in ["node1", "node2"] {

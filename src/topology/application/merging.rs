@@ -12,6 +12,11 @@ use crate::sources::application::threads::Dump;
 /// The messages of all the files. Those of one file keep its order, even where its clock was set back.
 pub fn lifecycle(streams: &[&Stream]) -> Vec<Timed<Lifecycle>> {
     let mut streams = streams.to_vec();
+    // A console without times repeats what a file has with them.
+    let has_times = |stream: &&Stream| stream.lifecycle.iter().any(|message| message.at_us.is_some());
+    if streams.iter().any(has_times) {
+        streams.retain(has_times);
+    }
     streams.sort_by_key(|stream| (stream.is_imprecise, std::cmp::Reverse(stream.lifecycle.len())));
     let second = |message: &Timed<Lifecycle>| message.at_us.map(|at_us| at_us.div_euclid(SECOND_US));
     let mut seen = BTreeSet::new();
@@ -92,9 +97,21 @@ pub fn signs<'a>(streams: &[&'a Stream]) -> (BTreeMap<&'a Sign, Vec<Records>>, i
                 .map(|last_us| Records { known: summed.count, ..Records::new(summed.count, Some(last_us), "") }),
         );
         all.sort_by_key(|records| records.all.span.first());
+        discount_untimed(&mut all);
         all
     };
     (by_sign.into_iter().map(|(sign, files)| (sign, merged(files))).collect(), width_us)
+}
+
+/// The records without a time, which come first, may be those that another file has with one.
+fn discount_untimed(all: &mut [Records]) {
+    if let [untimed, timed @ ..] = all
+        && untimed.all.span.first().is_none()
+    {
+        let timed = Records::sum(&*timed);
+        untimed.all.count = untimed.all.count.saturating_sub(timed.all.count);
+        untimed.known = untimed.known.saturating_sub(timed.known);
+    }
 }
 
 fn distinct_records(sightings: &[Sighting]) -> Records {

@@ -7,6 +7,8 @@ use super::environments;
 use super::file_names::home;
 use super::gather::FoundNode;
 use super::node::Node;
+use super::process::RunState;
+use super::series::LogSeries;
 use super::tables::{Fit, best_fit, fit};
 use crate::sources::application::ApplicationFile;
 use crate::sources::outcome::Log;
@@ -22,6 +24,8 @@ struct Placer<'a> {
     databases: Vec<usize>,
     /// Those of them with a node in their own folder. A node that lies elsewhere needs more evidence to be theirs too.
     with_nodes_in_folder: BTreeSet<usize>,
+    /// Those of them with a node whose id a snapshot has shown.
+    with_confirmed_nodes: BTreeSet<usize>,
     given: &'a str,
 }
 
@@ -38,10 +42,22 @@ pub fn place(
     add_known_servers(servers, &nodes, naming, known);
     let databases = (0..servers.len()).filter(|&index| servers[index].has_input() || servers[index].is_known).collect();
     let given = naming.given.as_deref().unwrap_or_default();
-    let mut placer = Placer { servers, databases, with_nodes_in_folder: BTreeSet::new(), given };
+    let mut placer = Placer {
+        servers,
+        databases,
+        with_nodes_in_folder: BTreeSet::new(),
+        with_confirmed_nodes: BTreeSet::new(),
+        given,
+    };
     let owners =
         nodes.iter().filter(|found| !found.is_quiet()).filter_map(|found| only(placer.owners(&found.node.folder)));
     placer.with_nodes_in_folder = owners.collect();
+    placer.with_confirmed_nodes = placer
+        .databases
+        .iter()
+        .copied()
+        .filter(|&index| nodes.iter().any(|found| placer.confirms(index, found)))
+        .collect();
     let mut indexes: Vec<Option<usize>> = nodes.iter().map(|found| placer.server_of_node(found)).collect();
     placer.join_confirmed(&mut nodes, &indexes);
     placer.place_the_rest(&nodes, &mut indexes, naming);
@@ -102,6 +118,14 @@ impl Placer<'_> {
         sets.filter_map(|tables| fit(tables, node)).max()
     }
 
+    /// Whether a snapshot of the server has the node's id, or had it in an earlier run.
+    fn confirms(&self, index: usize, FoundNode { node, series }: &FoundNode) -> bool {
+        let was_confirmed = |series: &LogSeries| {
+            series.is_confirmed && (series.server == self.servers[index].name || self.databases.len() == 1)
+        };
+        self.fit(index, node) == Some(Fit::Node) || series.iter().any(was_confirmed)
+    }
+
     fn server_of_node(&self, FoundNode { node, series }: &FoundNode) -> Option<usize> {
         let owners = self.owners(&node.folder);
         if configured_name(&node.folder).is_some() {
@@ -123,11 +147,14 @@ impl Placer<'_> {
             .or_else(|| best_fit(&owners, fit_of))
             .or_else(|| best_fit(&self.databases, fit_of).filter(|&index| fit_of(index) == Some(Fit::Node)))
             .or_else(|| remembered(false))
-            .or_else(|| best_fit(&self.databases, fit_of).filter(|&index| !self.has_nodes_in_folder(index)))
+            .or_else(|| best_fit(&self.databases, fit_of).filter(|&index| self.accepts_stranger(index, node)))
     }
 
-    fn has_nodes_in_folder(&self, index: usize) -> bool {
-        self.with_nodes_in_folder.contains(&index)
+    /// Whether a node from another folder can be the server's without its id in a snapshot. Beside nodes whose ids are there,
+    /// one that is running belongs to another environment.
+    fn accepts_stranger(&self, index: usize, node: &Node) -> bool {
+        let is_running = node.runs().any(|run| run.state == RunState::Started && run.is_persistent != Some(false));
+        !(self.with_nodes_in_folder.contains(&index) || (is_running && self.with_confirmed_nodes.contains(&index)))
     }
 
     /// Nodes whose ids one server's snapshot has share that database, whatever their folders.
@@ -135,8 +162,7 @@ impl Placer<'_> {
         let mut confirmed = BTreeMap::<usize, Vec<usize>>::new();
         for (number, (found, index)) in nodes.iter_mut().zip(indexes).enumerate() {
             let Some(index) = *index else { continue };
-            let is_confirmed = self.fit(index, &found.node) == Some(Fit::Node)
-                || found.series.iter().any(|series| series.is_confirmed);
+            let is_confirmed = self.confirms(index, found);
             found.series.iter_mut().for_each(|series| series.is_confirmed = is_confirmed);
             confirmed.entry(index).or_default().extend(is_confirmed.then_some(number));
         }
@@ -150,13 +176,16 @@ impl Placer<'_> {
             .iter()
             .enumerate()
             .for_each(|(number, found)| environments.entry(found.node.environment).or_default().push(number));
-        let only_server = only(self.databases.iter().copied()).filter(|&index| !self.has_nodes_in_folder(index));
+        let only_server = only(self.databases.iter().copied());
         let mut alone = Vec::new();
         for numbers in environments.into_values() {
             let of_peers = only(numbers.iter().filter_map(|&number| indexes[number]).collect::<BTreeSet<_>>());
             let is_configured = configured_name(&nodes[numbers[0]].node.folder).is_some();
             let unplaced: Vec<usize> = numbers.into_iter().filter(|&number| indexes[number].is_none()).collect();
-            match of_peers.or(only_server.filter(|_| !is_configured)) {
+            let is_welcome = |&index: &usize| {
+                !is_configured && unplaced.iter().all(|&number| self.accepts_stranger(index, &nodes[number].node))
+            };
+            match of_peers.or(only_server.filter(is_welcome)) {
                 Some(index) => unplaced.into_iter().for_each(|number| indexes[number] = Some(index)),
                 None if !unplaced.is_empty() => alone.push(unplaced),
                 None => {}

@@ -1,13 +1,14 @@
 //! Takes apart a file in which Docker, kubectl or syslog has mixed the lines of several senders.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use memchr::memchr;
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 
 use super::header::has_level;
 use super::layout::{self, TIME_MARK, line_starts, split_iso_time, starts_block, starts_record, word_before_bar};
+use super::messages::has_known_message;
 use super::search::search;
 use super::tally::Tally;
 use crate::limits::{MAX_DUMP_BYTES, MAX_HOSTS_IN_LOG};
@@ -15,7 +16,7 @@ use crate::sources::application::byte_pattern;
 use crate::sources::application::pasted::plain;
 
 /// A sender's lines are searched once it has this many bytes of them.
-const BATCH_BYTES: usize = 1 << 16;
+const BATCH_BYTES: usize = 1 << 17;
 
 /// Compose numbers its containers, and Swarm adds a task's id and its node.
 static NUMBERED_NAME: LazyLock<Regex> =
@@ -43,6 +44,8 @@ struct Prefixed<'a> {
     process_id: Option<u32>,
     time: &'a [u8],
     text: &'a [u8],
+    /// The spaces between a container's name and its bar.
+    padding: usize,
     /// Its name alone shows that the prefix is no field of the application's own layout.
     is_certain: bool,
 }
@@ -64,8 +67,8 @@ fn of_container(line: &[u8]) -> Option<Prefixed<'_>> {
             ..Prefixed::default()
         });
     }
-    let (name, _, text) = word_before_bar(line)?;
-    Some(Prefixed { name, text, ..Prefixed::default() })
+    let (name, padding, text) = word_before_bar(line)?;
+    Some(Prefixed { name, padding, text, ..Prefixed::default() })
 }
 
 /// BSD's header, also with an ISO time, or that of RFC 5424.
@@ -87,13 +90,21 @@ fn of_syslog(line: &[u8]) -> Option<Prefixed<'_>> {
         let (process_id, rest) = split_word(text);
         let data = split_word(rest).1;
         let text = if data.starts_with(b"[") { split_word(&data[memchr(b']', data)?..]).1 } else { split_word(data).1 };
-        return Some(Prefixed { name, program: tag, process_id: number(process_id), time, text, is_certain: true });
+        return Some(Prefixed {
+            name,
+            program: tag,
+            process_id: number(process_id),
+            time,
+            text,
+            is_certain: true,
+            padding: 0,
+        });
     }
     let tag = tag.strip_suffix(b":").filter(|_| !name.is_empty())?;
     let bracket = memchr(b'[', tag).filter(|_| tag.ends_with(b"]"));
     let process_id = bracket.and_then(|bracket| number(&tag[bracket + 1..tag.len() - 1]));
     let program = &tag[..bracket.unwrap_or(tag.len())];
-    Some(Prefixed { name, program, process_id, time, text, is_certain: process_id.is_some() })
+    Some(Prefixed { name, program, process_id, time, text, is_certain: process_id.is_some(), padding: 0 })
 }
 
 impl Prefix {
@@ -130,129 +141,131 @@ impl Prefix {
         }
         let has_containers_name =
             |line: &Prefixed| NUMBERED_NAME.is_match(line.name) && !THREAD_NAME.is_match(line.name);
+        // Docker pads the longest name with two or three spaces, and a layout pads to a width that suits any value.
+        let is_padded_by_docker = matches!(prefixed.iter().map(|line| line.padding).min(), Some(2..=3));
         let is_further_line = |line: &Prefixed| {
             let text = split_iso_time(line.text).map_or(line.text, |(_, text)| text);
             text.is_empty() || (text[0].is_ascii_whitespace() && !starts_record(text)) || text.starts_with(b"#011")
         };
         prefixed.len() >= (LEAST_PREFIXED_FOR_EACH_OTHER * others.saturating_sub(1)).max(others + 1)
             && (prefixed.iter().any(|line| line.is_certain || is_further_line(line))
-                || (self == Self::Container && prefixed.iter().all(has_containers_name)))
+                || (is_padded_by_docker && prefixed.iter().all(has_containers_name)))
     }
 }
 
-/// The lines of one sender that have not been searched yet.
+/// The lines of one writer that have not been searched yet. Its fields are as in `Prefixed`.
 #[derive(Default)]
 struct Batch {
+    name: Vec<u8>,
+    program: Vec<u8>,
+    process_id: Option<u32>,
     text: Vec<u8>,
     /// The length at which the text is next tried for the end of a record.
     due_bytes: usize,
 }
 
-/// Who wrote a line: a name, a program and a process id, as in `Prefixed`.
-type Writer = (Vec<u8>, Vec<u8>, Option<u32>);
-
 /// Collects each sender's lines, and searches them as if they were a file of their own.
 pub struct Unmixer<'a> {
     prefix: Prefix,
     tally: Tally<'a>,
-    batches: BTreeMap<Writer, Batch>,
-    /// The writer of the last line, whose batch is kept out of the map while its lines go on.
-    current: (Writer, Batch),
-    /// The start of a line whose end has not come yet.
-    unfinished: Vec<u8>,
+    batches: Vec<Batch>,
+    /// The index of the batch that has the last line.
+    current: usize,
 }
 
 impl<'a> Unmixer<'a> {
-    pub(super) fn new(prefix: Prefix, tally: Tally<'a>) -> Self {
-        Self { prefix, tally, batches: BTreeMap::new(), current: Default::default(), unfinished: Vec::new() }
+    pub fn new(prefix: Prefix, tally: Tally<'a>) -> Self {
+        Self { prefix, tally, batches: Vec::new(), current: 0 }
     }
 
-    /// Takes the next bytes of the file.
-    pub fn push(&mut self, bytes: &[u8]) {
-        let whole_bytes = layout::line_start(bytes, bytes.len());
-        let mut lines = std::mem::take(&mut self.unfinished);
-        if whole_bytes > 0 {
-            lines.extend(&bytes[..whole_bytes]);
-            plain(&lines).split_inclusive(|&byte| byte == b'\n').for_each(|line| self.add_line(line));
-            lines.clear();
+    /// Takes the next whole lines of the file.
+    pub fn push(&mut self, lines: &[u8]) {
+        let lines = plain(lines);
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', &lines).chain([lines.len()]) {
+            let line = &lines[start..end];
+            self.add_line(line.strip_suffix(b"\r").unwrap_or(line));
+            start = end + 1;
         }
-        if lines.len() < MAX_DUMP_BYTES {
-            lines.extend(&bytes[whole_bytes..]);
-        }
-        self.unfinished = lines;
     }
 
     fn add_line(&mut self, line: &[u8]) {
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let Some(Prefixed { name, program, process_id, time, text, .. }) = self.prefix.split(line) else {
-            if line.first().is_some_and(u8::is_ascii_whitespace) {
-                self.current.1.text.extend(line.iter().chain(b"\n"));
-            }
+        let Some(prefixed) = self.prefix.split(line) else {
+            let batch =
+                self.batches.get_mut(self.current).filter(|_| line.first().is_some_and(u8::is_ascii_whitespace));
+            batch.into_iter().for_each(|batch| batch.text.extend(line.iter().chain(b"\n")));
             return;
         };
-        let writer = &self.current.0;
-        if (&writer.0[..], &writer.1[..], writer.2) != (name, program, process_id) {
-            self.turn_to((name.to_vec(), program.to_vec(), process_id));
-        }
-        let batch = &mut self.current.1;
+        self.turn_to(&prefixed);
+        let batch = &mut self.batches[self.current];
+        let mut text = Cow::Borrowed(prefixed.text);
         if self.prefix == Prefix::Syslog {
-            let control = |found: &regex::bytes::Captures| [8 + found[0][3] - b'0'];
-            batch.text.extend([&[TIME_MARK], time, &[TIME_MARK], &ESCAPED_CONTROL.replace_all(text, control)].concat());
-        } else {
-            batch.text.extend(text);
+            [&[TIME_MARK], prefixed.time, &[TIME_MARK]].into_iter().for_each(|part| batch.text.extend_from_slice(part));
+            if memchr(b'#', prefixed.text).is_some() {
+                text = ESCAPED_CONTROL.replace_all(prefixed.text, |found: &Captures| [8 + found[0][3] - b'0']);
+            }
         }
+        batch.text.extend_from_slice(&text);
         batch.text.push(b'\n');
         if batch.text.len() >= batch.due_bytes.max(BATCH_BYTES) {
-            self.search_whole_records();
+            batch.search_whole_records(&mut self.tally);
         }
     }
 
-    fn turn_to(&mut self, writer: Writer) {
-        let batch = self.batches.remove(&writer).unwrap_or_default();
-        let (earlier, earlier_batch) = std::mem::replace(&mut self.current, (writer, batch));
-        self.batches.insert(earlier, earlier_batch);
-        // A system's log has thousands of short processes.
-        if self.batches.len() > usize::from(MAX_HOSTS_IN_LOG) {
-            self.search_waiting();
+    fn turn_to(&mut self, line: &Prefixed) {
+        let is_its = |batch: &Batch| {
+            batch.process_id == line.process_id && batch.name == line.name && batch.program == line.program
+        };
+        if self.batches.get(self.current).is_some_and(is_its) {
+            return;
         }
+        self.current = self.batches.iter().position(is_its).unwrap_or_else(|| {
+            // A system's log has thousands of short processes.
+            if self.batches.len() == usize::from(MAX_HOSTS_IN_LOG) {
+                self.search_all();
+            }
+            let Prefixed { name, program, process_id, .. } = *line;
+            self.batches.push(Batch { name: name.to_vec(), program: program.to_vec(), process_id, ..Batch::default() });
+            self.batches.len() - 1
+        });
     }
 
-    fn search_waiting(&mut self) {
-        for (writer, batch) in std::mem::take(&mut self.batches) {
-            search_for(&writer, &batch.text, &mut self.tally);
-        }
+    fn search_all(&mut self) {
+        self.batches.drain(..).for_each(|batch| batch.search(batch.text.len(), &mut self.tally));
     }
 
-    /// The last record may go on, so it stays.
-    fn search_whole_records(&mut self) {
-        let (writer, batch) = &mut self.current;
-        let last_start = line_starts(&batch.text).rev().find(|&start| starts_block(b"", &batch.text[start..]));
-        let is_too_long = batch.text.len() > MAX_DUMP_BYTES;
-        self.tally.is_partial |= is_too_long;
-        let end = last_start.filter(|_| !is_too_long).unwrap_or(batch.text.len());
-        search_for(writer, &batch.text[..end], &mut self.tally);
-        batch.text.drain(..end);
-        batch.due_bytes = 2 * batch.text.len();
-    }
-
-    pub(super) fn finish(mut self) -> Tally<'a> {
-        self.push(b"\n");
-        self.turn_to(Writer::default());
-        self.search_waiting();
+    pub fn finish(mut self) -> Tally<'a> {
+        self.search_all();
         self.tally
     }
 }
 
-fn search_for((name, program, process_id): &Writer, text: &[u8], tally: &mut Tally) {
-    let parts = [name, program].into_iter().filter(|part| !part.is_empty());
-    let sender = parts.map(|part| String::from_utf8_lossy(part)).collect::<Vec<_>>().join("/");
-    let mut found = search(text, tally.timing);
-    // The database, cron and the kernel write to the same file.
-    if found.has_messages() || tally.knows(&sender) || layout::has_library_layout(text) {
-        found.records.iter_mut().for_each(|record| record.header.process_id = record.header.process_id.or(*process_id));
-        tally.add(&sender, found);
-    } else {
-        tally.has_database_lines |= DATABASE_LINE.is_match(text);
+impl Batch {
+    /// The last record may go on, so it stays.
+    fn search_whole_records(&mut self, tally: &mut Tally) {
+        let last_start = line_starts(&self.text).rev().find(|&start| starts_block(b"", &self.text[start..]));
+        let is_too_long = self.text.len() > MAX_DUMP_BYTES;
+        tally.is_partial |= is_too_long;
+        let end = last_start.filter(|_| !is_too_long).unwrap_or(self.text.len());
+        self.search(end, tally);
+        self.text.drain(..end);
+        self.due_bytes = 2 * self.text.len();
+    }
+
+    fn search(&self, end: usize, tally: &mut Tally) {
+        let text = &self.text[..end];
+        let parts = [&self.name, &self.program].into_iter().filter(|part| !part.is_empty());
+        let sender = parts.map(|part| String::from_utf8_lossy(part)).collect::<Vec<_>>().join("/");
+        // The database, cron and the kernel write to the same file.
+        let is_applications = tally.knows(&sender) || layout::has_library_layout(text);
+        let found = (is_applications || has_known_message(text)).then(|| search(text, tally.timing));
+        match found.filter(|found| is_applications || found.has_messages()) {
+            Some(mut found) => {
+                let headers = found.records.iter_mut().map(|record| &mut record.header);
+                headers.for_each(|header| header.process_id = header.process_id.or(self.process_id));
+                tally.add(&sender, found);
+            }
+            None => tally.has_database_lines = tally.has_database_lines || DATABASE_LINE.is_match(text),
+        }
     }
 }

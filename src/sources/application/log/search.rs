@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::calendar::Timing;
-use super::header::{AFTER_PROCESS_ID, Header, last_number};
+use super::header::{AFTER_PROCESS_ID, HEADER_BYTES, Header, last_number};
 use super::layout::{self, header_at, line_starts, record_around, record_starts, starts_record, text_of};
 use super::messages::{self, ANY_FRAGMENT, Event};
 use super::stamp::Stamp;
@@ -86,13 +86,23 @@ fn ends_of_processes(text: &[u8]) -> impl Iterator<Item = usize> {
 fn turns_of_the_clock(text: &[u8]) -> Vec<usize> {
     let mut starts = Vec::new();
     let mut before: Option<(usize, Stamp)> = None;
-    for (start, stamp) in line_starts(text).filter_map(|start| Some((start, layout::stamp_of_line(&text[start..])?))) {
+    let mut minute: &[u8] = b"";
+    for start in line_starts(text) {
+        let line = &text[start..];
+        // Most lines start as the one before them does, up to its minute, which spares them being parsed.
+        if !minute.is_empty() && line.starts_with(minute) {
+            before = before.map(|(_, stamp)| (start, stamp));
+            continue;
+        }
+        let Some(stamp) = layout::stamp_of_line(line) else { continue };
         if let Some((before_start, _)) =
             before.filter(|(_, before)| before.day != stamp.day || before.time > stamp.time)
         {
             starts.extend([before_start, start]);
         }
         before = Some((start, stamp));
+        let colon = Stamp::find(&line[..line.len().min(HEADER_BYTES)]).map(|(colon, _)| colon);
+        minute = colon.map_or(b"", |colon| &line[..colon + ":00".len()]);
     }
     starts
 }

@@ -287,7 +287,7 @@ fn each_container_is_a_sender_and_a_field_of_the_layout_is_none() {
     let mixed = [in_container("web-1", &line), in_container("db-1", database), in_container("web-2", &line)];
     assert_eq!(senders(&mixed.concat()), ["web-1", "web-2"]);
     assert_eq!(senders(&in_container("Shop", &logged(0, LEAK))), ["Shop"]);
-    for field in ["exec-1", "ann@example.org", "ann", "info", "ERROR"] {
+    for field in ["exec-1", "user_7", "ann@example.org", "ann", "info", "ERROR"] {
         for message in [MISFIRES, LEAK] {
             assert_eq!(senders(&format!("{field:<20}| {}", logged(0, message))), [""], "{field}");
         }
