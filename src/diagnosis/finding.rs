@@ -89,6 +89,10 @@ pub struct Finding {
     pub time_us: Option<u64>,
     pub periods: Vec<Span>,
     pub lasts: Lasts,
+    /// When the processes that were in this state stopped or restarted without it.
+    pub ended_us: Option<i64>,
+    /// The evidence shows why it happens, so it is no other problem's effect.
+    pub has_own_cause: bool,
     /// Two runs are compared by the first figure that both have.
     pub figures: Vec<Figure>,
     pub summary: Observation,
@@ -121,6 +125,8 @@ impl Finding {
             time_us: None,
             periods: Vec::new(),
             lasts: Lasts::Period,
+            ended_us: None,
+            has_own_cause: false,
             figures: Vec::new(),
             summary,
             evidence: Vec::new(),

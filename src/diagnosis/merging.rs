@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::finding::{Confidence, Finding, Lasts, Severity};
-use super::sentences::{Observation, sentences};
+use super::sentences::{At, Observation, sentences};
 use super::settings::Mute;
 use crate::measures::{Merge, Span};
 use crate::sources::slow_log::digest::EPISODE_GAP_US;
@@ -17,6 +17,9 @@ sentences! {
         Effect { effect: Observation } =>
             "As a result: {effect}.",
             "由此导致：{effect}。";
+        Ended { state: Observation, end: At } =>
+            "{state}. That ended at {end}",
+            "{state}。该状态已于 {end} 结束";
     }
 }
 
@@ -29,6 +32,7 @@ pub fn merge(findings: Vec<Finding>, mutes: &[Mute]) -> Vec<Finding> {
     }
     findings.iter_mut().for_each(put_in_order_of_time);
     let mut findings = absorb_where(findings, is_cause_of, add_effect);
+    findings.iter_mut().for_each(tell_end);
     let problems = findings.iter().filter(|finding| finding.severity > Severity::Info);
     let explained: Vec<Subject> = problems.map(|finding| finding.subject.clone()).collect();
     findings.retain(|finding| {
@@ -36,6 +40,19 @@ pub fn merge(findings: Vec<Finding>, mutes: &[Mute]) -> Vec<Finding> {
         !(is_last_resort && explained.iter().any(|subject| subject.has_same_tables(&finding.subject)))
     });
     findings
+}
+
+/// A state that is over needs nobody to be woken.
+fn tell_end(finding: &mut Finding) {
+    let Some(epoch_us) = finding.ended_us else { return };
+    finding.severity = finding.severity.min(Severity::Warning);
+    finding.effects.iter_mut().for_each(|effect| effect.severity = effect.severity.min(Severity::Warning));
+    finding.summary.fact = Arc::new(Consequence::Ended { state: finding.summary.clone(), end: At { epoch_us } });
+}
+
+/// Whether there is evidence of the finding from after this time.
+fn outlasts(finding: &Finding, end_us: i64) -> bool {
+    Span::sum(&finding.periods).last().is_none_or(|last_us| last_us > end_us)
 }
 
 /// Evidence of several kinds of source is one story, which is told as it happened. What has no time comes last.
@@ -89,7 +106,14 @@ fn corrects(direct: &Finding, other: &Finding) -> bool {
 /// A muted cause must not silence its effect, and a muted effect must not raise the severity of its cause.
 fn is_cause_of(direct: &Finding, other: &Finding) -> bool {
     let is_listed = direct.rule.explains(direct.cause_id(), other.rule.id, other.cause_id());
-    is_listed && direct.is_problem() && other.is_problem() && is_simultaneous(direct, other)
+    // What came due in the meantime is handled after a restart, so only a state must not outlast its cause.
+    let goes_on_without = other.lasts != Lasts::Events && direct.ended_us.is_some_and(|end_us| outlasts(other, end_us));
+    is_listed
+        && !other.has_own_cause
+        && !goes_on_without
+        && direct.is_problem()
+        && other.is_problem()
+        && is_simultaneous(direct, other)
 }
 
 fn replaces_guess(direct: &Finding, other: &Finding) -> bool {
@@ -124,6 +148,8 @@ fn join(direct: Finding, other: Finding) -> Finding {
     let is_same_cause = is_same_target && direct.cause_id() == other.cause_id();
     let weight = |own: &Finding| (own.confidence, own.severity, own.lasts != Lasts::Events);
     let other_leads = is_same_cause && weight(&other) > weight(&direct);
+    let ended_us =
+        direct.ended_us.max(other.ended_us).filter(|&end_us| !outlasts(&direct, end_us) && !outlasts(&other, end_us));
     let (mut kept, gone) = if other_leads { (other, direct) } else { (direct, other) };
     kept.joined_sources.extend(gone.sources());
     if is_same_target && gone.lasts == Lasts::Period {
@@ -138,6 +164,8 @@ fn join(direct: Finding, other: Finding) -> Finding {
             kept.subject.about = gone.subject.about.clone();
         }
     }
+    kept.ended_us = ended_us;
+    kept.has_own_cause |= gone.has_own_cause;
     kept.severity = kept.severity.max(gone.severity);
     kept.subject.extend(gone.subject);
     kept.periods.extend(gone.periods);

@@ -62,13 +62,13 @@ impl Pipeline<'_> {
         let prefix = visit.prefix;
         let stored = source.peek(config::MAX_BYTES + 1);
         let text = &*pasted::plain_document(stored);
-        // A configuration is a state and not a record, so every run reads it again.
-        if let Some(syntax) =
-            Syntax::of(text, &file_name(log)).filter(|_| stored.len() <= config::MAX_BYTES && prefix.is_none())
-        {
+        let sample = &text[..text.len().min(SAMPLE_BYTES)];
+        // An exception's first line reads like a property. A configuration is a state, so every run reads it again.
+        let may_be_configuration =
+            stored.len() <= config::MAX_BYTES && prefix.is_none() && !log::has_times_or_frames(sample);
+        if let Some(syntax) = may_be_configuration.then(|| Syntax::of(text, &file_name(log))).flatten() {
             return configuration(syntax, text, stored.len(), log);
         }
-        let sample = &text[..text.len().min(SAMPLE_BYTES)];
         let is_json_dump = threads::is_json(sample);
         if !is_json_dump && prefix.is_none() && !log::has_records(sample) && !shows_dump(sample) {
             return Err(Problem::NotALog(content));
@@ -170,7 +170,11 @@ fn shows_dump(sample: &[u8]) -> bool {
     sample.trim_ascii_start().starts_with(b"Full thread dump")
 }
 
-fn note(read: LogContent, is_json_dump: bool, log: &mut Log) {
+fn note(mut read: LogContent, is_json_dump: bool, log: &mut Log) {
+    // Its records may have no time, or none in the chosen period. It is still a node's file, and gets a verdict.
+    if read.streams.is_empty() && read.bytes > 0 && !log.is_resumed {
+        read.streams.push(Stream { has_log: !is_json_dump, ..Stream::default() });
+    }
     let has_only_dumps = |stream: &Stream| !stream.has_log && !stream.dumps.is_empty();
     let is_dump = is_json_dump || (!read.streams.is_empty() && read.streams.iter().all(has_only_dumps));
     log.format = if is_dump { THREAD_DUMP } else { "application-log" }.to_owned();

@@ -228,9 +228,11 @@ impl Run<'_> {
             return continued;
         }
         let effects: Vec<usize> = effects.iter().filter_map(Sighting::continued).collect();
+        // The user was told that it is fixed, so its return is news whatever else is still open.
+        let is_relapse = matches!(cause.episode, Episode::First { has_relapsed: true });
         continued
             .and_then(|index| incidents.reported_head(index).or(self.earlier.was_reported(index).then_some(index)))
-            .or_else(|| incidents.head_for(cause.finding, &cause.problem, &effects))
+            .or_else(|| incidents.head_for(cause.finding, &cause.problem, &effects).filter(|_| !is_relapse))
     }
 
     /// `sightings` are one finding and its effects.

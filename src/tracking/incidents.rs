@@ -99,7 +99,9 @@ impl<'a> OpenIncidents<'a> {
             // With both in tonight's input, the diagnosis has already weighed whether one explains the other.
             let may_be_linked = self.fates[index] == Fate::NotSeen && old_key.scope.overlaps(&key.scope);
             // Releases up to 84efffd stored no effects, so any effect of such a problem may have been reported with it.
-            let is_effect = old.explains(problem) && (old.scope.is_none() || is_simultaneous(finding, old));
+            let is_effect = old.explains(problem)
+                && !finding.has_own_cause
+                && (old.scope.is_none() || is_simultaneous(finding, old));
             let is_cause = problem.explains(old) && is_simultaneous(finding, old) && is_unexplained(&index);
             let lacks_reason = finding.rule.last_resort.is_some_and(|cause| finding.has_cause(cause));
             goes_on

@@ -187,6 +187,48 @@ fn a_console_without_times_adds_only_what_the_file_lacks() {
     assert_eq!(nodes(&analyzed(&[("shop.log", log), ("console.txt", console)])), ["a|2|1"]);
 }
 
+fn leaked(id: &str) -> String {
+    started(0, id) + &(200..206).map(|at_s| logged(at_s, LEAK)).collect::<String>() + &logged(240, TIMEOUT)
+}
+
+#[test]
+fn a_file_without_stack_traces_adds_no_record_to_one_that_has_them() {
+    let log = leaked("a");
+    let without_frames: String =
+        log.lines().filter(|line| !line.starts_with('\t')).map(|line| format!("{line}\n")).collect();
+    let run = analyzed(&[("shop.log", log), ("shop-console.out", without_frames)]);
+    assert!(run.files["findings.csv"].contains("reported 6 connections"), "{}", run.stdout);
+}
+
+#[test]
+fn a_leak_ends_with_its_process_keeps_its_id_and_explains_no_hang_of_the_next() {
+    let log = leaked("old") + &started(260, "new");
+    let run = analyzed(&[("app.log", log.clone()), ("app.txt", hung(300, "new", 1) + &hung(340, "new", 1))]);
+    assert_eq!(problems(&run), ["critical|workers-busy|confirmed", "warning|leak|likely"]);
+    let summary = &run.rows("findings.csv")[1]["summary"];
+    assert!(summary.contains("pool of old") && summary.contains("That ended at"), "{summary}");
+    assert_eq!(problems(&analyzed(&[("app.log", log + &logged(400, LEAK))])), ["critical|leak|likely"]);
+}
+
+#[test]
+fn a_log_that_starts_with_an_exception_is_no_configuration() {
+    let trace = "org.quartz.JobPersistenceException: failed\n\tat org.quartz.Store.poll(Store.java:1)\n";
+    assert_eq!(
+        analyzed(&[("quartz.log", trace.to_owned() + &logged(0, POLL_FAILED))]).problems(),
+        ["statement-failure:error"]
+    );
+}
+
+#[test]
+fn a_folder_with_logs_is_one_server_with_its_subfolders_and_any_log_gets_a_verdict() {
+    assert_eq!(
+        servers(&analyzed(&[("app.log", started(0, "a")), ("daily/other.log", started(7, "b"))])),
+        ["|cannot-tell"]
+    );
+    let without_seconds = "2020/01/06-22:31 [main] INFO org.quartz.core.QuartzScheduler - JobFactory set\n";
+    assert_eq!(servers(&analyzed(&[("quartz.log", without_seconds.to_owned())])), ["|cannot-tell"]);
+}
+
 #[test]
 fn the_folders_of_nodes_beside_a_snapshot_are_one_server_even_with_empty_logs() {
     let desk = desk_with(&[("db.snapshot", snapshot(60))]);

@@ -32,7 +32,7 @@ impl Logged<'_> {
     }
 
     pub fn node_name(&self) -> String {
-        self.node.name().to_owned()
+        self.node.name_during(self.total().span).to_owned()
     }
 }
 

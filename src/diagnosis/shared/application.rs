@@ -1,7 +1,5 @@
 //! What several rules say of the application's code and of the errors in its log.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::jobs::LISTED;
@@ -40,20 +38,6 @@ sentences! {
             "On {node}, Quartz failed to {step} at least {times:+}, with {exception}",
             "节点 {node} 上，Quartz {step}至少失败了 {times} 次，异常为 {exception}";
     }
-}
-
-sentences! {
-    enum PastState {
-        Ended { state: Observation, end: At } =>
-            "{state}. That ended at {end}",
-            "{state}。该状态已于 {end} 结束";
-    }
-}
-
-/// The summary of a state, with its end if it has had one.
-pub fn ended(state: Observation, end_us: Option<i64>) -> Observation {
-    let Some(epoch_us) = end_us else { return state };
-    Observation { fact: Arc::new(PastState::Ended { state: state.clone(), end: At { epoch_us } }), ..state }
 }
 
 fn step_text(step: Step) -> Text {

@@ -144,7 +144,7 @@ fn take_pieces(logs: &mut [(Log, Place)]) -> Vec<Piece> {
 fn by_process(mut stream: Stream) -> Vec<Stream> {
     if stream.has_log || stream.dumps.is_empty() {
         // A log whose layout has no level is a log all the same.
-        stream.has_log = true;
+        stream.has_log |= !stream.has_shown_quartz && stream.span.first().is_some();
         return vec![stream];
     }
     let mut processes = Vec::<Vec<Dump>>::new();

@@ -61,6 +61,7 @@ pub fn dumps(streams: &[&Stream]) -> Vec<Dump> {
 #[derive(Clone, Copy)]
 struct Sighting<'a> {
     file: usize,
+    sign: &'a Sign,
     is_precise: bool,
     moment: Moment,
     records: &'a Records,
@@ -69,38 +70,70 @@ struct Sighting<'a> {
 /// The records of each sign, oldest first, and the width of the moments that they are summed by.
 pub fn signs<'a>(streams: &[&'a Stream]) -> (BTreeMap<&'a Sign, Vec<Records>>, i64) {
     let width_us = streams.iter().map(|stream| stream.counts.width_us()).fold(SECOND_US, i64::max);
-    let mut by_sign = BTreeMap::<&Sign, Vec<(usize, &SignCounts)>>::new();
+    let mut by_kind = BTreeMap::<Sign, Vec<(usize, &Sign, &SignCounts)>>::new();
     for (file, stream) in streams.iter().enumerate() {
-        stream.counts.signs().iter().for_each(|(sign, counts)| by_sign.entry(sign).or_default().push((file, counts)));
-    }
-    let merged = |files: Vec<(usize, &'a SignCounts)>| {
-        let summed = files
+        stream
+            .counts
+            .signs()
             .iter()
-            .map(|(_, counts)| counts.summed)
-            .max_by_key(|summed| (summed.span.last(), summed.count))
-            .unwrap_or_default();
+            .for_each(|(sign, counts)| by_kind.entry(sign.kind()).or_default().push((file, sign, counts)));
+    }
+    let mut merged = BTreeMap::<&Sign, Vec<Records>>::new();
+    for of_kind in by_kind.into_values() {
+        let summed = summed_records(&of_kind);
+        let summed_span = Span::sum(summed.iter().map(|(_, burst)| &burst.span));
+        for (sign, Burst { count, span }) in summed.into_iter().filter(|(_, burst)| burst.count > 0) {
+            merged.entry(sign).or_default().push(Records { known: count, ..Records::new(count, span.last(), "") });
+        }
         let mut by_start = BTreeMap::<Option<i64>, Vec<Sighting>>::new();
-        for (file, counts) in files {
+        for (file, sign, counts) in of_kind {
             for (&moment, records) in
-                counts.moments.iter().filter(|(_, records)| !records.all.span.is_near(summed.span, 0))
+                counts.moments.iter().filter(|(_, records)| !records.all.span.is_near(summed_span, 0))
             {
-                let sighting = Sighting { file, is_precise: is_precise(streams[file]), moment, records };
+                let sighting = Sighting { file, sign, is_precise: is_precise(streams[file]), moment, records };
                 by_start.entry(moment.start_us.map(|start_us| floor(start_us, width_us))).or_default().push(sighting);
             }
         }
-        let mut all: Vec<Records> = by_start.values().map(|sightings| distinct_records(sightings)).collect();
-        all.extend(
-            summed
-                .span
-                .last()
-                .filter(|_| summed.count > 0)
-                .map(|last_us| Records { known: summed.count, ..Records::new(summed.count, Some(last_us), "") }),
-        );
+        for (sign, records) in by_start.into_values().flat_map(share_out) {
+            merged.entry(sign).or_default().push(records);
+        }
+    }
+    for all in merged.values_mut() {
         all.sort_by_key(|records| records.all.span.first());
-        discount_untimed(&mut all);
-        all
-    };
-    (by_sign.into_iter().map(|(sign, files)| (sign, merged(files))).collect(), width_us)
+        discount_untimed(all);
+    }
+    (merged, width_us)
+}
+
+/// The sums that earlier runs have made of one kind of sign, from the file whose sums reach furthest.
+fn summed_records<'a>(of_kind: &[(usize, &'a Sign, &SignCounts)]) -> Vec<(&'a Sign, Burst)> {
+    let furthest =
+        of_kind.iter().max_by_key(|(_, sign, counts)| (counts.summed.span.last(), sign.details(), counts.summed.count));
+    let of_file = of_kind.iter().filter(|(file, ..)| Some(file) == furthest.map(|(file, ..)| file));
+    of_file.map(|&(_, sign, counts)| (sign, counts.summed)).collect()
+}
+
+/// Gives the records of one kind in one moment to their signs. Those with the most details come first, as the others may be
+/// the same records without their stack traces.
+fn share_out<'a>(mut sightings: Vec<Sighting<'a>>) -> Vec<(&'a Sign, Records)> {
+    let mut left = distinct(&sightings, |records| records.all.count);
+    let mut known_left = distinct(&sightings, |records| records.known);
+    sightings.sort_by_key(|sighting| (std::cmp::Reverse(sighting.sign.details()), sighting.sign));
+    let mut shares = Vec::new();
+    for of_sign in sightings.chunk_by(|one, other| one.sign == other.sign) {
+        let mut records = distinct_records(of_sign);
+        records.all.count = records.all.count.min(left);
+        records.known = records.known.min(records.all.count).min(known_left);
+        left -= records.all.count;
+        known_left -= records.known;
+        shares.extend((records.all.count > 0).then_some((of_sign[0].sign, records)));
+    }
+    for (_, records) in &mut shares {
+        let also_known = known_left.min(records.all.count - records.known);
+        records.known += also_known;
+        known_left -= also_known;
+    }
+    shares
 }
 
 /// The records without a time, which come first, may be those that another file has with one.
@@ -141,12 +174,11 @@ fn distinct(sightings: &[Sighting], count: fn(&Records) -> u64) -> u64 {
     };
     let of_level = |level: Level| {
         let sightings = || sightings.iter().filter(|sighting| sighting.moment.level == Some(level));
-        let mut by_millisecond = BTreeMap::<Option<i64>, u64>::new();
-        for sighting in sightings().filter(|sighting| sighting.is_precise) {
-            let most = by_millisecond.entry(sighting.moment.start_us).or_default();
-            *most = count(sighting.records).max(*most);
-        }
-        most_in_one_file(&mut sightings()).max(by_millisecond.into_values().sum())
+        let mut precise: Vec<&Sighting> = sightings().filter(|sighting| sighting.is_precise).collect();
+        precise.sort_by_key(|sighting| sighting.moment.start_us);
+        let by_millisecond = precise.chunk_by(|one, other| one.moment.start_us == other.moment.start_us);
+        most_in_one_file(&mut sightings())
+            .max(by_millisecond.map(|alike| most_in_one_file(&mut alike.iter().copied())).sum())
     };
     let levels: BTreeSet<Level> = sightings.iter().filter_map(|sighting| sighting.moment.level).collect();
     most_in_one_file(&mut sightings.iter()).max(levels.into_iter().map(of_level).sum())

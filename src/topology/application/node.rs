@@ -15,6 +15,7 @@ use crate::sources::application::log::{
 };
 use crate::sources::application::threads::Dump;
 use crate::sources::slow_log::digest::Position;
+use crate::topology::names::only;
 use crate::topology::places::Folder;
 
 /// Every scheduler outside a cluster has this id, so it tells no node from another.
@@ -205,6 +206,15 @@ impl Node {
         let logged = self.main_run().map(|run| &run.node);
         let id = logged.or_else(|| self.all_dumps().rev().find_map(|dump| dump.node.as_ref()));
         id.filter(|id| *id != UNCLUSTERED_ID).unwrap_or(&self.label)
+    }
+
+    /// The instance id that it had for all of this time, or else its label. A generated id changes with each start.
+    pub fn name_during(&self, span: Span) -> &str {
+        let Some((first_us, last_us)) = span.bounds().filter(|_| self.processes.len() > 1) else { return self.name() };
+        let processes =
+            &self.processes[self.index_of_process_at(Some(first_us))..=self.index_of_process_at(Some(last_us))];
+        let ids: BTreeSet<Option<&String>> = processes.iter().map(Process::id).collect();
+        only(ids).flatten().filter(|id| *id != UNCLUSTERED_ID).unwrap_or(&self.label)
     }
 
     pub fn has_ids(&self) -> bool {

@@ -199,6 +199,12 @@ impl Placer<'_> {
         } else if alone.iter().any(is_applications) {
             alone.retain(is_applications);
         }
+        // As with a database's logs, a folder with logs of its own is one server, its subfolders included.
+        alone.dedup_by(|below, above| {
+            let is_inside = nodes[below[0]].node.home().starts_with(nodes[above[0]].node.home());
+            above.extend(below.iter().filter(|_| is_inside));
+            is_inside
+        });
         let homes: Vec<&[String]> = alone.iter().map(|numbers| nodes[numbers[0]].node.home()).collect();
         for (numbers, home) in alone.iter().zip(&homes) {
             let series = numbers.iter().flat_map(|&number| &nodes[number].series);
@@ -225,7 +231,7 @@ impl Placer<'_> {
 
     fn add_server(&mut self, name: String, folder: &[String]) -> usize {
         let mut server = Server { name: configured_name(folder).cloned().unwrap_or(name), ..Server::default() };
-        server.location.folder = folder.to_vec();
+        server.location.folder = configured_name(folder).map(|_| folder.to_vec()).unwrap_or_default();
         self.servers.push(server);
         self.servers.len() - 1
     }

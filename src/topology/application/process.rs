@@ -92,6 +92,12 @@ fn replace_last(processes: &mut Vec<Process>, last_us: Option<i64>, start_us: Op
 }
 
 impl Process {
+    /// The instance id of its scheduler with a job store.
+    pub fn id(&self) -> Option<&String> {
+        let logged = self.runs.iter().rfind(|run| run.is_persistent != Some(false)).map(|run| &run.node);
+        logged.or_else(|| self.dumps.iter().rev().find_map(|dump| dump.node.as_ref()))
+    }
+
     fn last_run(&self, is_wanted: impl Fn(&Run) -> bool) -> Option<usize> {
         self.runs.iter().rposition(is_wanted)
     }
@@ -130,6 +136,18 @@ impl Process {
     fn live_until(&mut self, last_us: Option<i64>) {
         self.last_us = last_us.or(self.last_us);
         self.runs.iter_mut().for_each(|run| run.live_until(self.last_us));
+    }
+
+    /// When the wanted schedulers all stopped after this time, or else when the process was replaced. A shutdown can hang for
+    /// the same reason as the jobs did, so what is seen after its start goes on.
+    pub fn end_after(&self, at_us: Option<i64>, is_wanted: impl Fn(&Run) -> bool) -> Option<i64> {
+        let ends_us = self
+            .runs
+            .iter()
+            .filter(|run| is_wanted(run))
+            .map(|run| run.since_us.filter(|_| run.state == RunState::Ended));
+        let stop_us = ends_us.collect::<Option<Vec<i64>>>().and_then(|all| all.into_iter().max());
+        stop_us.filter(|&stop_us| Some(stop_us) > at_us).or(self.replaced_us)
     }
 
     /// The runs of the scheduler that a thread belongs to. A thread without a name can be that of any with a job store.

@@ -16,7 +16,7 @@ pub fn check(evidence: &Evidence) -> Claims {
         let waits = dumps.map(|(node, dump)| (node, dump, waiting_span(node, dump)));
         let Some((node, dump, span)) = waits.max_by_key(|(_, _, span)| span.length_us()) else { continue };
         let is_lasting = span.length_us() >= LEAST_GAP_US.unsigned_abs();
-        let node = node.name().to_owned();
+        let node = node.name_during(span).to_owned();
         if cluster.set.is_some() {
             // The server's own files name the holder, if they cover that time.
             let why = Observation::in_thread_dump(LockDumped::Unexplained { node }, span);

@@ -91,9 +91,13 @@ impl<'a> Leak<'a> {
         2 * holders.count() as u64 >= self.lost
     }
 
+    fn node_name(&self) -> String {
+        self.node.name_during(self.span).to_owned()
+    }
+
     /// `named` is the code that the summary has named already.
     fn fact(&self, named: &Code) -> Observation {
-        let node = self.node.name().to_owned();
+        let node = self.node_name();
         let fact = match self.span.first().filter(|_| self.code == named) {
             Some(epoch_us) => PoolLogged::TakenThere { node, lost: self.lost, at: At { epoch_us } },
             None => PoolLogged::Taken { node, lost: self.lost, code: CodePlace::of(self.code) },
@@ -178,7 +182,7 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64
 
     let first = timeouts.first()?;
     let summary = match leaks.first() {
-        Some(leak) => PoolLogged::Leaked { node: leak.node.name().to_owned(), code: CodePlace::of(leak.code) },
+        Some(leak) => PoolLogged::Leaked { node: leak.node_name(), code: CodePlace::of(leak.code) },
         None => PoolLogged::TimedOut { node: first.node_name(), timeouts: first.total().count },
     };
     let is_sure = match is_leak {
@@ -207,6 +211,7 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64
         severity: if is_leak || !victims.is_empty() { Severity::Critical } else { Severity::Warning },
         confidence,
         calls: Some(total.count),
+        ended_us: end_of_leak(timeouts).filter(|_| is_leak),
         periods,
         evidence,
         reason: cause.map_or(TIMEOUTS, |cause| cause.text),
@@ -217,6 +222,15 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64
         },
         ..cluster.finding(&RULE, cause, None, Observation::in_application_log(summary, total.span))
     })
+}
+
+/// When the last process whose pool ran empty was replaced by one that has not begun to leak.
+fn end_of_leak(timeouts: &[Logged]) -> Option<i64> {
+    let end_us = |logged: &Logged| {
+        let replaced_us = logged.node.process_at(logged.total().span.last()).replaced_us;
+        replaced_us.filter(|_| Leak::of(logged.node, None).is_none())
+    };
+    timeouts.iter().map(end_us).collect::<Option<Vec<i64>>>()?.into_iter().max()
 }
 
 fn timeout_facts(logged: &Logged) -> Vec<Observation> {
@@ -235,7 +249,8 @@ fn dump_facts(dumps: &[(&Node, &Dump)]) -> Vec<Observation> {
     let Some((node, dump)) = dumps.iter().max_by_key(|(_, dump)| dump.waiting_for_connection) else {
         return Vec::new();
     };
-    let waiting = PoolLogged::Waiting { node: node.name().to_owned(), threads: dump.waiting_for_connection };
+    let waiting =
+        PoolLogged::Waiting { node: node.name_during(span_of(dump)).to_owned(), threads: dump.waiting_for_connection };
     let holders: BTreeMap<u64, &Code> = dump.in_database.iter().map(|(code, &threads)| (threads, code)).collect();
     let holders =
         holders.last_key_value().map(|(&threads, code)| PoolLogged::Holding { threads, code: CodePlace::of(code) });
@@ -248,7 +263,8 @@ fn waiting_threads(cluster: &Cluster) -> Option<Finding> {
     let mut dumps = cluster.newest_dumps();
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 1);
     let (node, dump) = dumps.iter().max_by_key(|(_, dump)| dump.waiting_for_connection)?;
-    let summary = PoolLogged::Waiting { node: node.name().to_owned(), threads: dump.waiting_for_connection };
+    let summary =
+        PoolLogged::Waiting { node: node.name_during(span_of(dump)).to_owned(), threads: dump.waiting_for_connection };
     Some(Finding {
         confidence: Confidence::Possible,
         lasts: Lasts::Moment,
@@ -262,8 +278,7 @@ fn waiting_threads(cluster: &Cluster) -> Option<Finding> {
 fn early_leak(cluster: &Cluster) -> Option<Finding> {
     let leaks = cluster.nodes.iter().filter_map(|node| Leak::of(node, None));
     let leak = leaks.filter(|leak| leak.node.is_in_period(leak.process.last_us)).max_by_key(|leak| leak.lost)?;
-    let summary =
-        PoolLogged::Kept { node: leak.node.name().to_owned(), lost: leak.lost, code: CodePlace::of(leak.code) };
+    let summary = PoolLogged::Kept { node: leak.node_name(), lost: leak.lost, code: CodePlace::of(leak.code) };
     let summary = Observation::in_application_log(summary, leak.span);
     Some(Finding {
         severity: Severity::Info,

@@ -7,7 +7,7 @@ use super::rule::{EXPECTED, NodeStall, RULE, StallCause, StallRemedy};
 use crate::diagnosis::evidence::cluster::{dumps_up_to, span_of};
 use crate::diagnosis::evidence::progress::IDLE_POLL_MS;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::application::{CodePlace, ended};
+use crate::diagnosis::shared::application::CodePlace;
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
@@ -96,7 +96,7 @@ fn ended_standby(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     let (node, run) = ended.max_by_key(|(_, run)| run.standby.last())?;
     let summary = NodeStall::StandbyEnded {
         name: scheduler.to_owned(),
-        node: node.name().to_owned(),
+        node: node.name_during(run.standby).to_owned(),
         since: At { epoch_us: run.standby.first()? },
         end: At { epoch_us: run.since_us? },
     };
@@ -139,7 +139,7 @@ fn commonest_place<'a>(dumps: impl Iterator<Item = &'a Dump>) -> Option<(CodePla
 
 fn workers_fact(node: &Node, dump: &Dump) -> Option<Observation> {
     let (code, jobs) = commonest_place([dump].into_iter())?;
-    let name = node.name().to_owned();
+    let name = node.name_during(span_of(dump)).to_owned();
     let fact = match unmoved_us(node, dump) {
         None => NodeStall::NoFreeWorker { node: name, workers: dump.jobs.len() as u64, jobs, code },
         Some(0) => NodeStall::Moving { node: name },
@@ -150,11 +150,7 @@ fn workers_fact(node: &Node, dump: &Dump) -> Option<Observation> {
 
 /// When the process of a dump stopped its scheduler, or was replaced.
 fn end_after(node: &Node, dump: &Dump) -> Option<i64> {
-    let process = node.process_of(dump);
-    let run =
-        process.runs.iter().rfind(|run| run.scheduler == dump.scheduler).filter(|run| run.state == RunState::Ended);
-    // A shutdown can hang for the same jobs, so a dump from after its start shows a state that goes on.
-    run.and_then(|run| run.since_us).filter(|&end_us| Some(end_us) > dump.at_us).or(process.replaced_us)
+    node.process_of(dump).end_after(dump.at_us, |run| run.scheduler == dump.scheduler)
 }
 
 fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
@@ -190,16 +186,17 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
         () if has_misfires => (Severity::Critical, Confidence::Likely),
         () => (Severity::Warning, Confidence::Possible),
     };
-    let severity = if end_us.is_some() { severity.min(Severity::Warning) } else { severity };
     let workers = dumps.iter().map(|(_, dump)| dump.jobs.len() as u64).sum();
     let summary = NodeStall::WorkersAt { name: scheduler.to_owned(), workers, jobs, code };
     let threads = Setting { name: "threadPool.threadCount", client: cluster.client() };
     let again = (confidence == Confidence::Possible && end_us.is_none()).then_some(StallRemedy::DumpAgain);
-    let summary = ended(Observation::in_thread_dump(summary, span), end_us);
+    let summary = Observation::in_thread_dump(summary, span);
     Some(Finding {
         severity,
         confidence,
         lasts: Lasts::Moment,
+        ended_us: end_us,
+        has_own_cause: is_stuck && !dumps.iter().any(|(_, dump)| dump.jobs.iter().any(|job| job.wait.is_some())),
         evidence,
         remedy: again.into_iter().chain([StallRemedy::EndCall { threads }]).map(boxed).collect(),
         ..cluster.finding(&RULE, Some(StallCause::WorkersBusy.cause()), Some(Table::Triggers), summary)

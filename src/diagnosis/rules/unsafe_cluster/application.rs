@@ -3,7 +3,6 @@
 use super::rule::{ClusterCause, ClusterLogged, ClusterRemedy, EXPECTED, NO_FAILOVER, RULE, cluster_remedy};
 use crate::diagnosis::evidence::cluster;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::application::ended;
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::topology::{Node, Run, RunState, UNCLUSTERED_ID};
 
@@ -102,9 +101,10 @@ impl Overlap<'_> {
             Some(Observation::in_application_log(fact, run.firing))
         };
         let caveat = Observation::in_application_log(ClusterLogged::MayBeOtherDatabases, Span::default());
-        let summary = ended(Observation::in_application_log(summary, self.span), self.end_us);
+        let summary = Observation::in_application_log(summary, self.span);
         let mut finding = Finding {
-            severity: if self.end_us.is_some() { Severity::Warning } else { Severity::Critical },
+            severity: Severity::Critical,
+            ended_us: self.end_us,
             confidence: Confidence::Likely,
             lasts: if self.end_us.is_some() { Lasts::Events } else { Lasts::UntilChanged },
             evidence: self.sides.into_iter().filter_map(started).chain([caveat]).collect(),

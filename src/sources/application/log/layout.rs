@@ -12,6 +12,7 @@ use super::json;
 use super::stamp::Stamp;
 use crate::sources::application::byte_pattern;
 use crate::sources::application::pasted::plain;
+use crate::sources::application::stack::Frame;
 
 /// `Unmixer` puts syslog's time between two of these, at the start of a line.
 pub const TIME_MARK: u8 = 0x1e;
@@ -157,6 +158,19 @@ pub fn has_library_layout(sample: &[u8]) -> bool {
     };
     let votes: Vec<bool> = sampled_lines(sample).map(|line| is_librarys(&line)).collect();
     2 * votes.iter().filter(|&&is_for| is_for).count() >= votes.len().max(1)
+}
+
+/// Whether one of a text's first lines has a time and a level, or is a frame of a stack trace, as no configuration's is.
+pub fn has_times_or_frames(sample: &[u8]) -> bool {
+    let is_logs = |text: &[u8]| {
+        let line = first_line(text);
+        let starts_with_time =
+            Stamp::find(&line).is_some_and(|(colon, _)| colon < OWN_STAMP_BYTES && !line[..colon].contains(&b'='));
+        (starts_with_time && has_level(&line)) || Frame::of_line(&String::from_utf8_lossy(&line)).is_some()
+    };
+    line_starts(sample)
+        .take(SAMPLED_RECORDS)
+        .any(|start| !sample[start..].starts_with(b"#") && is_logs(&sample[start..]))
 }
 
 /// Whether a Java or .NET program wrote the text, and not some other one with a like layout, such as Patroni.

@@ -21,7 +21,7 @@ mod trace;
 pub use calendar::{DISORDER_US, Timing, day_in_name};
 pub use counts::{Moment, Records, SignCounts, WIDTHS_US, floor};
 pub use header::Level;
-pub use layout::{has_json_layout, has_library_layout, has_records, starts_block};
+pub use layout::{has_json_layout, has_library_layout, has_records, has_times_or_frames, starts_block};
 pub use messages::has_known_message;
 pub use mixed::Prefix;
 pub use reader::{LogContent, read, read_mixed};

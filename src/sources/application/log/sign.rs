@@ -115,6 +115,32 @@ impl Sign {
         )
     }
 
+    /// The sign without what only a stack trace tells. One file of a process may have the traces, and another not.
+    pub fn kind(&self) -> Self {
+        match self {
+            Self::StoreFailed { step, .. } => {
+                Self::StoreFailed { step: *step, error: StoreError::Other, exception: None }
+            }
+            Self::JobFailed { .. } => Self::JobFailed { class: None },
+            Self::JobUnloadable { .. } => Self::JobUnloadable { missing_class: None, exception: None },
+            Self::Leak { is_reclaimed, .. } => Self::Leak { code: Code::default(), is_reclaimed: *is_reclaimed },
+            other => other.clone(),
+        }
+    }
+
+    /// How much a stack trace has added to its kind.
+    pub fn details(&self) -> usize {
+        match self {
+            Self::StoreFailed { error, exception, .. } => {
+                usize::from(*error != StoreError::Other) + exception.iter().count()
+            }
+            Self::JobFailed { class } => class.iter().count(),
+            Self::JobUnloadable { missing_class, exception } => missing_class.iter().chain(exception).count(),
+            Self::Leak { code, .. } => code.0.len(),
+            _ => 0,
+        }
+    }
+
     /// Whether it changes what a process holds, and so matters for as long as that process lives.
     pub fn is_about_leak(&self) -> bool {
         matches!(self, Self::Leak { .. } | Self::LeakReturned)
