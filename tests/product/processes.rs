@@ -330,7 +330,8 @@ fn a_restart_in_the_repeated_hour_is_no_second_process() {
 #[test]
 fn a_quiet_log_and_a_configuration_without_quartz_are_read() {
     let desk = desk_with(&[("app.log", alive(0)), ("application.yml", "server:\n  port: 8080\n".to_owned())]);
-    for path in ["logs", "logs/app.log", "logs/application.yml"] {
+    desk.write("logs/shop.properties", "server.port=8080\n");
+    for path in ["logs", "logs/app.log", "logs/application.yml", "logs/shop.properties"] {
         let run = desk.analyze(&[path]);
         assert_eq!((run.code, servers(&run)), (0, vec!["|cannot-tell".to_owned()]), "{path}");
     }

@@ -166,7 +166,7 @@ pub fn connections_leak(scene: &Scene) {
         // Druid names a borrower only when it takes the connection back, which would have ended the incident too soon.
         if scene.stack.pool == Pool::Druid {
             node.ask("set-pool removeAbandonedTimeout 20");
-            node.wait_until("Druid's report", || node.log().contains("abandon connection"));
+            node.wait_until("Druid's reports", || node.log().matches("abandon connection").count() >= POOL_SIZE);
         }
     });
     let report = scene.analyze(&files.snapshot);

@@ -26,8 +26,8 @@ static PROPERTY: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r"(?m-u)^[ \t]*(?:org\.quartz|quartz|spring)\.[\w.\[\]-]+[ \t]*[=:]"));
 /// What Maven and Helm fill in. It is no valid YAML until they have.
 static TEMPLATE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"@[\w.-]+@|\{\{.*?\}\}"));
-static USUAL_NAME: LazyLock<regex::Regex> =
-    LazyLock::new(|| pattern(r"^(?:application|bootstrap|quartz)(?:-[^/]*)?\.(properties|ya?ml)$"));
+static FILE_NAME: LazyLock<regex::Regex> =
+    LazyLock::new(|| pattern(r"^(?:(?<usual>application|bootstrap|quartz)(?:-.*)?|.*)\.(?<ending>properties|ya?ml)$"));
 static PROFILE_FILE: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"^(?:application|bootstrap)-"));
 
 #[derive(Clone, Copy)]
@@ -45,8 +45,12 @@ pub struct SyntaxError {
 impl Syntax {
     /// The name decides only where the content does not, as in a file that is damaged or has no key of Spring's.
     pub fn of(text: &[u8], file_name: &str) -> Option<Self> {
-        let by_name =
-            || Some(if &USUAL_NAME.captures(file_name)?[1] == "properties" { Self::Properties } else { Self::Yaml });
+        let by_name = || {
+            // Any other file of these kinds counts only if nothing in it could be of use, so that its syntax cannot matter.
+            let is_unrelated = || OPENING.is_match(text) && !TOPIC.is_match(text);
+            let name = FILE_NAME.captures(file_name).filter(|name| name.name("usual").is_some() || is_unrelated())?;
+            Some(if &name["ending"] == "properties" { Self::Properties } else { Self::Yaml })
+        };
         match () {
             () if !OPENING.is_match(text) => by_name(),
             () if YAML_SECTION.is_match(text) => Some(Self::Yaml),
