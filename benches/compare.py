@@ -104,6 +104,8 @@ def main() -> None:
                 against_rival(log_format, folder, megabytes_of(log) / seconds)
         against_wc("mysql, 30,000 classes from 20 users on 200 hosts", logs.write(log, logs.busy(), megabytes))
         against_wc("an application's log", logs.write(log, logs.application(), megabytes))
+        for layout in logs.APPLICATION_LAYOUTS:
+            against_wc(f"an application's log {layout}", logs.write(log, logs.application_as(layout), megabytes))
         many_small_files(folder)
         for name, parts, size in (
             ("100,000 classes that recur", logs.sharded(), megabytes),

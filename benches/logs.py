@@ -4,7 +4,7 @@ import gzip
 import json
 import random
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -110,6 +110,18 @@ def application() -> Iterator[bytes]:
         if number % 1000 == 0:
             logger, message = chance.choice(QUARTZ_MESSAGES)
         yield f"{time}Z  INFO 21325 --- [shop] [nio-8080-exec-{number % 10}] {logger:<40} : {message}\n".encode()
+
+
+APPLICATION_LAYOUTS: dict[str, Callable[[int, bytes], bytes]] = {
+    "without dates": lambda _, line: re.sub(rb"^\d{4}-\d\d-\d\dT(\S+)Z", rb"\1", line),
+    "behind containers' names": lambda number, line: b"shop-%d  | " % (1 + number // 7 % 2) + line,
+    "behind syslog's headers": lambda _, line: b"Mar  4 01:02:03 host java[12]: " + line,
+}
+
+
+def application_as(layout: str) -> Iterator[bytes]:
+    lines = (line for part in application() for line in part.splitlines(keepends=True))
+    return (APPLICATION_LAYOUTS[layout](number, line) for number, line in enumerate(lines))
 
 
 def write(path: Path, parts: Iterator[bytes], megabytes: float) -> Path:

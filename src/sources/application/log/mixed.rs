@@ -213,8 +213,9 @@ impl<'a> Unmixer<'a> {
     }
 
     fn turn_to(&mut self, line: &Prefixed) {
+        // A container has no program, and the C library takes far longer to compare two empty texts than a loop does.
         let is_its = |batch: &Batch| {
-            batch.process_id == line.process_id && batch.name == line.name && batch.program == line.program
+            batch.process_id == line.process_id && batch.name == line.name && batch.program.iter().eq(line.program)
         };
         if self.batches.get(self.current).is_some_and(is_its) {
             return;
