@@ -27,7 +27,7 @@ fn analyze(settings: &Settings) -> Result<Exit, String> {
     let tracked = tracking::track(&analysis, &assessments, &memory, trend, &settings.tracking);
 
     let report = report::build(&analysis, &assessments, &tracked, &settings.wording);
-    let exit = publish(&report, &tracked, bookmarks, destinations, stores, settings);
+    let exit = publish(&analysis, &report, &tracked, bookmarks, destinations, stores, settings);
 
     // Freeing a large digest takes a while, and the program need not wait for it.
     rayon::spawn(move || drop(analysis));

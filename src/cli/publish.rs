@@ -13,7 +13,7 @@ use crate::replacement::Replacement;
 use crate::report::{self, Folder, Report, StatementsWriter};
 use crate::sources::slow_log::digest::Execution;
 use crate::state::Bookmarks;
-use crate::topology::Server;
+use crate::topology::{Analysis, Server};
 use crate::tracking::Tracked;
 use crate::tracking::state::State;
 
@@ -65,6 +65,7 @@ fn draft_metrics(path: &Path, report: &Report, tracked: &Tracked, settings: &Set
 }
 
 pub fn publish(
+    analysis: &Analysis,
     report: &Report,
     tracked: &Tracked,
     bookmarks: Bookmarks,
@@ -77,15 +78,14 @@ pub fn publish(
         logs: bookmarks,
         servers: baseline.last_records.clone(),
         locations: baseline.locations.clone(),
-        processes: report.queries.analysis.series.clone(),
+        processes: analysis.series.clone(),
     };
     let in_folder = unwritable(&settings.out, settings);
 
     // These steps make nothing final, so a full disk shows before anything is replaced.
     let metrics = settings.metrics.as_deref().map(|path| draft_metrics(path, report, tracked, settings)).transpose()?;
     stores.prepare(&state, baseline)?;
-    let servers = &report.queries.analysis.servers;
-    let statements = destinations.draft_statements(servers, settings.with_bom).map_err(&in_folder)?;
+    let statements = destinations.draft_statements(&analysis.servers, settings.with_bom).map_err(&in_folder)?;
 
     // News is told only once, so it is printed before it counts as told. A run that is killed in between repeats it.
     // With `--baseline`, the report's own files may be what makes it count.

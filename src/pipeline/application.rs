@@ -1,7 +1,6 @@
 //! Reads an input that is one of the application's files: its log, a thread dump or its configuration.
 
 use std::io::Read;
-use std::path::Path;
 
 use super::{Part, Pipeline, Visit};
 use crate::input::{Blocks, Framing, Source};
@@ -16,10 +15,6 @@ use crate::state::{Claim, Share};
 const SAMPLE_BYTES: usize = 1 << 18;
 /// Enough for a code fence and the first key of a dump in JSON.
 const OPENING_BYTES: usize = 1 << 10;
-
-fn file_name(log: &Log) -> String {
-    Path::new(&log.name).file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
 
 /// Whether the source is JSON that the application wrote, which could pass for an envelope around a database's log.
 pub(super) fn is_json(source: &mut Source) -> bool {
@@ -66,7 +61,7 @@ impl Pipeline<'_> {
         // An exception's first line reads like a property. A configuration is a state, so every run reads it again.
         let may_be_configuration =
             stored.len() <= config::MAX_BYTES && prefix.is_none() && !log::has_times_or_frames(sample);
-        if let Some(syntax) = may_be_configuration.then(|| Syntax::of(text, &file_name(log))).flatten() {
+        if let Some(syntax) = may_be_configuration.then(|| Syntax::of(text, &log.file_name())).flatten() {
             return configuration(syntax, text, stored.len(), log);
         }
         let is_json_dump = threads::is_json(sample);
@@ -118,7 +113,7 @@ impl Pipeline<'_> {
         Timing {
             zone: options.timezone.clone(),
             period: self.settings.digest.period.clone(),
-            named_day: log::day_in_name(&file_name(log)),
+            named_day: log::day_in_name(&log.file_name()),
             latest: modified.unwrap_or(options.now),
         }
     }
@@ -156,7 +151,7 @@ impl Pipeline<'_> {
 
 fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log) -> Result<(), Problem> {
     log.application = Some(ApplicationFile::Lost);
-    let layers = syntax.read(text, &file_name(log)).map_err(|error| Problem::BadSyntax { line: error.line })?;
+    let layers = syntax.read(text, &log.file_name()).map_err(|error| Problem::BadSyntax { line: error.line })?;
     log.format = format!("configuration/{}", syntax.name());
     log.bytes = stored_bytes as u64;
     // Another application's file may lie beside ours, and its database must not be taken for Quartz's.
@@ -175,8 +170,7 @@ fn note(mut read: LogContent, is_json_dump: bool, log: &mut Log) {
     if read.streams.is_empty() && read.bytes > 0 && !log.is_resumed {
         read.streams.push(Stream { has_log: !is_json_dump, ..Stream::default() });
     }
-    let has_only_dumps = |stream: &Stream| !stream.has_log && !stream.dumps.is_empty();
-    let is_dump = is_json_dump || (!read.streams.is_empty() && read.streams.iter().all(has_only_dumps));
+    let is_dump = is_json_dump || (!read.streams.is_empty() && read.streams.iter().all(Stream::has_only_dumps));
     log.format = if is_dump { THREAD_DUMP } else { "application-log" }.to_owned();
     log.bytes = read.bytes;
     log.problems.extend(read.error.map(Problem::Unreadable));

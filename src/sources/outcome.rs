@@ -1,6 +1,8 @@
 //! What became of each input.
 
+use std::borrow::Cow;
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex::bytes::Regex;
@@ -173,6 +175,10 @@ impl Log {
 
     pub fn was_read(&self) -> bool {
         !self.format.is_empty()
+    }
+
+    pub fn file_name(&self) -> Cow<'_, str> {
+        Path::new(&self.name).file_name().unwrap_or_default().to_string_lossy()
     }
 
     pub fn is_snapshot(&self) -> bool {

@@ -27,7 +27,7 @@ pub struct State {
     /// Releases up to b4d77db neither write this nor mind it.
     #[serde(default)]
     pub locations: Locations,
-    /// What has been read of the application's processes. Releases up to 84efffd neither write this nor mind it.
+    /// What has been read of the application's processes. Version 1 has none of it.
     #[serde(default)]
     pub processes: Vec<LogSeries>,
 }

@@ -123,9 +123,11 @@ fn logged_errors(cluster: &Cluster) -> Option<Finding> {
         (StoreError::MissingDetailRow, NO_DETAIL_ROW, NodeFailure::ReadException),
         (StoreError::Other, NOT_UNDERSTOOD, NodeFailure::ReadException),
     ];
+    let kinds = kinds.map(|(error, reason, remedy)| (store_failures(cluster, &[error]), reason, remedy));
+    let mut logged = kinds.into_iter().filter(|(failures, ..)| !failures.is_empty());
     // The first failure sums the finding up, so it must be of the kind that the reason is about.
-    let failures: Vec<_> = kinds.iter().flat_map(|(error, ..)| store_failures(cluster, &[*error])).collect();
-    let (_, reason, remedy) = kinds.into_iter().find(|(error, ..)| !store_failures(cluster, &[*error]).is_empty())?;
+    let (mut failures, reason, remedy) = logged.next()?;
+    failures.extend(logged.flat_map(|(failures, ..)| failures));
     Some(Finding {
         // The error is not always the server's, and only the server can tell more of it.
         confidence: Confidence::Likely,

@@ -63,6 +63,11 @@ pub fn home(folder: &[String]) -> &[String] {
     if configured_name(folder).is_some() { folder } else { &folder[..folder.len() - kinds] }
 }
 
+/// How many names two folders share at their start.
+pub fn shared_depth(one: &[String], other: &[String]) -> usize {
+    one.iter().zip(other).take_while(|(one, other)| one == other).count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

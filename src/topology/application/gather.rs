@@ -1,7 +1,6 @@
 //! From the application's files as they were read, and what earlier runs knew of them, to nodes and configurations.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use super::configurations::{self, Configuration};
 use super::dating::{self, SnapshotTimes, TimeSettings};
@@ -86,7 +85,7 @@ pub fn gather(logs: &mut [(Log, Place)], known: &[LogSeries], settings: &TimeSet
     let mut nodes = Vec::new();
     for group in groups {
         let series: Vec<LogSeries> = group.into_iter().filter_map(|index| all[index].take()).collect();
-        let node = Node::new(&series.iter().collect::<Vec<_>>(), settings.period.start);
+        let node = Node::new(&series, settings.period.start);
         if node.files.is_empty() { absent.extend(series) } else { nodes.push(FoundNode { node, series }) }
     }
     nodes.sort_by_cached_key(|FoundNode { node, .. }| {
@@ -126,12 +125,12 @@ fn take_pieces(logs: &mut [(Log, Place)]) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (log, place) in logs {
         let Some(ApplicationFile::Log(streams)) = &mut log.application else { continue };
-        let file_name = Path::new(&log.name).file_name().unwrap_or_default().to_string_lossy();
-        pieces.extend(std::mem::take(streams).into_iter().flat_map(by_process).map(|stream| Piece {
+        let streams = std::mem::take(streams);
+        pieces.extend(streams.into_iter().flat_map(by_process).map(|stream| Piece {
             folder: place.sorted_under().0,
             name: place.series.clone(),
             file: log.position,
-            rotation_number: rotation_number(&file_name),
+            rotation_number: rotation_number(&log.file_name()),
             modified_us: log.modified_us,
             is_resumed: log.is_resumed,
             stream,
@@ -142,7 +141,7 @@ fn take_pieces(logs: &mut [(Log, Place)]) -> Vec<Piece> {
 
 /// People paste the dumps of several processes into one file.
 fn by_process(mut stream: Stream) -> Vec<Stream> {
-    if stream.has_log || stream.dumps.is_empty() {
+    if !stream.has_only_dumps() {
         // A log whose layout has no level is a log all the same.
         stream.has_log |= !stream.has_shown_quartz && stream.span.first().is_some();
         return vec![stream];

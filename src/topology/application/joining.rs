@@ -31,7 +31,7 @@ struct Groups<'a> {
 /// The indexes of each node's series.
 pub fn join(all: &[LogSeries]) -> Vec<Vec<usize>> {
     let mut groups = Groups::new(all);
-    let (dumps, logs): (Vec<usize>, Vec<usize>) = (0..all.len()).partition(|&index| all[index].has_only_dumps());
+    let (dumps, logs): (Vec<usize>, Vec<usize>) = (0..all.len()).partition(|&index| all[index].stream.has_only_dumps());
     groups.join_copies_of_starts(&logs);
     groups.join_by(&logs, |member| instance_keys(member).collect());
     groups.join_by(&logs, |member| vec![(member.series.home(), &member.series.name, &member.series.stream.sender)]);

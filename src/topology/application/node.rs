@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::file_names::{home, stem};
+use super::file_names::{home, shared_depth, stem};
 use super::identity::{instance_name, instances};
 use super::merging;
 use super::process::{self, Process, Run};
@@ -86,7 +86,7 @@ impl NodeLog {
 }
 
 impl Node {
-    pub fn new(all: &[&LogSeries], period_start_us: i64) -> Self {
+    pub fn new(all: &[LogSeries], period_start_us: i64) -> Self {
         let streams: Vec<&Stream> = all.iter().map(|series| &series.stream).collect();
         let last_us = Span::sum(streams.iter().map(|stream| &stream.span)).last();
         let is_dated = streams.iter().all(|stream| stream.clock.dating != Dating::Missing);
@@ -102,7 +102,7 @@ impl Node {
             )
         });
         let mut node = Self {
-            label: main.map(|series| label(series)).unwrap_or_default(),
+            label: main.map(label).unwrap_or_default(),
             folder: main.map(|series| series.folder.clone()).unwrap_or_default(),
             files: BTreeSet::from_iter(all.iter().flat_map(|series| series.files.clone())).into_iter().collect(),
             processes: process::timeline(&merging::lifecycle(&streams), &merging::process_ids(&streams), last_us),
@@ -122,8 +122,7 @@ impl Node {
             ..Self::default()
         };
         for dump in merging::dumps(&streams) {
-            // A dump without its time is taken to be the newest process's.
-            node.process_at_mut(dump.at_us.or(Some(i64::MAX))).dumps.push(dump);
+            node.process_at_mut(placing_time_us(&dump)).dumps.push(dump);
         }
         let (signs, width_us) = merging::signs(&streams);
         node.log.bucket_width_us = width_us;
@@ -147,7 +146,7 @@ impl Node {
     }
 
     pub fn process_of(&self, dump: &Dump) -> &Process {
-        self.process_at(dump.at_us.or(Some(i64::MAX)))
+        self.process_at(placing_time_us(dump))
     }
 
     pub fn last_process(&self) -> &Process {
@@ -236,6 +235,11 @@ impl Node {
     }
 }
 
+/// A dump without its time is taken to be the newest process's.
+fn placing_time_us(dump: &Dump) -> Option<i64> {
+    dump.at_us.or(Some(i64::MAX))
+}
+
 fn label(series: &LogSeries) -> String {
     let first_part = || series.name.split('.').next().unwrap_or_default().to_owned();
     Some(series.stem()).filter(|stem| !stem.is_empty()).unwrap_or_else(first_part)
@@ -246,7 +250,7 @@ pub fn tell_labels_apart(nodes: &mut [&mut Node]) {
     let mut uses = BTreeMap::<String, usize>::new();
     nodes.iter().for_each(|node| *uses.entry(node.label.clone()).or_default() += 1);
     let [first, .., last] = &*nodes else { return };
-    let shared = first.home().iter().zip(last.home()).take_while(|(one, other)| one == other).count();
+    let shared = shared_depth(first.home(), last.home());
     let is_only_a_kind = |label: &str| stem(label).is_empty();
     let mut taken = BTreeSet::new();
     for node in nodes.iter_mut().filter(|node| uses[&node.label] > 1 || is_only_a_kind(&node.label)) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::configurations::Configuration;
 use super::environments;
-use super::file_names::home;
+use super::file_names::{home, shared_depth};
 use super::gather::FoundNode;
 use super::node::Node;
 use super::process::RunState;
@@ -219,7 +219,7 @@ impl Placer<'_> {
 
     /// Several environments are named after their folders, as servers are.
     fn name_for(&self, home: &[String], homes: &[&[String]], naming: &Naming) -> String {
-        let shared = |other: &&[String]| home.iter().zip(*other).take_while(|(one, other)| one == other).count();
+        let shared = |other: &&[String]| shared_depth(home, other);
         let start = homes.iter().map(shared).min().unwrap_or(0);
         let end =
             homes.iter().filter(|other| **other != home).map(shared).max().map_or(0, |depth| home.len().min(depth + 1));

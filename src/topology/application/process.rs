@@ -138,16 +138,16 @@ impl Process {
         self.runs.iter_mut().for_each(|run| run.live_until(self.last_us));
     }
 
-    /// When the wanted schedulers all stopped after this time, or else when the process was replaced. A shutdown can hang for
+    /// When the dump's scheduler stopped after the dump, or else when the process was replaced. A shutdown can hang for
     /// the same reason as the jobs did, so what is seen after its start goes on.
-    pub fn end_after(&self, at_us: Option<i64>, is_wanted: impl Fn(&Run) -> bool) -> Option<i64> {
+    pub fn end_after(&self, dump: &Dump) -> Option<i64> {
         let ends_us = self
             .runs
             .iter()
-            .filter(|run| is_wanted(run))
+            .filter(|run| run.scheduler == dump.scheduler)
             .map(|run| run.since_us.filter(|_| run.state == RunState::Ended));
         let stop_us = ends_us.collect::<Option<Vec<i64>>>().and_then(|all| all.into_iter().max());
-        stop_us.filter(|&stop_us| Some(stop_us) > at_us).or(self.replaced_us)
+        stop_us.filter(|&stop_us| Some(stop_us) > dump.at_us).or(self.replaced_us)
     }
 
     /// The runs of the scheduler that a thread belongs to. A thread without a name can be that of any with a job store.

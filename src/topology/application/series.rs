@@ -88,10 +88,6 @@ impl LogSeries {
         stem_or_sender(&self.name, &self.stream)
     }
 
-    pub fn has_only_dumps(&self) -> bool {
-        !self.stream.has_log && !self.stream.dumps.is_empty()
-    }
-
     /// One process writes one file at a time, so a piece that overlaps the series is a copy or another process's.
     fn is_continued_by(&self, piece: &Piece) -> bool {
         let earlier = &self.stream;
@@ -118,7 +114,7 @@ impl LogSeries {
     /// Reduces it to what later runs need.
     pub fn condense(&mut self, now_us: i64) {
         let process_start_us = self.process_start_us;
-        let is_met = if self.has_only_dumps() {
+        let is_met = if self.stream.has_only_dumps() {
             self.stream.dumps.iter().any(|dump| !dump.is_known)
         } else {
             !self.files.is_empty()

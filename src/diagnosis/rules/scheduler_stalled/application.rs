@@ -150,7 +150,7 @@ fn workers_fact(node: &Node, dump: &Dump) -> Option<Observation> {
 
 /// When the process of a dump stopped its scheduler, or was replaced.
 fn end_after(node: &Node, dump: &Dump) -> Option<i64> {
-    node.process_of(dump).end_after(dump.at_us, |run| run.scheduler == dump.scheduler)
+    node.process_of(dump).end_after(dump)
 }
 
 fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {

@@ -21,7 +21,7 @@ const COLLECTOR_DELAY: SignedDuration = SignedDuration::from_secs(60);
 
 /// Each of these ends where the time starts.
 static DATES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-    let name = "(?i-u:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}";
+    let name = format!("(?i-u:{})[a-zA-Z]{{0,6}}", MONTH_NAMES.join("|"));
     [
         format!("(?<year>20[0-9]{{2}})[-/.年]?(?<month>[0-9]{{1,2}}|{name})[-/.月]?(?<day>[0-9]{{1,2}})日?$"),
         format!("(?<day>[0-9]{{1,2}})[-/. ]?(?<month>{name})[-/., ]{{0,2}}(?<year>20[0-9]{{2}})$"),

@@ -84,6 +84,10 @@ impl Stream {
         stream
     }
 
+    pub fn has_only_dumps(&self) -> bool {
+        !self.has_log && !self.dumps.is_empty()
+    }
+
     /// The newest are kept, as they tell the scheduler's state.
     pub(super) fn add_lifecycle(&mut self, message: Timed<Lifecycle>) {
         if self.lifecycle.len() == MAX_LIFECYCLE_MESSAGES {
