@@ -99,6 +99,17 @@ fn a_stall_stays_one_problem_while_its_cause_comes_to_light_and_goes() {
 }
 
 #[test]
+fn a_stall_that_was_told_as_fixed_is_told_again_beside_an_open_problem() {
+    let desk = Desk::new();
+    after(&desk, 0, &[Snapshot]);
+    send(&desk, 1, &[]);
+    let healthy = desk.write("logs/db.snapshot", healthy_snapshot(night_s(1))).watch(&[]);
+    assert_eq!(told(&healthy), ["fixed scheduler-stalled"]);
+    assert_eq!(told(&after(&desk, 2, &[ApplicationLog])), ["new pool-pressure"]);
+    assert_eq!(told(&after(&desk, 2, &[Snapshot])), ["new scheduler-stalled"]);
+}
+
+#[test]
 fn a_log_that_arrives_a_night_late_explains_the_stall_of_its_time() {
     for (first, late) in [(Snapshot, ApplicationLog), (ApplicationLog, Snapshot)] {
         let desk = Desk::new();
