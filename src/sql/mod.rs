@@ -1,6 +1,7 @@
 //! SQL text: tokens, the fingerprint that names a statement class, a statement's shape, and table definitions.
 //! Nothing here knows about logs or Quartz.
 
+pub mod catalog;
 pub mod definition;
 mod family;
 mod fingerprint;

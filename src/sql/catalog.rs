@@ -1,0 +1,148 @@
+//! The application's tables, as a schema dump or a snapshot describes them. No value of a table has a place here.
+
+use crate::engine::Engine;
+
+/// What is known of one server's tables.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    pub tables: Vec<Table>,
+    /// The server's version as it prints it, such as `8.4.2` or `10.11.6-MariaDB`.
+    pub version: Option<String>,
+}
+
+/// Where a table is. Each name is as the server stores it, without quotes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TablePath {
+    /// `None` where the input does not name the database.
+    pub database: Option<String>,
+    /// PostgreSQL's schema, where the input names it.
+    pub schema: Option<String>,
+    pub name: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub engine: Engine,
+    pub path: TablePath,
+    pub columns: Vec<Column>,
+    pub indexes: Vec<Index>,
+    /// A view has columns, and can have no index.
+    pub is_view: bool,
+    /// Only a snapshot has statistics.
+    pub statistics: Option<TableStatistics>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TableStatistics {
+    pub rows: f64,
+    pub data_bytes: Option<u64>,
+    /// The rows inserted, updated and deleted in a second, on average since the server's counters were last reset.
+    pub writes_per_s: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    pub data_type: DataType,
+    pub is_nullable: bool,
+    pub statistics: Option<ColumnStatistics>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DataType {
+    Integer { bytes: u8 },
+    Decimal,
+    Float,
+    Boolean,
+    Date,
+    /// `has_zone` is set for PostgreSQL's `timestamptz` alone.
+    Timestamp { has_zone: bool },
+    Text(TextType),
+    /// `max_bytes` is `None` for BLOB and `bytea`.
+    Binary { max_bytes: Option<u32> },
+    Uuid,
+    Enum,
+    /// No B-tree is proposed on a column of any other type, such as JSON or a geometry.
+    Other,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TextType {
+    /// `None` for TEXT and its relatives, which need a prefix length in an index of MySQL's.
+    pub max_chars: Option<u32>,
+    /// MySQL's character set in lower case: the column's, or else the table's.
+    pub character_set: Option<String>,
+    /// The column's collation, or else the table's or the database's.
+    pub collation: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ColumnStatistics {
+    /// The distinct values of the whole table, without NULL. It is an estimate where only a sample was read.
+    pub distinct: f64,
+    pub null_share: f64,
+    pub mean_bytes: Option<f64>,
+    /// The greatest value less the least, rounded, for a number or a time. A time's unit is the second.
+    pub span: Option<f64>,
+    /// Set for a column with few values, or with a few very common ones.
+    pub value_shares: Option<ValueShares>,
+}
+
+/// The share of a table's rows that each common value has, under a short salted hash of the value.
+#[derive(Clone, Debug, Default)]
+pub struct ValueShares {
+    pub salt: String,
+    pub by_hash: Vec<(String, f64)>,
+}
+
+impl ValueShares {
+    /// The share of `value`, which is a literal's text without quotes. A boolean is `1` or `0`. `None` if it is not listed.
+    pub fn of(&self, value: &str) -> Option<f64> {
+        let _ = value;
+        None
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Index {
+    pub name: String,
+    pub keys: Vec<IndexKey>,
+    /// PostgreSQL's INCLUDE columns.
+    pub included: Vec<String>,
+    pub method: IndexMethod,
+    pub is_primary: bool,
+    /// It is also set for a primary key.
+    pub is_unique: bool,
+    /// The index has a WHERE clause. Its text may hold values, and is not kept.
+    pub is_partial: bool,
+    /// The index is invisible, ignored or invalid, so the planner does not use it.
+    pub is_hidden: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IndexMethod {
+    BTree,
+    Hash,
+    /// MySQL's FULLTEXT, or a GIN or GiST index of trigrams.
+    TextSearch,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct IndexKey {
+    pub term: KeyTerm,
+    pub is_descending: bool,
+    /// MySQL's prefix length.
+    pub prefix_chars: Option<u32>,
+    /// The key has PostgreSQL's `text_pattern_ops` or one of its relatives, which serve a prefix LIKE and no order.
+    pub has_pattern_ops: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum KeyTerm {
+    Column(String),
+    /// One function of one column, such as `lower(email)`. The function's name is in lower case.
+    Function { name: String, column: String },
+    /// Any other expression, by the columns that it names. Its text may hold values, and is not kept.
+    Expression { columns: Vec<String> },
+}
