@@ -1,8 +1,9 @@
 //! Reads MySQL and PostgreSQL slow logs and tells whether the Quartz scheduler hurts the database, why, and what to run.
 //!
 //! The product is the `qrtz-digest` command, and [`run`] is the whole of this library's API.
-//! Data flows one way: `input`, `sources`, `topology`, `diagnosis`, `tracking`, `report`. `docs/architecture.md` has the map.
+//! Data flows one way: `input`, `sources`, `topology`, `diagnosis`, `advice`, `tracking`, `report`. `docs/architecture.md` has the map.
 
+mod advice;
 mod cli;
 mod diagnosis;
 mod engine;
@@ -26,5 +27,6 @@ mod testing;
 mod topology;
 mod tracking;
 mod wording;
+mod workload;
 
 pub use cli::run;

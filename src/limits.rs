@@ -68,3 +68,25 @@ pub const MAX_APPLICATION_BURSTS: usize = 500;
 /// For each node, the newest messages of a scheduler's start, pause and end, and the newest thread dumps.
 pub const MAX_LIFECYCLE_MESSAGES: usize = 5000;
 pub const MAX_DUMPS: usize = 100;
+
+/// For each server, the classes whose longest execution is kept as it was logged. The advice on any other class goes by
+/// its normalised text, which has no values and no letter case.
+pub const MAX_SPECIMENS: usize = 2000;
+
+/// A statement, with its long lists of values shortened, or a plan. The longest that ORMs write take about half of this.
+pub const MAX_SPECIMEN_BYTES: usize = 48 << 10;
+
+/// For each server, the costliest families of statements that are parsed for advice.
+pub const MAX_ADVISED_FAMILIES: usize = 300;
+
+/// A statement with deeper brackets, more operators or more tables gets no advice. The parser's time can double with
+/// each level of brackets, and its stack grows with each operator.
+pub const MAX_ADVISED_DEPTH: usize = 16;
+pub const MAX_ADVISED_OPERATORS: usize = 1000;
+pub const MAX_ADVISED_TABLES: usize = 40;
+
+/// For each server. A longer list is no plan that anyone carries out; the next report has the next ones.
+pub const MAX_ADVISED_INDEXES: usize = 20;
+
+/// For each server and run, the costliest families that the history and the baseline follow.
+pub const MAX_FOLLOWED_FAMILIES: usize = 100;

@@ -82,7 +82,7 @@ pub fn with_parameters(sql: &[u8], parameters: &[u8]) -> Vec<u8> {
 }
 
 /// Where a token's text starts in the statement that it was read from.
-pub(super) fn offset_in(sql: &[u8], token_text: &[u8]) -> usize {
+pub fn offset_in(sql: &[u8], token_text: &[u8]) -> usize {
     token_text.as_ptr().addr() - sql.as_ptr().addr()
 }
 

@@ -1,6 +1,7 @@
 //! SQL text: tokens, the fingerprint that names a statement class, a statement's shape, and table definitions.
 //! Nothing here knows about logs or Quartz.
 
+mod abridge;
 pub mod catalog;
 pub mod definition;
 mod family;
@@ -16,11 +17,12 @@ mod shape;
 mod tables;
 mod unquoted;
 
+pub use abridge::abridged;
 pub use family::family;
 pub use fingerprint::{normalise, query_id};
 pub use key::key;
 pub use lexer::{Lexer, Token};
 pub use lines::statement_bytes;
-pub use lookup::{Compared, bound_value, compared_with, spelling_of, with_parameters};
+pub use lookup::{Compared, bound_value, compared_with, offset_in, spelling_of, with_parameters};
 pub use shape::{Comparison, Shape, TableName, Verb};
 pub use tables::{TableUse, tables};

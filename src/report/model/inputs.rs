@@ -14,7 +14,7 @@ use crate::sources::slow_log::parse::export::answer::Page;
 use crate::sources::slow_log::parse::export::start_time::Meaning;
 use crate::sources::snapshot::{Damage, Refusal};
 use crate::topology::Analysis;
-use crate::tracking::statements::Entry;
+use crate::workload::statements::Entry;
 use crate::wording::{Wording, count, counted, duration, name, printable, shown};
 
 /// `inputs.csv` has them all.

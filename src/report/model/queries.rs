@@ -8,7 +8,7 @@ use crate::quartz::Operation;
 use crate::sources::slow_log::digest::NameId;
 use crate::sources::slow_log::parse::Failure;
 use crate::topology::Analysis;
-use crate::tracking::statements::{Entry, NamedTable, Statements};
+use crate::workload::statements::{Entry, NamedTable, Statements};
 use crate::wording::{Wording, family_id_text, join_present, name, printable, query_id_text};
 
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::PoolLevel;
 use crate::sql::Verb;
 use crate::topology::Server;
-use crate::tracking::statements::Entry;
+use crate::workload::statements::Entry;
 use crate::wording::{Wording, name};
 
 /// A spreadsheet charts this many rows with ease. A year of hours fits.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::statement::{ListedStatement, MEASURES, Measure};
 use crate::report::model::document::Report;
-use crate::tracking::statements::Entry;
+use crate::workload::statements::Entry;
 
 /// The page has the first statements by each column, so each ranking is true this far for the whole log.
 pub const RANKED: usize = 25;

@@ -9,7 +9,7 @@ use crate::report::model::document::Report;
 use crate::report::model::queries::QueryRow;
 use crate::report::model::words::operation_word;
 use crate::sources::slow_log::digest::{NameId, Top};
-use crate::tracking::statements::Entry;
+use crate::workload::statements::Entry;
 use crate::wording::{Wording, brief, count, duration, name, percent};
 
 const SUMMARY_CHARS: usize = 160;

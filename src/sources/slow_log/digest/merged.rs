@@ -14,6 +14,7 @@ use super::load::pool::Pools;
 use super::load::usage::Usage;
 use super::locks::history::LockHistory;
 use super::polls::history::PollHistory;
+use super::specimens::Specimens;
 use crate::engine::Engine;
 use crate::measures::{Merge, Timings, merge_maps};
 use crate::sql;
@@ -33,6 +34,7 @@ pub struct Digest {
     pub pools: Pools,
     pub usage: Usage,
     pub events: Events,
+    pub specimens: Specimens,
     /// Waits of Quartz's statements for rows outside the LOCKS table.
     pub row_waits: BTreeMap<(SetId, ClassId), Timings>,
     /// Deadlocks that a Quartz statement took part in, whichever side was rolled back.
@@ -116,6 +118,7 @@ impl Digest {
         self.pools.merge(other.pools);
         self.usage.merge(other.usage);
         merge_maps(&mut self.events, &other.events);
+        self.specimens.merge(other.specimens);
         merge_maps(&mut self.row_waits, &other.row_waits);
         merge_maps(&mut self.deadlocks, &other.deadlocks);
         merge_maps(&mut self.deadlock_parties, &other.deadlock_parties);

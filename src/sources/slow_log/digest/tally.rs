@@ -25,6 +25,7 @@ use super::merged::Digest;
 use super::polls::costs::PollRun;
 use super::runs::{Lock, RunKind, StatementRun};
 use super::sequence::{Batch, Poll};
+use super::specimens::Blocker;
 use crate::engine::Engine;
 use crate::limits::MAX_CLIENT_ROWS;
 use crate::measures::{Merge, SECOND_US, Span, grow, spread};
@@ -315,6 +316,12 @@ impl<'s> Tally<'s> {
         {
             self.add_row_wait(event, set, identity, event.duration_us);
         }
+        if kind != RunKind::Waited && identity.role == Role::Other && event.session != 0 {
+            let user = self.names.add(event.user);
+            let blocker = Blocker { session: event.session, user, client: self.names.add(event.client) };
+            let position = Position { line: event.line, ..self.log };
+            self.digest.specimens.add_blocker(identity.class, blocker, event, position);
+        }
         self.add_run(event, kind, identity, None);
     }
 
@@ -346,12 +353,19 @@ impl<'s> Tally<'s> {
     fn add_execution(&mut self, event: &Event, lookup: Lookup) {
         let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
         let Settings { scan_rows, keeps_examples, .. } = *self.settings;
+        let mut is_longest = false;
         let identity = self.rows.add_found(
             event,
             lookup,
             #[inline(always)]
-            |sums| sums.add(event, position, scan_rows, keeps_examples),
+            |sums| is_longest = sums.add(event, position, scan_rows, keeps_examples),
         );
+        if is_longest && identity.role == Role::Other {
+            self.digest.specimens.add_execution(identity.class, event, position, self.engine);
+        }
+        if let Some(plan) = event.plan.filter(|_| identity.role == Role::Other) {
+            self.digest.specimens.add_plan(identity.class, plan.text, event, position);
+        }
         self.add_record_events(event, identity);
         match event.failure {
             Some(Failure::Deadlock) => self.add_deadlock(event, identity),

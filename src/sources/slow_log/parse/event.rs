@@ -163,6 +163,8 @@ pub struct Event<'a> {
     pub rows_examined: Option<u64>,
     pub rows_sent: Option<u64>,
     pub rows_changed: Option<u64>,
+    /// The rows that MySQL's engine handed over, by `log_slow_extra`, or 0. `rows_examined` can be far fewer.
+    pub handler_reads: u64,
     pub file_bytes: u64,
     /// The connection or process id, or 0.
     pub session: u64,

@@ -13,6 +13,8 @@ pub struct Plan<'a> {
     pub filter: &'a [u8],
     /// MariaDB's `possible_keys`.
     pub candidate_indexes: &'a [u8],
+    /// All of auto_explain's message.
+    pub text: &'a [u8],
 }
 
 fn has(text: &[u8], word: &str) -> bool {

@@ -87,8 +87,9 @@ impl Sums {
         Histogram::percentiles(all.map(|sums| &sums.durations), [50, 95, 99]).map(|estimate| estimate.min(longest))
     }
 
+    /// Returns whether the event is the longest execution of these sums.
     #[inline(always)]
-    pub fn add(&mut self, event: &Event, position: Position, scan_rows: u64, keeps_example: bool) {
+    pub fn add(&mut self, event: &Event, position: Position, scan_rows: u64, keeps_example: bool) -> bool {
         let at = event.end.map(|end| end.us);
         if let Some(failure) = event.failure {
             let (count, span) = &mut self.failures.get_or_insert_default()[failure as usize];
@@ -96,7 +97,7 @@ impl Sums {
             span.add(at);
             if failure == Failure::Other && event.kind == Kind::Failed {
                 self.is_quoted = true;
-                return;
+                return false;
             }
         }
         if event.kind == Kind::Step {
@@ -126,8 +127,10 @@ impl Sums {
             if self.worst < Some((event.duration_us, Reverse(position))) {
                 self.worst = Some((event.duration_us, Reverse(position)));
                 self.example = keeps_example.then(|| example(event));
+                return true;
             }
         }
+        false
     }
 
     pub fn merge(&mut self, other: Self) {

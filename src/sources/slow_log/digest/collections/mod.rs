@@ -2,6 +2,7 @@
 
 pub mod bins;
 pub mod histogram;
+pub mod longest;
 pub mod names;
 pub mod prefetch;
 pub mod recent;

@@ -51,7 +51,7 @@ struct Announced {
 struct EarlyPlan {
     numbers: Event<'static>,
     rows_matched: Option<u64>,
-    texts: [Vec<u8>; 6],
+    texts: [Vec<u8>; 7],
     /// A query string of several statements logs a plan for each, all with the whole string as their text.
     further_parts: usize,
 }
@@ -68,6 +68,7 @@ impl EarlyPlan {
             event.client,
             plan.index_condition,
             plan.filter,
+            plan.text,
         ];
         let statements = event.sql.split(|&byte| byte == b';').filter(|part| !part.trim_ascii().is_empty()).count();
         Self {
@@ -91,9 +92,10 @@ impl EarlyPlan {
 
     /// The plan as a statement of its own.
     fn release<'a>(&self, arena: &'a Bump) -> Event<'a> {
-        let [sql, database, user, client, index_condition, filter] =
+        let [sql, database, user, client, index_condition, filter, text] =
             self.texts.each_ref().map(|text| &*arena.alloc_slice_copy(text));
-        let plan = arena.alloc(Plan { rows_matched: self.rows_matched, index_condition, filter, ..Plan::default() });
+        let rows_matched = self.rows_matched;
+        let plan = arena.alloc(Plan { rows_matched, index_condition, filter, text, ..Plan::default() });
         Event { sql, database: Some(database), user, client, plan: Some(plan), shows_errors: true, ..self.numbers }
     }
 }

@@ -18,13 +18,16 @@ const WRITES: [&str; 5] = ["Insert on", "Update on", "Delete on", "Merge on", "M
 
 /// One step of a plan. Row counts are for each loop, and known only with `auto_explain.log_analyze`.
 #[derive(Default)]
-struct Node<'a> {
-    name: &'a [u8],
+pub struct Node<'a> {
+    /// As the text form has it, such as `Index Scan using orders_pkey on orders o`.
+    pub name: &'a [u8],
+    /// It is greater for a step than for the one that it feeds.
+    pub indent: usize,
     hundredths_of_rows: Option<u64>,
-    loops: u64,
+    pub loops: u64,
     removed_rows: u64,
-    index_condition: &'a [u8],
-    filter: &'a [u8],
+    pub index_condition: &'a [u8],
+    pub filter: &'a [u8],
 }
 
 impl Node<'_> {
@@ -33,20 +36,34 @@ impl Node<'_> {
         names.iter().any(|start| name.starts_with(start.as_bytes()))
     }
 
-    fn rows_out(&self) -> Option<u64> {
+    pub fn is_scan(&self) -> bool {
+        self.is_one_of(SCANS)
+    }
+
+    /// Of all its loops, as is `rows_read`.
+    pub fn rows_out(&self) -> Option<u64> {
         Some(self.hundredths_of_rows?.saturating_mul(self.loops) / 100)
     }
 
-    fn rows_read(&self) -> u64 {
+    pub fn rows_read(&self) -> u64 {
         self.rows_out().unwrap_or(0).saturating_add(self.removed_rows.saturating_mul(self.loops))
     }
+}
+
+/// The steps of a `Plan`'s text, each before those that feed it.
+pub fn nodes<'a>(text: &'a [u8], arena: &'a Bump) -> Option<Vec<Node<'a>>> {
+    Some(parse(text, arena)?.1)
+}
+
+fn parse<'a>(text: &'a [u8], arena: &'a Bump) -> Option<(&'a [u8], Vec<Node<'a>>)> {
+    if text.starts_with(b"{") { from_json(text, arena) } else { from_text(text) }
 }
 
 /// Fills in the statement, its row counts and its plan. `None` if the plan is in neither form.
 pub fn read<'a>(text: &'a [u8], event: &mut Event<'a>, arena: &'a Bump) -> Option<()> {
     let text = text.trim_ascii_start();
-    let (sql, nodes) = if text.starts_with(b"{") { from_json(text, arena)? } else { from_text(text)? };
-    let scans = || nodes.iter().filter(|node| node.is_one_of(SCANS));
+    let (sql, nodes) = parse(text, arena)?;
+    let scans = || nodes.iter().filter(|node| node.is_scan());
     let top = nodes.first()?;
     event.sql = sql;
     event.rows_sent = top.rows_out();
@@ -58,7 +75,7 @@ pub fn read<'a>(text: &'a [u8], event: &mut Event<'a>, arena: &'a Bump) -> Optio
         filter: node.filter,
         ..Plan::default()
     });
-    event.plan = Some(arena.alloc(plan.unwrap_or_default()));
+    event.plan = Some(arena.alloc(Plan { text, ..plan.unwrap_or_default() }));
     Some(())
 }
 
@@ -68,13 +85,14 @@ fn from_text(text: &[u8]) -> Option<(&[u8], Vec<Node<'_>>)> {
     let (mut sql_end, mut nodes) = (None, Vec::<Node>::new());
     // Nothing marks the end of the statement, which has the first line at least.
     for (offset, line) in lines(text).skip(1) {
-        let line = line.trim_ascii_start();
+        let indent = line.len() - line.trim_ascii_start().len();
+        let line = &line[indent..];
         if let Some(name_end) = COST.find(line) {
             sql_end = sql_end.or(Some(offset));
             let (hundredths_of_rows, loops) = leading(actual_rows, &line[name_end..]).unzip();
             let name = &line[..name_end];
             let name = name.strip_prefix(b"->").unwrap_or(name).trim_ascii_start();
-            nodes.push(Node { name, hundredths_of_rows, loops: loops.unwrap_or(0), ..Node::default() });
+            nodes.push(Node { name, indent, hundredths_of_rows, loops: loops.unwrap_or(0), ..Node::default() });
         } else if let Some(node) = nodes.last_mut() {
             let Some(colon) = memchr::memchr(b':', line) else { continue };
             let value = line[colon + 1..].trim_ascii_start();
@@ -112,6 +130,14 @@ struct JsonPlan<'t> {
 struct JsonNode<'t> {
     #[serde(rename = "Node Type", borrow)]
     name: Cow<'t, str>,
+    #[serde(rename = "Parallel Aware")]
+    is_parallel: bool,
+    #[serde(rename = "Index Name", borrow)]
+    index: Cow<'t, str>,
+    #[serde(rename = "Relation Name", borrow)]
+    table: Cow<'t, str>,
+    #[serde(rename = "Alias", borrow)]
+    alias: Cow<'t, str>,
     #[serde(rename = "Actual Rows")]
     rows: Option<f64>,
     #[serde(rename = "Actual Loops")]
@@ -128,21 +154,36 @@ struct JsonNode<'t> {
     children: Vec<JsonNode<'t>>,
 }
 
+impl JsonNode<'_> {
+    fn name_as_text<'a>(&self, arena: &'a Bump) -> &'a [u8] {
+        let parallel = if self.is_parallel { "Parallel " } else { "" };
+        let mut name = [parallel, &self.name].concat();
+        let alias = if self.alias == self.table { "" } else { &self.alias };
+        for (word, part) in [(" using ", &*self.index), (" on ", &*self.table), (" ", alias)] {
+            if !part.is_empty() {
+                name.extend([word, part]);
+            }
+        }
+        arena.alloc_str(&name).as_bytes()
+    }
+}
+
 fn from_json<'a>(text: &[u8], arena: &'a Bump) -> Option<(&'a [u8], Vec<Node<'a>>)> {
     let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed);
     let plan: JsonPlan = serde_json::from_str(&text).ok()?;
     let keep = |text: &str| arena.alloc_str(text).as_bytes();
-    let (mut nodes, mut unvisited) = (Vec::new(), vec![&plan.top]);
-    while let Some(node) = unvisited.pop() {
+    let (mut nodes, mut unvisited) = (Vec::new(), vec![(0, &plan.top)]);
+    while let Some((indent, node)) = unvisited.pop() {
         nodes.push(Node {
-            name: keep(&node.name),
+            name: node.name_as_text(arena),
+            indent,
             hundredths_of_rows: node.rows.map(|rows| (rows * 100.0).round() as u64),
             loops: node.loops,
             removed_rows: (node.removed_by_filter + node.removed_by_recheck) as u64,
             index_condition: keep(&node.index_condition),
             filter: keep(&node.filter),
         });
-        unvisited.extend(node.children.iter().rev());
+        unvisited.extend(node.children.iter().rev().map(|child| (indent + 1, child)));
     }
     Some((keep(&plan.sql), nodes))
 }
@@ -167,7 +208,8 @@ mod tests {
                 (event.sql, event.rows_examined, event.rows_sent),
                 (&b"SELECT a\n\tFROM t"[..], Some(1003), Some(3))
             );
-            assert_eq!(event.plan, Some(&Plan { rows_matched: Some(3), filter: b"(a = 1)", ..Plan::default() }));
+            let text = plan.trim_start().as_bytes();
+            assert_eq!(event.plan, Some(&Plan { rows_matched: Some(3), filter: b"(a = 1)", text, ..Plan::default() }));
         }
     }
 }

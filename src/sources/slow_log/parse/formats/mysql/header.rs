@@ -168,6 +168,9 @@ fn pairs<'a>(line: &'a [u8], event: &mut Event<'a>) {
             b"Rows_sent" | b"Result_rows" => event.rows_sent = number(),
             b"Rows_examined" | b"Process_keys" => event.rows_examined = number(),
             b"Created_tmp_disk_tables" | b"Tmp_disk_tables" => event.has_disk_table = number() > Some(0),
+            b"Read_key" | b"Read_next" | b"Read_prev" | b"Read_rnd_next" => {
+                event.handler_reads = event.handler_reads.saturating_add(number().unwrap_or(0))
+            }
             b"QC_hit" => event.is_mariadb = true,
             b"Rows_affected" => event.rows_changed = number(),
             b"Log_slow_rate_limit" => event.is_sampled = number() > Some(1),
