@@ -1,7 +1,7 @@
 //! Flags and config, checked once and turned into each stage's settings.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -215,7 +215,10 @@ fn schemas(paths: &[PathBuf], databases: &[String], lang: Lang) -> Result<Vec<(P
     let mut by_folder = BTreeMap::<_, Vec<&PathBuf>>::new();
     paths.iter().for_each(|path| by_folder.entry(path.parent()).or_default().push(path));
     let mut schemas = Vec::new();
-    for paths in by_folder.into_values() {
+    for mut paths in by_folder.into_values() {
+        if paths.iter().all(|path| migration_version(path).is_some()) {
+            paths.sort_by_cached_key(|path| migration_version(path));
+        }
         schemas.extend(schema(&paths, databases, lang)?.by_engine().map(|schema| (paths[0].clone(), schema)));
     }
     Ok(schemas)
@@ -226,7 +229,6 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
     for path in paths {
         let in_file = |problem: String| format!("{}: {problem}", path.display());
         let dump = config::read_text(path).map_err(|error| in_file(describe_io_error(&error, lang)))?;
-        let known = schema.tables.len();
         schema.read(&dump, |name| !Table::readings(name).is_empty()).map_err(|unreadable| {
             in_file(say!(
                 lang,
@@ -235,16 +237,24 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
                 line = unreadable.line,
             ))
         })?;
-        if schema.tables.len() == known {
-            return Err(in_file(say!(
-                lang,
-                "it creates no Quartz table; give the output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s",
-                "其中没有 Quartz 表的建表语句；请提供 mysqldump --no-data、SHOW CREATE TABLE 或 pg_dump -s 的输出"
-            )));
-        }
     }
-    schema
-        .tables
-        .retain(|table| databases.is_empty() || table.database.as_ref().is_none_or(|own| databases.contains(own)));
+    if schema.engine().is_none() {
+        return Err(say!(
+            lang,
+            "{path}: it creates no table; give the output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s",
+            "{path}: 其中没有建表语句；请提供 mysqldump --no-data、SHOW CREATE TABLE 或 pg_dump -s 的输出",
+            path = paths[0].display(),
+        ));
+    }
+    if !databases.is_empty() {
+        schema.keep_databases(databases);
+    }
     Ok(schema)
+}
+
+/// The numbers that start a migration's name, as in `V2_1__add_index.sql`. A shell would list `V10` before `V2`.
+fn migration_version(path: &Path) -> Option<Vec<u64>> {
+    let name = path.file_name()?.to_str()?.trim_start_matches(['V', 'v']);
+    let numbers: Vec<u64> = name.split(['_', '.', '-']).map_while(|part| part.parse().ok()).collect();
+    (!numbers.is_empty()).then_some(numbers)
 }

@@ -19,7 +19,7 @@ impl Analysis {
                     is_resumed: log.is_resumed,
                 })
             });
-            let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.tables).collect();
+            let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.quartz_tables).collect();
             diagnosis::assess(&Evidence::new(server, facts.collect(), dumped, settings))
         };
         self.servers.par_iter().map(assess).collect()

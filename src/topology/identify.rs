@@ -48,6 +48,7 @@ pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming,
     for (index, (path, schema)) in naming.schemas.iter().enumerate() {
         add_schema(&mut servers, index, path, schema, naming);
     }
+    servers.iter_mut().for_each(|server| server.fill_catalog(naming));
     let gathered = application::gather(&mut logs, naming.series.as_deref().unwrap_or_default(), times);
     application::place(&mut servers, gathered.nodes, gathered.configurations, &logs, naming, &known);
     namer.finish(&mut servers);
@@ -124,11 +125,16 @@ fn settle_locations(servers: &mut [Server], shared: &Location) {
 
 /// A dump belongs to the server whose folder it is in, or to the only server of its engine. Any other stands alone.
 fn add_schema(servers: &mut Vec<Server>, index: usize, path: &Path, schema: &Schema, naming: &Naming) {
-    let Some(engine) = schema.tables.first().map(|table| table.engine) else { return };
+    let Some(engine) = schema.engine() else { return };
     let (folder, _) = naming.place(&path.to_string_lossy(), None).sorted_under();
-    let of_engine = || (0..servers.len()).filter(|&own| servers[own].engine.is_none_or(|own| own == engine));
+    let is_assumed = schema.is_engine_assumed();
+    let of_engine = || (0..servers.len()).filter(|&own| servers[own].engine.map_or(!is_assumed, |own| own == engine));
     let found = only(of_engine().filter(|&own| folder.starts_with(&servers[own].location.folder)))
         .or_else(|| only(of_engine().filter(|&own| servers[own].has_input())));
+    // A dump that shows no engine was read for both, and must not become a server of each.
+    if found.is_none() && is_assumed && !servers.is_empty() {
+        return;
+    }
     let found = found.unwrap_or_else(|| {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         let name = join_present(&[naming.given.as_deref().unwrap_or_default(), &file], "/");

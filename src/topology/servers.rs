@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::application::Application;
-use super::naming::Location;
+use super::naming::{Location, Naming};
 use super::series::{Part, Series};
 use crate::engine::Engine;
 use crate::measures::{Merge, Span};
 use crate::sources::application::log::Dating;
 use crate::sources::slow_log::digest::{Digest, Position};
 use crate::sources::snapshot::Snapshot;
+use crate::sql::catalog::Catalog;
 
 #[derive(Default)]
 pub struct Server {
@@ -22,6 +23,8 @@ pub struct Server {
     pub schemas: Vec<usize>,
     /// Oldest first, each with the input that holds it.
     pub snapshots: Vec<(Position, Arc<Snapshot>)>,
+    /// The application's tables, from its snapshots and its dumps.
+    pub catalog: Catalog,
     pub application: Application,
     pub location: Location,
     /// An earlier run knew it at this location.
@@ -67,6 +70,18 @@ impl Server {
         let mut names = [Some(&*self.name), subfolder, Some(host), hostname].into_iter().flatten();
         let path = || folder.iter().map(|name| format!("/{name}")).collect();
         names.find(|name| !name.is_empty()).map_or_else(path, str::to_owned)
+    }
+
+    /// A snapshot is newer than a dump, and has statistics, so it wins for a table that both have.
+    pub(super) fn fill_catalog(&mut self, naming: &Naming) {
+        self.catalog.version = self
+            .snapshots
+            .last()
+            .map(|(_, snapshot)| snapshot.server.version.clone())
+            .filter(|version| !version.is_empty());
+        for &index in &self.schemas {
+            self.catalog.fill_from(naming.schemas[index].1.catalog());
+        }
     }
 
     pub(super) fn add_series(&mut self, engine: Engine, series: Series) {

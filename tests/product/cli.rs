@@ -46,7 +46,7 @@ fn exit_codes_tell_what_became_of_the_run() {
         (&["diary.txt"], 2, "diary.txt: not a MySQL slow log"),
         (&["sick.log", "--out", "file/report"], 2, "cannot write to file/report"),
         (&["sick.log", "--timezone", "CST"], 2, "--timezone \"CST\" is not valid"),
-        (&["sick.log", "--schema", "diary.txt"], 2, "diary.txt: it creates no Quartz table"),
+        (&["sick.log", "--schema", "diary.txt"], 2, "diary.txt: it creates no table"),
         (&["sick.log", "--state", "s.json", "--until", "today"], 2, "--until cannot be used with --state"),
         (&["--nonsense"], 2, "unexpected argument"),
     ] {

@@ -1,5 +1,11 @@
 //! The application's tables, as a schema dump or a snapshot describes them. No value of a table has a place here.
 
+mod types;
+
+use std::collections::HashMap;
+
+pub use types::Encoding;
+
 use crate::engine::Engine;
 
 /// What is known of one server's tables.
@@ -8,6 +14,39 @@ pub struct Catalog {
     pub tables: Vec<Table>,
     /// The server's version as it prints it, such as `8.4.2` or `10.11.6-MariaDB`.
     pub version: Option<String>,
+}
+
+impl Catalog {
+    /// Adds the tables of a less trusted source, except those that this one may have already.
+    pub fn fill_from(&mut self, other: Self) {
+        let mut known = HashMap::<String, Vec<TablePath>>::new();
+        for table in &self.tables {
+            known.entry(table.path.name.to_lowercase()).or_default().push(table.path.clone());
+        }
+        let is_known = |table: &Table| {
+            let namesakes = known.get(&table.path.name.to_lowercase());
+            namesakes.is_some_and(|paths| paths.iter().any(|path| path.may_be(&table.path, table.engine)))
+        };
+        self.tables.extend(other.tables.into_iter().filter(|table| !is_known(table)));
+        self.version = self.version.take().or(other.version);
+    }
+}
+
+impl TablePath {
+    /// Whether both can name one table. A part that either leaves out matches anything.
+    fn may_be(&self, other: &Self, engine: Engine) -> bool {
+        let agree = |one: &Option<String>, other: &Option<String>| {
+            one.as_ref().zip(other.as_ref()).is_none_or(|(one, other)| is_same_name(engine, one, other))
+        };
+        is_same_name(engine, &self.name, &other.name)
+            && agree(&self.database, &other.database)
+            && agree(&self.schema, &other.schema)
+    }
+}
+
+/// Compares two stored names. Whether MySQL tells the letter cases of a table's name apart depends on its settings.
+pub fn is_same_name(engine: Engine, one: &str, other: &str) -> bool {
+    one == other || (engine == Engine::MySql && one.eq_ignore_ascii_case(other))
 }
 
 /// Where a table is. Each name is as the server stores it, without quotes.
@@ -50,16 +89,22 @@ pub struct Column {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DataType {
-    Integer { bytes: u8 },
+    Integer {
+        bytes: u8,
+    },
     Decimal,
     Float,
     Boolean,
     Date,
     /// `has_zone` is set for PostgreSQL's `timestamptz` alone.
-    Timestamp { has_zone: bool },
+    Timestamp {
+        has_zone: bool,
+    },
     Text(TextType),
     /// `max_bytes` is `None` for BLOB and `bytea`.
-    Binary { max_bytes: Option<u32> },
+    Binary {
+        max_bytes: Option<u32>,
+    },
     Uuid,
     Enum,
     /// No B-tree is proposed on a column of any other type, such as JSON or a geometry.
@@ -141,8 +186,39 @@ pub struct IndexKey {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum KeyTerm {
     Column(String),
-    /// One function of one column, such as `lower(email)`. The function's name is in lower case.
-    Function { name: String, column: String },
+    /// One function of one column, such as `lower(email)`. The function's name is in lower case. A cast has the
+    /// name of its type, such as `date`, and a key in another collation than its column's has `OTHER_COLLATION`.
+    Function {
+        name: String,
+        column: String,
+    },
     /// Any other expression, by the columns that it names. Its text may hold values, and is not kept.
-    Expression { columns: Vec<String> },
+    Expression {
+        columns: Vec<String>,
+    },
+}
+
+impl KeyTerm {
+    /// PostgreSQL uses a key for a comparison only if both have the same collation, so such a key is not the plain column.
+    pub const OTHER_COLLATION: &str = "collate";
+
+    pub fn columns(&self) -> &[String] {
+        match self {
+            Self::Column(column) | Self::Function { column, .. } => std::slice::from_ref(column),
+            Self::Expression { columns } => columns,
+        }
+    }
+
+    pub fn columns_mut(&mut self) -> &mut [String] {
+        match self {
+            Self::Column(column) | Self::Function { column, .. } => std::slice::from_mut(column),
+            Self::Expression { columns } => columns,
+        }
+    }
+}
+
+impl From<KeyTerm> for IndexKey {
+    fn from(term: KeyTerm) -> Self {
+        Self { term, is_descending: false, prefix_chars: None, has_pattern_ops: false }
+    }
 }
