@@ -62,7 +62,9 @@ fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
     let rules = diagnosis::Settings { scan_rows: settings.digest.scan_rows, pool_size: Some(2), ..Default::default() };
     let assessments = analysis.assess(&Naming::default(), &rules);
     let memory = Memory::default();
-    let tracked = tracking::track(analysis, &assessments, &memory, None, &tracking::Settings::default());
+    let statements = crate::workload::statements::Statements::new(&analysis.servers);
+    let advice = crate::advice::advise(analysis, &statements, rules.scan_rows);
+    let tracked = tracking::track(analysis, &assessments, (&statements, &advice), &memory, None, &tracking::Settings::default());
     let wording = Wording::default();
     let report = report::build(analysis, &assessments, &tracked, &wording);
     let text = |file: report::writers::file::File| {

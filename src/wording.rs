@@ -75,6 +75,15 @@ pub fn brief(query: &str, max_chars: usize) -> String {
     shown(&text, text.char_indices().nth(max_chars).map_or(text.len(), |(end, _)| end))
 }
 
+/// A normalised statement with every clause. A long select list goes, unless it holds a subquery.
+pub fn with_clauses(query: &str) -> String {
+    const SHORT_BYTES: usize = 160;
+    const MAX_BYTES: usize = 8000;
+    let short = without_columns(query);
+    let is_whole = query.len() > SHORT_BYTES && short.matches("select ").count() == query.matches("select ").count();
+    shown(if is_whole { &short } else { query }, MAX_BYTES)
+}
+
 /// The offsets of the characters that are outside all brackets and quoted names. The outermost brackets are among them.
 fn outer_offsets(query: &str) -> impl Iterator<Item = usize> {
     let mut depth = 0_usize;
@@ -123,6 +132,10 @@ pub fn query_id_text(query_id: u64) -> String {
 
 pub fn family_id_text(id: u64) -> String {
     id_text('f', id)
+}
+
+pub fn index_id_text(id: u64) -> String {
+    id_text('i', id)
 }
 
 /// The letter keeps a spreadsheet from reading an id such as 12e45 as a number.

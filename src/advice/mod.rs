@@ -27,7 +27,6 @@ mod statement;
 mod study;
 mod tables;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub use definitions::has_index;
@@ -38,13 +37,11 @@ pub use statement::Measured;
 
 use crate::engine::Version;
 use crate::topology::{Analysis, Server};
-use crate::workload::family::Family;
 use crate::workload::statements::Statements;
 
 /// One for each server that has a slow log, in the order of the analysis.
 pub fn advise<'a>(analysis: &'a Analysis, statements: &Statements<'a>, scan_rows: u64) -> Vec<ServerAdvice<'a>> {
-    let mut by_server = HashMap::<&str, Vec<&Family>>::default();
-    statements.families.iter().for_each(|family| by_server.entry(&family.server.name).or_default().push(family));
+    let by_server = statements.families_by_server();
     let of_server = |server: &'a Server| {
         let logged = server.parts.iter().rev().filter_map(|part| Some(&analysis.log_at(part.log)?.server_version));
         let version = server.catalog.version.iter().chain(logged).find_map(|text| Version::of(text));

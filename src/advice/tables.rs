@@ -31,10 +31,14 @@ pub struct Table<'a> {
 }
 
 pub fn plain_key(column: &str) -> IndexKey {
-    IndexKey { term: KeyTerm::Column(column.to_owned()), is_descending: false, prefix_chars: None, has_pattern_ops: false }
+    KeyTerm::Column(column.to_owned()).into()
 }
 
 impl IndexKey {
+    pub fn is_plain(&self) -> bool {
+        matches!(self.term, KeyTerm::Column(_))
+    }
+
     pub fn is_on(&self, column: &str) -> bool {
         matches!(&self.term, KeyTerm::Column(name) if name.eq_ignore_ascii_case(column))
     }

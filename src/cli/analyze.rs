@@ -1,11 +1,12 @@
-//! `analyze`, from checked settings to the exit code: read, diagnose, track, publish.
+//! `analyze`, from checked settings to the exit code: read, diagnose, advise, track, publish.
 
 use super::output::Exit;
 use super::publish::{Destinations, publish};
 use super::read::{Inputs, read};
 use super::settings::Settings;
 use super::stores::Stores;
-use crate::{diagnosis, report, tracking};
+use crate::workload::statements::Statements;
+use crate::{advice, diagnosis, report, tracking};
 
 pub fn run(settings: &Settings) -> Result<Exit, String> {
     let pool = rayon::ThreadPoolBuilder::new()
@@ -23,8 +24,11 @@ fn analyze(settings: &Settings) -> Result<Exit, String> {
 
     let assessments = analysis.assess(&settings.naming, &diagnosis::Settings { freshness, ..settings.rules.clone() });
 
-    let trend = stores.extend_trend(&analysis, settings)?;
-    let tracked = tracking::track(&analysis, &assessments, &memory, trend, &settings.tracking);
+    let statements = Statements::new(&analysis.servers);
+    let advice = advice::advise(&analysis, &statements, settings.rules.scan_rows);
+
+    let trend = stores.extend_trend(&analysis, &statements, settings)?;
+    let tracked = tracking::track(&analysis, &assessments, (&statements, &advice), &memory, trend, &settings.tracking);
 
     let report = report::build(&analysis, &assessments, &tracked, &settings.wording);
     let exit = publish(&analysis, &report, &tracked, bookmarks, destinations, stores, settings);

@@ -170,6 +170,9 @@ pub struct Flags {
     /// Print only problems that are new, worse or fixed, and any input that could not be read
     #[arg(long, help_heading = "Every night")]
     pub only_changes: bool,
+    /// With --only-changes, also print a statement that has become much worse, new advice of weight, and what a fix achieved
+    #[arg(long, help_heading = "Every night")]
+    pub notify_statements: bool,
     /// Warn about a server whose newest record or snapshot is older than this: 36h, 3d
     #[arg(long, value_name = "AGE", help_heading = "Every night")]
     pub stale_after: Option<String>,

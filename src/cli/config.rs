@@ -96,6 +96,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
         baseline: flags.baseline.or(file.baseline.map(beside)),
         history: flags.history.or(file.history.map(beside)),
         only_changes: flags.only_changes || file.only_changes,
+        notify_statements: flags.notify_statements || file.notify_statements,
         stale_after: flags.stale_after.or(file.stale_after),
         metrics: flags.metrics.or(file.metrics.map(beside)),
         fail_on: flags.fail_on.or(file.fail_on),

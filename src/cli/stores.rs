@@ -12,6 +12,7 @@ use crate::tracking::baseline::{Baseline, BaselineError};
 use crate::tracking::history::{History, HistoryError};
 use crate::tracking::state::{State, StateError, StateFile};
 use crate::tracking::trend::Trend;
+use crate::workload::statements::Statements;
 
 pub struct Stores {
     state: Option<(StateFile, PathBuf)>,
@@ -55,9 +56,9 @@ impl Stores {
     }
 
     /// Adds this run's days to the history, if there is one. `None` if the run counted no days.
-    pub fn extend_trend(&self, analysis: &Analysis, settings: &Settings) -> Result<Option<Trend>, String> {
+    pub fn extend_trend(&self, analysis: &Analysis, statements: &Statements, settings: &Settings) -> Result<Option<Trend>, String> {
         let Some(zone) = &settings.pipeline.digest.days else { return Ok(None) };
-        let stored = self.in_history(|history| Trend::extend(history, analysis, zone, settings.now_us))?;
+        let stored = self.in_history(|history| Trend::extend(history, analysis, &statements.families, zone, settings.now_us))?;
         Ok(Some(stored.unwrap_or_else(|| Trend::of_run(analysis, zone))))
     }
 

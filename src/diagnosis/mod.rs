@@ -30,7 +30,7 @@ pub use claim::Proof;
 pub use evidence::server::{Evidence, LogFacts};
 pub use finding::{Confidence, Figure, Finding, Fix, Lasts, Severity};
 pub use rule::{Rule, has_label};
-pub use rules::{POOL_PRESSURE, STALE_INPUT, all, named};
+pub use rules::{BLIND_SPOT, POOL_PRESSURE, STALE_INPUT, all, named};
 pub use sentences::{Observation, Sentence, Source};
 pub use settings::{Freshness, Mute, Settings};
 pub use sql::charset::SET_NAMES;

@@ -10,6 +10,7 @@ use super::absence::daily_quiet_days;
 use super::matching::predecessors;
 use super::problem::TrackedProblem;
 use super::query_changes::RememberedQueries;
+use super::watch::FollowedServer;
 use crate::diagnosis::STALE_INPUT;
 use crate::topology::{LastRecords, Locations, Renames};
 use crate::wording::name;
@@ -24,6 +25,8 @@ pub struct Baseline {
     pub problems: Vec<TrackedProblem>,
     #[serde(default, rename = "baseline_queries")]
     pub queries: Vec<RememberedQueries>,
+    #[serde(default, rename = "baseline_statements")]
+    pub statements: Vec<FollowedServer>,
     #[serde(default)]
     pub recently_fixed: Vec<TrackedProblem>,
     /// The history has a table for these.
@@ -86,6 +89,9 @@ impl Baseline {
             self.recently_fixed.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
             self.queries.retain(|own| own.server != *if is_newest { &new } else { &old });
             self.queries.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
+            self.statements.retain(|followed| followed.server != *if is_newest { &new } else { &old });
+            let renamed = self.statements.iter_mut().filter(|followed| followed.server == old);
+            renamed.for_each(|followed| followed.server.clone_from(&new));
         }
     }
 

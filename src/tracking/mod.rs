@@ -18,6 +18,7 @@ pub mod state;
 mod times;
 mod track;
 pub mod trend;
+pub mod watch;
 
 pub use memory::Memory;
 pub use track::{Settings, Tracked, track};

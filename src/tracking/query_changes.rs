@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::change::NOTABLE_RATIO;
-use super::family::Family;
+use super::watch::{EventKind, StatementEvent};
 use crate::topology::Server;
 use crate::wording::{brief, family_id_text, name, printable};
+use crate::workload::family::Family;
 
 /// Fewer calls than this tell too little about a statement's usual time.
 const LEAST_CALLS: u64 = 5;
@@ -95,6 +96,7 @@ pub fn compare(
     baseline: Option<&[RememberedQueries]>,
     families: &[Family],
     servers: &[Server],
+    events: &[StatementEvent],
 ) -> (Option<Vec<QueryChange>>, Vec<RememberedQueries>) {
     let mut by_server = BTreeMap::<&str, Vec<&Family>>::new();
     for family in families.iter().filter(|family| family.calls > 0) {
@@ -103,7 +105,7 @@ pub fn compare(
     // A server that logged nothing tonight keeps what was known of it.
     let mut remembered: BTreeMap<String, RememberedQueries> =
         baseline.into_iter().flatten().map(|old| (old.server.clone(), old.clone())).collect();
-    let mut changes = Vec::new();
+    let mut changes = Vec::<QueryChange>::new();
     for (server, families) in servers.iter().filter_map(|server| Some((server, by_server.get(server.name.as_str())?))) {
         let mut new = RememberedQueries {
             server: name(&server.name),
@@ -116,6 +118,24 @@ pub fn compare(
             keep_better_samples(old, &mut new);
         }
         remembered.insert(new.server.clone(), new);
+    }
+    // A statement with few calls in each run is compared with its own earlier runs.
+    for event in events {
+        let EventKind::Regression { before, after } = event.kind else { continue };
+        let is_same = |change: &QueryChange| change.server == event.server && change.family_id == event.family_id;
+        if !changes.iter().any(|change| is_same(change) && change.status == QueryStatus::Worse) {
+            changes.retain(|change| !is_same(change));
+            changes.push(QueryChange {
+                status: QueryStatus::Worse,
+                server: event.server.clone(),
+                family_id: event.family_id.clone(),
+                before_us: Some(before.time_us),
+                after_us: Some(after.time_us),
+                calls_before: Some(before.calls),
+                calls_after: Some(after.calls),
+                query: event.query.clone(),
+            });
+        }
     }
     changes.sort_by_key(|change| (change.status, Reverse(change.weight_us())));
     (baseline.map(|_| changes), remembered.into_values().collect())

@@ -6,20 +6,23 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::history::{self, ApplicationDay, Day, History, HistoryError, SnapshotCounts};
+use super::history::{self, ApplicationDay, Day, FamilyDay, History, HistoryError, SnapshotCounts};
 use crate::diagnosis::Source;
-use crate::limits::MAX_TREND_DAYS;
+use crate::limits::{MAX_FOLLOWED_FAMILIES, MAX_TREND_DAYS};
 use crate::measures::DAY_US;
 use crate::sources::application::log::Counted;
 use crate::sources::slow_log::digest::day_of;
 use crate::sources::snapshot::PollTotals;
 use crate::topology::Analysis;
 use crate::wording::name;
+use crate::workload::family::Family;
 
 /// The mean between snapshots that are further apart belongs to no one day. One missed night is allowed for.
 const MAX_SNAPSHOT_GAP_US: i64 = DAY_US * 5 / 2;
 /// Snapshots that cover less of a day do not tell how many polls the whole day had.
 const LEAST_COVERED_US: i64 = DAY_US / 2;
+/// A statement's chart in the page has room for so many days.
+const FAMILY_DAYS: u32 = 60;
 /// A measure is taken to come from snapshots if one of its last points does.
 const RECENT_POINTS: usize = 7;
 
@@ -68,6 +71,8 @@ pub struct Trend {
     pub series: Vec<Series>,
     /// Without a history, the series have only the days that this run read.
     pub has_history: bool,
+    /// The days of this run's costliest families, by the server's name and the family's id.
+    pub families: BTreeMap<(String, u64), Vec<FamilyDay>>,
 }
 
 impl Trend {
@@ -75,20 +80,23 @@ impl Trend {
         let days = history::days_of(&analysis.servers, zone);
         let snapshots = history::snapshot_counts(&analysis.servers);
         let logged = history::application_days(&analysis.servers, zone);
-        Self { series: series(&days, &snapshots, &logged, zone), has_history: false }
+        Self { series: series(&days, &snapshots, &logged, zone), has_history: false, families: BTreeMap::new() }
     }
 
     /// Adds what this run read to the history, and reads back the recent days.
-    pub fn extend(history: &History, analysis: &Analysis, zone: &TimeZone, now_us: i64) -> Result<Self, HistoryError> {
+    pub fn extend(history: &History, analysis: &Analysis, families: &[Family], zone: &TimeZone, now_us: i64) -> Result<Self, HistoryError> {
         analysis.renames.iter().try_for_each(|(old, new)| history.rename_server(old, new))?;
         history.add_days(&history::days_of(&analysis.servers, zone))?;
         history.add_snapshots(&history::snapshot_counts(&analysis.servers))?;
         history.add_application_days(&history::application_days(&analysis.servers, zone))?;
+        history.add_families(families, zone)?;
+        let days_of = |family: &Family| Ok(((family.server.name.clone(), family.id), history.family_days(family, FAMILY_DAYS)?));
+        let families = families.iter().take(MAX_FOLLOWED_FAMILIES).map(days_of).collect::<Result<_, HistoryError>>()?;
         let today = day_of(now_us, zone).unwrap_or(Date::MAX);
         let days = history.recent_days(today, MAX_TREND_DAYS)?;
         let snapshots = history.recent_snapshots(now_us, MAX_TREND_DAYS)?;
         let logged = history.recent_application_days(today, MAX_TREND_DAYS)?;
-        Ok(Self { series: series(&days, &snapshots, &logged, zone), has_history: true })
+        Ok(Self { series: series(&days, &snapshots, &logged, zone), has_history: true, families })
     }
 }
 

@@ -74,6 +74,13 @@ impl<'a> Statements<'a> {
         let entries: Vec<_> = classes.into_par_iter().map(|(server, class)| Entry::new(server, class)).collect();
         Self { families: families(&entries), entries, total_us }
     }
+
+    /// By the server's name, the costliest first.
+    pub fn families_by_server(&self) -> HashMap<&str, Vec<&Family<'a>>> {
+        let mut by_server = HashMap::<_, Vec<_>>::default();
+        self.families.iter().for_each(|family| by_server.entry(family.server.name.as_str()).or_default().push(family));
+        by_server
+    }
 }
 
 fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {

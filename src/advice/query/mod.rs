@@ -13,7 +13,7 @@ use sqlparser::parser::Parser;
 
 pub use model::*;
 pub use scope::Names;
-pub use value::Value;
+pub use value::{DAY_S, Value};
 
 use crate::engine::Engine;
 

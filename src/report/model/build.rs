@@ -1,5 +1,6 @@
 //! From the results of the earlier stages to the report's model.
 
+use super::advice::Advice;
 use super::document::{Report, ServerRow};
 use super::forecasts::ForecastRow;
 use super::queries::Queries;
@@ -22,7 +23,22 @@ pub fn build<'a>(
     let (review, timelines) =
         rayon::join(|| Review::new(statements, &analysis.servers, wording), || tables::timelines(&analysis.servers));
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
+    let advice = Advice::new(tracked.advice, analysis, wording);
+    let has_quartz = servers::with_quartz(analysis, assessments, statements);
+    let has_advice = |server: &str| tracked.advice.iter().any(|advice| advice.server.name == server && !advice.statements.is_empty());
+    // Where nothing shows Quartz, the advice's own step is the one that leads somewhere.
+    let asks_for_more = analysis.servers.iter().zip(&has_quartz).map(|(server, has_quartz)| {
+        *has_quartz || (server.snapshots.is_empty() && !has_advice(&server.name))
+    });
+    let of_quartz = assessments.iter().zip(asks_for_more).filter_map(|(assessment, asks)| asks.then_some(assessment));
+    let next_steps = [findings::next_steps(of_quartz, wording), advice.next_steps.clone()].concat();
     Report {
+        leads_with_statements: !has_quartz.contains(&true) && !statements.families.is_empty(),
+        advice,
+        statement_events: &tracked.statement_events,
+        notifies_statements: tracked.notifies_statements,
+        baseline_statements: &next_baseline.statements,
+        family_trends: tracked.trend.as_ref(),
         wording: wording.clone(),
         verdict: servers.first().map_or(Verdict::CannotTell, |worst| worst.verdict),
         headline: servers::headline(&servers, wording.lang),
@@ -36,7 +52,7 @@ pub fn build<'a>(
         jobs: application::with_logged_jobs(jobs::job_rows(&analysis.servers), &analysis.servers),
         nodes: application::with_logged_nodes(jobs::node_rows(&analysis.servers, wording), &analysis.servers),
         weeks: schedule::weeks(&analysis.servers),
-        next_steps: findings::next_steps(assessments, wording),
+        next_steps,
         changes: comparison.as_ref().map(|comparison| &comparison.changes[..]),
         tables: tables::quartz_tables(queries.entries),
         clients: tables::clients(&analysis.servers, wording),

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use super::advice::Advice;
 use super::forecasts::ForecastRow;
 use super::jobs::{JobRow, NodeRow};
 use super::queries::{Queries, QueryRow};
 use super::review::{FamilyRow, Review};
 use super::schedule::Week;
 use super::words::{label, severity_word, source_word, verdict_word};
-use crate::diagnosis::{CheckStatus, Confidence, Fix, Severity, Source, Verdict};
+use crate::diagnosis::{BLIND_SPOT, CheckStatus, Confidence, Fix, Severity, Source, Verdict};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::measures::Span;
@@ -18,7 +19,8 @@ use crate::tracking::baseline::SCHEMA_VERSION;
 use crate::tracking::change::Change;
 use crate::tracking::problem::{StoredFigure, TrackedProblem};
 use crate::tracking::query_changes::{QueryChange, RememberedQueries};
-use crate::tracking::trend::Series;
+use crate::tracking::trend::{Series, Trend};
+use crate::tracking::watch::{FollowedServer, StatementEvent};
 use crate::wording::{Wording, duration, join_present, percent};
 
 #[derive(Serialize)]
@@ -27,6 +29,9 @@ pub struct Report<'a> {
     pub wording: Wording,
     pub verdict: Verdict,
     pub headline: String,
+    /// The input has statements and no sign of Quartz, so the advice comes first and the checklist stays in its file.
+    #[serde(skip)]
+    pub leads_with_statements: bool,
     pub coverage: Coverage,
     /// Worst first, as are the findings.
     pub servers: Vec<ServerRow>,
@@ -54,11 +59,17 @@ pub struct Report<'a> {
     pub review: Review<'a>,
     /// `None` without a baseline.
     pub query_changes: Option<&'a [QueryChange]>,
+    #[serde(flatten)]
+    pub advice: Advice,
+    pub statement_events: &'a [StatementEvent],
+    #[serde(skip)]
+    pub notifies_statements: bool,
     #[serde(skip)]
     pub timelines: Vec<Timeline>,
     /// What the next run compares itself with.
     pub baseline: &'a [TrackedProblem],
     pub baseline_queries: &'a [RememberedQueries],
+    pub baseline_statements: &'a [FollowedServer],
     /// Kept for a while, to tell a relapse from a new problem and from a log that arrives late.
     pub recently_fixed: &'a [TrackedProblem],
     pub last_records: &'a LastRecords,
@@ -68,6 +79,8 @@ pub struct Report<'a> {
     /// `None` without a history.
     #[serde(skip)]
     pub trend: Option<&'a [Series]>,
+    #[serde(skip)]
+    pub family_trends: Option<&'a Trend>,
     pub forecasts: Vec<ForecastRow<'a>>,
 }
 
@@ -368,6 +381,8 @@ impl Report<'_> {
         });
         let changes = self.query_changes.into_iter().flatten().take(LISTED);
         let changed: String = changes.map(|own| line(own.text(lang), &own.server, &own.query)).collect();
+        // The advice lists the costliest statements itself.
+        let costliest = costliest.filter(|_| !self.leads_with_statements || self.advice.rows.is_empty());
         let lists = [(label::COSTLIEST.get(lang), costliest.collect()), (label::QUERY_CHANGES.get(lang), changed)];
         lists.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
     }
@@ -379,6 +394,24 @@ impl Report<'_> {
             .flatten()
             .filter(|change| change.is_gone())
             .map(|change| change.line(&change.server, self.wording.lang))
+    }
+
+    /// What came of earlier advice, a line for each statement.
+    pub fn advice_results(&self) -> impl Iterator<Item = String> {
+        let results = self.statement_events.iter().filter(|event| event.follows_advice());
+        results.map(|event| event.line(&event.server, self.wording.lang))
+    }
+
+    /// All that a report which leads with the statements says of Quartz.
+    pub fn no_quartz_line(&self) -> &'static str {
+        self.wording.lang.pick(
+            "The input has no sign of Quartz, so it cannot tell whether jobs run on time.",
+            "输入中没有 Quartz 的迹象，因此无法判断任务是否按时执行。",
+        )
+    }
+
+    pub fn shows_checklist(&self) -> bool {
+        !self.checklist.is_empty() && !self.leads_with_statements
     }
 
     pub fn pool_size(&self, server: &str) -> Option<u64> {
@@ -395,7 +428,9 @@ impl Report<'_> {
 
     /// The findings that are muted, or are only information.
     pub fn notes(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| !finding.is_problem())
+        // `no_quartz_line` stands for the notes on what cannot be seen of Quartz.
+        let is_told = |finding: &Finding| self.leads_with_statements && finding.rule == BLIND_SPOT;
+        self.findings.iter().filter(move |finding| !finding.is_problem() && !is_told(finding))
     }
 
     /// The worst finding that is not muted.

@@ -61,8 +61,8 @@ fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
 }
 
 /// One for each engine, however many servers need it.
-pub fn next_steps(assessments: &[Assessment], wording: &Wording) -> Vec<String> {
-    let steps = assessments.iter().filter_map(|assessment| assessment.next_step.as_deref());
+pub fn next_steps<'a>(assessments: impl Iterator<Item = &'a Assessment>, wording: &Wording) -> Vec<String> {
+    let steps = assessments.filter_map(|assessment| assessment.next_step.as_deref());
     steps.map(|step| sentence(step, wording)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 

@@ -1,5 +1,7 @@
 //! What a report says, made from the digests and the rules' assessments.
 
+pub mod advice;
+mod advice_text;
 mod application;
 pub mod build;
 mod changes;
@@ -13,6 +15,7 @@ pub mod queries;
 pub mod review;
 pub mod schedule;
 pub mod servers;
+mod statement_events;
 pub mod tables;
 pub mod text;
 pub mod words;

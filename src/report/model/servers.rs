@@ -8,6 +8,7 @@ use crate::diagnosis::{self, Assessment, Verdict};
 use crate::lang::{Lang, say};
 use crate::topology::{Analysis, Server};
 use crate::wording::{Wording, name};
+use crate::workload::statements::Statements;
 
 /// Worst first.
 pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<ServerRow> {
@@ -44,7 +45,7 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
             logged: span,
             snapshot_at: newest.map(|snapshot| wording.iso(snapshot.started_ms * 1000)),
             summary: why.map(|why| sentence(&**why, wording)).unwrap_or_default(),
-            fix_file: has_script.then(|| fix_file(&server.name, &mut taken)),
+            fix_file: has_script.then(|| script_file("fixes", &server.name, &mut taken)),
             pool_size: assessment.pool_size,
         }
     };
@@ -55,15 +56,30 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
     rows.into_iter().map(|(row, _)| row).collect()
 }
 
+/// For each server, whether any of its input shows Quartz or a problem.
+pub fn with_quartz(analysis: &Analysis, assessments: &[Assessment], statements: &Statements) -> Vec<bool> {
+    let entries = statements.entries.iter().filter(|entry| entry.class.statement().is_some());
+    let logged: BTreeSet<&str> = entries.map(|entry| entry.server.name.as_str()).collect();
+    let has_quartz = |(server, assessment): (&Server, &Assessment)| {
+        logged.contains(server.name.as_str())
+            || !server.application.is_empty()
+            || !assessment.tables_in_use.is_empty()
+            || assessment.verdict != Verdict::CannotTell
+            || server.snapshots.iter().any(|(_, snapshot)| !snapshot.sets.is_empty())
+            || assessment.findings.iter().any(|finding| finding.table.is_some())
+    };
+    analysis.servers.iter().zip(assessments).map(has_quartz).collect()
+}
+
 /// A server's name comes from a path or from the log, so only its plain characters go into a file's name.
-fn fix_file(server: &str, taken: &mut BTreeSet<String>) -> String {
+pub fn script_file(folder: &str, server: &str, taken: &mut BTreeSet<String>) -> String {
     const MAX_CHARS: usize = 60;
     let plain = |character: char| if character.is_alphanumeric() || "-.".contains(character) { character } else { '_' };
     let stem: String = server.trim_start_matches(['.', '-']).chars().take(MAX_CHARS).map(plain).collect();
     let mut stems =
         (1..).map(|number| if number == 1 && !stem.is_empty() { stem.clone() } else { format!("{stem}_{number}") });
     // Windows and macOS do not tell names apart by their letter case.
-    format!("fixes/{}.sql", stems.find(|stem| taken.insert(stem.to_lowercase())).unwrap_or_default())
+    format!("{folder}/{}.sql", stems.find(|stem| taken.insert(stem.to_lowercase())).unwrap_or_default())
 }
 
 /// `servers` are worst first.

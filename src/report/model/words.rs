@@ -76,6 +76,10 @@ pub mod label {
     pub const EVIDENCE: Text = Text("Evidence", "证据");
     pub const MEANWHILE: Text = Text("Also ran", "同期");
     pub const COSTLIEST: Text = Text("Costliest statements", "总耗时最多的语句");
+    pub const INDEXES: Text = Text("Indexes, the best first", "建议的索引（按收益排序）");
+    pub const CAUSES: Text = Text("Why the costliest statements are slow", "耗时最多的语句为什么慢");
+    pub const INDEXES_AND_CAUSES: Text = Text("What to change", "需要做哪些改动");
+    pub const JOB: Text = Text("Job", "任务");
     pub const QUERY_CHANGES: Text = Text("Statements that changed since the baseline", "与基线相比有变化的语句");
     pub const CAUSE: Text = Text("Cause", "原因");
     pub const CONFIRM: Text = Text("Confirm", "确认");

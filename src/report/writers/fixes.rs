@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::diagnosis::SET_NAMES;
+use super::script::Script;
 use crate::engine::Engine;
 use crate::lang::say;
-use crate::report::model::document::{Finding, Report, generator};
-use crate::report::model::words::{confidence_word, label};
-
-const COMMENT_COLUMNS: usize = 110;
+use crate::report::model::document::{Finding, Report};
+use crate::report::model::words::confidence_word;
 
 fn engines(report: &Report) -> BTreeSet<Engine> {
     report.servers.iter().filter_map(|server| server.engine).collect()
@@ -43,88 +41,50 @@ pub fn files(report: &Report) -> Vec<(String, String)> {
     files
 }
 
-/// The report's text has no line break of its own, so none of it can leave the comment.
-fn comment(text: &str) -> String {
-    commented_out(&textwrap::fill(text, COMMENT_COLUMNS))
-}
-
-fn commented_out(lines: &str) -> String {
-    lines.lines().map(|line| format!("-- {line}\n")).collect()
-}
-
 fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Finding>, is_shared: bool) -> String {
     let lang = report.wording.lang;
-    let mut script = comment(&say!(lang, "Written by {generator}.", "由 {generator} 生成。", generator = generator()));
+    let mut script = Script::new(lang);
     if is_shared {
-        script += &comment(&say!(
+        script.comment(&say!(
             lang,
             "This file has the fixes of several servers. On each server, run its own file from the folder fixes instead.",
             "本文件包含多台服务器的修复 SQL。请在每台服务器上改用 fixes 目录中对应的文件。"
         ));
     }
     if findings.iter().all(|finding| finding.fixes.is_empty()) {
-        script += &comment(&say!(lang, "There is nothing to run.", "没有需要执行的 SQL。"));
+        script.nothing_to_run();
     } else {
-        let command = if engine == Some(Engine::Postgres) {
-            format!("psql -v ON_ERROR_STOP=1 -f {file} DATABASE")
-        } else {
-            format!("mysql DATABASE < {file}")
-        };
-        script += &comment(&say!(lang, "Read it, then run: {command}", "请先阅读，再执行：{command}"));
-        script += &comment(&say!(
-            lang,
-            "Indexes are built online, and only if no equivalent index exists, so it is safe to run this more than once.",
-            "索引在线创建，且仅在不存在同样的索引时才创建，因此可以重复执行。"
-        ));
-        if engine == Some(Engine::MySql) {
-            script += &comment(&say!(
-                lang,
-                "A transaction that overlaps an ALTER can fail with a deadlock error. The scheduler tries again, but a call from the application does not.",
-                "与 ALTER 同时进行的事务可能报死锁错误。调度器会自行重试，来自应用的调用则不会。"
-            ));
-        }
-        // The file is UTF-8, whatever the locale in which it is run.
-        let has_live_fix = findings.iter().any(|finding| finding.is_ready_to_fix() && !finding.fixes.is_empty());
-        script += if engine == Some(Engine::MySql) && has_live_fix { SET_NAMES } else { "" };
+        script.instructions(file, engine, findings.iter().any(|finding| finding.is_ready_to_fix() && !finding.fixes.is_empty()));
     }
+    if !report.advice.indexes.is_empty() {
+        script.comment(&say!(
+            lang,
+            "This file is only for Quartz's tables. See indexes.sql for the application's.",
+            "本文件只涉及 Quartz 的表。应用的表见 indexes.sql。"
+        ));
+    }
+    let doubt = say!(
+        lang,
+        "This fix is commented out, because the cause is not proven, the fix is optional, or the finding is muted. Run the finding's check SQL first.",
+        "此修复尚未证实、并非必需或已静音，因此被注释掉。请先执行该问题的检查 SQL。"
+    );
     let mut written = BTreeSet::new();
     for finding in findings {
-        script += "\n";
-        script += &comment(&format!(
-            "{} ({}): {}",
-            finding.label(),
-            confidence_word(finding.confidence, lang),
-            finding.place
-        ));
-        script += &comment(&finding.summary);
+        script.text += "\n";
+        script.comment(&format!("{} ({}): {}", finding.label(), confidence_word(finding.confidence, lang), finding.place));
+        script.comment(&finding.summary);
         // Where a fix is commented out for its risk, the remedy says what that is.
         if finding.fixes.iter().all(|fix| fix.sql.lines().any(|line| line.starts_with("--"))) {
-            script += &comment(&finding.remedy);
+            script.comment(&finding.remedy);
         }
         for fix in &finding.fixes {
             if written.contains(&&fix.sql) {
-                script +=
-                    &comment(&say!(lang, "The index above also fixes this problem.", "上面的索引同样适用于此问题。"));
+                script.comment(&say!(lang, "The index above also fixes this problem.", "上面的索引同样适用于此问题。"));
                 continue;
             }
-            if !fix.statement.is_empty() {
-                script += &comment(label::PLAIN_FIX.get(lang));
-                script += &commented_out(&textwrap::indent(&fix.statement, "  "));
-            }
-            if finding.is_ready_to_fix() {
-                script += &format!("{}\n", fix.sql);
-                written.insert(&fix.sql);
-            } else {
-                script += &comment(&say!(
-                    lang,
-                    "This fix is commented out, because the cause is not proven, the fix is optional, or the finding is muted. Run the finding's check SQL first.",
-                    "此修复尚未证实、并非必需或已静音，因此被注释掉。请先执行该问题的检查 SQL。"
-                ));
-                script += &commented_out(&fix.sql);
-            }
-            script += &comment(&say!(lang, "To undo:", "回滚方法："));
-            script += &commented_out(&textwrap::indent(&fix.undo_sql, "  "));
+            script.change(fix, Some(doubt.as_str()).filter(|_| !finding.is_ready_to_fix()));
+            written.extend(finding.is_ready_to_fix().then_some(&fix.sql));
         }
     }
-    script
+    script.text
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::file::{File, STATEMENTS};
 use crate::replacement::{Replacement, remove_abandoned};
+use crate::report::model::advice::INDEXES_FOLDER;
 use crate::tracking::baseline::REPORT_FILE;
 
 /// Files that some runs write and others do not. One that is left over would pass for part of the new report.
@@ -24,11 +25,12 @@ const OCCASIONAL: &[&str] = &[
     "fixes-postgres.sql",
 ];
 
-const FIXES: &str = "fixes";
+/// A fleet has a script for each server in these.
+const SCRIPT_FOLDERS: [&str; 2] = ["fixes", INDEXES_FOLDER];
 
 /// A name in an earlier report's list is trusted only so far that it cannot lead out of the folder.
 fn is_server_script(name: &str) -> bool {
-    Path::new(name).parent() == Some(Path::new(FIXES)) && name.ends_with(".sql")
+    SCRIPT_FOLDERS.iter().any(|folder| Path::new(name).parent() == Some(Path::new(folder))) && name.ends_with(".sql")
 }
 
 pub struct Folder {
@@ -41,7 +43,7 @@ impl Folder {
     pub fn prepare(path: &Path) -> io::Result<Self> {
         let folder = Self { path: path.to_owned(), is_new: !path.exists() };
         Replacement::prepare(&path.join(REPORT_FILE))?;
-        remove_abandoned(&path.join(FIXES));
+        SCRIPT_FOLDERS.iter().for_each(|folder| remove_abandoned(&path.join(folder)));
         Ok(folder)
     }
 
@@ -73,15 +75,15 @@ impl Folder {
         let staged: Vec<Replacement> = others.into_par_iter().with_max_len(1).map(stage).collect::<io::Result<_>>()?;
         statements.iter().try_for_each(|file| file.sync_data())?;
         // A fleet can have more scripts than a process may keep open, so each is replaced as soon as it is written.
-        if !scripts.is_empty() {
-            std::fs::create_dir_all(self.path.join(FIXES))?;
+        for folder in SCRIPT_FOLDERS.iter().filter(|folder| scripts.iter().any(|script| script.name.starts_with(**folder))) {
+            std::fs::create_dir_all(self.path.join(folder))?;
         }
         scripts.into_par_iter().try_for_each(|script| stage(script)?.commit())?;
         for name in left_over {
             std::fs::remove_file(self.path.join(name))
                 .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
-        _ = std::fs::remove_dir(self.path.join(FIXES));
+        SCRIPT_FOLDERS.iter().for_each(|folder| _ = std::fs::remove_dir(self.path.join(folder)));
         statements.into_iter().chain(staged).try_for_each(Replacement::commit)
     }
 

@@ -4,9 +4,11 @@ pub mod csv;
 pub mod file;
 pub mod fixes;
 pub mod folder;
+mod indexes;
 pub mod metrics;
 pub mod notice;
 pub mod page;
+mod script;
 pub mod terminal;
 pub mod ticket;
 
@@ -20,8 +22,9 @@ impl Report<'_> {
     pub fn files(&self, with_bom: bool, has_statements: bool) -> Vec<File<'_>> {
         let mut files = csv::files::files(self, with_bom);
         files.extend(csv::review::files(self, with_bom));
+        files.extend(csv::advice::files(&self.advice, with_bom));
         files.extend(self.trend.map(|all| File::new("trend.csv", move |out| trend(out, all, with_bom))));
-        for (name, script) in fixes::files(self) {
+        for (name, script) in fixes::files(self).into_iter().chain(indexes::files(self)) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }
         files.push(File::new("report.html", |out| page::html::write(out, self)));

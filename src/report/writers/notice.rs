@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::terminal::{labelled, page_line, problem};
+use super::terminal::{advised, labelled, page_line, problem};
 use crate::lang::say;
 use crate::report::model::document::Report;
 use crate::report::model::words::label;
@@ -17,8 +17,12 @@ const MAX_LINES: usize = 100;
 pub fn notice(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
     let news: Vec<&Change> = report.changes.into_iter().flatten().filter(|change| change.is_news).collect();
+    // One chat may get the notices of many single servers, so a server without a name is described.
+    let unnamed = report.queries.analysis.servers.iter().find(|server| server.name.is_empty());
+    let unnamed = unnamed.map(|server| name(&server.description())).unwrap_or_default();
+    let of_statements = statement_news(report, &unnamed);
     if news.is_empty() && report.coverage.is_complete {
-        return String::new();
+        return if of_statements.is_empty() { of_statements } else { of_statements + &page_line(folder, lang) };
     }
     let with = |status| news.iter().filter(|change| change.status == status).count();
     let mut text = say!(
@@ -33,9 +37,6 @@ pub fn notice(report: &Report, folder: &Path) -> String {
         text += &say!(lang, " Some input was lost.", "有输入未能读取。");
     }
     text.push('\n');
-    // One chat may get the notices of many single servers, so a server without a name is described.
-    let unnamed = report.queries.analysis.servers.iter().find(|server| server.name.is_empty());
-    let unnamed = unnamed.map(|server| name(&server.description())).unwrap_or_default();
     for change in news.iter().take(MAX_LINES) {
         text += &format!("- {}\n", change.line(if change.server.is_empty() { &unnamed } else { &change.server }, lang));
     }
@@ -49,5 +50,22 @@ pub fn notice(report: &Report, folder: &Path) -> String {
     text.push('\n');
     let forecasts = report.forecasts.iter().filter(|row| problems.iter().any(|own| own.server == row.forecast.server));
     text.extend(forecasts.take(MAX_IN_FULL).map(|row| labelled(label::FORECAST, &row.line(lang), lang)));
-    text + &page_line(folder, lang)
+    text + &of_statements + &page_line(folder, lang)
+}
+
+/// It is empty without `--notify-statements`.
+fn statement_news(report: &Report, unnamed: &str) -> String {
+    let lang = report.wording.lang;
+    let events: Vec<_> = report.statement_events.iter().filter(|event| report.notifies_statements && event.is_news()).collect();
+    if events.is_empty() {
+        return String::new();
+    }
+    let mut text = say!(lang, "News of the application's statements: {number}.\n", "应用的语句有 {number} 项变化。\n", number = events.len());
+    for event in events.iter().take(MAX_LINES) {
+        text += &format!("- {}\n", event.line(if event.server.is_empty() { unnamed } else { &event.server }, lang));
+    }
+    let with_advice = events.iter().filter(|event| !event.follows_advice());
+    let rows = with_advice.filter_map(|event| report.advice.of_family(&event.server, &event.family_id));
+    text.extend(rows.take(MAX_IN_FULL).map(|rows| format!("\n{}", advised(rows, lang))));
+    text + "\n"
 }

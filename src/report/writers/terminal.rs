@@ -9,9 +9,10 @@ use textwrap::core::display_width;
 use super::fixes;
 use crate::diagnosis::Confidence;
 use crate::lang::{Lang, Text, say};
+use crate::report::model::advice::{AdviceRow, IndexRow};
 use crate::report::model::document::{Finding, Report};
 use crate::report::model::words::{confidence_word, label, lead, severity_word};
-use crate::wording::{brief, count, printable};
+use crate::wording::{brief, count, counted, duration, join_present, printable};
 
 const COLUMNS: usize = 110;
 /// A server with hundreds of tenants has the same problem in each.
@@ -104,6 +105,57 @@ fn review(report: &Report) -> impl Iterator<Item = String> {
     report.review_lists(cost, line).into_iter().map(|(title, lines)| format!("{title}\n{lines}"))
 }
 
+/// A statement with its causes and remedies.
+pub fn advised(rows: &[AdviceRow], lang: Lang) -> String {
+    const QUERY_CHARS: usize = 300;
+    let first = &rows[0];
+    let mut text = format!("  {}\n", join_present(&[&first.server, &first.cost(lang), &first.query_id], "  "));
+    text += &part(Text("SQL", "语句"), &brief(&first.query, QUERY_CHARS), lang);
+    text.extend((!first.job.is_empty()).then(|| part(label::JOB, &first.job, lang)));
+    for row in rows {
+        text += &part(label::CAUSE, &row.cause_text(lang), lang);
+        text += &part(label::FIX, &row.remedy, lang);
+    }
+    text
+}
+
+/// Beside Quartz's own problems, the advice takes less room.
+fn advice(report: &Report) -> Vec<String> {
+    let lang = report.wording.lang;
+    let advice = &report.advice;
+    let (max_indexes, max_statements) = if report.leads_with_statements { (MAX_SHOWN, 5) } else { (3, 1) };
+    let line = |(number, index): (usize, &IndexRow)| {
+        let confidence = confidence_word(index.confidence, lang);
+        let title = index.title();
+        let text = say!(
+            lang,
+            "{title} saves about {time} in {statements} ({confidence}).",
+            "{title}：{statements} 类语句，约节省 {time}（{confidence}）。",
+            time = duration(index.saving_us),
+            statements = counted(index.query_ids.len() as u64, "statement", lang)
+        );
+        let hurt = (!index.may_hurt.is_empty())
+            .then(|| say!(lang, " It may slow {ids}.", "它可能拖慢 {ids}。", ids = lang.list(index.may_hurt.iter().cloned())));
+        hanging(&format!("  {number}. "), &(text + &hurt.unwrap_or_default()))
+    };
+    let more = |all: usize, shown: usize, file: &str| match all.saturating_sub(shown) {
+        0 => String::new(),
+        more => say!(lang, "  {file} has {more} more.\n", "  另有 {more} 项见 {file}。\n"),
+    };
+    let mut paragraphs = Vec::new();
+    if !advice.indexes.is_empty() {
+        let title = if report.leads_with_statements { label::INDEXES.get(lang) } else { &advice.headline };
+        let lines: String = (1..).zip(&advice.indexes).take(max_indexes).map(line).collect();
+        paragraphs.push(format!("{title}\n{lines}{}", more(advice.indexes.len(), max_indexes, "indexes.csv")));
+    }
+    if !advice.rows.is_empty() {
+        let statements: Vec<String> = advice.statements().take(max_statements).map(|rows| advised(rows, lang)).collect();
+        let more = more(advice.statements().count(), max_statements, "advice.csv");
+        paragraphs.push(format!("{}\n{}{more}", label::CAUSES.get(lang), statements.join("\n")));
+    }
+    paragraphs
+}
+
 /// A finding that is muted, or is only information.
 fn note(finding: &Finding, lang: Lang) -> String {
     let Finding { summary, place, remedy, .. } = finding;
@@ -142,10 +194,13 @@ fn files_line(report: &Report) -> String {
 
 pub fn summary(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
-    let mut paragraphs = Vec::from_iter(report.is_fleet().then(|| server_table(report)));
+    let mut paragraphs = match report.leads_with_statements {
+        true => vec![format!("{}\n{}\n", report.advice.headline, report.no_quartz_line())],
+        false => Vec::from_iter(report.is_fleet().then(|| server_table(report))),
+    };
     paragraphs.extend(report.problems().take(MAX_SHOWN).map(|finding| problem(finding, report)));
     match report.problems().count() {
-        0 if !report.is_fleet() => paragraphs.push(format!("{}\n", report.headline)),
+        0 if !report.is_fleet() && !report.leads_with_statements => paragraphs.push(format!("{}\n", report.headline)),
         number if number > MAX_SHOWN => paragraphs.push(say!(
             lang,
             "findings.csv has {more} more problems.\n",
@@ -154,9 +209,12 @@ pub fn summary(report: &Report, folder: &Path) -> String {
         )),
         _ => {}
     }
+    paragraphs.extend(report.leads_with_statements.then(|| advice(report)).unwrap_or_default());
     paragraphs.extend(review(report));
+    paragraphs.extend((!report.leads_with_statements).then(|| advice(report)).unwrap_or_default());
     let mut lines: String =
         report.gone_lines().take(MAX_SHOWN).map(|line| labelled(label::CHANGE, &line, lang)).collect();
+    lines.extend(report.advice_results().take(MAX_SHOWN).map(|line| labelled(label::CHANGE, &line, lang)));
     lines.extend(report.forecasts.iter().take(MAX_SHOWN).map(|row| labelled(label::FORECAST, &row.line(lang), lang)));
     lines.extend(healthy_lines(report).take(MAX_SHOWN));
     lines.extend(report.notes().take(MAX_SHOWN).map(|finding| note(finding, lang)));

@@ -3,17 +3,18 @@
 use super::fixes;
 use crate::diagnosis::CheckStatus;
 use crate::lang::{Lang, Text, say};
+use crate::report::model::advice::{AdviceRow, IndexRow};
 use crate::report::model::document::{Finding, Report};
 use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
-use crate::wording::{brief, counted, shown};
+use crate::wording::{brief, counted, join_present, shown};
 
 /// GitHub takes 65,536 characters in an issue. Problems are told in full until they take this much, which leaves room
 /// for the other parts.
 const MAX_PROBLEM_BYTES: usize = 40_000;
 /// Notes, earlier problems that are gone, and problems past that size get a line each, and then only a count.
 const LISTED: usize = 12;
-const LINE_BYTES: usize = 300;
+const LINE_BYTES: usize = 400;
 const MAX_SERVERS: usize = 15;
 
 /// Log text stays text in Markdown. An underscore inside a word, as in a column's name, means nothing there.
@@ -118,6 +119,44 @@ fn review(report: &Report) -> impl Iterator<Item = String> {
     report.review_lists(cost, line).into_iter().map(|(title, lines)| format!("### {title}\n\n{lines}"))
 }
 
+fn advised(rows: &[AdviceRow], report: &Report) -> String {
+    let lang = report.wording.lang;
+    let part = |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.colon(), escaped(text));
+    let first = &rows[0];
+    let place = join_present(&[&first.server, &first.database], " / ");
+    let mut text = format!("#### {}\n\n", escaped(&join_present(&[&first.query_id, &place, &first.cost(lang)], " · ")));
+    text += &textwrap::dedent(&sql_block(&first.query));
+    text += "\n";
+    text.extend((!first.job.is_empty()).then(|| part(label::JOB, &first.job)));
+    for row in rows {
+        text += &(part(label::CAUSE, &row.cause_text(lang)) + &part(label::FIX, &row.remedy));
+        text.extend(report.advice.indexes_of(row).map(|index| sql_block(&index.statement)));
+        text.extend((!row.expected.is_empty()).then(|| part(label::EXPECT, &row.expected)));
+    }
+    text
+}
+
+/// The advice takes the room that the problems leave.
+fn advice(report: &Report, mut free_bytes: usize) -> Vec<String> {
+    const MAX_STATEMENTS: usize = 10;
+    let lang = report.wording.lang;
+    let advice = &report.advice;
+    let mut fits = |text: &String| free_bytes.checked_sub(text.len()).map(|rest| free_bytes = rest).is_some();
+    let index = |index: &IndexRow| {
+        let confidence = confidence_word(index.confidence, lang);
+        format!("- **{}** ({confidence}){}{}\n", escaped(&index.title()), lang.colon(), escaped(&index.summary))
+    };
+    let indexes: String = advice.indexes.iter().take(LISTED).map(index).take_while(&mut fits).collect();
+    let title = if report.leads_with_statements { label::INDEXES.get(lang) } else { &advice.headline };
+    let mut sections = Vec::from_iter((!indexes.is_empty()).then(|| format!("### {}\n\n{indexes}", escaped(title))));
+    let statements: Vec<String> = advice.statements().take(MAX_STATEMENTS).map(|rows| advised(rows, report)).take_while(fits).collect();
+    sections.extend((!statements.is_empty()).then(|| format!("### {}\n", label::CAUSES.get(lang))));
+    let has_more = advice.statements().count() > statements.len() || advice.indexes.len() > LISTED;
+    sections.extend(statements);
+    sections.extend(has_more.then(|| say!(lang, "advice.csv and indexes.csv have the rest.\n", "其余内容见 advice.csv 和 indexes.csv。\n")));
+    sections
+}
+
 fn checklist(report: &Report) -> String {
     let lang = report.wording.lang;
     let (passed, open): (Vec<_>, Vec<_>) =
@@ -155,13 +194,17 @@ fn in_one_line(finding: &Finding, lang: Lang) -> String {
 
 pub fn text(report: &Report) -> String {
     let lang = report.wording.lang;
-    let mut sections = vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))];
-    sections.extend(report.is_fleet().then(|| server_table(report)));
+    let mut sections = match report.leads_with_statements {
+        true => vec![format!("## {}\n\n{}\n", escaped(&report.advice.headline), report.no_quartz_line())],
+        false => vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))],
+    };
+    sections.extend((report.is_fleet() && !report.leads_with_statements).then(|| server_table(report)));
     let told = problems_in_full(report);
+    let advice = advice(report, MAX_PROBLEM_BYTES - told.iter().map(String::len).sum::<usize>());
     let others = report.problems().skip(told.len()).chain(report.notes());
     sections.extend(told);
     let others = others.filter(|finding| finding.muted.is_none()).map(|finding| in_one_line(finding, lang));
-    let mut lines: Vec<String> = report.gone_lines().chain(others).collect();
+    let mut lines: Vec<String> = report.gone_lines().chain(others).chain(report.advice_results()).collect();
     if lines.len() > LISTED {
         let more = lines.split_off(LISTED).len();
         lines.push(say!(
@@ -173,7 +216,8 @@ pub fn text(report: &Report) -> String {
     if !lines.is_empty() {
         sections.push(lines.iter().map(|line| format!("- {}\n", escaped(&shown(line, LINE_BYTES)))).collect());
     }
-    sections.extend((!report.checklist.is_empty()).then(|| checklist(report)));
+    sections.extend(report.shows_checklist().then(|| checklist(report)));
+    sections.extend(advice);
     let next_step = |step: &String| format!("**{}**{}{}\n", label::NEXT.get(lang), lang.colon(), escaped(step));
     sections.extend(report.next_steps.iter().map(next_step));
     sections.extend(review(report));

@@ -84,6 +84,7 @@ impl History {
     pub fn rename_server(&self, old: &str, new: &str) -> Result<(), HistoryError> {
         self.move_days(old, new)?;
         self.move_application_days(old, new)?;
+        self.move_families(old, new)?;
         self.connection.execute("UPDATE OR REPLACE snapshots SET server = ?2 WHERE server = ?1", [old, new])?;
         self.connection
             .execute("UPDATE OR REPLACE problems SET server = ?2 WHERE server = ?1", [name(old), name(new)])?;

@@ -13,6 +13,7 @@ const MIGRATIONS: &[&str] = &[
     "ALTER TABLE snapshots ADD COLUMN start_lateness_ms INTEGER",
     super::application::CREATE,
     super::processes::CREATE,
+    super::families::CREATE,
 ];
 const VERSION: i64 = 1 + MIGRATIONS.len() as i64;
 /// Long enough for someone's query to end. Another run holds the file for longer, and is not waited for.

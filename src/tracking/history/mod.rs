@@ -6,11 +6,13 @@
 mod application;
 mod days;
 mod documents;
+mod families;
 mod file;
 mod processes;
 mod snapshots;
 
 pub use application::{ApplicationDay, application_days};
 pub use days::{Day, days_of};
+pub use families::FamilyDay;
 pub use file::{History, HistoryError};
 pub use snapshots::{SnapshotCounts, snapshot_counts};

@@ -1,5 +1,6 @@
 //! The CSV files.
 
+pub mod advice;
 pub mod files;
 pub mod review;
 pub mod statements;

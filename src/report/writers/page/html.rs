@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use askama::Template;
 
+use super::causes::{Causes, MAX_INDEXES};
 use super::plot::ChartGroup;
 use super::ranking::{RANKED, Ranking};
 use super::statement::MEASURES;
@@ -13,20 +14,22 @@ use super::{charts, tables, trends, week};
 use crate::diagnosis::{CheckStatus, Severity, Verdict};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
+use crate::report::model::advice::IndexRow;
 use crate::report::model::document::{Finding, Report, ServerRow, generator};
 use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
 use crate::report::writers::fixes;
-use crate::wording::{count, duration, name, percent};
+use crate::wording::{count, duration, name, percent, shown};
 
 /// The page stays under 2 MB for any log, so that it can be attached to a ticket. The rest of the 2 MB is for the lists
 /// of servers and databases that the search offers, which depend on the statements that fit.
 const MAX_PAGE_BYTES: usize = 1_850_000;
 const MAX_CHOICE_BYTES: usize = 10_000;
 // These leave room for the statements. The CSV files have the rest.
-const MAX_CARDS: usize = 12;
+pub const MAX_CARDS: usize = 12;
 const MAX_SERVERS: usize = 100;
 const MAX_ROWS: usize = 15;
+const MAX_QUERY_BYTES: &usize = &2000;
 const MAX_SQL_BYTES: usize = 12_000;
 
 #[derive(Template)]
@@ -157,7 +160,12 @@ impl Page<'_> {
     }
 
     fn gone(&self) -> Vec<String> {
-        self.report.gone_lines().take(MAX_ROWS).collect()
+        self.report.gone_lines().take(MAX_ROWS).chain(self.report.advice_results().take(MAX_ROWS)).collect()
+    }
+
+    fn served(&self, index: &IndexRow) -> String {
+        let more = if index.query_ids.len() > MAX_ROWS { " …" } else { "" };
+        index.query_ids[..index.query_ids.len().min(MAX_ROWS)].join(" ") + more
     }
 
     /// SQL that is too long is left out whole, as a part of it must never be run.

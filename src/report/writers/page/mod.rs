@@ -1,6 +1,7 @@
 //! `report.html`: one offline page.
 
-pub mod charts;
+pub mod causes;
+mod charts;
 pub mod html;
 pub mod plot;
 pub mod ranking;

@@ -2,7 +2,10 @@
 
 use askama::Template;
 
+use super::causes::Causes;
+use super::html::MAX_CARDS;
 use super::plot::bars;
+use crate::tracking::history::FamilyDay;
 use crate::lang::{Lang, Text, say};
 use crate::limits::MAX_TEXT_CHARS;
 use crate::report::model::document::Report;
@@ -55,6 +58,12 @@ pub struct ListedStatement {
 }
 
 struct Details {
+    /// The advice on it, as HTML.
+    causes: String,
+    /// The number and the title of the problem that is about it.
+    finding: Option<(usize, &'static str)>,
+    /// Its family's days, each chart in the form of `calls_over_time`.
+    trends: Vec<(usize, String, String)>,
     latencies: Vec<Bucket>,
     /// The number of bars, their path, and a caption with their period and peak.
     calls_over_time: Option<(usize, String, String)>,
@@ -76,7 +85,7 @@ impl ListedStatement {
             is_cut: row.query.ends_with('…') && row.query.len() >= MAX_TEXT_CHARS,
             names: searched_names(entry, &row),
             measures: MEASURES.iter().map(|measure| measured(measure).unwrap_or_default()).collect(),
-            details: has_details.then(|| Details::new(entry, &report.wording)),
+            details: has_details.then(|| Details::new(entry, &row, report)),
             row,
         }
     }
@@ -105,7 +114,12 @@ fn searched_names(entry: &Entry, row: &QueryRow) -> String {
 }
 
 impl Details {
-    fn new(entry: &Entry, wording: &Wording) -> Self {
+    fn new(entry: &Entry, row: &QueryRow, report: &Report) -> Self {
+        let wording = &report.wording;
+        let advice = report.advice.of_family(&row.server, &row.family_id).filter(|rows| rows[0].class_ids.contains(&entry.class.id));
+        let mut cards = (1..).zip(report.problems().take(MAX_CARDS));
+        let finding = cards.find(|(_, finding)| finding.server == row.server && finding.query_id == row.query_id);
+        let days = report.family_trends.and_then(|trend| trend.families.get(&(entry.server.name.clone(), entry.family_id)));
         let (sums, lang) = (&entry.class.sums, wording.lang);
         let rows = sums.rows_examined.map(|read| {
             let [read, sent] = [read, sums.rows_sent.unwrap_or(0)].map(count);
@@ -120,6 +134,9 @@ impl Details {
             )
         });
         Self {
+            causes: advice.map(|rows| Causes::new(rows, report).to_string()).unwrap_or_default(),
+            finding: finding.map(|(number, finding)| (number, finding.title)),
+            trends: days.map(|days| trends(days, lang)).unwrap_or_default(),
             latencies: latencies(entry),
             calls_over_time: calls_over_time(entry, wording),
             users: entry.usage().map(|usage| shares(&usage.users.top(), entry, lang)).unwrap_or_default(),
@@ -154,6 +171,28 @@ fn shares(top: &Top<NameId, 6>, entry: &Entry, lang: Lang) -> String {
         let name = brief(&name(entry.server.digest.name(id)), NAME_CHARS);
         format!("{name} {at_least}{}", percent(time_us.min(all_us), all_us))
     }))
+}
+
+/// One bar for each day on which the family was logged. A single day is no trend.
+fn trends(days: &[FamilyDay], lang: Lang) -> Vec<(usize, String, String)> {
+    let [first, .., last] = days else { return Vec::new() };
+    let chart = |title: Text, value: fn(&FamilyDay) -> Option<u64>, text: fn(u64) -> String| {
+        let values: Vec<u64> = days.iter().map(value).collect::<Option<_>>()?;
+        let caption = say!(
+            lang,
+            "{title} on each day that has calls: {before} on {from}, {after} on {to}",
+            "{title}（每格为有调用的一天）：{from} 为 {before}，{to} 为 {after}",
+            title = title.get(lang),
+            before = text(*values.first()?),
+            after = text(*values.last()?),
+            from = first.day,
+            to = last.day
+        );
+        Some((values.len(), bars(&values, *values.iter().max()?), caption))
+    };
+    let time = chart(Text("Time of a call", "单次耗时"), |day| day.time_us.checked_div(day.calls), duration);
+    let rows = chart(Text("Rows read by a call", "单次扫描行数"), |day| day.rows_read.checked_div(day.measured_calls), count);
+    time.into_iter().chain(rows).collect()
 }
 
 fn calls_over_time(entry: &Entry, wording: &Wording) -> Option<(usize, String, String)> {

@@ -35,5 +35,5 @@ pub use merged::Digest;
 pub use polls::costs::{CLEARLY_SLOW_US, Costs, LEAST_SCAN_US, LOOKUP_MULTIPLE, Period};
 pub use polls::history::{CELL_US, EPISODE_GAP_US, Pace, PollHistory, STORM_GAP_US, Segment, runs_of};
 pub use sequence::{Batch, Sequence};
-pub use specimens::{Blocker, Specimen};
+pub use specimens::Specimen;
 pub use tally::{Settings, Tally, Totals};

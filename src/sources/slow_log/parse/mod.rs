@@ -26,6 +26,7 @@ pub use event::{Event, Failure, Kind, Notice, Open, Plan, Skip, Skipped};
 pub use export::columns::GivenColumn;
 pub use formats::{CONTAINER, FORMATS, SYSLOG};
 pub use postgres::prefix::LinePrefix;
+pub use postgres::{PlanNode, plan_nodes};
 
 use crate::engine::Engine;
 use crate::lang::Lang;

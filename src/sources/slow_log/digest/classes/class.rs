@@ -106,6 +106,11 @@ impl Class {
         self.sums.calls > 0 || self.sums.time_us > 0 || !self.sums.is_quoted || self.sums.span.first().is_some()
     }
 
+    /// It is one statement of the application's, and not the sum of those without a text or past the limit.
+    pub fn is_application_sql(&self) -> bool {
+        matches!(self.role, Role::Other | Role::EndsTransaction) && !matches!(&*self.text, OTHER | NO_TEXT)
+    }
+
     /// No one statement stands for `(other)`.
     pub fn example(&self) -> Option<&str> {
         self.sums.example.as_deref().filter(|_| &*self.text != OTHER)

@@ -9,3 +9,4 @@ mod plan;
 pub mod prefix;
 
 pub use pairing::{Backends, SavedBackend};
+pub use plan::{Node as PlanNode, nodes as plan_nodes};
