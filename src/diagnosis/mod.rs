@@ -33,5 +33,6 @@ pub use rule::{Rule, has_label};
 pub use rules::{POOL_PRESSURE, STALE_INPUT, all, named};
 pub use sentences::{Observation, Sentence, Source};
 pub use settings::{Freshness, Mute, Settings};
+pub use sql::application_index::{NewIndex, add_application_index};
 pub use sql::charset::SET_NAMES;
 pub use verdict::Verdict;

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::target::{MAX_NAME_BYTES, Target};
 use crate::engine::Engine;
 use crate::quartz::{IndexSpec, OWN_POLL_INDEX_ENDING, Table};
+use crate::sql::catalog::IndexKey;
 
 /// Room for `_` and a number of ten digits, which make a second name where the first one is taken.
 const NAME_SUFFIX_BYTES: usize = 11;
@@ -22,6 +23,16 @@ pub fn preferred(target: &Target, index: &IndexSpec) -> String {
     };
     let name = if name.len() > MAX_NAME_BYTES { format!("IDX_QRTZ_{:016X}", xxh3_64(name.as_bytes())) } else { name };
     if target.engine == Engine::Postgres { name.to_ascii_lowercase() } else { name }
+}
+
+/// The name of an index on one of the application's tables. Its words are for the reader, and may be cut or lack a name
+/// outside ASCII, so a hash of the table and of `columns`, the keys as SQL, tells it from any other.
+pub fn for_keys(table: &str, keys: &[IndexKey], columns: &str) -> String {
+    let names = [table].into_iter().chain(keys.iter().flat_map(|key| key.term.columns()).map(String::as_str));
+    let words = names.flat_map(|name| name.split(|character: char| !character.is_ascii_alphanumeric()));
+    let words = Vec::from_iter(["idx"].into_iter().chain(words).filter(|word| !word.is_empty())).join("_");
+    let hash = xxh3_64(format!("{table} {columns}").as_bytes()) as u32;
+    format!("{}_{hash:08x}", name_stem(&words).trim_end_matches('_').to_ascii_lowercase())
 }
 
 /// A name as Quartz's scripts form it for an index of `triggers`.

@@ -27,11 +27,24 @@ pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
     let listed = "UPPER(GROUP_CONCAT(IFNULL(COLUMN_NAME, '()'), ',' ORDER BY SEQ_IN_INDEX SEPARATOR ''))";
     let listed =
         if index.after_sched_name { format!("REPLACE({listed}, 'SCHED_NAME,', '')") } else { listed.to_owned() };
+    let serves = format!("{listed}\n    LIKE '{},%'", index.own_columns().join(","));
+    add_unless(target, name, &index.column_list(), &serves)
+}
+
+/// For one of the application's tables. `serves` is true of an index that makes the new one needless.
+pub fn add_keys(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
+    // The server may spell a function in another way than `serves` expects, and a second run must still do nothing.
+    let serves = format!("MAX(INDEX_COMMENT) = '{}' OR {serves}", ownership_comment(name));
+    let undo = format!("{}\n{}", choose_drop(target, name), keep_foreign_keys_indexed(target, name));
+    Fix { undo_sql: apply(target, &undo), ..add_unless(target, name, columns, &serves) }
+}
+
+/// `serves` is a condition on the group of one index's rows.
+fn add_unless(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
     let serving = |only_visible| {
         format!(
-            "(SELECT INDEX_NAME FROM {} GROUP BY INDEX_NAME\n  HAVING {listed}\n    LIKE '{},%' LIMIT 1)",
-            indexes(target, only_visible),
-            index.own_columns().join(",")
+            "(SELECT INDEX_NAME FROM {} GROUP BY INDEX_NAME\n  HAVING {serves} LIMIT 1)",
+            indexes(target, only_visible)
         )
     };
     let comment = ownership_comment(name);
@@ -50,14 +63,9 @@ pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
         any = serving(false),
         stem = name_stem(name),
         all = indexes(target, false),
-        columns = index.column_list(),
         table = target.sql(),
     );
-    Fix {
-        statement: statement(target, name, &index.column_list()),
-        sql: apply(target, &choice),
-        undo_sql: drop_own(target, name),
-    }
+    Fix { statement: statement(target, name, columns), sql: apply(target, &choice), undo_sql: drop_own(target, name) }
 }
 
 /// For an index that the client asks for by `name`, so that no other index will do. One that has the name is left as it
@@ -84,13 +92,36 @@ fn statement(target: &Target, name: &str, columns: &str) -> String {
 }
 
 fn drop_own(target: &Target, name: &str) -> String {
-    let choice = format!(
+    apply(target, &choose_drop(target, name))
+}
+
+fn choose_drop(target: &Target, name: &str) -> String {
+    format!(
         "SET @change = (SELECT CONCAT('DROP INDEX `', REPLACE(INDEX_NAME, '`', '``'), '`, {ONLINE}')\n  \
            FROM {} AND INDEX_COMMENT = '{}' LIMIT 1);",
         indexes(target, false),
         ownership_comment(name)
-    );
-    apply(target, &choice)
+    )
+}
+
+/// InnoDB drops the index that it made for a foreign key once a new one serves that key, and then refuses to drop the
+/// new one. So the change that drops ours also adds an index for each foreign key that no other index serves.
+fn keep_foreign_keys_indexed(target: &Target, name: &str) -> String {
+    let list = |order| format!("GROUP_CONCAT('`', REPLACE(IFNULL(COLUMN_NAME, ''), '`', '``'), '`' ORDER BY {order})");
+    format!(
+        "SET @change = CONCAT(@change, IFNULL((SELECT GROUP_CONCAT(DISTINCT ', ADD INDEX (', needed, ')' SEPARATOR '')\n  \
+           FROM (SELECT {needed} AS needed\n    \
+             FROM information_schema.KEY_COLUMN_USAGE WHERE {table}\n    \
+             AND REFERENCED_TABLE_NAME IS NOT NULL GROUP BY CONSTRAINT_NAME) foreign_keys\n  \
+           WHERE NOT EXISTS (SELECT 1 FROM (SELECT {listed} AS listed\n    \
+             FROM {all} AND INDEX_COMMENT <> '{comment}' GROUP BY INDEX_NAME) others\n    \
+             WHERE LOCATE(HEX(needed), HEX(listed)) = 1)), ''));",
+        needed = list("ORDINAL_POSITION"),
+        listed = list("SEQ_IN_INDEX"),
+        table = is_table(target),
+        all = indexes(target, false),
+        comment = ownership_comment(name),
+    )
 }
 
 /// For an index that is known to be invisible. Setting the visibility that an index has already does nothing.
@@ -111,12 +142,13 @@ pub fn reveal(target: &Target, name: &str) -> Fix {
 /// The rows of `information_schema.STATISTICS` for this table. MySQL has the column IS_VISIBLE, MariaDB has IGNORED,
 /// and older versions have neither, so a natural join picks out the visible indexes on all of them.
 fn indexes(target: &Target, only_visible: bool) -> String {
-    let database = target.database.as_ref().map_or("DATABASE()".to_owned(), |name| format!("'{name}'"));
     let join = if only_visible { " NATURAL JOIN (SELECT 'YES' AS IS_VISIBLE, 'NO' AS IGNORED) visible" } else { "" };
-    format!(
-        "information_schema.STATISTICS{join}\n  WHERE TABLE_SCHEMA = {database} AND TABLE_NAME = '{name}'",
-        name = target.name
-    )
+    format!("information_schema.STATISTICS{join}\n  WHERE {}", is_table(target))
+}
+
+fn is_table(target: &Target) -> String {
+    let database = target.database.as_ref().map_or("DATABASE()".to_owned(), |name| format!("'{name}'"));
+    format!("TABLE_SCHEMA = {database} AND TABLE_NAME = '{}'", target.name)
 }
 
 /// Applies the `@change` that `choice` sets, if it sets one. Each variable is cleared first, so that a client which

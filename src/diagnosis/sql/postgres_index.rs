@@ -10,12 +10,32 @@ use crate::quartz::IndexSpec;
 /// Before PostgreSQL 12 a rename locks the index. While it waits for that lock, Quartz queues behind it.
 const RENAME_TIMEOUT_S: u32 = 5;
 
+pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
+    // Each of the server's operator classes for text serves a test for equality.
+    let defined = "regexp_replace(pg_get_indexdef(indexrelid), ' (text|varchar)_(pattern_)?ops', '', 'g')";
+    let defined =
+        if index.after_sched_name { format!("replace({defined}, 'sched_name, ', '')") } else { defined.to_owned() };
+    let leading = index.own_columns().join(", ").to_ascii_lowercase();
+    let leading =
+        if index.casts() { leading.replace("next_fire_time", "((next_fire_time)::numeric)") } else { leading };
+    add_unless(target, name, &index.column_list(), &format!("{defined} LIKE '% btree ({leading}%'"))
+}
+
+/// For one of the application's tables. `serves` is true of an index that makes the new one needless.
+pub fn add_keys(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
+    // The server may spell a function in another way than `serves` expects, and a second run must still do nothing.
+    let serves = format!("(obj_description(indexrelid, 'pg_class') = '{}'\n  OR {serves})", ownership_comment(name));
+    add_unless(target, name, columns, &serves)
+}
+
+/// `serves` is a condition on a row of `pg_index`.
+///
 /// `CONCURRENTLY` cannot run inside a `DO` block, so a query prints each statement and psql's `\gexec` runs it.
 /// Nor can it index a partitioned table, so each partition gets an index of its own.
 ///
 /// Nor can it set a comment, and a build may be interrupted. So the index is built under a working name that holds
 /// the table's OID, and gets its comment and its lasting name together afterwards. Either mark makes it ours.
-pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
+fn add_unless(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
     let working_stem = format!("qrtz_digest_building_{:08x}_", xxh3_64(name.as_bytes()) as u32);
     let comment = ownership_comment(name);
     let indexes = "FROM pg_index JOIN pg_class own ON own.oid = indexrelid WHERE indrelid = ANY (:'qrtz_parts')";
@@ -36,17 +56,10 @@ pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
            AND {has_working_name} \\gexec \\\\",
         stem = name_stem(name),
     );
-    // Each of the server's operator classes for text serves a test for equality.
-    let defined = "regexp_replace(pg_get_indexdef(indexrelid), ' (text|varchar)_(pattern_)?ops', '', 'g')";
-    let defined =
-        if index.after_sched_name { format!("replace({defined}, 'sched_name, ', '')") } else { defined.to_owned() };
-    let leading = index.own_columns().join(", ").to_ascii_lowercase();
-    let leading =
-        if index.casts() { leading.replace("next_fire_time", "((next_fire_time)::numeric)") } else { leading };
     let lacking = format!(
         "FROM unnest(:'qrtz_parts'::regclass[]) part WHERE NOT EXISTS (\n  \
            SELECT 1 FROM pg_index WHERE indrelid = part AND indisvalid AND indpred IS NULL\n  \
-           AND {defined} LIKE '% btree ({leading}%')"
+           AND {serves})"
     );
     // A build that fails leaves an invalid index, which slows every write. So psql must go on, and drop it.
     let sql = format!(
@@ -65,8 +78,7 @@ pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
          ANALYZE :qrtz_table;",
         locate = target.psql_locate(),
         drop_invalid = drop_ours(" AND NOT indisvalid"),
-        columns = index.column_list(),
     );
-    let statement = format!("CREATE INDEX CONCURRENTLY {name} ON {} ({});", target.sql(), index.column_list());
+    let statement = format!("CREATE INDEX CONCURRENTLY {name} ON {} ({columns});", target.sql());
     Fix { statement, sql, undo_sql: target.psql_locate() + &drop_ours("") }
 }

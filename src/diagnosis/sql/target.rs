@@ -5,15 +5,8 @@
 use crate::diagnosis::evidence::table_set::TableSet;
 use crate::engine::Engine;
 use crate::quartz::Table;
-
-/// PostgreSQL's limit, one less than MySQL's.
-pub const MAX_NAME_BYTES: usize = 63;
-
-pub fn is_plain(name: &str) -> bool {
-    (1..=4 * MAX_NAME_BYTES).contains(&name.len())
-        && !name.starts_with('-')
-        && name.chars().all(|character| character.is_alphanumeric() || "_$-".contains(character))
-}
+pub use crate::sql::catalog::{MAX_NAME_BYTES, is_plain};
+use crate::sql::catalog::{TablePath, quoted_name};
 
 /// A table that SQL can name safely.
 #[derive(Clone)]
@@ -44,6 +37,17 @@ impl Target {
                 name: named.name,
             },
         )
+    }
+
+    pub fn at(engine: Engine, path: &TablePath) -> Option<Self> {
+        let is_postgres = engine == Engine::Postgres;
+        let schema = path.schema.as_ref().filter(|_| is_postgres);
+        path.database.iter().chain(schema).chain([&path.name]).all(|name| is_plain(name)).then(|| Self {
+            engine,
+            database: path.database.clone(),
+            qualifier: schema.map_or(String::new(), |schema| quoted_name(engine, schema) + "."),
+            name: if is_postgres { quoted_name(engine, &path.name) } else { path.name.clone() },
+        })
     }
 
     pub fn sql(&self) -> String {

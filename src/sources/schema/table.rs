@@ -6,11 +6,10 @@ use super::column::{ColumnDefinition, ColumnType};
 use super::index::{IndexDefinition, Origin};
 use super::statement::Change;
 use crate::engine::Engine;
-use crate::sql::catalog::{Column, DataType, Encoding, Index, IndexKey, IndexMethod, KeyTerm, Table, is_same_name};
+use crate::sql::catalog::{
+    Column, DataType, Encoding, Index, IndexKey, IndexMethod, KeyTerm, MAX_NAME_BYTES, Table, is_same_name,
+};
 use crate::sql::{TableName, definition};
-
-/// PostgreSQL cuts the name that it makes for an index to this length.
-const MAX_NAME_BYTES: usize = 63;
 
 /// PostgreSQL's enums and domains, by name.
 pub type UserTypes = HashMap<String, DataType>;

@@ -1,9 +1,11 @@
 //! The application's tables, as a schema dump or a snapshot describes them. No value of a table has a place here.
 
+mod names;
 mod types;
 
 use std::collections::HashMap;
 
+pub use names::{MAX_NAME_BYTES, is_plain, is_same_name, quoted_name};
 pub use types::Encoding;
 
 use crate::engine::Engine;
@@ -42,11 +44,6 @@ impl TablePath {
             && agree(&self.database, &other.database)
             && agree(&self.schema, &other.schema)
     }
-}
-
-/// Compares two stored names. Whether MySQL tells the letter cases of a table's name apart depends on its settings.
-pub fn is_same_name(engine: Engine, one: &str, other: &str) -> bool {
-    one == other || (engine == Engine::MySql && one.eq_ignore_ascii_case(other))
 }
 
 /// Where a table is. Each name is as the server stores it, without quotes.
