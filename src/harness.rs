@@ -64,7 +64,8 @@ fn files(analysis: &Analysis, settings: &pipeline::Settings) -> Files {
     let memory = Memory::default();
     let statements = crate::workload::statements::Statements::new(&analysis.servers);
     let advice = crate::advice::advise(analysis, &statements, rules.scan_rows);
-    let tracked = tracking::track(analysis, &assessments, (&statements, &advice), &memory, None, &tracking::Settings::default());
+    let tracked =
+        tracking::track(analysis, &assessments, (&statements, &advice), &memory, None, &tracking::Settings::default());
     let wording = Wording::default();
     let report = report::build(analysis, &assessments, &tracked, &wording);
     let text = |file: report::writers::file::File| {

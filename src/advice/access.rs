@@ -57,7 +57,8 @@ pub struct JoinKey<'a> {
 /// The rows that one joined row matches, as a share. The columns of a composite key are far from independent, so
 /// the share is no less than `least`.
 pub fn join_share<'k>(keys: impl Iterator<Item = &'k JoinKey<'k>>, least: f64) -> f64 {
-    let (product, smallest) = keys.fold((1.0, 1.0_f64), |(product, smallest), key| (product * key.share, smallest.min(key.share)));
+    let (product, smallest) =
+        keys.fold((1.0, 1.0_f64), |(product, smallest), key| (product * key.share, smallest.min(key.share)));
     f64::max(product, least.min(smallest))
 }
 
@@ -83,11 +84,6 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn scan(&self) -> Access {
-        let rows = self.model.rows[self.source];
-        Access { cost: rows, rows_read: rows, ..Access::default() }
-    }
-
     /// Every way through indexes.
     pub fn accesses(&self) -> Vec<Access> {
         let filters = &self.model.query.sources[self.source].filters;
@@ -122,16 +118,24 @@ impl<'a> Request<'a> {
     fn indexes(&self) -> impl Iterator<Item = IndexView<'a>> {
         let Self { model, source, what_if, .. } = *self;
         let table = model.tables[source];
-        let existing = table.into_iter().flat_map(|(_, table)| table.indexes.iter().enumerate()).map(move |(place, index)| IndexView {
-            origin: Origin::Existing(place),
-            keys: &index.keys,
-            included: &index.included,
-            is_unique: index.is_unique,
-            is_clustered: index.is_primary && model.abilities.engine == Engine::MySql,
-            is_sorted: index.method == IndexMethod::BTree,
-        });
+        let existing =
+            table.into_iter().flat_map(|(_, table)| table.indexes.iter().enumerate()).map(move |(place, index)| {
+                IndexView {
+                    origin: Origin::Existing(place),
+                    keys: &index.keys,
+                    included: &index.included,
+                    is_unique: index.is_unique,
+                    is_clustered: index.is_primary && model.abilities.engine == Engine::MySql,
+                    is_sorted: index.method == IndexMethod::BTree,
+                }
+            });
         let takes_new = !model.query.sources[source].is_hinted;
-        let new = what_if.indexes.iter().enumerate().filter(move |_| takes_new).map(|(place, index)| (Origin::New(place), *index));
+        let new = what_if
+            .indexes
+            .iter()
+            .enumerate()
+            .filter(move |_| takes_new)
+            .map(|(place, index)| (Origin::New(place), *index));
         let others = model.implied.iter().map(|index| (Origin::Implied, index)).chain(new);
         let on_table = others.filter(move |(_, index)| Some(index.table) == table.map(|(id, _)| id));
         existing.chain(on_table.map(|(origin, index)| IndexView {
@@ -150,20 +154,24 @@ impl<'a> Request<'a> {
         let obstacle = self.model.obstacles[filter];
         let is_on_key = match &key.term {
             KeyTerm::Column(name) => {
-                name.eq_ignore_ascii_case(&operand.column.name) && obstacle.is_none_or(|obstacle| self.what_if.removed.contains(&obstacle))
+                name.eq_ignore_ascii_case(&operand.column.name)
+                    && obstacle.is_none_or(|obstacle| self.what_if.removed.contains(&obstacle))
             }
             KeyTerm::Function { name, column } => {
-                column.eq_ignore_ascii_case(&operand.column.name) && obstacle == Some(Obstacle::Wrap) && is_function(operand, name)
+                column.eq_ignore_ascii_case(&operand.column.name)
+                    && obstacle == Some(Obstacle::Wrap)
+                    && is_function(operand, name)
             }
             KeyTerm::Expression { .. } => false,
         };
         let is_postgres = self.model.abilities.engine == Engine::Postgres;
-        let suits_key = is_on_key && match comparison {
-            Comparison::Prefix if is_postgres => key.has_pattern_ops || self.model.sorts_by_bytes(&operand.column),
-            Comparison::Range { .. } => !key.has_pattern_ops,
-            Comparison::NotEqual(_) => !is_postgres,
-            _ => true,
-        };
+        let suits_key = is_on_key
+            && match comparison {
+                Comparison::Prefix if is_postgres => key.has_pattern_ops || self.model.sorts_by_bytes(&operand.column),
+                Comparison::Range { .. } => !key.has_pattern_ops,
+                Comparison::NotEqual(_) => !is_postgres,
+                _ => true,
+            };
         suits_key.then_some(comparison)
     }
 
@@ -201,11 +209,14 @@ impl<'a> Request<'a> {
         access.is_unique = index.is_unique && equal_keys == index.keys.len();
         let share = model.joint_share(&access.filters) * join_share(joined.into_iter(), self.least_join_share);
         let entries = (model.rows[self.source] * share).min(if access.is_unique { lookups } else { f64::MAX });
-        let is_tested_in_index =
-            |filter: &&FilterId| !access.filters.contains(filter) && index.keys.iter().any(|key| self.answered(**filter, key).is_some());
-        let fetched = entries * filters.iter().filter(is_tested_in_index).map(|&filter| model.share(filter)).product::<f64>();
+        let is_tested_in_index = |filter: &&FilterId| {
+            !access.filters.contains(filter) && index.keys.iter().any(|key| self.answered(**filter, key).is_some())
+        };
+        let fetched =
+            entries * filters.iter().filter(is_tested_in_index).map(|&filter| model.share(filter)).product::<f64>();
         access.rows_read = entries;
-        access.cost = lookups * DESCENT + if index.is_clustered { entries } else { entries * ENTRY + fetched * self.fetch_cost(index) };
+        access.cost = lookups * DESCENT
+            + if index.is_clustered { entries } else { entries * ENTRY + fetched * self.fetch_cost(index) };
         if let Origin::New(_) = index.origin {
             access.cost *= 1.0 + COLUMN_PENALTY * index.keys.len() as f64;
         }
@@ -245,7 +256,10 @@ impl<'a> Request<'a> {
             && wanted.all(|(column, descends)| {
                 keys.next().is_some_and(|key| {
                     let is_reversed = *descends != (key.is_descending && self.model.abilities.has_descending_keys);
-                    key.is_on(column) && key.prefix_chars.is_none() && !key.has_pattern_ops && *is_backwards.get_or_insert(is_reversed) == is_reversed
+                    key.is_on(column)
+                        && key.prefix_chars.is_none()
+                        && !key.has_pattern_ops
+                        && *is_backwards.get_or_insert(is_reversed) == is_reversed
                 })
             })
     }
@@ -265,7 +279,8 @@ pub fn cheapest(accesses: impl Iterator<Item = Access>) -> Option<Access> {
 impl Model<'_> {
     /// In PostgreSQL's collation C, a plain index serves a prefix LIKE.
     pub fn sorts_by_bytes(&self, column: &super::query::Column) -> bool {
-        let data_type = self.table(column.source).and_then(|table| table.column(&column.name)).map(|column| &column.data_type);
+        let data_type =
+            self.table(column.source).and_then(|table| table.column(&column.name)).map(|column| &column.data_type);
         matches!(data_type, Some(DataType::Text(text)) if matches!(text.collation.as_deref(), Some("C" | "POSIX")))
     }
 }

@@ -46,7 +46,8 @@ pub fn starts_with(longer: &[IndexKey], keys: &[IndexKey]) -> bool {
 
 /// Those of all sources, each once and the narrowest first.
 pub fn of_statement(model: &Model, removed: &[Obstacle]) -> Vec<Candidate> {
-    let mut all: Vec<Candidate> = model.query.tables().flat_map(|(source, _)| of_source(model, source, removed)).collect();
+    let mut all: Vec<Candidate> =
+        model.query.tables().flat_map(|(source, _)| of_source(model, source, removed)).collect();
     all.sort_by(|a, b| (a.keys.len(), a).cmp(&(b.keys.len(), b)));
     all.dedup();
     all
@@ -62,7 +63,8 @@ pub fn of_source(model: &Model, source: SourceId, removed: &[Obstacle]) -> Vec<C
             lists.extend(branches.iter().take(MAX_KEYS + MAX_EQUALITIES).flat_map(|branch| maker.lists(branch, false)));
         }
     }
-    let is_new = |keys: &Vec<IndexKey>| !keys.is_empty() && !table.indexes.iter().any(|index| starts_with(&index.keys, keys));
+    let is_new =
+        |keys: &Vec<IndexKey>| !keys.is_empty() && !table.indexes.iter().any(|index| starts_with(&index.keys, keys));
     lists.into_iter().map(|keys| maker.trimmed(keys)).filter(is_new).map(|keys| Candidate { table: id, keys }).collect()
 }
 
@@ -96,7 +98,9 @@ impl Maker<'_> {
         };
         let mean_bytes = column.statistics.as_ref().and_then(|statistics| statistics.mean_bytes);
         match self.model.abilities.engine {
-            Engine::MySql => Some(IndexKey { prefix_chars: is_long.then_some(PREFIX_CHARS), ..plain_key(&column.name) }),
+            Engine::MySql => {
+                Some(IndexKey { prefix_chars: is_long.then_some(PREFIX_CHARS), ..plain_key(&column.name) })
+            }
             Engine::Postgres => mean_bytes.is_none_or(|bytes| bytes <= MAX_MEAN_BYTES).then(|| plain_key(&column.name)),
         }
     }
@@ -109,12 +113,15 @@ impl Maker<'_> {
             (None, ..) => {}
             (Some(obstacle), ..) if self.removed.contains(&obstacle) => {}
             // PostgreSQL has no other way to compare without regard to case.
-            (Some(Obstacle::Wrap), Some(wrap), KeyTerm::Column(column)) if is_postgres && wrap.form == Form::CaseFolded => {
+            (Some(Obstacle::Wrap), Some(wrap), KeyTerm::Column(column))
+                if is_postgres && wrap.form == Form::CaseFolded =>
+            {
                 key.term = KeyTerm::Function { name: wrap.name.clone(), column: column.clone() }
             }
             _ => return None,
         }
-        key.has_pattern_ops = is_postgres && matches!(comparison, Comparison::Prefix) && !self.model.sorts_by_bytes(&operand.column);
+        key.has_pattern_ops =
+            is_postgres && matches!(comparison, Comparison::Prefix) && !self.model.sorts_by_bytes(&operand.column);
         let share = self.model.share(filter);
         (share <= MAX_USEFUL_SHARE).then(|| Tested { key, share, lookups: comparison.lookups() })
     }
@@ -133,18 +140,21 @@ impl Maker<'_> {
         for leader in &equal {
             heads.extend([vec![leader.clone()], [std::slice::from_ref(leader), &equal].concat()]);
         }
-        let mut tails: Vec<Vec<IndexKey>> = [Vec::new()].into_iter().chain(ranges.into_iter().map(|key| vec![key])).collect();
+        let mut tails: Vec<Vec<IndexKey>> =
+            [Vec::new()].into_iter().chain(ranges.into_iter().map(|key| vec![key])).collect();
         if is_whole_source {
             for joined in self.join_keys() {
                 heads.extend([joined.clone(), [&joined[..], &equal].concat(), [&equal[..], &joined].concat()]);
             }
             tails.extend(self.order_keys());
         }
-        let mut lists: Vec<Vec<IndexKey>> = heads.iter().flat_map(|head| tails.iter().map(move |tail| [&head[..], tail].concat())).collect();
+        let mut lists: Vec<Vec<IndexKey>> =
+            heads.iter().flat_map(|head| tails.iter().map(move |tail| [&head[..], tail].concat())).collect();
         lists.iter_mut().for_each(without_repeats);
         lists.sort();
         lists.dedup();
-        let covering: Vec<_> = lists.iter().filter(|_| is_whole_source).filter_map(|keys| self.covering(keys)).collect();
+        let covering: Vec<_> =
+            lists.iter().filter(|_| is_whole_source).filter_map(|keys| self.covering(keys)).collect();
         lists.into_iter().chain(covering).collect()
     }
 
@@ -154,7 +164,10 @@ impl Maker<'_> {
         for (link, obstacles) in self.model.query.links.iter().zip(&self.model.link_obstacles) {
             let Some(side) = link.sides.iter().position(|side| side.column.source == self.source) else { continue };
             if obstacles[side].is_none_or(|obstacle| self.removed.contains(&obstacle)) {
-                by_partner.entry(link.sides[1 - side].column.source).or_default().extend(self.key(&link.sides[side].column.name));
+                by_partner
+                    .entry(link.sides[1 - side].column.source)
+                    .or_default()
+                    .extend(self.key(&link.sides[side].column.name));
             }
         }
         let singles: Vec<_> = by_partner.values().flatten().map(|key| vec![key.clone()]).collect();
@@ -164,9 +177,13 @@ impl Maker<'_> {
     fn order_keys(&self) -> Option<Vec<IndexKey>> {
         let block = self.model.query.blocks.iter().find(|block| block.sources.contains(&self.source))?;
         let columns: Vec<(&str, bool)> = match (&block.grouping, &block.order) {
-            (Some(grouping), _) if grouping.needs_only_ends && block.sources.len() == 1 => {
-                grouping.columns.as_ref()?.iter().chain(&grouping.extreme).map(|column| (column.name.as_str(), false)).collect()
-            }
+            (Some(grouping), _) if grouping.needs_only_ends && block.sources.len() == 1 => grouping
+                .columns
+                .as_ref()?
+                .iter()
+                .chain(&grouping.extreme)
+                .map(|column| (column.name.as_str(), false))
+                .collect(),
             (None, Order::Columns(source, columns)) if *source == self.source && block.limit.is_some() => {
                 columns.iter().map(|(name, descends)| (name.as_str(), *descends)).collect()
             }
@@ -176,7 +193,10 @@ impl Maker<'_> {
         if is_mixed && !self.model.abilities.has_descending_keys {
             return None;
         }
-        columns.into_iter().map(|(name, descends)| Some(IndexKey { is_descending: descends && is_mixed, ..self.key(name)? })).collect()
+        columns
+            .into_iter()
+            .map(|(name, descends)| Some(IndexKey { is_descending: descends && is_mixed, ..self.key(name)? }))
+            .collect()
     }
 
     /// With the other columns that the statement names, the server need not fetch any row.
@@ -185,8 +205,13 @@ impl Maker<'_> {
         const MAX_CARRIED_CHARS: u32 = 64;
         let source = &self.model.query.sources[self.source];
         let carried = if self.model.abilities.engine == Engine::MySql { self.table.primary_key() } else { &[] };
-        let lacking: Vec<&String> = source.columns.iter().filter(|name| !keys.iter().chain(carried).any(|key| key.is_on(name))).collect();
-        if keys.is_empty() || lacking.is_empty() || source.needs_whole_row || keys.len() + lacking.len() > MAX_COVERING_KEYS {
+        let lacking: Vec<&String> =
+            source.columns.iter().filter(|name| !keys.iter().chain(carried).any(|key| key.is_on(name))).collect();
+        if keys.is_empty()
+            || lacking.is_empty()
+            || source.needs_whole_row
+            || keys.len() + lacking.len() > MAX_COVERING_KEYS
+        {
             return None;
         }
         let is_narrow = |name: &str| match self.table.column(name).map(|column| &column.data_type) {

@@ -48,7 +48,8 @@ pub fn explain(statement: &Statement, study: Option<&Study>, context: &Context) 
         return found;
     }
     let rows = statement.rows_read().or(study.map(|study| study.now.rows_read));
-    let is_light = !statement.is_slow() && rows.or(statement.reading().rows()).is_none_or(|rows| rows < statement.heavy_rows());
+    let is_light =
+        !statement.is_slow() && rows.or(statement.reading().rows()).is_none_or(|rows| rows < statement.heavy_rows());
     if is_light {
         return Vec::from_iter(judge.and_then(|judge| judge.many_calls()));
     }
@@ -78,10 +79,14 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn cures(&self) -> Vec<Explanation> {
         let study = self.study;
-        let by_index = study.wants_index.then(|| self.by_index(self.context.served.unwrap_or(&study.indexed))).flatten();
+        let by_index =
+            study.wants_index.then(|| self.by_index(self.context.served.unwrap_or(&study.indexed))).flatten();
         let is_worth_more = by_index.is_none() || study.indexed.plan.rows_read >= self.statement.scan_rows;
         let rewrites = study.rewrites.iter().filter(|_| is_worth_more);
-        by_index.into_iter().chain(rewrites.filter_map(|(obstacle, outcome)| self.by_rewrite(*obstacle, Some(outcome)))).collect()
+        by_index
+            .into_iter()
+            .chain(rewrites.filter_map(|(obstacle, outcome)| self.by_rewrite(*obstacle, Some(outcome))))
+            .collect()
     }
 
     fn is_defined(&self, source: SourceId) -> bool {
@@ -92,7 +97,13 @@ impl Judge<'_> {
         matches!(self.statement.reading(), Reading::Counted(_))
     }
 
-    fn explanation(&self, cause: Cause, confidence: Confidence, source: SourceId, outcome: Option<&Outcome>) -> Explanation {
+    fn explanation(
+        &self,
+        cause: Cause,
+        confidence: Confidence,
+        source: SourceId,
+        outcome: Option<&Outcome>,
+    ) -> Explanation {
         let table = self.model.table(source);
         // Without a count or a statistic, the estimates have no unit.
         let has_scale = self.is_counted() || table.is_some_and(|table| table.counted_rows().is_some());
@@ -108,26 +119,35 @@ impl Judge<'_> {
         let model = self.model;
         let is_new = |origin: &Origin| matches!(origin, Origin::New(_));
         let steps: Vec<_> = outcome.plan.steps.iter().filter(|step| step.access.indexes.iter().any(is_new)).collect();
-        let read_now = |source: SourceId| self.study.now.steps.iter().filter(|step| step.source == source).map(|step| step.rows_read).sum::<f64>();
+        let read_now = |source: SourceId| {
+            self.study.now.steps.iter().filter(|step| step.source == source).map(|step| step.rows_read).sum::<f64>()
+        };
         let source = steps.iter().map(|step| step.source).max_by(|&a, &b| read_now(a).total_cmp(&read_now(b)))?;
         let filters = || steps.iter().flat_map(|step| step.access.filters.iter().copied());
         let is_defined = steps.iter().all(|step| self.is_defined(step.source));
         let is_guessed = filters().any(|filter| model.shares[filter].basis < Basis::Estimated);
         let is_only_table = model.query.tables().count() == 1 || self.statement.plan.is_some();
-        let has_scale = self.is_counted() || steps.iter().all(|step| model.table(step.source).is_some_and(|table| table.counted_rows().is_some()));
+        let has_scale = self.is_counted()
+            || steps.iter().all(|step| model.table(step.source).is_some_and(|table| table.counted_rows().is_some()));
         let confidence = match (is_defined, has_scale) {
             (true, true) if !is_guessed => Confidence::Confirmed,
             (true, _) => Confidence::Likely,
             (false, true) if is_only_table || steps.len() == 1 => Confidence::Likely,
             (false, _) => Confidence::Possible,
         };
-        let is_expression = |index: &Candidate| index.keys.iter().any(|key| matches!(key.term, KeyTerm::Function { .. }));
-        let wrapped = filters().find(|&filter| model.obstacles[filter] == Some(Obstacle::Wrap) && outcome.indexes.iter().any(is_expression));
+        let is_expression =
+            |index: &Candidate| index.keys.iter().any(|key| matches!(key.term, KeyTerm::Function { .. }));
+        let wrapped = filters().find(|&filter| {
+            model.obstacles[filter] == Some(Obstacle::Wrap) && outcome.indexes.iter().any(is_expression)
+        });
         let cause = match wrapped.and_then(|filter| self.comparison(filter)) {
             Some((operand, _)) => wrapped_cause(operand),
-            None => Cause::MissingIndex { may_be_text: filters().find_map(|filter| self.may_be_text(filter)), is_defined },
+            None => {
+                Cause::MissingIndex { may_be_text: filters().find_map(|filter| self.may_be_text(filter)), is_defined }
+            }
         };
-        Some(self.explanation(cause, confidence, source, Some(outcome))).filter(|explanation| !explanation.indexes.is_empty())
+        Some(self.explanation(cause, confidence, source, Some(outcome)))
+            .filter(|explanation| !explanation.indexes.is_empty())
     }
 
     /// Long numbers that are no ids are mostly phone numbers and codes, which tables keep as strings.
@@ -136,19 +156,27 @@ impl Judge<'_> {
         let (operand, comparison) = self.comparison(filter)?;
         let column = &operand.column;
         let is_long_number = |value: &Value| matches!(value, Value::Number(digits) if digits.len() >= LEAST_DIGITS);
-        let is_suspect = matches!(comparison, Comparison::Equal(values) if values.iter().any(is_long_number)) && !is_identifier(&column.name);
-        (is_suspect && self.model.abilities.engine == Engine::MySql && !self.is_defined(column.source)).then(|| column.name.clone())
+        let is_suspect = matches!(comparison, Comparison::Equal(values) if values.iter().any(is_long_number))
+            && !is_identifier(&column.name);
+        (is_suspect && self.model.abilities.engine == Engine::MySql && !self.is_defined(column.source))
+            .then(|| column.name.clone())
     }
 
     fn comparison(&self, filter: FilterId) -> Option<(&Operand, &Comparison)> {
-        if let Test::Compare(operand, comparison) = &self.model.query.filters[filter].test { Some((operand, comparison)) } else { None }
+        if let Test::Compare(operand, comparison) = &self.model.query.filters[filter].test {
+            Some((operand, comparison))
+        } else {
+            None
+        }
     }
 
     /// The filter with that obstacle which matters most: one that the better plan uses, and else the most selective.
     fn blocked_filter(&self, obstacle: Obstacle, outcome: Option<&Outcome>) -> Option<FilterId> {
         let model = self.model;
         let blocked = (0..model.obstacles.len()).filter(|&filter| model.obstacles[filter] == Some(obstacle));
-        let is_used = |filter: &FilterId| outcome.is_none_or(|outcome| outcome.plan.steps.iter().any(|step| step.access.filters.contains(filter)));
+        let is_used = |filter: &FilterId| {
+            outcome.is_none_or(|outcome| outcome.plan.steps.iter().any(|step| step.access.filters.contains(filter)))
+        };
         blocked.filter(is_used).min_by(|&a, &b| model.share(a).total_cmp(&model.share(b)))
     }
 
@@ -156,7 +184,9 @@ impl Judge<'_> {
         let model = self.model;
         let sure = |source: SourceId| match (self.is_defined(source), obstacle) {
             (true, _) if outcome.is_some() => Confidence::Confirmed,
-            (false, Obstacle::Mismatch) if self.statement.plan.is_none() && model.abilities.engine == Engine::MySql => Confidence::Possible,
+            (false, Obstacle::Mismatch) if self.statement.plan.is_none() && model.abilities.engine == Engine::MySql => {
+                Confidence::Possible
+            }
             _ => Confidence::Likely,
         };
         if obstacle == Obstacle::Offset {
@@ -165,19 +195,27 @@ impl Judge<'_> {
             let explanation = self.explanation(Cause::DeepOffset, sure(source), source, outcome);
             return Some(Explanation { rewrite: rewrite::keyset(model, block), ..explanation });
         }
-        let Some((operand, comparison)) = self.blocked_filter(obstacle, outcome).and_then(|filter| self.comparison(filter)) else {
+        let Some((operand, comparison)) =
+            self.blocked_filter(obstacle, outcome).and_then(|filter| self.comparison(filter))
+        else {
             let mut links = model.query.links.iter().zip(&model.link_obstacles);
             let (side, other) = links.find_map(|(link, obstacles)| {
                 let side = obstacles.iter().position(|found| *found == Some(obstacle))?;
                 Some((&link.sides[side], &link.sides[1 - side]))
             })?;
             let [column, other] = [side, other].map(|operand| rewrite::column_sql(model, &operand.column));
-            let cause = if obstacle == Obstacle::Wrap { wrapped_cause(side) } else { Cause::TypeMismatch { column, other: Some(other) } };
+            let cause = if obstacle == Obstacle::Wrap {
+                wrapped_cause(side)
+            } else {
+                Cause::TypeMismatch { column, other: Some(other) }
+            };
             return Some(self.explanation(cause, sure(side.column.source), side.column.source, outcome));
         };
         let column = operand.column.name.clone();
         let (cause, rewrite) = match obstacle {
-            Obstacle::Mismatch => (Cause::TypeMismatch { column, other: None }, rewrite::typed(model, operand, comparison)),
+            Obstacle::Mismatch => {
+                (Cause::TypeMismatch { column, other: None }, rewrite::typed(model, operand, comparison))
+            }
             Obstacle::Wrap => (wrapped_cause(operand), rewrite::unwrapped(model, operand, comparison)),
             _ => (Cause::LeadingWildcard { column }, None),
         };
@@ -188,17 +226,27 @@ impl Judge<'_> {
     /// No one rewrite is estimated to cure it, but a selective condition on the table that it scans is blocked.
     fn obstacle_in_sight(&self) -> Option<Explanation> {
         let scanned = |source: SourceId| {
-            self.study.now.steps.iter().any(|step| step.source == source && step.rows_read >= self.study.now.rows_read / 4.0)
+            self.study
+                .now
+                .steps
+                .iter()
+                .any(|step| step.source == source && step.rows_read >= self.study.now.rows_read / 4.0)
         };
-        let returns_little = self.statement.rows_wanted().is_none_or(|rows| rows < SELECTIVE_SHARE * self.study.now.rows_read);
+        let returns_little =
+            self.statement.rows_wanted().is_none_or(|rows| rows < SELECTIVE_SHARE * self.study.now.rows_read);
         let in_sight = |obstacle: &Obstacle| {
             self.blocked_filter(*obstacle, None).is_some_and(|filter| {
                 self.model.share(filter) <= SELECTIVE_SHARE && scanned(self.model.query.filters[filter].source)
             })
         };
         let is_deep = self.model.query.blocks.iter().any(|block| block.offset >= self.study.now.rows_read / 2.0);
-        let obstacle = Obstacle::ALL.into_iter().find(in_sight).filter(|_| returns_little).or(is_deep.then_some(Obstacle::Offset))?;
-        self.by_rewrite(obstacle, None).filter(|_| !self.study.candidates.is_empty() || self.study.now.rows_read >= self.statement.scan_rows)
+        let obstacle = Obstacle::ALL
+            .into_iter()
+            .find(in_sight)
+            .filter(|_| returns_little)
+            .or(is_deep.then_some(Obstacle::Offset))?;
+        self.by_rewrite(obstacle, None)
+            .filter(|_| !self.study.candidates.is_empty() || self.study.now.rows_read >= self.statement.scan_rows)
     }
 
     fn block_of(&self, source: SourceId) -> Option<&Block> {
@@ -212,15 +260,31 @@ impl Judge<'_> {
         let block = self.block_of(source)?;
         let table = model.table(source).filter(|table| !table.is_view())?;
         let read = self.statement.rows_read().unwrap_or(self.study.now.rows_read);
-        let returns_most = self.statement.rows_wanted().is_some_and(|rows| rows >= LARGE_SHARE * read && rows >= self.statement.scan_rows);
+        let returns_most = self
+            .statement
+            .rows_wanted()
+            .is_some_and(|rows| rows >= LARGE_SHARE * read && rows >= self.statement.scan_rows);
         let filters = model.leaf_filters(source);
-        let least_basis = block.sources.iter().flat_map(|&source| model.leaf_filters(source)).map(|filter| model.shares[filter].basis).min();
+        let least_basis = block
+            .sources
+            .iter()
+            .flat_map(|&source| model.leaf_filters(source))
+            .map(|filter| model.shares[filter].basis)
+            .min();
         let stops_early = block.grouping.is_none() && block.limit.is_some_and(|rows| rows < self.statement.scan_rows);
-        let is_contradicted = block.grouping.is_none() && query.blocks.len() == 1 && self.statement.rows_wanted().is_some();
-        let matches_many = model.source_share(source) >= LARGE_SHARE || self.study.now.rows_matched >= self.statement.heavy_rows();
-        let is_told = query.unplaced_columns.is_empty() && filters.iter().all(|&filter| model.shares[filter].basis > Basis::Blind);
+        let is_contradicted =
+            block.grouping.is_none() && query.blocks.len() == 1 && self.statement.rows_wanted().is_some();
+        let matches_many =
+            model.source_share(source) >= LARGE_SHARE || self.study.now.rows_matched >= self.statement.heavy_rows();
+        let is_told = query.unplaced_columns.is_empty()
+            && filters.iter().all(|&filter| model.shares[filter].basis > Basis::Blind);
         let needs_all = block.grouping.is_some() || block.other_conditions == 0;
-        let is_estimated = matches_many && is_told && needs_all && !stops_early && !is_contradicted && read >= self.statement.scan_rows;
+        let is_estimated = matches_many
+            && is_told
+            && needs_all
+            && !stops_early
+            && !is_contradicted
+            && read >= self.statement.scan_rows;
         let confidence = match least_basis {
             _ if returns_most => Confidence::Confirmed,
             _ if !is_estimated => return None,
@@ -240,7 +304,8 @@ impl Judge<'_> {
         let query = self.model.query;
         let calls = self.statement.measured.calls;
         let adds_up = self.statement.is_notable() || calls as f64 >= MANY_CALLS_SHARE * self.context.all_calls as f64;
-        let table = query.write.as_ref().map(|write| &write.table).or_else(|| query.tables().next().map(|(_, path)| path))?;
+        let table =
+            query.write.as_ref().map(|write| &write.table).or_else(|| query.tables().next().map(|(_, path)| path))?;
         let is_insert = query.write.as_ref().is_some_and(|write| write.verb == Verb::Insert);
         // The log does not show whether the calls come in loops or from as many requests.
         let explanation = Explanation::new(Cause::ManyCalls { is_insert }, Confidence::Likely, Some(table));
@@ -259,15 +324,21 @@ impl Judge<'_> {
         let is_write = query.write.is_some() || query.locks_rows;
         let reads_little = self.statement.rows_read().is_some_and(|rows| rows < self.statement.scan_rows);
         let should_read_little = now.rows_read < self.statement.scan_rows;
-        let sorts_all = |block: &Block| block.grouping.is_none() && block.limit.is_some() && !matches!(block.order, Order::None);
+        let sorts_all =
+            |block: &Block| block.grouping.is_none() && block.limit.is_some() && !matches!(block.order, Order::None);
         match source {
             _ if model.tables.iter().flatten().any(|(_, table)| table.is_view()) => Doubt::View,
-            _ if reads_little || query.tables().next().is_none() || (should_read_little && is_write && !self.is_counted()) => {
+            _ if reads_little
+                || query.tables().next().is_none()
+                || (should_read_little && is_write && !self.is_counted()) =>
+            {
                 Doubt::ReadsLittle { is_write }
             }
             _ if !query.unplaced_columns.is_empty() => Doubt::UnplacedColumns,
             Some(source) if query.sources[source].is_hinted => Doubt::Hinted,
-            _ if should_read_little && used.is_some() => Doubt::IndexNotUsed(used.filter(|name| !name.is_empty()).cloned()),
+            _ if should_read_little && used.is_some() => {
+                Doubt::IndexNotUsed(used.filter(|name| !name.is_empty()).cloned())
+            }
             Some(source) if self.block_of(source).is_some_and(sorts_all) => Doubt::SortsAll,
             _ => Doubt::NoIndexHelps,
         }

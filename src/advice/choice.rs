@@ -65,10 +65,13 @@ pub fn choose<'a>(workload: &'a Workload<'a>) -> Vec<&'a Candidate> {
 
 impl<'a> Search<'a> {
     fn users(&self, index: &Candidate) -> Vec<usize> {
-        let (KeyTerm::Column(leader) | KeyTerm::Function { column: leader, .. }) = &index.keys[0].term else { return Vec::new() };
+        let (KeyTerm::Column(leader) | KeyTerm::Function { column: leader, .. }) = &index.keys[0].term else {
+            return Vec::new();
+        };
         let may_use = |study: &Study| {
             let model = &study.model;
-            let mut sources = (0..model.tables.len()).filter(|&source| model.tables[source].is_some_and(|(id, _)| id == index.table));
+            let mut sources =
+                (0..model.tables.len()).filter(|&source| model.tables[source].is_some_and(|(id, _)| id == index.table));
             sources.any(|source| model.query.key_columns(source).any(|column| column.eq_ignore_ascii_case(leader)))
         };
         (0..self.times_us.len()).filter(|&number| may_use(self.workload.statements[number].1)).collect()
@@ -77,13 +80,16 @@ impl<'a> Search<'a> {
     fn moves(&self) -> Vec<Move<'a>> {
         let wanting = || self.workload.statements.iter().map(|(_, study)| *study).filter(|study| study.wants_index);
         let singles = wanting().flat_map(|study| &study.candidates).map(|index| vec![index]);
-        let sets: BTreeSet<Vec<&Candidate>> = singles.chain(wanting().map(|study| study.indexed.indexes.iter().collect())).collect();
+        let sets: BTreeSet<Vec<&Candidate>> =
+            singles.chain(wanting().map(|study| study.indexed.indexes.iter().collect())).collect();
         let mut by_leader = BTreeMap::new();
         let mut moves = Vec::new();
         for indexes in sets {
             let mut statements = BTreeSet::new();
             for index in &indexes {
-                statements.extend(by_leader.entry((index.table, &index.keys[0].term)).or_insert_with(|| self.users(index)).iter());
+                statements.extend(
+                    by_leader.entry((index.table, &index.keys[0].term)).or_insert_with(|| self.users(index)).iter(),
+                );
             }
             moves.push(Move { indexes, statements: statements.into_iter().collect(), gain_us: None });
         }
@@ -113,7 +119,8 @@ impl<'a> Search<'a> {
 
     /// The part of a change in a statement's time that is beyond doubt.
     fn material_us(&self, number: usize, saving_us: f64) -> f64 {
-        let least_us = (MATERIAL_SHARE * self.workload.statements[number].0.work_us()).min(LARGE_SAVING_SHARE * self.possible_saving_us);
+        let least_us = (MATERIAL_SHARE * self.workload.statements[number].0.work_us())
+            .min(LARGE_SAVING_SHARE * self.possible_saving_us);
         if saving_us.abs() >= least_us { saving_us } else { 0.0 }
     }
 
@@ -122,7 +129,9 @@ impl<'a> Search<'a> {
     }
 
     fn lacking(&self, step: &Move<'a>) -> Vec<&'a Candidate> {
-        let is_had = |index: &Candidate| self.chosen.iter().any(|chosen| chosen.table == index.table && starts_with(&chosen.keys, &index.keys));
+        let is_had = |index: &Candidate| {
+            self.chosen.iter().any(|chosen| chosen.table == index.table && starts_with(&chosen.keys, &index.keys))
+        };
         step.indexes.iter().copied().filter(|index| !is_had(index)).collect()
     }
 
@@ -139,7 +148,8 @@ impl<'a> Search<'a> {
 
     /// Moves are tried by the most that they could be worth, until none of the rest can beat the best.
     fn best_move(&mut self, moves: &mut [Move<'a>]) -> Option<usize> {
-        let rooms_us: Vec<f64> = (0..self.times_us.len()).map(|number| self.material_us(number, self.room_us(number))).collect();
+        let rooms_us: Vec<f64> =
+            (0..self.times_us.len()).map(|number| self.material_us(number, self.room_us(number))).collect();
         let bound = |step: &Move<'a>| {
             let room_us = || step.statements.iter().map(|&number| rooms_us[number]).sum();
             self.score(step, step.gain_us.unwrap_or_else(room_us))

@@ -9,14 +9,17 @@ use crate::sql::{Lexer, offset_in};
 
 /// sqlcommenter writes `job='a'`, and Rails' query logs `job:a`.
 static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:/\*|--|,)\s*(?<key>job|controller|action|route)\s*[=:]\s*'?(?<value>[^',*\s]+)").expect("a valid pattern")
+    Regex::new(r"(?:/\*|--|,)\s*(?<key>job|controller|action|route)\s*[=:]\s*'?(?<value>[^',*\s]+)")
+        .expect("a valid pattern")
 });
 static CLASS_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)(?:/\*|--)\s*((?:[A-Za-z_]\w*\.)+[A-Z][\w$]*(?:[.#][a-zA-Z]\w*)?)\s*(?:\*/|$)").expect("a valid pattern")
+    Regex::new(r"(?m)(?:/\*|--)\s*((?:[A-Za-z_]\w*\.)+[A-Z][\w$]*(?:[.#][a-zA-Z]\w*)?)\s*(?:\*/|$)")
+        .expect("a valid pattern")
 });
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new("%([0-7][0-9A-Fa-f])").expect("a valid pattern"));
 /// The characters of code's names and of routes' patterns.
-static CODE_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[\w./:#$<>{}^\\-]{1,150}$").expect("a valid pattern"));
+static CODE_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[\w./:#$<>{}^\\-]{1,150}$").expect("a valid pattern"));
 
 pub fn job(sql: &[u8], engine: Engine) -> Option<String> {
     let mut comments = String::new();
@@ -42,7 +45,10 @@ pub fn job(sql: &[u8], engine: Engine) -> Option<String> {
 
 /// Some frameworks give the request's path for its route.
 fn without_ids(route: &str) -> String {
-    let is_id = |part: &str| part.trim_start_matches('v').len() > 1 && part.contains(|c: char| c.is_ascii_digit()) || part.parse::<u8>().is_ok();
+    let is_id = |part: &str| {
+        part.trim_start_matches('v').len() > 1 && part.contains(|c: char| c.is_ascii_digit())
+            || part.parse::<u8>().is_ok()
+    };
     route.split('/').map(|part| if is_id(part) { "?" } else { part }).collect::<Vec<_>>().join("/")
 }
 

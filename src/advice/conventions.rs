@@ -39,7 +39,8 @@ pub fn initials(column: &str) -> Option<String> {
 pub fn abbreviates(initials: &str, table: &str) -> bool {
     let table = table.to_lowercase();
     let mut letters = table.chars();
-    table.chars().next() == initials.chars().next() && initials.chars().all(|initial| letters.any(|letter| letter == initial))
+    table.chars().next() == initials.chars().next()
+        && initials.chars().all(|initial| letters.any(|letter| letter == initial))
 }
 
 /// Whether the column is named as the table's own key: `sys_user.user_id`, `orders.o_orderkey` or `item.i_id`.
@@ -64,10 +65,14 @@ mod tests {
 
     #[test]
     fn a_key_is_named_after_its_own_table() {
-        for (column, table) in [("user_id", "sys_user"), ("OrderId", "Orders"), ("c_custkey", "customer"), ("i_id", "item")] {
+        for (column, table) in
+            [("user_id", "sys_user"), ("OrderId", "Orders"), ("c_custkey", "customer"), ("i_id", "item")]
+        {
             assert!(names_table(column, table), "{column}");
         }
-        for (column, table) in [("order_id", "order_items"), ("l_orderkey", "lineitem"), ("u_id", "review"), ("paid", "pa_x")] {
+        for (column, table) in
+            [("order_id", "order_items"), ("l_orderkey", "lineitem"), ("u_id", "review"), ("paid", "pa_x")]
+        {
             assert!(!names_table(column, table), "{column}");
         }
     }

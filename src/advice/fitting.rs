@@ -48,7 +48,9 @@ fn fit_logged_plan(model: &mut Model, logged: &LoggedPlan) {
     for (scan, step) in logged.scans() {
         let of_table = || query.tables().filter(|(_, path)| path.name == scan.table).map(|(source, _)| source);
         let only = of_table().next().filter(|_| of_table().count() == 1);
-        let Some(source) = of_table().find(|&source| query.sources[source].alias == scan.alias).or(only) else { continue };
+        let Some(source) = of_table().find(|&source| query.sources[source].alias == scan.alias).or(only) else {
+            continue;
+        };
         for (filter, operand, _) in query.comparisons().filter(|(_, operand, _)| operand.column.source == source) {
             if operand.wrap.is_none() && step.casts_to_numeric(&operand.column.name) {
                 model.obstacles[filter] = Some(Obstacle::Mismatch);
@@ -81,7 +83,8 @@ fn imply_indexes(model: &mut Model, statement: &Statement) {
         Reading::Counted(rows) => Some(rows),
         _ => None,
     };
-    let mut sources: Vec<(SourceId, Option<f64>)> = model.query.tables().map(|(source, _)| (source, size(source))).collect();
+    let mut sources: Vec<(SourceId, Option<f64>)> =
+        model.query.tables().map(|(source, _)| (source, size(source))).collect();
     if sources.len() < 2 {
         return;
     }
@@ -105,7 +108,9 @@ fn fit_rows_wanted(model: &mut Model, statement: &Statement) {
     let query = model.query;
     let (Some(wanted), [root]) = (statement.rows_wanted(), &query.roots[..]) else { return };
     let block = &query.blocks[*root];
-    let is_plain_join = |source: &SourceId| matches!(query.sources[*source].role, Role::Inner | Role::Outer) && model.tables[*source].is_some();
+    let is_plain_join = |source: &SourceId| {
+        matches!(query.sources[*source].role, Role::Inner | Role::Outer) && model.tables[*source].is_some()
+    };
     let shows_all_matches = block.grouping.is_none()
         && block.limit.is_none_or(|limit| wanted < limit * 0.9 && block.offset == 0.0)
         && block.other_conditions == 0
@@ -158,10 +163,15 @@ fn fit_rows_read(model: &mut Model, statement: &Statement) -> bool {
     if excess < if is_counted { COUNT_TOLERANCE } else { TIME_TOLERANCE } {
         return false;
     }
-    let Some(step) = now.steps.iter().find(|step| step.ends_early || !step.access.filters.is_empty()) else { return false };
+    let Some(step) = now.steps.iter().find(|step| step.ends_early || !step.access.filters.is_empty()) else {
+        return false;
+    };
     let is_open = |filter: &FilterId| model.shares[*filter].basis != Basis::Certain;
-    let (used, unused): (Vec<_>, Vec<_>) =
-        model.leaf_filters(step.source).into_iter().filter(is_open).partition(|filter| step.access.filters.contains(filter));
+    let (used, unused): (Vec<_>, Vec<_>) = model
+        .leaf_filters(step.source)
+        .into_iter()
+        .filter(is_open)
+        .partition(|filter| step.access.filters.contains(filter));
     if step.ends_early && !unused.is_empty() {
         // It read on for longer, so fewer rows match.
         scale(model, &unused, 1.0 / excess, false);
@@ -169,7 +179,8 @@ fn fit_rows_read(model: &mut Model, statement: &Statement) -> bool {
     }
     // An index that answers every condition cannot have matched more rows than the statement returned.
     let returns_little = statement.rows_wanted().is_some_and(|rows| rows * COUNT_TOLERANCE < now.rows_read * excess);
-    let is_plain = model.query.sources.len() == 1 && model.query.blocks.iter().all(|block| block.grouping.is_none() && block.limit.is_none());
+    let is_plain = model.query.sources.len() == 1
+        && model.query.blocks.iter().all(|block| block.grouping.is_none() && block.limit.is_none());
     if step.access.is_unique || (unused.is_empty() && returns_little && is_plain) {
         return false;
     }
@@ -180,7 +191,8 @@ fn fit_rows_read(model: &mut Model, statement: &Statement) -> bool {
         return true;
     }
     // A cold cache would explain a long time as well, so only a count overrules a statistic.
-    let doubtful: Vec<FilterId> = used.into_iter().filter(|&filter| is_counted || model.shares[filter].basis < Basis::Estimated).collect();
+    let doubtful: Vec<FilterId> =
+        used.into_iter().filter(|&filter| is_counted || model.shares[filter].basis < Basis::Estimated).collect();
     if model.table(step.source).is_some_and(|table| table.counted_rows().is_none()) && !doubtful.is_empty() {
         model.rows[step.source] = model.rows[step.source].max(step.rows_read * excess / MAX_INDEXED_SHARE);
     }
@@ -203,7 +215,9 @@ fn lower_estimates(model: &mut Model, now: &Plan, factor: f64) -> bool {
     let [step] = &now.steps[..] else { return false };
     let Some(table) = model.table(step.source).filter(|_| !step.ends_early) else { return false };
     let leads_index = |filter: &FilterId| match &model.query.filters[*filter].test {
-        Test::Compare(operand, comparison) if model.obstacles[*filter].is_none() && !matches!(comparison, Comparison::NotNull) => {
+        Test::Compare(operand, comparison)
+            if model.obstacles[*filter].is_none() && !matches!(comparison, Comparison::NotNull) =>
+        {
             table.indexes.iter().any(|index| index.keys.first().is_some_and(|key| key.is_on(&operand.column.name)))
         }
         _ => false,

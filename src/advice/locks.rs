@@ -19,10 +19,12 @@ pub fn holder(waiter: &Statement, all: &[Statement], digest: &Digest) -> Option<
     let wait_start_us = wait.end_us? - wait.duration_us as i64;
     let is_suspect = |other: &&Statement| {
         let (Ok(other_query), Some(longest)) = (&other.query, other.specimen) else { return false };
-        let locks_rows = other_query.locks_rows || other_query.write.as_ref().is_some_and(|write| write.verb != Verb::Insert);
+        let locks_rows =
+            other_query.locks_rows || other_query.write.as_ref().is_some_and(|write| write.verb != Verb::Insert);
         let shares_table = other_query.tables().any(|(_, table)| query.tables().any(|(_, waited)| waited == table));
         let began_first = |end_us: i64| end_us - longest.duration_us as i64 <= wait_start_us + SECOND_US;
-        let was_open = longest.end_us.is_some_and(|end_us| began_first(end_us) && end_us >= wait_start_us - OPEN_TRANSACTION_US);
+        let was_open =
+            longest.end_us.is_some_and(|end_us| began_first(end_us) && end_us >= wait_start_us - OPEN_TRANSACTION_US);
         locks_rows && shares_table && was_open && !other.mostly_waits() && other.reading().rows().is_some()
     };
     all.iter().find(is_suspect).map(|suspect| Holder::Suspect { query_id: suspect.class().query_id })

@@ -51,7 +51,8 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(statement: &Statement, query: &'a Query, all_tables: &'a Tables<'a>, abilities: Abilities) -> Self {
-        let table_of = |source: &super::query::Source| all_tables.id(source.table()?).map(|id| (id, &all_tables.all[id]));
+        let table_of =
+            |source: &super::query::Source| all_tables.id(source.table()?).map(|id| (id, &all_tables.all[id]));
         let tables: Vec<_> = query.sources.iter().map(table_of).collect();
         let own_rows = statement.reading().rows().filter(|_| query.tables().count() == 1);
         let rows_of = |table: &Option<(TableId, &Table)>| match table {
@@ -87,7 +88,9 @@ impl<'a> Model<'a> {
 
     fn first_share(&self, id: FilterId) -> Share {
         let filter = &self.query.filters[id];
-        let Test::Compare(operand, comparison) = &filter.test else { return Share { value: OPAQUE, basis: Basis::Blind } };
+        let Test::Compare(operand, comparison) = &filter.test else {
+            return Share { value: OPAQUE, basis: Basis::Blind };
+        };
         let block = self.query.blocks.iter().find(|block| block.sources.contains(&filter.source));
         let sums_up = block.is_some_and(|block| block.grouping.is_some() || block.limit.is_some());
         Tested::new(operand, self.table(filter.source), self.rows[filter.source], sums_up).share(comparison)

@@ -47,7 +47,10 @@ impl Names for KnownNames<'_> {
             abbreviated.min_by_key(|&place| tables[place].name.len())
         };
         // A name that the innermost table has is never an outer table's.
-        tables.iter().position(|table| self.seen.has(table, column)).filter(|&place| place == 0 || self.is_only(tables, column))
+        tables
+            .iter()
+            .position(|table| self.seen.has(table, column))
+            .filter(|&place| place == 0 || self.is_only(tables, column))
             .or_else(by_initials)
     }
 }

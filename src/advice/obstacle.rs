@@ -29,30 +29,44 @@ fn is_wrapped(operand: &Operand, data_type: Option<&DataType>, may_be_text: bool
     operand.wrap.as_ref().is_some_and(|wrap| !(wrap.form == Form::ToText && engine == Engine::Postgres && is_text))
 }
 
-pub fn of_filter(operand: &Operand, comparison: &Comparison, table: Option<&Table>, engine: Engine) -> Option<Obstacle> {
+pub fn of_filter(
+    operand: &Operand,
+    comparison: &Comparison,
+    table: Option<&Table>,
+    engine: Engine,
+) -> Option<Obstacle> {
     let data_type = data_type(table, operand);
     let values = comparison.values();
     let name = &operand.column.name;
-    let has_fraction = values.iter().any(|value| value.number().is_some() && value.text().is_some_and(|text| text.contains('.')));
+    let has_fraction =
+        values.iter().any(|value| value.number().is_some() && value.text().is_some_and(|text| text.contains('.')));
     let has_number = values.iter().any(|value| matches!(value, Value::Number(_)));
     let is_mismatch = match (engine, data_type) {
         (Engine::MySql, Some(data_type)) => has_number && matches!(data_type, DataType::Text(_)),
         // Programs often quote an id, but hardly another number.
         (Engine::MySql, None) => {
-            has_number && !is_identifier(name) && table.is_some_and(|table| table.quoted_columns.contains(&name.to_lowercase()))
+            has_number
+                && !is_identifier(name)
+                && table.is_some_and(|table| table.quoted_columns.contains(&name.to_lowercase()))
         }
         (Engine::Postgres, Some(data_type)) => has_fraction && matches!(data_type, DataType::Integer { .. }),
         (Engine::Postgres, None) => has_fraction && is_identifier(name),
     };
     match comparison {
         Comparison::Contains => Some(Obstacle::Wildcard),
-        _ if is_wrapped(operand, data_type, values.iter().all(|value| value.number().is_none()), engine) => Some(Obstacle::Wrap),
+        _ if is_wrapped(operand, data_type, values.iter().all(|value| value.number().is_none()), engine) => {
+            Some(Obstacle::Wrap)
+        }
         _ => is_mismatch.then_some(Obstacle::Mismatch),
     }
 }
 
 /// The obstacle to looking up `side` with a value of `other`. The server converts the side of the narrower type.
-pub fn of_link(side: (&Operand, Option<&Table>), other: (&Operand, Option<&Table>), engine: Engine) -> Option<Obstacle> {
+pub fn of_link(
+    side: (&Operand, Option<&Table>),
+    other: (&Operand, Option<&Table>),
+    engine: Engine,
+) -> Option<Obstacle> {
     let side_type = data_type(side.1, side.0);
     if is_wrapped(side.0, side_type, true, engine) {
         return Some(Obstacle::Wrap);

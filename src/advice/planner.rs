@@ -46,7 +46,8 @@ impl Plan {
     /// The places in `WhatIf::indexes` of those that it uses, each once.
     pub fn new_indexes(&self) -> Vec<usize> {
         let origins = self.steps.iter().flat_map(|step| &step.access.indexes);
-        let mut places: Vec<usize> = origins.filter_map(|origin| if let Origin::New(place) = origin { Some(*place) } else { None }).collect();
+        let mut places: Vec<usize> =
+            origins.filter_map(|origin| if let Origin::New(place) = origin { Some(*place) } else { None }).collect();
         places.sort_unstable();
         places.dedup();
         places
@@ -123,9 +124,15 @@ impl<'a> Join<'a> {
     /// The rows after which the block can stop, and the order in which it must find them.
     fn goal(&self) -> Option<(f64, Option<(SourceId, Vec<(String, bool)>)>)> {
         let block = self.block;
-        let offset = if self.what_if.removed.contains(&Obstacle::Offset) { 0.0 } else { block.offset.min(self.model.max_offset) };
+        let offset = if self.what_if.removed.contains(&Obstacle::Offset) {
+            0.0
+        } else {
+            block.offset.min(self.model.max_offset)
+        };
         match (&block.grouping, &block.order) {
-            (Some(Grouping { columns: Some(groups), extreme: Some(column), .. }), _) if groups.is_empty() && block.sources.len() == 1 => {
+            (Some(Grouping { columns: Some(groups), extreme: Some(column), .. }), _)
+                if groups.is_empty() && block.sources.len() == 1 =>
+            {
                 Some((1.0, Some((column.source, vec![(column.name.clone(), false)]))))
             }
             (Some(_), _) | (_, Order::Other) => None,
@@ -139,9 +146,17 @@ impl<'a> Join<'a> {
         let goal = self.goal();
         let mut drivers: Vec<SourceId> = sources.iter().copied().filter(|&source| self.is_movable(source)).collect();
         drivers.sort_by(|&a, &b| self.matching_rows(a).total_cmp(&self.matching_rows(b)));
-        let orders = |source: SourceId| goal.as_ref().and_then(|(_, order)| order.as_ref()).is_some_and(|(owner, _)| *owner == source);
-        let tried = drivers.iter().enumerate().filter(|&(place, &source)| place < MAX_DRIVERS || orders(source)).map(|(_, source)| source);
-        let plans = tried.chain(sources.first().filter(|_| drivers.is_empty())).map(|&driver| self.driven_by(driver, goal.as_ref()));
+        let orders = |source: SourceId| {
+            goal.as_ref().and_then(|(_, order)| order.as_ref()).is_some_and(|(owner, _)| *owner == source)
+        };
+        let tried = drivers
+            .iter()
+            .enumerate()
+            .filter(|&(place, &source)| place < MAX_DRIVERS || orders(source))
+            .map(|(_, source)| source);
+        let plans = tried
+            .chain(sources.first().filter(|_| drivers.is_empty()))
+            .map(|&driver| self.driven_by(driver, goal.as_ref()));
         let best = plans.chain(self.loose_scan()).reduce(|best, next| if next.cost < best.cost { next } else { best });
         best.unwrap_or_else(|| Plan { rows_matched: 1.0, rows_out: 1.0, ..self.repeated.clone() })
     }
@@ -156,11 +171,16 @@ impl<'a> Join<'a> {
             let Some(side) = sides.iter().position(|side| side.column.source == source) else { continue };
             let [column, other] = [&sides[side].column, &sides[1 - side].column];
             if placed.contains(&other.source) || !self.block.sources.contains(&other.source) {
-                let distinct = if model.tables[source].is_some() { model.distinct(source, &column.name) } else { self.rows[source] };
+                let distinct = if model.tables[source].is_some() {
+                    model.distinct(source, &column.name)
+                } else {
+                    self.rows[source]
+                };
                 keys.push(JoinKey {
                     column: &column.name,
                     share: 1.0 / distinct.max(model.distinct(other.source, &other.name)),
-                    is_usable: model.link_obstacles[id][side].is_none_or(|obstacle| self.what_if.removed.contains(&obstacle)),
+                    is_usable: model.link_obstacles[id][side]
+                        .is_none_or(|obstacle| self.what_if.removed.contains(&obstacle)),
                 });
                 partner_rows = partner_rows.max(self.rows[other.source]);
             }
@@ -168,8 +188,20 @@ impl<'a> Join<'a> {
         (keys, 1.0 / partner_rows)
     }
 
-    fn request<'r>(&'r self, source: SourceId, keys: &'r (Vec<JoinKey<'r>>, f64), order: &'r [(String, bool)]) -> Request<'r> {
-        Request { model: self.model, what_if: self.what_if, source, join_keys: &keys.0, least_join_share: keys.1, order }
+    fn request<'r>(
+        &'r self,
+        source: SourceId,
+        keys: &'r (Vec<JoinKey<'r>>, f64),
+        order: &'r [(String, bool)],
+    ) -> Request<'r> {
+        Request {
+            model: self.model,
+            what_if: self.what_if,
+            source,
+            join_keys: &keys.0,
+            least_join_share: keys.1,
+            order,
+        }
     }
 
     fn scan(&self, source: SourceId) -> Access {
@@ -198,7 +230,9 @@ impl<'a> Join<'a> {
             self.pipeline(driver, access, rows, fraction)
         };
         let ordered = accesses.into_iter().filter(|access| access.is_ordered).map(in_order);
-        let Some(ordered) = ordered.reduce(|best, next| if next.cost < best.cost { next } else { best }) else { return whole };
+        let Some(ordered) = ordered.reduce(|best, next| if next.cost < best.cost { next } else { best }) else {
+            return whole;
+        };
         // A planner that cannot see how rare the matches are expects the limit to come soon. MySQL hardly ever sees it.
         let is_blind = self.model.abilities.engine == Engine::MySql
             || self.model.leaf_filters(driver).iter().any(|&filter| self.model.obstacles[filter].is_some());
@@ -250,7 +284,8 @@ impl<'a> Join<'a> {
     fn next_step(&self, placed: &[SourceId], outer_rows: f64) -> Option<Joined> {
         let open = || self.block.sources.iter().copied().filter(|source| !placed.contains(source));
         let movable = || open().filter(|&source| self.is_movable(source));
-        let linked = movable().map(|source| (source, self.join_keys(source, placed))).filter(|(_, keys)| !keys.0.is_empty());
+        let linked =
+            movable().map(|source| (source, self.join_keys(source, placed))).filter(|(_, keys)| !keys.0.is_empty());
         let steps = linked.map(|(source, keys)| self.joined(source, &keys, outer_rows));
         steps.min_by(|a, b| a.weight().total_cmp(&b.weight())).or_else(|| {
             let is_linked = |source: &SourceId| !self.join_keys(*source, placed).0.is_empty();
@@ -269,11 +304,13 @@ impl<'a> Join<'a> {
                 Role::Semi => matches.min(1.0),
                 Role::Anti => (1.0 - matches).max(OPAQUE),
             };
-        let (by_key, alone): (Vec<_>, Vec<_>) = self.request(source, keys, &[]).accesses().into_iter().partition(|access| access.uses_join);
+        let (by_key, alone): (Vec<_>, Vec<_>) =
+            self.request(source, keys, &[]).accesses().into_iter().partition(|access| access.uses_join);
         let alone = cheapest([self.scan(source)].into_iter().chain(alone)).unwrap_or_default();
         let inner_rows = self.matching_rows(source);
         // Every server builds a key on the result of a subquery, also of one in an IN or an EXISTS.
-        let is_materialised = self.model.tables[source].is_none() || matches!(self.role(source), Role::Semi | Role::Anti);
+        let is_materialised =
+            self.model.tables[source].is_none() || matches!(self.role(source), Role::Semi | Role::Anti);
         let is_hashed = !keys.0.is_empty() && (abilities.has_hash_join || is_materialised);
         let matching_cost = if is_hashed { inner_rows + outer_rows } else { inner_rows * outer_rows * PAIR };
         let at_once = Joined { source, access: alone, times: 1.0, matching_cost, rows };
@@ -281,11 +318,13 @@ impl<'a> Join<'a> {
         let is_chosen = match abilities.engine {
             Engine::MySql => at_once.access.indexes.is_empty() || access.cost * outer_rows < at_once.cost(),
             Engine::Postgres => {
-                outer_rows * access.rows_read.max(1.0) <= POSTGRES_LOOP_SHARE * self.rows[source] && access.cost * outer_rows < at_once.cost()
+                outer_rows * access.rows_read.max(1.0) <= POSTGRES_LOOP_SHARE * self.rows[source]
+                    && access.cost * outer_rows < at_once.cost()
             }
         };
         // An EXISTS ends at its first match.
-        let part = if matches!(self.role(source), Role::Semi | Role::Anti) { 1.0 / matches.max(1.0).sqrt() } else { 1.0 };
+        let part =
+            if matches!(self.role(source), Role::Semi | Role::Anti) { 1.0 / matches.max(1.0).sqrt() } else { 1.0 };
         if is_chosen { Joined { source, access, times: outer_rows * part, matching_cost: 0.0, rows } } else { at_once }
     }
 
@@ -295,7 +334,10 @@ impl<'a> Join<'a> {
         let groups = grouping.columns.as_ref().filter(|groups| !groups.is_empty())?;
         let [source] = self.block.sources[..] else { return None };
         let model = self.model;
-        if model.abilities.engine != Engine::MySql || !model.query.sources[source].filters.is_empty() || !self.block.links.is_empty() {
+        if model.abilities.engine != Engine::MySql
+            || !model.query.sources[source].filters.is_empty()
+            || !self.block.links.is_empty()
+        {
             return None;
         }
         let order: Vec<_> = groups.iter().chain(&grouping.extreme).map(|column| (column.name.clone(), false)).collect();

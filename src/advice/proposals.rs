@@ -41,7 +41,10 @@ fn writes_per_s(table: &Table) -> Option<f64> {
 }
 
 pub fn write_cost_us(table: &Table, logged_us: u64) -> f64 {
-    writes_per_s(table).unwrap_or(0.0) * (logged_us as f64 / SECOND_US as f64) * WRITE_US_PER_ROW * table.paths.len() as f64
+    writes_per_s(table).unwrap_or(0.0)
+        * (logged_us as f64 / SECOND_US as f64)
+        * WRITE_US_PER_ROW
+        * table.paths.len() as f64
 }
 
 /// `None` if no statement uses it, or a name cannot go into SQL. Its confidence is left to its statements' causes.
@@ -68,10 +71,17 @@ pub fn proposal(
     let with_sql = |path: &TablePath| Some((path.clone(), add_application_index(engine, path, &index.keys)?));
     let shards: Vec<_> = table.paths.iter().filter_map(with_sql).collect();
     let (path, first) = shards.first().filter(|_| !savings.is_empty())?;
-    let is_redundant = |existing: &&crate::sql::catalog::Index| !existing.is_unique && existing.included.is_empty() && starts_with(&index.keys, &existing.keys);
+    let is_redundant = |existing: &&crate::sql::catalog::Index| {
+        !existing.is_unique && existing.included.is_empty() && starts_with(&index.keys, &existing.keys)
+    };
     let redundant = table.indexes.iter().filter(|_| table.definition.is_some()).filter(is_redundant);
     Some(AdvisedIndex {
-        id: xxh3_64([path.database.as_deref().unwrap_or_default(), &path.name, &first.columns].join("\n").to_lowercase().as_bytes()),
+        id: xxh3_64(
+            [path.database.as_deref().unwrap_or_default(), &path.name, &first.columns]
+                .join("\n")
+                .to_lowercase()
+                .as_bytes(),
+        ),
         confidence: Confidence::Possible,
         is_ready: table.definition.is_some(),
         saving_us: savings.iter().map(|(saving_us, _)| saving_us).sum::<f64>() as u64,
@@ -88,13 +98,14 @@ pub fn proposal(
 fn maintaining_calls(statement: &Statement, index: &Candidate, tables: &Tables) -> u64 {
     let is_on = |table: TableId| table == index.table;
     let write = statement.query.as_ref().ok().and_then(|query| query.write.as_ref());
-    let maintains = write.filter(|write| tables.id(&write.table).is_some_and(is_on)).is_some_and(|write| match &write.verb {
-        Verb::Update { columns } => {
-            let mut indexed = index.keys.iter().flat_map(|key| key.term.columns());
-            indexed.any(|name| columns.iter().any(|column| column.eq_ignore_ascii_case(name)))
-        }
-        Verb::Insert | Verb::Delete => true,
-    });
+    let maintains =
+        write.filter(|write| tables.id(&write.table).is_some_and(is_on)).is_some_and(|write| match &write.verb {
+            Verb::Update { columns } => {
+                let mut indexed = index.keys.iter().flat_map(|key| key.term.columns());
+                indexed.any(|name| columns.iter().any(|column| column.eq_ignore_ascii_case(name)))
+            }
+            Verb::Insert | Verb::Delete => true,
+        });
     if maintains { statement.measured.calls } else { 0 }
 }
 

@@ -131,7 +131,9 @@ pub enum Doubt {
     Hinted,
     /// An index should serve it, by its name if a definition has it.
     IndexNotUsed(Option<String>),
-    ReadsLittle { is_write: bool },
+    ReadsLittle {
+        is_write: bool,
+    },
     SortsAll,
     NoIndexHelps,
 }

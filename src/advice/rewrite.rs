@@ -21,7 +21,9 @@ fn compared(column: &str, comparison: &Comparison, value: impl Fn(&str) -> Strin
         Comparison::Equal(values) if values.len() == 1 => Some(format!("{column} = {}", value(":value"))),
         Comparison::Equal(_) => Some(format!("{column} IN ({}, …)", value(":value"))),
         Comparison::Range { low, high } => {
-            let end = |sign: &str, name: &str, is_inclusive| format!("{column} {sign}{} {}", if is_inclusive { "=" } else { "" }, value(name));
+            let end = |sign: &str, name: &str, is_inclusive| {
+                format!("{column} {sign}{} {}", if is_inclusive { "=" } else { "" }, value(name))
+            };
             let low = low.as_ref().map(|bound| end(">", ":from", bound.is_inclusive));
             let high = high.as_ref().map(|bound| end("<", ":to", bound.is_inclusive));
             Some(low.into_iter().chain(high).collect::<Vec<_>>().join(" AND "))
@@ -33,12 +35,17 @@ fn compared(column: &str, comparison: &Comparison, value: impl Fn(&str) -> Strin
 pub fn unwrapped(model: &Model, operand: &Operand, comparison: &Comparison) -> Option<String> {
     let column = column_sql(model, &operand.column);
     let engine = model.abilities.engine;
-    let data_type = model.table(operand.column.source).and_then(|table| table.column(&operand.column.name)).map(|column| &column.data_type);
+    let data_type = model
+        .table(operand.column.source)
+        .and_then(|table| table.column(&operand.column.name))
+        .map(|column| &column.data_type);
     let is_equality = matches!(comparison, Comparison::Equal(_));
     let plain = || compared(&column, comparison, str::to_owned);
     match operand.wrap.as_ref()?.form {
         Form::Period(period) => within_period(&column, comparison, period, engine),
-        Form::Shift { is_added } => compared(&column, comparison, |value| format!("{value} {} :amount", if is_added { "-" } else { "+" })),
+        Form::Shift { is_added } => {
+            compared(&column, comparison, |value| format!("{value} {} :amount", if is_added { "-" } else { "+" }))
+        }
         Form::Start if matches!(comparison, Comparison::Equal(values) if values.len() == 1) => Some(match engine {
             Engine::MySql => format!("{column} LIKE CONCAT(:value, '%')"),
             Engine::Postgres => format!("{column} LIKE :value || '%'"),
@@ -49,7 +56,12 @@ pub fn unwrapped(model: &Model, operand: &Operand, comparison: &Comparison) -> O
         }
         Form::ToText if is_equality => plain(),
         // Under any other collation the function changes which rows match.
-        Form::CaseFolded if matches!(data_type?, DataType::Text(text) if ignores_case(text.collation.as_deref())) && engine == Engine::MySql => plain(),
+        Form::CaseFolded
+            if matches!(data_type?, DataType::Text(text) if ignores_case(text.collation.as_deref()))
+                && engine == Engine::MySql =>
+        {
+            plain()
+        }
         Form::ToEpoch => compared(&column, comparison, |value| format!("FROM_UNIXTIME({value})")),
         _ => None,
     }
@@ -110,7 +122,9 @@ pub fn keyset(model: &Model, block: &Block) -> Option<String> {
             }
         }
     }
-    let named = keys.iter().map(|(name, descends)| (column_sql(model, &Column { source, name: name.clone() }), name, *descends));
+    let named = keys
+        .iter()
+        .map(|(name, descends)| (column_sql(model, &Column { source, name: name.clone() }), name, *descends));
     let mut after = None;
     let mut order = Vec::new();
     for (column, name, descends) in named.rev() {
@@ -128,10 +142,13 @@ pub fn keyset(model: &Model, block: &Block) -> Option<String> {
 /// One call for many keys, where each call has one.
 pub fn batched(model: &Model) -> Option<String> {
     let lookups = model.query.filters.iter().enumerate().filter_map(|(id, filter)| match &filter.test {
-        Test::Compare(Operand { column, wrap: None }, Comparison::Equal(values)) if values.len() == 1 => Some((model.share(id), column)),
+        Test::Compare(Operand { column, wrap: None }, Comparison::Equal(values)) if values.len() == 1 => {
+            Some((model.share(id), column))
+        }
         _ => None,
     });
-    let is_plain = model.query.blocks.iter().all(|block| block.grouping.is_none() && block.limit.is_none_or(|rows| rows > 1.0));
+    let is_plain =
+        model.query.blocks.iter().all(|block| block.grouping.is_none() && block.limit.is_none_or(|rows| rows > 1.0));
     let (_, column) = lookups.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|_| is_plain && model.query.write.is_none())?;
     Some(format!("{} IN (:value, …)", column_sql(model, column)))
 }

@@ -22,7 +22,12 @@ use crate::topology::Server;
 use crate::workload::family::Family;
 
 /// `families` are the server's, the costliest first.
-pub fn advise<'a>(server: &'a Server, families: &[&Family<'a>], version: Option<Version>, scan_rows: u64) -> Option<ServerAdvice<'a>> {
+pub fn advise<'a>(
+    server: &'a Server,
+    families: &[&Family<'a>],
+    version: Option<Version>,
+    scan_rows: u64,
+) -> Option<ServerAdvice<'a>> {
     let engine = server.engine?;
     let definitions = Definitions::new(&server.catalog, engine);
     let mut statements = statement::costliest(families, &server.digest, scan_rows as f64);
@@ -30,18 +35,33 @@ pub fn advise<'a>(server: &'a Server, families: &[&Family<'a>], version: Option<
     let tables = Tables::new(&statements, &definitions, &seen);
     let is_mariadb = statements.iter().any(|statement| statement.specimen.is_some_and(|specimen| specimen.is_mariadb));
     let abilities = Abilities::new(engine, version, is_mariadb);
-    let studies: Vec<Option<Study>> = statements.par_iter().map(|statement| Study::new(statement, &tables, abilities)).collect();
+    let studies: Vec<Option<Study>> =
+        statements.par_iter().map(|statement| Study::new(statement, &tables, abilities)).collect();
 
     let logged_us = server.span().bounds().map_or(0, |(first_us, last_us)| first_us.abs_diff(last_us));
     let workload = Workload {
-        statements: statements.iter().zip(&studies).filter_map(|(statement, study)| Some((statement, study.as_ref()?))).collect(),
+        statements: statements
+            .iter()
+            .zip(&studies)
+            .filter_map(|(statement, study)| Some((statement, study.as_ref()?)))
+            .collect(),
         write_cost_us: &|table| proposals::write_cost_us(&tables.all[table], logged_us),
     };
     let chosen = choice::choose(&workload);
-    let effects: Vec<Effect> = studies.iter().map(|study| study.as_ref().map_or(Effect::None, |study| proposals::effect(study, &chosen))).collect();
-    let judged: Vec<_> = statements.iter().zip(&studies).zip(&effects).map(|((statement, study), effect)| (statement, study.as_ref(), effect)).collect();
-    let mut proposed: Vec<(&Candidate, AdvisedIndex)> =
-        chosen.iter().filter_map(|&index| Some((index, proposals::proposal(index, &tables, &judged, engine)?))).collect();
+    let effects: Vec<Effect> = studies
+        .iter()
+        .map(|study| study.as_ref().map_or(Effect::None, |study| proposals::effect(study, &chosen)))
+        .collect();
+    let judged: Vec<_> = statements
+        .iter()
+        .zip(&studies)
+        .zip(&effects)
+        .map(|((statement, study), effect)| (statement, study.as_ref(), effect))
+        .collect();
+    let mut proposed: Vec<(&Candidate, AdvisedIndex)> = chosen
+        .iter()
+        .filter_map(|&index| Some((index, proposals::proposal(index, &tables, &judged, engine)?)))
+        .collect();
     proposed.sort_by_key(|(_, index)| (Reverse(index.saving_us), index.id));
 
     let all_calls = families.iter().map(|family| family.calls).sum();
@@ -57,10 +77,18 @@ pub fn advise<'a>(server: &'a Server, families: &[&Family<'a>], version: Option<
     let advised: Vec<AdvisedStatement> = explained.collect();
     let indexes = proposed.iter_mut().enumerate().map(|(place, (candidate, index))| {
         let explanations = advised.iter().flat_map(|statement| &statement.explanations);
-        let served = explanations.filter(|explanation| explanation.indexes.iter().any(|needed| needed.proposal == Some(place)));
+        let served =
+            explanations.filter(|explanation| explanation.indexes.iter().any(|needed| needed.proposal == Some(place)));
         let table = &tables.all[candidate.table];
-        let most = if table.definition.is_some() { Confidence::Confirmed } else if table.is_spelled { Confidence::Likely } else { Confidence::Possible };
-        index.confidence = served.map(|explanation| explanation.confidence).max().unwrap_or(Confidence::Possible).min(most);
+        let most = if table.definition.is_some() {
+            Confidence::Confirmed
+        } else if table.is_spelled {
+            Confidence::Likely
+        } else {
+            Confidence::Possible
+        };
+        index.confidence =
+            served.map(|explanation| explanation.confidence).max().unwrap_or(Confidence::Possible).min(most);
     });
     indexes.for_each(drop);
     Some(ServerAdvice {
@@ -81,12 +109,18 @@ fn parse(statements: &mut [Statement], definitions: &Definitions) -> SeenColumns
     let mut seen = SeenColumns::default();
     statements.par_iter_mut().for_each(|statement| read(statement, &seen));
     statements.iter().flat_map(|statement| &statement.query).for_each(|query| seen.add(query));
-    let has_unplaced = |statement: &&mut Statement| statement.query.as_ref().is_ok_and(|query| !query.unplaced_columns.is_empty());
+    let has_unplaced =
+        |statement: &&mut Statement| statement.query.as_ref().is_ok_and(|query| !query.unplaced_columns.is_empty());
     statements.par_iter_mut().filter(has_unplaced).for_each(|statement| read(statement, &seen));
     seen
 }
 
-fn needed(index: &Candidate, tables: &Tables, proposed: &[(&Candidate, AdvisedIndex)], engine: Engine) -> Option<NeededIndex> {
+fn needed(
+    index: &Candidate,
+    tables: &Tables,
+    proposed: &[(&Candidate, AdvisedIndex)],
+    engine: Engine,
+) -> Option<NeededIndex> {
     let table = tables.all[index.table].path();
     Some(NeededIndex {
         columns: add_application_index(engine, table, &index.keys)?.columns,
@@ -112,7 +146,9 @@ fn advised<'a>(statement: &Statement<'a>, explanations: Vec<super::Explanation>)
 fn wanted_tables(statements: &[Statement], tables: &Tables) -> Vec<WantedTable> {
     let mut columns = vec![Vec::<String>::new(); tables.all.len()];
     let mut order = Vec::new();
-    for (statement, query) in statements.iter().filter_map(|statement| Some((statement, statement.query.as_ref().ok()?))) {
+    for (statement, query) in
+        statements.iter().filter_map(|statement| Some((statement, statement.query.as_ref().ok()?)))
+    {
         for (source, id) in query.tables().filter_map(|(source, path)| Some((source, tables.id(path)?))) {
             for name in query.key_columns(source).chain(query.unplaced_columns.iter().map(String::as_str)) {
                 if !columns[id].iter().any(|known| known.eq_ignore_ascii_case(name)) {
@@ -124,7 +160,8 @@ fn wanted_tables(statements: &[Statement], tables: &Tables) -> Vec<WantedTable> 
     }
     let wanted = |id: usize| {
         let table = &tables.all[id];
-        let has_statistics = table.definition.is_some_and(|definition| definition.statistics.is_some() || definition.is_view);
+        let has_statistics =
+            table.definition.is_some_and(|definition| definition.statistics.is_some() || definition.is_view);
         WantedTable { path: table.path().clone(), columns: std::mem::take(&mut columns[id]), has_statistics }
     };
     order.into_iter().map(wanted).collect()

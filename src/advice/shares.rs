@@ -132,7 +132,8 @@ impl<'a> Tested<'a> {
         const MAX_KIND_CHARS: usize = 16;
         let name = &self.operand.column.name;
         let text = value.text().unwrap_or_default();
-        let is_word = (1..=MAX_KIND_CHARS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
+        let is_word = (1..=MAX_KIND_CHARS).contains(&text.len())
+            && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
         match self.data_type {
             Some(DataType::Boolean) => FLAG,
             _ if is_identifier(name) => IDENTIFIER,
@@ -169,7 +170,8 @@ impl<'a> Tested<'a> {
             _ => {
                 let at = position(low.or(high)?)?;
                 // Amounts, counts and ids start near 0. A bound far beyond the span shows that this column does not.
-                let least = if is_time { self.statistics?.newest_s? - span } else { Some(0.0).filter(|_| at <= 2.0 * span)? };
+                let least =
+                    if is_time { self.statistics?.newest_s? - span } else { Some(0.0).filter(|_| at <= 2.0 * span)? };
                 if low.is_some() { least + span - at } else { at - least }
             }
         };

@@ -101,7 +101,8 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
     let statement = |family: &&Family<'a>| {
         let classes = alike(&family.classes);
         let mut measured = Measured::of(&classes);
-        let reported_us = classes.iter().filter_map(|class| waits_us.get(&class.id)).fold(0, |a, b| u64::saturating_add(a, *b));
+        let reported_us =
+            classes.iter().filter_map(|class| waits_us.get(&class.id)).fold(0, |a, b| u64::saturating_add(a, *b));
         measured.wait_us = measured.wait_us.max(reported_us).min(measured.time_us);
         let first = classes[0];
         Statement {

@@ -59,7 +59,9 @@ fn is_heavy(statement: &Statement, model: &Model, now: &Plan) -> bool {
     let tables = || model.tables.iter().flatten();
     match (statement.reading(), statement.measured.rows_read) {
         (Reading::Counted(_), _) | (Reading::Timed(_), None) => now.rows_read >= statement.scan_rows / 2.0,
-        (Reading::Timed(_), Some(_)) => tables().all(|(_, table)| table.definition.is_some()) && now.rows_read >= statement.scan_rows,
+        (Reading::Timed(_), Some(_)) => {
+            tables().all(|(_, table)| table.definition.is_some()) && now.rows_read >= statement.scan_rows
+        }
         (Reading::Little, Some(_)) => false,
         (Reading::Little, None) => {
             // Even a fast scan takes some time, so a very quick call contradicts the estimate.
@@ -81,7 +83,8 @@ fn best(model: &Model, candidates: &[Candidate], removed: &[Obstacle], cost_now:
     let mut outcome = with(&candidates.iter().collect::<Vec<_>>());
     for index in outcome.indexes.clone() {
         let without = with(&outcome.indexes.iter().filter(|other| **other != index).collect::<Vec<_>>());
-        let is_needed = without.plan.cost > outcome.plan.cost * (1.0 + MATERIAL_SHARE) + cost_now * MATERIAL_SHARE.powi(3);
+        let is_needed =
+            without.plan.cost > outcome.plan.cost * (1.0 + MATERIAL_SHARE) + cost_now * MATERIAL_SHARE.powi(3);
         if !is_needed {
             outcome = without;
         }
@@ -98,7 +101,8 @@ fn rewrites(model: &Model, indexed: &Outcome, cost_now: f64) -> Vec<(Obstacle, O
     let without = |removed: &[Obstacle]| {
         let outcome = best(model, &candidates::of_statement(model, removed), removed, cost_now);
         let gain = indexed.plan.cost.min(cost_now) - outcome.plan.cost;
-        let is_cure = outcome.plan.cost <= indexed.plan.cost.min(cost_now) * CURED_SHARE && gain >= cost_now * MATERIAL_SHARE.powi(2);
+        let is_cure = outcome.plan.cost <= indexed.plan.cost.min(cost_now) * CURED_SHARE
+            && gain >= cost_now * MATERIAL_SHARE.powi(2);
         is_cure.then_some(outcome)
     };
     let mut found: Vec<_> = present.iter().filter_map(|&obstacle| Some((obstacle, without(&[obstacle])?))).collect();

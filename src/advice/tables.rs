@@ -205,17 +205,21 @@ impl<'a> Tables<'a> {
                     (Reading::Little, Comparison::Equal(_) | Comparison::Range { .. }) if !may_stop_early => {
                         indexed.push(operand.column.name.as_str())
                     }
-                    (Reading::Counted(_) | Reading::Timed(_), Comparison::Equal(_)) => scanned.push(operand.column.name.as_str()),
+                    (Reading::Counted(_) | Reading::Timed(_), Comparison::Equal(_)) => {
+                        scanned.push(operand.column.name.as_str())
+                    }
                     _ => {}
                 }
             }
         }
         let name = &table.path().name;
         let is_key = |column: &&&str| {
-            let has_other_owner = |other: &Table| other.path().name.len() < name.len() && names_table(column, &other.path().name);
+            let has_other_owner =
+                |other: &Table| other.path().name.len() < name.len() && names_table(column, &other.path().name);
             names_table(column, name) && !scanned.contains(column) && !self.all.iter().any(has_other_owner)
         };
-        let primary = key_columns.iter().find(is_key).filter(|_| !seen.has(table.path(), "id")).map_or("id", |column| column);
+        let primary =
+            key_columns.iter().find(is_key).filter(|_| !seen.has(table.path(), "id")).map_or("id", |column| column);
         indexed.sort_unstable();
         indexed.dedup();
         let secondary = indexed.into_iter().filter(|column| !column.eq_ignore_ascii_case(primary));
@@ -240,7 +244,10 @@ struct Shards<'s> {
 
 impl<'s> Shards<'s> {
     fn of(statement: &'s Statement<'s>) -> Self {
-        Self { statement, names: statement.classes.iter().map(|class| sql::tables(&class.text, class.engine)).collect() }
+        Self {
+            statement,
+            names: statement.classes.iter().map(|class| sql::tables(&class.text, class.engine)).collect(),
+        }
     }
 
     /// `path`, which the first class names, and what each other class has in its place.

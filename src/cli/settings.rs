@@ -106,7 +106,11 @@ impl Settings {
                 mutes: flags.mute,
                 freshness: None,
             },
-            tracking: tracking::Settings { follows_at_us, pool_size: flags.pool_size.map(Into::into), notifies_statements: flags.notify_statements && flags.only_changes },
+            tracking: tracking::Settings {
+                follows_at_us,
+                pool_size: flags.pool_size.map(Into::into),
+                notifies_statements: flags.notify_statements && flags.only_changes,
+            },
             now_us: now.as_microsecond(),
             wording,
             naming,

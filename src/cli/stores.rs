@@ -56,9 +56,15 @@ impl Stores {
     }
 
     /// Adds this run's days to the history, if there is one. `None` if the run counted no days.
-    pub fn extend_trend(&self, analysis: &Analysis, statements: &Statements, settings: &Settings) -> Result<Option<Trend>, String> {
+    pub fn extend_trend(
+        &self,
+        analysis: &Analysis,
+        statements: &Statements,
+        settings: &Settings,
+    ) -> Result<Option<Trend>, String> {
         let Some(zone) = &settings.pipeline.digest.days else { return Ok(None) };
-        let stored = self.in_history(|history| Trend::extend(history, analysis, &statements.families, zone, settings.now_us))?;
+        let stored =
+            self.in_history(|history| Trend::extend(history, analysis, &statements.families, zone, settings.now_us))?;
         Ok(Some(stored.unwrap_or_else(|| Trend::of_run(analysis, zone))))
     }
 

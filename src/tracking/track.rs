@@ -57,7 +57,8 @@ pub fn track<'a>(
         compare(baseline.unwrap_or(&Baseline::default()), &findings, (analysis, assessments), settings.follows_at_us);
     let (statement_events, followed) = follow_statements(baseline, analysis, statements, advice, settings);
     let earlier_queries = baseline.map(|baseline| &baseline.queries[..]);
-    let (query_changes, queries) = query_changes::compare(earlier_queries, &statements.families, &analysis.servers, &statement_events);
+    let (query_changes, queries) =
+        query_changes::compare(earlier_queries, &statements.families, &analysis.servers, &statement_events);
     let next_baseline = Baseline {
         problems: problems.open,
         recently_fixed: problems.recently_fixed,
@@ -90,8 +91,10 @@ fn follow_statements(
     settings: &Settings,
 ) -> (Vec<StatementEvent>, Vec<FollowedServer>) {
     let earlier = baseline.iter().flat_map(|baseline| &baseline.statements);
-    let mut followed: BTreeMap<String, FollowedServer> = earlier.map(|known| (known.server.clone(), known.clone())).collect();
-    let advice: BTreeMap<&str, &ServerAdvice> = advice.iter().map(|advice| (advice.server.name.as_str(), advice)).collect();
+    let mut followed: BTreeMap<String, FollowedServer> =
+        earlier.map(|known| (known.server.clone(), known.clone())).collect();
+    let advice: BTreeMap<&str, &ServerAdvice> =
+        advice.iter().map(|advice| (advice.server.name.as_str(), advice)).collect();
     let families = statements.families_by_server();
     let mut events = Vec::new();
     for server in analysis.servers.iter().filter(|server| !server.parts.is_empty()) {

@@ -84,13 +84,20 @@ impl Trend {
     }
 
     /// Adds what this run read to the history, and reads back the recent days.
-    pub fn extend(history: &History, analysis: &Analysis, families: &[Family], zone: &TimeZone, now_us: i64) -> Result<Self, HistoryError> {
+    pub fn extend(
+        history: &History,
+        analysis: &Analysis,
+        families: &[Family],
+        zone: &TimeZone,
+        now_us: i64,
+    ) -> Result<Self, HistoryError> {
         analysis.renames.iter().try_for_each(|(old, new)| history.rename_server(old, new))?;
         history.add_days(&history::days_of(&analysis.servers, zone))?;
         history.add_snapshots(&history::snapshot_counts(&analysis.servers))?;
         history.add_application_days(&history::application_days(&analysis.servers, zone))?;
         history.add_families(families, zone)?;
-        let days_of = |family: &Family| Ok(((family.server.name.clone(), family.id), history.family_days(family, FAMILY_DAYS)?));
+        let days_of =
+            |family: &Family| Ok(((family.server.name.clone(), family.id), history.family_days(family, FAMILY_DAYS)?));
         let families = families.iter().take(MAX_FOLLOWED_FAMILIES).map(days_of).collect::<Result<_, HistoryError>>()?;
         let today = day_of(now_us, zone).unwrap_or(Date::MAX);
         let days = history.recent_days(today, MAX_TREND_DAYS)?;

@@ -110,7 +110,11 @@ impl StatementEvent {
 
 impl Cost {
     fn of(measured: &Measured) -> Self {
-        Self { calls: measured.calls, time_us: measured.median_us, rows: measured.rows_read.map(|rows| rows.round() as u64) }
+        Self {
+            calls: measured.calls,
+            time_us: measured.median_us,
+            rows: measured.rows_read.map(|rows| rows.round() as u64),
+        }
     }
 
     fn has_more_rows_than(&self, other: &Self) -> Option<bool> {
@@ -125,7 +129,9 @@ impl Cost {
     fn is_far_above(&self, other: &Self) -> bool {
         let is_frequent = self.calls.min(other.calls) >= FREQUENT_CALLS;
         match self.has_more_rows_than(other) {
-            Some(has_more) => (has_more && self.time_us > other.time_us) || (is_frequent && self.takes_longer_than(other)),
+            Some(has_more) => {
+                (has_more && self.time_us > other.time_us) || (is_frequent && self.takes_longer_than(other))
+            }
             None => self.takes_longer_than(other),
         }
     }
@@ -143,18 +149,27 @@ pub struct Night<'a> {
 /// Returns what happened, and what the next run should know.
 pub fn follow(earlier: Option<&FollowedServer>, night: &Night) -> (Vec<StatementEvent>, FollowedServer) {
     let server = name(&night.server.name);
-    let mut known: BTreeMap<&str, &FollowedFamily> =
-        earlier.iter().flat_map(|earlier| &earlier.families).map(|family| (family.family_id.as_str(), family)).collect();
+    let mut known: BTreeMap<&str, &FollowedFamily> = earlier
+        .iter()
+        .flat_map(|earlier| &earlier.families)
+        .map(|family| (family.family_id.as_str(), family))
+        .collect();
     let advised = night.advice.iter().flat_map(|advice| &advice.statements);
     let advised: BTreeMap<u64, &AdvisedStatement> = advised.map(|statement| (statement.family_id, statement)).collect();
     let mut events = Vec::new();
     let mut families = Vec::new();
     let mut record = |family: FollowedFamily, kinds: Vec<EventKind>| {
-        let event = |kind| StatementEvent { server: server.clone(), family_id: family.family_id.clone(), query: family.query.clone(), kind };
+        let event = |kind| StatementEvent {
+            server: server.clone(),
+            family_id: family.family_id.clone(),
+            query: family.query.clone(),
+            kind,
+        };
         events.extend(kinds.into_iter().map(event));
         families.push(family);
     };
-    let of_application = night.families.iter().filter(|family| family.calls > 0 && family.classes[0].is_application_sql());
+    let of_application =
+        night.families.iter().filter(|family| family.calls > 0 && family.classes[0].is_application_sql());
     for (rank, family) in of_application.enumerate() {
         if rank >= MAX_FOLLOWED_FAMILIES && known.is_empty() {
             break;
@@ -162,13 +177,21 @@ pub fn follow(earlier: Option<&FollowedServer>, night: &Night) -> (Vec<Statement
         let family_id = family_id_text(family.id);
         let before = known.remove(family_id.as_str());
         if rank < MAX_FOLLOWED_FAMILIES || before.is_some() {
-            let mut followed = FollowedFamily { family_id, query: brief(&family.query(), QUOTED_CHARS), ..before.cloned().unwrap_or_default() };
+            let mut followed = FollowedFamily {
+                family_id,
+                query: brief(&family.query(), QUOTED_CHARS),
+                ..before.cloned().unwrap_or_default()
+            };
             let kinds = followed.add_run(family, advised.get(&family.id).copied(), night);
             record(followed, kinds);
         }
     }
     let forgotten_before_us = night.server.last_record_us().map(|last_us| last_us.saturating_sub(KEPT_US));
-    for mut absent in known.into_values().filter(|family| family.last_seen_us.is_none_or(|us| Some(us) >= forgotten_before_us)).cloned() {
+    for mut absent in known
+        .into_values()
+        .filter(|family| family.last_seen_us.is_none_or(|us| Some(us) >= forgotten_before_us))
+        .cloned()
+    {
         let kinds = Vec::from_iter(absent.advice.as_mut().and_then(|advice| advice.judge_absence(night.server)));
         record(absent, kinds);
     }
@@ -187,7 +210,8 @@ impl FollowedFamily {
         self.runs.push(cost);
         // After a cure, the slow runs are no longer what is usual.
         self.runs.drain(..self.runs.len().saturating_sub(if is_cured { 1 } else { KEPT_RUNS }));
-        self.last_seen_us = family.classes.iter().filter_map(|class| class.sums.span.last()).max().or(self.last_seen_us);
+        self.last_seen_us =
+            family.classes.iter().filter_map(|class| class.sums.span.last()).max().or(self.last_seen_us);
         // A regression's notice has its advice already.
         let told = new_advice.filter(|_| regression.is_none());
         [regression, result, told].into_iter().flatten().collect()
@@ -213,7 +237,8 @@ impl FollowedFamily {
         let same = self.advice.as_ref().filter(|given| given.cause == cause);
         let was_told = same.is_some_and(|given| given.is_told);
         let time_us = advised.measured.time_us;
-        let is_weighty = time_us >= WEIGHTY_US && night.advice.is_some_and(|advice| time_us >= advice.total_us / WEIGHTY_PART);
+        let is_weighty =
+            time_us >= WEIGHTY_US && night.advice.is_some_and(|advice| time_us >= advice.total_us / WEIGHTY_PART);
         let is_news = is_weighty && night.tells_advice && !was_told;
         self.advice = Some(GivenAdvice {
             cause,
@@ -230,14 +255,21 @@ impl FollowedFamily {
 impl GivenAdvice {
     fn is_built(&self, server: &Server) -> bool {
         self.index.as_ref().zip(server.engine).is_some_and(|(index, engine)| {
-            let path = TablePath { database: index.database.clone(), schema: index.schema.clone(), name: index.table.clone() };
+            let path =
+                TablePath { database: index.database.clone(), schema: index.schema.clone(), name: index.table.clone() };
             advice::has_index(&server.catalog, engine, &path, &index.columns)
         })
     }
 
     fn conclude(&mut self, result: FixResult, after: Option<Cost>) -> Option<EventKind> {
         let Self { cause, before, expected_rows, .. } = *self;
-        (self.last_result.replace(result) != Some(result)).then_some(EventKind::AfterAdvice { result, cause, before, expected_rows, after })
+        (self.last_result.replace(result) != Some(result)).then_some(EventKind::AfterAdvice {
+            result,
+            cause,
+            before,
+            expected_rows,
+            after,
+        })
     }
 
     /// Waits come and go by themselves, and the number of calls is not a call's cost.

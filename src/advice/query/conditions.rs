@@ -50,7 +50,6 @@ fn compared(operator: &BinaryOperator, value: Value) -> Option<Comparison> {
 fn matching(pattern: Value) -> Option<Comparison> {
     Some(match &pattern {
         Value::Text(text) | Value::Started(text) if text.starts_with(['%', '_']) => Comparison::Contains,
-        Value::Text(text) if !text.contains('%') => Comparison::Prefix,
         Value::Text(_) | Value::Started(_) => Comparison::Prefix,
         _ => return None,
     })
@@ -72,7 +71,8 @@ impl Lowering<'_> {
         let role = |is_negated: bool| if negated == is_negated { Role::Semi } else { Role::Anti };
         match inner {
             Expr::Exists { subquery, negated } if let Some(select) = mergeable(subquery) => {
-                return _ = self.merge(select, block, role(*negated), false);
+                self.merge(select, block, role(*negated), false);
+                return;
             }
             Expr::In { expr, target: InTarget::Subquery(subquery), negated, .. } => {
                 return self.join_subquery(expr, subquery, role(*negated), block);
@@ -88,7 +88,8 @@ impl Lowering<'_> {
         self.query.unplaced_columns.extend(unplaced);
         let subqueries = &self.query.blocks[block].subqueries[first_subquery..];
         if subqueries.iter().any(|subquery| subquery.is_correlated) {
-            return self.query.blocks[block].other_conditions += 1;
+            self.query.blocks[block].other_conditions += 1;
+            return;
         }
         if let Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::Spaceship, right } = condition
             && let (Some(left), Some(right)) = (self.operand(left), self.operand(right))
@@ -149,13 +150,17 @@ impl Lowering<'_> {
         }
         if role == Role::Outer && first_filtered == 0 {
             // `IS NULL` after an outer join asks for the rows without a match. Any other test makes it an inner join.
-            if matches!(comparison, Comparison::Null) || operand.wrap.as_ref().is_some_and(|wrap| wrap.form == Form::NullReplaced) {
-                return self.query.blocks[block].other_conditions += 1;
+            if matches!(comparison, Comparison::Null)
+                || operand.wrap.as_ref().is_some_and(|wrap| wrap.form == Form::NullReplaced)
+            {
+                self.query.blocks[block].other_conditions += 1;
+                return;
             }
             self.query.sources[source].role = Role::Inner;
         }
         let branches = self.derived.iter().filter(|(id, _)| *id == source && self.transparent.contains(id));
-        let inner: Vec<Found> = branches.map(|(_, outputs)| self.resolver().in_outputs(outputs, &operand.column.name)).collect();
+        let inner: Vec<Found> =
+            branches.map(|(_, outputs)| self.resolver().in_outputs(outputs, &operand.column.name)).collect();
         if inner.is_empty() || inner.iter().any(|found| !matches!(found, Found::Column(_))) {
             return self.attach(Filter { source, test: Test::Compare(operand, comparison) });
         }
@@ -195,13 +200,17 @@ impl Lowering<'_> {
     }
 
     fn add_alternatives(&mut self, condition: &Expr, block: BlockId, first_filtered: SourceId) {
-        let mut branches: Vec<Vec<&Expr>> =
-            chain(condition, &BinaryOperator::Or).into_iter().map(|branch| chain(branch, &BinaryOperator::And)).collect();
+        let mut branches: Vec<Vec<&Expr>> = chain(condition, &BinaryOperator::Or)
+            .into_iter()
+            .map(|branch| chain(branch, &BinaryOperator::And))
+            .collect();
         // An optional filter, `? IS NULL OR a = ?`, is decided before the server plans.
         branches.retain(|parts| parts.iter().all(|part| self.truth(part) != Some(false)));
         branches.iter_mut().for_each(|parts| parts.retain(|part| self.truth(part).is_none()));
         let first = branches.first().cloned().unwrap_or_default();
-        for shared in first.into_iter().filter(|part| branches.iter().all(|parts| parts.contains(part))).collect::<Vec<_>>() {
+        for shared in
+            first.into_iter().filter(|part| branches.iter().all(|parts| parts.contains(part))).collect::<Vec<_>>()
+        {
             branches.iter_mut().for_each(|parts| parts.retain(|part| *part != shared));
             self.add_condition(shared, block, first_filtered);
         }
@@ -228,7 +237,10 @@ impl Lowering<'_> {
             for branch in &compared {
                 let mut filters = Vec::new();
                 for (operand, comparison) in branch.iter().filter(|(operand, _)| operand.column.source == source) {
-                    self.add_to(&mut filters, Filter { source, test: Test::Compare(operand.clone(), comparison.clone()) });
+                    self.add_to(
+                        &mut filters,
+                        Filter { source, test: Test::Compare(operand.clone(), comparison.clone()) },
+                    );
                 }
                 alternatives.push(filters);
             }
@@ -238,7 +250,8 @@ impl Lowering<'_> {
             self.query.blocks[block].other_conditions += 1;
             // These belong to no source's filters. They stay in the query, as one of them may be why it is slow.
             let loose = compared.into_iter().flatten();
-            let filters = loose.map(|(operand, test)| Filter { source: operand.column.source, test: Test::Compare(operand, test) });
+            let filters = loose
+                .map(|(operand, test)| Filter { source: operand.column.source, test: Test::Compare(operand, test) });
             self.query.filters.extend(filters);
         }
     }
@@ -251,7 +264,10 @@ impl Lowering<'_> {
             Expr::IsNotNull(expr) => Some(known(expr)? != Value::Null),
             Expr::BinaryOp { left, op: op @ (BinaryOperator::Eq | BinaryOperator::NotEq), right } => {
                 let values = [known(left)?, known(right)?];
-                Some(!values.contains(&Value::Null) && (values[0].text() == values[1].text()) == (*op == BinaryOperator::Eq))
+                Some(
+                    !values.contains(&Value::Null)
+                        && (values[0].text() == values[1].text()) == (*op == BinaryOperator::Eq),
+                )
             }
             _ => None,
         }
@@ -270,9 +286,7 @@ impl Lowering<'_> {
 
     /// `None` if it names a column of the block. One of an outer query is a value to the block.
     fn fixed_value(&self, expr: &Expr, block: BlockId) -> Option<Value> {
-        let is_outer = |parts: &Vec<ast::Ident>| {
-            matches!(self.find(parts), Found::Column(column) if !self.query.blocks[block].sources.contains(&column.source))
-        };
+        let is_outer = |parts: &Vec<ast::Ident>| matches!(self.find(parts), Found::Column(column) if !self.query.blocks[block].sources.contains(&column.source));
         Contents::of(expr).columns.iter().all(is_outer).then(|| self.constants.value(expr))
     }
 
@@ -311,9 +325,11 @@ impl Lowering<'_> {
         let is_postgres = self.session.engine == Engine::Postgres;
         let (tested, comparison) = match condition {
             Expr::RLike { negated: false, expr, pattern, .. }
-            | Expr::BinaryOp { left: expr, op: BinaryOperator::PGRegexMatch | BinaryOperator::PGRegexIMatch, right: pattern } => {
-                (&**expr, value(pattern)?.text().filter(|text| !text.starts_with('^')).map(|_| Comparison::Contains)?)
-            }
+            | Expr::BinaryOp {
+                left: expr,
+                op: BinaryOperator::PGRegexMatch | BinaryOperator::PGRegexIMatch,
+                right: pattern,
+            } => (&**expr, value(pattern)?.text().filter(|text| !text.starts_with('^')).map(|_| Comparison::Contains)?),
             Expr::BinaryOp { left, op, right } => return self.binary(left, op, right, block),
             Expr::In { expr, target: InTarget::List(list), negated, .. } => {
                 let values = list.iter().map(value).collect::<Option<_>>()?;

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use sqlparser::ast::{
     self, AssignmentTarget, CopySource, Distinct, Expr, FromTable, GroupByExpr, Ident, JoinConstraint, JoinOperator,
-    LimitClause, ObjectName, OrderByExpr, OrderByKind, OrderBySort, Select, SelectItem, SelectItemQualifiedWildcardKind,
-    SetExpr, Statement, TableAlias, TableFactor, TableIndexDirective, TableIndexHintType, TableObject, TableWithJoins,
-    UpdateTableFromKind,
+    LimitClause, ObjectName, OrderByExpr, OrderByKind, OrderBySort, Select, SelectItem,
+    SelectItemQualifiedWildcardKind, SetExpr, Statement, TableAlias, TableFactor, TableIndexDirective,
+    TableIndexHintType, TableObject, TableWithJoins, UpdateTableFromKind,
 };
 
 use super::model::*;
@@ -74,7 +74,8 @@ pub fn mergeable(query: &ast::Query) -> Option<&Select> {
     let SetExpr::Select(select) = &*query.body else { return None };
     let is_whole = query.with.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
     let has_groups = !matches!(&select.group_by, GroupByExpr::Expressions(groups, _) if groups.is_empty());
-    let aggregates = select.projection.iter().filter_map(item_expr).any(|expr| !Contents::of(expr).aggregates.is_empty());
+    let aggregates =
+        select.projection.iter().filter_map(item_expr).any(|expr| !Contents::of(expr).aggregates.is_empty());
     (is_whole && !has_groups && !aggregates && select.having.is_none() && !select.from.is_empty()).then_some(select)
 }
 
@@ -177,7 +178,7 @@ impl Lowering<'_> {
                 }
                 insert.source.as_ref()
             }
-            Statement::Declare { stmts } => stmts.first().and_then(|cursor| cursor.for_query.as_ref()),
+            Statement::Declare { stmts, .. } => stmts.first().and_then(|cursor| cursor.for_query.as_ref()),
             Statement::CreateTable(table) => table.query.as_ref(),
             Statement::Copy { source: CopySource::Query(query), .. } => Some(query),
             _ => None,
@@ -219,7 +220,13 @@ impl Lowering<'_> {
         block
     }
 
-    fn end_write(&mut self, block: BlockId, filter: Option<&Expr>, order: &[OrderByExpr], limit: Option<&Expr>) -> BlockId {
+    fn end_write(
+        &mut self,
+        block: BlockId,
+        filter: Option<&Expr>,
+        order: &[OrderByExpr],
+        limit: Option<&Expr>,
+    ) -> BlockId {
         filter.into_iter().for_each(|filter| self.add_conditions(filter, block, 0));
         self.query.blocks[block].order = self.order(order, &Outputs::default(), block);
         self.query.blocks[block].limit = limit.map(|limit| self.count(limit).unwrap_or(USUAL_LIMIT));
@@ -273,7 +280,8 @@ impl Lowering<'_> {
                 Some(LimitClause::OffsetCommaLimit { offset, limit }) => (Some(limit), Some(offset)),
                 None => (None, None),
             };
-            let fetched = query.fetch.as_ref().map(|fetch| fetch.quantity.as_ref().map_or(Some(1.0), |rows| self.count(rows)));
+            let fetched =
+                query.fetch.as_ref().map(|fetch| fetch.quantity.as_ref().map_or(Some(1.0), |rows| self.count(rows)));
             let limit = limit.map(|limit| self.count(limit)).or(fetched);
             self.query.blocks[block].limit = limit.map(|limit| limit.unwrap_or(USUAL_LIMIT));
             self.query.blocks[block].offset = offset.and_then(|offset| self.count(offset)).unwrap_or(0.0);
@@ -301,7 +309,9 @@ impl Lowering<'_> {
         let mut outputs = Outputs::default();
         for item in select.projection.iter().filter(|_| reads_outputs) {
             let qualifier = match item {
-                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => self.last_name(name),
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+                    self.last_name(name)
+                }
                 _ => None,
             };
             if let Some(expr) = item_expr(item) {
@@ -311,7 +321,8 @@ impl Lowering<'_> {
                 outputs.named.push((name.unwrap_or_default(), self.column(expr)));
                 continue;
             }
-            let is_meant = |binding: &&Binding| qualifier.as_ref().is_none_or(|name| binding.alias.eq_ignore_ascii_case(name));
+            let is_meant =
+                |binding: &&Binding| qualifier.as_ref().is_none_or(|name| binding.alias.eq_ignore_ascii_case(name));
             for binding in self.levels.last().into_iter().flatten().filter(is_meant) {
                 if let Target::Source(source) = binding.target {
                     self.query.sources[source].needs_whole_row = true;
@@ -448,7 +459,9 @@ impl Lowering<'_> {
             return;
         }
         let (alias, target) = match factor {
-            TableFactor::NestedJoin { table_with_joins, .. } => return self.joined_tables(table_with_joins, block, role),
+            TableFactor::NestedJoin { table_with_joins, .. } => {
+                return self.joined_tables(table_with_joins, block, role);
+            }
             TableFactor::Table { name, alias, args: None, index_directives, .. } => {
                 let path = self.table_path(name);
                 let alias = alias.as_ref().map_or(path.name.clone(), |alias| self.name(&alias.name));
@@ -481,7 +494,10 @@ impl Lowering<'_> {
             }
             _ => (String::new(), Target::Source(self.add_source(Relation::Unknown, "", role, block))),
         };
-        self.levels.last_mut().into_iter().for_each(|level| level.push(Binding { alias: alias.clone(), target: target.clone() }));
+        self.levels
+            .last_mut()
+            .into_iter()
+            .for_each(|level| level.push(Binding { alias: alias.clone(), target: target.clone() }));
     }
 
     fn alias(&self, alias: Option<&TableAlias>) -> String {
@@ -507,7 +523,8 @@ impl Lowering<'_> {
     fn derived_table(&mut self, query: &ast::Query, alias: Option<&TableAlias>, block: BlockId, role: Role) -> Target {
         // A subquery in FROM does not see the tables beside it.
         let beside = self.levels.last_mut().map(std::mem::take).unwrap_or_default();
-        let names: Vec<String> = alias.iter().flat_map(|alias| &alias.columns).map(|column| self.name(&column.name)).collect();
+        let names: Vec<String> =
+            alias.iter().flat_map(|alias| &alias.columns).map(|column| self.name(&column.name)).collect();
         let rename = |outputs: &mut Outputs, names: &[String]| {
             outputs.named.iter_mut().zip(names).for_each(|((name, _), new)| name.clone_from(new))
         };

@@ -136,7 +136,9 @@ pub enum Form {
     /// A time is cut to its day, month or year.
     Period(Period),
     /// A constant is added, or else subtracted.
-    Shift { is_added: bool },
+    Shift {
+        is_added: bool,
+    },
     /// Only the start of a text is kept.
     Start,
     /// NULL is replaced by a constant.
@@ -183,7 +185,10 @@ pub enum Comparison {
     NotEqual(Vec<Value>),
     Null,
     NotNull,
-    Range { low: Option<Bound>, high: Option<Bound> },
+    Range {
+        low: Option<Bound>,
+        high: Option<Bound>,
+    },
     /// A LIKE whose pattern starts with fixed text.
     Prefix,
     /// A LIKE whose pattern starts with a wildcard.

@@ -88,9 +88,9 @@ impl Text {
             [b'\'' | b'"', content @ .., _] | [b'e' | b'E' | b'n' | b'N', b'\'', content @ .., _] => content,
             [b'b' | b'B', b'\'', bit @ (b'0' | b'1'), b'\''] => return self.sql.push(char::from(*bit)),
             number if number.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.') => {
-                return self.sql += &String::from_utf8_lossy(number);
+                return self.sql.push_str(&String::from_utf8_lossy(number));
             }
-            _ => return self.sql += UNKNOWN_VALUE,
+            _ => return self.sql.push_str(UNKNOWN_VALUE),
         };
         let content = String::from_utf8_lossy(content);
         // Equal strings get one number, so that equal conditions stay equal.

@@ -85,7 +85,9 @@ impl Constants<'_> {
         Some(match literal {
             ast::Value::Number(digits, _) => Value::Number(digits.clone()),
             ast::Value::Boolean(is_true) => Value::Number(u8::from(*is_true).to_string()),
-            ast::Value::SingleQuotedString(number) => Value::Text(self.strings.get(number.parse::<usize>().ok()?)?.clone()),
+            ast::Value::SingleQuotedString(number) => {
+                Value::Text(self.strings.get(number.parse::<usize>().ok()?)?.clone())
+            }
             ast::Value::Null => Value::Null,
             _ => return None,
         })
@@ -106,7 +108,9 @@ impl Constants<'_> {
                 value => Some(value),
             },
             Expr::Prefixed { value: expr, .. } | Expr::Collate { expr, .. } => inner(expr),
-            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => Some(Value::Number(format!("-{}", inner(expr)?.text()?))),
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+                Some(Value::Number(format!("-{}", inner(expr)?.text()?)))
+            }
             Expr::BinaryOp { left, op: BinaryOperator::Plus, right } => shifted(left, right, 1.0),
             Expr::BinaryOp { left, op: BinaryOperator::Minus, right } => shifted(left, right, -1.0),
             Expr::BinaryOp { left, op: BinaryOperator::StringConcat, right } => joined([inner(left), inner(right)]),

@@ -27,6 +27,7 @@ mod unsafe_cluster;
 
 pub use stale_input::STALE_INPUT;
 
+pub const BLIND_SPOT: &str = blind_spot::RULE.id;
 pub const POOL_PRESSURE: &str = pool_pressure::RULE.id;
 
 use crate::diagnosis::prelude::*;

@@ -8,14 +8,17 @@ use super::advice_text::{self as text, Sentences};
 use super::servers::script_file;
 use super::text::share;
 use super::words::confidence_word;
-use crate::lang::{Lang, say};
 use crate::advice::{AdvisedIndex, AdvisedStatement, CauseId, Explanation, ServerAdvice};
 use crate::diagnosis::{Confidence, Fix};
 use crate::engine::Engine;
+use crate::lang::{Lang, say};
 use crate::sources::slow_log::digest::ClassId;
 use crate::sql::catalog::TablePath;
 use crate::topology::Analysis;
-use crate::wording::{Wording, counted, duration, family_id_text, index_id_text, join_present, name, printable, query_id_text, with_clauses};
+use crate::wording::{
+    Wording, counted, duration, family_id_text, index_id_text, join_present, name, printable, query_id_text,
+    with_clauses,
+};
 
 /// The field names of these rows are part of `report.json`.
 #[derive(Serialize)]
@@ -156,7 +159,10 @@ impl Advice {
 
 /// PostgreSQL's usual schema is left out, as it is in `table_load.csv`.
 pub fn table_text(path: &TablePath) -> String {
-    name(&join_present(&[path.schema.as_deref().filter(|schema| *schema != "public").unwrap_or_default(), &path.name], "."))
+    name(&join_present(
+        &[path.schema.as_deref().filter(|schema| *schema != "public").unwrap_or_default(), &path.name],
+        ".",
+    ))
 }
 
 fn whole(rows: Option<f64>) -> Option<u64> {
@@ -192,7 +198,12 @@ fn row(statement: &AdvisedStatement, place: usize, sentences: &Sentences) -> Adv
         expected: sentences.expected(statement, explanation),
         index_ids: proposed.map(|place| index_id_text(server.indexes[place].id)).collect(),
         query: with_clauses(&statement.text),
-        plan: statement.plan.iter().filter(|_| place == 0).flat_map(|step| text::plan_lines(step, sentences.lang)).collect(),
+        plan: statement
+            .plan
+            .iter()
+            .filter(|_| place == 0)
+            .flat_map(|step| text::plan_lines(step, sentences.lang))
+            .collect(),
         class_ids: statement.classes.iter().map(|class| class.id).collect(),
     }
 }
@@ -200,7 +211,8 @@ fn row(statement: &AdvisedStatement, place: usize, sentences: &Sentences) -> Adv
 fn index_row(index: &AdvisedIndex, sentences: &Sentences) -> IndexRow {
     let server = sentences.server;
     let (path, first) = &index.shards[0];
-    let qualified = |path: &TablePath| join_present(&[&name(path.database.as_deref().unwrap_or_default()), &table_text(path)], ".");
+    let qualified =
+        |path: &TablePath| join_present(&[&name(path.database.as_deref().unwrap_or_default()), &table_text(path)], ".");
     IndexRow {
         server: name(&server.server.name),
         engine: server.engine,
@@ -246,7 +258,13 @@ impl AdviceRow {
     /// The cause's id and confidence, and its evidence.
     pub fn cause_text(&self, lang: Lang) -> String {
         let confidence = confidence_word(self.confidence, lang);
-        say!(lang, "{id} ({confidence}). {summary}", "{id}（{confidence}）。{summary}", id = self.cause_id(), summary = self.summary)
+        say!(
+            lang,
+            "{id} ({confidence}). {summary}",
+            "{id}（{confidence}）。{summary}",
+            id = self.cause_id(),
+            summary = self.summary
+        )
     }
 }
 

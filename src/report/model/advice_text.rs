@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use super::advice::{Advice, table_text};
 use crate::advice::{
-    AdvisedIndex, AdvisedStatement, Cause, Doubt, Explanation, Holder, NeededIndex, Period, ServerAdvice, Step, Unreadable, Usage,
+    AdvisedIndex, AdvisedStatement, Cause, Doubt, Explanation, Holder, NeededIndex, Period, ServerAdvice, Step,
+    Unreadable, Usage,
 };
 use crate::diagnosis::Confidence;
 use crate::engine::Engine;
@@ -47,8 +48,15 @@ impl Sentences<'_> {
                 read = rows(read, lang),
                 sent = count(sent.round() as u64)
             ),
-            (Some(read), None) => say!(lang, "A call takes {time} and reads {read}.", "单次调用耗时 {time}，扫描 {read} 行。", read = rows(read, lang)),
-            (None, _) => say!(lang, "A call takes {time}; the log has no row counts.", "单次调用耗时 {time}，日志中没有行数。"),
+            (Some(read), None) => say!(
+                lang,
+                "A call takes {time} and reads {read}.",
+                "单次调用耗时 {time}，扫描 {read} 行。",
+                read = rows(read, lang)
+            ),
+            (None, _) => {
+                say!(lang, "A call takes {time}; the log has no row counts.", "单次调用耗时 {time}，日志中没有行数。")
+            }
         }
     }
 
@@ -58,7 +66,11 @@ impl Sentences<'_> {
         let table = explanation.table.as_ref().map(table_text).unwrap_or_default();
         let why = match &explanation.cause {
             Cause::MissingIndex { is_defined: true, .. } => {
-                say!(lang, "No index of {table} fits its conditions and order.", "{table} 上没有与其条件和排序匹配的索引。")
+                say!(
+                    lang,
+                    "No index of {table} fits its conditions and order.",
+                    "{table} 上没有与其条件和排序匹配的索引。"
+                )
             }
             Cause::MissingIndex { .. } => say!(
                 lang,
@@ -101,7 +113,11 @@ impl Sentences<'_> {
                 "The pattern for {column} can match anywhere in the text, so no B-tree index can find its rows.",
                 "对 {column} 的模糊匹配没有固定的开头，B-tree 索引无法定位这些行。"
             ),
-            Cause::DeepOffset => say!(lang, "Most of what it reads are the rows that its offset skips.", "扫描的行大部分是被 OFFSET 跳过的行。"),
+            Cause::DeepOffset => say!(
+                lang,
+                "Most of what it reads are the rows that its offset skips.",
+                "扫描的行大部分是被 OFFSET 跳过的行。"
+            ),
             Cause::LargeRead(usage) => {
                 let verb = match usage {
                     Usage::Returns => Text("returns", "返回"),
@@ -115,7 +131,11 @@ impl Sentences<'_> {
                         "By its conditions it probably {verb} a large share of {table}, and then no index helps.",
                         "从条件看，它很可能{verb}了 {table} 中的大量行，这种情况下索引没有帮助。"
                     ),
-                    _ => say!(lang, "It {verb} a large share of the rows that it reads of {table}, so no index helps.", "它{verb}了从 {table} 读取的大量行，索引没有帮助。"),
+                    _ => say!(
+                        lang,
+                        "It {verb} a large share of the rows that it reads of {table}, so no index helps.",
+                        "它{verb}了从 {table} 读取的大量行，索引没有帮助。"
+                    ),
                 }
             }
             Cause::LockWait(holder) => self.lock_wait(statement, holder.as_ref()),
@@ -129,8 +149,12 @@ impl Sentences<'_> {
             Cause::Undetermined(doubt) => self.doubt(doubt),
         };
         let shards = Some(statement.classes.len()).filter(|&shards| shards > 1 && is_main);
-        let shards = shards.map(|shards| say!(lang, "It runs in {shards} shards or databases.", "它在 {shards} 个分片或数据库中执行。"));
-        lang.sentences(&[is_main.then(|| self.cost(statement)), Some(why), shards].into_iter().flatten().collect::<Vec<_>>())
+        let shards = shards.map(|shards| {
+            say!(lang, "It runs in {shards} shards or databases.", "它在 {shards} 个分片或数据库中执行。")
+        });
+        lang.sentences(
+            &[is_main.then(|| self.cost(statement)), Some(why), shards].into_iter().flatten().collect::<Vec<_>>(),
+        )
     }
 
     fn lock_wait(&self, statement: &AdvisedStatement, holder: Option<&Holder>) -> String {
@@ -138,9 +162,14 @@ impl Sentences<'_> {
         let share = percent(statement.measured.wait_us, statement.measured.time_us);
         let who = match holder {
             Some(Holder::Session { session, user, client }) => {
-                let account = Some(join_present(&[&name(user), &name(client)], "@")).filter(|account| !account.is_empty());
+                let account =
+                    Some(join_present(&[&name(user), &name(client)], "@")).filter(|account| !account.is_empty());
                 let account = account.map(|account| format!(" ({account})")).unwrap_or_default();
-                say!(lang, "In its longest reported wait, session {session}{account} held the lock.", "在最长的一次等待中，锁由会话 {session}{account} 持有。")
+                say!(
+                    lang,
+                    "In its longest reported wait, session {session}{account} held the lock.",
+                    "在最长的一次等待中，锁由会话 {session}{account} 持有。"
+                )
             }
             Some(Holder::Suspect { query_id }) => say!(
                 lang,
@@ -150,29 +179,56 @@ impl Sentences<'_> {
             ),
             None => say!(lang, "The log does not name the holder.", "日志没有记录锁的持有者。"),
         };
-        lang.sentences(&[say!(lang, "It spends {share} of its time waiting for locks.", "它有 {share} 的时间在等待锁。"), who])
+        lang.sentences(&[
+            say!(lang, "It spends {share} of its time waiting for locks.", "它有 {share} 的时间在等待锁。"),
+            who,
+        ])
     }
 
     fn doubt(&self, doubt: &Doubt) -> String {
         let lang = self.lang;
         match doubt {
-            Doubt::Unreadable(Unreadable::Syntax) => say!(lang, "It is cut off, or could not be parsed.", "语句被截断，或无法解析。"),
-            Doubt::Unreadable(Unreadable::PastLimit) => say!(lang, "It is too long or too deeply nested to be judged.", "语句过长或嵌套过深，无法分析。"),
+            Doubt::Unreadable(Unreadable::Syntax) => {
+                say!(lang, "It is cut off, or could not be parsed.", "语句被截断，或无法解析。")
+            }
+            Doubt::Unreadable(Unreadable::PastLimit) => {
+                say!(lang, "It is too long or too deeply nested to be judged.", "语句过长或嵌套过深，无法分析。")
+            }
             Doubt::Unreadable(Unreadable::OtherKind) => {
-                say!(lang, "Its text does not show what it reads or waits for.", "从语句文本看不出它读取了什么或在等待什么。")
+                say!(
+                    lang,
+                    "Its text does not show what it reads or waits for.",
+                    "从语句文本看不出它读取了什么或在等待什么。"
+                )
             }
             Doubt::UnplacedColumns => say!(
                 lang,
                 "It does not say to which tables its columns belong. A snapshot or --schema would tell.",
                 "语句没有写明各列属于哪张表。提供快照或 --schema 即可确定。"
             ),
-            Doubt::View => say!(lang, "It reads a view, whose tables are not known here.", "它读取的是视图，这里不知道视图背后的表。"),
-            Doubt::Hinted => say!(lang, "Its index hint keeps the server from using any new index.", "语句中的索引提示使服务器不会使用任何新索引。"),
+            Doubt::View => say!(
+                lang,
+                "It reads a view, whose tables are not known here.",
+                "它读取的是视图，这里不知道视图背后的表。"
+            ),
+            Doubt::Hinted => say!(
+                lang,
+                "Its index hint keeps the server from using any new index.",
+                "语句中的索引提示使服务器不会使用任何新索引。"
+            ),
             Doubt::IndexNotUsed(index) => {
-                let index = index.as_deref().map_or_else(|| lang.pick("The primary key or an index", "主键或已有索引").to_owned(), name);
+                let index = index
+                    .as_deref()
+                    .map_or_else(|| lang.pick("The primary key or an index", "主键或已有索引").to_owned(), name);
                 let reasons = match self.server.engine {
-                    Engine::MySql => Text("the statistics may be stale, or a value may have another type than its column", "统计信息可能已过期，或者值与列的类型不同"),
-                    Engine::Postgres => Text("the statistics may be stale, the pages may not be cached, or a value may be bound as numeric", "统计信息可能已过期，数据页可能不在缓存中，或者参数被绑定成了 numeric"),
+                    Engine::MySql => Text(
+                        "the statistics may be stale, or a value may have another type than its column",
+                        "统计信息可能已过期，或者值与列的类型不同",
+                    ),
+                    Engine::Postgres => Text(
+                        "the statistics may be stale, the pages may not be cached, or a value may be bound as numeric",
+                        "统计信息可能已过期，数据页可能不在缓存中，或者参数被绑定成了 numeric",
+                    ),
                 };
                 say!(
                     lang,
@@ -196,19 +252,25 @@ impl Sentences<'_> {
                 "It sorts all its matches to return a few, and no index was found that gives this order cheaply.",
                 "它要对所有符合条件的行排序，却只返回少数几行，并且没有找到能以较低代价提供该顺序的索引。"
             ),
-            Doubt::NoIndexHelps => say!(lang, "No index or rewrite was found that would cut its work by much.", "没有找到能明显减少其开销的索引或改写方法。"),
+            Doubt::NoIndexHelps => say!(
+                lang,
+                "No index or rewrite was found that would cut its work by much.",
+                "没有找到能明显减少其开销的索引或改写方法。"
+            ),
         }
     }
 
     fn index_list(&self, indexes: &[NeededIndex]) -> String {
-        let described = indexes.iter().map(|index| format!("{} ({})", table_text(&index.table), index.columns.replace('`', "")));
+        let described =
+            indexes.iter().map(|index| format!("{} ({})", table_text(&index.table), index.columns.replace('`', "")));
         described.collect::<Vec<_>>().join(self.lang.pick(" and on ", " 和 "))
     }
 
     fn add_index(&self, indexes: &[NeededIndex]) -> String {
         let lang = self.lang;
         let list = self.index_list(indexes);
-        let proposals: Option<Vec<&AdvisedIndex>> = indexes.iter().map(|index| Some(&self.server.indexes[index.proposal?])).collect();
+        let proposals: Option<Vec<&AdvisedIndex>> =
+            indexes.iter().map(|index| Some(&self.server.indexes[index.proposal?])).collect();
         let file = self.file;
         match proposals {
             Some(proposals) if proposals.iter().all(|index| index.is_ready) => {
@@ -240,19 +302,36 @@ impl Sentences<'_> {
                         "如果 {column} 是字符串列，还要给值加上引号，因为与数字比较时用不上索引。"
                     )
                 });
-                return lang.sentences(&[self.add_index(&explanation.indexes)].into_iter().chain(caveat).collect::<Vec<_>>());
+                return lang
+                    .sentences(&[self.add_index(&explanation.indexes)].into_iter().chain(caveat).collect::<Vec<_>>());
             }
             Cause::WrappedColumn { .. } if is_by_index => return self.add_index(&explanation.indexes),
             Cause::TypeMismatch { other: Some(_), .. } => {
-                vec![say!(lang, "Give both columns the same type, character set and collation.", "请让这两列使用相同的类型、字符集和排序规则。")]
+                vec![say!(
+                    lang,
+                    "Give both columns the same type, character set and collation.",
+                    "请让这两列使用相同的类型、字符集和排序规则。"
+                )]
             }
             Cause::TypeMismatch { .. } if self.is_postgres() => {
-                vec![say!(lang, "Bind the value as an integer, such as a long and not a BigDecimal.", "请以整数类型绑定该值，例如用 long 而不是 BigDecimal。")]
+                vec![say!(
+                    lang,
+                    "Bind the value as an integer, such as a long and not a BigDecimal.",
+                    "请以整数类型绑定该值，例如用 long 而不是 BigDecimal。"
+                )]
             }
-            Cause::TypeMismatch { .. } => vec![say!(lang, "Bind the value as a string, written as the column stores it.", "请以字符串类型绑定该值，写法须与列中存储的一致。")],
+            Cause::TypeMismatch { .. } => vec![say!(
+                lang,
+                "Bind the value as a string, written as the column stores it.",
+                "请以字符串类型绑定该值，写法须与列中存储的一致。"
+            )],
             Cause::WrappedColumn { period, .. } if has_rewrite => {
                 let first_day = period.filter(|period| *period != Period::Day).map(|_| {
-                    say!(lang, "Give the first day of the month or year as each value.", "每个值都取该月或该年的第一天。")
+                    say!(
+                        lang,
+                        "Give the first day of the month or year as each value.",
+                        "每个值都取该月或该年的第一天。"
+                    )
                 });
                 [say!(lang, "Compare the bare column.", "请直接比较该列。")].into_iter().chain(first_day).collect()
             }
@@ -277,7 +356,11 @@ impl Sentences<'_> {
                 "请按上一页的最后一行来取下一页，不要使用 OFFSET。排序列不能为 NULL。"
             )],
             Cause::LargeRead(Usage::Aggregates) => {
-                vec![say!(lang, "Keep a summary table, or run it less often or on a replica.", "请维护一张汇总表，或者降低执行频率、改在从库上执行。")]
+                vec![say!(
+                    lang,
+                    "Keep a summary table, or run it less often or on a replica.",
+                    "请维护一张汇总表，或者降低执行频率、改在从库上执行。"
+                )]
             }
             Cause::LargeRead(Usage::Returns) => vec![say!(
                 lang,
@@ -285,7 +368,11 @@ impl Sentences<'_> {
                 "请只读取需要的行，按主键分批读取，或改在从库上执行。"
             )],
             Cause::LargeRead(Usage::Changes) => {
-                vec![say!(lang, "Do the work in batches by primary key, and commit after each.", "请按主键分批处理，每批提交一次。")]
+                vec![say!(
+                    lang,
+                    "Do the work in batches by primary key, and commit after each.",
+                    "请按主键分批处理，每批提交一次。"
+                )]
             }
             Cause::LockWait(_) => vec![say!(
                 lang,
@@ -293,7 +380,11 @@ impl Sentences<'_> {
                 "请让持有锁的事务更早提交，或锁定更少的行。为这条语句添加索引不会缩短等待。"
             )],
             Cause::ManyCalls { is_insert: true } => {
-                vec![say!(lang, "If the calls come from a loop, insert many rows with one statement.", "如果这些调用来自循环，请用一条语句插入多行。")]
+                vec![say!(
+                    lang,
+                    "If the calls come from a loop, insert many rows with one statement.",
+                    "如果这些调用来自循环，请用一条语句插入多行。"
+                )]
             }
             Cause::ManyCalls { .. } => vec![say!(
                 lang,
@@ -302,12 +393,23 @@ impl Sentences<'_> {
             )],
             Cause::Undetermined(doubt) => vec![self.explain(statement, doubt)],
         };
-        sentences.extend(explanation.rewrite.as_ref().map(|rewrite| say!(lang, "The condition becomes: {rewrite}.", "条件改写为：{rewrite}。")));
+        sentences.extend(
+            explanation
+                .rewrite
+                .as_ref()
+                .map(|rewrite| say!(lang, "The condition becomes: {rewrite}.", "条件改写为：{rewrite}。")),
+        );
         if !explanation.indexes.is_empty() {
             let list = self.index_list(&explanation.indexes);
             sentences.push(match explanation.cause {
-                Cause::LeadingWildcard { .. } => say!(lang, "A match of the start needs an index on {list}.", "前缀匹配需要 {list} 上的索引。"),
-                _ => say!(lang, "It then needs an index on {list}, unless one exists.", "之后还需要 {list} 上的索引（如果尚未创建）。"),
+                Cause::LeadingWildcard { .. } => {
+                    say!(lang, "A match of the start needs an index on {list}.", "前缀匹配需要 {list} 上的索引。")
+                }
+                _ => say!(
+                    lang,
+                    "It then needs an index on {list}, unless one exists.",
+                    "之后还需要 {list} 上的索引（如果尚未创建）。"
+                ),
             });
         }
         lang.sentences(&sentences)
@@ -316,7 +418,10 @@ impl Sentences<'_> {
     /// A plain EXPLAIN runs nothing, and so is safe for a write too.
     fn explain(&self, statement: &AdvisedStatement, doubt: &Doubt) -> String {
         let lang = self.lang;
-        let worst = statement.classes[0].sums.worst.and_then(|(_, Reverse(at))| Some(format!("{}:{}", self.analysis.log_at(at)?.name, at.line)));
+        let worst = statement.classes[0]
+            .sums
+            .worst
+            .and_then(|(_, Reverse(at))| Some(format!("{}:{}", self.analysis.log_at(at)?.name, at.line)));
         let place = worst.unwrap_or_default();
         let command = if self.is_postgres() { "EXPLAIN (VERBOSE)" } else { "EXPLAIN FORMAT=JSON" };
         match doubt {
@@ -325,7 +430,11 @@ impl Sentences<'_> {
                 "Look at its longest call, at {place}, and at what else ran then. If it calls a routine, run EXPLAIN on the statements inside.",
                 "请查看它最慢的一次调用（{place}）以及同一时间执行的其他语句。如果它调用的是存储过程，请对其中的语句执行 EXPLAIN。"
             ),
-            _ => say!(lang, "Run {command} on its longest call, at {place}.", "请对它最慢的一次调用（{place}）执行 {command}。"),
+            _ => say!(
+                lang,
+                "Run {command} on its longest call, at {place}.",
+                "请对它最慢的一次调用（{place}）执行 {command}。"
+            ),
         }
     }
 
@@ -336,16 +445,35 @@ impl Sentences<'_> {
         let after = explanation.expected_rows.map(|after| rows(rounded(after), lang));
         match (&explanation.cause, after, measured.rows_read) {
             (Cause::Undetermined(_), ..) => String::new(),
-            (Cause::LockWait(_), ..) => say!(lang, "Its lock waits, now {wait}, fall to nearly nothing.", "锁等待时间从目前的 {wait} 降到接近于零。", wait = duration(measured.wait_us)),
-            (Cause::ManyCalls { .. }, ..) => say!(lang, "Far fewer calls than {calls} do the same work.", "完成同样的工作所需的调用远少于 {calls} 次。", calls = count(measured.calls)),
-            (Cause::LargeRead(_), ..) => say!(lang, "Its total time on this server falls from {total}.", "它在这台服务器上的总耗时从 {total} 下降。", total = duration(measured.time_us)),
+            (Cause::LockWait(_), ..) => say!(
+                lang,
+                "Its lock waits, now {wait}, fall to nearly nothing.",
+                "锁等待时间从目前的 {wait} 降到接近于零。",
+                wait = duration(measured.wait_us)
+            ),
+            (Cause::ManyCalls { .. }, ..) => say!(
+                lang,
+                "Far fewer calls than {calls} do the same work.",
+                "完成同样的工作所需的调用远少于 {calls} 次。",
+                calls = count(measured.calls)
+            ),
+            (Cause::LargeRead(_), ..) => say!(
+                lang,
+                "Its total time on this server falls from {total}.",
+                "它在这台服务器上的总耗时从 {total} 下降。",
+                total = duration(measured.time_us)
+            ),
             (_, Some(after), Some(before)) => say!(
                 lang,
                 "A call reads about {after}, and not {before}.",
                 "单次调用约扫描 {after} 行，而不是 {before} 行。",
                 before = count(before.round() as u64)
             ),
-            (_, Some(after), None) => say!(lang, "A call reads about {after}, and takes a fraction of its {time}.", "单次调用约扫描 {after} 行，耗时远低于目前的 {time}。"),
+            (_, Some(after), None) => say!(
+                lang,
+                "A call reads about {after}, and takes a fraction of its {time}.",
+                "单次调用约扫描 {after} 行，耗时远低于目前的 {time}。"
+            ),
             (_, None, _) => say!(lang, "A call takes a fraction of its {time}.", "单次调用的耗时远低于目前的 {time}。"),
         }
     }
@@ -361,14 +489,33 @@ impl Sentences<'_> {
             share = percent(index.saving_us, self.server.total_us)
         )];
         let shards = index.shards.len();
-        sentences.extend((shards > 1).then(|| say!(lang, "Each of {shards} shards needs it.", "{shards} 个分片都需要它。")));
+        sentences
+            .extend((shards > 1).then(|| say!(lang, "Each of {shards} shards needs it.", "{shards} 个分片都需要它。")));
         sentences.extend(index.size_bytes.map(|bytes| {
-            say!(lang, "It takes about {size} MB.", "约占 {size} MB。", size = count(rounded((bytes as f64 / 1e6).ceil()) as u64))
+            say!(
+                lang,
+                "It takes about {size} MB.",
+                "约占 {size} MB。",
+                size = count(rounded((bytes as f64 / 1e6).ceil()) as u64)
+            )
         }));
         sentences.push(match (index.writes_per_s, index.logged_writes) {
-            (Some(rate), _) => say!(lang, "It slows the table's writes, which change {rate:.1} rows a second.", "它会拖慢该表的写入，目前每秒写入 {rate:.1} 行。"),
-            (None, 0) => say!(lang, "It slows the table's writes, whose rate is not known.", "它会拖慢该表的写入，写入频率未知。"),
-            (None, calls) => say!(lang, "It slows the table's writes, of which the log has {calls}.", "它会拖慢该表的写入，日志中有 {calls} 次。", calls = count(calls)),
+            (Some(rate), _) => say!(
+                lang,
+                "It slows the table's writes, which change {rate:.1} rows a second.",
+                "它会拖慢该表的写入，目前每秒写入 {rate:.1} 行。"
+            ),
+            (None, 0) => say!(
+                lang,
+                "It slows the table's writes, whose rate is not known.",
+                "它会拖慢该表的写入，写入频率未知。"
+            ),
+            (None, calls) => say!(
+                lang,
+                "It slows the table's writes, of which the log has {calls}.",
+                "它会拖慢该表的写入，日志中有 {calls} 次。",
+                calls = count(calls)
+            ),
         });
         sentences.extend((!index.hurt.is_empty()).then(|| {
             say!(
@@ -394,19 +541,29 @@ pub fn plan_lines(step: &Step, lang: Lang) -> Vec<String> {
     const CONDITION_CHARS: usize = 300;
     let indent = "  ".repeat(step.depth);
     let figures = match (step.rows_read.filter(|_| step.scan.is_some()), step.rows_out) {
-        (Some(read), Some(out)) => say!(lang, "  (reads {read}, keeps {out})", "（扫描 {read}，保留 {out}）", read = count(read), out = count(out)),
+        (Some(read), Some(out)) => say!(
+            lang,
+            "  (reads {read}, keeps {out})",
+            "（扫描 {read}，保留 {out}）",
+            read = count(read),
+            out = count(out)
+        ),
         (None, Some(out)) => say!(lang, "  (rows: {out})", "（{out} 行）", out = count(out)),
         _ => String::new(),
     };
-    let conditions = ["Index Cond", "Filter"].into_iter().zip(&step.conditions).filter(|(_, condition)| !condition.is_empty());
-    let conditions = conditions.map(|(label, condition)| format!("{indent}    {label}: {}", crate::wording::shown(condition, CONDITION_CHARS)));
+    let conditions =
+        ["Index Cond", "Filter"].into_iter().zip(&step.conditions).filter(|(_, condition)| !condition.is_empty());
+    let conditions = conditions.map(|(label, condition)| {
+        format!("{indent}    {label}: {}", crate::wording::shown(condition, CONDITION_CHARS))
+    });
     [printable(&format!("{indent}{}{figures}", step.name))].into_iter().chain(conditions).collect()
 }
 
 pub fn headline(advice: &Advice, servers: &[ServerAdvice], lang: Lang) -> String {
     const NUMBERS: [&str; 10] = ["One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten"];
     let total_us = servers.iter().map(|server| server.total_us).fold(0, u64::saturating_add);
-    let log = if servers.len() > 1 { Text("these logs'", "这些日志") } else { Text("this log's", "这份日志") }.get(lang);
+    let log =
+        if servers.len() > 1 { Text("these logs'", "这些日志") } else { Text("this log's", "这份日志") }.get(lang);
     let amount = |number: usize, one: &str, many: &str| match NUMBERS.get(number - 1) {
         Some(word) if lang == Lang::En => format!("{word} {}", if number == 1 { one } else { many }),
         _ => lang.pick(format!("{number} {many}"), number.to_string()),
@@ -443,11 +600,17 @@ pub fn headline(advice: &Advice, servers: &[ServerAdvice], lang: Lang) -> String
 
 /// Each step is asked for once: a snapshot only while no snapshot has described any table.
 pub fn next_steps(advice: &Advice, servers: &[ServerAdvice], is_fleet: bool, lang: Lang) -> Vec<String> {
-    let has_no_statistics = |server: &&ServerAdvice| !server.statements.is_empty() && server.wanted_tables.iter().any(|table| !table.has_statistics);
-    let was_asked = |server: &&ServerAdvice| server.server.snapshots.iter().any(|(_, snapshot)| snapshot.has_catalog_request());
+    let has_no_statistics = |server: &&ServerAdvice| {
+        !server.statements.is_empty() && server.wanted_tables.iter().any(|table| !table.has_statistics)
+    };
+    let was_asked =
+        |server: &&ServerAdvice| server.server.catalog.tables.iter().any(|table| table.statistics.is_some());
     let (asked, unasked): (Vec<_>, Vec<_>) = servers.iter().filter(has_no_statistics).partition(was_asked);
     let mut steps = Vec::new();
-    for engine in [Engine::MySql, Engine::Postgres].into_iter().filter(|&engine| unasked.iter().any(|server| server.engine == engine)) {
+    for engine in [Engine::MySql, Engine::Postgres]
+        .into_iter()
+        .filter(|&engine| unasked.iter().any(|server| server.engine == engine))
+    {
         let server = if is_fleet { " --server NAME" } else { "" };
         let client = if engine == Engine::MySql { "mysql --force -h HOST -u USER -p" } else { "psql -h HOST DATABASE" };
         steps.push(say!(
@@ -477,9 +640,10 @@ pub fn next_steps(advice: &Advice, servers: &[ServerAdvice], is_fleet: bool, lan
             let file = if is_fleet { "indexes/" } else { &index.file };
             steps.push(lang.sentences(&[say!(lang, "Read and run {file}.", "请阅读并执行 {file}。"), compare]))
         }
-        None if steps.is_empty() && !advice.rows.is_empty() => {
-            steps.push(lang.sentences(&[say!(lang, "Follow the advice on the costliest statement.", "请先落实对耗时最多的语句的建议。"), compare]))
-        }
+        None if steps.is_empty() && !advice.rows.is_empty() => steps.push(lang.sentences(&[
+            say!(lang, "Follow the advice on the costliest statement.", "请先落实对耗时最多的语句的建议。"),
+            compare,
+        ])),
         None => {}
     }
     steps

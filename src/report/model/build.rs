@@ -25,11 +25,15 @@ pub fn build<'a>(
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
     let advice = Advice::new(tracked.advice, analysis, wording);
     let has_quartz = servers::with_quartz(analysis, assessments, statements);
-    let has_advice = |server: &str| tracked.advice.iter().any(|advice| advice.server.name == server && !advice.statements.is_empty());
+    let has_advice = |server: &str| {
+        tracked.advice.iter().any(|advice| advice.server.name == server && !advice.statements.is_empty())
+    };
     // Where nothing shows Quartz, the advice's own step is the one that leads somewhere.
-    let asks_for_more = analysis.servers.iter().zip(&has_quartz).map(|(server, has_quartz)| {
-        *has_quartz || (server.snapshots.is_empty() && !has_advice(&server.name))
-    });
+    let asks_for_more = analysis
+        .servers
+        .iter()
+        .zip(&has_quartz)
+        .map(|(server, has_quartz)| *has_quartz || (server.snapshots.is_empty() && !has_advice(&server.name)));
     let of_quartz = assessments.iter().zip(asks_for_more).filter_map(|(assessment, asks)| asks.then_some(assessment));
     let next_steps = [findings::next_steps(of_quartz, wording), advice.next_steps.clone()].concat();
     Report {

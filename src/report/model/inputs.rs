@@ -14,8 +14,8 @@ use crate::sources::slow_log::parse::export::answer::Page;
 use crate::sources::slow_log::parse::export::start_time::Meaning;
 use crate::sources::snapshot::{Damage, Refusal};
 use crate::topology::Analysis;
-use crate::workload::statements::Entry;
 use crate::wording::{Wording, count, counted, duration, name, printable, shown};
+use crate::workload::statements::Entry;
 
 /// `inputs.csv` has them all.
 const MAX_NOTED_FILES: usize = 10;

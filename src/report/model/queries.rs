@@ -8,8 +8,8 @@ use crate::quartz::Operation;
 use crate::sources::slow_log::digest::NameId;
 use crate::sources::slow_log::parse::Failure;
 use crate::topology::Analysis;
-use crate::workload::statements::{Entry, NamedTable, Statements};
 use crate::wording::{Wording, family_id_text, join_present, name, printable, query_id_text};
+use crate::workload::statements::{Entry, NamedTable, Statements};
 
 #[derive(Serialize)]
 pub struct QueryRow {

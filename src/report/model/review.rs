@@ -12,9 +12,9 @@ use crate::limits::MAX_TABLE_ROWS;
 use crate::measures::Merge;
 use crate::sources::slow_log::digest::{EventKind, EventSum, Work};
 use crate::topology::Server;
+use crate::wording::{Wording, family_id_text, name, printable, query_id_text};
 use crate::workload::family::Family;
 use crate::workload::statements::{Entry, Statements};
-use crate::wording::{Wording, family_id_text, name, printable, query_id_text};
 
 const OTHER: &str = "(other)";
 

@@ -17,18 +17,31 @@ impl StatementEvent {
         match &self.kind {
             EventKind::Regression { before, after } => {
                 let [before, after] = [before, after].map(|each| cost(each, lang));
-                say!(lang, "Much worse: a call went from {before} to {after}", "明显变慢：单次调用从 {before}变为 {after}")
+                say!(
+                    lang,
+                    "Much worse: a call went from {before} to {after}",
+                    "明显变慢：单次调用从 {before}变为 {after}"
+                )
             }
-            EventKind::NewAdvice { cause } => say!(lang, "New advice ({cause})", "新的建议（{cause}）", cause = <&str>::from(cause)),
+            EventKind::NewAdvice { cause } => {
+                say!(lang, "New advice ({cause})", "新的建议（{cause}）", cause = <&str>::from(cause))
+            }
             EventKind::AfterAdvice { result, cause, before, expected_rows, after } => {
                 let expected = match expected_rows {
-                    Some(rows) => say!(lang, "rows per call to fall to about {rows}", "单次扫描行数降到约 {rows}", rows = count(*rows)),
+                    Some(rows) => say!(
+                        lang,
+                        "rows per call to fall to about {rows}",
+                        "单次扫描行数降到约 {rows}",
+                        rows = count(*rows)
+                    ),
                     None => say!(lang, "a call to take far less time", "单次耗时大幅下降"),
                 };
                 let after = after.as_ref().map(|after| cost(after, lang)).unwrap_or_default();
                 let measured = match result {
                     FixResult::Improved => say!(lang, "It now takes {after}", "现在实测为 {after}"),
-                    FixResult::Unchanged => say!(lang, "Its index exists, but it still takes {after}", "索引已经存在，但实测仍为 {after}"),
+                    FixResult::Unchanged => {
+                        say!(lang, "Its index exists, but it still takes {after}", "索引已经存在，但实测仍为 {after}")
+                    }
                     FixResult::IndexBuilt => say!(
                         lang,
                         "Its index exists, and it is no longer in the log, so it is under the threshold or did not run",

@@ -8,8 +8,8 @@ use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::PoolLevel;
 use crate::sql::Verb;
 use crate::topology::Server;
-use crate::workload::statements::Entry;
 use crate::wording::{Wording, name};
+use crate::workload::statements::Entry;
 
 /// A spreadsheet charts this many rows with ease. A year of hours fits.
 const MAX_TIMELINE_ROWS: usize = 10_000;

@@ -54,7 +54,11 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
     if findings.iter().all(|finding| finding.fixes.is_empty()) {
         script.nothing_to_run();
     } else {
-        script.instructions(file, engine, findings.iter().any(|finding| finding.is_ready_to_fix() && !finding.fixes.is_empty()));
+        script.instructions(
+            file,
+            engine,
+            findings.iter().any(|finding| finding.is_ready_to_fix() && !finding.fixes.is_empty()),
+        );
     }
     if !report.advice.indexes.is_empty() {
         script.comment(&say!(
@@ -71,7 +75,12 @@ fn script(report: &Report, file: &str, engine: Option<Engine>, findings: Vec<&Fi
     let mut written = BTreeSet::new();
     for finding in findings {
         script.text += "\n";
-        script.comment(&format!("{} ({}): {}", finding.label(), confidence_word(finding.confidence, lang), finding.place));
+        script.comment(&format!(
+            "{} ({}): {}",
+            finding.label(),
+            confidence_word(finding.confidence, lang),
+            finding.place
+        ));
         script.comment(&finding.summary);
         // Where a fix is commented out for its risk, the remedy says what that is.
         if finding.fixes.iter().all(|fix| fix.sql.lines().any(|line| line.starts_with("--"))) {

@@ -75,7 +75,9 @@ impl Folder {
         let staged: Vec<Replacement> = others.into_par_iter().with_max_len(1).map(stage).collect::<io::Result<_>>()?;
         statements.iter().try_for_each(|file| file.sync_data())?;
         // A fleet can have more scripts than a process may keep open, so each is replaced as soon as it is written.
-        for folder in SCRIPT_FOLDERS.iter().filter(|folder| scripts.iter().any(|script| script.name.starts_with(**folder))) {
+        for folder in
+            SCRIPT_FOLDERS.iter().filter(|folder| scripts.iter().any(|script| script.name.starts_with(**folder)))
+        {
             std::fs::create_dir_all(self.path.join(folder))?;
         }
         scripts.into_par_iter().try_for_each(|script| stage(script)?.commit())?;

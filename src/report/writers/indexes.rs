@@ -12,7 +12,8 @@ pub fn files(report: &Report) -> Vec<(String, String)> {
     let lang = report.wording.lang;
     let mut by_file = BTreeMap::<&str, Vec<&IndexRow>>::new();
     report.advice.indexes.iter().for_each(|index| by_file.entry(&index.file).or_default().push(index));
-    let mut files: Vec<_> = by_file.iter().map(|(file, indexes)| (file.to_string(), script(file, indexes, lang))).collect();
+    let mut files: Vec<_> =
+        by_file.iter().map(|(file, indexes)| (file.to_string(), script(file, indexes, lang))).collect();
     if !by_file.contains_key(INDEXES_FILE) {
         let mut pointer = Script::new(lang);
         match by_file.is_empty() {

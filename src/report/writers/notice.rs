@@ -56,11 +56,17 @@ pub fn notice(report: &Report, folder: &Path) -> String {
 /// It is empty without `--notify-statements`.
 fn statement_news(report: &Report, unnamed: &str) -> String {
     let lang = report.wording.lang;
-    let events: Vec<_> = report.statement_events.iter().filter(|event| report.notifies_statements && event.is_news()).collect();
+    let events: Vec<_> =
+        report.statement_events.iter().filter(|event| report.notifies_statements && event.is_news()).collect();
     if events.is_empty() {
         return String::new();
     }
-    let mut text = say!(lang, "News of the application's statements: {number}.\n", "应用的语句有 {number} 项变化。\n", number = events.len());
+    let mut text = say!(
+        lang,
+        "News of the application's statements: {number}.\n",
+        "应用的语句有 {number} 项变化。\n",
+        number = events.len()
+    );
     for event in events.iter().take(MAX_LINES) {
         text += &format!("- {}\n", event.line(if event.server.is_empty() { unnamed } else { &event.server }, lang));
     }

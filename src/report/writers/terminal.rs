@@ -134,8 +134,9 @@ fn advice(report: &Report) -> Vec<String> {
             time = duration(index.saving_us),
             statements = counted(index.query_ids.len() as u64, "statement", lang)
         );
-        let hurt = (!index.may_hurt.is_empty())
-            .then(|| say!(lang, " It may slow {ids}.", "它可能拖慢 {ids}。", ids = lang.list(index.may_hurt.iter().cloned())));
+        let hurt = (!index.may_hurt.is_empty()).then(|| {
+            say!(lang, " It may slow {ids}.", "它可能拖慢 {ids}。", ids = lang.list(index.may_hurt.iter().cloned()))
+        });
         hanging(&format!("  {number}. "), &(text + &hurt.unwrap_or_default()))
     };
     let more = |all: usize, shown: usize, file: &str| match all.saturating_sub(shown) {
@@ -149,7 +150,8 @@ fn advice(report: &Report) -> Vec<String> {
         paragraphs.push(format!("{title}\n{lines}{}", more(advice.indexes.len(), max_indexes, "indexes.csv")));
     }
     if !advice.rows.is_empty() {
-        let statements: Vec<String> = advice.statements().take(max_statements).map(|rows| advised(rows, lang)).collect();
+        let statements: Vec<String> =
+            advice.statements().take(max_statements).map(|rows| advised(rows, lang)).collect();
         let more = more(advice.statements().count(), max_statements, "advice.csv");
         paragraphs.push(format!("{}\n{}{more}", label::CAUSES.get(lang), statements.join("\n")));
     }

@@ -149,11 +149,14 @@ fn advice(report: &Report, mut free_bytes: usize) -> Vec<String> {
     let indexes: String = advice.indexes.iter().take(LISTED).map(index).take_while(&mut fits).collect();
     let title = if report.leads_with_statements { label::INDEXES.get(lang) } else { &advice.headline };
     let mut sections = Vec::from_iter((!indexes.is_empty()).then(|| format!("### {}\n\n{indexes}", escaped(title))));
-    let statements: Vec<String> = advice.statements().take(MAX_STATEMENTS).map(|rows| advised(rows, report)).take_while(fits).collect();
+    let statements: Vec<String> =
+        advice.statements().take(MAX_STATEMENTS).map(|rows| advised(rows, report)).take_while(fits).collect();
     sections.extend((!statements.is_empty()).then(|| format!("### {}\n", label::CAUSES.get(lang))));
     let has_more = advice.statements().count() > statements.len() || advice.indexes.len() > LISTED;
     sections.extend(statements);
-    sections.extend(has_more.then(|| say!(lang, "advice.csv and indexes.csv have the rest.\n", "其余内容见 advice.csv 和 indexes.csv。\n")));
+    sections.extend(has_more.then(|| {
+        say!(lang, "advice.csv and indexes.csv have the rest.\n", "其余内容见 advice.csv 和 indexes.csv。\n")
+    }));
     sections
 }
 

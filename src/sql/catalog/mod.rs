@@ -126,6 +126,8 @@ pub struct ColumnStatistics {
     pub mean_bytes: Option<f64>,
     /// The greatest value less the least, rounded, for a number or a time. A time's unit is the second.
     pub span: Option<f64>,
+    /// About where the span of a time ends, in seconds since the epoch. The snapshot has only its rounded age.
+    pub newest_s: Option<f64>,
     /// Set for a column with few values, or with a few very common ones.
     pub value_shares: Option<ValueShares>,
 }

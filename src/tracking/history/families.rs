@@ -43,7 +43,8 @@ ON CONFLICT DO UPDATE SET
 impl History {
     /// Adds each server's costliest families. The calls that one run read count on the day of the last of them.
     pub fn add_families(&self, families: &[Family], zone: &TimeZone) -> Result<(), HistoryError> {
-        let mut add = self.connection.prepare(&format!("INSERT INTO family_days VALUES (?, ?, ?, ?, ?, ?, ?) {OR_ADD}"))?;
+        let mut add =
+            self.connection.prepare(&format!("INSERT INTO family_days VALUES (?, ?, ?, ?, ?, ?, ?) {OR_ADD}"))?;
         let mut counts = BTreeMap::<&str, usize>::new();
         for family in families.iter().filter(|family| family.calls > 0) {
             let count = counts.entry(&family.server.name).or_default();
@@ -52,7 +53,9 @@ impl History {
                 continue;
             }
             let sums = || family.classes.iter().map(|class| &class.sums);
-            let Some(day) = sums().filter_map(|sums| sums.span.last()).max().and_then(|us| day_of(us, zone)) else { continue };
+            let Some(day) = sums().filter_map(|sums| sums.span.last()).max().and_then(|us| day_of(us, zone)) else {
+                continue;
+            };
             add.execute(params![
                 family.server.name,
                 family_id_text(family.id),

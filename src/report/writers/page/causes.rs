@@ -24,7 +24,10 @@ impl<'a> Causes<'a> {
     pub fn new(rows: &'a [AdviceRow], report: &Report) -> Self {
         let links = |row: &AdviceRow| {
             let cards = report.advice.indexes.iter().take(MAX_INDEXES).zip(1..);
-            cards.filter(|(index, _)| index.server == row.server && row.index_ids.contains(&index.index_id)).map(|(_, number)| number).collect()
+            cards
+                .filter(|(index, _)| index.server == row.server && row.index_ids.contains(&index.index_id))
+                .map(|(_, number)| number)
+                .collect()
         };
         let lines = &rows[0].plan;
         let more = if lines.len() > MAX_PLAN_LINES { "\n…" } else { "" };

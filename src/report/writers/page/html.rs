@@ -14,7 +14,7 @@ use super::{charts, tables, trends, week};
 use crate::diagnosis::{CheckStatus, Severity, Verdict};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
-use crate::report::model::advice::IndexRow;
+use crate::report::model::advice::{AdviceRow, IndexRow};
 use crate::report::model::document::{Finding, Report, ServerRow, generator};
 use crate::report::model::text::commands;
 use crate::report::model::words::{confidence_word, label, severity_word};
@@ -29,7 +29,7 @@ const MAX_CHOICE_BYTES: usize = 10_000;
 pub const MAX_CARDS: usize = 12;
 const MAX_SERVERS: usize = 100;
 const MAX_ROWS: usize = 15;
-const MAX_QUERY_BYTES: &usize = &2000;
+const MAX_QUERY_BYTES: usize = 2000;
 const MAX_SQL_BYTES: usize = 12_000;
 
 #[derive(Template)]
@@ -161,6 +161,14 @@ impl Page<'_> {
 
     fn gone(&self) -> Vec<String> {
         self.report.gone_lines().take(MAX_ROWS).chain(self.report.advice_results().take(MAX_ROWS)).collect()
+    }
+
+    fn query(&self, query: &str) -> String {
+        shown(query, MAX_QUERY_BYTES)
+    }
+
+    fn causes(&self, rows: &[AdviceRow]) -> String {
+        Causes::new(rows, self.report).to_string()
     }
 
     fn served(&self, index: &IndexRow) -> String {

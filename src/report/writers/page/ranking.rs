@@ -66,7 +66,9 @@ fn with_costliest_of_each_server(mut chosen: BTreeSet<usize>, report: &Report) -
     for (place, entry) in entries.iter().enumerate() {
         let listed = listed.entry(&entry.server.name).or_default();
         *listed += 1;
-        if (*listed <= per_server || advised.contains(&entry.class.id) || entries.len() <= ALL_UP_TO) && chosen.len() < MAX_WITH_DETAILS {
+        if (*listed <= per_server || advised.contains(&entry.class.id) || entries.len() <= ALL_UP_TO)
+            && chosen.len() < MAX_WITH_DETAILS
+        {
             chosen.insert(place);
         }
     }

@@ -5,15 +5,15 @@ use askama::Template;
 use super::causes::Causes;
 use super::html::MAX_CARDS;
 use super::plot::bars;
-use crate::tracking::history::FamilyDay;
 use crate::lang::{Lang, Text, say};
 use crate::limits::MAX_TEXT_CHARS;
 use crate::report::model::document::Report;
 use crate::report::model::queries::QueryRow;
 use crate::report::model::words::operation_word;
 use crate::sources::slow_log::digest::{NameId, Top};
-use crate::workload::statements::Entry;
+use crate::tracking::history::FamilyDay;
 use crate::wording::{Wording, brief, count, duration, name, percent};
+use crate::workload::statements::Entry;
 
 const SUMMARY_CHARS: usize = 160;
 
@@ -116,10 +116,14 @@ fn searched_names(entry: &Entry, row: &QueryRow) -> String {
 impl Details {
     fn new(entry: &Entry, row: &QueryRow, report: &Report) -> Self {
         let wording = &report.wording;
-        let advice = report.advice.of_family(&row.server, &row.family_id).filter(|rows| rows[0].class_ids.contains(&entry.class.id));
+        let advice = report
+            .advice
+            .of_family(&row.server, &row.family_id)
+            .filter(|rows| rows[0].class_ids.contains(&entry.class.id));
         let mut cards = (1..).zip(report.problems().take(MAX_CARDS));
         let finding = cards.find(|(_, finding)| finding.server == row.server && finding.query_id == row.query_id);
-        let days = report.family_trends.and_then(|trend| trend.families.get(&(entry.server.name.clone(), entry.family_id)));
+        let days =
+            report.family_trends.and_then(|trend| trend.families.get(&(entry.server.name.clone(), entry.family_id)));
         let (sums, lang) = (&entry.class.sums, wording.lang);
         let rows = sums.rows_examined.map(|read| {
             let [read, sent] = [read, sums.rows_sent.unwrap_or(0)].map(count);
@@ -191,7 +195,8 @@ fn trends(days: &[FamilyDay], lang: Lang) -> Vec<(usize, String, String)> {
         Some((values.len(), bars(&values, *values.iter().max()?), caption))
     };
     let time = chart(Text("Time of a call", "单次耗时"), |day| day.time_us.checked_div(day.calls), duration);
-    let rows = chart(Text("Rows read by a call", "单次扫描行数"), |day| day.rows_read.checked_div(day.measured_calls), count);
+    let rows =
+        chart(Text("Rows read by a call", "单次扫描行数"), |day| day.rows_read.checked_div(day.measured_calls), count);
     time.into_iter().chain(rows).collect()
 }
 
