@@ -10,6 +10,7 @@ use crate::pipeline::{self, Pipeline};
 use crate::report::{self, StatementsWriter};
 use crate::sources::slow_log::digest;
 use crate::sources::slow_log::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
+pub use crate::sql::catalog;
 use crate::topology::{Analysis, Naming};
 use crate::tracking::{self, Memory};
 use crate::wording::Wording;
@@ -51,6 +52,16 @@ pub fn fire_times_ms(expression: &str, zone: &str, period_ms: std::ops::Range<i6
 
 pub fn key(sql: &[u8], is_postgres: bool) -> u64 {
     sql::key(sql, engine(is_postgres))
+}
+
+/// What a snapshot says of the application's tables.
+pub fn catalog_in(snapshot: &[u8]) -> catalog::Catalog {
+    analyse(&[snapshot], &pipeline::Settings::default(), &Naming::default()).servers.remove(0).catalog
+}
+
+/// The script that adds an index to one of the application's tables, and its undo.
+pub fn index_scripts(table: &catalog::Table, keys: &[catalog::IndexKey]) -> Option<(String, String)> {
+    diagnosis::add_application_index(table.engine, &table.path, keys).map(|index| (index.fix.sql, index.fix.undo_sql))
 }
 
 pub(crate) fn analyse(inputs: &[&[u8]], settings: &pipeline::Settings, naming: &Naming) -> Analysis {

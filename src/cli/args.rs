@@ -33,6 +33,7 @@ const SNAPSHOT_EXAMPLES: &str = "\
 Examples:
   qrtz-digest snapshot mysql | mysql --force -h db1 -u monitor -p > db1.snapshot
   qrtz-digest snapshot postgres | psql -h db2 jobs > db2.snapshot
+  qrtz-digest snapshot mysql --for qrtz-report | mysql --force -h db1 -u monitor -p > db1.snapshot
   qrtz-digest snapshot mysql --one-query > query.sql
   qrtz-digest analyze db1.snapshot";
 
@@ -54,21 +55,7 @@ pub enum Command {
     Analyze(Box<Flags>),
     /// Print a read-only SQL script whose output `analyze` reads; it needs no slow log
     #[command(after_help = SNAPSHOT_EXAMPLES)]
-    Snapshot {
-        server: ServerKind,
-        /// How long to watch connections and locks
-        #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..=600))]
-        seconds: u32,
-        /// Also record the names of some jobs: running, in ERROR, BLOCKED, or with the largest data
-        #[arg(long)]
-        job_names: bool,
-        /// Print a single SELECT, for Navicat, DBeaver or a web console; it shows less
-        #[arg(long, conflicts_with = "seconds")]
-        one_query: bool,
-        /// Quartz's tablePrefix, which --one-query cannot look up
-        #[arg(long, value_name = "PREFIX", default_value = "QRTZ_", requires = "one_query")]
-        table_prefix: TablePrefix,
-    },
+    Snapshot(SnapshotFlags),
     /// Explain a rule, an operation or a table; with no name, list them
     Explain { name: Option<String> },
     /// Print the server settings that put the needed evidence into the slow log
@@ -78,6 +65,30 @@ pub enum Command {
     /// Write the man pages into a folder
     #[command(hide = true)]
     Man { folder: PathBuf },
+}
+
+#[derive(Args)]
+pub struct SnapshotFlags {
+    #[arg(value_name = "SERVER")]
+    pub kind: ServerKind,
+    /// How long to watch connections and locks
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..=600))]
+    pub seconds: u32,
+    /// Also record the names of some jobs: running, in ERROR, BLOCKED, or with the largest data
+    #[arg(long)]
+    pub job_names: bool,
+    /// Also describe and measure the application's tables that this report folder or report.json asks about
+    #[arg(long = "for", value_name = "REPORT")]
+    pub report: Option<PathBuf>,
+    /// With --for, take only the tables of this one of the report's servers
+    #[arg(long, value_name = "NAME", requires = "report")]
+    pub server: Option<String>,
+    /// Print a single SELECT, for Navicat, DBeaver or a web console; it shows less
+    #[arg(long, conflicts_with = "seconds")]
+    pub one_query: bool,
+    /// Quartz's tablePrefix, which --one-query cannot look up [default: QRTZ_; with --for, Quartz's tables are left out]
+    #[arg(long, value_name = "PREFIX", requires = "one_query")]
+    pub table_prefix: Option<TablePrefix>,
 }
 
 #[derive(Args, Default, Deserialize)]
@@ -97,7 +108,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
-    /// Output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s, for the index audit
+    /// Output of mysqldump --no-data, SHOW CREATE TABLE or pg_dump -s, or a migration script, for the tables' columns and indexes
     #[arg(long, value_name = "FILE", help_heading = "Diagnosis")]
     pub schema: Vec<PathBuf>,
     /// Maximum size of one application node's connection pool

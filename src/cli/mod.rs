@@ -12,6 +12,7 @@ mod publish;
 mod read;
 mod settings;
 mod setup;
+mod snapshot;
 mod stores;
 
 use std::ffi::OsString;
@@ -20,7 +21,6 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::lang::say;
-use crate::sources::snapshot;
 use args::{Cli, Command};
 use output::{Exit, complain, print};
 
@@ -54,12 +54,7 @@ fn execute(Cli { command, lang: given_lang }: Cli) -> Result<Exit, String> {
                 "{name:?} 不是规则、操作或表；`qrtz-digest explain` 可列出全部名称"
             )
         })?,
-        Command::Snapshot { server, job_names, one_query: true, table_prefix, .. } => {
-            snapshot::one_query(server.engine(), &table_prefix, job_names, lang)
-        }
-        Command::Snapshot { server, seconds, job_names, .. } => {
-            snapshot::script(server.engine(), snapshot::ScriptOptions { seconds, job_names }, lang)
-        }
+        Command::Snapshot(flags) => snapshot::script(&flags, lang)?,
         Command::Setup { server } => setup::setup(server, lang),
         Command::Man { folder } => {
             clap_mangen::generate_to(Cli::command(), &folder)

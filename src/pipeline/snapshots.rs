@@ -49,6 +49,10 @@ impl Pipeline<'_> {
     fn selected(&self, mut snapshot: Snapshot) -> Option<Snapshot> {
         let settings = &self.settings.digest;
         snapshot.sets.retain(|set| settings.databases.is_empty() || settings.databases.contains(&set.database));
+        snapshot.application_tables.retain(|table| {
+            settings.databases.is_empty()
+                || table.path.database.as_ref().is_some_and(|name| settings.databases.contains(name))
+        });
         settings.period.contains(&(snapshot.ended_ms * 1000)).then_some(snapshot)
     }
 }

@@ -72,13 +72,15 @@ impl Server {
         names.find(|name| !name.is_empty()).map_or_else(path, str::to_owned)
     }
 
-    /// A snapshot is newer than a dump, and has statistics, so it wins for a table that both have.
+    /// For each table the newest snapshot that has it wins, and a dump comes last. One snapshot need not have them all, as on
+    /// PostgreSQL it covers one database.
     pub(super) fn fill_catalog(&mut self, naming: &Naming) {
-        self.catalog.version = self
-            .snapshots
-            .last()
-            .map(|(_, snapshot)| snapshot.server.version.clone())
-            .filter(|version| !version.is_empty());
+        for (_, snapshot) in self.snapshots.iter().rev() {
+            let version = Some(snapshot.server.version.clone()).filter(|version| !version.is_empty());
+            self.catalog.fill_from(Catalog { tables: snapshot.application_tables.clone(), version });
+        }
+        // The rules would take a snapshot that did not look for Quartz's tables for one that found none.
+        self.snapshots.retain(|(_, snapshot)| !snapshot.is_catalog_only);
         for &index in &self.schemas {
             self.catalog.fill_from(naming.schemas[index].1.catalog());
         }

@@ -12,8 +12,10 @@ mod store;
 mod terminal;
 
 mod advice;
+mod application_indexes;
 mod backlog;
 mod boot;
+mod catalog;
 mod console;
 mod fixes;
 mod holders;

@@ -93,8 +93,8 @@ impl IndexDefinition {
         if !class.is_empty() {
             let name = class.qualified_name().filter(|_| !text.is_mysql())?.name;
             class.group();
-            key.has_pattern_ops = name.ends_with("_pattern_ops");
-            if name.ends_with("_trgm_ops") || name.ends_with("_bigm_ops") {
+            key.has_pattern_ops = IndexKey::is_pattern_class(&name);
+            if IndexMethod::is_text_search_class(&name) {
                 self.index.method = IndexMethod::TextSearch;
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::LATEST_MS;
+use super::catalog::CatalogRecords;
 use super::cost::Statistics;
 use super::jobs::{ClassRecords, CutLists, Jobs};
 use super::model::{Damage, Snapshot, TableUsage, Tables, Unread};
@@ -31,10 +32,14 @@ pub(super) fn assemble(header: &Header, records: Vec<Record>, damage: Option<Dam
     let statements = parts.has_both("statements").then(|| {
         parts.statistics.costs(header.engine, &Vec::from_iter(prefixes), last_counters.and_then(|own| own.at_ms))
     });
+    let database = parts.server.as_ref().and_then(|server| server.database.as_deref());
+    let application_tables = std::mem::take(&mut parts.catalog).into_tables(header.engine, database);
     Snapshot {
         engine: header.engine,
         revision: header.revision,
         is_one_query: header.is_one_query,
+        is_catalog_only: header.is_catalog_only,
+        application_tables,
         started_ms: header.at_ms,
         ended_ms: parts.samples.keys().chain(parts.counted.values()).fold(header.at_ms, |last, &at| last.max(at)),
         has_table_list: parts.is_done("tables"),
@@ -92,6 +97,7 @@ struct Parts {
     statistics: Statistics,
     executions: BTreeMap<String, BTreeMap<Reading, u64>>,
     horizon: Vec<record::Horizon>,
+    catalog: CatalogRecords,
 }
 
 fn first_missing(parts: &[(&'static str, bool)]) -> Option<&'static str> {
@@ -154,6 +160,20 @@ impl Parts {
                 self.executions.entry(user.unwrap_or_default()).or_default().insert(reading, calls);
             }
             Record::Horizon(horizon) => self.horizon.push(horizon),
+            Record::CatalogTable(line) => self.catalog.add(line, |lines, table| lines.table = Some(table)),
+            Record::CatalogColumn(line) => {
+                self.catalog.add(line, |lines, column| _ = lines.columns.insert(column.position, column))
+            }
+            Record::CatalogKey(line) => {
+                self.catalog.add(line, |lines, key| _ = lines.keys.insert((key.index.clone(), key.position), key))
+            }
+            Record::CatalogWrites(line) => self.catalog.add(line, |lines, writes| lines.writes = Some(writes)),
+            Record::CatalogStatistics(line) => {
+                self.catalog.add(line, |lines, found| _ = lines.statistics.insert(found.column.clone(), found))
+            }
+            Record::CatalogSample(line) => {
+                self.catalog.add(line, |lines, sample| _ = lines.samples.insert(sample.column.clone(), sample))
+            }
             Record::Snapshot(_) | Record::End | Record::Unknown => {}
         }
     }
@@ -239,8 +259,8 @@ impl Parts {
     fn missing(&self, header: &Header) -> Option<&'static str> {
         if header.is_one_query {
             let is_counted = self.readable_sets().all(|set| self.is_counted(set, Reading::Last));
-            let parts =
-                [("server", self.server.is_some()), ("tables", self.is_done("tables")), ("triggers", is_counted)];
+            let has_tables = self.is_done("tables") || header.is_catalog_only;
+            let parts = [("server", self.server.is_some()), ("tables", has_tables), ("triggers", is_counted)];
             return first_missing(&parts);
         }
         let is_counted = |set| self.accounts_for(set, Pass::Counts) && self.accounts_for(set, Pass::Orphans);

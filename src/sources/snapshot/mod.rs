@@ -3,6 +3,7 @@
 
 mod assemble;
 mod attribution;
+mod catalog;
 mod chains;
 mod clients;
 mod cost;
@@ -20,6 +21,7 @@ mod read;
 mod record;
 #[cfg(test)]
 mod recorded;
+mod request;
 mod sample;
 mod schedule;
 mod scheduler;
@@ -40,6 +42,7 @@ pub use nodes::NodeActivity;
 pub use pool::PoolLevel;
 pub use read::{Refusal, is_failed_start, is_snapshot, read};
 pub use record::{Horizon, HorizonKind, NameReason, Pass, StatementKind};
+pub use request::{CatalogRequest, RequestError};
 pub use schedule::{Group, Minute, Miss, MissKind, Schedule, WEEK_MINUTES};
 pub use scheduler::{Activity, Counts, Scheduler};
 pub use script::{ScriptOptions, TablePrefix, one_query, script};
@@ -51,7 +54,7 @@ pub const FORMAT_NAME: &str = "snapshot";
 /// Raised when an older release would misread the script's output. New records and fields need no new version.
 const FORMAT_VERSION: u32 = 1;
 /// Raised when the script collects more, so that what an older one lacks is not taken for zero. The first had none.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 /// A working scheduler starts a job within milliseconds, so a trigger that has been due for this long is late.
 pub const LATE_MS: i64 = 2_000;
 /// No time in milliseconds is this large, and every time in ticks is.

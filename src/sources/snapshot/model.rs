@@ -8,7 +8,7 @@ use super::sample::Sample;
 use super::scheduler::Scheduler;
 use crate::engine::Engine;
 use crate::quartz::{Client, Table};
-use crate::sql::definition;
+use crate::sql::{catalog, definition};
 
 #[derive(Debug)]
 pub struct Snapshot {
@@ -18,6 +18,8 @@ pub struct Snapshot {
     /// From `snapshot --one-query`: one reading of the tables, without connections, locks or statistics, whatever its
     /// user's privileges are.
     pub is_one_query: bool,
+    /// It describes the application's tables, and says nothing of Quartz.
+    pub is_catalog_only: bool,
     /// By the server's clock.
     pub started_ms: i64,
     pub ended_ms: i64,
@@ -26,6 +28,8 @@ pub struct Snapshot {
     /// False where the script stopped before it had listed the tables.
     pub has_table_list: bool,
     pub sets: Vec<Tables>,
+    /// The tables that `--for` asked about. There are none before revision 2.
+    pub application_tables: Vec<catalog::Table>,
     pub(super) samples: Vec<Sample>,
     pub(super) history: Vec<Ran>,
     /// By MySQL user, between the readings.

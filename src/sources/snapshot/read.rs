@@ -248,6 +248,7 @@ mod tests {
         let script = script::script(
             Engine::MySql,
             script::ScriptOptions { seconds: 10, job_names: false },
+            &Default::default(),
             crate::lang::Lang::En,
         );
         assert!(is_snapshot(script.as_bytes()));

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Deserializer};
 
+use super::catalog::record::{self as catalog, OfTable};
 use crate::engine::Engine;
 use crate::quartz::Operation;
 
 #[derive(Debug, Deserialize)]
-#[serde(tag = "qrtz", rename_all = "lowercase")]
+#[serde(tag = "qrtz", rename_all = "snake_case")]
 pub enum Record {
     Snapshot(Header),
     Server(Server),
@@ -89,6 +90,12 @@ pub enum Record {
         calls: u64,
     },
     Horizon(Horizon),
+    CatalogTable(OfTable<catalog::Table>),
+    CatalogColumn(OfTable<catalog::Column>),
+    CatalogKey(OfTable<catalog::Key>),
+    CatalogWrites(OfTable<catalog::Writes>),
+    CatalogStatistics(OfTable<catalog::Statistics>),
+    CatalogSample(OfTable<catalog::Sample>),
     End,
     /// From a later release.
     #[serde(other)]
@@ -96,7 +103,7 @@ pub enum Record {
 }
 
 /// MySQL prints a truth value as 1, 0, true, false or null, depending on its version and the expression.
-fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+pub(super) fn flag<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged)]
     enum Flag {
@@ -156,6 +163,9 @@ pub struct Header {
     pub max_sets: Option<usize>,
     #[serde(default, deserialize_with = "flag")]
     pub is_one_query: bool,
+    /// The one query was asked for the application's tables, and not for Quartz's.
+    #[serde(default, deserialize_with = "flag")]
+    pub is_catalog_only: bool,
     /// One backslash. It arrives as two where the client escapes its output, as `mysql` does in a pipe.
     pub backslash: String,
     pub samples: usize,

@@ -6,9 +6,13 @@ mod types;
 use std::collections::HashMap;
 
 pub use names::{MAX_NAME_BYTES, is_plain, is_same_name, quoted_name};
+use sha2::{Digest, Sha256};
 pub use types::Encoding;
 
 use crate::engine::Engine;
+
+/// Of a value's SHA-256, in hexadecimal. These tell a column's few values apart, and match countless others.
+pub const HASH_DIGITS: usize = 4;
 
 /// What is known of one server's tables.
 #[derive(Clone, Debug, Default)]
@@ -140,8 +144,16 @@ pub struct ValueShares {
 impl ValueShares {
     /// The share of `value`, which is a literal's text without quotes. A boolean is `1` or `0`. `None` if it is not listed.
     pub fn of(&self, value: &str) -> Option<f64> {
-        let _ = value;
-        None
+        // A snapshot hashes MySQL's text in lower case, a decimal without its last zeros, and a day's start with its time.
+        let is_decimal = value.contains('.') && value.parse::<f64>().is_ok();
+        let trimmed = if is_decimal { value.trim_end_matches('0').trim_end_matches('.') } else { value };
+        let spellings = [value, &value.to_lowercase(), trimmed, &format!("{value} 00:00:00")];
+        spellings.into_iter().find_map(|spelling| {
+            let hash = format!("{:x}", Sha256::digest(format!("{}{spelling}", self.salt)));
+            let listed = self.by_hash.iter().filter(|(listed, _)| *listed == hash[..HASH_DIGITS]);
+            // Two values can have one short hash, and then the greater share is the safer answer.
+            listed.map(|(_, share)| *share).reduce(f64::max)
+        })
     }
 }
 
@@ -211,6 +223,19 @@ impl KeyTerm {
             Self::Column(column) | Self::Function { column, .. } => std::slice::from_mut(column),
             Self::Expression { columns } => columns,
         }
+    }
+}
+
+impl IndexMethod {
+    /// Whether one of PostgreSQL's operator classes indexes pieces of text, as those of pg_trgm and pg_bigm do.
+    pub fn is_text_search_class(class: &str) -> bool {
+        class.ends_with("_trgm_ops") || class.ends_with("_bigm_ops")
+    }
+}
+
+impl IndexKey {
+    pub fn is_pattern_class(class: &str) -> bool {
+        class.ends_with("_pattern_ops")
     }
 }
 

@@ -1,5 +1,6 @@
 //! The read-only SQL script that takes a snapshot.
 
+mod catalog;
 mod one_query;
 mod parts;
 mod patterns;
@@ -12,7 +13,7 @@ use regex::{Captures, Regex};
 pub use one_query::TablePrefix;
 use parts::Collations;
 
-use super::{FORMAT_VERSION, LATE_MS, OVERDUE_MS, REVISION};
+use super::{CatalogRequest, FORMAT_VERSION, LATE_MS, OVERDUE_MS, REVISION};
 use crate::engine::Engine;
 use crate::lang::{Lang, say};
 
@@ -89,6 +90,9 @@ const MYSQL_STEP: &str = "EXECUTE after_failure; EXECUTE choose_size; EXECUTE ch
 const MYSQL_NODE_READING: &str = "SET @error = 0; PREPARE step FROM @open_nodes; EXECUTE step; \
     GET DIAGNOSTICS CONDITION 1 @error = MYSQL_ERRNO; EXECUTE check_nodes; PREPARE step FROM @read_nodes; EXECUTE step//";
 
+/// The tables that somebody holds, or waits for, with the only lock that keeps a reader out. A partition counts for its table.
+const POSTGRES_LOCKED: &str = "ARRAY(SELECT coalesce(pg_partition_root(relation)::oid, relation) FROM pg_locks WHERE locktype = 'relation' AND mode = 'AccessExclusiveLock'
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))";
 /// Whether the PostgreSQL index `i` cannot serve Quartz's statements.
 const POSTGRES_INDEX_IS_HIDDEN: &str = "NOT i.indisvalid OR i.indpred IS NOT NULL
       OR (SELECT relam FROM pg_class WHERE oid = indexrelid) <> (SELECT oid FROM pg_am WHERE amname = 'btree')";
@@ -113,7 +117,7 @@ pub struct ScriptOptions {
 }
 
 /// One script serves MySQL and MariaDB.
-pub fn script(engine: Engine, options: ScriptOptions, lang: Lang) -> String {
+pub fn script(engine: Engine, options: ScriptOptions, request: &CatalogRequest, lang: Lang) -> String {
     let (template, client) = match engine {
         Engine::MySql => (include_str!("mysql.sql"), "mysql --force -h HOST -u USER -p < script.sql"),
         Engine::Postgres => (include_str!("postgres.sql"), "psql -h HOST DATABASE < script.sql"),
@@ -129,6 +133,7 @@ pub fn script(engine: Engine, options: ScriptOptions, lang: Lang) -> String {
         .replace("<FIRST_SAMPLES>", &sample_steps(engine, 0..FIRST_SAMPLES))
         .replace("<OTHER_SAMPLES>", &sample_steps(engine, FIRST_SAMPLES..samples))
         .replace("<WATCH_PEERS>", &MYSQL_PEER_SECOND.repeat(PEER_WATCH_S.saturating_sub(seconds) as usize))
+        .replace("<CATALOG>", &catalog::steps(engine, request))
         .replace("<SAMPLES>", &samples.to_string())
         .replace("<WATCH_MS>", &((samples - FIRST_SAMPLES) * PAUSE_MS).to_string());
     let introduction = say!(
@@ -139,23 +144,53 @@ pub fn script(engine: Engine, options: ScriptOptions, lang: Lang) -> String {
          -- 请用你自己的客户端执行，再把输出交给 qrtz-digest analyze：",
         note = privacy_note(options.job_names, lang)
     );
-    format!("{FIRST_LINE}\n{introduction}\n--   {client} > db.snapshot\n\n{}", with_constants(&body, engine))
+    let request_note = request_note(engine, request, lang);
+    format!(
+        "{FIRST_LINE}\n{introduction}\n--   {client} > db.snapshot\n{request_note}\n{}",
+        with_constants(&body, engine)
+    )
 }
 
-/// A single SELECT on the tables with this prefix. It uses nothing that needs more than the privilege to read them.
-pub fn one_query(engine: Engine, prefix: &TablePrefix, job_names: bool, lang: Lang) -> String {
+/// A single SELECT on Quartz's tables with this prefix, if there is one, and on the requested tables. It uses nothing that
+/// needs more than the privilege to read them.
+pub fn one_query(
+    engine: Engine,
+    prefix: Option<&TablePrefix>,
+    job_names: bool,
+    request: &CatalogRequest,
+    lang: Lang,
+) -> String {
     let introduction = say!(
         lang,
         "-- This is one query, which only reads. {note}\n\
-         -- Run it in Quartz's database, save all of its rows as CSV, text or a workbook, and give that to qrtz-digest analyze.",
+         -- Run it in the tables' database, save all of its rows as CSV, text or a workbook, and give that to qrtz-digest analyze.",
         "-- 这是一条只读查询。{note}\n\
-         -- 请在 Quartz 所在的数据库中执行，把全部结果行保存为 CSV、文本或 Excel 文件，再交给 qrtz-digest analyze。",
+         -- 请在这些表所在的数据库中执行，把全部结果行保存为 CSV、文本或 Excel 文件，再交给 qrtz-digest analyze。",
         note = privacy_note(job_names, lang)
     );
-    format!(
-        "{FIRST_LINE}\n{introduction}\n\n{}",
-        with_constants(&one_query::one_query(engine, prefix, job_names), engine)
-    )
+    let query = with_constants(&one_query::one_query(engine, prefix, job_names, request), engine);
+    format!("{FIRST_LINE}\n{introduction}\n{}\n{query}", request_note(engine, request, lang))
+}
+
+/// Lines of comment on what `--for` adds.
+fn request_note(engine: Engine, request: &CatalogRequest, lang: Lang) -> String {
+    if request.is_empty() {
+        return String::new();
+    }
+    let mut note = say!(
+        lang,
+        "-- It also describes and measures the application's tables that the report asks about. It prints none of their values.\n",
+        "-- 它还会记录报告所涉及的应用表的结构和统计信息，但不会输出表中的任何值。\n"
+    );
+    let databases = Vec::from_iter(request.databases()).join(", ");
+    if engine == Engine::Postgres && !databases.is_empty() {
+        note += &say!(
+            lang,
+            "-- One run covers one database. Run it in each of these: {databases}\n",
+            "-- 每次执行只涵盖一个数据库。请在以下每个数据库中各执行一次：{databases}\n"
+        );
+    }
+    note
 }
 
 fn privacy_note(job_names: bool, lang: Lang) -> String {
@@ -245,6 +280,7 @@ fn with_constants(sql: &str, engine: Engine) -> String {
         ("<OPERATION>", patterns::operation_case()),
         ("<INDEX_IS_HIDDEN>", POSTGRES_INDEX_IS_HIDDEN.to_owned()),
         ("<INDEX_COLUMNS>", POSTGRES_INDEX_COLUMNS.to_owned()),
+        ("<LOCKED>", POSTGRES_LOCKED.to_owned()),
         ("<NUMBERS>", format!("SELECT 0 AS n{numbers}")),
         ("<PAUSE_S>", (f64::from(PAUSE_MS) / 1e3).to_string()),
         ("<STATEMENT_TIMEOUT_S>", STATEMENT_TIMEOUT_S.to_string()),
@@ -271,10 +307,13 @@ mod tests {
         let placeholder = Regex::new(r"<[A-Z_]+[ >]|[^$]\$[A-Z_]+\(").unwrap();
         let unfilled = Regex::new(r"\{\w+\}").unwrap();
         for engine in [Engine::MySql, Engine::Postgres] {
-            let script = script(engine, ScriptOptions { seconds: 10, job_names: true }, Lang::En);
+            let report =
+                serde_json::json!({"catalog_request": [{"engine": engine, "table": "orders", "columns": ["state"]}]});
+            let request = CatalogRequest::read(report.to_string().as_bytes(), engine, None).unwrap();
+            let script = script(engine, ScriptOptions { seconds: 10, job_names: true }, &request, Lang::En);
             assert_eq!(placeholder.find(&script), None);
             assert!(script.is_ascii());
-            let query = one_query(engine, &"QRTZ_".parse().unwrap(), true, Lang::En);
+            let query = one_query(engine, Some(&TablePrefix::default()), true, &request, Lang::En);
             assert_eq!(placeholder.find(&query).or(unfilled.find(&query)), None);
             assert_eq!(query.matches(';').count(), 1);
         }

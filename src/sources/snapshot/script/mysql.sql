@@ -291,4 +291,5 @@ EXECUTE step;
 SET @sql = IF(@has_peers, @history, 'DO 0');
 PREPARE history FROM @sql;
 <WATCH_PEERS>
+<CATALOG>
 SELECT JSON_OBJECT('qrtz', 'end') AS qrtz_digest_snapshot;

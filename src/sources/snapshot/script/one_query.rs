@@ -2,8 +2,10 @@
 
 use std::str::FromStr;
 
+use super::catalog;
 use super::parts::{Collations, parts};
 use crate::engine::Engine;
+use crate::sources::snapshot::CatalogRequest;
 
 /// The tables of Quartz 2.2 and later whose indexes the rules look at.
 const TABLES: [&str; 9] = [
@@ -26,6 +28,12 @@ const MAX_GROUPS: u32 = 50;
 pub struct TablePrefix {
     schema: Option<String>,
     prefix: String,
+}
+
+impl Default for TablePrefix {
+    fn default() -> Self {
+        Self { schema: None, prefix: "QRTZ_".to_owned() }
+    }
 }
 
 impl FromStr for TablePrefix {
@@ -72,10 +80,24 @@ impl TablePrefix {
 }
 
 /// The constants in angle brackets are still to be filled in.
-pub fn one_query(engine: Engine, prefix: &TablePrefix, job_names: bool) -> String {
+pub fn one_query(engine: Engine, prefix: Option<&TablePrefix>, job_names: bool, request: &CatalogRequest) -> String {
     let template = match engine {
         Engine::MySql => include_str!("one_query_mysql.sql"),
         Engine::Postgres => include_str!("one_query_postgres.sql"),
+    };
+    let catalog = (!request.is_empty()).then(|| {
+        format!("UNION ALL SELECT 8, qrtz_digest_snapshot FROM (\n{}) described\n", catalog::query(engine, request))
+    });
+    template
+        .replace("<IS_CATALOG_ONLY>", &prefix.is_none().to_string())
+        .replace("<QUARTZ>", &prefix.map(|prefix| quartz_rows(engine, prefix, job_names)).unwrap_or_default())
+        .replace("<CATALOG>", &catalog.unwrap_or_default())
+}
+
+fn quartz_rows(engine: Engine, prefix: &TablePrefix, job_names: bool) -> String {
+    let template = match engine {
+        Engine::MySql => include_str!("one_query_quartz_mysql.sql"),
+        Engine::Postgres => include_str!("one_query_quartz_postgres.sql"),
     };
     let names = TABLES.map(|table| format!("'{}'", prefix.name(table, engine)));
     let job_passes: &[&str] = if job_names { &["jobs", "names"] } else { &["jobs"] };

@@ -117,9 +117,8 @@ SELECT $plans$plans AS MATERIALIZED (
         AND (readable ? 'JOB_DETAILS' OR strpos(body, '{JOB_DETAILS}') = 0)) AS statement,
     ARRAY(SELECT (readable -> (used ->> 0) ->> 'oid')::oid FROM jsonb_array_elements(pass -> 'tables') used) AS oids
   FROM this, table_sets)$plans$ AS plans \gset
--- The tables that somebody holds, or waits for, with the only lock that keeps a reader out. A partition counts for its table.
-SELECT $$ARRAY(SELECT coalesce(pg_partition_root(relation)::oid, relation) FROM pg_locks WHERE locktype = 'relation' AND mode = 'AccessExclusiveLock'
-  AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))$$ AS locked \gset
+-- These tables are locked against readers.
+SELECT $$<LOCKED>$$ AS locked \gset
 -- Each set is read in a transaction of its own, so that its error loses no other.
 SELECT format($$%s SELECT %L, CASE WHEN oids && %s THEN format(%L, label, pass_name) ELSE statement END, 'ROLLBACK' FROM this, plans
   WHERE statement IS NOT NULL$$, :'plans', :'begin', :'locked',
@@ -222,4 +221,5 @@ FROM (
 ) holders (kind, id, owner, host, age, since) WHERE age IS NOT NULL ORDER BY age DESC, since LIMIT 3);
 ROLLBACK;
 
+<CATALOG>
 SELECT json_build_object('qrtz', 'end');
