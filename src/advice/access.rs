@@ -1,15 +1,17 @@
 //! The ways to read one table, and what each costs. The unit of cost is one row of a full scan.
 
 use super::candidates::Candidate;
+use super::conventions::is_identifier;
 use super::model::Model;
 use super::obstacle::Obstacle;
 use super::query::{Comparison, FilterId, Form, Operand, Period, SourceId, Test};
+use super::shares::Basis;
 use crate::engine::Engine;
 use crate::sql::catalog::{DataType, IndexKey, IndexMethod, KeyTerm};
 
 /// The descent from an index's root, for each value that is looked up.
 const DESCENT: f64 = 15.0;
-const ENTRY: f64 = 0.6;
+const ENTRY: f64 = 0.8;
 /// Fetching a row that an index points to. An index that left 29% of the rows to fetch doubled a statement's time.
 const FETCH: f64 = 5.0;
 /// Rows are mostly stored in the order of their times, so a range of times fetches from few pages.
@@ -167,7 +169,9 @@ impl<'a> Request<'a> {
         let is_postgres = self.model.abilities.engine == Engine::Postgres;
         let suits_key = is_on_key
             && match comparison {
-                Comparison::Prefix if is_postgres => key.has_pattern_ops || self.model.sorts_by_bytes(&operand.column),
+                Comparison::Prefix(_) if is_postgres => {
+                    key.has_pattern_ops || self.model.sorts_by_bytes(&operand.column)
+                }
                 Comparison::Range { .. } => !key.has_pattern_ops,
                 Comparison::NotEqual(_) => !is_postgres,
                 _ => true,
@@ -219,8 +223,29 @@ impl<'a> Request<'a> {
             + if index.is_clustered { entries } else { entries * ENTRY + fetched * self.fetch_cost(index) };
         if let Origin::New(_) = index.origin {
             access.cost *= 1.0 + COLUMN_PENALTY * index.keys.len() as f64;
+            access.cost += self.risk(&access, filters);
         }
         Some(access)
+    }
+
+    /// Where the shares are guesses, an equality that the index lacks may be the one that finds the rows. That cannot be
+    /// so beside an id, and it hardly matters where the limit ends the reading.
+    fn risk(&self, access: &Access, filters: &[FilterId]) -> f64 {
+        /// This share of a scan is enough to prefer the index with one more column.
+        const RISK: f64 = 0.05;
+        let model = self.model;
+        let equality = |filter: &FilterId| match &model.query.filters[*filter].test {
+            Test::Compare(operand, comparison) if model.obstacles[*filter].is_none() => {
+                comparison.lookups().map(|_| operand)
+            }
+            _ => None,
+        };
+        let has_id = access.uses_join
+            || access.filters.iter().filter_map(equality).any(|operand| is_identifier(&operand.column.name));
+        let is_guessed =
+            |filter: &&FilterId| model.shares[**filter].basis == Basis::Guessed && !access.filters.contains(filter);
+        let lacks_one = filters.iter().filter(is_guessed).any(|filter| equality(filter).is_some());
+        if lacks_one && !has_id && !access.is_ordered { RISK * model.rows[self.source] } else { 0.0 }
     }
 
     /// InnoDB's secondary indexes end with the primary key.

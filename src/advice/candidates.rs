@@ -16,6 +16,9 @@ const MAX_EQUALITIES: usize = 3;
 const MAX_RANGES: usize = 2;
 /// A column that lets more rows through than this only makes an index larger.
 const MAX_USEFUL_SHARE: f64 = 0.6;
+const MAX_LEADER_SHARE: f64 = 0.1;
+/// An index that leaves fewer rows than this is good enough without covering the statement.
+const LEAST_COVERED_SHARE: f64 = 0.02;
 /// A longer text is indexed by its start on MySQL. 191 characters of utf8mb4 fit in every row format.
 const MAX_WHOLE_CHARS: u32 = 255;
 const PREFIX_CHARS: u32 = 191;
@@ -121,7 +124,7 @@ impl Maker<'_> {
             _ => return None,
         }
         key.has_pattern_ops =
-            is_postgres && matches!(comparison, Comparison::Prefix) && !self.model.sorts_by_bytes(&operand.column);
+            is_postgres && matches!(comparison, Comparison::Prefix(_)) && !self.model.sorts_by_bytes(&operand.column);
         let share = self.model.share(filter);
         (share <= MAX_USEFUL_SHARE).then(|| Tested { key, share, lookups: comparison.lookups() })
     }
@@ -132,19 +135,24 @@ impl Maker<'_> {
         let keys = |is_wanted: fn(Option<usize>) -> bool, most: usize| -> Vec<IndexKey> {
             tested.iter().filter(|test| is_wanted(test.lookups)).take(most).map(|test| test.key.clone()).collect()
         };
+        let share_of = |key: &IndexKey| tested.iter().find(|test| test.key == *key).map_or(1.0, |test| test.share);
         let equal = keys(|lookups| lookups.is_some(), MAX_EQUALITIES);
         // A list of values before the order's columns would break the order.
         let fixed = keys(|lookups| lookups == Some(1), MAX_EQUALITIES);
         let ranges = keys(|lookups| lookups.is_none(), MAX_RANGES);
         let mut heads = vec![Vec::new(), fixed];
-        for leader in &equal {
+        // A flag leads an index only where nothing better does, as other statements could not use that index.
+        let leads = |key: &&IndexKey| Some(*key) == equal.first() || share_of(key) <= MAX_LEADER_SHARE;
+        for leader in equal.iter().filter(leads) {
             heads.extend([vec![leader.clone()], [std::slice::from_ref(leader), &equal].concat()]);
         }
         let mut tails: Vec<Vec<IndexKey>> =
             [Vec::new()].into_iter().chain(ranges.into_iter().map(|key| vec![key])).collect();
         if is_whole_source {
             for joined in self.join_keys() {
-                heads.extend([joined.clone(), [&joined[..], &equal].concat(), [&equal[..], &joined].concat()]);
+                let is_key =
+                    joined.iter().flat_map(|key| key.term.columns()).any(|column| self.table.is_unique(column));
+                heads.extend((!is_key).then(|| [[&joined[..], &equal].concat(), joined]).into_iter().flatten());
             }
             tails.extend(self.order_keys());
         }
@@ -153,8 +161,15 @@ impl Maker<'_> {
         lists.iter_mut().for_each(without_repeats);
         lists.sort();
         lists.dedup();
-        let covering: Vec<_> =
-            lists.iter().filter(|_| is_whole_source).filter_map(|keys| self.covering(keys)).collect();
+        let leaves_many = |keys: &[IndexKey]| {
+            let is_measured = self.table.counted_rows().is_some() || keys.iter().all(|key| share_of(key) < 1.0);
+            is_measured && keys.iter().map(share_of).product::<f64>() >= LEAST_COVERED_SHARE
+        };
+        let covering: Vec<_> = lists
+            .iter()
+            .filter(|keys| is_whole_source && leaves_many(keys))
+            .filter_map(|keys| self.covering(keys))
+            .collect();
         lists.into_iter().chain(covering).collect()
     }
 

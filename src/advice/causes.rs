@@ -125,14 +125,22 @@ impl Judge<'_> {
         let source = steps.iter().map(|step| step.source).max_by(|&a, &b| read_now(a).total_cmp(&read_now(b)))?;
         let filters = || steps.iter().flat_map(|step| step.access.filters.iter().copied());
         let is_defined = steps.iter().all(|step| self.is_defined(step.source));
-        let is_guessed = filters().any(|filter| model.shares[filter].basis < Basis::Estimated);
+        let guessed =
+            || filters().filter(|&filter| model.shares[filter].basis < Basis::Estimated && !model.is_fitted_to_result);
+        let is_guessed = guessed().next().is_some();
+        // Whatever an id's exact share is, it is small.
+        let is_by_id = |filter: FilterId| {
+            self.comparison(filter)
+                .is_some_and(|(operand, test)| test.lookups().is_some() && is_identifier(&operand.column.name))
+        };
+        let is_selective = !is_guessed || guessed().any(is_by_id) || steps.iter().any(|step| step.ends_early);
         let is_only_table = model.query.tables().count() == 1 || self.statement.plan.is_some();
         let has_scale = self.is_counted()
             || steps.iter().all(|step| model.table(step.source).is_some_and(|table| table.counted_rows().is_some()));
         let confidence = match (is_defined, has_scale) {
             (true, true) if !is_guessed => Confidence::Confirmed,
             (true, _) => Confidence::Likely,
-            (false, true) if is_only_table || steps.len() == 1 => Confidence::Likely,
+            (false, true) if is_selective && (is_only_table || steps.len() == 1) => Confidence::Likely,
             (false, _) => Confidence::Possible,
         };
         let is_expression =
@@ -349,7 +357,7 @@ fn wrapped_cause(operand: &Operand) -> Cause {
     let wrap = operand.wrap.as_ref();
     Cause::WrappedColumn {
         column: operand.column.name.clone(),
-        function: wrap.map(|wrap| wrap.name.clone()).unwrap_or_default(),
+        function: wrap.map_or("like".to_owned(), |wrap| wrap.name.clone()),
         period: wrap.and_then(|wrap| if let Form::Period(period) = wrap.form { Some(period) } else { None }),
     }
 }

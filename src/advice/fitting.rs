@@ -119,9 +119,7 @@ fn fit_rows_wanted(model: &mut Model, statement: &Statement) {
     if shows_all_matches || current(model).rows_matched < wanted {
         let filters: Vec<FilterId> = block.sources.iter().flat_map(|&source| model.leaf_filters(source)).collect();
         fit_shares(model, &filters, wanted.max(0.5), |model| current(model).rows_matched);
-        for filter in filters.into_iter().filter(|_| shows_all_matches && block.sources.len() == 1) {
-            model.shares[filter].basis = model.shares[filter].basis.max(Basis::Estimated);
-        }
+        model.is_fitted_to_result = shows_all_matches;
     }
 }
 

@@ -3,7 +3,7 @@
 use super::candidates::Candidate;
 use super::obstacle::{self, Obstacle};
 use super::query::{FilterId, Query, SourceId, Test};
-use super::shares::{Basis, OPAQUE, Share, Tested};
+use super::shares::{Basis, OPAQUE, Purpose, Share, Tested};
 use super::statement::{Reading, Statement};
 use super::tables::{Table, TableId, Tables};
 use crate::engine::{Engine, Product, Version};
@@ -47,6 +47,8 @@ pub struct Model<'a> {
     pub implied: Vec<Candidate>,
     /// The longest call has a greater offset than the usual one.
     pub max_offset: f64,
+    /// The rows that it returned show how many match all its conditions together.
+    pub is_fitted_to_result: bool,
 }
 
 impl<'a> Model<'a> {
@@ -70,9 +72,11 @@ impl<'a> Model<'a> {
             obstacles: Vec::new(),
             link_obstacles: Vec::new(),
             implied: Vec::new(),
+            is_fitted_to_result: false,
             max_offset: if let Reading::Counted(rows) = statement.reading() { rows } else { f64::MAX },
         };
         model.shares = (0..query.filters.len()).map(|filter| model.first_share(filter)).collect();
+        model.soften_guesses();
         model.obstacles = (0..query.filters.len()).map(|filter| model.first_obstacle(filter)).collect();
         let of_link = |link: &super::query::Link| {
             let [left, right] = link.sides.each_ref().map(|side| (side, model.table(side.column.source)));
@@ -92,8 +96,29 @@ impl<'a> Model<'a> {
             return Share { value: OPAQUE, basis: Basis::Blind };
         };
         let block = self.query.blocks.iter().find(|block| block.sources.contains(&filter.source));
-        let sums_up = block.is_some_and(|block| block.grouping.is_some() || block.limit.is_some());
-        Tested::new(operand, self.table(filter.source), self.rows[filter.source], sums_up).share(comparison)
+        let purpose = match block {
+            Some(block) if block.grouping.is_some() => Purpose::Total,
+            Some(block) if block.limit.is_some() => Purpose::Page,
+            _ => Purpose::Rows,
+        };
+        Tested::new(operand, self.table(filter.source), self.rows[filter.source], purpose).share(comparison)
+    }
+
+    /// People narrow a page down until it still has results, so each further broad filter removes less than it would alone.
+    fn soften_guesses(&mut self) {
+        const BROAD_SHARE: f64 = 0.1;
+        let pages = self.query.blocks.iter().filter(|block| block.limit.is_some() && block.grouping.is_none());
+        for &source in pages.flat_map(|block| &block.sources) {
+            let is_broad = |filter: &FilterId| {
+                self.shares[*filter].basis == Basis::Guessed && self.shares[*filter].value >= BROAD_SHARE
+            };
+            let mut broad: Vec<FilterId> =
+                self.query.sources[source].filters.iter().copied().filter(is_broad).collect();
+            broad.sort_by(|&a, &b| self.shares[a].value.total_cmp(&self.shares[b].value));
+            for (filter, place) in broad.into_iter().zip(0..) {
+                self.shares[filter].value = self.shares[filter].value.powf(0.5_f64.powi(place));
+            }
+        }
     }
 
     fn first_obstacle(&self, id: FilterId) -> Option<Obstacle> {

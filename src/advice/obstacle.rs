@@ -1,6 +1,6 @@
 //! What keeps a server from using an index for a condition, though the column may have one.
 
-use super::conventions::is_identifier;
+use super::conventions::{is_identifier, is_time};
 use super::query::{Comparison, Form, Operand, Value};
 use super::tables::Table;
 use crate::engine::Engine;
@@ -29,6 +29,10 @@ fn is_wrapped(operand: &Operand, data_type: Option<&DataType>, may_be_text: bool
     operand.wrap.as_ref().is_some_and(|wrap| !(wrap.form == Form::ToText && engine == Engine::Postgres && is_text))
 }
 
+fn is_cast_by_like(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Date | DataType::Timestamp { .. } | DataType::Integer { .. } | DataType::Decimal)
+}
+
 pub fn of_filter(
     operand: &Operand,
     comparison: &Comparison,
@@ -54,6 +58,10 @@ pub fn of_filter(
     };
     match comparison {
         Comparison::Contains => Some(Obstacle::Wildcard),
+        // LIKE casts a time or a number to text.
+        Comparison::Prefix(period) if data_type.map_or(period.is_some() && is_time(name), is_cast_by_like) => {
+            Some(Obstacle::Wrap)
+        }
         _ if is_wrapped(operand, data_type, values.iter().all(|value| value.number().is_none()), engine) => {
             Some(Obstacle::Wrap)
         }

@@ -11,6 +11,8 @@ use crate::engine::Engine;
 const CALL: f64 = 100.0;
 /// Each matching row is then sorted, grouped or sent.
 const OUTPUT: f64 = 1.5;
+/// It costs far less where it is only added to one total.
+const TOTAL: f64 = 0.3;
 /// A block nested loop compares each pair of rows in memory.
 const PAIR: f64 = 0.2;
 /// With its default costs, PostgreSQL joins through an index only while that fetches less than this share of a table.
@@ -263,7 +265,9 @@ impl<'a> Join<'a> {
         let block = self.block;
         let tested_rows = rows;
         rows *= OPAQUE.powi(block.other_conditions.min(3) as i32);
-        plan.cost += rows * OUTPUT;
+        let is_one_total =
+            block.grouping.as_ref().is_some_and(|grouping| grouping.columns.as_ref().is_some_and(Vec::is_empty));
+        plan.cost += rows * if is_one_total { TOTAL } else { OUTPUT };
         plan.rows_matched = rows / fraction;
         plan.rows_out = match &block.grouping {
             None => rows,

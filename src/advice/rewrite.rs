@@ -41,6 +41,12 @@ pub fn unwrapped(model: &Model, operand: &Operand, comparison: &Comparison) -> O
         .map(|column| &column.data_type);
     let is_equality = matches!(comparison, Comparison::Equal(_));
     let plain = || compared(&column, comparison, str::to_owned);
+    if let Comparison::Prefix(period) = comparison {
+        let is_time =
+            data_type.is_none_or(|data_type| matches!(data_type, DataType::Date | DataType::Timestamp { .. }));
+        let is_bare = operand.wrap.as_ref().is_none_or(|wrap| wrap.form == Form::ToText);
+        return within_period(&column, comparison, period.filter(|_| is_time && is_bare)?, engine);
+    }
     match operand.wrap.as_ref()?.form {
         Form::Period(period) => within_period(&column, comparison, period, engine),
         Form::Shift { is_added } => {
@@ -85,7 +91,8 @@ fn within_period(column: &str, comparison: &Comparison, period: Period, engine: 
         (true, Engine::Postgres) => format!("CAST({name} AS date) + INTERVAL '1 {}'", unit.to_lowercase()),
     };
     let ends = match comparison {
-        Comparison::Equal(values) if values.len() == 1 => [Some(start(":day", false)), Some(start(":day", true))],
+        Comparison::Equal(values) if values.len() > 1 => return None,
+        Comparison::Equal(_) | Comparison::Prefix(_) => [Some(start(":day", false)), Some(start(":day", true))],
         Comparison::Range { low, high } => [
             low.as_ref().map(|bound| start(":from", !bound.is_inclusive)),
             high.as_ref().map(|bound| start(":to", bound.is_inclusive)),

@@ -112,6 +112,7 @@ fn parse(statements: &mut [Statement], definitions: &Definitions) -> SeenColumns
     let has_unplaced =
         |statement: &&mut Statement| statement.query.as_ref().is_ok_and(|query| !query.unplaced_columns.is_empty());
     statements.par_iter_mut().filter(has_unplaced).for_each(|statement| read(statement, &seen));
+    statements.iter_mut().for_each(Statement::drop_partial_count);
     seen
 }
 

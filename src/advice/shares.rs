@@ -11,7 +11,7 @@ pub enum Basis {
     /// No statistic could tell, as for a pattern or an unknown function.
     Blind,
     Guessed,
-    /// It is from the column's statistics, or from the rows that the statement returned.
+    /// It is from the column's statistics.
     Estimated,
     /// It follows from a unique key, a logged plan, or the rows that the statement read.
     Certain,
@@ -32,6 +32,8 @@ const RARE_KIND: f64 = 0.02;
 const COMMON_KIND: f64 = 0.15;
 /// Applications ask for the last days, or purge the oldest.
 const TIME_RANGE: f64 = 0.03;
+/// A table is taken to hold three years.
+const USUAL_SPAN_S: f64 = 3.0 * 365.0 * DAY_S;
 const OPEN_RANGE: f64 = 0.5;
 const CLOSED_RANGE: f64 = 0.2;
 const PATTERN: f64 = 0.001;
@@ -50,30 +52,45 @@ pub struct Tested<'a> {
     operand: &'a Operand,
     data_type: Option<&'a DataType>,
     statistics: Option<&'a ColumnStatistics>,
+    /// About where the span of a time ends, in seconds since the epoch.
+    newest_s: Option<f64>,
     is_unique: bool,
     rows: f64,
-    /// The block aggregates, or returns only its first rows.
-    sums_up: bool,
+    purpose: Purpose,
+}
+
+/// What a block does with its matches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It returns or changes them all.
+    Rows,
+    Page,
+    Total,
 }
 
 impl<'a> Tested<'a> {
-    pub fn new(operand: &'a Operand, table: Option<&Table<'a>>, rows: f64, sums_up: bool) -> Self {
+    pub fn new(operand: &'a Operand, table: Option<&Table<'a>>, rows: f64, purpose: Purpose) -> Self {
         let column = table.and_then(|table| table.column(&operand.column.name));
+        let statistics = column.and_then(|column| column.statistics.as_ref());
+        let taken_s = table.and_then(|table| Some(table.definition?.statistics.as_ref()?.taken_s));
         Self {
             operand,
+            newest_s: taken_s.zip(statistics.and_then(|statistics| statistics.age_days)).map(|(taken_s, days)| taken_s - days * DAY_S),
             data_type: column.map(|column| &column.data_type),
-            statistics: column.and_then(|column| column.statistics.as_ref()),
+            statistics,
             is_unique: table.is_some_and(|table| table.is_unique(&operand.column.name)),
             rows,
-            sums_up,
+            purpose,
         }
     }
 
     pub fn share(&self, comparison: &Comparison) -> Share {
         let opposite = |share: Share| Share { value: 1.0 - share.value, ..share };
         let share = match (comparison, self.operand.wrap.as_ref().map(|wrap| wrap.form)) {
-            (Comparison::Contains, _) | (Comparison::Prefix, Some(_)) => Share { value: PATTERN, basis: Basis::Blind },
-            (Comparison::Prefix, None) => guessed(IDENTIFIER),
+            (Comparison::Contains, _) | (Comparison::Prefix(_), Some(_)) => {
+                Share { value: PATTERN, basis: Basis::Blind }
+            }
+            (Comparison::Prefix(_), None) => guessed(IDENTIFIER),
             (Comparison::Equal(values), Some(Form::Period(period))) => self.of_periods(period, values.len()),
             (Comparison::Equal(_), Some(Form::Other | Form::Start)) => Share { value: FUNCTION, basis: Basis::Blind },
             (Comparison::NotEqual(_), Some(_)) => guessed(1.0 - FUNCTION),
@@ -94,12 +111,10 @@ impl<'a> Tested<'a> {
     }
 
     fn kind(&self) -> f64 {
-        if self.sums_up { COMMON_KIND } else { RARE_KIND }
+        if self.purpose == Purpose::Rows { RARE_KIND } else { COMMON_KIND }
     }
 
     fn of_periods(&self, period: Period, count: usize) -> Share {
-        /// Without statistics, a table is taken to hold three years.
-        const USUAL_SPAN_S: f64 = 3.0 * 365.0 * DAY_S;
         let days = match period {
             Period::Day => 1.0,
             Period::Month => 30.0,
@@ -152,7 +167,15 @@ impl<'a> Tested<'a> {
         };
         let keeps_scale = self.operand.wrap.as_ref().is_none_or(|wrap| matches!(wrap.form, Form::Period(_)));
         let guess = match (low, high) {
+            (Some(low), Some(high)) if let Some((from_s, to_s)) = low.value.moment_s().zip(high.value.moment_s()) => {
+                (to_s - from_s).max(DAY_S) / USUAL_SPAN_S
+            }
+            // A total up to some day is over nearly all rows.
+            (None, _) if self.purpose == Purpose::Total => OPEN_RANGE,
             _ if is_time => TIME_RANGE,
+            _ if self.operand.wrap.as_ref().is_some_and(|wrap| wrap.form == Form::Other) => {
+                return Share { value: FUNCTION, basis: Basis::Blind };
+            }
             (Some(_), Some(_)) => CLOSED_RANGE,
             _ => OPEN_RANGE,
         };
@@ -171,7 +194,7 @@ impl<'a> Tested<'a> {
                 let at = position(low.or(high)?)?;
                 // Amounts, counts and ids start near 0. A bound far beyond the span shows that this column does not.
                 let least =
-                    if is_time { self.statistics?.newest_s? - span } else { Some(0.0).filter(|_| at <= 2.0 * span)? };
+                    if is_time { self.newest_s? - span } else { Some(0.0).filter(|_| at <= 2.0 * span)? };
                 if low.is_some() { least + span - at } else { at - least }
             }
         };

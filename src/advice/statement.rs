@@ -11,9 +11,9 @@ use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, Specim
 use crate::sql::{self, Lexer};
 use crate::workload::family::Family;
 
-/// A server reads about five rows in a microsecond from memory. Without row counts, a call's time stands for its rows.
-pub const ROWS_PER_US: f64 = 5.0;
-/// So many times `--scan-rows` take a few milliseconds, which no sound lookup does.
+/// A server reads about ten rows in a microsecond from memory. Without row counts, a call's time stands for its rows.
+pub const ROWS_PER_US: f64 = 10.0;
+/// So many times `--scan-rows` take a millisecond or more, which no sound lookup does.
 const HEAVY_MULTIPLE: f64 = 10.0;
 /// A call that takes this long is slow for some reason, however few rows it read.
 const SLOW_US: u64 = 10_000;
@@ -40,13 +40,14 @@ impl Measured {
         let measured_calls = sum(|sums| Some(sums.measured_calls)).filter(|&calls| calls > 0);
         let per_call = |rows: Option<u64>| Some(rows? as f64 / measured_calls? as f64);
         let rows_sent = per_call(sum(|sums| sums.rows_sent));
+        // Some proxies and exports write 0 for a count that they lack.
+        let rows_read = per_call(sum(|sums| sums.rows_examined)).filter(|&read| read > 0.0 || rows_sent == Some(0.0));
         Self {
             calls: sum(|sums| Some(sums.calls)).unwrap_or(0),
             time_us: sum(|sums| Some(sums.time_us)).unwrap_or(0),
             wait_us: sum(|sums| sums.lock_us).unwrap_or(0),
             median_us: Sums::joint_percentiles_us(classes.iter().map(|class| &class.sums))[0].unwrap_or(0),
-            // Some proxies and exports write 0 for a count that they lack.
-            rows_read: per_call(sum(|sums| sums.rows_examined)).filter(|&read| read > 0.0 || rows_sent == Some(0.0)),
+            rows_read,
             rows_sent,
         }
     }
@@ -162,6 +163,19 @@ impl<'a> Statement<'a> {
         }
     }
 
+    /// MySQL does not count the rows that a subquery in FROM reads, nor MariaDB those of a join without an index.
+    pub fn drop_partial_count(&mut self) {
+        /// With nothing to wait for, a server reads a row in far less than this.
+        const MAX_US_PER_ROW: f64 = 100.0;
+        let is_compound = self.query.as_ref().is_ok_and(|query| query.sources.len() > 1);
+        let is_belied = self
+            .rows_read()
+            .is_some_and(|rows| self.measured.median_us as f64 > MAX_US_PER_ROW * rows.max(self.scan_rows / 20.0));
+        if self.engine() == Engine::MySql && is_compound && is_belied && !self.mostly_waits() {
+            self.measured.rows_read = None;
+        }
+    }
+
     /// The normalised text, which unlike the class's is not cut.
     pub fn whole_text(&self) -> String {
         self.logged_texts[0].map_or_else(|| self.class().text.to_string(), |text| sql::normalise(text, self.engine()))
@@ -223,7 +237,7 @@ impl<'a> Statement<'a> {
     pub fn rows_wanted(&self) -> Option<f64> {
         match self.query.as_ref().ok()?.write {
             Some(_) => self.specimen?.rows_changed.map(|rows| rows as f64),
-            None => self.measured.rows_read.and(self.measured.rows_sent),
+            None => self.measured.rows_sent,
         }
     }
 }

@@ -214,8 +214,11 @@ impl<'a> Tables<'a> {
         }
         let name = &table.path().name;
         let is_key = |column: &&&str| {
-            let has_other_owner =
-                |other: &Table| other.path().name.len() < name.len() && names_table(column, &other.path().name);
+            let has_other_owner = |other: &Table| {
+                other.path().name.len() < name.len()
+                    && names_table(column, &other.path().name)
+                    && seen.has(other.path(), column)
+            };
             names_table(column, name) && !scanned.contains(column) && !self.all.iter().any(has_other_owner)
         };
         let primary =

@@ -8,7 +8,7 @@ use super::lowering::{Lowering, mergeable};
 use super::model::*;
 use super::operand::{Contents, column_name, wrap};
 use super::scope::Found;
-use super::value::{Value, without_brackets};
+use super::value::{Value, arguments, function_name, without_brackets};
 use crate::engine::Engine;
 
 /// The operands of a chain of one operator, in order. A loop reads it, as the chain can be a thousand deep.
@@ -50,9 +50,26 @@ fn compared(operator: &BinaryOperator, value: Value) -> Option<Comparison> {
 fn matching(pattern: Value) -> Option<Comparison> {
     Some(match &pattern {
         Value::Text(text) | Value::Started(text) if text.starts_with(['%', '_']) => Comparison::Contains,
-        Value::Text(_) | Value::Started(_) => Comparison::Prefix,
+        Value::Text(text) | Value::Started(text) => {
+            let shape: String =
+                text.chars().map(|character| if character.is_ascii_digit() { '9' } else { character }).collect();
+            let periods = [("9999-99-99%", Period::Day), ("9999-99%", Period::Month), ("9999-99-%", Period::Month)];
+            Comparison::Prefix(periods.into_iter().find(|(known, _)| *known == shape).map(|(_, period)| period))
+        }
         _ => return None,
     })
+}
+
+/// The text in which a function looks for a value. Entity Framework writes `Contains` so.
+fn searched(expr: &Expr) -> Option<&Expr> {
+    match without_brackets(expr) {
+        Expr::Position { r#in, .. } => Some(r#in),
+        Expr::Function(function) => match (function_name(function).as_str(), &arguments(function)[..]) {
+            ("locate", [_, text]) | ("instr" | "strpos", [text, _]) => Some(text),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 impl Lowering<'_> {
@@ -261,6 +278,9 @@ impl Lowering<'_> {
         let known = |expr| Some(self.constants.value(expr)).filter(|value| *value != Value::Unknown);
         match condition {
             Expr::IsNull(expr) => Some(known(expr)? == Value::Null),
+            Expr::Like { negated: false, expr, pattern, .. } if known(pattern)?.text()?.is_empty() => {
+                Some(known(expr)?.text()?.is_empty())
+            }
             Expr::IsNotNull(expr) => Some(known(expr)? != Value::Null),
             Expr::BinaryOp { left, op: op @ (BinaryOperator::Eq | BinaryOperator::NotEq), right } => {
                 let values = [known(left)?, known(right)?];
@@ -330,6 +350,9 @@ impl Lowering<'_> {
                 op: BinaryOperator::PGRegexMatch | BinaryOperator::PGRegexIMatch,
                 right: pattern,
             } => (&**expr, value(pattern)?.text().filter(|text| !text.starts_with('^')).map(|_| Comparison::Contains)?),
+            Expr::BinaryOp { left, op: BinaryOperator::Gt, right } if let Some(text) = searched(left) => {
+                (text, value(right)?.number().filter(|&place| place == 0.0).map(|_| Comparison::Contains)?)
+            }
             Expr::BinaryOp { left, op, right } => return self.binary(left, op, right, block),
             Expr::In { expr, target: InTarget::List(list), negated, .. } => {
                 let values = list.iter().map(value).collect::<Option<_>>()?;

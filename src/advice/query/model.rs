@@ -189,8 +189,8 @@ pub enum Comparison {
         low: Option<Bound>,
         high: Option<Bound>,
     },
-    /// A LIKE whose pattern starts with fixed text.
-    Prefix,
+    /// A LIKE whose pattern starts with fixed text, with the period that this text would be as a date.
+    Prefix(Option<Period>),
     /// A LIKE whose pattern starts with a wildcard.
     Contains,
 }

@@ -104,6 +104,8 @@ impl Constants<'_> {
             Expr::Cast { expr, data_type, .. } => match inner(expr)? {
                 // The fraction stands for the type, which makes PostgreSQL convert an integer column.
                 value if is_fractional(data_type) => Some(Value::Number(format!("{:.1}", value.number()?))),
+                // A comparison by bytes differs from the column's collation, and servers differ in what they make of it.
+                _ if is_named_like(data_type, &["binary"]) => None,
                 Value::Number(digits) if is_textual(data_type) => Some(Value::Text(digits)),
                 value => Some(value),
             },
@@ -121,7 +123,9 @@ impl Constants<'_> {
                 ("date_add" | "adddate", [time, by]) => shifted(time, by, 1.0),
                 ("date_sub" | "subdate", [time, by]) => shifted(time, by, -1.0),
                 ("concat", parts) => joined(parts.iter().map(|part| inner(part))),
-                ("lower" | "upper" | "trim" | "date" | "timestamp", [value]) => inner(value),
+                ("lower" | "upper" | "trim" | "date" | "timestamp", [value]) | ("replace", [value, _, _]) => {
+                    inner(value)
+                }
                 ("date_format" | "str_to_date" | "to_date" | "to_char", [time, _]) => inner(time),
                 _ => None,
             },

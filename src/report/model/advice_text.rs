@@ -55,7 +55,11 @@ impl Sentences<'_> {
                 read = rows(read, lang)
             ),
             (None, _) => {
-                say!(lang, "A call takes {time}; the log has no row counts.", "单次调用耗时 {time}，日志中没有行数。")
+                say!(
+                    lang,
+                    "A call takes {time}; the log does not tell how many rows it reads.",
+                    "单次调用耗时 {time}，日志中没有可靠的扫描行数。"
+                )
             }
         }
     }
@@ -96,6 +100,11 @@ impl Sentences<'_> {
                 lang,
                 "The string column {column} is compared with a number. MySQL converts the column in each row, and cannot use an index on it.",
                 "字符串列 {column} 与数字比较。MySQL 要逐行转换该列，因而用不上它的索引。"
+            ),
+            Cause::WrappedColumn { column, function, .. } if function == "like" => say!(
+                lang,
+                "LIKE turns {column} into text in each row, so an index on the column cannot be used.",
+                "LIKE 会把每一行的 {column} 转换成文本，因而用不上该列的索引。"
             ),
             Cause::WrappedColumn { column, function, .. } if function.starts_with(char::is_alphabetic) => say!(
                 lang,

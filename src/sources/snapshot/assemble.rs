@@ -33,7 +33,7 @@ pub(super) fn assemble(header: &Header, records: Vec<Record>, damage: Option<Dam
         parts.statistics.costs(header.engine, &Vec::from_iter(prefixes), last_counters.and_then(|own| own.at_ms))
     });
     let database = parts.server.as_ref().and_then(|server| server.database.as_deref());
-    let application_tables = std::mem::take(&mut parts.catalog).into_tables(header.engine, database);
+    let application_tables = std::mem::take(&mut parts.catalog).into_tables(header.engine, database, header.at_ms);
     Snapshot {
         engine: header.engine,
         revision: header.revision,

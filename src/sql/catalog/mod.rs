@@ -76,6 +76,8 @@ pub struct Table {
 pub struct TableStatistics {
     pub rows: f64,
     pub data_bytes: Option<u64>,
+    /// When the snapshot was taken, in seconds since the epoch.
+    pub taken_s: f64,
     /// The rows inserted, updated and deleted in a second, on average since the server's counters were last reset.
     pub writes_per_s: Option<f64>,
 }
@@ -130,8 +132,8 @@ pub struct ColumnStatistics {
     pub mean_bytes: Option<f64>,
     /// The greatest value less the least, rounded, for a number or a time. A time's unit is the second.
     pub span: Option<f64>,
-    /// About where the span of a time ends, in seconds since the epoch. The snapshot has only its rounded age.
-    pub newest_s: Option<f64>,
+    /// The days from the newest value of a time to `TableStatistics::taken_s`.
+    pub age_days: Option<f64>,
     /// Set for a column with few values, or with a few very common ones.
     pub value_shares: Option<ValueShares>,
 }

@@ -15,6 +15,7 @@ pub fn from_sample(sample: &Sample, slices: f64, table_rows: f64) -> Option<Colu
         null_share: (sample.nulls / sample.rows).clamp(0.0, 1.0),
         mean_bytes: sample.bytes.filter(|_| values > 0.0).map(|bytes| bytes / values),
         span: sample.span.filter(|_| is_spread),
+        age_days: sample.age_days.filter(|_| is_spread),
         value_shares: shares(&sample.salt, sample.counts.as_deref().filter(|_| is_spread), sample.rows),
     })
 }
@@ -25,6 +26,7 @@ pub fn from_server(statistics: &Statistics) -> ColumnStatistics {
         null_share: statistics.null_share.clamp(0.0, 1.0),
         mean_bytes: statistics.mean_bytes,
         span: statistics.span,
+        age_days: statistics.age_days,
         value_shares: shares(&statistics.salt, statistics.shares.as_deref(), 1.0),
     }
 }

@@ -21,6 +21,9 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// Counters that are younger than an hour mostly show a restore or a warm-up, and not the usual rate of writes.
+const LEAST_COUNTED_S: f64 = 3600.0;
+
 /// The lines of each table, by schema and name.
 #[derive(Default)]
 pub(super) struct CatalogRecords(BTreeMap<(String, String), TableRecords>);
@@ -43,13 +46,13 @@ impl CatalogRecords {
     }
 
     /// `database` is the one that a PostgreSQL snapshot covers.
-    pub fn into_tables(self, engine: Engine, database: Option<&str>) -> Vec<Table> {
+    pub fn into_tables(self, engine: Engine, database: Option<&str>, taken_ms: i64) -> Vec<Table> {
         let table = |((schema, name), records): (_, TableRecords)| {
             let path = match engine {
                 Engine::MySql => TablePath { database: Some(schema), schema: None, name },
                 Engine::Postgres => TablePath { database: database.map(str::to_owned), schema: Some(schema), name },
             };
-            records.table(engine, path)
+            records.table(engine, path, taken_ms)
         };
         self.0.into_iter().filter_map(table).collect()
     }
@@ -57,12 +60,12 @@ impl CatalogRecords {
 
 impl TableRecords {
     /// `None` if a line is lost, as the table would then seem to lack a column or an index.
-    fn table(&self, engine: Engine, path: TablePath) -> Option<Table> {
+    fn table(&self, engine: Engine, path: TablePath, taken_ms: i64) -> Option<Table> {
         let counts = (self.columns.len() as f64, self.keys.len() as f64);
         let table = self.table.as_ref().filter(|table| (table.columns, table.keys) == counts && table.columns > 0.0)?;
         let rows = self.rows().filter(|_| !table.is_view);
         let writes_per_s =
-            self.writes.as_ref().and_then(|line| Some(line.writes / line.seconds.filter(|&seconds| seconds > 0.0)?));
+            self.writes.as_ref().and_then(|line| Some(line.writes / line.seconds.filter(|&seconds| seconds >= LEAST_COUNTED_S)?));
         let keys: Vec<&record::Key> = self.keys.values().collect();
         Some(Table {
             engine,
@@ -73,6 +76,7 @@ impl TableRecords {
             statistics: rows.map(|rows| TableStatistics {
                 rows,
                 data_bytes: table.data_bytes.map(|bytes| bytes as u64),
+                taken_s: taken_ms as f64 / 1e3,
                 writes_per_s,
             }),
         })

@@ -86,6 +86,8 @@ pub struct Statistics {
     pub null_share: f64,
     pub mean_bytes: Option<f64>,
     pub span: Option<f64>,
+    /// The days since the newest value of a time.
+    pub age_days: Option<f64>,
     pub salt: String,
     /// Hashes with their shares, as in `3fa2:0.9,07c1:0.1`.
     pub shares: Option<String>,
@@ -111,6 +113,8 @@ pub struct Sample {
     pub slice_values: f64,
     pub bytes: Option<f64>,
     pub span: Option<f64>,
+    /// The days since the newest value of a time.
+    pub age_days: Option<f64>,
     pub salt: String,
     /// Hashes with their rows, as in `3fa2:900,07c1:100`.
     pub counts: Option<String>,

@@ -27,8 +27,9 @@ SET @plan_columns = "SELECT COUNT(*), GROUP_CONCAT(IF(type = 'bit', CONCAT(col, 
       ELSE CONCAT('CAST(LOWER(CONVERT(', col, ' USING utf8mb4)) AS BINARY)') END ORDER BY place),
     GROUP_CONCAT(IF(type REGEXP 'char|text|binary|blob', CONCAT('LENGTH(', col, ')'), 'NULL') ORDER BY place),
     GROUP_CONCAT(CASE WHEN type REGEXP 'int$|decimal|float|double|year' THEN col
-      WHEN type REGEXP '^date|timestamp' THEN CONCAT('TO_SECONDS(', col, ')') ELSE 'NULL' END ORDER BY place)
-  INTO @column_count, @selected, @names, @texts, @widths, @amounts
+      WHEN type REGEXP '^date|timestamp' THEN CONCAT('TO_SECONDS(', col, ')') ELSE 'NULL' END ORDER BY place),
+    GROUP_CONCAT(type REGEXP '^date|timestamp' ORDER BY place)
+  INTO @column_count, @selected, @names, @texts, @widths, @amounts, @is_times
   FROM (
     SELECT CONVERT(COLUMN_NAME USING utf8mb4) AS name, CONCAT('`', CONVERT(COLUMN_NAME USING utf8mb4), '`') AS col,
       CONVERT(DATA_TYPE USING utf8mb4) AS type, NUMERIC_SCALE AS scale, ORDINAL_POSITION AS place
@@ -118,11 +119,12 @@ SET @plan_slices = "SET @slices = (SELECT GROUP_CONCAT(CONCAT('(SELECT ', n, ' A
     IF(n + 1 < <LENGTH @starts>, CONCAT(' AND NOT (', <ITEM @starts, n + 1>, ')'), ''), ' LIMIT ', <SAMPLE_ROWS> DIV <LENGTH @starts>, ')') SEPARATOR ' UNION ALL ')
   FROM <SLOTS> WHERE n < <LENGTH @starts>)";
 
--- Only counts, a rounded span and the first digits of salted hashes are printed. The row without a column counts the slices.
+-- Only counts, a rounded span, the age in days of the newest time, and the first digits of salted hashes are printed. The row without a column counts the slices.
 SET @summarise = "SELECT JSON_OBJECT('qrtz', 'catalog_sample', {label}, 'column', ELT(n + 1, NULL, {names}), 'is_whole', @is_whole + 0,
     'rows', SUM(total), 'nulls', SUM(IF(hash IS NULL, total, 0)), 'distinct', COUNT(hash), 'singletons', SUM(hash IS NOT NULL AND total = 1),
     'slice_singletons', SUM(hash IS NOT NULL AND slices = 1), 'slice_values', SUM(IF(hash IS NULL, 0, slices)), 'bytes', SUM(bytes),
     'span', IF(MAX(high) > MIN(low), ROUND(MAX(high) - MIN(low), 1 - FLOOR(LOG10(MAX(high) - MIN(low)))), MAX(high) - MIN(low)),
+    'age_days', IF(ELT(n + 1, 0, {is_times}) + 0, ROUND((TO_SECONDS(NOW()) - MAX(high)) / 86400), NULL),
     'salt', @salt, 'counts', IF(n = 0, NULL, CONVERT(IF(COUNT(hash) <= <FEW_VALUES>,
       GROUP_CONCAT(IF(total >= <LEAST_SHARING_ROWS>, CONCAT(LEFT(hash, <HASH_DIGITS>), ':', total), NULL)),
       GROUP_CONCAT(IF(total >= GREATEST(<LEAST_SHARING_ROWS>, <COMMON_SHARE> * @counted_rows) AND (@is_whole OR slices >= <LEAST_SLICES>),
@@ -170,7 +172,7 @@ SET @key = CONCAT('`', SUBSTRING_INDEX(SUBSTRING_INDEX(@slicing, '`', -2), '`', 
 <RUN @refine_starts IF @cuts IS NOT NULL>
 <RUN @plan_slices IF @starts IS NOT NULL>
 SET @slices = IFNULL(@slices, CONCAT('SELECT 0 AS qrtz_slice, ', @selected, ' FROM ', @table, ' LIMIT <SAMPLE_ROWS>'))//
-SET @summary = REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(@summarise, '{names}', @names), '{texts}', @texts), '{widths}', @widths), '{amounts}', @amounts), '{slices}', @slices)//
+SET @summary = REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(@summarise, '{is_times}', @is_times), '{names}', @names), '{texts}', @texts), '{widths}', @widths), '{amounts}', @amounts), '{slices}', @slices)//
 <RUN @summary IF @may_read>
 SET @writes = REPLACE(@count_writes, '{path}', CONCAT(QUOTE(@db), ', ', QUOTE(@name)))//
 <RUN @writes IF @line != ''>

@@ -4,7 +4,8 @@
 ROLLBACK;
 
 -- A column that ANALYZE has not seen, as is usual in a partitioned table, is measured in a sample of the table's pages. Only counts,
--- a rounded span and the first digits of salted hashes are printed. The row without a column counts the pages.
+-- a rounded span, the age in days of the newest time, and the first digits of salted hashes are printed.
+-- The row without a column counts the pages.
 -- Each table is read in a transaction of its own, so that its error loses no other.
 :begin
 <FOUND>, unmeasured AS (
@@ -19,7 +20,7 @@ ROLLBACK;
 SELECT coalesce(array_agg(format($sample$
   WITH counted AS MATERIALIZED (
     SELECT name, encode(sha256(convert_to(%4$L || <TEXT>, 'UTF8')), 'hex') AS hash, count(*) AS total, count(DISTINCT page) AS slices,
-      sum(bytes) AS bytes, min(<AMOUNT>) AS amount
+      sum(bytes) AS bytes, min(<AMOUNT>) AS amount, min(kind) AS kind
     FROM %1$s t TABLESAMPLE SYSTEM (100 * %2$s), LATERAL (SELECT t.tableoid || ':' || split_part(t.ctid::text, ',', 1) AS page) pages,
       LATERAL (VALUES (NULL, NULL, NULL, page, NULL::int), %3$s) cells (name, typname, kind, value, bytes)
     WHERE extract(epoch FROM statement_timestamp()) < %6$s GROUP BY 1, 2
@@ -28,6 +29,7 @@ SELECT coalesce(array_agg(format($sample$
     'rows', sum(total), 'nulls', coalesce(sum(total) FILTER (WHERE hash IS NULL), 0), 'distinct', count(hash),
     'singletons', count(hash) FILTER (WHERE total = 1), 'slice_singletons', count(hash) FILTER (WHERE slices = 1),
     'slice_values', coalesce(sum(slices) FILTER (WHERE hash IS NOT NULL), 0), 'bytes', sum(bytes), 'span', <ROUNDED max(amount) - min(amount)>,
+    'age_days', round((extract(epoch FROM now()) - max(amount) FILTER (WHERE kind = 'time')) / 86400),
     'salt', %4$L, 'counts', CASE WHEN name IS NULL THEN NULL
       WHEN count(hash) <= <FEW_VALUES> THEN string_agg(left(hash, <HASH_DIGITS>) || ':' || total, ',') FILTER (WHERE total >= <LEAST_SHARING_ROWS>)
       ELSE string_agg(left(hash, <HASH_DIGITS>) || ':' || total, ',')

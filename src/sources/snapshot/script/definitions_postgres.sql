@@ -28,6 +28,7 @@ CROSS JOIN generate_series(1, indnatts) k LEFT JOIN pg_attribute ON attrelid = f
 UNION ALL SELECT (label || jsonb_build_object('qrtz', 'catalog_statistics', 'column', attname, 'distinct', distinct_values, 'null_share', null_frac,
   'mean_bytes', avg_width, 'salt', salt,
   'span', (SELECT <ROUNDED max(amount) - min(amount)> FROM unnest(common || bounds) value, LATERAL (SELECT <AMOUNT> AS amount) amounts),
+  'age_days', (SELECT round((extract(epoch FROM now()) - max(<AMOUNT>)) / 86400) FROM unnest(common || bounds) value WHERE kind = 'time'),
   'shares', (SELECT string_agg(<HASH> || ':' || share, ',') FROM unnest(common, most_common_freqs) listed (value, share)
     WHERE share * row_count >= <LEAST_SHARING_ROWS> AND (distinct_values <= <FEW_VALUES> OR share >= <COMMON_SHARE>))))::json
 FROM described JOIN sizes ON root = oid, salted, LATERAL (
