@@ -59,6 +59,12 @@ pub fn catalog_in(snapshot: &[u8]) -> catalog::Catalog {
     analyse(&[snapshot], &pipeline::Settings::default(), &Naming::default()).servers.remove(0).catalog
 }
 
+/// What a dump says of them.
+pub fn catalog_in_dump(dump: &str) -> Option<catalog::Catalog> {
+    let mut schema = crate::sources::schema::Schema::default();
+    schema.read(dump, |_| false).ok().map(|()| schema.catalog())
+}
+
 /// The script that adds an index to one of the application's tables, and its undo.
 pub fn index_scripts(table: &catalog::Table, keys: &[catalog::IndexKey]) -> Option<(String, String)> {
     diagnosis::add_application_index(table.engine, &table.path, keys).map(|index| (index.fix.sql, index.fix.undo_sql))

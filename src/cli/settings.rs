@@ -226,10 +226,15 @@ fn schemas(paths: &[PathBuf], databases: &[String], lang: Lang) -> Result<Vec<(P
 
 fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema, String> {
     let mut schema = Schema::default();
-    for path in paths {
+    let read = |path: &&PathBuf| {
+        config::read_text(path).map_err(|error| format!("{}: {}", path.display(), describe_io_error(&error, lang)))
+    };
+    let dumps = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    // An application's table can end as one of Quartz's does, such as `door_locks`.
+    let has_quartz = dumps.iter().any(|dump| mentions_quartz_column(dump));
+    for (path, dump) in paths.iter().zip(&dumps) {
         let in_file = |problem: String| format!("{}: {problem}", path.display());
-        let dump = config::read_text(path).map_err(|error| in_file(describe_io_error(&error, lang)))?;
-        schema.read(&dump, |name| !Table::readings(name).is_empty()).map_err(|unreadable| {
+        schema.read(dump, |name| has_quartz && !Table::readings(name).is_empty()).map_err(|unreadable| {
             in_file(say!(
                 lang,
                 "the statement at line {line} cannot be parsed, and skipping it could make an index look missing; remove it, or leave out --schema",
@@ -250,6 +255,11 @@ fn schema(paths: &[&PathBuf], databases: &[String], lang: Lang) -> Result<Schema
         schema.keep_databases(databases);
     }
     Ok(schema)
+}
+
+fn mentions_quartz_column(dump: &str) -> bool {
+    let dump = dump.to_ascii_uppercase();
+    ["SCHED_NAME", "TRIGGER_GROUP", "TRIGGER_STATE", "JOB_CLASS_NAME"].iter().any(|column| dump.contains(column))
 }
 
 /// The numbers that start a migration's name, as in `V2_1__add_index.sql`. A shell would list `V10` before `V2`.

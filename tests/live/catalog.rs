@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use qrtz_digest::harness::catalog::{Catalog, ColumnStatistics, DataType, IndexKey, KeyTerm, Table};
-use qrtz_digest::harness::catalog_in;
+use qrtz_digest::harness::{catalog_in, catalog_in_dump};
 use serde_json::json;
 
 use crate::process::{Tethered, output};
@@ -15,9 +15,11 @@ use crate::snapshots::create_users;
 const LARGE_ROWS: u32 = 400_000;
 /// Several times the sample, so that these tables are not read whole either.
 const MEDIUM_ROWS: u32 = 60_000;
+/// MySQL's script counts a sample's worth of rows, and then reads the sample.
+const MAX_ROWS_READ: u32 = 50_000;
 const COLUMNS: [&str; 8] = ["state", "account", "batch", "made_at", "email", "note", "is_done", "no_such_column"];
 /// Each table's name, the definition of its key, the key's values, and its rows.
-const TABLES: [(&str, &str, &str, u32); 5] = [
+const TABLES: [(&str, &str, &str, u32); 6] = [
     ("outbox", "id BIGINT PRIMARY KEY", "n", LARGE_ROWS),
     ("invoice", "tenant INT, id INT, PRIMARY KEY (tenant, id)", "MOD(n, 3), n", MEDIUM_ROWS),
     ("ticket", "id VARCHAR(20) PRIMARY KEY", "CONCAT('T-', 1000000 + n)", MEDIUM_ROWS),
@@ -27,6 +29,7 @@ const TABLES: [(&str, &str, &str, u32); 5] = [
         "CONCAT('m', MOD(n, 40)), {time}",
         MEDIUM_ROWS,
     ),
+    ("event", "id {bytes_type} PRIMARY KEY", "{bytes}", MEDIUM_ROWS),
     ("small", "id INT", "n", 6000),
 ];
 
@@ -53,6 +56,10 @@ fn prove(server: &Server) {
     in_app(server, &server.pick(format!("ANALYZE TABLE {names};"), "ANALYZE;".to_owned()));
     statistics_are_near_the_truth(server);
     one_query_has_definitions_and_sizes(server);
+    a_dump_says_what_the_server_does(server);
+    if server.kind != Kind::Postgres {
+        a_descending_key_costs_no_more(server);
+    }
     a_locked_or_forbidden_table_loses_only_itself(server);
 }
 
@@ -70,11 +77,18 @@ fn create_tables(server: &Server) {
     );
     let time =
         server.pick("TIMESTAMP('2024-01-01') + INTERVAL n MINUTE", "TIMESTAMP '2024-01-01' + n * INTERVAL '1 minute'");
-    let scattered = server.pick("CRC32(MD5(n))", "abs(hashint4(n)::bigint)").replace("MD5(n)", "SHA2(n, 256)");
+    let scattered = server.pick("CRC32(SHA2(n, 256))", "abs(hashint4(n)::bigint)");
     for (name, key, key_values, rows) in TABLES {
+        let key = key.replace("{bytes_type}", server.pick("BINARY(6)", "BYTEA"));
+        let bytes = server.pick("UNHEX(LPAD(HEX(n * 977), 12, '0'))", "int4send(n)");
+        let options = match name {
+            "ticket" => " PARTITION BY HASH (id); CREATE TABLE ticket_0 PARTITION OF ticket FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+                CREATE TABLE ticket_1 PARTITION OF ticket FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
+            _ => " WITH (autovacuum_enabled = off)",
+        };
         let (first, constraint) = key
             .split_once(", PRIMARY")
-            .map_or((key, String::new()), |(columns, rest)| (columns, format!(", PRIMARY{rest}")));
+            .map_or((&*key, String::new()), |(columns, rest)| (columns, format!(", PRIMARY{rest}")));
         in_app(
             server,
             &format!(
@@ -85,9 +99,9 @@ fn create_tables(server: &Server) {
                    CASE WHEN MOD({scattered}, 4) = 0 THEN 'canary' END, MOD({scattered}, 10) > 0
                  FROM (SELECT a.d + 10 * b.d + 100 * c.d + 1000 * d.d + 10000 * e.d + 100000 * f.d AS n
                    FROM digits a, digits b, digits c, digits d, digits e, digits f WHERE f.d * 100000 < {rows}) numbers WHERE n < {rows} ORDER BY n;",
-                key_values = key_values.replace("{time}", time),
+                key_values = key_values.replace("{time}", time).replace("{bytes}", bytes),
                 time_type = server.pick("DATETIME", "TIMESTAMP"),
-                options = server.pick("", " WITH (autovacuum_enabled = off)"),
+                options = server.pick("", options),
             ),
         );
     }
@@ -160,8 +174,9 @@ fn rows_read(server: &Server, name: &str) -> u32 {
     let mysql = format!(
         "SELECT COUNT_READ FROM performance_schema.table_io_waits_summary_by_table WHERE OBJECT_NAME = '{name}';"
     );
-    let postgres =
-        format!("SELECT pg_sleep(0.2) \\gset\nSELECT seq_tup_read FROM pg_stat_user_tables WHERE relname = '{name}';");
+    let postgres = format!(
+        "SELECT pg_sleep(0.2) \\gset\nSELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE relname LIKE '{name}%';"
+    );
     in_app(server, &server.pick(mysql, postgres)).trim().parse().unwrap()
 }
 
@@ -171,7 +186,7 @@ fn statistics_are_near_the_truth(server: &Server) {
     let catalog = catalog_of(server, &names, &["--seconds", "2"]);
     for ((name, .., rows), read_before) in TABLES.into_iter().zip(read_before) {
         let read = rows_read(server, name) - read_before;
-        assert!(read < 70_000, "{read} rows of {name} were read");
+        assert!(read < MAX_ROWS_READ, "{read} rows of {name} were read");
         let rows = f64::from(rows);
         let near = |what: &str, found: Option<f64>, truth: f64, factor: f64| {
             println!("{name}: {what} is {found:?} for {truth}");
@@ -185,9 +200,10 @@ fn statistics_are_near_the_truth(server: &Server) {
         let share = |column, value| of(column).value_shares.as_ref().and_then(|shares| shares.of(value));
         let sizes = table(&catalog, name).unwrap().statistics.as_ref().unwrap();
         near("rows", Some(sizes.rows), rows, 1.3);
-        assert!(sizes.writes_per_s.is_some_and(|writes| writes > 0.0), "{sizes:?}");
+        // MySQL forgets a table's writes when an ALTER copies it.
+        assert!(sizes.writes_per_s.is_some_and(|writes| writes > 0.0 || name == "small"), "{sizes:?}");
         near("accounts", Some(of("account").distinct), rows / 10.0, 1.5);
-        // The rows of one batch are neighbours only in the tables whose key has one column.
+        // Where the key has two columns, one batch's rows lie in several runs, which misleads any sample of runs.
         near("batches", Some(of("batch").distinct), rows / 5.0, 3.0);
         near("addresses", Some(of("email").distinct), rows, 1.3);
         near("address bytes", of("email").mean_bytes, 24.0, 1.2);
@@ -222,6 +238,42 @@ fn one_query_has_definitions_and_sizes(server: &Server) {
     assert!(
         statistics(&catalog, "invoice", server.pick("tenant", "state")).is_some_and(|column| column.distinct < 5.0)
     );
+}
+
+fn a_dump_says_what_the_server_does(server: &Server) {
+    let flags = server.pick(&["--no-data", "--skip-lock-tables", "app"][..], &["-s", "app"]);
+    let dumped = catalog_in_dump(&output(server.tool(server.pick("mariadb-dump", "pg_dump")).args(flags), "")).unwrap();
+    let outline = |table: &Table| {
+        let mut indexes = table.indexes.clone();
+        // Of an expression, MySQL's snapshot does not name the columns.
+        indexes.iter_mut().for_each(|index| index.keys.retain(|key| !matches!(key.term, KeyTerm::Expression { .. })));
+        let mut columns = table.columns.clone();
+        for column in &mut columns {
+            column.statistics = None;
+            // A dump leaves out a default collation.
+            if let DataType::Text(text) = &mut column.data_type {
+                text.collation = None;
+            }
+        }
+        format!("{columns:?} {indexes:?}")
+    };
+    let names = TABLES.map(|(name, ..)| name);
+    let catalog = catalog_of(server, &names, &["--one-query"]);
+    for name in names {
+        assert_eq!(outline(table(&dumped, name).unwrap()), outline(table(&catalog, name).unwrap()));
+    }
+    assert!(table(&dumped, "recent").is_some_and(|view| view.is_view && view.columns[0].name == "state"));
+}
+
+fn a_descending_key_costs_no_more(server: &Server) {
+    in_app(
+        server,
+        "CREATE TABLE newest_first (PRIMARY KEY (tenant, id DESC)) SELECT tenant, id, state FROM invoice;
+         GRANT SELECT ON newest_first TO monitor@'127.0.0.1';",
+    );
+    let catalog = catalog_of(server, &["newest_first"], &["--seconds", "2"]);
+    assert!(statistics(&catalog, "newest_first", "state").is_some_and(|column| column.distinct < 3.0));
+    assert!(rows_read(server, "newest_first") < MAX_ROWS_READ);
 }
 
 fn a_locked_or_forbidden_table_loses_only_itself(server: &Server) {

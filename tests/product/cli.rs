@@ -35,6 +35,37 @@ fn healthy_is_said_only_on_evidence() {
 }
 
 #[test]
+fn a_dump_without_quartzs_tables_joins_the_only_server() {
+    let desk = Desk::new();
+    desk.write("sick.log", sample("mysql-no-index"));
+    let alone = desk.analyze(&["sick.log"]);
+    for dump in
+        ["CREATE TABLE orders (id int);", "CREATE TABLE `door_locks` (id int, KEY (,)); CREATE TABLE t (id int);"]
+    {
+        let run = desk.write("app.sql", dump).analyze(&["sick.log", "--schema", "app.sql"]);
+        assert_eq!((run.code, &run.stdout), (0, &alone.stdout), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn snapshot_says_what_is_wrong_with_a_report() {
+    let desk = Desk::new();
+    let request = r#"{"catalog_request": [{"server": "db1", "engine": "mysql", "table": "orders", "columns": []}]}"#;
+    desk.write("old/report.json", "{}").write("new/report.json", request).write("diary.txt", "dear diary");
+    for (arguments, code, complaint) in [
+        (&["mysql", "--for", "new/report.json", "--server", "db1"][..], 0, ""),
+        (&["postgres", "--for", "new"], 0, "it asks about no PostgreSQL table"),
+        (&["mysql", "--for", "new", "--server", "db2"], 2, r#"one of ["db1"]"#),
+        (&["mysql", "--for", "old"], 2, "an older release wrote it"),
+        (&["mysql", "--for", "diary.txt"], 2, "line 1 is not as in a report.json"),
+    ] {
+        let run = desk.run(&[&["snapshot"], arguments].concat());
+        assert!(run.code == code && run.stderr.contains(complaint), "{arguments:?}: {}", run.stderr);
+        assert_eq!(run.stdout.contains("'orders'"), complaint.is_empty(), "{arguments:?}");
+    }
+}
+
+#[test]
 fn exit_codes_tell_what_became_of_the_run() {
     let desk = Desk::new();
     desk.write("sick.log", sample("mysql-no-index")).write("diary.txt", "dear diary\n").write("file", "");

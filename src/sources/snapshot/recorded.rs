@@ -1,11 +1,15 @@
-//! Real output of revision 1 of the script, which every later release must read.
+//! Real output of revisions 1 and 2 of the script, which every later release must read.
 
 use std::io::read_to_string;
 
 use super::{Damage, Head, Snapshot, StatementKind, read};
 
 fn text(name: &str) -> String {
-    let path = format!("{}/tests/fixtures/snapshot-v1-revision-1/{name}.gz", env!("CARGO_MANIFEST_DIR"));
+    text_of_revision(1, name)
+}
+
+fn text_of_revision(revision: u32, name: &str) -> String {
+    let path = format!("{}/tests/fixtures/snapshot-v1-revision-{revision}/{name}.gz", env!("CARGO_MANIFEST_DIR"));
     read_to_string(flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())).unwrap()
 }
 
@@ -51,4 +55,25 @@ fn one_query_is_a_single_reading_and_a_limit_on_its_rows_shows_nothing_false() {
         let has_definitions = cut.sets.iter().any(|set| !set.definitions.is_empty());
         assert!(!has_definitions || index_count(&cut) == index_count(&snapshot), "{limit} rows");
     }
+}
+
+#[test]
+fn the_applications_tables_come_with_their_statistics() {
+    for name in ["mysql-catalog.snapshot", "postgres-catalog.snapshot"] {
+        let snapshot = read(&text_of_revision(2, name)).unwrap().remove(0);
+        assert_eq!((&snapshot.damage, snapshot.application_tables.len()), (&None, 6));
+        let outbox = snapshot.application_tables.iter().find(|table| table.path.name == "outbox").unwrap();
+        assert!(outbox.indexes[0].is_primary && outbox.statistics.as_ref().is_some_and(|sizes| sizes.rows > 350_000.0));
+        let shares = outbox.columns[1].statistics.as_ref().unwrap().value_shares.as_ref().unwrap();
+        assert!(shares.of("Canary-new").is_some_and(|share| (0.003..0.007).contains(&share)), "{shares:?}");
+        assert_eq!(shares.of("lost"), None);
+    }
+}
+
+#[test]
+fn a_table_that_lost_a_line_is_left_out() {
+    let text = text_of_revision(2, "mysql-catalog.snapshot");
+    let kept = text.lines().filter(|line| !(line.contains("catalog_key") && line.contains("outbox")));
+    let snapshot = read(&Vec::from_iter(kept).join("\n")).unwrap().remove(0);
+    assert_eq!(snapshot.application_tables.len(), 5);
 }

@@ -3,7 +3,7 @@
 SET @salt = CONVERT(LEFT(SHA2(CONCAT(RAND(), UUID()), 256), 8) USING utf8mb4), @deadline = UNIX_TIMESTAMP() + <SAMPLING_S>;
 SET @found = (SELECT IFNULL(GROUP_CONCAT(matches ORDER BY place SEPARATOR '\n'), '') FROM (
   SELECT place, SUBSTRING_INDEX(GROUP_CONCAT(CONCAT_WS('`', db, name, wanted_columns)
-    ORDER BY HEX(db) <=> HEX(DATABASE()) DESC, db SEPARATOR '\n'), '\n', IF(MAX(wanted_db) IS NULL, <MAX_NAMESAKES>, 1)) AS matches
+    ORDER BY HEX(db) <=> HEX(DATABASE()) DESC, HEX(name) = HEX(wanted_name) DESC, db SEPARATOR '\n'), '\n', IF(MAX(wanted_db) IS NULL, <MAX_NAMESAKES>, 1)) AS matches
   FROM (
     SELECT CONVERT(TABLE_SCHEMA USING utf8mb4) AS db, CONVERT(TABLE_NAME USING utf8mb4) AS name
     FROM information_schema.TABLES WHERE <IS_REQUESTED> LIMIT 1000000) stored_tables
@@ -39,11 +39,12 @@ SET @plan_columns = "SELECT COUNT(*), GROUP_CONCAT(IF(type = 'bit', CONCAT(col, 
 
 -- The sample is made of short slices along an index, which is the primary key if that will do. @slicing has the index's name,
 -- and then the name and the kind of each of its first two columns, with backticks between them.
+-- A descending column will not do, as MySQL then reads a slice from the start of its group.
 SET @plan_index = CONCAT("SET @slicing = (SELECT CONCAT(index_name, '`', GROUP_CONCAT(name, '`', kind ORDER BY place SEPARATOR '`'))
   FROM (
     SELECT CONVERT(INDEX_NAME USING utf8mb4) AS index_name, CONVERT(COLUMN_NAME USING utf8mb4) AS name, SEQ_IN_INDEX AS place, NON_UNIQUE AS is_shared
     FROM information_schema.STATISTICS WHERE {is_table} AND SEQ_IN_INDEX <= 2 AND SUB_PART IS NULL AND INDEX_TYPE = 'BTREE'
-      AND NOT (", @hidden, ") LIMIT 1000) parts
+      AND COLLATION = 'A' AND NOT (", @hidden, ") LIMIT 1000) parts
   JOIN (
     SELECT CONVERT(COLUMN_NAME USING utf8mb4) AS name, CASE WHEN DATA_TYPE REGEXP '^(tiny|small|medium|big)?int$|decimal' THEN 'number'
       WHEN DATA_TYPE REGEXP '^date|timestamp' THEN 'time' WHEN DATA_TYPE LIKE '%char' THEN 'text' WHEN DATA_TYPE LIKE '%binary' THEN 'bytes' END AS kind
@@ -62,9 +63,11 @@ SET @decode = "CONVERT(CASE @kind WHEN 'number' THEN point WHEN 'bytes' THEN CON
   WHEN 'time' THEN CONCAT('''', TIMESTAMP('1970-01-01') + INTERVAL GREATEST(point - TO_SECONDS('1970-01-01'), 0) SECOND, '''')
   ELSE CONCAT('_utf8mb4 X''', point, '''') END USING utf8mb4)";
 
--- For each item of @groups, which is a condition, this finds the least key and the one that starts the last slice.
+-- For each item of @groups, which is a condition, this finds the least and the greatest key. The last range ends a slice earlier,
+-- so that the table's newest rows are always in the sample.
 SET @plan_ranges = CONCAT("SET @sql = (SELECT CONCAT('SET @ranges = (SELECT GROUP_CONCAT(CONCAT(n, '','', low, '','', IFNULL(high, low)) ORDER BY n SEPARATOR '';'') FROM (',
-    GROUP_CONCAT(CONCAT('SELECT ', n, ' AS n, ', lookup, ' LIMIT 1) AS low, ', lookup, ' DESC LIMIT 1 OFFSET <LAST_SLICE_OFFSET>) AS high') SEPARATOR ' UNION ALL '),
+    GROUP_CONCAT(CONCAT('SELECT ', n, ' AS n, ', lookup, ' LIMIT 1) AS low, ', lookup, ' DESC LIMIT 1 OFFSET ',
+      IF(n + 1 < <LENGTH @groups>, 0, <LAST_SLICE_OFFSET>), ') AS high') SEPARATOR ' UNION ALL '),
     ') qrtz_digest_snapshot)')
   FROM (SELECT n, CONCAT('(SELECT ', ", @encode, ", ' FROM {indexed} WHERE ', <ITEM @groups, n>, ' ORDER BY {key}') AS lookup
     FROM <SLOTS> WHERE n < <LENGTH @groups>) lookups)");
@@ -88,7 +91,8 @@ SET @cut_ranges = CONCAT("SET @cuts = (SELECT GROUP_CONCAT(CONCAT(grp, ',', ", @
           RPAD(REPLACE(REPLACE(SUBSTRING(low, shared + 1, 8), '-', '0'), '_', '0'), 8, '0') AS low_rest,
           RPAD(REPLACE(REPLACE(SUBSTRING(high, shared + 1, 8), '-', '0'), '_', '0'), 8, '0') AS high_rest
         FROM (
-          SELECT ends.*, (SELECT MAX(n) FROM (<NUMBERS>) lengths WHERE HEX(LEFT(low, n)) = HEX(LEFT(high, n))) AS shared
+          SELECT ends.*, (SELECT MAX(n) FROM (<NUMBERS>) lengths
+            WHERE HEX(LEFT(low, n)) = HEX(LEFT(high, n)) AND (@kind <> 'bytes' OR n MOD 2 = 0)) AS shared
           FROM (
             SELECT grp_place, SUBSTRING_INDEX(item, ',', 1) AS grp,
               CAST(IF(@kind IN ('number', 'time'), SUBSTRING_INDEX(SUBSTRING_INDEX(item, ',', 2), ',', -1), '0') AS DECIMAL(65)) AS low_number,
