@@ -1,7 +1,7 @@
 //! The ways to read one table, and what each costs. The unit of cost is one row of a full scan.
 
 use super::candidates::Candidate;
-use super::conventions::is_identifier;
+use super::conventions::{is_category, is_identifier};
 use super::model::Model;
 use super::obstacle::Obstacle;
 use super::query::{Comparison, FilterId, Form, Operand, Period, SourceId, Test};
@@ -38,6 +38,8 @@ pub enum Origin {
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     pub cost: f64,
+    /// What it would cost more if a guess is wrong. No limit shortens that.
+    pub risk: f64,
     pub rows_read: f64,
     /// The filters that an index answers.
     pub filters: Vec<FilterId>,
@@ -110,6 +112,7 @@ impl<'a> Request<'a> {
             let ways = self.indexes().filter_map(|index| unordered.through(&index, &filters));
             let best = cheapest(ways.filter(|way| way.filters.iter().any(|filter| branch.contains(filter))))?;
             union.cost += weight * best.cost;
+            union.risk += best.risk;
             union.rows_read += weight * best.rows_read;
             union.filters.extend(best.filters);
             union.indexes.extend(best.indexes);
@@ -223,13 +226,13 @@ impl<'a> Request<'a> {
             + if index.is_clustered { entries } else { entries * ENTRY + fetched * self.fetch_cost(index) };
         if let Origin::New(_) = index.origin {
             access.cost *= 1.0 + COLUMN_PENALTY * index.keys.len() as f64;
-            access.cost += self.risk(&access, filters);
+            access.risk = self.risk(&access, filters);
         }
         Some(access)
     }
 
     /// Where the shares are guesses, an equality that the index lacks may be the one that finds the rows. That cannot be
-    /// so beside an id, and it hardly matters where the limit ends the reading.
+    /// so beside an id. Where an order and a limit end the reading, it matters for a state, whose rare values lie together.
     fn risk(&self, access: &Access, filters: &[FilterId]) -> f64 {
         /// This share of a scan is enough to prefer the index with one more column.
         const RISK: f64 = 0.05;
@@ -244,8 +247,12 @@ impl<'a> Request<'a> {
             || access.filters.iter().filter_map(equality).any(|operand| is_identifier(&operand.column.name));
         let is_guessed =
             |filter: &&FilterId| model.shares[**filter].basis == Basis::Guessed && !access.filters.contains(filter);
-        let lacks_one = filters.iter().filter(is_guessed).any(|filter| equality(filter).is_some());
-        if lacks_one && !has_id && !access.is_ordered { RISK * model.rows[self.source] } else { 0.0 }
+        let lacks_one = filters
+            .iter()
+            .filter(is_guessed)
+            .filter_map(equality)
+            .any(|operand| !access.is_ordered || is_category(&operand.column.name));
+        if lacks_one && !has_id { RISK * model.rows[self.source] } else { 0.0 }
     }
 
     /// InnoDB's secondary indexes end with the primary key.
@@ -298,7 +305,7 @@ fn is_function(operand: &Operand, function: &str) -> bool {
 
 /// Of equals, the first wins.
 pub fn cheapest(accesses: impl Iterator<Item = Access>) -> Option<Access> {
-    accesses.reduce(|best, next| if next.cost < best.cost { next } else { best })
+    accesses.reduce(|best, next| if next.cost + next.risk < best.cost + best.risk { next } else { best })
 }
 
 impl Model<'_> {

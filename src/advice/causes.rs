@@ -20,6 +20,8 @@ use crate::sql::catalog::KeyTerm;
 const LARGE_SHARE: f64 = 0.05;
 /// An obstacle on a filter that lets more rows through than this is not what makes the statement slow.
 const SELECTIVE_SHARE: f64 = 0.2;
+/// The errors of the estimates multiply with each table of a join.
+const MAX_CONFIRMED_TABLES: usize = 3;
 /// Fewer cheap calls are not worth a change of the application.
 const MANY_CALLS: u64 = 1000;
 /// They must also make up this share of the log's calls, or else a notable share of its time.
@@ -137,8 +139,10 @@ impl Judge<'_> {
         let is_only_table = model.query.tables().count() == 1 || self.statement.plan.is_some();
         let has_scale = self.is_counted()
             || steps.iter().all(|step| model.table(step.source).is_some_and(|table| table.counted_rows().is_some()));
+        let has_sizes = model.tables.iter().flatten().all(|(_, table)| table.counted_rows().is_some());
+        let is_plain_join = has_sizes && model.query.tables().count() <= MAX_CONFIRMED_TABLES;
         let confidence = match (is_defined, has_scale) {
-            (true, true) if !is_guessed => Confidence::Confirmed,
+            (true, true) if !is_guessed && (is_only_table || is_plain_join) => Confidence::Confirmed,
             (true, _) => Confidence::Likely,
             (false, true) if is_selective && (is_only_table || steps.len() == 1) => Confidence::Likely,
             (false, _) => Confidence::Possible,
@@ -282,11 +286,16 @@ impl Judge<'_> {
         let stops_early = block.grouping.is_none() && block.limit.is_some_and(|rows| rows < self.statement.scan_rows);
         let is_contradicted =
             block.grouping.is_none() && query.blocks.len() == 1 && self.statement.rows_wanted().is_some();
-        let matches_many =
-            model.source_share(source) >= LARGE_SHARE || self.study.now.rows_matched >= self.statement.heavy_rows();
+        let matches_many = self
+            .study
+            .now
+            .steps
+            .iter()
+            .filter(|step| step.source == source)
+            .any(|step| step.block_matches >= (LARGE_SHARE * model.rows[source]).min(self.statement.heavy_rows()));
         let is_told = query.unplaced_columns.is_empty()
             && filters.iter().all(|&filter| model.shares[filter].basis > Basis::Blind);
-        let needs_all = block.grouping.is_some() || block.other_conditions == 0;
+        let needs_all = block.other_conditions == 0;
         let is_estimated = matches_many
             && is_told
             && needs_all
@@ -346,6 +355,12 @@ impl Judge<'_> {
             Some(source) if query.sources[source].is_hinted => Doubt::Hinted,
             _ if should_read_little && used.is_some() => {
                 Doubt::IndexNotUsed(used.filter(|name| !name.is_empty()).cloned())
+            }
+            _ if (0..query.filters.len()).any(|filter| {
+                !model.leaf_filters(query.filters[filter].source).contains(&filter) && self.comparison(filter).is_some()
+            }) =>
+            {
+                Doubt::OrAcrossTables
             }
             Some(source) if self.block_of(source).is_some_and(sorts_all) => Doubt::SortsAll,
             _ => Doubt::NoIndexHelps,

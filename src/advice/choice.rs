@@ -13,6 +13,9 @@ use crate::sql::catalog::KeyTerm;
 
 /// An index must save this share of all that indexes could save, besides paying for its writes.
 const LEAST_SAVING_SHARE: f64 = 0.0025;
+/// Once all but `LAST_SHARE` of that is saved, a further index must save more.
+const LAST_SHARE: f64 = 0.02;
+const LEAST_LAST_SAVING_SHARE: f64 = 0.01;
 /// A saving of this share of all counts even where it is a small part of its statement's time.
 const LARGE_SAVING_SHARE: f64 = 0.03;
 /// The search tries no more plans than this, each weighted by the square of its tables. That is about half a second.
@@ -30,6 +33,7 @@ struct Search<'a> {
     /// Each statement's time with the chosen indexes.
     times_us: Vec<f64>,
     possible_saving_us: f64,
+    least_saving_share: f64,
     work: usize,
 }
 
@@ -48,12 +52,23 @@ pub fn plan_with(study: &Study, indexes: &[&Candidate]) -> Plan {
 
 pub fn choose<'a>(workload: &'a Workload<'a>) -> Vec<&'a Candidate> {
     let times_us: Vec<f64> = workload.statements.iter().map(|(statement, _)| statement.work_us()).collect();
-    let mut search = Search { workload, chosen: Vec::new(), times_us, possible_saving_us: 0.0, work: 0 };
+    let mut search = Search {
+        workload,
+        chosen: Vec::new(),
+        times_us,
+        possible_saving_us: 0.0,
+        least_saving_share: LEAST_SAVING_SHARE,
+        work: 0,
+    };
     search.possible_saving_us = (0..workload.statements.len()).map(|number| search.room_us(number)).sum();
     let mut moves = search.moves();
     while let Some(place) = search.best_move(&mut moves) {
         let before_us = search.times_us.clone();
         search.make(&moves.swap_remove(place));
+        let room_us: f64 = (0..workload.statements.len()).map(|number| search.room_us(number)).sum();
+        if room_us <= LAST_SHARE * search.possible_saving_us {
+            search.least_saving_share = LEAST_LAST_SAVING_SHARE;
+        }
         for other in &mut moves {
             if other.statements.iter().any(|&number| search.times_us[number] != before_us[number]) {
                 other.gain_us = None;
@@ -125,7 +140,7 @@ impl<'a> Search<'a> {
     }
 
     fn price_us(&self, index: &Candidate) -> f64 {
-        LEAST_SAVING_SHARE * self.possible_saving_us + (self.workload.write_cost_us)(index.table)
+        self.least_saving_share * self.possible_saving_us + (self.workload.write_cost_us)(index.table)
     }
 
     fn lacking(&self, step: &Move<'a>) -> Vec<&'a Candidate> {

@@ -35,6 +35,7 @@ impl Abilities {
 }
 
 /// Each list is by the source's, the filter's or the link's place in the query.
+#[derive(Clone)]
 pub struct Model<'a> {
     pub query: &'a Query,
     pub abilities: Abilities,

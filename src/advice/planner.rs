@@ -42,6 +42,8 @@ pub struct Step {
     pub rows_read: f64,
     /// The LIMIT ends it.
     pub ends_early: bool,
+    /// The rows that pass every condition of its block.
+    pub block_matches: f64,
 }
 
 impl Plan {
@@ -56,9 +58,9 @@ impl Plan {
     }
 
     fn add_step(&mut self, source: SourceId, access: Access, times: f64, ends_early: bool) {
-        self.cost += access.cost * times;
+        self.cost += access.cost * times + access.risk;
         self.rows_read += access.rows_read * times;
-        self.steps.push(Step { source, rows_read: access.rows_read * times, access, ends_early });
+        self.steps.push(Step { source, rows_read: access.rows_read * times, access, ends_early, block_matches: 0.0 });
     }
 
     fn add_plan(&mut self, other: Self, times: f64) {
@@ -269,6 +271,7 @@ impl<'a> Join<'a> {
             block.grouping.as_ref().is_some_and(|grouping| grouping.columns.as_ref().is_some_and(Vec::is_empty));
         plan.cost += rows * if is_one_total { TOTAL } else { OUTPUT };
         plan.rows_matched = rows / fraction;
+        plan.steps.iter_mut().for_each(|step| step.block_matches = rows / fraction);
         plan.rows_out = match &block.grouping {
             None => rows,
             Some(grouping) => self.groups(grouping).unwrap_or(rows / USUAL_GROUP_ROWS).min(rows).max(1.0),

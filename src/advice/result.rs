@@ -134,6 +134,8 @@ pub enum Doubt {
     ReadsLittle {
         is_write: bool,
     },
+    /// An OR has conditions on several tables, or a subquery.
+    OrAcrossTables,
     SortsAll,
     NoIndexHelps,
 }

@@ -75,7 +75,9 @@ impl<'a> Tested<'a> {
         let taken_s = table.and_then(|table| Some(table.definition?.statistics.as_ref()?.taken_s));
         Self {
             operand,
-            newest_s: taken_s.zip(statistics.and_then(|statistics| statistics.age_days)).map(|(taken_s, days)| taken_s - days * DAY_S),
+            newest_s: taken_s
+                .zip(statistics.and_then(|statistics| statistics.age_days))
+                .map(|(taken_s, days)| taken_s - days * DAY_S),
             data_type: column.map(|column| &column.data_type),
             statistics,
             is_unique: table.is_some_and(|table| table.is_unique(&operand.column.name)),
@@ -193,12 +195,11 @@ impl<'a> Tested<'a> {
             _ => {
                 let at = position(low.or(high)?)?;
                 // Amounts, counts and ids start near 0. A bound far beyond the span shows that this column does not.
-                let least =
-                    if is_time { self.newest_s? - span } else { Some(0.0).filter(|_| at <= 2.0 * span)? };
+                let least = if is_time { self.newest_s? - span } else { Some(0.0).filter(|_| at <= 2.0 * span)? };
                 if low.is_some() { least + span - at } else { at - least }
             }
         };
-        Some(width / span)
+        Some((width / span).clamp(0.0, 1.0) * (1.0 - self.statistics?.null_share))
     }
 }
 

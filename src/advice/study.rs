@@ -6,8 +6,10 @@ use super::fitting;
 use super::model::{Abilities, Model};
 use super::obstacle::Obstacle;
 use super::planner::{Plan, plan};
+use super::query::Test;
 use super::statement::{Reading, Statement};
 use super::tables::Tables;
+use crate::engine::Engine;
 
 /// A change cures a statement if at most this share of its cost is left. With less of a gain, the server may well
 /// prefer the scan. An index for a join is used more surely.
@@ -40,11 +42,16 @@ impl<'a> Study<'a> {
     pub fn new(statement: &'a Statement, tables: &'a Tables<'a>, abilities: Abilities) -> Option<Self> {
         let query = statement.query.as_ref().ok()?;
         let mut model = Model::new(statement, query, tables, abilities);
+        let believed = is_misled(&model).then(|| model.clone());
         fitting::fit(&mut model, statement);
         let now = plan(&model, WhatIf::default());
         let is_heavy = is_heavy(statement, &model, &now) && statement.is_costly();
-        let candidates = if is_heavy { candidates::of_statement(&model, &[]) } else { Vec::new() };
-        let indexed = best(&model, &candidates, &[], now.cost);
+        let mut candidates = if is_heavy { candidates::of_statement(&model, &[]) } else { Vec::new() };
+        let mut indexed = best(&model, &candidates, &[], now.cost);
+        if let Some(believed) = &believed {
+            candidates.retain(|index| is_taken(believed, index, &indexed.indexes));
+            indexed = best(&model, &candidates, &[], now.cost);
+        }
         let rewrites = if is_heavy { rewrites(&model, &indexed, now.cost) } else { Vec::new() };
         let left = indexed.plan.cost / now.cost;
         let cured_share = if query.tables().count() > 1 { CURED_JOIN_SHARE } else { CURED_SHARE };
@@ -52,6 +59,21 @@ impl<'a> Study<'a> {
         let wants_index = reads_less && left <= if rewrites.is_empty() { cured_share } else { CLEARLY_CURED_SHARE };
         Some(Self { model, now, candidates, indexed, rewrites, wants_index })
     }
+}
+
+/// PostgreSQL plans by its statistics alone. Where those promise that the limit comes soon, it passes over a better index.
+fn is_misled(model: &Model) -> bool {
+    model.abilities.engine == Engine::Postgres
+        && model.query.blocks.iter().any(|block| block.limit.is_some())
+        && model.tables.iter().flatten().all(|(_, table)| table.counted_rows().is_some())
+}
+
+/// `others` are the indexes that it may need on other tables.
+fn is_taken(model: &Model, index: &Candidate, others: &[Candidate]) -> bool {
+    let is_or = model.query.filters.iter().any(|filter| matches!(filter.test, Test::AnyOf(_)));
+    let others = others.iter().filter(|other| *other != index && (other.table != index.table || is_or));
+    let indexes: Vec<&Candidate> = [index].into_iter().chain(others).collect();
+    plan(model, WhatIf { indexes: &indexes, removed: &[] }).new_indexes().contains(&0)
 }
 
 /// Whether it reads enough for an index to matter. Where the count is low or missing, the catalog can show that it does.

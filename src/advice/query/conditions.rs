@@ -370,6 +370,12 @@ impl Lowering<'_> {
                 let wrap = Some(Wrap { name: "ilike".to_owned(), form: Form::Other });
                 return Some((Operand { wrap, ..self.operand(expr)? }, matching(value(pattern)?)?));
             }
+            // Django writes `exclude` so.
+            Expr::UnaryOp { op: UnaryOperator::Not, expr }
+                if let Expr::BinaryOp { left, op: BinaryOperator::Eq, right } = without_brackets(expr) =>
+            {
+                return self.binary(left, &BinaryOperator::NotEq, right, block);
+            }
             Expr::IsNull(expr) => (&**expr, Comparison::Null),
             Expr::IsNotNull(expr) => (&**expr, Comparison::NotNull),
             // MySQL takes a bare column for `<> 0`, which its indexes do not answer.

@@ -256,6 +256,11 @@ impl Sentences<'_> {
                 "The rows that it reads do not explain its time. It may wait for the disk, a lock or the client.",
                 "扫描行数不足以解释其耗时。它可能在等待磁盘、锁或客户端。"
             ),
+            Doubt::OrAcrossTables => say!(
+                lang,
+                "The branches of its OR cannot all be answered by indexes of one table. A UNION of the branches may let each use its own.",
+                "它的 OR 的各个分支无法都由同一张表的索引来处理。改写成各分支的 UNION 后，每个分支或许可以用上各自的索引。"
+            ),
             Doubt::SortsAll => say!(
                 lang,
                 "It sorts all its matches to return a few, and no index was found that gives this order cheaply.",

@@ -64,8 +64,10 @@ impl TableRecords {
         let counts = (self.columns.len() as f64, self.keys.len() as f64);
         let table = self.table.as_ref().filter(|table| (table.columns, table.keys) == counts && table.columns > 0.0)?;
         let rows = self.rows().filter(|_| !table.is_view);
-        let writes_per_s =
-            self.writes.as_ref().and_then(|line| Some(line.writes / line.seconds.filter(|&seconds| seconds >= LEAST_COUNTED_S)?));
+        let writes_per_s = self
+            .writes
+            .as_ref()
+            .and_then(|line| Some(line.writes / line.seconds.filter(|&seconds| seconds >= LEAST_COUNTED_S)?));
         let keys: Vec<&record::Key> = self.keys.values().collect();
         Some(Table {
             engine,
