@@ -5,7 +5,7 @@ use super::conventions::{is_category, is_identifier};
 use super::model::Model;
 use super::obstacle::Obstacle;
 use super::query::{Comparison, FilterId, Form, Operand, Period, SourceId, Test};
-use super::shares::Basis;
+use super::shares::{Basis, FLAG};
 use crate::engine::Engine;
 use crate::sql::catalog::{DataType, IndexKey, IndexMethod, KeyTerm};
 
@@ -47,6 +47,8 @@ pub struct Access {
     pub indexes: Vec<Origin>,
     pub uses_join: bool,
     pub is_unique: bool,
+    /// It looks up one value of its first key. MySQL takes such an index over a scan however many rows match.
+    pub is_lookup: bool,
     pub is_ordered: bool,
 }
 
@@ -209,6 +211,7 @@ impl<'a> Request<'a> {
             fixed_keys += usize::from(lookups <= 1.0);
         }
         access.uses_join = !joined.is_empty();
+        access.is_lookup = fixed_keys > 0;
         access.is_ordered = index.is_sorted && self.gives_order(index, fixed_keys);
         if access.filters.is_empty() && !access.uses_join && !access.is_ordered {
             return None;
@@ -236,6 +239,8 @@ impl<'a> Request<'a> {
     fn risk(&self, access: &Access, filters: &[FilterId]) -> f64 {
         /// This share of a scan is enough to prefer the index with one more column.
         const RISK: f64 = 0.05;
+        /// This only settles a tie, for the index that starts with the more selective column.
+        const LEADER_RISK: f64 = 0.001;
         let model = self.model;
         let equality = |filter: &FilterId| match &model.query.filters[*filter].test {
             Test::Compare(operand, comparison) if model.obstacles[*filter].is_none() => {
@@ -247,12 +252,15 @@ impl<'a> Request<'a> {
             || access.filters.iter().filter_map(equality).any(|operand| is_identifier(&operand.column.name));
         let is_guessed =
             |filter: &&FilterId| model.shares[**filter].basis == Basis::Guessed && !access.filters.contains(filter);
+        let is_state = |filter: &FilterId| {
+            model.share(*filter) >= FLAG || equality(filter).is_some_and(|operand| is_category(&operand.column.name))
+        };
         let lacks_one = filters
             .iter()
             .filter(is_guessed)
-            .filter_map(equality)
-            .any(|operand| !access.is_ordered || is_category(&operand.column.name));
-        if lacks_one && !has_id { RISK * model.rows[self.source] } else { 0.0 }
+            .any(|filter| equality(filter).is_some() && (!access.is_ordered || is_state(filter)));
+        let leader_share = access.filters.first().map_or(0.0, |&filter| model.share(filter));
+        model.rows[self.source] * (if lacks_one && !has_id { RISK } else { 0.0 } + LEADER_RISK * leader_share)
     }
 
     /// InnoDB's secondary indexes end with the primary key.

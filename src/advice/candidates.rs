@@ -125,6 +125,10 @@ impl Maker<'_> {
         }
         key.has_pattern_ops =
             is_postgres && matches!(comparison, Comparison::Prefix(_)) && !self.model.sorts_by_bytes(&operand.column);
+        let data_type = self.table.column(&operand.column.name).map(|column| &column.data_type);
+        if key.has_pattern_ops && matches!(data_type, Some(DataType::Text(text)) if text.is_padded) {
+            return None;
+        }
         let share = self.model.share(filter);
         (share <= MAX_USEFUL_SHARE).then(|| Tested { key, share, lookups: comparison.lookups() })
     }
@@ -141,8 +145,10 @@ impl Maker<'_> {
         let fixed = keys(|lookups| lookups == Some(1), MAX_EQUALITIES);
         let ranges = keys(|lookups| lookups.is_none(), MAX_RANGES);
         let mut heads = vec![Vec::new(), fixed];
-        // A flag leads an index only where nothing better does, as other statements could not use that index.
-        let leads = |key: &&IndexKey| Some(*key) == equal.first() || share_of(key) <= MAX_LEADER_SHARE;
+        // A flag leads an index only where nothing better does, or where statistics can show that this harms less.
+        let leads = |key: &&IndexKey| {
+            Some(*key) == equal.first() || share_of(key) <= MAX_LEADER_SHARE || self.table.counted_rows().is_some()
+        };
         for leader in equal.iter().filter(leads) {
             heads.extend([vec![leader.clone()], [std::slice::from_ref(leader), &equal].concat()]);
         }

@@ -106,8 +106,10 @@ fn imply_indexes(model: &mut Model, statement: &Statement) {
 
 fn fit_rows_wanted(model: &mut Model, statement: &Statement) {
     let query = model.query;
-    let (Some(wanted), [root]) = (statement.rows_wanted(), &query.roots[..]) else { return };
-    let block = &query.blocks[*root];
+    let [root] = query.roots[..] else { return };
+    let block = &query.blocks[root];
+    // Nobody asks for a page far beyond the last one.
+    let Some(wanted) = statement.rows_wanted().or(block.limit.filter(|_| block.offset > 0.0)) else { return };
     let is_plain_join = |source: &SourceId| {
         matches!(query.sources[*source].role, Role::Inner | Role::Outer) && model.tables[*source].is_some()
     };
@@ -116,6 +118,7 @@ fn fit_rows_wanted(model: &mut Model, statement: &Statement) {
         && block.other_conditions == 0
         && block.sources.iter().all(is_plain_join);
     // Otherwise the result shows only that there are at least so many.
+    let wanted = if wanted > 0.0 { wanted + block.offset.min(model.max_offset) } else { wanted };
     if shows_all_matches || current(model).rows_matched < wanted {
         let filters: Vec<FilterId> = block.sources.iter().flat_map(|&source| model.leaf_filters(source)).collect();
         fit_shares(model, &filters, wanted.max(0.5), |model| current(model).rows_matched);

@@ -221,7 +221,9 @@ impl<'a> Join<'a> {
         };
         let accesses = self.request(driver, &keys, order).accesses();
         let selective = accesses.iter().filter(|access| access.uses_join || !access.filters.is_empty()).cloned();
-        let unordered = cheapest([self.scan(driver)].into_iter().chain(selective)).unwrap_or_default();
+        let is_mysql = self.model.abilities.engine == Engine::MySql;
+        let scan = Some(self.scan(driver)).filter(|_| !is_mysql || !accesses.iter().any(|access| access.is_lookup));
+        let unordered = cheapest(scan.into_iter().chain(selective)).unwrap_or_default();
         let rows = self.matching_rows(driver) * join_share(keys.0.iter(), keys.1);
         let whole = self.pipeline(driver, unordered.clone(), rows, 1.0);
         let Some((wanted_rows, wanted_order)) = goal else { return whole };
@@ -229,17 +231,24 @@ impl<'a> Join<'a> {
         if wanted_order.is_none() {
             return self.pipeline(driver, unordered, rows, fraction);
         }
+        // MySQL finds a MIN or a MAX at an index's end only if the index answers every condition. And walking an order
+        // until an outer row's value turns up is no plan to count on.
+        let filters = &self.model.query.sources[driver].filters;
+        let may_stop = |access: &Access| {
+            (keys.0.is_empty() || access.uses_join)
+                && !(is_mysql && self.block.grouping.is_some() && access.filters.len() < filters.len())
+        };
         let in_order = |access: Access| {
             let fraction = if self.hides_range_of_order(driver, &access, order) { fraction.max(0.5) } else { fraction };
             self.pipeline(driver, access, rows, fraction)
         };
-        let ordered = accesses.into_iter().filter(|access| access.is_ordered).map(in_order);
+        let ordered = accesses.into_iter().filter(|access| access.is_ordered && may_stop(access)).map(in_order);
         let Some(ordered) = ordered.reduce(|best, next| if next.cost < best.cost { next } else { best }) else {
             return whole;
         };
         // A planner that cannot see how rare the matches are expects the limit to come soon. MySQL hardly ever sees it.
-        let is_blind = self.model.abilities.engine == Engine::MySql
-            || self.model.leaf_filters(driver).iter().any(|&filter| self.model.obstacles[filter].is_some());
+        let is_blind =
+            is_mysql || self.model.leaf_filters(driver).iter().any(|&filter| self.model.obstacles[filter].is_some());
         let is_forced = is_blind && unordered.indexes.is_empty() && self.block.offset < self.rows[driver] / 10.0;
         if is_forced || ordered.cost < whole.cost { ordered } else { whole }
     }

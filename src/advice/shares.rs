@@ -26,7 +26,7 @@ pub struct Share {
 // Without statistics, these stand for the usual share of each kind of condition.
 /// One customer, order or address among many. It is generous, so that the index gets the statement's order too.
 const IDENTIFIER: f64 = 0.01;
-const FLAG: f64 = 0.5;
+pub const FLAG: f64 = 0.5;
 /// A statement that returns every match seldom asks for a common kind, while a page or a count often does.
 const RARE_KIND: f64 = 0.02;
 const COMMON_KIND: f64 = 0.15;

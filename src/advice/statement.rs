@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::logged_plan::LoggedPlan;
-use super::query::{self, Names, Query, Session, Unreadable};
+use super::query::{self, Names, Query, Relation, Session, Unreadable};
 use crate::engine::Engine;
 use crate::limits::{MAX_ADVISED_FAMILIES, MAX_TEXT_CHARS};
 use crate::measures::SECOND_US;
@@ -165,13 +165,13 @@ impl<'a> Statement<'a> {
 
     /// MySQL does not count the rows that a subquery in FROM reads, nor MariaDB those of a join without an index.
     pub fn drop_partial_count(&mut self) {
-        /// With nothing to wait for, a server reads a row in far less than this.
-        const MAX_US_PER_ROW: f64 = 100.0;
-        let is_compound = self.query.as_ref().is_ok_and(|query| query.sources.len() > 1);
-        let is_belied = self
-            .rows_read()
-            .is_some_and(|rows| self.measured.median_us as f64 > MAX_US_PER_ROW * rows.max(self.scan_rows / 20.0));
-        if self.engine() == Engine::MySql && is_compound && is_belied && !self.mostly_waits() {
+        /// From memory, a server reads a row in far less than this.
+        const MAX_US_PER_ROW: f64 = 3.0;
+        let (Ok(query), Some(rows)) = (&self.query, self.rows_read()) else { return };
+        let has_derived = query.sources.iter().any(|source| matches!(source.relation, Relation::Derived(_)));
+        let has_join_buffer = query.sources.len() > 1 && self.specimen.is_some_and(|specimen| specimen.is_mariadb);
+        let is_belied = self.measured.median_us as f64 > MAX_US_PER_ROW * rows.max(self.scan_rows);
+        if self.engine() == Engine::MySql && (has_derived || has_join_buffer) && is_belied && !self.mostly_waits() {
             self.measured.rows_read = None;
         }
     }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::conventions::names_table;
+use super::conventions::{abbreviates, initials, names_table};
 use super::definitions::Definitions;
 use super::names::SeenColumns;
 use super::query::{Comparison, Query, SourceId, Value};
@@ -217,7 +217,8 @@ impl<'a> Tables<'a> {
             let has_other_owner = |other: &Table| {
                 other.path().name.len() < name.len()
                     && names_table(column, &other.path().name)
-                    && seen.has(other.path(), column)
+                    && (seen.has(other.path(), column)
+                        || initials(column).is_none_or(|initials| !abbreviates(&initials, name)))
             };
             names_table(column, name) && !scanned.contains(column) && !self.all.iter().any(has_other_owner)
         };

@@ -39,7 +39,7 @@ fn described(server: &Server) -> Table {
 fn added_by(server: &Server, keys: &[IndexKey]) -> Vec<Vec<IndexKey>> {
     let before = described(server);
     let (sql, undo_sql) = index_scripts(&before, keys).unwrap();
-    output(&mut server.client(None), &format!("{}{sql}\n{sql}\n", server.pick("SET @block_writes = 1;\n", "")));
+    output(&mut server.client(None), &format!("{sql}\n{sql}\n"));
     let added = described(server).indexes.into_iter().filter(|index| !before.indexes.contains(index));
     let added = added.map(|index| index.keys).collect();
     output(&mut server.client(None), &format!("{undo_sql}\n{undo_sql}\n"));
@@ -78,19 +78,13 @@ fn prove(server: &Server) {
     } else {
         new.push(mixed)
     }
-    if server.kind != Kind::MariaDb && !server.is_mysql_5() {
+    if server.kind == Kind::Postgres {
         in_app(
             server,
             "ALTER TABLE `Audit` ADD email VARCHAR(60); CREATE INDEX upper_case ON `Audit` ((upper(email)), a);",
         );
         served.push(vec![function("upper", "email")]);
-        new.extend([vec![function("lower", "email"), column("a")], vec![function("date", "CreatedAt")]]);
-    }
-    if server.kind == Kind::MySql && !server.is_mysql_5() {
-        let before = described(server);
-        let (sql, _) = index_scripts(&before, &[function("md5", "email")]).unwrap();
-        assert!(server.sql(&sql).contains("blocks writes"));
-        assert_eq!(described(server).indexes, before.indexes);
+        new.push(vec![function("lower", "email"), column("a")]);
     }
     for keys in new {
         assert_eq!(added_by(server, &keys), [keys]);

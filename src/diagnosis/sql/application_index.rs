@@ -5,18 +5,15 @@ use super::target::{Target, is_plain};
 use super::{index_name, keys, mysql_index, postgres_index};
 use crate::diagnosis::finding::Fix;
 use crate::engine::Engine;
-use crate::sql::catalog::{IndexKey, KeyTerm, TablePath};
+use crate::sql::catalog::{IndexKey, TablePath};
 
 /// MySQL allows no more keys in an index, and PostgreSQL twice as many.
 const MAX_KEYS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct NewIndex {
-    pub name: String,
     /// The list of keys as SQL, without its parentheses.
     pub columns: String,
-    /// MySQL cannot index an expression online. The script then only says so, unless its user has set `@block_writes`.
-    pub blocks_writes: bool,
     pub fix: Fix,
 }
 
@@ -26,16 +23,15 @@ pub fn add_application_index(engine: Engine, table: &TablePath, keys: &[IndexKey
     let target = Target::at(engine, table).filter(|_| has_plain_names && (1..=MAX_KEYS).contains(&keys.len()))?;
     let columns = keys.iter().map(|key| keys::sql(engine, key)).collect::<Option<Vec<_>>>()?.join(", ");
     let name = index_name::for_keys(&table.name, keys, &columns);
-    let blocks_writes = engine == Engine::MySql && keys.iter().any(|key| !matches!(key.term, KeyTerm::Column(_)));
     let mut fix = match engine {
-        Engine::MySql => mysql_index::add_keys(&target, &name, &columns, &keys::mysql_guard(keys), blocks_writes),
+        Engine::MySql => mysql_index::add_keys(&target, &name, &columns, &keys::mysql_guard(keys)),
         Engine::Postgres => postgres_index::add_keys(&target, &name, &columns, &keys::postgres_guard(keys)),
     };
     if engine == Engine::MySql && !fix.sql.is_ascii() {
         fix.sql.insert_str(0, SET_NAMES);
         fix.undo_sql.insert_str(0, SET_NAMES);
     }
-    Some(NewIndex { name, columns, blocks_writes, fix })
+    Some(NewIndex { columns, fix })
 }
 
 #[cfg(test)]
@@ -43,6 +39,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::sql::catalog::KeyTerm;
 
     fn column(name: &str) -> IndexKey {
         KeyTerm::Column(name.to_owned()).into()
@@ -65,18 +62,16 @@ mod tests {
             column("status"),
             function("lower", "邮箱"),
         ];
-        let mysql = index(Engine::MySql, "Audit", &keys).unwrap();
-        assert_eq!(mysql.columns, "`group`(20), `CreatedAt` DESC, `status`, (lower(`邮箱`))");
+        let mysql = index(Engine::MySql, "Audit", &[&keys[..3], &[column("邮箱")]].concat()).unwrap();
+        assert_eq!(mysql.columns, "`group`(20), `CreatedAt` DESC, `status`, `邮箱`");
         assert!(
             mysql.fix.statement.starts_with("ALTER TABLE `app`.`Audit` ADD INDEX `idx_audit_group_createdat_status_")
         );
-        assert!(mysql.fix.sql.starts_with(SET_NAMES) && mysql.blocks_writes);
+        assert!(mysql.fix.sql.starts_with(SET_NAMES));
         let postgres = index(Engine::Postgres, "Audit", &keys).unwrap();
         let columns = r#""group" text_pattern_ops, "CreatedAt" DESC, status, lower("邮箱")"#;
-        assert_eq!(
-            postgres.fix.statement,
-            format!("CREATE INDEX CONCURRENTLY {} ON \"Audit\" ({columns});", postgres.name)
-        );
+        assert!(postgres.fix.statement.ends_with(&format!(" ON \"Audit\" ({columns});")));
+        assert!(index(Engine::MySql, "Audit", &keys).is_none());
     }
 
     #[test]
@@ -110,7 +105,10 @@ mod tests {
             vec![column(&long), column("a")],
             vec![column(&long), column("b")],
         ];
-        let names = BTreeSet::from_iter(lists.iter().map(|keys| index(Engine::Postgres, "t", keys).unwrap().name));
+        let name_in = |statement: String| statement.split(' ').nth(3).unwrap().to_owned();
+        let names = BTreeSet::from_iter(
+            lists.iter().map(|keys| name_in(index(Engine::Postgres, "t", keys).unwrap().fix.statement)),
+        );
         assert_eq!(names.len(), lists.len());
         assert!(names.iter().all(|name| name.len() <= 63 && name.is_ascii()));
     }

@@ -5,13 +5,9 @@
 use crate::engine::Engine;
 use crate::sql::catalog::{IndexKey, KeyTerm, quoted_name};
 
-/// A function's name comes from a log, and building an index runs the function. So only these, which both engines have
-/// and allow in an index, reach a script.
-const FUNCTIONS: [&str; 11] =
-    ["lower", "upper", "date", "md5", "trim", "ltrim", "rtrim", "length", "char_length", "reverse", "abs"];
-const MYSQL_FUNCTIONS: [&str; 7] = ["year", "month", "day", "hour", "sha1", "crc32", "hex"];
-const POSTGRES_FUNCTIONS: [&str; 2] = ["btrim", "initcap"];
-const POSTGRES_CASTS: [&str; 2] = ["numeric", "text"];
+/// A function's name comes from a log, and building an index runs the function. So only these reach a script. MySQL
+/// gets none, as it blocks writes while it indexes an expression.
+const POSTGRES_FUNCTIONS: [&str; 2] = ["lower", "upper"];
 /// These versions accept DESC in an index, and build an ascending one.
 const IGNORES_DIRECTIONS: &str = "VERSION() REGEXP '^5[.]|^10[.][0-7][.]'";
 /// PostgreSQL's `indoption` for DESC, which puts NULLs first.
@@ -22,21 +18,15 @@ pub fn sql(engine: Engine, key: &IndexKey) -> Option<String> {
     let term = match (&key.term, key.prefix_chars) {
         (KeyTerm::Column(name), Some(chars)) if engine == Engine::MySql => format!("`{name}`({chars})"),
         (KeyTerm::Column(name), _) => quoted_name(engine, name),
-        (KeyTerm::Function { name, column }, _) => call(engine, name, &quoted_name(engine, column))?,
-        (KeyTerm::Expression { .. }, _) => return None,
+        (KeyTerm::Function { name, column }, _)
+            if engine == Engine::Postgres && POSTGRES_FUNCTIONS.contains(&name.as_str()) =>
+        {
+            format!("{name}({})", quoted_name(engine, column))
+        }
+        _ => return None,
     };
     let class = if key.has_pattern_ops && engine == Engine::Postgres { " text_pattern_ops" } else { "" };
     Some(format!("{term}{class}{}", if key.is_descending { " DESC" } else { "" }))
-}
-
-fn call(engine: Engine, name: &str, column: &str) -> Option<String> {
-    let is_among = |names: &[&str]| names.contains(&name);
-    match engine {
-        Engine::MySql if is_among(&FUNCTIONS) || is_among(&MYSQL_FUNCTIONS) => Some(format!("({name}({column}))")),
-        Engine::Postgres if is_among(&FUNCTIONS) || is_among(&POSTGRES_FUNCTIONS) => Some(format!("{name}({column})")),
-        Engine::Postgres if is_among(&POSTGRES_CASTS) => Some(format!("({column}::{name})")),
-        _ => None,
-    }
 }
 
 /// A condition on one index's rows of `information_schema.STATISTICS`, for a HAVING clause.
@@ -63,11 +53,7 @@ fn mysql_term(key: &IndexKey) -> String {
                 .map_or("SUB_PART IS NULL".to_owned(), |chars| format!("IFNULL(SUB_PART, {chars}) >= {chars}"));
             format!("UPPER(COLUMN_NAME) = UPPER('{name}') AND {length}")
         }
-        // The server stores DATE() as a cast.
-        KeyTerm::Function { name, column } => {
-            format!("LOWER(EXPRESSION) IN (LOWER('{name}(`{column}`)'), LOWER('cast(`{column}` as {name})'))")
-        }
-        KeyTerm::Expression { .. } => "FALSE".to_owned(),
+        _ => "FALSE".to_owned(),
     }
 }
 
@@ -93,7 +79,7 @@ fn postgres_term(index: usize, key: &IndexKey) -> String {
     let column = key.term.columns().first().map_or("", String::as_str);
     let forms = match &key.term {
         KeyTerm::Function { name, .. } => {
-            vec![format!("{name}(%I)"), format!("{name}(%I::text)"), format!("(%I::{name})")]
+            vec![format!("{name}(%I)"), format!("{name}(%I::text)")]
         }
         _ => vec!["%I".to_owned()],
     };

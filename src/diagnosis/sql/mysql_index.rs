@@ -9,9 +9,6 @@ use crate::quartz::IndexSpec;
 const METADATA_LOCK_TIMEOUT_S: u32 = 5;
 /// With these words MySQL refuses a change that would block writes.
 const ONLINE: &str = "ALGORITHM=INPLACE, LOCK=NONE";
-/// MySQL 8 and 9 refuse to build an index on an expression with LOCK=NONE, and with some tables also in place.
-const BLOCKING: &str = "LOCK=SHARED";
-const BLOCKING_REFUSAL: &str = "MySQL blocks writes to the table while it indexes an expression. Use pt-online-schema-change, or first SET @block_writes = 1.";
 const SHOW: &str = "IF(VERSION() LIKE '%MariaDB%', 'NOT IGNORED', 'VISIBLE')";
 const HIDE: &str = "IF(VERSION() LIKE '%MariaDB%', 'IGNORED', 'INVISIBLE')";
 /// Galera runs an ALTER in total order, whatever its LOCK clause says.
@@ -31,20 +28,19 @@ pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
     let listed =
         if index.after_sched_name { format!("REPLACE({listed}, 'SCHED_NAME,', '')") } else { listed.to_owned() };
     let serves = format!("{listed}\n    LIKE '{},%'", index.own_columns().join(","));
-    add_unless(target, name, &index.column_list(), &serves, false)
+    add_unless(target, name, &index.column_list(), &serves)
 }
 
 /// For one of the application's tables. `serves` is true of an index that makes the new one needless.
-pub fn add_keys(target: &Target, name: &str, columns: &str, serves: &str, blocks_writes: bool) -> Fix {
-    // The server may spell a function in another way than `serves` expects, and a second run must still do nothing.
+pub fn add_keys(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
+    // The comment lets a second run know the index of the first, however the server describes its keys.
     let serves = format!("MAX(INDEX_COMMENT) = '{}' OR {serves}", ownership_comment(name));
     let undo = format!("{}\n{}", choose_drop(target, name), keep_foreign_keys_indexed(target, name));
-    Fix { undo_sql: apply(target, &undo), ..add_unless(target, name, columns, &serves, blocks_writes) }
+    Fix { undo_sql: apply(target, &undo), ..add_unless(target, name, columns, &serves) }
 }
 
 /// `serves` is a condition on the group of one index's rows.
-fn add_unless(target: &Target, name: &str, columns: &str, serves: &str, blocks_writes: bool) -> Fix {
-    let locking = if blocks_writes { BLOCKING } else { ONLINE };
+fn add_unless(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
     let serving = |only_visible| {
         format!(
             "(SELECT INDEX_NAME FROM {} GROUP BY INDEX_NAME\n  HAVING {serves} LIMIT 1)",
@@ -53,7 +49,7 @@ fn add_unless(target: &Target, name: &str, columns: &str, serves: &str, blocks_w
     };
     let comment = ownership_comment(name);
     // The undo cannot know of an index that only the fix found to be invisible, so the fix prints its own.
-    let mut choice = format!(
+    let choice = format!(
         "SET @visible = '', @invisible = NULL, @name = NULL;\n\
          SET @visible = {visible},\n\
          @invisible = {any};\n\
@@ -61,7 +57,7 @@ fn add_unless(target: &Target, name: &str, columns: &str, serves: &str, blocks_w
            FROM {all} AND UPPER(INDEX_NAME) = UPPER('{name}'));\n\
          SET @invisible = IF(@visible IS NULL, CONCAT('ALTER INDEX `', REPLACE(@invisible, '`', '``'), '` '), NULL);\n\
          SET @change = IF(@visible IS NULL, IFNULL(CONCAT(@invisible, {SHOW}),\n  \
-           CONCAT('ADD INDEX `', @name, '` ({columns}) COMMENT ''{comment}'', {locking}')), NULL);\n\
+           CONCAT('ADD INDEX `', @name, '` ({columns}) COMMENT ''{comment}'', {ONLINE}')), NULL);\n\
          SELECT CONCAT('ALTER TABLE {table} ', @invisible, {HIDE}) AS to_undo FROM DUAL WHERE @invisible IS NOT NULL;",
         visible = serving(true),
         any = serving(false),
@@ -69,18 +65,7 @@ fn add_unless(target: &Target, name: &str, columns: &str, serves: &str, blocks_w
         all = indexes(target, false),
         table = target.sql(),
     );
-    if blocks_writes {
-        choice += &format!(
-            "\nSELECT '{BLOCKING_REFUSAL}' AS not_done, @change AS alteration\n  \
-               FROM DUAL WHERE @change LIKE 'ADD%' AND @block_writes IS NULL;\n\
-             SET @change = IF(@change LIKE 'ADD%' AND @block_writes IS NULL, NULL, @change);"
-        );
-    }
-    Fix {
-        statement: statement(target, name, columns, locking),
-        sql: apply(target, &choice),
-        undo_sql: drop_own(target, name),
-    }
+    Fix { statement: statement(target, name, columns), sql: apply(target, &choice), undo_sql: drop_own(target, name) }
 }
 
 /// For an index that the client asks for by `name`, so that no other index will do. One that has the name is left as it
@@ -99,15 +84,11 @@ pub fn add_named(target: &Target, name: &str, columns: &str) -> Fix {
         comment = ownership_comment(name),
         table = target.sql(),
     );
-    Fix {
-        statement: statement(target, name, columns, ONLINE),
-        sql: apply(target, &choice),
-        undo_sql: drop_own(target, name),
-    }
+    Fix { statement: statement(target, name, columns), sql: apply(target, &choice), undo_sql: drop_own(target, name) }
 }
 
-fn statement(target: &Target, name: &str, columns: &str, locking: &str) -> String {
-    format!("ALTER TABLE {} ADD INDEX `{name}` ({columns}), {locking};", target.sql())
+fn statement(target: &Target, name: &str, columns: &str) -> String {
+    format!("ALTER TABLE {} ADD INDEX `{name}` ({columns}), {ONLINE};", target.sql())
 }
 
 fn drop_own(target: &Target, name: &str) -> String {

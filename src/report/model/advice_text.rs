@@ -297,8 +297,8 @@ impl Sentences<'_> {
             ),
             None => say!(
                 lang,
-                "An index on {list} would cure it, but saves too little of this log's time to be among those proposed.",
-                "{list} 上的索引可以解决，但它在这份日志中节省的时间太少，没有列入建议。"
+                "An index on {list} would cure it. It is not proposed, as it saves too little beside the writes and the other statements that it would slow.",
+                "{list} 上的索引可以解决。但与它会拖慢的写入和其他语句相比，节省的时间太少，因此没有列入建议。"
             ),
         }
     }

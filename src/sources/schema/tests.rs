@@ -239,7 +239,12 @@ DELIMITER ;
     assert_eq!(catalog.tables[0].path.database.as_deref(), Some("app"));
     let text = |max_chars, character_set: &str, collation: Option<&str>| {
         let character_set = Some(character_set.to_owned());
-        DataType::Text(catalog::TextType { max_chars, character_set, collation: collation.map(str::to_owned) })
+        DataType::Text(catalog::TextType {
+            max_chars,
+            is_padded: false,
+            character_set,
+            collation: collation.map(str::to_owned),
+        })
     };
     assert_eq!(
         Vec::from_iter(catalog.tables[0].columns.iter().map(|column| column.data_type.clone())),

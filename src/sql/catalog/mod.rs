@@ -118,6 +118,8 @@ pub enum DataType {
 pub struct TextType {
     /// `None` for TEXT and its relatives, which need a prefix length in an index of MySQL's.
     pub max_chars: Option<u32>,
+    /// It is PostgreSQL's `char(n)`, which the operator classes for text do not take.
+    pub is_padded: bool,
     /// MySQL's character set in lower case: the column's, or else the table's.
     pub character_set: Option<String>,
     /// The column's collation, or else the table's or the database's.

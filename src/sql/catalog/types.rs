@@ -25,8 +25,12 @@ impl DataType {
             "date" => Self::Date,
             "datetime" | "timestamp" | "timestamp without time zone" => Self::Timestamp { has_zone: false },
             "timestamptz" | "timestamp with time zone" => Self::Timestamp { has_zone: true },
+            "char" | "character" | "bpchar" if !is_mysql => {
+                let max_chars = length.or((name != "bpchar").then_some(1));
+                Self::Text(TextType { max_chars, is_padded: true, ..TextType::default() })
+            }
             "char" | "character" | "nchar" => text(length.or(Some(1))),
-            "varchar" | "character varying" | "char varying" | "nvarchar" | "bpchar" => text(length),
+            "varchar" | "character varying" | "char varying" | "nvarchar" => text(length),
             "text" | "tinytext" | "mediumtext" | "longtext" | "citext" | "name" => text(None),
             "binary" => Self::Binary { max_bytes: length.or(Some(1)) },
             "varbinary" => Self::Binary { max_bytes: length },
