@@ -85,6 +85,9 @@ pub const MAX_ADVISED_DEPTH: usize = 16;
 pub const MAX_ADVISED_OPERATORS: usize = 1000;
 pub const MAX_ADVISED_TABLES: usize = 40;
 
+/// The shards of one statement that get its index. Sharding middleware seldom makes more tables than this.
+pub const MAX_ADVISED_SHARDS: usize = 1024;
+
 /// For each server. A longer list is no plan that anyone carries out; the next report has the next ones.
 pub const MAX_ADVISED_INDEXES: usize = 20;
 

@@ -5,7 +5,7 @@ use super::conventions::{is_category, is_identifier};
 use super::model::Model;
 use super::obstacle::Obstacle;
 use super::query::{Comparison, FilterId, Form, Operand, Period, SourceId, Test};
-use super::shares::{Basis, FLAG};
+use super::shares::{Basis, COMMON_KIND, FLAG, Share};
 use crate::engine::Engine;
 use crate::sql::catalog::{DataType, IndexKey, IndexMethod, KeyTerm};
 
@@ -235,7 +235,8 @@ impl<'a> Request<'a> {
     }
 
     /// Where the shares are guesses, an equality that the index lacks may be the one that finds the rows. That cannot be
-    /// so beside an id. Where an order and a limit end the reading, it matters for a state, whose rare values lie together.
+    /// so beside an id. An order with a limit finds a common kind soon, but not an id or a state, whose rare values lie
+    /// together. And for an equality that has an index already, the server may keep to that one.
     fn risk(&self, access: &Access, filters: &[FilterId]) -> f64 {
         /// This share of a scan is enough to prefer the index with one more column.
         const RISK: f64 = 0.05;
@@ -244,23 +245,25 @@ impl<'a> Request<'a> {
         let model = self.model;
         let equality = |filter: &FilterId| match &model.query.filters[*filter].test {
             Test::Compare(operand, comparison) if model.obstacles[*filter].is_none() => {
-                comparison.lookups().map(|_| operand)
+                comparison.lookups().map(|_| operand.column.name.as_str())
             }
             _ => None,
         };
-        let has_id = access.uses_join
-            || access.filters.iter().filter_map(equality).any(|operand| is_identifier(&operand.column.name));
-        let is_guessed =
-            |filter: &&FilterId| model.shares[**filter].basis == Basis::Guessed && !access.filters.contains(filter);
-        let is_state = |filter: &FilterId| {
-            model.share(*filter) >= FLAG || equality(filter).is_some_and(|operand| is_category(&operand.column.name))
+        let is_missed = |filter: &FilterId| {
+            let Some(column) = equality(filter).filter(|_| !access.filters.contains(filter)) else { return false };
+            let Share { value, basis } = model.shares[*filter];
+            let is_common_kind = (COMMON_KIND..FLAG).contains(&value) && !is_category(column);
+            let has_index = model.table(self.source).is_some_and(|table| table.has_index_on(column));
+            if access.is_ordered {
+                has_index || (basis == Basis::Guessed && !is_common_kind)
+            } else {
+                basis == Basis::Guessed
+            }
         };
-        let lacks_one = filters
-            .iter()
-            .filter(is_guessed)
-            .any(|filter| equality(filter).is_some() && (!access.is_ordered || is_state(filter)));
+        let has_id = access.uses_join || access.filters.iter().filter_map(equality).any(is_identifier);
         let leader_share = access.filters.first().map_or(0.0, |&filter| model.share(filter));
-        model.rows[self.source] * (if lacks_one && !has_id { RISK } else { 0.0 } + LEADER_RISK * leader_share)
+        let risk = if !has_id && filters.iter().any(is_missed) { RISK } else { 0.0 };
+        model.rows[self.source] * (risk + LEADER_RISK * leader_share)
     }
 
     /// InnoDB's secondary indexes end with the primary key.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::model::Model;
 use super::obstacle::Obstacle;
 use super::query::{Comparison, FilterId, Form, Order, SourceId, Test};
+use super::shares::Basis;
 use super::tables::{Table, TableId, plain_key};
 use crate::engine::Engine;
 use crate::sql::catalog::{DataType, IndexKey, KeyTerm};
@@ -130,7 +131,8 @@ impl Maker<'_> {
             return None;
         }
         let share = self.model.share(filter);
-        (share <= MAX_USEFUL_SHARE).then(|| Tested { key, share, lookups: comparison.lookups() })
+        let may_be_rare = comparison.lookups().is_some() && self.model.shares[filter].basis == Basis::Guessed;
+        (share <= MAX_USEFUL_SHARE || may_be_rare).then(|| Tested { key, share, lookups: comparison.lookups() })
     }
 
     fn lists(&self, filters: &[FilterId], is_whole_source: bool) -> Vec<Vec<IndexKey>> {

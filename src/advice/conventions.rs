@@ -5,7 +5,7 @@ const CATEGORIES: [&str; 12] =
     ["status", "state", "type", "kind", "flag", "level", "deleted", "enabled", "active", "is", "has", "gender"];
 const TIMES: [&str; 8] = ["at", "on", "time", "date", "day", "timestamp", "created", "updated"];
 /// Some schemas start each column with its table's initials, as in `o_orderkey` and `ps_partkey`.
-const MAX_INITIALS: usize = 3;
+const MAX_INITIALS: usize = 2;
 
 /// The words of a name in snake case or camel case, in lower case.
 fn words(name: &str) -> Vec<String> {

@@ -219,7 +219,7 @@ fn lower_estimates(model: &mut Model, now: &Plan, factor: f64) -> bool {
         Test::Compare(operand, comparison)
             if model.obstacles[*filter].is_none() && !matches!(comparison, Comparison::NotNull) =>
         {
-            table.indexes.iter().any(|index| index.keys.first().is_some_and(|key| key.is_on(&operand.column.name)))
+            table.has_index_on(&operand.column.name)
         }
         _ => false,
     };

@@ -12,7 +12,7 @@ use super::tables::{Table, TableId, Tables};
 use crate::diagnosis::{Confidence, add_application_index};
 use crate::engine::Engine;
 use crate::measures::SECOND_US;
-use crate::sql::catalog::{DataType, IndexKey, TablePath};
+use crate::sql::catalog::{DataType, Index, IndexKey};
 
 /// What one more index adds to the writing of one row. Seven of them tripled the time of a bulk insert.
 const WRITE_US_PER_ROW: f64 = 5.0;
@@ -68,16 +68,15 @@ pub fn proposal(
         }
     }
     savings.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let with_sql = |path: &TablePath| Some((path.clone(), add_application_index(engine, path, &index.keys)?));
-    let shards: Vec<_> = table.paths.iter().filter_map(with_sql).collect();
-    let (path, first) = shards.first().filter(|_| !savings.is_empty())?;
-    let is_redundant = |existing: &&crate::sql::catalog::Index| {
+    let path = table.path();
+    let sql = add_application_index(engine, path, &index.keys).filter(|_| !savings.is_empty())?;
+    let is_redundant = |existing: &&Index| {
         !existing.is_unique && existing.included.is_empty() && starts_with(&index.keys, &existing.keys)
     };
     let redundant = table.indexes.iter().filter(|_| table.definition.is_some()).filter(is_redundant);
     Some(AdvisedIndex {
         id: xxh3_64(
-            [path.database.as_deref().unwrap_or_default(), &path.name, &first.columns]
+            [path.database.as_deref().unwrap_or_default(), &path.name, &sql.columns]
                 .join("\n")
                 .to_lowercase()
                 .as_bytes(),
@@ -91,7 +90,9 @@ pub fn proposal(
         writes_per_s: writes_per_s(table),
         logged_writes: judged.iter().map(|(statement, ..)| maintaining_calls(statement, index, tables)).sum(),
         makes_redundant: redundant.map(|existing| existing.name.clone()).collect(),
-        shards,
+        shards: table.paths.clone(),
+        keys: index.keys.clone(),
+        sql,
     })
 }
 

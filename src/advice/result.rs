@@ -165,8 +165,11 @@ impl Explanation {
 pub struct AdvisedIndex {
     /// It stays the same from run to run for the same table and keys.
     pub id: u64,
-    /// The table, or each of its shards, with its SQL. The costliest is first.
-    pub shards: Vec<(TablePath, NewIndex)>,
+    /// The table, or each of its shards. The costliest is first.
+    pub shards: Vec<TablePath>,
+    pub keys: Vec<IndexKey>,
+    /// It is for the first shard.
+    pub sql: NewIndex,
     pub confidence: Confidence,
     /// The table's definition shows that the index is missing and can be built.
     pub is_ready: bool,

@@ -8,7 +8,10 @@ use crate::sql::catalog::{DataType, KeyTerm, quoted_name};
 /// A column as the statement can name it.
 pub fn column_sql(model: &Model, column: &Column) -> String {
     let query = model.query;
-    let quoted = |name: &str| quoted_name(model.abilities.engine, name);
+    let quoted = |name: &str| match model.abilities.engine {
+        Engine::MySql if !query.quoted_names.iter().any(|quoted| quoted.eq_ignore_ascii_case(name)) => name.to_owned(),
+        engine => quoted_name(engine, name),
+    };
     match &query.sources[column.source].alias {
         alias if query.sources.len() > 1 && !alias.is_empty() => format!("{}.{}", quoted(alias), quoted(&column.name)),
         _ => quoted(&column.name),

@@ -75,7 +75,7 @@ pub fn advise<'a>(
         advised(statement, causes::explain(statement, study.as_ref(), &context))
     });
     let advised: Vec<AdvisedStatement> = explained.collect();
-    let indexes = proposed.iter_mut().enumerate().map(|(place, (candidate, index))| {
+    for (place, (candidate, index)) in proposed.iter_mut().enumerate() {
         let explanations = advised.iter().flat_map(|statement| &statement.explanations);
         let served =
             explanations.filter(|explanation| explanation.indexes.iter().any(|needed| needed.proposal == Some(place)));
@@ -89,8 +89,7 @@ pub fn advise<'a>(
         };
         index.confidence =
             served.map(|explanation| explanation.confidence).max().unwrap_or(Confidence::Possible).min(most);
-    });
-    indexes.for_each(drop);
+    }
     Some(ServerAdvice {
         server,
         engine,

@@ -29,7 +29,7 @@ const IDENTIFIER: f64 = 0.01;
 pub const FLAG: f64 = 0.5;
 /// A statement that returns every match seldom asks for a common kind, while a page or a count often does.
 const RARE_KIND: f64 = 0.02;
-const COMMON_KIND: f64 = 0.15;
+pub const COMMON_KIND: f64 = 0.15;
 /// Applications ask for the last days, or purge the oldest.
 const TIME_RANGE: f64 = 0.03;
 /// A table is taken to hold three years.

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::logged_plan::LoggedPlan;
 use super::query::{self, Names, Query, Relation, Session, Unreadable};
 use crate::engine::Engine;
-use crate::limits::{MAX_ADVISED_FAMILIES, MAX_TEXT_CHARS};
+use crate::limits::{MAX_ADVISED_FAMILIES, MAX_ADVISED_SHARDS, MAX_TEXT_CHARS};
 use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, Specimen, Sums};
 use crate::sql::{self, Lexer};
@@ -83,7 +83,7 @@ pub struct Statement<'a> {
     /// Its share of the time of its server's log.
     pub share: f64,
     pub specimen: Option<&'a Specimen>,
-    /// The logged text of each of `classes`, where it was kept.
+    /// The logged text of each of the first `classes`, where it was kept.
     pub logged_texts: Vec<Option<&'a [u8]>>,
     pub plan: Option<LoggedPlan>,
     pub query: Result<Query, Unreadable>,
@@ -111,7 +111,11 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
             share: measured.time_us as f64 / total_us,
             measured,
             specimen: specimens.get(&first.id).copied(),
-            logged_texts: classes.iter().map(|class| trusted_text(specimens.get(&class.id)?, class.engine)).collect(),
+            logged_texts: classes
+                .iter()
+                .take(MAX_ADVISED_SHARDS)
+                .map(|class| trusted_text(specimens.get(&class.id)?, class.engine))
+                .collect(),
             plan: plans.get(&first.id).and_then(|text| LoggedPlan::read(text)),
             query: Err(Unreadable::Syntax),
             classes,

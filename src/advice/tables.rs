@@ -8,6 +8,7 @@ use super::names::SeenColumns;
 use super::query::{Comparison, Query, SourceId, Value};
 use super::statement::{Reading, Statement};
 use crate::engine::Engine;
+use crate::limits::MAX_ADVISED_SHARDS;
 use crate::sql::catalog::{self, Index, IndexKey, IndexMethod, KeyTerm, TablePath};
 use crate::sql::{self, TableName};
 
@@ -83,6 +84,10 @@ impl<'a> Table<'a> {
         self.indexes.iter().any(|index| index.is_unique && matches!(&index.keys[..], [key] if key.is_on(column)))
     }
 
+    pub fn has_index_on(&self, column: &str) -> bool {
+        self.indexes.iter().any(|index| index.keys.first().is_some_and(|key| key.is_on(column)))
+    }
+
     pub fn is_view(&self) -> bool {
         self.definition.is_some_and(|definition| definition.is_view)
     }
@@ -132,11 +137,15 @@ impl<'a> Tables<'a> {
         }
         let is_spelled = statement.logged_texts[0].is_some() || statement.engine() == Engine::Postgres;
         let table = &mut self.all[id];
+        let first = paths[0].clone();
         if is_spelled && !table.is_spelled && table.paths.first().map(folded) == paths.first().map(folded) {
             table.paths[0].name.clone_from(&paths[0].name);
         }
         table.is_spelled |= is_spelled;
         for mut path in paths {
+            if table.paths.len() >= MAX_ADVISED_SHARDS && self.ids.contains_key(&folded(&first)) {
+                break;
+            }
             let std::collections::hash_map::Entry::Vacant(place) = self.ids.entry(folded(&path)) else { continue };
             place.insert(id);
             if let Some(definition) = definitions.of(&path) {
@@ -247,11 +256,11 @@ struct Shards<'s> {
 }
 
 impl<'s> Shards<'s> {
+    /// Only a statement that may get an index needs its shards.
     fn of(statement: &'s Statement<'s>) -> Self {
-        Self {
-            statement,
-            names: statement.classes.iter().map(|class| sql::tables(&class.text, class.engine)).collect(),
-        }
+        let may_get_index = statement.is_costly() && statement.reading() != Reading::Little;
+        let classes = statement.classes.iter().take(if may_get_index { MAX_ADVISED_SHARDS } else { 1 });
+        Self { statement, names: classes.map(|class| sql::tables(&class.text, class.engine)).collect() }
     }
 
     /// `path`, which the first class names, and what each other class has in its place.
@@ -272,6 +281,6 @@ impl<'s> Shards<'s> {
                 Engine::Postgres => TablePath { database, schema: name.schema, name: name.name },
             })
         };
-        [path.clone()].into_iter().chain((1..classes.len()).filter_map(in_class)).collect()
+        [path.clone()].into_iter().chain((1..self.names.len()).filter_map(in_class)).collect()
     }
 }

@@ -109,7 +109,7 @@ impl Settings {
             tracking: tracking::Settings {
                 follows_at_us,
                 pool_size: flags.pool_size.map(Into::into),
-                notifies_statements: flags.notify_statements && flags.only_changes,
+                notifies_statements: flags.notify_statements,
             },
             now_us: now.as_microsecond(),
             wording,
@@ -120,6 +120,13 @@ impl Settings {
 }
 
 fn check_combination(flags: &Flags, lang: Lang) -> Result<(), String> {
+    if flags.notify_statements && !flags.only_changes {
+        return Err(say!(
+            lang,
+            "--notify-statements adds to the notice of --only-changes, so give that too",
+            "--notify-statements 是对 --only-changes 通知的补充，请同时指定后者"
+        ));
+    }
     let bookmarks = flags.state.as_ref().map(|_| "--state").or(flags.history.as_ref().map(|_| "--history"));
     if let Some(flag) = bookmarks.filter(|_| flags.until.is_some()) {
         return Err(say!(

@@ -109,7 +109,7 @@ pub fn compare(
     for (server, families) in servers.iter().filter_map(|server| Some((server, by_server.get(server.name.as_str())?))) {
         let mut new = RememberedQueries {
             server: name(&server.name),
-            shortest_us: server.parts.iter().filter_map(|part| part.totals.shortest_us).min().unwrap_or(0),
+            shortest_us: shortest_us(server),
             omitted_us: families.get(REMEMBERED).map_or(0, |family| family.time_us),
             families: families.iter().take(REMEMBERED).map(|family| RememberedFamily::of(family)).collect(),
         };
@@ -141,6 +141,10 @@ pub fn compare(
     (baseline.map(|_| changes), remembered.into_values().collect())
 }
 
+pub fn shortest_us(server: &Server) -> u64 {
+    server.parts.iter().filter_map(|part| part.totals.shortest_us).min().unwrap_or(0)
+}
+
 fn by_id(queries: &RememberedQueries) -> BTreeMap<&str, &RememberedFamily> {
     queries.families.iter().map(|family| (family.family_id.as_str(), family)).collect()
 }
@@ -157,18 +161,18 @@ fn keep_better_samples(old: &RememberedQueries, new: &mut RememberedQueries) {
 
 /// The time under which a statement's figures cannot be compared, because the log's threshold was moved. With few
 /// families the shortest statement says nothing of the threshold.
-fn incomparable_below_us(old: &RememberedQueries, new: &RememberedQueries) -> u64 {
+pub fn incomparable_below_us(old: &RememberedQueries, shortest_us: u64, families: usize) -> u64 {
     const LEAST_FAMILIES: usize = 5;
     const MOVED_RATIO: u64 = 3;
-    let lower_us = old.shortest_us.min(new.shortest_us);
-    let higher_us = old.shortest_us.max(new.shortest_us);
-    let was_moved = higher_us / MOVED_RATIO > lower_us && old.families.len().max(new.families.len()) >= LEAST_FAMILIES;
+    let lower_us = old.shortest_us.min(shortest_us);
+    let higher_us = old.shortest_us.max(shortest_us);
+    let was_moved = higher_us / MOVED_RATIO > lower_us && old.families.len().max(families) >= LEAST_FAMILIES;
     if was_moved { higher_us } else { 0 }
 }
 
 fn changes_of(old: &RememberedQueries, new: &RememberedQueries, all: &[&Family]) -> Vec<QueryChange> {
     let earlier = by_id(old);
-    let floor_us = incomparable_below_us(old, new);
+    let floor_us = incomparable_below_us(old, new.shortest_us, new.families.len());
     let total_us = all.iter().map(|family| family.time_us).fold(0, u64::saturating_add);
     let change = |status, before: Option<&RememberedFamily>, after: Option<&RememberedFamily>| {
         let family = after.or(before)?;

@@ -96,11 +96,18 @@ fn follow_statements(
     let advice: BTreeMap<&str, &ServerAdvice> =
         advice.iter().map(|advice| (advice.server.name.as_str(), advice)).collect();
     let families = statements.families_by_server();
+    let queries: BTreeMap<&str, _> =
+        baseline.iter().flat_map(|baseline| &baseline.queries).map(|old| (old.server.as_str(), old)).collect();
     let mut events = Vec::new();
     for server in analysis.servers.iter().filter(|server| !server.parts.is_empty()) {
+        let families = families.get(server.name.as_str()).map_or(&[][..], Vec::as_slice);
+        let shortest_us = query_changes::shortest_us(server);
+        let compared = queries.get(name(&server.name).as_str());
         let night = Night {
             server,
-            families: families.get(server.name.as_str()).map_or(&[], Vec::as_slice),
+            families,
+            incomparable_below_us: compared
+                .map_or(0, |old| query_changes::incomparable_below_us(old, shortest_us, families.len())),
             advice: advice.get(server.name.as_str()).copied(),
             tells_advice: settings.notifies_statements,
         };

@@ -142,6 +142,8 @@ pub struct Night<'a> {
     /// The server's families, the costliest first.
     pub families: &'a [&'a Family<'a>],
     pub advice: Option<&'a ServerAdvice<'a>>,
+    /// The log's threshold has moved, so a quicker call of an earlier run says nothing of tonight's.
+    pub incomparable_below_us: u64,
     /// New advice counts as told only if a notice can carry it.
     pub tells_advice: bool,
 }
@@ -202,8 +204,13 @@ pub fn follow(earlier: Option<&FollowedServer>, night: &Night) -> (Vec<Statement
 impl FollowedFamily {
     fn add_run(&mut self, family: &Family, advised: Option<&AdvisedStatement>, night: &Night) -> Vec<EventKind> {
         let cost = Cost::of(&Measured::of(&family.classes));
-        let regression = self.regression(cost);
-        let result = self.advice.as_mut().and_then(|advice| advice.judge(cost, night.server));
+        let regression = self.regression(cost, night.incomparable_below_us);
+        // A lower threshold lets in the quick calls, which is no cure.
+        let advice = self
+            .advice
+            .as_mut()
+            .filter(|advice| cost.time_us >= night.incomparable_below_us || advice.is_built(night.server));
+        let result = advice.and_then(|advice| advice.judge(cost, night.server));
         let is_cured = matches!(result, Some(EventKind::AfterAdvice { result: FixResult::Improved, .. }));
         self.advice = self.advice.take().filter(|_| !is_cured);
         let new_advice = advised.and_then(|advised| self.take_advice(advised, cost, night));
@@ -217,8 +224,8 @@ impl FollowedFamily {
         [regression, result, told].into_iter().flatten().collect()
     }
 
-    fn regression(&self, after: Cost) -> Option<EventKind> {
-        let before = *self.runs.last()?;
+    fn regression(&self, after: Cost, incomparable_below_us: u64) -> Option<EventKind> {
+        let before = *self.runs.last().filter(|before| before.time_us >= incomparable_below_us)?;
         let is_settled = self.runs.len() > 1 || before.calls >= FREQUENT_CALLS || before.rows.and(after.rows).is_some();
         let added_us = after.time_us.saturating_sub(before.time_us) as f64 * after.calls as f64;
         let is_worse = self.runs.iter().all(|run| after.is_far_above(run));

@@ -22,6 +22,7 @@ mod holders;
 mod locks;
 mod nights;
 mod poll;
+mod rewrites;
 mod schedule;
 mod setup;
 mod snapshot_script;

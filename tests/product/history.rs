@@ -184,7 +184,7 @@ fn a_history_of_any_version_opens_and_takes_the_lateness_of_jobs() {
         let run = desk.after_night(1, HEALTHY);
         assert_eq!(run.trend("polls"), ["2025-03-01|40", "2025-03-02|40"]);
         assert_eq!(run.cells("changes.csv", &["status", "before", "after"]), ["fixed|50000.0000|9.0000"]);
-        assert_eq!(desk.query("PRAGMA user_version"), ["4"]);
+        assert_eq!(desk.query("PRAGMA user_version"), ["5"]);
 
         // The first of these is from a script that did not measure lateness.
         desk.write("logs/tonight.snapshot", healthy_snapshot_at(night_s(2))).watch(&[]);

@@ -1,5 +1,6 @@
 //! Tests of the whole product. They are one program, so that they are linked once.
 
+mod advice;
 mod application;
 mod browser;
 mod cli;
@@ -35,6 +36,7 @@ mod secrets;
 mod servers;
 mod shop;
 mod snapshot_input;
+mod statement_nights;
 mod texts;
 mod upgrade;
 mod webdriver;

@@ -48,13 +48,27 @@ fn the_readmes_show_real_output() {
     }
 }
 
+#[test]
+fn the_readmes_show_real_advice() {
+    for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
+        let stdout = Desk::new().analyze(&[in_project("samples/db-store").to_str().unwrap(), "--lang", lang]).stdout;
+        let text = page(path);
+        let shown = text.rsplit_once("```text\n").unwrap().1.split_once("```").unwrap().0;
+        let expected = stdout.split("\n\n").take(3).collect::<Vec<_>>().join("\n\n") + "\n...\n";
+        match std::env::var_os("UPDATE_DOCS") {
+            Some(_) => std::fs::write(in_project(path), text.replace(shown, &expected)).unwrap(),
+            None => assert_eq!(shown, expected, "{path} is out of date; run `UPDATE_DOCS=1 cargo test real_advice`"),
+        }
+    }
+}
+
 /// A stand-in for each database client prints the sample snapshot, whatever it is given.
 #[cfg(unix)]
 #[test]
 fn the_commands_of_the_readmes_and_the_guides_run() {
     const CLIENTS: &str = "mysql() { cat >/dev/null; cat snapshot; }; psql() { mysql; }";
     let snapshot = page("samples/db-orders/mysql-no-index.snapshot");
-    let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "ticket", "verify", "snapshots"]
+    let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "review.zh-CN", "ticket", "verify", "snapshots"]
         .map(|name| format!("docs/{name}.md"));
     for path in guides.iter().map(String::as_str).chain(["README.md", "README.zh-CN.md"]) {
         let (desk, text) = (Desk::new(), page(path));

@@ -43,5 +43,5 @@ pub fn parse(sql: &[u8], session: Session, names: &dyn Names) -> Result<Query, U
         Engine::Postgres => &PostgreSqlDialect {},
     };
     let statements = Parser::parse_sql(dialect, &text.sql).map_err(|_| text.failure)?;
-    lowering::lower(&statements, &text.strings, session, names)
+    Ok(Query { quoted_names: text.quoted_names, ..lowering::lower(&statements, &text.strings, session, names)? })
 }

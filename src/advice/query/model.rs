@@ -18,6 +18,8 @@ pub struct Query {
     pub write: Option<Write>,
     /// It is a SELECT that locks the rows that it reads.
     pub locks_rows: bool,
+    /// The names that it writes in quotes.
+    pub quoted_names: Vec<String>,
     /// The columns of which nothing tells whose they are.
     pub unplaced_columns: Vec<String>,
 }

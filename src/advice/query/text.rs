@@ -1,5 +1,7 @@
 //! The text that the parser gets. Each string is replaced by its number, so no value can be taken for a name.
 
+use std::collections::BTreeSet;
+
 use super::Unreadable;
 use crate::engine::Engine;
 use crate::limits::{MAX_ADVISED_DEPTH, MAX_ADVISED_OPERATORS};
@@ -20,6 +22,7 @@ const RESPELLINGS: [(&[&str], &str); 5] = [
 pub struct Text {
     pub sql: String,
     pub strings: Vec<String>,
+    pub quoted_names: Vec<String>,
     /// What it means if the parser refuses the text.
     pub failure: Unreadable,
 }
@@ -34,7 +37,10 @@ pub fn prepare(sql: &[u8], engine: Engine) -> Result<Text, Unreadable> {
         return Err(failure);
     }
     check_limits(&tokens)?;
-    let mut text = Text { sql: String::new(), strings: Vec::new(), failure };
+    let quoted = tokens.iter().filter(|token| matches!(token, Token::Quoted(_))).filter_map(|token| token.name());
+    let quoted_names =
+        BTreeSet::from_iter(quoted).into_iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+    let mut text = Text { sql: String::new(), strings: Vec::new(), quoted_names, failure };
     let mut last_end = 0;
     let mut rest = &tokens[..];
     while let Some(token) = rest.first() {

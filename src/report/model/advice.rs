@@ -13,7 +13,7 @@ use crate::diagnosis::{Confidence, Fix};
 use crate::engine::Engine;
 use crate::lang::{Lang, say};
 use crate::sources::slow_log::digest::ClassId;
-use crate::sql::catalog::TablePath;
+use crate::sql::catalog::{IndexKey, TablePath};
 use crate::topology::Analysis;
 use crate::wording::{
     Wording, counted, duration, family_id_text, index_id_text, join_present, name, printable, query_id_text,
@@ -61,8 +61,6 @@ pub struct IndexRow {
     pub database: String,
     pub index_id: String,
     pub table: String,
-    /// The other shards, which `indexes.sql` has too.
-    pub other_tables: Vec<String>,
     pub columns: String,
     pub confidence: Confidence,
     /// It stands in `indexes.sql` ready to run.
@@ -79,9 +77,13 @@ pub struct IndexRow {
     /// What it saves, takes up, slows and may hurt, in sentences.
     pub summary: String,
     pub file: String,
-    /// One for each shard.
+    /// It is for the first shard. The script makes those of the others from `shards` and `keys`.
     #[serde(skip)]
-    pub fixes: Vec<Fix>,
+    pub fix: Fix,
+    #[serde(skip)]
+    pub shards: Vec<TablePath>,
+    #[serde(skip)]
+    pub keys: Vec<IndexKey>,
 }
 
 /// A table that `snapshot --for` should describe.
@@ -210,20 +212,18 @@ fn row(statement: &AdvisedStatement, place: usize, sentences: &Sentences) -> Adv
 
 fn index_row(index: &AdvisedIndex, sentences: &Sentences) -> IndexRow {
     let server = sentences.server;
-    let (path, first) = &index.shards[0];
-    let qualified =
-        |path: &TablePath| join_present(&[&name(path.database.as_deref().unwrap_or_default()), &table_text(path)], ".");
+    let path = &index.shards[0];
     IndexRow {
         server: name(&server.server.name),
         engine: server.engine,
         database: name(path.database.as_deref().unwrap_or_default()),
         index_id: index_id_text(index.id),
         table: table_text(path),
-        other_tables: index.shards[1..].iter().map(|(path, _)| qualified(path)).collect(),
-        columns: first.columns.clone(),
+
+        columns: index.sql.columns.clone(),
         confidence: index.confidence,
         is_ready: index.is_ready && index.confidence > Confidence::Possible,
-        statement: first.fix.statement.clone(),
+        statement: index.sql.fix.statement.clone(),
         query_ids: index.served.iter().copied().map(query_id_text).collect(),
         may_hurt: index.hurt.iter().copied().map(query_id_text).collect(),
         saving_us: index.saving_us,
@@ -234,7 +234,9 @@ fn index_row(index: &AdvisedIndex, sentences: &Sentences) -> IndexRow {
         makes_redundant: index.makes_redundant.iter().map(|index| name(index)).collect(),
         summary: printable(&sentences.of_index(index)),
         file: sentences.file.to_owned(),
-        fixes: index.shards.iter().map(|(_, index)| index.fix.clone()).collect(),
+        fix: index.sql.fix.clone(),
+        shards: index.shards.clone(),
+        keys: index.keys.clone(),
     }
 }
 

@@ -1,35 +1,45 @@
-//! `indexes.sql`, and in a fleet one such script for each server. They are apart from `fixes.sql`, which people run unread.
+//! `indexes.sql`, and in a fleet one such script for each server. They are apart from `fixes.sql`, which never touches the application's tables.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
+use super::file::File;
 use super::script::Script;
+use crate::diagnosis::add_application_index;
 use crate::lang::{Lang, say};
 use crate::report::model::advice::{INDEXES_FILE, IndexRow};
 use crate::report::model::document::Report;
 use crate::report::model::words::confidence_word;
 
-pub fn files(report: &Report) -> Vec<(String, String)> {
+pub fn files<'a>(report: &'a Report) -> Vec<File<'a>> {
     let lang = report.wording.lang;
-    let mut by_file = BTreeMap::<&str, Vec<&IndexRow>>::new();
+    let mut by_file = BTreeMap::<&str, Vec<&IndexRow>>::from([(INDEXES_FILE, Vec::new())]);
     report.advice.indexes.iter().for_each(|index| by_file.entry(&index.file).or_default().push(index));
-    let mut files: Vec<_> =
-        by_file.iter().map(|(file, indexes)| (file.to_string(), script(file, indexes, lang))).collect();
-    if !by_file.contains_key(INDEXES_FILE) {
-        let mut pointer = Script::new(lang);
-        match by_file.is_empty() {
-            true => pointer.nothing_to_run(),
-            false => pointer.comment(&say!(
-                lang,
-                "Each server has other tables. On each, run its own file from the folder indexes.",
-                "各台服务器的表不同。请在每台服务器上执行 indexes 目录中对应的文件。"
-            )),
-        }
-        files.push((INDEXES_FILE.to_owned(), pointer.text));
-    }
-    files
+    let has_others = by_file.len() > 1;
+    let file = |(name, indexes): (&'a str, Vec<&'a IndexRow>)| {
+        File::new(name, move |out| match &indexes[..] {
+            [] => out.write_all(without_indexes(has_others, lang).as_bytes()),
+            _ => write(out, name, &indexes, lang),
+        })
+    };
+    by_file.into_iter().map(file).collect()
 }
 
-fn script(file: &str, indexes: &[&IndexRow], lang: Lang) -> String {
+fn without_indexes(is_fleet: bool, lang: Lang) -> String {
+    let mut script = Script::new(lang);
+    match is_fleet {
+        false => script.nothing_to_run(),
+        true => script.comment(&say!(
+            lang,
+            "Each server has other tables. On each, run its own file from the folder indexes.",
+            "各台服务器的表不同。请在每台服务器上执行 indexes 目录中对应的文件。"
+        )),
+    }
+    script.text
+}
+
+/// A thousand shards make megabytes of SQL, so it is written shard by shard.
+fn write(out: &mut dyn Write, file: &str, indexes: &[&IndexRow], lang: Lang) -> io::Result<()> {
     let mut script = Script::new(lang);
     script.instructions(file, Some(indexes[0].engine), indexes.iter().any(|index| index.is_ready));
     let doubt = say!(
@@ -41,7 +51,10 @@ fn script(file: &str, indexes: &[&IndexRow], lang: Lang) -> String {
         script.text += "\n";
         script.comment(&format!("{} ({}): {}", index.index_id, confidence_word(index.confidence, lang), index.title()));
         script.comment(&index.summary);
-        index.fixes.iter().for_each(|fix| script.change(fix, Some(doubt.as_str()).filter(|_| !index.is_ready)));
+        for shard in index.shards.iter().filter_map(|path| add_application_index(index.engine, path, &index.keys)) {
+            script.change(&shard.fix, Some(doubt.as_str()).filter(|_| !index.is_ready));
+            out.write_all(std::mem::take(&mut script.text).as_bytes())?;
+        }
     }
-    script.text
+    Ok(())
 }

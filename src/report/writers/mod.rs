@@ -24,9 +24,10 @@ impl Report<'_> {
         files.extend(csv::review::files(self, with_bom));
         files.extend(csv::advice::files(&self.advice, with_bom));
         files.extend(self.trend.map(|all| File::new("trend.csv", move |out| trend(out, all, with_bom))));
-        for (name, script) in fixes::files(self).into_iter().chain(indexes::files(self)) {
+        for (name, script) in fixes::files(self) {
             files.push(File::new(&name, move |out| out.write_all(script.as_bytes())));
         }
+        files.extend(indexes::files(self));
         files.push(File::new("report.html", |out| page::html::write(out, self)));
         files.push(File::new("ticket.md", |out| out.write_all(ticket::text(self).as_bytes())));
         let names = files.iter().map(|file| file.name.clone()).chain(has_statements.then(|| STATEMENTS.to_owned()));

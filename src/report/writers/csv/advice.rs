@@ -51,6 +51,6 @@ const INDEXES: &[Column<IndexRow>] = &[
     ("may_hurt", &|row| row.may_hurt.join(" ")),
     ("writes_per_s", &|row| or_empty(row.writes_per_s, fraction)),
     ("logged_writes", &|row| row.logged_writes.to_string()),
-    ("shards", &|row| (1 + row.other_tables.len()).to_string()),
+    ("shards", &|row| row.shards.len().to_string()),
     ("summary", &|row| row.summary.clone()),
 ];
