@@ -249,20 +249,19 @@ impl<'a> Request<'a> {
             }
             _ => None,
         };
-        let is_missed = |filter: &FilterId| {
-            let Some(column) = equality(filter).filter(|_| !access.filters.contains(filter)) else { return false };
+        let risk_without = |filter: &FilterId| {
+            let Some(column) = equality(filter).filter(|_| !access.filters.contains(filter)) else { return 0.0 };
             let Share { value, basis } = model.shares[*filter];
-            let is_common_kind = (COMMON_KIND..FLAG).contains(&value) && !is_category(column);
-            let has_index = model.table(self.source).is_some_and(|table| table.has_index_on(column));
-            if access.is_ordered {
-                has_index || (basis == Basis::Guessed && !is_common_kind)
-            } else {
-                basis == Basis::Guessed
+            let is_found_soon = access.is_ordered && (COMMON_KIND..FLAG).contains(&value) && !is_category(column);
+            match model.table(self.source) {
+                Some(table) if access.is_ordered && table.has_index_on(column) => RISK * FETCH,
+                _ if basis == Basis::Guessed && !is_found_soon => RISK,
+                _ => 0.0,
             }
         };
         let has_id = access.uses_join || access.filters.iter().filter_map(equality).any(is_identifier);
         let leader_share = access.filters.first().map_or(0.0, |&filter| model.share(filter));
-        let risk = if !has_id && filters.iter().any(is_missed) { RISK } else { 0.0 };
+        let risk = if has_id { 0.0 } else { filters.iter().map(risk_without).fold(0.0, f64::max) };
         model.rows[self.source] * (risk + LEADER_RISK * leader_share)
     }
 

@@ -37,7 +37,10 @@ pub fn effect(study: &Study, chosen: &[&Candidate]) -> Effect {
 }
 
 fn writes_per_s(table: &Table) -> Option<f64> {
-    table.definition?.statistics.as_ref()?.writes_per_s
+    /// Counters that are younger than an hour mostly show a restore or a warm-up, and not the usual rate of writes.
+    const LEAST_COUNTED_S: f64 = 3600.0;
+    let statistics = table.definition?.statistics.as_ref()?;
+    statistics.writes_per_s.filter(|_| statistics.counted_s >= Some(LEAST_COUNTED_S))
 }
 
 pub fn write_cost_us(table: &Table, logged_us: u64) -> f64 {

@@ -167,7 +167,9 @@ impl<'a> Tested<'a> {
             Some(DataType::Date | DataType::Timestamp { .. }) => true,
             _ => bounds().any(|bound| bound.value.moment_s().is_some()) || is_time(&self.operand.column.name),
         };
-        let keeps_scale = self.operand.wrap.as_ref().is_none_or(|wrap| matches!(wrap.form, Form::Period(_)));
+        // What is added to a column is mostly small beside its span.
+        let keeps_scale =
+            self.operand.wrap.as_ref().is_none_or(|wrap| matches!(wrap.form, Form::Period(_) | Form::Shift { .. }));
         let guess = match (low, high) {
             (Some(low), Some(high)) if let Some((from_s, to_s)) = low.value.moment_s().zip(high.value.moment_s()) => {
                 (to_s - from_s).max(DAY_S) / USUAL_SPAN_S

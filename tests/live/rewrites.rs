@@ -55,7 +55,7 @@ const ON_POSTGRES: &[Case] = &[
 const DEEP_PAGE: &str = "SELECT id, note FROM item ORDER BY made_at DESC, id DESC LIMIT 20 OFFSET 90000";
 
 fn create_table(server: &Server) {
-    server.sql(server.pick("CREATE DATABASE app; GRANT ALL ON app.* TO shop@'127.0.0.1';", "CREATE DATABASE app;"));
+    server.sql(server.pick("CREATE DATABASE app; SET GLOBAL slow_query_log = 1;", "CREATE DATABASE app;"));
     // Two rows share each time, so that a page can end between them.
     let time = server.pick(
         "TIMESTAMP '2025-01-01 00:00:00' + INTERVAL (n DIV 2) * 30 MINUTE",
@@ -78,16 +78,16 @@ fn create_table(server: &Server) {
 
 /// The cause and the rewrite that the product gives, from the statement's own log and a snapshot.
 fn advice(server: &Server, sql: &str, snapshot: &mut Option<String>) -> (String, String) {
-    let logs_all =
-        server.pick("SET GLOBAL slow_query_log = 1; SET long_query_time = 0;", "SET log_min_duration_statement = 0;");
+    let logs_all = server.pick("SET long_query_time = 0;", "SET log_min_duration_statement = 0;");
     let log = server.log_of(|| drop(in_app(server, &format!("{logs_all}\n{}", format!("{sql};\n").repeat(3)))));
     let desk = Desk::new();
     let snapshot = snapshot.get_or_insert_with(|| {
         desk.write("all.log", &log).analyze(&["all.log"]);
-        let script = desk.run(&["snapshot", server.name(), "--seconds", "1", "--for", "qrtz-report"]).stdout;
+        let script = desk.run(&["snapshot", server.name(), "--seconds", "2", "--for", "qrtz-report"]).stdout;
         output(&mut server.client(Some("app")), &script)
     });
     let run = desk.write("slow.log", log).write("db.snapshot", snapshot).analyze(&["slow.log", "db.snapshot"]);
+    assert_eq!(run.code, 0, "{}", run.stdout);
     let row = run
         .rows("advice.csv")
         .into_iter()

@@ -80,6 +80,8 @@ pub struct TableStatistics {
     pub taken_s: f64,
     /// The rows inserted, updated and deleted in a second, on average since the server's counters were last reset.
     pub writes_per_s: Option<f64>,
+    /// The time since that reset.
+    pub counted_s: Option<f64>,
 }
 
 #[derive(Clone, Debug)]

@@ -21,9 +21,6 @@ static CALL: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-/// Counters that are younger than an hour mostly show a restore or a warm-up, and not the usual rate of writes.
-const LEAST_COUNTED_S: f64 = 3600.0;
-
 /// The lines of each table, by schema and name.
 #[derive(Default)]
 pub(super) struct CatalogRecords(BTreeMap<(String, String), TableRecords>);
@@ -64,10 +61,8 @@ impl TableRecords {
         let counts = (self.columns.len() as f64, self.keys.len() as f64);
         let table = self.table.as_ref().filter(|table| (table.columns, table.keys) == counts && table.columns > 0.0)?;
         let rows = self.rows().filter(|_| !table.is_view);
-        let writes_per_s = self
-            .writes
-            .as_ref()
-            .and_then(|line| Some(line.writes / line.seconds.filter(|&seconds| seconds >= LEAST_COUNTED_S)?));
+        let writes_per_s =
+            self.writes.as_ref().and_then(|line| Some(line.writes / line.seconds.filter(|&seconds| seconds > 0.0)?));
         let keys: Vec<&record::Key> = self.keys.values().collect();
         Some(Table {
             engine,
@@ -80,6 +75,7 @@ impl TableRecords {
                 data_bytes: table.data_bytes.map(|bytes| bytes as u64),
                 taken_s: taken_ms as f64 / 1e3,
                 writes_per_s,
+                counted_s: self.writes.as_ref().and_then(|line| line.seconds),
             }),
         })
     }
