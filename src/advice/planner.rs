@@ -102,6 +102,12 @@ fn block_plan(model: &Model, what_if: WhatIf, id: BlockId) -> Plan {
     plan
 }
 
+/// The rows after which a block can stop, and the order in which it must find them.
+struct Goal {
+    rows: f64,
+    order: Option<(SourceId, Vec<(String, bool)>)>,
+}
+
 struct Join<'a> {
     model: &'a Model<'a>,
     what_if: WhatIf<'a>,
@@ -125,8 +131,7 @@ impl<'a> Join<'a> {
         self.rows[source] * self.model.source_share(source)
     }
 
-    /// The rows after which the block can stop, and the order in which it must find them.
-    fn goal(&self) -> Option<(f64, Option<(SourceId, Vec<(String, bool)>)>)> {
+    fn goal(&self) -> Option<Goal> {
         let block = self.block;
         let offset = if self.what_if.removed.contains(&Obstacle::Offset) {
             0.0
@@ -137,11 +142,13 @@ impl<'a> Join<'a> {
             (Some(Grouping { columns: Some(groups), extreme: Some(column), .. }), _)
                 if groups.is_empty() && block.sources.len() == 1 =>
             {
-                Some((1.0, Some((column.source, vec![(column.name.clone(), false)]))))
+                Some(Goal { rows: 1.0, order: Some((column.source, vec![(column.name.clone(), false)])) })
             }
             (Some(_), _) | (_, Order::Other) => None,
-            (None, Order::None) => Some((block.limit? + offset, None)),
-            (None, Order::Columns(source, columns)) => Some((block.limit? + offset, Some((*source, columns.clone())))),
+            (None, Order::None) => Some(Goal { rows: block.limit? + offset, order: None }),
+            (None, Order::Columns(source, columns)) => {
+                Some(Goal { rows: block.limit? + offset, order: Some((*source, columns.clone())) })
+            }
         }
     }
 
@@ -151,7 +158,7 @@ impl<'a> Join<'a> {
         let mut drivers: Vec<SourceId> = sources.iter().copied().filter(|&source| self.is_movable(source)).collect();
         drivers.sort_by(|&a, &b| self.matching_rows(a).total_cmp(&self.matching_rows(b)));
         let orders = |source: SourceId| {
-            goal.as_ref().and_then(|(_, order)| order.as_ref()).is_some_and(|(owner, _)| *owner == source)
+            goal.as_ref().and_then(|goal| goal.order.as_ref()).is_some_and(|(owner, _)| *owner == source)
         };
         let tried = drivers
             .iter()
@@ -213,10 +220,10 @@ impl<'a> Join<'a> {
         Access { cost: self.rows[source], rows_read, ..Access::default() }
     }
 
-    fn driven_by(&self, driver: SourceId, goal: Option<&(f64, Option<(SourceId, Vec<(String, bool)>)>)>) -> Plan {
+    fn driven_by(&self, driver: SourceId, goal: Option<&Goal>) -> Plan {
         let keys = self.join_keys(driver, &[]);
         let order = match goal {
-            Some((_, Some((owner, columns)))) if *owner == driver => &columns[..],
+            Some(Goal { order: Some((owner, columns)), .. }) if *owner == driver => &columns[..],
             _ => &[],
         };
         let accesses = self.request(driver, &keys, order).accesses();
@@ -226,7 +233,7 @@ impl<'a> Join<'a> {
         let unordered = cheapest(scan.into_iter().chain(selective)).unwrap_or_default();
         let rows = self.matching_rows(driver) * join_share(keys.0.iter(), keys.1);
         let whole = self.pipeline(driver, unordered.clone(), rows, 1.0);
-        let Some((wanted_rows, wanted_order)) = goal else { return whole };
+        let Some(Goal { rows: wanted_rows, order: wanted_order }) = goal else { return whole };
         let fraction = (wanted_rows.max(1.0) / whole.rows_matched).min(1.0);
         if wanted_order.is_none() {
             return self.pipeline(driver, unordered, rows, fraction);

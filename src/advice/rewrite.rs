@@ -55,10 +55,13 @@ pub fn unwrapped(model: &Model, operand: &Operand, comparison: &Comparison) -> O
         Form::Shift { is_added } => {
             compared(&column, comparison, |value| format!("{value} {} :amount", if is_added { "-" } else { "+" }))
         }
-        Form::Start if matches!(comparison, Comparison::Equal(values) if values.len() == 1) => Some(match engine {
-            Engine::MySql => format!("{column} LIKE CONCAT(:value, '%')"),
-            Engine::Postgres => format!("{column} LIKE :value || '%'"),
-        }),
+        // A shorter value matches only itself.
+        Form::Start(chars) if matches!(&comparison.values()[..], [value] if is_equality && value.text().is_some_and(|text| text.chars().count() == chars)) => {
+            Some(match engine {
+                Engine::MySql => format!("{column} LIKE CONCAT(:value, '%')"),
+                Engine::Postgres => format!("{column} LIKE :value || '%'"),
+            })
+        }
         Form::NullReplaced => {
             let default_passes = compared(":default", comparison, str::to_owned)?;
             Some(format!("({} OR ({column} IS NULL AND {default_passes}))", plain()?))

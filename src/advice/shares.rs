@@ -94,7 +94,9 @@ impl<'a> Tested<'a> {
             }
             (Comparison::Prefix(_), None) => guessed(IDENTIFIER),
             (Comparison::Equal(values), Some(Form::Period(period))) => self.of_periods(period, values.len()),
-            (Comparison::Equal(_), Some(Form::Other | Form::Start)) => Share { value: FUNCTION, basis: Basis::Blind },
+            (Comparison::Equal(_), Some(Form::Other | Form::Start(_))) => {
+                Share { value: FUNCTION, basis: Basis::Blind }
+            }
             (Comparison::NotEqual(_), Some(_)) => guessed(1.0 - FUNCTION),
             (Comparison::Equal(values), _) => self.of_values(values),
             (Comparison::NotEqual(values), _) => opposite(self.of_values(values)),

@@ -96,9 +96,9 @@ fn advice(server: &Server, sql: &str, snapshot: &mut Option<String>) -> (String,
     (row["cause"].clone(), row["rewrite"].clone())
 }
 
-/// The rows of a statement, and the least time that ten calls take beyond starting the client.
+/// The rows of a statement, and the least time that 25 calls take beyond starting the client.
 fn measured(server: &Server, sql: &str) -> (String, Duration) {
-    let counted = format!("SELECT COUNT(*) FROM ({sql}) found;\n").repeat(10);
+    let counted = format!("SELECT COUNT(*) FROM ({sql}) found;\n").repeat(25);
     let time = |script: &str| {
         let once = |_| {
             let start = Instant::now();

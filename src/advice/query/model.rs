@@ -141,8 +141,8 @@ pub enum Form {
     Shift {
         is_added: bool,
     },
-    /// Only the start of a text is kept.
-    Start,
+    /// Only so many characters at the start of a text are kept.
+    Start(usize),
     /// NULL is replaced by a constant.
     NullReplaced,
     ToText,

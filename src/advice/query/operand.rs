@@ -119,8 +119,11 @@ pub fn wrap(expr: &Expr, constants: Constants) -> Wrap {
             ("extract".to_owned(), is_year.then_some(Form::Period(Period::Year)))
         }
         Expr::Substring { expr, substring_from, substring_for, .. } => {
-            let is_start = is_column(expr) && substring_from.as_deref().is_none_or(is_first) && substring_for.is_some();
-            ("substring".to_owned(), is_start.then_some(Form::Start))
+            let is_start = is_column(expr) && substring_from.as_deref().is_none_or(is_first);
+            (
+                "substring".to_owned(),
+                substring_for.as_ref().filter(|_| is_start).and_then(|chars| start(chars, constants)),
+            )
         }
         Expr::BinaryOp { left, op, right } => {
             let form = match op {
@@ -143,6 +146,10 @@ pub fn wrap(expr: &Expr, constants: Constants) -> Wrap {
     Wrap { name, form: form.unwrap_or(Form::Other) }
 }
 
+fn start(chars: &Expr, constants: Constants) -> Option<Form> {
+    Some(Form::Start(constants.value(chars).text()?.parse().ok()?))
+}
+
 fn function_form(name: &str, arguments: &[&Expr], constants: Constants) -> Option<Form> {
     let text = |expr: &Expr| constants.value(expr).text().map(str::to_owned);
     Some(match (name, arguments) {
@@ -158,7 +165,7 @@ fn function_form(name: &str, arguments: &[&Expr], constants: Constants) -> Optio
         ("date_format" | "to_char", [_, format]) => Form::Period(period_of_format(&text(format)?)?),
         ("date_add" | "adddate", [_, _]) => Form::Shift { is_added: true },
         ("date_sub" | "subdate", [_, _]) => Form::Shift { is_added: false },
-        ("left", [_, _]) => Form::Start,
+        ("left", [_, chars]) => start(chars, constants)?,
         ("coalesce" | "ifnull", [_, _]) => Form::NullReplaced,
         ("lower" | "upper", [_]) => Form::CaseFolded,
         ("unix_timestamp", [_]) => Form::ToEpoch,

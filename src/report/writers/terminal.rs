@@ -211,9 +211,10 @@ pub fn summary(report: &Report, folder: &Path) -> String {
         )),
         _ => {}
     }
-    paragraphs.extend(report.leads_with_statements.then(|| advice(report)).unwrap_or_default());
-    paragraphs.extend(review(report));
-    paragraphs.extend((!report.leads_with_statements).then(|| advice(report)).unwrap_or_default());
+    match report.leads_with_statements {
+        true => paragraphs.extend(advice(report).into_iter().chain(review(report))),
+        false => paragraphs.extend(review(report).chain(advice(report))),
+    }
     let mut lines: String =
         report.gone_lines().take(MAX_SHOWN).map(|line| labelled(label::CHANGE, &line, lang)).collect();
     lines.extend(report.advice_results().take(MAX_SHOWN).map(|line| labelled(label::CHANGE, &line, lang)));
