@@ -240,6 +240,8 @@ impl<'a> Request<'a> {
     fn risk(&self, access: &Access, filters: &[FilterId]) -> f64 {
         /// This share of a scan is enough to prefer the index with one more column.
         const RISK: f64 = 0.05;
+        /// This is enough for one statement, and too little to keep several from sharing an index.
+        const SMALL_RISK: f64 = 0.035;
         /// This only settles a tie, for the index that starts with the more selective column.
         const LEADER_RISK: f64 = 0.001;
         let model = self.model;
@@ -255,7 +257,13 @@ impl<'a> Request<'a> {
             let is_found_soon = access.is_ordered && (COMMON_KIND..FLAG).contains(&value) && !is_category(column);
             match model.table(self.source) {
                 Some(table) if access.is_ordered && table.has_index_on(column) => RISK * FETCH,
-                _ if basis == Basis::Guessed && !is_found_soon => RISK,
+                _ if basis == Basis::Guessed => {
+                    if is_found_soon {
+                        SMALL_RISK
+                    } else {
+                        RISK
+                    }
+                }
                 _ => 0.0,
             }
         };

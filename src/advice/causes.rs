@@ -6,7 +6,7 @@ use super::conventions::is_identifier;
 use super::model::Model;
 use super::obstacle::Obstacle;
 use super::planner::Plan;
-use super::query::{Block, Comparison, FilterId, Form, Operand, Order, SourceId, Test, Unreadable, Value, Verb};
+use super::query::{Block, Comparison, FilterId, Form, Operand, Order, Role, SourceId, Test, Unreadable, Value, Verb};
 use super::result::{Cause, Doubt, Explanation, Holder, NeededIndex, Usage};
 use super::rewrite;
 use super::shares::Basis;
@@ -49,9 +49,10 @@ pub fn explain(statement: &Statement, study: Option<&Study>, context: &Context) 
     if !found.is_empty() {
         return found;
     }
-    let rows = statement.rows_read().or(study.map(|study| study.now.rows_read));
-    let is_light =
-        !statement.is_slow() && rows.or(statement.reading().rows()).is_none_or(|rows| rows < statement.heavy_rows());
+    let has_sizes =
+        |study: &&Study| study.model.tables.iter().flatten().all(|(_, table)| table.counted_rows().is_some());
+    let rows = statement.rows_read().or(study.filter(has_sizes).map(|study| study.now.rows_read));
+    let is_light = !statement.is_slow() && rows.is_none_or(|rows| rows < statement.heavy_rows());
     if is_light {
         return Vec::from_iter(judge.and_then(|judge| judge.many_calls()));
     }
@@ -238,11 +239,14 @@ impl Judge<'_> {
     /// No one rewrite is estimated to cure it, but a selective condition on the table that it scans is blocked.
     fn obstacle_in_sight(&self) -> Option<Explanation> {
         let scanned = |source: SourceId| {
-            self.study
-                .now
-                .steps
-                .iter()
-                .any(|step| step.source == source && step.rows_read >= self.study.now.rows_read / 4.0)
+            let is_table = self.model.table(source).is_some_and(|table| !table.is_system);
+            is_table
+                && self
+                    .study
+                    .now
+                    .steps
+                    .iter()
+                    .any(|step| step.source == source && step.rows_read >= self.study.now.rows_read / 4.0)
         };
         let returns_little =
             self.statement.rows_wanted().is_none_or(|rows| rows < SELECTIVE_SHARE * self.study.now.rows_read);
@@ -295,7 +299,9 @@ impl Judge<'_> {
             .any(|step| step.block_matches >= (LARGE_SHARE * model.rows[source]).min(self.statement.heavy_rows()));
         let is_told = query.unplaced_columns.is_empty()
             && filters.iter().all(|&filter| model.shares[filter].basis > Basis::Blind);
-        let needs_all = block.other_conditions == 0;
+        let needs_all =
+            block.other_conditions == 0 && block.sources.iter().all(|&source| query.sources[source].role != Role::Anti);
+        let has_scale = self.is_counted() || table.counted_rows().is_some();
         let is_estimated = matches_many
             && is_told
             && needs_all
@@ -305,7 +311,9 @@ impl Judge<'_> {
         let confidence = match least_basis {
             _ if returns_most => Confidence::Confirmed,
             _ if !is_estimated => return None,
+            Some(Basis::Blind | Basis::Guessed) if !has_scale => return None,
             Some(Basis::Blind | Basis::Guessed) => Confidence::Possible,
+            _ if !has_scale => Confidence::Possible,
             _ if table.counted_rows().is_some() && query.sources.len() == 1 => Confidence::Confirmed,
             _ => Confidence::Likely,
         };
@@ -344,6 +352,7 @@ impl Judge<'_> {
         let sorts_all =
             |block: &Block| block.grouping.is_none() && block.limit.is_some() && !matches!(block.order, Order::None);
         match source {
+            _ if model.tables.iter().flatten().any(|(_, table)| table.is_system) => Doubt::SystemTable,
             _ if model.tables.iter().flatten().any(|(_, table)| table.is_view()) => Doubt::View,
             _ if reads_little
                 || query.tables().next().is_none()
@@ -363,6 +372,9 @@ impl Judge<'_> {
                 Doubt::OrAcrossTables
             }
             Some(source) if self.block_of(source).is_some_and(sorts_all) => Doubt::SortsAll,
+            _ if !self.is_counted() && source.and_then(|source| model.table(source)?.counted_rows()).is_none() => {
+                Doubt::NoCounts
+            }
             _ => Doubt::NoIndexHelps,
         }
     }

@@ -1,4 +1,7 @@
-//! What columns' names usually mean. The advice falls back on these only where no definition or statistic tells.
+//! What the names of columns and tables usually mean. The advice falls back on these only where no definition or statistic tells.
+
+use crate::engine::Engine;
+use crate::sql::catalog::TablePath;
 
 /// Words for a column that sorts rows into a few kinds.
 const CATEGORIES: [&str; 12] =
@@ -26,7 +29,25 @@ pub fn is_time(column: &str) -> bool {
 }
 
 pub fn is_identifier(column: &str) -> bool {
-    words(column).last().is_some_and(|word| word == "id" || word.ends_with("key"))
+    const PLAIN_WORDS: [&str; 4] = ["paid", "valid", "void", "grid"];
+    let is_id = |word: &str| word.ends_with("id") && !PLAIN_WORDS.iter().any(|plain| word.ends_with(plain));
+    words(column).last().is_some_and(|word| is_id(word) || word.ends_with("key"))
+}
+
+pub fn is_view(table: &str) -> bool {
+    let words = words(table);
+    words.len() > 1 && (["v", "vw", "view"].contains(&words[0].as_str()) || words.ends_with(&["view".to_owned()]))
+}
+
+/// The server's own tables, on which nobody may build an index.
+pub fn is_system_table(path: &TablePath, engine: Engine) -> bool {
+    let schema = if engine == Engine::MySql { &path.database } else { &path.schema };
+    match (engine, schema.as_deref().map(str::to_lowercase).as_deref()) {
+        (_, Some("information_schema")) | (Engine::MySql, Some("performance_schema" | "mysql" | "sys")) => true,
+        (Engine::Postgres, Some("pg_catalog")) => true,
+        (Engine::Postgres, None) => path.name.starts_with("pg_"),
+        _ => false,
+    }
 }
 
 /// `ps` of `ps_partkey`.
@@ -43,7 +64,7 @@ pub fn abbreviates(initials: &str, table: &str) -> bool {
         && initials.chars().all(|initial| letters.any(|letter| letter == initial))
 }
 
-/// Whether the column is named as the table's own key: `sys_user.user_id`, `orders.o_orderkey` or `item.i_id`.
+/// Whether the column is named as the table's own key: `sys_user.user_id`, `orders.o_orderkey`, `users.uid` or `item.i_id`.
 pub fn names_table(column: &str, table: &str) -> bool {
     /// A shorter stem would be the start of too many words.
     const LEAST_STEM_CHARS: usize = 3;
@@ -54,7 +75,7 @@ pub fn names_table(column: &str, table: &str) -> bool {
     let table_words = words(table);
     let is_named = |noun: String| match has_initials {
         true => stem.is_empty() || (stem.len() >= LEAST_STEM_CHARS && noun.starts_with(stem)),
-        false => noun == stem || noun.strip_suffix('s') == Some(stem),
+        false => (stem.len() == 1 && noun.starts_with(stem)) || noun == stem || noun.strip_suffix('s') == Some(stem),
     };
     (0..table_words.len()).any(|first| is_named(table_words[first..].concat()))
 }

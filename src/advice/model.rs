@@ -1,9 +1,10 @@
 //! One statement with an estimate for each of its parts. The planner reads it, and `fitting.rs` corrects it by the log.
 
 use super::candidates::Candidate;
+use super::conventions::is_category;
 use super::obstacle::{self, Obstacle};
 use super::query::{FilterId, Query, SourceId, Test};
-use super::shares::{Basis, OPAQUE, Purpose, Share, Tested};
+use super::shares::{Basis, COMMON_KIND, OPAQUE, Purpose, Share, Tested};
 use super::statement::{Reading, Statement};
 use super::tables::{Table, TableId, Tables};
 use crate::engine::{Engine, Product, Version};
@@ -160,6 +161,7 @@ impl<'a> Model<'a> {
         match counted.filter(|&distinct| distinct >= 1.0) {
             _ if table.is_unique(column) => self.rows[source],
             Some(distinct) => distinct,
+            None if is_category(column) => 1.0 / COMMON_KIND,
             None => self.rows[source] / USUAL_FAN_OUT,
         }
         .max(1.0)

@@ -16,6 +16,8 @@ pub struct ServerAdvice<'a> {
     pub engine: Engine,
     /// The time of all its logged statements.
     pub total_us: u64,
+    /// The time of the families past the limit.
+    pub unjudged_us: u64,
     /// The costliest first.
     pub statements: Vec<AdvisedStatement<'a>>,
     /// The one that saves most first.
@@ -128,6 +130,7 @@ pub enum Doubt {
     /// It does not say whose columns it tests.
     UnplacedColumns,
     View,
+    SystemTable,
     Hinted,
     /// An index should serve it, by its name if a definition has it.
     IndexNotUsed(Option<String>),
@@ -137,6 +140,8 @@ pub enum Doubt {
     /// An OR has conditions on several tables, or a subquery.
     OrAcrossTables,
     SortsAll,
+    /// Neither the log nor a snapshot tells how many rows it reads.
+    NoCounts,
     NoIndexHelps,
 }
 

@@ -18,6 +18,7 @@ use super::tables::Tables;
 use super::{comment, locks};
 use crate::diagnosis::{Confidence, add_application_index};
 use crate::engine::{Engine, Version};
+use crate::limits::MAX_ADVISED_FAMILIES;
 use crate::topology::Server;
 use crate::workload::family::Family;
 
@@ -94,6 +95,12 @@ pub fn advise<'a>(
         server,
         engine,
         total_us: families.iter().map(|family| family.time_us).fold(0, u64::saturating_add),
+        unjudged_us: families
+            .iter()
+            .filter(|family| family.classes[0].is_application_sql())
+            .skip(MAX_ADVISED_FAMILIES)
+            .map(|family| family.time_us)
+            .fold(0, u64::saturating_add),
         wanted_tables: wanted_tables(&statements, &tables),
         statements: advised,
         indexes: proposed.into_iter().map(|(_, index)| index).collect(),
@@ -155,7 +162,9 @@ fn wanted_tables(statements: &[Statement], tables: &Tables) -> Vec<WantedTable> 
                     columns[id].push(name.to_owned());
                 }
             }
-            order.extend(Some(id).filter(|id| statement.is_costly() && !order.contains(id)));
+            order.extend(
+                Some(id).filter(|id| statement.is_costly() && !tables.all[*id].is_system && !order.contains(id)),
+            );
         }
     }
     let wanted = |id: usize| {

@@ -17,7 +17,8 @@ pub const ROWS_PER_US: f64 = 10.0;
 const HEAVY_MULTIPLE: f64 = 10.0;
 /// A call that takes this long is slow for some reason, however few rows it read.
 const SLOW_US: u64 = 10_000;
-/// A heavy statement gets advice from this share of its log's time on, and any other from `NOTABLE_SHARE` on.
+/// A heavy statement gets advice from this share of its log's time on, and any other from `NOTABLE_SHARE` on. In a log of
+/// very many statements, a heavy one needs only to be notable beside the costliest.
 const LEAST_SHARE: f64 = 0.0001;
 const NOTABLE_SHARE: f64 = 0.01;
 
@@ -28,6 +29,8 @@ pub struct Measured {
     pub time_us: u64,
     pub wait_us: u64,
     pub median_us: u64,
+    /// Nine calls in ten take at least this long.
+    pub quick_us: u64,
     pub rows_read: Option<f64>,
     pub rows_sent: Option<f64>,
 }
@@ -39,6 +42,9 @@ impl Measured {
         };
         let measured_calls = sum(|sums| Some(sums.measured_calls)).filter(|&calls| calls > 0);
         let per_call = |rows: Option<u64>| Some(rows? as f64 / measured_calls? as f64);
+        let [quick_us, median_us, _] =
+            Sums::joint_percentiles_at_us(classes.iter().map(|class| &class.sums), [10, 50, 90])
+                .map(Option::unwrap_or_default);
         let rows_sent = per_call(sum(|sums| sums.rows_sent));
         // Some proxies and exports write 0 for a count that they lack.
         let rows_read = per_call(sum(|sums| sums.rows_examined)).filter(|&read| read > 0.0 || rows_sent == Some(0.0));
@@ -46,7 +52,8 @@ impl Measured {
             calls: sum(|sums| Some(sums.calls)).unwrap_or(0),
             time_us: sum(|sums| Some(sums.time_us)).unwrap_or(0),
             wait_us: sum(|sums| sums.lock_us).unwrap_or(0),
-            median_us: Sums::joint_percentiles_us(classes.iter().map(|class| &class.sums))[0].unwrap_or(0),
+            median_us,
+            quick_us,
             rows_read,
             rows_sent,
         }
@@ -82,6 +89,8 @@ pub struct Statement<'a> {
     pub measured: Measured,
     /// Its share of the time of its server's log.
     pub share: f64,
+    /// Its time beside that of the costliest family.
+    share_of_costliest: f64,
     pub specimen: Option<&'a Specimen>,
     /// The logged text of each of the first `classes`, where it was kept.
     pub logged_texts: Vec<Option<&'a [u8]>>,
@@ -109,6 +118,7 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
         Statement {
             family_id: family.id,
             share: measured.time_us as f64 / total_us,
+            share_of_costliest: measured.time_us as f64 / families[0].time_us.max(1) as f64,
             measured,
             specimen: specimens.get(&first.id).copied(),
             logged_texts: classes
@@ -187,8 +197,8 @@ impl<'a> Statement<'a> {
 
     /// At least half of its time is waiting for locks.
     pub fn mostly_waits(&self) -> bool {
-        /// `Lock_time` also counts the microseconds in which tables are opened.
-        const LEAST_WAIT_US: u64 = 1000;
+        /// `Lock_time` also counts the time in which tables are opened.
+        const LEAST_WAIT_US: u64 = SLOW_US;
         let Measured { wait_us, time_us, calls, .. } = self.measured;
         let is_long = wait_us / calls.max(1) >= LEAST_WAIT_US || self.class().sums.longest_us() >= SECOND_US as u64;
         wait_us > 0 && wait_us >= time_us / 2 && is_long
@@ -219,7 +229,9 @@ impl<'a> Statement<'a> {
     }
 
     pub fn reading(&self) -> Reading {
-        let timed_rows = self.measured.median_us as f64 * ROWS_PER_US;
+        // A scan costs every call, unless a limit can end it. A wait spares many.
+        let may_stop = self.query.as_ref().is_ok_and(|query| query.blocks.iter().any(|block| block.limit.is_some()));
+        let timed_rows = if may_stop { self.measured.median_us } else { self.measured.quick_us } as f64 * ROWS_PER_US;
         match self.rows_read() {
             Some(rows) if rows >= self.scan_rows => Reading::Counted(rows),
             _ if timed_rows >= self.heavy_rows() && !self.mostly_waits() => Reading::Timed(timed_rows),
@@ -234,7 +246,7 @@ impl<'a> Statement<'a> {
     pub fn is_costly(&self) -> bool {
         let is_heavy = self.measured.rows_or_time().max(self.rows_read().unwrap_or(0.0)) >= self.heavy_rows();
         let may_be_heavy = is_heavy || self.mostly_waits() || matches!(self.reading(), Reading::Timed(_));
-        self.is_notable() || (may_be_heavy && self.share >= LEAST_SHARE)
+        self.is_notable() || (may_be_heavy && (self.share >= LEAST_SHARE || self.share_of_costliest >= NOTABLE_SHARE))
     }
 
     /// The rows that each call returned or changed.

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::conventions::{abbreviates, initials, names_table};
+use super::conventions::{abbreviates, initials, is_system_table, is_view, names_table};
 use super::definitions::Definitions;
 use super::names::SeenColumns;
 use super::query::{Comparison, Query, SourceId, Value};
@@ -29,6 +29,7 @@ pub struct Table<'a> {
     pub quoted_columns: Vec<String>,
     /// Some statement on it was logged with its letter case.
     pub is_spelled: bool,
+    pub is_system: bool,
 }
 
 pub fn plain_key(column: &str) -> IndexKey {
@@ -88,8 +89,9 @@ impl<'a> Table<'a> {
         self.indexes.iter().any(|index| index.keys.first().is_some_and(|key| key.is_on(column)))
     }
 
+    /// A system table counts as one, as it can get no index either.
     pub fn is_view(&self) -> bool {
-        self.definition.is_some_and(|definition| definition.is_view)
+        self.is_system || self.definition.map_or_else(|| is_view(&self.path().name), |definition| definition.is_view)
     }
 }
 
@@ -133,6 +135,7 @@ impl<'a> Tables<'a> {
                 joined_rows: None,
                 quoted_columns: Vec::new(),
                 is_spelled: false,
+                is_system: is_system_table(&paths[0], statement.engine()),
             });
         }
         let is_spelled = statement.logged_texts[0].is_some() || statement.engine() == Engine::Postgres;
@@ -214,9 +217,8 @@ impl<'a> Tables<'a> {
                     (Reading::Little, Comparison::Equal(_) | Comparison::Range { .. }) if !may_stop_early => {
                         indexed.push(operand.column.name.as_str())
                     }
-                    (Reading::Counted(_) | Reading::Timed(_), Comparison::Equal(_)) => {
-                        scanned.push(operand.column.name.as_str())
-                    }
+                    // A lookup by key that is merely slow has more often waited than scanned.
+                    (Reading::Counted(_), Comparison::Equal(_)) => scanned.push(operand.column.name.as_str()),
                     _ => {}
                 }
             }

@@ -148,6 +148,33 @@ fn postgres_gets_its_operator_class_and_its_expression() {
 }
 
 #[test]
+fn a_time_alone_is_not_taken_for_a_scan_where_no_index_can_be_missing() {
+    let contended = postgres_calls(400.0, "UPDATE stock SET n = n - 1 WHERE sku = 'a1'").repeat(2)
+        + &postgres_calls(0.1, "UPDATE stock SET n = n - 1 WHERE sku = 'a2'");
+    let slow = [
+        "SELECT setting FROM pg_settings WHERE name = 'a_1'",
+        "SELECT 1 FROM information_schema.tables WHERE table_name = 'a_1'",
+        "SELECT * FROM v_open_orders WHERE buyer_id = 7",
+        "UPDATE accounts SET balance = 0 WHERE aid = 1",
+        "UPDATE accounts SET balance = 0 WHERE frozen = 1",
+    ];
+    for log in slow.map(|sql| postgres_calls(400.0, sql)).into_iter().chain([contended]) {
+        let run = analyze(&log, &[]);
+        assert_eq!((causes(&run), indexes(&run).len()), (vec!["undetermined".to_owned()], 0), "{log}");
+    }
+}
+
+#[test]
+fn a_log_of_very_many_scans_is_not_called_harmless() {
+    let column =
+        |number: u32| String::from_iter(number.to_string().bytes().map(|digit| char::from(digit - b'0' + b'a')));
+    let scan = |number| calls_on(1, 1, SCAN, &format!("SELECT c_{} FROM member WHERE branch_id = 77", column(number)));
+    let run = analyze(String::from_iter((0..12_000).map(scan)), &[]);
+    assert_eq!(indexes(&run), ["member|branch_id"]);
+    assert!(run.stdout.contains("were not judged, and take 98% of the time"), "{}", run.stdout);
+}
+
+#[test]
 fn small_classes_that_share_an_order_share_an_index() {
     let filters = ["score > 5", "state <> 'x'", "score > 5 AND branch_id < 9000", "login <> ''"];
     let page = |filter| {

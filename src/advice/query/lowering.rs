@@ -181,6 +181,11 @@ impl Lowering<'_> {
             Statement::Declare { stmts, .. } => stmts.first().and_then(|cursor| cursor.for_query.as_ref()),
             Statement::CreateTable(table) => table.query.as_ref(),
             Statement::Copy { source: CopySource::Query(query), .. } => Some(query),
+            Statement::Copy { source: CopySource::Table { table_name, .. }, to: true, .. } => {
+                let block = self.new_block();
+                self.add_source(Relation::Table(self.table_path(table_name)), "", Role::Inner, block);
+                return vec![block];
+            }
             _ => None,
         };
         query.into_iter().flat_map(|query| self.query_blocks(query)).map(|(block, _)| block).collect()

@@ -7,7 +7,7 @@ use crate::engine::Engine;
 use crate::limits::{MAX_ADVISED_DEPTH, MAX_ADVISED_OPERATORS};
 use crate::sql::{Lexer, Token, offset_in};
 
-const VERBS: [&str; 8] = ["select", "with", "update", "delete", "insert", "replace", "declare", "copy"];
+const VERBS: [&str; 6] = ["select", "with", "update", "delete", "insert", "replace"];
 /// Each of these makes the syntax tree one level deeper.
 const CHAINING_WORDS: [&str; 8] = ["and", "or", "xor", "not", "is", "like", "union", "collate"];
 /// Words that the parser does not know, with what means the same to an index.

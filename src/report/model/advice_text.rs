@@ -10,6 +10,7 @@ use crate::advice::{
 use crate::diagnosis::Confidence;
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
+use crate::limits::MAX_ADVISED_FAMILIES;
 use crate::topology::Analysis;
 use crate::wording::{count, counted, duration, join_present, name, percent, printable, query_id_text};
 
@@ -217,8 +218,18 @@ impl Sentences<'_> {
             ),
             Doubt::View => say!(
                 lang,
-                "It reads a view, whose tables are not known here.",
-                "它读取的是视图，这里不知道视图背后的表。"
+                "By the name or the definition, it reads a view, whose tables are not known here.",
+                "从名称或定义看，它读取的是视图，这里不知道视图背后的表。"
+            ),
+            Doubt::SystemTable => say!(
+                lang,
+                "It reads the server's own tables, which can get no index.",
+                "它读取的是服务器的系统表，无法为其添加索引。"
+            ),
+            Doubt::NoCounts => say!(
+                lang,
+                "Without row counts or the table's statistics, its conditions do not show why.",
+                "没有扫描行数和表的统计信息，只凭条件看不出原因。"
             ),
             Doubt::Hinted => say!(
                 lang,
@@ -574,8 +585,23 @@ pub fn plan_lines(step: &Step, lang: Lang) -> Vec<String> {
 }
 
 pub fn headline(advice: &Advice, servers: &[ServerAdvice], lang: Lang) -> String {
+    /// A smaller rest would not change what to do first.
+    const NOTABLE_PART: u64 = 10;
+    let sum = |time_us: fn(&ServerAdvice) -> u64| servers.iter().map(time_us).fold(0, u64::saturating_add);
+    let (total_us, unjudged_us) = (sum(|server| server.total_us), sum(|server| server.unjudged_us));
+    let rest = (unjudged_us > total_us / NOTABLE_PART).then(|| {
+        say!(
+            lang,
+            "Statements past the costliest {MAX_ADVISED_FAMILIES} were not judged, and take {share} of the time.",
+            "耗时排在前 {MAX_ADVISED_FAMILIES} 类之后的语句未作分析，它们占总耗时的 {share}。",
+            share = percent(unjudged_us, total_us)
+        )
+    });
+    lang.sentences(&[saving(advice, servers, total_us, lang)].into_iter().chain(rest).collect::<Vec<_>>())
+}
+
+fn saving(advice: &Advice, servers: &[ServerAdvice], total_us: u64, lang: Lang) -> String {
     const NUMBERS: [&str; 10] = ["One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten"];
-    let total_us = servers.iter().map(|server| server.total_us).fold(0, u64::saturating_add);
     let log =
         if servers.len() > 1 { Text("these logs'", "这些日志") } else { Text("this log's", "这份日志") }.get(lang);
     let amount = |number: usize, one: &str, many: &str| match NUMBERS.get(number - 1) {

@@ -83,8 +83,15 @@ impl Sums {
 
     /// The percentiles of several classes' executions together.
     pub fn joint_percentiles_us<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> [Option<u64>; 3] {
+        Self::joint_percentiles_at_us(all, [50, 95, 99])
+    }
+
+    pub fn joint_percentiles_at_us<'a>(
+        all: impl Iterator<Item = &'a Self> + Clone,
+        percents: [u64; 3],
+    ) -> [Option<u64>; 3] {
         let longest = all.clone().filter_map(|sums| sums.worst).map(|(duration_us, _)| duration_us).max();
-        Histogram::percentiles(all.map(|sums| &sums.durations), [50, 95, 99]).map(|estimate| estimate.min(longest))
+        Histogram::percentiles(all.map(|sums| &sums.durations), percents).map(|estimate| estimate.min(longest))
     }
 
     /// Returns whether the event is the longest execution of these sums.
