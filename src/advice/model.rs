@@ -1,10 +1,10 @@
 //! One statement with an estimate for each of its parts. The planner reads it, and `fitting.rs` corrects it by the log.
 
 use super::candidates::Candidate;
-use super::conventions::is_category;
+use super::conventions::{is_category, is_identifier};
 use super::obstacle::{self, Obstacle};
-use super::query::{FilterId, Query, SourceId, Test};
-use super::shares::{Basis, COMMON_KIND, OPAQUE, Purpose, Share, Tested};
+use super::query::{Comparison, FilterId, Query, SourceId, Test};
+use super::shares::{Basis, COMMON_KIND, FLAG, OPAQUE, Purpose, Share, Tested};
 use super::statement::{Reading, Statement};
 use super::tables::{Table, TableId, Tables};
 use crate::engine::{Engine, Product, Version};
@@ -79,6 +79,7 @@ impl<'a> Model<'a> {
         };
         model.shares = (0..query.filters.len()).map(|filter| model.first_share(filter)).collect();
         model.soften_guesses();
+        model.sharpen_lookups();
         model.obstacles = (0..query.filters.len()).map(|filter| model.first_obstacle(filter)).collect();
         let of_link = |link: &super::query::Link| {
             let [left, right] = link.sides.each_ref().map(|side| (side, model.table(side.column.source)));
@@ -119,6 +120,24 @@ impl<'a> Model<'a> {
             broad.sort_by(|&a, &b| self.shares[a].value.total_cmp(&self.shares[b].value));
             for (filter, place) in broad.into_iter().zip(0..) {
                 self.shares[filter].value = self.shares[filter].value.powf(0.5_f64.powi(place));
+            }
+        }
+    }
+
+    /// The guess for an id is generous, so that its index gets the statement's other columns. Where there are none, it
+    /// would only hide that a join follows few rows.
+    fn sharpen_lookups(&mut self) {
+        const SHARPER: f64 = 0.05;
+        let joins = self.query.blocks.iter().filter(|block| block.sources.len() > 1 && block.limit.is_none());
+        for &source in joins.flat_map(|block| &block.sources) {
+            let mut narrow =
+                self.query.sources[source].filters.iter().filter(|&&filter| self.shares[filter].value < FLAG);
+            if let (Some(&filter), None) = (narrow.next(), narrow.next())
+                && let Test::Compare(operand, Comparison::Equal(_)) = &self.query.filters[filter].test
+                && self.shares[filter].basis == Basis::Guessed
+                && is_identifier(&operand.column.name)
+            {
+                self.shares[filter].value *= SHARPER;
             }
         }
     }
