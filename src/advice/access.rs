@@ -270,6 +270,9 @@ impl<'a> Request<'a> {
         let has_id = access.uses_join || access.filters.iter().filter_map(equality).any(is_identifier);
         let leader_share = access.filters.first().map_or(0.0, |&filter| model.share(filter));
         let risk = if has_id { 0.0 } else { filters.iter().map(risk_without).fold(0.0, f64::max) };
+        // Beside an index that lacks the order, a server may walk another one that has only the order.
+        let lacks_order = !self.order.is_empty() && !access.is_ordered && access.is_lookup;
+        let risk = risk.max(if lacks_order { RISK } else { 0.0 });
         model.rows[self.source] * (risk + LEADER_RISK * leader_share)
     }
 

@@ -11,7 +11,7 @@ use super::result::{Cause, Doubt, Explanation, Holder, NeededIndex, Usage};
 use super::rewrite;
 use super::shares::Basis;
 use super::statement::{Reading, Statement};
-use super::study::{Outcome, Study};
+use super::study::{MAX_PLAIN_JOIN_TABLES, Outcome, Study};
 use crate::diagnosis::Confidence;
 use crate::engine::Engine;
 use crate::sql::catalog::KeyTerm;
@@ -20,8 +20,6 @@ use crate::sql::catalog::KeyTerm;
 const LARGE_SHARE: f64 = 0.05;
 /// An obstacle on a filter that lets more rows through than this is not what makes the statement slow.
 const SELECTIVE_SHARE: f64 = 0.2;
-/// The errors of the estimates multiply with each table of a join.
-const MAX_CONFIRMED_TABLES: usize = 3;
 /// Fewer cheap calls are not worth a change of the application.
 const MANY_CALLS: u64 = 1000;
 /// They must also make up this share of the log's calls, or else a notable share of its time.
@@ -141,7 +139,7 @@ impl Judge<'_> {
         let has_scale = self.is_counted()
             || steps.iter().all(|step| model.table(step.source).is_some_and(|table| table.counted_rows().is_some()));
         let has_sizes = model.tables.iter().flatten().all(|(_, table)| table.counted_rows().is_some());
-        let is_plain_join = has_sizes && model.query.tables().count() <= MAX_CONFIRMED_TABLES;
+        let is_plain_join = has_sizes && model.query.tables().count() <= MAX_PLAIN_JOIN_TABLES;
         let confidence = match (is_defined, has_scale) {
             (true, true) if !is_guessed && (is_only_table || is_plain_join) => Confidence::Confirmed,
             (true, _) => Confidence::Likely,

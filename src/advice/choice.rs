@@ -114,14 +114,14 @@ impl<'a> Search<'a> {
     /// The most that further indexes could save a statement.
     fn room_us(&self, number: usize) -> f64 {
         let (statement, study) = self.workload.statements[number];
-        let least_us = statement.work_us() * study.indexed.plan.cost / study.now.cost;
+        let least_us = statement.work_us() * study.share_left(&study.indexed.plan);
         if study.wants_index { (self.times_us[number] - least_us).max(0.0) } else { 0.0 }
     }
 
     fn time_us(&mut self, number: usize, indexes: &[&Candidate]) -> f64 {
         let (statement, study) = self.workload.statements[number];
         self.work += study.model.tables.len().pow(2);
-        let left = plan_with(study, indexes).cost / study.now.cost;
+        let left = study.share_left(&plan_with(study, indexes));
         statement.work_us()
             * match left {
                 _ if study.wants_index => left.min(1.0),

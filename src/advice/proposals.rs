@@ -18,6 +18,8 @@ use crate::sql::catalog::{DataType, Index, IndexKey};
 const WRITE_US_PER_ROW: f64 = 5.0;
 /// A statement is said to be hurt if its estimated cost grows by this factor.
 const HURT_RATIO: f64 = 1.5;
+/// It must also grow by the cost of scanning so many rows, or nobody would notice.
+const LEAST_HARM: f64 = 1000.0;
 
 /// What the proposed indexes do to one statement.
 pub enum Effect {
@@ -29,9 +31,9 @@ pub enum Effect {
 pub fn effect(study: &Study, chosen: &[&Candidate]) -> Effect {
     let plan = plan_with(study, chosen);
     let indexes = plan.new_indexes().into_iter().map(|place| chosen[place].clone()).collect();
-    match plan.cost / study.now.cost {
+    match study.share_left(&plan) {
         left if left <= 1.0 - MATERIAL_SHARE && study.wants_index => Effect::Serves(Outcome { plan, indexes }),
-        left if left >= HURT_RATIO && plan.cost - study.now.cost >= 1000.0 => Effect::Hurts(indexes),
+        left if left >= HURT_RATIO && plan.cost - study.now.cost >= LEAST_HARM => Effect::Hurts(indexes),
         _ => Effect::None,
     }
 }
@@ -63,7 +65,7 @@ pub fn proposal(
     for (statement, study, effect) in judged {
         match (effect, study) {
             (Effect::Serves(outcome), Some(study)) if outcome.indexes.contains(index) => {
-                let saving_us = statement.work_us() * (1.0 - outcome.plan.cost / study.now.cost);
+                let saving_us = statement.work_us() * (1.0 - study.share_left(&outcome.plan));
                 savings.push((saving_us / outcome.indexes.len() as f64, statement.class().query_id));
             }
             (Effect::Hurts(indexes), _) if indexes.contains(index) => hurt.push(statement.class().query_id),

@@ -9,7 +9,6 @@ use super::planner::{Plan, plan};
 use super::query::Test;
 use super::statement::{Reading, Statement};
 use super::tables::Tables;
-use crate::engine::Engine;
 
 /// A change cures a statement if at most this share of its cost is left. With less of a gain, the server may well
 /// prefer the scan. An index for a join is used more surely.
@@ -19,6 +18,9 @@ const CURED_JOIN_SHARE: f64 = 0.6;
 const CLEARLY_CURED_SHARE: f64 = 0.1;
 /// An index that saves less of a statement's cost than this is within the error of the estimates.
 pub const MATERIAL_SHARE: f64 = 0.1;
+
+/// The errors of the estimates multiply with each table of a join.
+pub const MAX_PLAIN_JOIN_TABLES: usize = 3;
 
 /// The best plan after some change, with the new indexes that it needs.
 #[derive(Clone)]
@@ -53,18 +55,32 @@ impl<'a> Study<'a> {
             indexed = best(&model, &candidates, &[], now.cost);
         }
         let rewrites = if is_heavy { rewrites(&model, &indexed, now.cost) } else { Vec::new() };
-        let left = indexed.plan.cost / now.cost;
+        let left = share_left(&model, &indexed.plan, &now);
         let cured_share = if query.tables().count() > 1 { CURED_JOIN_SHARE } else { CURED_SHARE };
         let reads_less = !matches!(statement.reading(), Reading::Counted(rows) if indexed.plan.rows_read > 2.0 * rows);
         let wants_index = reads_less && left <= if rewrites.is_empty() { cured_share } else { CLEARLY_CURED_SHARE };
         Some(Self { model, now, candidates, indexed, rewrites, wants_index })
     }
+
+    /// The share of its cost that is left with another plan.
+    pub fn share_left(&self, plan: &Plan) -> f64 {
+        share_left(&self.model, plan, &self.now)
+    }
 }
 
-/// PostgreSQL plans by its statistics alone. Where those promise that the limit comes soon, it passes over a better index.
+/// The estimates of a large join are so unsure that whatever is left beyond a clear cure counts twice.
+fn share_left(model: &Model, plan: &Plan, now: &Plan) -> f64 {
+    let share = plan.cost / now.cost;
+    if model.query.tables().count() > MAX_PLAIN_JOIN_TABLES {
+        (share + (share - CLEARLY_CURED_SHARE).max(0.0)).min(share.max(1.0))
+    } else {
+        share
+    }
+}
+
+/// A server takes the matches to be spread evenly. Where that promises that the limit comes soon, it passes over a better index.
 fn is_misled(model: &Model) -> bool {
-    model.abilities.engine == Engine::Postgres
-        && model.query.blocks.iter().any(|block| block.limit.is_some())
+    model.query.blocks.iter().any(|block| block.limit.is_some())
         && model.tables.iter().flatten().all(|(_, table)| table.counted_rows().is_some())
 }
 
