@@ -85,6 +85,10 @@ pub const MAX_ADVISED_DEPTH: usize = 16;
 pub const MAX_ADVISED_OPERATORS: usize = 1000;
 pub const MAX_ADVISED_TABLES: usize = 40;
 
+/// For each server, the work of planning its joins, which grows with the cube of their tables. It allows 300 joins of ten
+/// tables, or a few of forty. Lighter statements past it get no advice.
+pub const MAX_PLANNING_WORK: usize = 330_000;
+
 /// The shards of one statement that get its index. Sharding middleware seldom makes more tables than this.
 pub const MAX_ADVISED_SHARDS: usize = 1024;
 

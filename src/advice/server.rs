@@ -11,6 +11,7 @@ use super::definitions::Definitions;
 use super::model::Abilities;
 use super::names::{KnownNames, SeenColumns};
 use super::proposals::{self, Effect};
+use super::query::{Query, Role, Unreadable};
 use super::result::{AdvisedIndex, AdvisedStatement, NeededIndex, ServerAdvice, WantedTable};
 use super::statement::{self, Statement};
 use super::study::Study;
@@ -18,7 +19,7 @@ use super::tables::Tables;
 use super::{comment, locks};
 use crate::diagnosis::{Confidence, add_application_index};
 use crate::engine::{Engine, Version};
-use crate::limits::MAX_ADVISED_FAMILIES;
+use crate::limits::{MAX_ADVISED_FAMILIES, MAX_PLANNING_WORK};
 use crate::topology::Server;
 use crate::workload::family::Family;
 
@@ -119,7 +120,21 @@ fn parse(statements: &mut [Statement], definitions: &Definitions) -> SeenColumns
         |statement: &&mut Statement| statement.query.as_ref().is_ok_and(|query| !query.unplaced_columns.is_empty());
     statements.par_iter_mut().filter(has_unplaced).for_each(|statement| read(statement, &seen));
     statements.iter_mut().for_each(Statement::drop_partial_count);
+    let mut work = 0;
+    for statement in statements {
+        let added = statement.query.as_ref().map_or(0, planning_work);
+        match work + added > MAX_PLANNING_WORK {
+            true => statement.query = Err(Unreadable::PastLimit),
+            false => work += added,
+        }
+    }
     seen
+}
+
+/// Each place in a join's order is tried with each inner table, and each of those with each link.
+fn planning_work(query: &Query) -> usize {
+    let inner = query.sources.iter().filter(|source| source.role != Role::Outer).count();
+    inner.pow(2) * (1 + query.links.len()) + query.sources.len().pow(2)
 }
 
 fn needed(

@@ -264,7 +264,8 @@ fn what_cannot_be_parsed_is_undetermined_and_ends_nothing() {
         let run = analyze(calls(SCAN, sql), &[]);
         assert_eq!((run.code, causes(&run), indexes(&run).len()), (0, vec!["undetermined".to_owned()], 0), "{sql:.60}");
     }
-    assert_eq!(analyze(calls(SCAN, &calls_within), &[]).code, 0);
+    let just_within = format!("SELECT a FROM t WHERE a = (SELECT b FROM u WHERE b = 1{})", "+1".repeat(990));
+    assert_eq!([calls_within, just_within].map(|sql| analyze(calls(SCAN, &sql), &[]).code), [0, 0]);
 }
 
 #[test]

@@ -37,6 +37,12 @@ pub struct Session<'a> {
 }
 
 pub fn parse(sql: &[u8], session: Session, names: &dyn Names) -> Result<Query, Unreadable> {
+    /// Copying a tree of the greatest depth takes more than a thread's stack. Only the pages that are used take memory.
+    const STACK_BYTES: usize = 32 << 20;
+    stacker::grow(STACK_BYTES, || parse_on_this_stack(sql, session, names))
+}
+
+fn parse_on_this_stack(sql: &[u8], session: Session, names: &dyn Names) -> Result<Query, Unreadable> {
     let text = text::prepare(sql, session.engine)?;
     let dialect: &dyn Dialect = match session.engine {
         Engine::MySql => &MySqlDialect {},
