@@ -11,7 +11,7 @@ use super::resolver::{self, Statuses};
 use super::sentences::Sentence;
 use super::sql::charset;
 use super::verdict::{self, Verdict};
-use super::{checklist, next_step, rules};
+use super::{checklist, context, next_step, rules};
 use crate::topology::{Server, Subject};
 
 /// What the rules conclude about one server.
@@ -61,6 +61,7 @@ pub fn ranked<'a>(servers: &'a [Server], assessments: &'a [Assessment]) -> Vec<R
 pub fn assess(evidence: &Evidence) -> Assessment {
     let mut claims = resolver::resolve(rules::check(evidence), &evidence.settings.mutes);
     claims.findings.iter_mut().for_each(charset::declare);
+    claims.findings.iter_mut().for_each(|finding| context::add(finding, evidence));
     claims.findings.sort_by_cached_key(rank);
     let statuses = Statuses::new(&claims);
     let judged: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_judged()).map(TableSet::subject).collect();

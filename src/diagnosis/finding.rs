@@ -93,6 +93,8 @@ pub struct Finding {
     pub ended_us: Option<i64>,
     /// The evidence shows why it happens, so it is no other problem's effect.
     pub has_own_cause: bool,
+    /// It is only a note so far, and is followed from run to run as a problem is, until its fix has been applied.
+    pub is_followed: bool,
     /// Two runs are compared by the first figure that both have.
     pub figures: Vec<Figure>,
     pub summary: Observation,
@@ -127,6 +129,7 @@ impl Finding {
             lasts: Lasts::Period,
             ended_us: None,
             has_own_cause: false,
+            is_followed: false,
             figures: Vec::new(),
             summary,
             evidence: Vec::new(),

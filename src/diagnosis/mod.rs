@@ -5,6 +5,7 @@
 mod assessment;
 mod checklist;
 mod claim;
+mod context;
 mod evidence;
 mod finding;
 mod merging;

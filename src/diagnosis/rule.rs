@@ -33,6 +33,8 @@ pub struct Rule {
     pub is_about_servers: bool,
     /// Its findings and proofs are about single statements.
     pub is_about_statements: bool,
+    /// Only a proof about the same task shows that one of its problems is fixed.
+    pub is_about_tasks: bool,
     /// The other rules whose proofs do not hold beside a problem or a doubt of this one.
     pub contradicts: &'static [&'static str],
     /// The labels of some of its own findings, each with those of the findings that are their effects. An effect is told
@@ -68,6 +70,7 @@ impl Rule {
         tells_of_jobs: false,
         is_about_servers: false,
         is_about_statements: false,
+        is_about_tasks: false,
         contradicts: &[],
         effects: &[],
         mistaken_for: &[],

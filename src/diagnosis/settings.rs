@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::finding::Finding;
+use crate::sources::application::stack::is_same_task;
 use crate::topology::LastRecords;
 
 #[derive(Clone, Default)]
@@ -24,6 +25,7 @@ pub struct Mute {
     pub server: Option<String>,
     pub database: Option<String>,
     pub job_class: Option<String>,
+    pub task: Option<String>,
     pub reason: String,
 }
 
@@ -35,6 +37,10 @@ impl Mute {
             && matches(&self.server, &finding.subject.server)
             && matches(&self.database, &finding.subject.database)
             && matches(&self.job_class, finding.subject.job_class().unwrap_or_default())
+            && self
+                .task
+                .as_ref()
+                .is_none_or(|wanted| finding.subject.task.as_ref().is_some_and(|task| is_same_task(wanted, task)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::{Part, Pipeline, Visit};
 use crate::input::{Blocks, Framing, Source};
 use crate::limits::MAX_DUMP_BYTES;
-use crate::sources::application::config::{self, Layers, Syntax};
+use crate::sources::application::config::{self, Syntax};
 use crate::sources::application::log::{self, LogContent, Prefix, Stream, Timing};
 use crate::sources::application::{ApplicationFile, THREAD_DUMP, pasted, threads};
 use crate::sources::outcome::{Content, Log, Problem};
@@ -156,7 +156,7 @@ fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log
     log.bytes = stored_bytes as u64;
     // Another application's file may lie beside ours, and its database must not be taken for Quartz's.
     log.application =
-        Some(ApplicationFile::Configuration(if layers.is_relevant() { layers } else { Layers::default() }));
+        Some(ApplicationFile::Configuration(if layers.is_relevant() { layers } else { layers.without_settings() }));
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::engine::Engine;
+use crate::sources::application::stack::is_same_task;
 
 /// The kind of thing that a claim is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,6 +38,8 @@ pub struct Subject {
     pub is_only_database: bool,
     /// Empty where the evidence does not tell which schedulers are concerned.
     pub schedulers: BTreeSet<String>,
+    /// The code that a job runs, where the evidence names it. One job class can run many tasks.
+    pub task: Option<String>,
 }
 
 impl Subject {
@@ -50,6 +53,9 @@ impl Subject {
 
     /// Whether the two can be one pool, task or statement. A claim that names no task can be about any.
     pub fn may_be_about_same(&self, other: &Self) -> bool {
+        if let Some((one, other)) = self.task.as_ref().zip(other.task.as_ref()) {
+            return is_same_task(one, other);
+        }
         match (&self.about, &other.about) {
             (About::Pool { .. }, About::Pool { .. }) => true,
             (About::Task { .. }, About::Task { .. }) => self.about == other.about,
@@ -63,6 +69,8 @@ impl Subject {
     /// Adds the schedulers and clients of another claim about the same problem.
     pub fn extend(&mut self, other: Self) {
         self.schedulers.extend(other.schedulers);
+        // A class says more than the name of its bean.
+        self.task = self.task.take().into_iter().chain(other.task).max_by_key(String::len);
         if let (About::Pool { clients }, About::Pool { clients: more }) = (&mut self.about, other.about) {
             clients.extend(more);
         }

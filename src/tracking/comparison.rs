@@ -137,7 +137,7 @@ impl Run<'_> {
     /// Each finding that is a problem, followed by its effects.
     fn sightings<'f>(&self, findings: &[Ranked<'f>], recently_fixed: &[TrackedProblem]) -> Vec<Sighting<'f>> {
         let mut problems: Vec<_> = findings.iter().map(|ranked| ranked.finding).enumerate().collect();
-        problems.retain(|(_, finding)| finding.severity > Severity::Info);
+        problems.retain(|(_, finding)| finding.severity > Severity::Info || finding.is_followed);
         remove_unnamed_twins(&mut problems);
         let mut seen = Vec::new();
         let mut current = Vec::new();
@@ -249,7 +249,7 @@ impl Run<'_> {
             return;
         }
         let reported_head = self.reported_head(cause, effects, incidents);
-        let (problem, change) = self.follow(cause, reported_head, !cause.problem.is_muted);
+        let (problem, change) = self.follow(cause, reported_head, cause.finding.is_problem());
         let is_cause_news = change.is_news;
         *outcome = Outcome { change: Some(comparison.changes.len()), is_news: is_cause_news };
         comparison.changes.push(change);

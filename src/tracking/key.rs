@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
+use crate::sources::application::stack::is_same_task;
 use crate::topology::{About, Subject};
 use crate::wording::{name, query_id_text};
 
@@ -32,7 +33,9 @@ pub enum Scope {
     Pool(Schedulers),
     Task {
         schedulers: Schedulers,
-        job_class: String,
+        /// At least one of these two is known.
+        job_class: Option<String>,
+        task: Option<String>,
     },
     /// An application's own statement has tables of which only the database is known.
     Statement {
@@ -158,7 +161,10 @@ impl Scope {
     /// Problems of other tables, or of another scheduler, task or statement, each need a fix of their own.
     pub fn may_be(&self, other: &Self) -> bool {
         let are_different = match (self, other) {
-            (Self::Task { job_class, .. }, Self::Task { job_class: other_class, .. }) => job_class != other_class,
+            (Self::Task { task: Some(task), .. }, Self::Task { task: Some(other), .. }) => !is_same_task(task, other),
+            (Self::Task { job_class, .. }, Self::Task { job_class: other, .. }) => {
+                !agree(job_class.as_ref(), other.as_ref())
+            }
             (Self::Statement { id, .. }, Self::Statement { id: other_id, .. }) => id != other_id,
             _ => false,
         };

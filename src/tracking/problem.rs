@@ -40,6 +40,8 @@ pub struct TrackedProblem {
     pub is_only_in_snapshot: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job_class: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     /// `None` up to release 84efffd, which stored none of the fields below either.
     #[serde(default)]
     pub scope: Option<ScopeName>,
@@ -133,6 +135,7 @@ impl TrackedProblem {
             server: name(&subject.server),
             last_seen_us,
             job_class: subject.job_class().map(name),
+            task: subject.task.as_deref().map(name),
             is_only_in_snapshot: observations.all(is_seen_by_snapshots),
             scope: Some(ScopeName::of(subject)),
             sources,
@@ -178,9 +181,11 @@ impl TrackedProblem {
             (ScopeName::Server, _) => Scope::Server,
             (ScopeName::Statement, _) => Scope::Statement { tables, id: self.query_id.clone() },
             (ScopeName::Pool, _) => Scope::Pool(schedulers(tables)),
-            (_, Some(job_class)) => Scope::Task { schedulers: schedulers(tables), job_class },
-            (_, None) if self.schedulers.is_empty() => Scope::Tables(tables),
-            (_, None) => Scope::Scheduler(schedulers(tables)),
+            (_, job_class) if job_class.is_some() || self.task.is_some() => {
+                Scope::Task { schedulers: schedulers(tables), job_class, task: self.task.clone() }
+            }
+            _ if self.schedulers.is_empty() => Scope::Tables(tables),
+            _ => Scope::Scheduler(schedulers(tables)),
         };
         let has_separate_causes = self.definition().is_some_and(|rule| rule.has_separate_causes);
         let kind = Kind { rule: self.rule.clone(), cause: has_separate_causes.then(|| self.cause.clone()) };
@@ -208,6 +213,7 @@ impl TrackedProblem {
             self.schedulers.clone_from(&earlier.schedulers);
         }
         self.job_class = self.job_class.take().or_else(|| earlier.job_class.clone());
+        self.task = self.task.take().or_else(|| earlier.task.clone());
         self.scope = self.scope.map(|scope| match scope {
             ScopeName::Tables | ScopeName::Scheduler if self.job_class.is_some() => ScopeName::Task,
             ScopeName::Tables if !self.schedulers.is_empty() => ScopeName::Scheduler,
@@ -245,6 +251,7 @@ impl TrackedProblem {
     pub fn new_lifecycle(&self, first_seen_us: i64) -> Lifecycle {
         let Self { rule, cause, database, table_prefix, table, query_id, schedulers, .. } = self;
         let key = format!("{rule} {cause} {database} {table_prefix} {table} {query_id} {}", schedulers.join(" "));
+        let key = key + self.task.as_deref().unwrap_or_default();
         // Any reader of JSON keeps 53 bits exactly.
         let id = (xxh3_64_with_seed(key.as_bytes(), first_seen_us as u64) >> 11) as i64;
         Lifecycle { id, first_seen_us, ..Lifecycle::default() }

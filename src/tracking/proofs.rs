@@ -7,6 +7,7 @@ use super::matching::ByDatabase;
 use super::problem::TrackedProblem;
 use super::times::EvidenceTimes;
 use crate::diagnosis::{Assessment, Lasts, Proof, STALE_INPUT, Source};
+use crate::sources::application::stack::is_same_task;
 use crate::topology::{Server, Subject};
 use crate::wording::name;
 
@@ -42,7 +43,12 @@ fn is_about(proof: &Proof, old: &TrackedProblem, scope: &Scope) -> bool {
     let tables = tables_of(proof);
     let has_tables =
         scope.tables().map_or(tables.prefix.is_none(), |wanted| tables.prefix.is_some() && wanted.may_be(&tables));
-    has_tables && has_schedulers && scope.has_statement_of(&proof.subject)
+    let is_its_task =
+        proof.subject.task.as_ref().zip(old.task.as_ref()).is_some_and(|(one, other)| is_same_task(one, other));
+    has_tables
+        && has_schedulers
+        && (is_its_task || !proof.rule.is_about_tasks)
+        && scope.has_statement_of(&proof.subject)
 }
 
 impl<'a> Proofs<'a> {

@@ -71,6 +71,7 @@ impl<'a> Evidence<'a> {
             set.is_tidb = is_tidb;
             set.misfire_threshold_ms =
                 configured.misfire_threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);
+            set.is_threshold_assumed = configured.misfire_threshold_ms.is_none();
             set.workers_per_node = configured.workers;
             if !set.classes.is_empty() {
                 set.last_quick_us = last_quick_us.get(database).copied();
@@ -116,6 +117,20 @@ impl<'a> Evidence<'a> {
     /// The sets that the logs show, and not only a schema.
     pub fn logged_sets(&self) -> impl Iterator<Item = &TableSet<'a>> {
         self.sets.iter().filter(|set| !set.classes.is_empty())
+    }
+
+    /// When the server started, by each snapshot. The oldest comes first.
+    pub fn server_starts_us(&self) -> Vec<i64> {
+        /// Uptime is read in whole seconds, a little before the snapshot ends.
+        const ROUNDING_US: u64 = 10_000_000;
+        let start_us = |snapshot: &&Snapshot| {
+            let by_uptime =
+                || (snapshot.ended_ms * 1000).checked_sub_unsigned(snapshot.uptime_s?.checked_mul(1_000_000)?);
+            snapshot.server.started_us.or_else(by_uptime)
+        };
+        let mut starts_us: Vec<i64> = self.snapshots.iter().filter_map(start_us).collect();
+        starts_us.dedup_by(|later, earlier| later.abs_diff(*earlier) < ROUNDING_US);
+        starts_us
     }
 
     pub fn statements(&self) -> u64 {

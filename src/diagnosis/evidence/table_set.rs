@@ -37,6 +37,7 @@ pub struct TableSet<'a> {
     pub is_tidb: bool,
     /// From the application's configuration, or else Quartz's default.
     pub misfire_threshold_ms: i64,
+    pub is_threshold_assumed: bool,
     /// Known only from the application's files.
     pub workers_per_node: Option<u64>,
     is_in_another_set: bool,
@@ -70,6 +71,7 @@ impl<'a> TableSet<'a> {
             snapshots: Vec::new(),
             is_tidb: false,
             misfire_threshold_ms: OVERDUE_MS,
+            is_threshold_assumed: true,
             workers_per_node: None,
             is_in_another_set: inputs.is_in_another_set,
             dumped_by: None,

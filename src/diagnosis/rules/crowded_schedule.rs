@@ -36,8 +36,11 @@ sentences! {
             "The last time, {started} of them started within the misfire threshold and {missed} did not. That is about {per_s} a second, with a threshold of {threshold}.",
             "上一次到期时，其中 {started} 个在 misfire 阈值内启动，{missed} 个没有。按 {threshold} 的阈值计算，约为每秒 {per_s} 个。";
         Assumed { workers: u64, nodes: u64, threshold: Micros } =>
-            "This assumes {workers} workers on {nodes} node{nodes:#} and a misfire threshold of {threshold}, which are Quartz's defaults unless the application's files gave others. The snapshot does not show how long the jobs take.",
-            "这里按 {nodes} 个节点共 {workers} 个工作线程、misfire 阈值 {threshold} 估算；应用的文件没有给出的值，取 Quartz 的默认值。快照看不出任务的耗时。";
+            "This assumes {workers} workers on {nodes} node{nodes:#} and a misfire threshold of {threshold}, which are Quartz's defaults unless the application's files, --workers or --misfire-threshold gave others. The snapshot does not show how long the jobs take.",
+            "这里按 {nodes} 个节点共 {workers} 个工作线程、misfire 阈值 {threshold} 估算；应用的文件、--workers 和 --misfire-threshold 没有给出的值，取 Quartz 的默认值。快照看不出任务的耗时。";
+        ThresholdAssumed { threshold: Micros } =>
+            "The threshold of {threshold} is assumed, as Quartz's default. If it is another, so is the pace: give it with --misfire-threshold.",
+            "{threshold} 的阈值只是按 Quartz 的默认值假定的。若实际的阈值不同，速度也随之不同，请用 --misfire-threshold 指定。";
         Policy { class: String, skipping: u64 } =>
             "The largest class is {class}. After a misfire {skipping} of the triggers are skipped, and the others run late.",
             "其中最多的是 {class}。发生 misfire 时，{skipping} 个触发器会被跳过，其余的延迟执行。";
@@ -144,6 +147,8 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> 
     };
     let skipping = triggers(crowd.iter().filter(|group| group.skips_misfires));
     let mut evidence = context.saw_all([basis, CrowdSeen::Policy { class: peak.top_class.to_owned(), skipping }]);
+    let rests_on_assumption = context.set.is_threshold_assumed && severity > Severity::Info;
+    evidence.extend(context.saw_all(rests_on_assumption.then_some(CrowdSeen::ThresholdAssumed { threshold })));
     evidence.extend(schedule::note_on_gap(context.view, scheduler));
     Some(Finding {
         severity,

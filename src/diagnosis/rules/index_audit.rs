@@ -8,8 +8,8 @@ pub static RULE: Rule = Rule {
     id: "index-audit",
     title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
     detects: Text(
-        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it.",
-        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。",
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it. Where a snapshot shows fewer than --scan-rows triggers, a missing index for the poll is `info`, and its SQL is still offered. Empty tables are not audited where the application keeps its jobs in memory.",
+        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。快照显示触发器少于 --scan-rows 个时，缺少轮询索引的级别为 info，但仍会给出 SQL。应用把任务保存在内存中时，不检查空表。",
     ),
     hurts: Text(
         "The statement that needs the index scans the table. That is cheap while the table is small, and gets slower as it grows.",
@@ -73,6 +73,9 @@ sentences! {
     }
 
     enum AuditRemedy {
+        NotUrgent { triggers: u64 } =>
+            "With {triggers} trigger{triggers:#} the poll is cheap without it, so this can wait until the table grows.",
+            "目前只有 {triggers} 个触发器，没有索引时轮询的开销也很小，可以在表变大之前再处理。";
         RestoreKey { table: String } =>
             "Restore the primary key of {table} by hand, after looking for duplicates.",
             "先排查重复数据，再手工恢复 {table} 的主键。";
@@ -112,7 +115,8 @@ fn gaps(set: &TableSet) -> Vec<Gap> {
 
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
-    for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
+    let is_in_memory = evidence.application.nodes.iter().any(|node| node.run_in_memory().is_some());
+    for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty() && (set.is_judged() || !is_in_memory)) {
         let mut gaps = gaps(set);
         let missing_names = forced_indexes::missing(set);
         claims.findings.extend(forced_name(&missing_names, set));
@@ -137,7 +141,7 @@ fn check(evidence: &Evidence) -> Claims {
             (Fit::Unusable, GapCause::Unusable),
         ] {
             let of_cause: Vec<&Gap> = gaps.iter().filter(|gap| gap.fit == fit).collect();
-            claims.findings.extend(finding(cause, &of_cause, set));
+            claims.findings.extend(finding(cause, &of_cause, set, evidence.settings.scan_rows));
         }
     }
     claims
@@ -168,7 +172,7 @@ fn forced_name(missing: &[ForcedIndex], set: &TableSet) -> Option<Finding> {
     })
 }
 
-fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
+fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet, scan_rows: u64) -> Option<Finding> {
     let first = gaps.first()?;
     let lack = |gap: &Gap| {
         let table = set.shown_name(gap.table);
@@ -181,7 +185,10 @@ fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
     };
     // With no poll in the log, the plain index may be all that Quartz.NET needs.
     let hangs_on_client = first.index.casts() && !set.knows_client();
+    let lacks_key = gaps.iter().any(|gap| gap.is_key);
+    let few_triggers = polls::few_triggers(set, scan_rows).filter(|_| first.is_essential && !lacks_key);
     let facts = gaps.iter().map(describe).chain(hangs_on_client.then_some(AuditFact::JavaAssumed));
+    let is_small = few_triggers.map(|triggers| boxed(AuditRemedy::NotUrgent { triggers }));
     let remedy = |gap: &&Gap| match gap.is_key {
         true => boxed(AuditRemedy::RestoreKey { table: set.shown_name(gap.table) }),
         false => advice::add_index(set, gap.table, &gap.index),
@@ -189,11 +196,15 @@ fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
     let offered = gaps.iter().filter(|gap| !gap.is_key && (gap.is_essential || !first.is_essential));
     Some(Finding {
         // No statement in the log has needed the lesser indexes, so alone they are a suggestion.
-        severity: if first.is_essential { Severity::Warning } else { Severity::Info },
+        severity: if first.is_essential && few_triggers.is_none() { Severity::Warning } else { Severity::Info },
+        is_followed: few_triggers.is_some(),
         confidence: if hangs_on_client { Confidence::Possible } else { Confidence::Confirmed },
         table: Some(first.table),
         evidence: facts.map(|fact| set.in_schema(fact)).collect(),
-        remedy: gaps.iter().filter(|gap| gap.is_essential == first.is_essential).map(remedy).collect(),
+        remedy: is_small
+            .into_iter()
+            .chain(gaps.iter().filter(|gap| gap.is_essential == first.is_essential).map(remedy))
+            .collect(),
         expected: Some(EXPECTED),
         check_sql: probes::indexes(set, first.table),
         fixes: offered.filter_map(|gap| ddl::add_index(set, gap.table, &gap.index)).collect(),

@@ -8,7 +8,9 @@ mod cron_expression_scan;
 mod crowded_schedule;
 mod index_audit;
 mod job_data_filter;
+mod job_failure;
 mod job_group_scan;
+mod jvm_pressure;
 mod large_job_data;
 mod lock_failure;
 mod lock_wait;
@@ -33,6 +35,7 @@ use crate::diagnosis::prelude::*;
 
 /// The checklist, and findings of equal severity, are listed in this order: causes before their effects.
 static RULES: &[&Rule] = &[
+    &jvm_pressure::RULE,
     &scheduler_stalled::RULE,
     &unsafe_cluster::RULE,
     &poll_full_scan::RULE,
@@ -44,6 +47,7 @@ static RULES: &[&Rule] = &[
     &stuck_triggers::RULE,
     &table_bloat::RULE,
     &pool_pressure::RULE,
+    &job_failure::RULE,
     &missed_firings::RULE,
     &crowded_schedule::RULE,
     &misfires::RULE,

@@ -5,6 +5,7 @@ use crate::diagnosis::shared::failures::{self, CountedErrors, FailureFact, Failu
 use crate::diagnosis::shared::slowness::may_fail;
 use crate::sources::application::log::StoreError;
 use crate::sources::slow_log::digest::EventKind;
+use crate::topology::Node;
 
 pub static RULE: Rule = Rule {
     id: "statement-failure",
@@ -31,6 +32,7 @@ pub static RULE: Rule = Rule {
             "scheduler-stalled:no-node",
             "scheduler-stalled:silent-node",
             "unsafe-cluster:false-failover",
+            "job-failure:no-connection",
             "misfires",
         ],
     )],
@@ -49,6 +51,9 @@ causes! {
         NoConnection = "no-connection" =>
             "The application could not connect to the database, or lost its connection. A socket timeout that cuts a lock wait off looks the same.",
             "应用连不上数据库，或连接中断。socket 超时打断锁等待时也会有同样的表现。";
+        Restart = "restart" =>
+            "The database server restarted while the application ran, and Quartz could fire nothing meanwhile. It is `info`.",
+            "应用运行期间数据库服务器发生了重启，其间 Quartz 无法触发任何任务。级别为 info。";
     }
 }
 
@@ -63,6 +68,12 @@ sentences! {
         CannotConnect { node: String, times: u64 } =>
             "The pool of {node} failed to open a connection at least {times:+}",
             "{node} 的连接池至少有 {times} 次无法建立连接";
+        Restarted { at: At } =>
+            "The database server restarted at {at}",
+            "数据库服务器在 {at} 重启过";
+        FindRestart =>
+            "If that was not planned, the server's error log tells why.",
+            "若不是计划内的重启，请查看服务器的错误日志了解原因。";
         CheckServer =>
             "Check whether the database was up, reachable and below its connection limit at that time, and the driver's socket timeout.",
             "请确认当时数据库是否正常运行、网络是否连通、连接数是否已达上限，并检查驱动的 socket 超时设置。";
@@ -153,8 +164,27 @@ fn lost_connections(cluster: &Cluster) -> Option<Finding> {
     Some(Finding { remedy: vec![boxed(NodeFailure::CheckServer)], ..finding })
 }
 
+/// Every server has started at some time. That was a restart only if something shows the application to be older.
+fn restart(evidence: &Evidence) -> Option<Finding> {
+    let starts_us = evidence.server_starts_us();
+    let epoch_us = *starts_us.last()?;
+    let is_older = |node: &Node| {
+        let process = node.last_process();
+        let dumped = process.dumps.iter().filter_map(|dump| Some(dump.at_us? - dump.age_us?));
+        let logged = process.runs.iter().filter_map(|run| run.firing.first());
+        node.is_dated && node.is_news(Some(epoch_us)) && dumped.chain(logged).any(|start_us| start_us < epoch_us)
+    };
+    let summary = NodeFailure::Restarted { at: At { epoch_us } };
+    let summary = Observation::in_snapshot(summary, Span::between(epoch_us, epoch_us));
+    (starts_us.len() > 1 || evidence.application.nodes.iter().any(is_older)).then(|| Finding {
+        severity: Severity::Info,
+        remedy: vec![boxed(NodeFailure::FindRestart)],
+        ..Finding::new(&RULE, Some(FailureCause::Restart.cause()), evidence.subject(), summary)
+    })
+}
+
 fn check(evidence: &Evidence) -> Claims {
-    let mut claims = Claims::default();
+    let mut claims = Claims { findings: Vec::from_iter(restart(evidence)), ..Claims::default() };
     for cluster in evidence.clusters() {
         claims.findings.extend(logged_errors(&cluster).into_iter().chain(lost_connections(&cluster)));
     }

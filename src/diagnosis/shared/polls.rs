@@ -288,6 +288,12 @@ pub fn is_unindexed(set: &TableSet, scan_rows: u64) -> bool {
         && !is_rejected(set)
 }
 
+/// How many triggers the newest snapshot counted, if those are too few for a scan to matter.
+pub fn few_triggers(set: &TableSet, scan_rows: u64) -> Option<u64> {
+    let view = set.snapshots.last().filter(|view| view.tables.is_counted && !view.is_outdated)?;
+    Some(view.tables.triggers()).filter(|&triggers| triggers < scan_rows)
+}
+
 /// Whether the poll forces an index that the schema lacks.
 pub fn is_rejected(set: &TableSet) -> bool {
     forced_indexes::of_poll(set).is_some_and(|index| forced_indexes::is_in_schema(set, &index) == Some(false))

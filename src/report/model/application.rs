@@ -9,7 +9,7 @@ use crate::sources::application::log::{Burst, Sign};
 use crate::topology::{Node, Server};
 use crate::wording::name;
 
-fn scheduler_of(server: &Server, node: &Node) -> SchedulerName {
+pub(super) fn scheduler_of(server: &Server, node: &Node) -> SchedulerName {
     let logged = node.main_run().map(|run| run.scheduler.as_str()).or(node.schedulers().first().copied());
     SchedulerName {
         server: name(&server.name),
@@ -19,7 +19,7 @@ fn scheduler_of(server: &Server, node: &Node) -> SchedulerName {
 }
 
 /// A log that does not name its scheduler can be that of any.
-fn may_be(row: &SchedulerName, logged: &SchedulerName) -> bool {
+pub(super) fn may_be(row: &SchedulerName, logged: &SchedulerName) -> bool {
     row.server == logged.server && (logged.scheduler.is_empty() || row.scheduler == logged.scheduler)
 }
 
@@ -93,7 +93,7 @@ pub fn with_logged_jobs(mut rows: Vec<JobRow>, servers: &[Server]) -> Vec<JobRow
 fn classes_of(node: &Node) -> BTreeMap<String, (u64, u64)> {
     let mut classes = BTreeMap::<String, (u64, u64)>::new();
     for (sign, bursts) in &node.log.signs {
-        if let Sign::JobFailed { class } = sign {
+        if let Sign::JobFailed { class, .. } = sign {
             classes.entry(name(class.as_deref().unwrap_or_default())).or_default().0 += Burst::sum(bursts).count;
         }
     }

@@ -34,6 +34,7 @@ pub fn build<'a>(
         snapshots: checklist::snapshots(&analysis.servers, wording),
         pools: checklist::pools(&analysis.servers, wording),
         jobs: application::with_logged_jobs(jobs::job_rows(&analysis.servers), &analysis.servers),
+        tasks: super::tasks::rows(&analysis.servers, wording),
         nodes: application::with_logged_nodes(jobs::node_rows(&analysis.servers, wording), &analysis.servers),
         weeks: schedule::weeks(&analysis.servers),
         next_steps: findings::next_steps(assessments, wording),

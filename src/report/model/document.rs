@@ -38,6 +38,7 @@ pub struct Report<'a> {
     /// From snapshots.
     pub pools: Vec<PoolRow>,
     pub jobs: Vec<JobRow>,
+    pub tasks: Vec<super::tasks::TaskRow>,
     pub nodes: Vec<NodeRow>,
     #[serde(skip)]
     pub weeks: Vec<Week<'a>>,
@@ -157,6 +158,7 @@ pub struct Finding {
     pub database: String,
     pub schedulers: Vec<String>,
     pub job_class: Option<String>,
+    pub task: Option<String>,
     pub table_prefix: String,
     pub table: &'static str,
     pub query_id: String,
@@ -193,6 +195,9 @@ pub struct Finding {
     /// `--only-changes` prints it.
     #[serde(skip)]
     pub is_news: bool,
+    /// It is a note whose fix is worth applying before it becomes a problem.
+    #[serde(skip)]
+    pub is_followed: bool,
 }
 
 #[derive(Serialize)]
@@ -210,7 +215,7 @@ impl Finding {
 
     /// Only such a fix stands in `fixes.sql` ready to run.
     pub fn is_ready_to_fix(&self) -> bool {
-        self.is_problem() && self.confidence > Confidence::Possible
+        (self.is_problem() || (self.is_followed && self.muted.is_none())) && self.confidence > Confidence::Possible
     }
 
     /// The title, and the server if it has a name.

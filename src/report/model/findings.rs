@@ -135,6 +135,7 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         database: name(&found.subject.database),
         schedulers: found.subject.schedulers.iter().map(|scheduler| name(scheduler)).collect(),
         job_class: found.subject.job_class().map(name),
+        task: found.subject.task.as_deref().map(name),
         table_prefix: name(&found.subject.prefix),
         table: found.table.map_or("", Table::name),
         query_id: found.query_id.map(query_id_text).unwrap_or_default(),
@@ -162,5 +163,6 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
         muted: found.muted.as_ref().map(|reason| shown(reason, MAX_SENTENCE_BYTES)),
         change: None,
         is_news: false,
+        is_followed: found.is_followed,
     }
 }

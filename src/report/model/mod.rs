@@ -14,5 +14,6 @@ pub mod review;
 pub mod schedule;
 pub mod servers;
 pub mod tables;
+pub mod tasks;
 pub mod text;
 pub mod words;

@@ -15,6 +15,7 @@ const OCCASIONAL: &[&str] = &[
     STATEMENTS,
     "pools.csv",
     "jobs.csv",
+    "tasks.csv",
     "nodes.csv",
     "changes.csv",
     "query_changes.csv",

@@ -74,7 +74,11 @@ fn problems(report: &Report, servers: &BTreeSet<&str>) -> String {
     for server in servers {
         by_severity.extend([Severity::Warning, Severity::Critical].map(|own| (with_severity(server, own), 0.0)));
     }
-    for problem in report.baseline.iter().filter(|own| !own.is_muted && servers.contains(own.server.as_str())) {
+    for problem in report
+        .baseline
+        .iter()
+        .filter(|own| !own.is_muted && own.severity > Severity::Info && servers.contains(own.server.as_str()))
+    {
         *by_severity.entry(with_severity(&problem.server, problem.worst_severity())).or_default() += 1.0;
         *by_rule.entry(labels(&[("server", &problem.server), ("rule", &problem.rule)])).or_default() += 1.0;
     }

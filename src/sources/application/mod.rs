@@ -4,9 +4,11 @@
 //! nodes and classes, stack frames, known settings and the kinds of errors. No free text gets into them.
 
 pub mod config;
+mod heap;
 pub mod log;
 mod pairs;
 pub mod pasted;
+pub mod pool;
 pub mod stack;
 #[cfg(test)]
 pub mod testing;

@@ -12,6 +12,12 @@ pub const LEAK: &str = "Connection leak detection triggered for conn0 on thread 
 pub const LEAK_RETURNED: &str =
     "Previously reported leaked connection conn0 on thread main_Worker-1 was returned to the pool (unleaked)";
 
+pub const CAUGHT_FAILURE: &str = "The task failed\njava.lang.reflect.InvocationTargetException\n\
+    \tat java.base/jdk.internal.reflect.NativeMethodAccessorImpl.invoke0(Native Method)\n\
+    \tat java.base/java.lang.reflect.Method.invoke(Method.java:569)\n\tat shop.Dispatcher.execute(Dispatcher.java:20)\n\
+    \tat org.quartz.core.JobRunShell.run(JobRunShell.java:202)\nCaused by: java.lang.NullPointerException: secret\n\
+    \tat shop.InvoiceTask.send(InvoiceTask.java:9)\n\t... 4 common frames omitted";
+
 pub const IN_SOCKET: &str = "java.net.Socket$SocketInputStream.read(java.base@17.0.15/Socket.java:966)";
 pub const FOR_WORKER: &str = "org.quartz.simpl.SimpleThreadPool.blockForAvailableThreads(SimpleThreadPool.java:452)";
 pub const FOR_CONNECTION: &str = "com.zaxxer.hikari.util.ConcurrentBag.borrow(ConcurrentBag.java:151)";

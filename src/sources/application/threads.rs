@@ -1,6 +1,6 @@
 //! Thread dumps from jstack, `jcmd`, `kill -3` and Spring's actuator, reduced to what Quartz's threads were doing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use super::stack::{Code, Frame, job_class};
-use super::{pairs, pattern};
+use super::pool::PoolKind;
+use super::stack::{Code, Frame, job_class, task};
+use super::{heap, pairs, pattern};
+use crate::lang::Text;
 use crate::measures::SECOND_US;
 
 /// The frames in which a thread waits for a connection of HikariCP, Druid, c3p0 or Tomcat's pool.
@@ -20,9 +22,27 @@ const POOL_WAITS: [(&str, &str); 5] = [
     ("BasicResourcePool", "awaitAvailable"),
     ("ConnectionPool", "borrowConnection"),
 ];
-const DRIVERS: [&str; 3] = ["org.postgresql.", "com.mysql.", "org.mariadb."];
+/// The frames in which a thread waits for another host, in any Java since 8.
+const NETWORK_WAITS: [(&str, &str); 13] = [
+    ("SocketInputStream", "read"),
+    ("Socket$SocketInputStream", "read"),
+    ("SocketOutputStream", "write"),
+    ("Socket$SocketOutputStream", "write"),
+    ("NioSocketImpl", "read"),
+    ("Socket", "connect"),
+    ("SocketInputStream", "socketRead0"),
+    ("SocketChannelImpl", "read"),
+    ("SocketChannelImpl", "blockingRead"),
+    ("SocketChannelImpl", "connect"),
+    ("InetAddress", "getAllByName"),
+    ("HttpClientImpl", "send"),
+    ("HttpClientFacade", "send"),
+];
+/// The threads that run while the application's stand still, by the start of their names.
+const COLLECTOR_THREADS: [&str; 4] = ["VM Thread", "GC Thread#", "GC task thread#", "ParGC Thread#"];
+const DEADLOCK_HEADING: &str = "Found one Java-level deadlock";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Wait {
     Worker,
     Connection,
@@ -30,11 +50,64 @@ pub enum Wait {
     Lock,
     /// The answer to any other statement.
     Database,
+    /// The job has ended, and its worker tries to record that in the job store.
+    Completion,
+    /// Any other host.
+    Socket,
+    /// A Java lock that another thread holds.
+    Monitor,
+    Deadlock,
+    Sleep,
+    /// A result or a signal from another thread.
+    Thread,
+}
+
+impl Wait {
+    /// Whether the wait comes from the job store or the pool, and not from the job.
+    pub fn is_victims(self) -> bool {
+        matches!(self, Self::Connection | Self::Lock | Self::Completion)
+    }
+
+    /// As `tasks.csv` has it.
+    pub fn id(self) -> &'static str {
+        self.words().0
+    }
+
+    /// What can follow "waits for".
+    pub fn text(self) -> Text {
+        self.words().1
+    }
+
+    fn words(self) -> (&'static str, Text) {
+        match self {
+            Self::Worker => ("worker", Text("a free worker", "空闲的工作线程")),
+            Self::Connection => ("pool", Text("a connection from the pool", "连接池的连接")),
+            Self::Lock => ("quartz-lock", Text("Quartz's row lock", "调度器的行锁")),
+            Self::Database => ("database", Text("the database", "数据库")),
+            Self::Completion => ("completion", Text("the job store to record its end", "任务存储记录其结束")),
+            Self::Socket => ("socket", Text("another host, on a socket", "其他主机的网络响应（socket）")),
+            Self::Monitor => ("monitor", Text("a Java lock", "进程内的锁")),
+            Self::Deadlock => ("deadlock", Text("a lock in a Java deadlock", "已陷入死锁的进程内的锁")),
+            Self::Sleep => ("sleep", Text("the end of a sleep", "休眠结束")),
+            Self::Thread => ("thread", Text("another thread", "其他线程")),
+        }
+    }
+}
+
+/// What a dump shows of the JVM's memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
+    /// Only `kill -3` tells it.
+    pub heap_used_percent: Option<u64>,
+    /// The processor time of the busiest of the collector's threads, and that thread's age. Java tells them since version 11.
+    pub collector_ms: Option<(u64, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunningJob {
     pub class: Option<String>,
+    #[serde(default)]
+    pub task: Option<String>,
     pub code: Code,
     pub wait: Option<Wait>,
     /// Of the thread's name and its whole stack. It is the same in two dumps if the thread has not moved.
@@ -56,6 +129,17 @@ pub struct Dump {
     pub workers: u64,
     pub jobs: Vec<RunningJob>,
     pub scheduler_wait: Option<Wait>,
+    /// As `RunningJob::stack_hash`, for the scheduler's thread.
+    #[serde(default)]
+    pub scheduler_stack_hash: u64,
+    /// The scheduler's other threads are there, and it is not shutting down.
+    #[serde(default)]
+    pub has_lost_scheduler_thread: bool,
+    #[serde(default)]
+    pub memory: Memory,
+    /// The only kind of pool that the process shows.
+    #[serde(default)]
+    pub pool: Option<PoolKind>,
     /// These three count all threads of the process, as the application usually shares Quartz's pool.
     pub waiting_for_connection: u64,
     pub waiting_for_lock: u64,
@@ -79,12 +163,20 @@ impl Dump {
 static THREAD_IDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)tid=0x[0-9a-f]+ nid=\w+"));
 static THREAD_AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)elapsed=(\d{1,10})"));
 
+static THREAD_TIMES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)cpu=(\d{1,12})[.,]\d+ms elapsed=(\d{1,10})[.,](\d\d)s"));
+
+#[derive(Default)]
 struct Thread {
     name: String,
     /// What jstack writes after the name.
     details: String,
     /// Innermost first.
     stack: Vec<Frame>,
+    /// It waits to enter a `synchronized` block.
+    is_blocked: bool,
+    /// It waits for a lock whose holder, in the end, waits for itself.
+    is_deadlocked: bool,
 }
 
 impl Thread {
@@ -93,47 +185,95 @@ impl Thread {
     }
 
     fn wait(&self) -> Option<Wait> {
-        let is_driver = |frame: &Frame| DRIVERS.iter().any(|driver| frame.class.starts_with(driver));
-        match () {
-            () if self.is_in("SimpleThreadPool", "blockForAvailableThreads") => Some(Wait::Worker),
-            () if POOL_WAITS.iter().any(|(class, method)| self.is_in(class, method)) => Some(Wait::Connection),
-            () if self.is_in("DBSemaphore", "obtainLock") => Some(Wait::Lock),
+        let is_in_any = |frames: &[(&str, &str)]| frames.iter().any(|(class, method)| self.is_in(class, method));
+        Some(match () {
+            () if self.is_deadlocked => Wait::Deadlock,
+            () if self.is_in("SimpleThreadPool", "blockForAvailableThreads") => Wait::Worker,
+            () if is_in_any(&POOL_WAITS) => Wait::Connection,
+            () if self.is_in("DBSemaphore", "obtainLock") => Wait::Lock,
             // A driver's own cleanup thread has its frames too, but was not called from anywhere else.
-            () => self.stack.iter().skip_while(|frame| !is_driver(frame)).any(is_caller).then_some(Wait::Database),
+            () if self.stack.iter().skip_while(|frame| !frame.is_drivers()).any(is_caller) => Wait::Database,
+            () if is_in_any(&NETWORK_WAITS) => Wait::Socket,
+            () => return self.completion().or(self.wait_in_jvm()),
+        })
+    }
+
+    fn completion(&self) -> Option<Wait> {
+        let is_completion =
+            |frame: &Frame| frame.class.starts_with("org.quartz.") && frame.method == "triggeredJobComplete";
+        self.stack.iter().any(is_completion).then_some(Wait::Completion)
+    }
+
+    fn wait_in_jvm(&self) -> Option<Wait> {
+        let innermost = self.stack.first()?;
+        let takes_lock =
+            |frame: &Frame| frame.class.starts_with("java.util.concurrent.locks.") && frame.method.starts_with("lock");
+        match (&*innermost.class, &*innermost.method) {
+            _ if self.is_blocked || self.stack.iter().any(takes_lock) => Some(Wait::Monitor),
+            ("java.lang.Thread", method) if method.starts_with("sleep") => Some(Wait::Sleep),
+            (_, "park") | ("java.lang.Object", "wait" | "wait0") => Some(Wait::Thread),
+            _ => None,
         }
+    }
+
+    fn stack_hash(&self) -> u64 {
+        let mut hash = Xxh3Default::new();
+        hash.update(self.name.as_bytes());
+        self.stack.iter().for_each(|frame| hash.update(frame.text().as_bytes()));
+        hash.digest()
     }
 
     fn running_job(&self) -> Option<RunningJob> {
         let shell = self.stack.iter().position(|frame| frame.is("JobRunShell", "run"))?;
-        let mut hash = Xxh3Default::new();
-        hash.update(self.name.as_bytes());
-        self.stack.iter().for_each(|frame| hash.update(frame.text().as_bytes()));
         let stack = &self.stack[..shell];
+        let wait = self.wait();
         Some(RunningJob {
             class: job_class(stack),
+            task: task(stack),
             code: Code::of(stack),
-            wait: self.wait(),
-            stack_hash: hash.digest(),
+            wait: wait.filter(|wait| wait.is_victims()).or(self.completion()).or(wait),
+            stack_hash: self.stack_hash(),
         })
+    }
+
+    fn is_worker(&self) -> bool {
+        self.is_in("SimpleThreadPool$WorkerThread", "run")
+    }
+
+    fn collector_ms(&self) -> Option<(u64, u64)> {
+        let times = COLLECTOR_THREADS.iter().any(|name| self.name.starts_with(name)).then_some(&self.details);
+        let times = THREAD_TIMES.captures(times?)?;
+        Some((times[1].parse().ok()?, format!("{}{}0", &times[2], &times[3]).parse().ok()?))
     }
 }
 
 fn is_caller(frame: &Frame) -> bool {
-    !DRIVERS.iter().chain(&["java.", "jdk.", "sun."]).any(|package| frame.class.starts_with(package))
+    !frame.is_drivers() && !["java.", "jdk.", "sun."].iter().any(|package| frame.class.starts_with(package))
 }
 
 /// Each thread starts with its name in quotes, which its frames follow.
 pub fn of_text(text: &str) -> Vec<Dump> {
+    // After the threads, jstack names those that are deadlocked and repeats their stacks.
+    let (listed, deadlocks) = text.split_once(DEADLOCK_HEADING).unwrap_or((text, ""));
+    let deadlocked: BTreeSet<&str> =
+        deadlocks.lines().filter_map(|line| line.strip_prefix('"')?.strip_suffix("\":")).collect();
     let mut threads = Vec::<Thread>::new();
-    // After the threads, jstack repeats the stacks of those that are deadlocked.
-    for line in text.lines().take_while(|line| !line.starts_with("Found one Java-level deadlock")) {
+    for line in listed.lines() {
         if let Some((name, details)) = line.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) {
-            threads.push(Thread { name: name.to_owned(), details: details.to_owned(), stack: Vec::new() });
+            threads.push(Thread {
+                name: name.to_owned(),
+                details: details.to_owned(),
+                is_deadlocked: deadlocked.contains(name),
+                ..Thread::default()
+            });
         } else if let Some(thread) = threads.last_mut() {
             thread.stack.extend(Frame::of_line(line));
+            thread.is_blocked |= line.trim_start().starts_with("java.lang.Thread.State: BLOCKED");
         }
     }
-    of_threads(&threads)
+    // The JVM lists its own threads last, so a text that has them was not cut short.
+    let is_whole = threads.iter().any(|thread| thread.name == COLLECTOR_THREADS[0]);
+    of_threads(&threads, is_whole, heap::used_percent(text))
 }
 
 /// Whether a text starts like the actuator's JSON, or like that of `jcmd Thread.dump_to_file`.
@@ -145,17 +285,26 @@ pub fn is_json(sample: &[u8]) -> bool {
 pub fn of_json(text: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
     let document: Value = serde_json::from_slice(text)?;
     let containers = items(&document["threadDump"]["threadContainers"]).iter().chain([&document]);
-    let threads: Vec<Thread> = containers.flat_map(|own| items(&own["threads"])).map(json_thread).collect();
+    let listed: Vec<&Value> = containers.flat_map(|container| items(&container["threads"])).collect();
+    let lock_owners: BTreeMap<i64, i64> = listed
+        .iter()
+        .filter_map(|thread| thread["threadId"].as_i64().zip(thread["lockOwnerId"].as_i64().filter(|&id| id >= 0)))
+        .collect();
+    let threads: Vec<Thread> = listed.into_iter().map(|thread| json_thread(thread, &lock_owners)).collect();
     let time = document["threadDump"]["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
     let at_us = time.map(|time| time.as_microsecond());
-    Ok(of_threads(&threads).into_iter().map(|dump| dump.taken_at(at_us)).collect())
+    Ok(of_threads(&threads, true, None).into_iter().map(|dump| dump.taken_at(at_us)).collect())
 }
 
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn json_thread(thread: &Value) -> Thread {
+/// A chain of holders that is longer than this is taken to be a cycle.
+const MAX_LOCK_CHAIN: usize = 100;
+
+fn json_thread(thread: &Value, lock_owners: &BTreeMap<i64, i64>) -> Thread {
+    let mut holders = std::iter::successors(thread["threadId"].as_i64(), |id| lock_owners.get(id).copied());
     let frame = |frame: &Value| match frame.as_str() {
         Some(text) => Frame::parse(text),
         None => {
@@ -166,12 +315,33 @@ fn json_thread(thread: &Value) -> Thread {
     Thread {
         name: thread["threadName"].as_str().or(thread["name"].as_str()).unwrap_or_default().to_owned(),
         details: String::new(),
+        is_blocked: thread["threadState"] == "BLOCKED",
+        is_deadlocked: holders.nth(MAX_LOCK_CHAIN).is_some(),
         stack: items(&thread["stackTrace"]).iter().chain(items(&thread["stack"])).filter_map(frame).collect(),
     }
 }
 
-fn of_threads(threads: &[Thread]) -> Vec<Dump> {
-    let mut process = Dump::default();
+/// The schedulers that have idle workers and no thread to give them jobs. A shutdown ends that thread first.
+fn without_scheduler_thread<'a>(threads: &'a [Thread], running: &[&Thread]) -> BTreeSet<&'a str> {
+    let workers = threads.iter().filter(|thread| thread.is_worker() && !thread.is_in("JobRunShell", "run"));
+    let mut names: BTreeSet<&str> = workers.filter_map(|thread| Some(thread.name.rsplit_once("_Worker-")?.0)).collect();
+    // A scheduler's thread and its workers can be given any names, so those may be of one that is running.
+    let known = names.len();
+    running.iter().for_each(|thread| _ = names.remove(thread.name.trim_end_matches("_QuartzSchedulerThread")));
+    let is_stopping = threads.iter().any(|thread| thread.is_in("QuartzScheduler", "shutdown"));
+    if is_stopping || known - names.len() < running.len() { BTreeSet::new() } else { names }
+}
+
+fn pool_of(threads: &[Thread]) -> Option<PoolKind> {
+    let frames = threads.iter().flat_map(|thread| &thread.stack);
+    let of_names = threads.iter().filter(|thread| thread.name.ends_with(" housekeeper")).map(|_| PoolKind::Hikari);
+    let kinds: BTreeSet<_> = frames.filter_map(|frame| PoolKind::of_classes(&frame.class)).chain(of_names).collect();
+    kinds.first().copied().filter(|_| kinds.len() == 1)
+}
+
+fn of_threads(threads: &[Thread], is_whole: bool, heap_used_percent: Option<u64>) -> Vec<Dump> {
+    let memory = Memory { heap_used_percent, collector_ms: threads.iter().filter_map(Thread::collector_ms).max() };
+    let mut process = Dump { memory, pool: pool_of(threads), ..Dump::default() };
     for thread in threads {
         match thread.wait() {
             Some(Wait::Connection) => process.waiting_for_connection += 1,
@@ -180,10 +350,15 @@ fn of_threads(threads: &[Thread]) -> Vec<Dump> {
             _ => {}
         }
     }
-    let running = threads.iter().filter(|thread| thread.is_in("QuartzSchedulerThread", "run"));
-    let schedulers: Vec<(&str, &Thread)> =
-        running.filter_map(|thread| Some((thread.name.strip_suffix("_QuartzSchedulerThread")?, thread))).collect();
-    let dump = |&(name, scheduler): &(&str, &Thread)| {
+    let running: Vec<&Thread> = threads.iter().filter(|thread| thread.is_in("QuartzSchedulerThread", "run")).collect();
+    let named =
+        running.iter().filter_map(|&thread| Some((thread.name.strip_suffix("_QuartzSchedulerThread")?, Some(thread))));
+    // The misfire handler is listed after the scheduler's thread, so a text that has it was not cut before that.
+    let is_whole = is_whole || threads.iter().any(|thread| thread.name.ends_with("_MisfireHandler"));
+    let lost = without_scheduler_thread(threads, &running).into_iter().filter(|_| is_whole);
+    let schedulers: Vec<(&str, Option<&Thread>)> = named.chain(lost.map(|name| (name, None))).collect();
+    let dump = |&(name, scheduler): &(&str, Option<&Thread>)| {
+        let details = scheduler.map_or("", |thread| &thread.details);
         let worker_prefix = format!("{name}_Worker");
         let helper_prefix = format!("QuartzScheduler_{name}-");
         // Workers can be given any name, which matters only where the process has several schedulers.
@@ -193,15 +368,16 @@ fn of_threads(threads: &[Thread]) -> Vec<Dump> {
             Some(thread.name.strip_prefix(&helper_prefix)?.strip_suffix("_MisfireHandler")?.to_owned())
         };
         Dump {
-            thread_key: THREAD_IDS.find(&scheduler.details).map(|ids| xxh3_64(ids.as_str().as_bytes())),
-            age_us: THREAD_AGE
-                .captures(&scheduler.details)
-                .and_then(|age| Some(age[1].parse::<i64>().ok()? * SECOND_US)),
+            thread_key: THREAD_IDS.find(details).map(|ids| xxh3_64(ids.as_str().as_bytes())),
+            age_us: THREAD_AGE.captures(details).and_then(|age| Some(age[1].parse::<i64>().ok()? * SECOND_US)),
             scheduler: name.to_owned(),
             node: threads.iter().find_map(node),
-            workers: own.clone().filter(|thread| thread.is_in("SimpleThreadPool$WorkerThread", "run")).count() as u64,
+            workers: own.clone().filter(|thread| thread.is_worker()).count() as u64,
             jobs: own.filter_map(Thread::running_job).collect(),
-            scheduler_wait: scheduler.wait(),
+            // Between two polls the scheduler's thread waits for a signal, which is no fault.
+            scheduler_wait: scheduler.and_then(Thread::wait).filter(|&wait| wait != Wait::Thread),
+            scheduler_stack_hash: scheduler.map_or(0, Thread::stack_hash),
+            has_lost_scheduler_thread: scheduler.is_none(),
             ..process.clone()
         }
     };
@@ -242,7 +418,9 @@ mod tests {
             (&["com.mchange.v2.resourcepool.BasicResourcePool.awaitAvailable(A.java:1)"], Some(Wait::Connection)),
             (&[IN_SOCKET, statement, FOR_LOCK], Some(Wait::Lock)),
             (&[IN_SOCKET, statement], Some(Wait::Database)),
-            (&[IN_SOCKET], None),
+            (&[IN_SOCKET], Some(Wait::Socket)),
+            (&["java.lang.Thread.sleep(Native Method)"], Some(Wait::Sleep)),
+            (&["java.util.HashMap.get(HashMap.java:1)"], None),
         ] {
             assert_eq!(only_dump(&dump(0, IDLE, &[frames, &[JOB]].concat())).jobs[0].wait, wait, "{frames:?}");
         }

@@ -16,7 +16,7 @@ use crate::topology::places::{Folder, Place};
 pub struct Configuration {
     pub folder: Folder,
     pub files: Vec<Position>,
-    /// It is empty where none of the files sets anything of Quartz's or a pool's.
+    /// It has no settings where none of the files sets anything of Quartz's or a pool's.
     pub layers: Layers,
     /// The label of the node that it is named after.
     pub node: Option<String>,

@@ -9,7 +9,7 @@ use crate::topology::places::configured_name;
 /// These say what a file or a folder holds, and not whose it is.
 const KINDS: &str = "log logs out txt json jsonl ndjson tdump yml yaml properties \
     trace debug info warn warning error errors err fatal severe all console stdout stderr nohup catalina \
-    thread threads threaddump threaddumps dump dumps jstack stack quartz \
+    thread threads threaddump threaddumps dump dumps jstack stack quartz gc current \
     archive archived archives history backup rotated old conf config";
 const SEPARATORS: [char; 4] = ['.', '-', '_', ' '];
 

@@ -105,6 +105,28 @@ pub fn signs<'a>(streams: &[&'a Stream]) -> (BTreeMap<&'a Sign, Vec<Records>>, i
     (merged, width_us)
 }
 
+/// A dispatcher that logs an exception and throws it again makes Quartz log the same failure in the same moment.
+pub fn discount_rethrown(signs: &mut BTreeMap<&Sign, Vec<Records>>, width_us: i64) {
+    let is_caught = |sign: &Sign| matches!(sign, Sign::JobFailed { trace, .. } if trace.is_caught);
+    let moment = |records: &Records| records.all.span.first().map(|at_us| floor(at_us, width_us));
+    let mut by_quartz = BTreeMap::<_, u64>::new();
+    for (&sign, all) in signs.iter().filter(|(sign, _)| !is_caught(sign)) {
+        let Some(task) = sign.failed_task() else { continue };
+        all.iter().for_each(|records| *by_quartz.entry((task, moment(records))).or_default() += records.all.count);
+    }
+    for (&sign, all) in signs.iter_mut().filter(|(sign, _)| is_caught(sign)) {
+        for records in all {
+            let Some(left) = by_quartz.get_mut(&(sign.failed_task().unwrap_or_default(), moment(records))) else {
+                continue;
+            };
+            let repeated = records.all.count.min(*left);
+            *left -= repeated;
+            records.all.count -= repeated;
+            records.known = records.known.saturating_sub(repeated);
+        }
+    }
+}
+
 /// The sums that earlier runs have made of one kind of sign, from the file whose sums reach furthest.
 fn summed_records<'a>(of_kind: &[(usize, &'a Sign, &SignCounts)]) -> Vec<(&'a Sign, Burst)> {
     let furthest =

@@ -6,6 +6,7 @@ use super::configurations::Configuration;
 use super::node::Node;
 use super::series::LogSeries;
 use crate::sources::application::config::{Key, Layers};
+use crate::sources::application::pool::PoolKind;
 use crate::sources::slow_log::digest::Position;
 use crate::topology::names::only;
 
@@ -51,6 +52,14 @@ impl Application {
         let in_timeouts = self.nodes.iter().filter_map(|node| node.log.fullest_pool?.size);
         let configured = self.settings().filter_map(Layers::pool_size);
         only(logged.chain(in_timeouts).chain(configured).collect::<BTreeSet<_>>())
+    }
+
+    /// The kind of pool that the running processes show, or else the one that the files set up.
+    pub fn pool_kind(&self) -> Option<PoolKind> {
+        let of_node = |node: &Node| node.log.pool.or_else(|| node.dumps().next_back()?.pool);
+        let running: BTreeSet<PoolKind> = self.nodes.iter().filter_map(of_node).collect();
+        let configured = self.configurations.iter().flat_map(|configuration| configuration.layers.pools());
+        only(if running.is_empty() { configured.collect() } else { running })
     }
 
     /// The threshold that every configuration sets alike.

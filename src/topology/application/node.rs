@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::file_names::{home, shared_depth, stem};
 use super::identity::{instance_name, instances};
 use super::merging;
-use super::process::{self, Process, Run};
+use super::process::{self, Process, Run, RunState};
 use super::series::LogSeries;
 use crate::limits::{MAX_APPLICATION_BURSTS, MAX_APPLICATION_MOMENTS};
 use crate::measures::{Merge, SECOND_US, Span, grow};
@@ -13,6 +13,7 @@ use crate::sources::application::config::Layers;
 use crate::sources::application::log::{
     BURST_GAP_US, Burst, Counted, Dating, PoolLevel, Records, Sign, Stream, WIDTHS_US, floor,
 };
+use crate::sources::application::pool::PoolKind;
 use crate::sources::application::threads::Dump;
 use crate::sources::slow_log::digest::Position;
 use crate::topology::names::only;
@@ -50,7 +51,10 @@ pub struct Node {
 pub struct NodeLog {
     pub span: Span,
     pub signs: BTreeMap<Sign, Vec<Burst>>,
+    /// Each moment of the signs that are judged by their pace, oldest first. Those of earlier nights are among them.
+    pub moments: BTreeMap<Sign, Vec<Burst>>,
     pub fullest_pool: Option<PoolLevel>,
+    pub pool: Option<PoolKind>,
     /// The sizes that its pools have logged at their starts, also on earlier nights.
     pub pool_sizes: BTreeSet<u64>,
     /// By the start of a bucket of time. No rule reads these.
@@ -109,6 +113,7 @@ impl Node {
             log: NodeLog {
                 span: Span::sum(all.iter().map(|series| &series.new_span)).within(&(period_start_us..i64::MAX)),
                 fullest_pool: streams.iter().filter_map(|stream| stream.fullest_pool).max(),
+                pool: streams.iter().find_map(|stream| stream.pool),
                 pool_sizes: streams.iter().flat_map(|stream| &stream.pool_sizes).map(|size| size.fact).collect(),
                 bucket_width_us: SECOND_US,
                 is_partial: streams.iter().any(|stream| stream.is_partial),
@@ -124,7 +129,8 @@ impl Node {
         for dump in merging::dumps(&streams) {
             node.process_at_mut(placing_time_us(&dump)).dumps.push(dump);
         }
-        let (signs, width_us) = merging::signs(&streams);
+        let (mut signs, width_us) = merging::signs(&streams);
+        merging::discount_rethrown(&mut signs, width_us);
         node.log.bucket_width_us = width_us;
         for (sign, moments) in signs {
             moments.iter().for_each(|records| node.add_records(sign, records));
@@ -154,6 +160,9 @@ impl Node {
     }
 
     fn add_records(&mut self, sign: &Sign, Records { all, known, owner }: &Records) {
+        if sign.is_judged_by_pace() && all.count > 0 {
+            self.log.moments.entry(sign.clone()).or_default().push(*all);
+        }
         let process = self.process_at_mut(all.span.first());
         if sign.is_about_leak() {
             add_burst(process.leaks.entry(sign.clone()).or_default(), *all);
@@ -187,17 +196,29 @@ impl Node {
     }
 
     /// The dumps that this run is to report, oldest first.
-    pub fn dumps(&self) -> impl DoubleEndedIterator<Item = &Dump> {
+    pub fn dumps(&self) -> impl DoubleEndedIterator<Item = &Dump> + Clone {
         self.all_dumps().filter(|dump| !dump.is_known)
     }
 
-    fn all_dumps(&self) -> impl DoubleEndedIterator<Item = &Dump> {
+    fn all_dumps(&self) -> impl DoubleEndedIterator<Item = &Dump> + Clone {
         self.processes.iter().flat_map(|process| &process.dumps)
     }
 
     /// The run that tells most of it. A helper that keeps its jobs in memory often starts after the scheduler that matters.
     pub fn main_run(&self) -> Option<&Run> {
         self.runs().rfind(|run| run.is_persistent != Some(false)).or_else(|| self.runs().next_back())
+    }
+
+    /// The scheduler that it is running, if none of its last process has a job store in a database.
+    pub fn run_in_memory(&self) -> Option<&Run> {
+        let process = self.last_process();
+        let run =
+            process.runs.iter().rfind(|run| run.state == RunState::Started && run.is_persistent == Some(false))?;
+        // Without process ids, a start under another name is not known to be a new process.
+        let ran_beside = |other: &Run| other.state != RunState::Ended || other.since_us > run.since_us;
+        let has_store = process.runs.iter().any(|other| other.is_persistent != Some(false) && ran_beside(other))
+            || process.dumps.iter().any(|dump| dump.node.is_some() && dump.at_us >= run.since_us);
+        (!has_store).then_some(run)
     }
 
     /// Its newest instance id, or else its label.

@@ -74,7 +74,9 @@ impl NodeSettings {
     /// The count that a node logged at its start is the real one, whatever a file says now.
     fn of_node(node: &Node) -> Self {
         let configured = Self::of_configuration(&node.configuration);
-        Self { workers: node.main_run().and_then(|run| run.workers).or(configured.workers), ..configured }
+        let logged = node.main_run().and_then(|run| run.workers);
+        let dumped = node.dumps().next_back().map(|dump| dump.workers).filter(|&workers| workers > 0);
+        Self { workers: logged.or(dumped).or(configured.workers), ..configured }
     }
 
     fn agreed(all: &[Self]) -> Self {

@@ -1,5 +1,7 @@
 //! What the application's files cannot show.
 
+use std::collections::BTreeSet;
+
 use super::rule::{ApplicationLimit, RULE, SpotCause, SpotRemedy};
 use crate::diagnosis::prelude::*;
 
@@ -14,6 +16,7 @@ pub fn check(evidence: &Evidence) -> Claims {
         let summary = seen(ApplicationLimit::LeftOut { node });
         claims.findings.push(SpotCause::LimitReached.finding(evidence.subject(), summary, SpotRemedy::AnalyzeLess));
     }
+    claims.findings.extend(silenced_loggers(evidence));
     if !application.lost_files.is_empty() {
         claims.doubts.push(caveat(Observation::in_application_log(ApplicationLimit::Lost, Span::default())));
     }
@@ -24,6 +27,23 @@ pub fn check(evidence: &Evidence) -> Claims {
         }));
     }
     claims
+}
+
+/// A log that has such a message was written with another level than the file's.
+fn silenced_loggers(evidence: &Evidence) -> Option<Finding> {
+    let application = evidence.application;
+    let is_stores_info = |sign: &Sign| matches!(sign, Sign::Misfires | Sign::MisfiresAtStart | Sign::Takeover { .. });
+    let shows_info = application.nodes.iter().any(|node| node.log.signs.keys().any(is_stores_info));
+    let loggers = application.configurations.iter().flat_map(|configuration| configuration.layers.silenced_loggers());
+    let keys: BTreeSet<String> = loggers.map(|logger| format!("logging.level.{logger}")).collect();
+    (!keys.is_empty() && !shows_info && !application.series.is_empty()).then(|| {
+        let summary = Observation::in_configuration(ApplicationLimit::Silenced);
+        SpotCause::LoggerLevel.finding(
+            evidence.subject(),
+            summary,
+            SpotRemedy::TurnOnLoggers { keys: Vec::from_iter(keys) },
+        )
+    })
 }
 
 #[cfg(test)]

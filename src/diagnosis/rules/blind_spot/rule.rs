@@ -47,6 +47,9 @@ causes! {
         LimitReached = "limit-reached" =>
             "One run keeps a limited number of incidents and client hosts in detail. The rest is in the totals, but was not diagnosed.",
             "单次运行能详细保留的事件和客户端主机数量有上限。超出的部分计入了总量，但没有参与诊断。";
+        LoggerLevel = "logger-level" =>
+            "Quartz logs its start, its misfires and its takeovers at the level INFO. With Spring, the job store logs under Spring's package.",
+            "Quartz 以 INFO 级别记录启动、misfire 和节点接管。使用 Spring 时，任务存储的日志位于 Spring 的包名之下。";
         NoQuartzTables = "no-quartz-tables" =>
             "Quartz's tables are in another database or on another server, or the user may not see them.",
             "Quartz 的表在其他数据库或服务器上，或该用户无权查看。";
@@ -130,6 +133,9 @@ sentences! {
         LookAtServer =>
             "worst_at in queries.csv points to the record. Look at the server's load, disk and other locks at that time.",
             "queries.csv 的 worst_at 指向该条记录。请查看当时服务器的负载、磁盘和其他锁。";
+        TurnOnLoggers { keys: Vec<String> } =>
+            "Set {keys} to info.",
+            "请把 {keys} 设为 info。";
         AnalyzeLess =>
             "Analyse a shorter time with --since and --until, or one database with --database.",
             "请用 --since 和 --until 缩短分析的时间范围，或用 --database 只分析一个库。";
@@ -218,6 +224,9 @@ sentences! {
         Partial { node: String } =>
             "a part of the log of {node} was left out",
             "{node} 的日志有一部分没有参与判断";
+        Silenced =>
+            "The configured log level hides some of Quartz's messages, such as those on misfires",
+            "配置的日志级别隐藏了 Quartz 的部分消息，例如 misfire 的记录";
         LeftOut { node: String } =>
             "The log of {node} was read only in part, or has more than one run keeps in detail",
             "{node} 的日志只读取了一部分，或其内容超出了单次运行能详细保留的数量";

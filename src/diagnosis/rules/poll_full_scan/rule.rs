@@ -100,6 +100,9 @@ sentences! {
         Cheap { polls: u64, read: ReadPerCall, mean: Micros } =>
             "{polls} poll{polls:#} read {read} each and took about {mean}",
             "{polls} 次轮询每次读取 {read}，耗时约 {mean}";
+        Small { triggers: u64 } =>
+            "With {triggers} trigger{triggers:#}, the poll is cheap even without its index",
+            "只有 {triggers} 个触发器，即使没有索引，轮询的开销也很小";
         Indexed { columns: String } =>
             "The index on ({columns}) that the poll needs exists",
             "轮询所需的 ({columns}) 索引已存在";

@@ -23,6 +23,9 @@ pub fn check(evidence: &Evidence) -> Claims {
         };
         let summary = match read_per_call(&cost) {
             Some(read) => PollSeen::Cheap { polls: cost.calls, read, mean: cost.mean_us().into() },
+            None if polls::fit_in(view, set) != Some(Fit::Serves) => {
+                PollSeen::Small { triggers: view.tables.triggers() }
+            }
             None => PollSeen::Indexed { columns: set.poll_index(set.client()).column_list() },
         };
         let proof =
@@ -58,6 +61,7 @@ fn inconclusive(
         }
         () if is_read_often && view.statements.is_none() => Some(Inconclusive::doubt(PollCaveat::TableReadOften)),
         () if fit == Some(Fit::Serves) || scans == Some(false) => None,
+        () if fit.is_some() && polls::few_triggers(set, scan_rows).is_some() => None,
         () if fit.is_some() && view.tables.is_counted => Some(Inconclusive::unknown(PollCaveat::NoIndex)),
         () => Some(Inconclusive::unknown(SnapshotLimit::NotRead)),
     }

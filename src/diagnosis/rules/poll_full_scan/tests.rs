@@ -203,7 +203,10 @@ fn the_cast_and_a_backlog_are_both_reported() {
 #[test]
 fn a_missing_index_is_confirmed_on_a_large_table_and_audited_on_a_small_one() {
     assert_eq!(found(unindexed(mysql())), ["poll-full-scan:missing-index confirmed"]);
-    assert_eq!(found(waiting(unindexed(mysql()), json!({"total": 999}))), ["index-audit:missing confirmed"]);
+    let small = Inputs::snapshot(&waiting(unindexed(mysql()), json!({"total": 999}))).assess();
+    assert_eq!(small.verdict, Verdict::Healthy);
+    assert!(small.findings[0].is_followed && !small.findings[0].fixes.is_empty());
+    assert!(small.checklist.iter().any(|check| check.rule.id == "index-audit" && check.status == CheckStatus::Failed));
     let cheap = unindexed(mysql()).statement(POLL, json!({"rows_examined": 90}));
     assert_eq!(found(cheap), ["index-audit:missing confirmed"], "some other index serves the poll");
 }

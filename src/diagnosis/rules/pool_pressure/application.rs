@@ -8,6 +8,7 @@ use crate::diagnosis::evidence::progress::Progress;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{CodePlace, store_fact, store_failures};
 use crate::diagnosis::shared::jobs::LISTED;
+use crate::diagnosis::shared::pools;
 use crate::sources::application::log::{BURST_GAP_US, Burst, StoreError};
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
@@ -25,7 +26,7 @@ pub fn check(evidence: &Evidence) -> Claims {
     for cluster in evidence.clusters() {
         let timeouts = cluster.logged(|sign| *sign == Sign::PoolTimeout);
         let found = match timeouts.is_empty() {
-            false => emptied(&cluster, &timeouts, evidence.pool_size),
+            false => emptied(&cluster, &timeouts, evidence),
             true => waiting_threads(&cluster).or_else(|| early_leak(&cluster)),
         };
         claims.findings.extend(found.map(|mut finding| {
@@ -143,7 +144,8 @@ fn server_side(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -
         return ServerSide::default();
     };
     let mut levels = view.snapshot.pool_levels();
-    let least_open = pool_size.unwrap_or(LEAST_LEAKED);
+    // A connection that the server or the garbage collector has closed still counts as borrowed, so the server may see fewer.
+    let least_open = pool_size.map_or(LEAST_LEAKED, |size| size.min(LEAST_LEAKED));
     levels.retain(|level| level.databases.contains(&view.tables.database) && u64::from(level.open) >= least_open);
     let has_starved_node =
         timeouts.iter().any(|own| view.tables.schedulers.iter().any(|scheduler| is_cut_off(own.node, scheduler)));
@@ -160,7 +162,8 @@ fn statements_in_flight(dump: &Dump) -> u64 {
     dump.in_database.values().sum::<u64>() + dump.waiting_for_lock
 }
 
-fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64>) -> Option<Finding> {
+fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], all_evidence: &Evidence) -> Option<Finding> {
+    let pool_size = all_evidence.pool_size;
     let total = cluster::total(timeouts);
     let mut periods = cluster::periods(timeouts);
     let server = server_side(cluster, timeouts, pool_size);
@@ -183,6 +186,7 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64
     let first = timeouts.first()?;
     let summary = match leaks.first() {
         Some(leak) => PoolLogged::Leaked { node: leak.node_name(), code: CodePlace::of(leak.code) },
+        None if is_leak => PoolLogged::NotReturned { node: first.node_name() },
         None => PoolLogged::TimedOut { node: first.node_name(), timeouts: first.total().count },
     };
     let is_sure = match is_leak {
@@ -205,20 +209,22 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], pool_size: Option<u64
     periods.sort_by_key(|period| period.bounds());
 
     let cause = is_leak.then(|| PoolCause::Leak.cause());
-    let size = if cluster.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize };
     Some(Finding {
         // Without a connection Quartz fires nothing.
         severity: if is_leak || !victims.is_empty() { Severity::Critical } else { Severity::Warning },
         confidence,
         calls: Some(total.count),
+        has_own_cause: is_leak,
         ended_us: end_of_leak(timeouts).filter(|_| is_leak),
         periods,
         evidence,
         reason: cause.map_or(TIMEOUTS, |cause| cause.text),
         remedy: match (is_leak, leaks.is_empty()) {
             (true, false) => vec![boxed(PoolRemedy::CloseConnections)],
-            (true, true) => vec![boxed(PoolRemedy::FindLeak)],
-            (false, _) => vec![boxed(RULE.remedy), boxed(size)],
+            (true, true) => {
+                pools::leak_detection(all_evidence).into_iter().chain([boxed(PoolRemedy::FindLeak)]).collect()
+            }
+            (false, _) => vec![boxed(RULE.remedy), pools::size(cluster.client(), all_evidence)],
         },
         ..cluster.finding(&RULE, cause, None, Observation::in_application_log(summary, total.span))
     })

@@ -7,6 +7,7 @@ use super::rule::{
     APPLICATION, LOCK_WAITS, LOWER_PEAK, NO_REFUSALS, PoolFact, PoolPart, PoolRemedy, REFUSALS, RULE, SLOW_STATEMENTS,
 };
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::pools;
 use crate::sources::slow_log::digest::{LEAST_SCAN_US, NameId, PoolLevel};
 
 /// Longer than a node may miss its check-in.
@@ -121,7 +122,7 @@ fn filled(hosts: &[FullPool], pool_size: u64, set: Option<&TableSet>, evidence: 
     facts.extend((others.len() > LISTED).then(|| PoolFact::MoreHosts { more: (others.len() - LISTED) as u64 }));
     let main = parts.first()?.0;
     let period = Span::between(level.peak_at_us, level.peak_at_us + SECOND_US);
-    let size = set.map(|set| if set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize });
+    let size = set.map(|set| pools::size(set.client(), evidence));
     let clients = hosts.iter().map(|pool| pool.host.to_owned()).collect();
     let subject =
         Subject { about: About::Pool { clients }, ..set.map_or_else(|| evidence.subject(), TableSet::subject) };
@@ -137,7 +138,7 @@ fn filled(hosts: &[FullPool], pool_size: u64, set: Option<&TableSet>, evidence: 
             Some(_) => SLOW_STATEMENTS,
             None => APPLICATION,
         },
-        remedy: [boxed(RULE.remedy)].into_iter().chain(size.map(boxed)).collect(),
+        remedy: [boxed(RULE.remedy)].into_iter().chain(size).collect(),
         expected: Some(LOWER_PEAK),
         check_sql: probes::connections(evidence.engine?),
         ..Finding::new(&RULE, None, subject, Observation::in_log(summary, period))

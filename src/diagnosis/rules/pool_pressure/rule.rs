@@ -30,6 +30,7 @@ pub static RULE: Rule = Rule {
             "scheduler-stalled:silent-node",
             "scheduler-stalled:no-node",
             "missed-firings",
+            "job-failure:pool-timeout",
             "unsafe-cluster:false-failover",
             "misfires",
         ],
@@ -55,6 +56,9 @@ sentences! {
         Leaked { node: String, code: CodePlace } =>
             "A leak emptied the pool of {node}: its connections were taken in {code}",
             "连接泄漏耗尽了 {node} 的连接池：取走连接的是 {code}";
+        NotReturned { node: String } =>
+            "A leak seems to have emptied the pool of {node}: all its connections are taken, and none runs a statement",
+            "{node} 的连接池疑似因连接泄漏而耗尽：连接全部被取走，却没有一个在执行语句";
         Kept { node: String, lost: u64, code: CodePlace } =>
             "On {node}, {lost} connection{lost:#} had not come back by the end of the log, mostly taken in {code}",
             "到日志结束时，{node} 上仍有 {lost} 个连接没有归还，取走连接的主要是 {code}";
@@ -151,18 +155,12 @@ sentences! {
     }
 
     enum PoolRemedy {
-        JavaSize =>
-            "Its size is set by org.quartz.dataSource.NAME.maxConnections (Spring Boot: spring.datasource.hikari.maximum-pool-size, or a @QuartzDataSource).",
-            "连接池大小的配置项：org.quartz.dataSource.NAME.maxConnections（Spring Boot 中为 spring.datasource.hikari.maximum-pool-size，或单独的 @QuartzDataSource）。";
-        DotNetSize =>
-            "Its size is set by Maximum Pool Size in the connection string.",
-            "连接池大小由连接字符串中的 Maximum Pool Size 决定。";
         CloseConnections =>
             "Make that code close its connection on every path, for example with try-with-resources. A restart refills the pool until the leak empties it again, and a larger pool only delays that.",
             "让这段代码在任何情况下都关闭连接，例如使用 try-with-resources。重启只能暂时恢复连接池，调大连接池也只是推迟再次耗尽。";
         FindLeak =>
-            "Find the code that keeps the connections: set HikariCP's leakDetectionThreshold, or Druid's removeAbandoned and logAbandoned. A restart refills the pool until the leak empties it again.",
-            "找出占着连接不还的代码：设置 HikariCP 的 leakDetectionThreshold，或 Druid 的 removeAbandoned 和 logAbandoned。重启只能暂时恢复连接池。";
+            "A restart refills the pool until the leak empties it again, and a larger pool only delays that.",
+            "重启只能暂时恢复连接池，调大连接池也只是推迟再次耗尽。";
         StayBelowLimit =>
             "Run the check SQL to see who holds the connections. Keep the sum of all pools, over all nodes, below the server's limit.",
             "用检查 SQL 查看连接被谁占用，并确保所有节点的连接池之和低于服务器上限。";

@@ -3,6 +3,7 @@
 use super::rule::{IN_USE, LOWER_MEAN, NO_REFUSALS, PoolFact, PoolRemedy, PoolSeen, RULE, SERVER_LIMIT};
 use crate::diagnosis::evidence::snapshot_view::span_of;
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::pools;
 use crate::sources::snapshot::{PoolLevel, Snapshot};
 
 /// As for a log: a pool is full from 80% on.
@@ -31,7 +32,7 @@ pub fn check(evidence: &Evidence) -> Claims {
                 level.databases.contains(&context.view.tables.database) || (level.runs_quartz && !is_elsewhere(level))
             })
             .collect();
-        let full = own.iter().find_map(|&level| Some((level, filled(&context, level, evidence.pool_size)?)));
+        let full = own.iter().find_map(|&level| Some((level, filled(&context, level, evidence)?)));
         // One pool may serve the tables of many tenants.
         if let Some((level, finding)) = full {
             if !reported.iter().any(|&other| std::ptr::eq(other, level)) {
@@ -61,8 +62,8 @@ fn described(level: &PoolLevel) -> PoolSeen {
     PoolSeen::Level { client, mean: level.mean_in_use, peak, open }
 }
 
-fn filled(context: &SnapshotContext, level: &PoolLevel, pool_size: Option<u64>) -> Option<Finding> {
-    let (limit, confidence) = match pool_size {
+fn filled(context: &SnapshotContext, level: &PoolLevel, evidence: &Evidence) -> Option<Finding> {
+    let (limit, confidence) = match evidence.pool_size {
         Some(size) => {
             let mut runs = level.in_use.split(|&in_use| f64::from(in_use) < FULL_SHARE * size as f64);
             let is_one_pool = u64::from(level.open) <= size;
@@ -74,7 +75,6 @@ fn filled(context: &SnapshotContext, level: &PoolLevel, pool_size: Option<u64>) 
         None => (level.open >= LEAST_POOL_SIZE && level.mean_in_use >= EXHAUSTED_SHARE * f64::from(level.open))
             .then_some((PoolSeen::SizeUnknown, Confidence::Possible))?,
     };
-    let size = if context.set.client() == Client::Java { PoolRemedy::JavaSize } else { PoolRemedy::DotNetSize };
     Some(Finding {
         subject: Subject {
             about: About::Pool { clients: [level.host.clone(), level.user.clone()].into() },
@@ -84,7 +84,7 @@ fn filled(context: &SnapshotContext, level: &PoolLevel, pool_size: Option<u64>) 
         figures: vec![figure(level)],
         evidence: [limit, PoolSeen::Waiting { waiting: level.mean_waiting }].map(|fact| context.view.saw(fact)).into(),
         reason: IN_USE,
-        remedy: vec![boxed(RULE.remedy), boxed(size)],
+        remedy: vec![boxed(RULE.remedy), pools::size(context.set.client(), evidence)],
         expected: Some(LOWER_MEAN),
         check_sql: probes::connections(context.set.engine),
         ..context.finding(None, None, described(level))

@@ -1,7 +1,7 @@
 //! A scheduler in standby, by its own log, and workers that are all taken, by thread dumps.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::rule::{EXPECTED, NodeStall, RULE, StallCause, StallRemedy};
 use crate::diagnosis::evidence::cluster::{dumps_up_to, span_of};
@@ -9,7 +9,7 @@ use crate::diagnosis::evidence::progress::IDLE_POLL_MS;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::CodePlace;
 use crate::diagnosis::shared::jobs::LISTED;
-use crate::sources::application::stack::Code;
+use crate::diagnosis::shared::tasks::{self, SAME_VISIT_US};
 use crate::sources::application::threads::{Dump, Wait};
 use crate::topology::{Node, Run, RunState};
 
@@ -18,11 +18,9 @@ const LEAST_STANDBY_US: i64 = 60 * SECOND_US;
 /// A slow shutdown can take a few minutes from its pause.
 const LEAST_ENDED_STANDBY_US: u64 = 300 * SECOND_US.unsigned_abs();
 /// As in a snapshot, workers that are all busy for less than one idle poll are ordinary.
-const LEAST_STUCK_US: i64 = IDLE_POLL_MS * 1000;
+pub const LEAST_STUCK_US: i64 = IDLE_POLL_MS * 1000;
 /// Misfires are handled once a minute, so those of a stall are logged within this time of any moment in it.
 const MISFIRE_GAP_US: i64 = 120 * SECOND_US;
-/// Someone who collects evidence takes the snapshot and the dumps within about this time, in either order.
-const SAME_VISIT_US: i64 = 60 * SECOND_US;
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
@@ -34,7 +32,7 @@ pub fn check(evidence: &Evidence) -> Claims {
                 busy_workers(&cluster, &scheduler),
             ];
             claims.findings.extend(found.into_iter().flatten().map(|finding| Finding {
-                subject: subject.clone(),
+                subject: Subject { task: finding.subject.task.clone(), ..subject.clone() },
                 expected: Some(EXPECTED),
                 check_sql: cluster.set.map(probes::schedulers).unwrap_or_default(),
                 ..finding
@@ -108,16 +106,17 @@ fn ended_standby(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     })
 }
 
-/// Workers that wait for a connection or for Quartz's lock are the victims of another rule's problem.
+/// Workers that wait for a connection, for Quartz's lock or to record their job's end are the victims of another rule's problem.
 fn has_no_free_worker(dump: &Dump) -> bool {
-    let victims = dump.jobs.iter().filter(|job| matches!(job.wait, Some(Wait::Connection | Wait::Lock))).count();
+    let victims = dump.jobs.iter().filter(|job| job.wait.is_some_and(Wait::is_victims)).count();
     dump.scheduler_wait == Some(Wait::Worker) && 2 * victims < dump.jobs.len()
 }
 
-/// Whether a dump already shows where the scheduler's workers are, so that no advice need ask for one.
-pub fn names_line(evidence: &Evidence, scheduler: &str) -> bool {
+/// Empty unless a dump shows what the scheduler's workers wait for.
+pub fn remedies_by_wait(evidence: &Evidence, scheduler: &str) -> Vec<Box<dyn Sentence>> {
     let dumps = evidence.clusters().into_iter().flat_map(|cluster| cluster.newest_dumps());
-    dumps.into_iter().any(|(_, dump)| dump.scheduler == scheduler && has_no_free_worker(dump))
+    let full = dumps.filter(|(_, dump)| dump.scheduler == scheduler && has_no_free_worker(dump));
+    tasks::wait_remedies(full.flat_map(|(_, dump)| &dump.jobs))
 }
 
 /// For how long before its `newest` dump no worker of the node has moved. `None` if there is nothing to compare with.
@@ -132,9 +131,8 @@ fn unmoved_us(node: &Node, newest: &Dump) -> Option<i64> {
 
 /// The place that most of the dumps' workers are at, and how many are.
 fn commonest_place<'a>(dumps: impl Iterator<Item = &'a Dump>) -> Option<(CodePlace, u64)> {
-    let mut counts = BTreeMap::<&Code, u64>::new();
-    dumps.flat_map(|dump| &dump.jobs).for_each(|job| *counts.entry(&job.code).or_default() += 1);
-    counts.into_iter().max_by_key(|&(_, jobs)| jobs).map(|(code, jobs)| (CodePlace::of(code), jobs))
+    let (code, jobs) = tasks::commonest(dumps.flat_map(|dump| &dump.jobs).map(|job| &job.code))?;
+    Some((CodePlace::of(code), jobs))
 }
 
 fn workers_fact(node: &Node, dump: &Dump) -> Option<Observation> {
@@ -173,8 +171,11 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     let span = Span::sum(&dumps.iter().map(|(_, dump)| span_of(dump)).collect::<Vec<_>>());
     // The nodes that have been stuck for longest are the ones to list.
     dumps.sort_by_cached_key(|(node, dump)| Reverse(unmoved_us(node, dump)));
-    let is_stuck = dumps.iter().any(|(node, dump)| unmoved_us(node, dump) >= Some(LEAST_STUCK_US));
-    let evidence = dumps.iter().take(LISTED).filter_map(|(node, dump)| workers_fact(node, dump)).collect();
+    let all_jobs = || dumps.iter().flat_map(|(_, dump)| &dump.jobs);
+    let is_stuck = dumps.iter().any(|(node, dump)| unmoved_us(node, dump) >= Some(LEAST_STUCK_US))
+        || all_jobs().any(|job| job.wait == Some(Wait::Deadlock));
+    let places = dumps.iter().take(LISTED).filter_map(|(node, dump)| workers_fact(node, dump));
+    let evidence = places.chain(tasks::wait_facts(all_jobs(), span)).collect();
     let misfires = cluster.logged(|sign| matches!(sign, Sign::Misfires | Sign::MisfiresAtStart));
     let has_misfires = misfires.iter().flat_map(|own| own.bursts).any(|burst| burst.span.is_near(span, MISFIRE_GAP_US));
     let is_harmless =
@@ -191,16 +192,21 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     let threads = Setting { name: "threadPool.threadCount", client: cluster.client() };
     let again = (confidence == Confidence::Possible && end_us.is_none()).then_some(StallRemedy::DumpAgain);
     let summary = Observation::in_thread_dump(summary, span);
-    Some(Finding {
+    let waits_for_database =
+        all_jobs().filter_map(|job| job.wait).any(|wait| wait.is_victims() || wait == Wait::Database);
+    let last_steps = [StallRemedy::FreeWorkers { threads }].into_iter().chain(again).map(boxed);
+    let mut finding = Finding {
         severity,
         confidence,
         lasts: Lasts::Moment,
         ended_us: end_us,
-        has_own_cause: is_stuck && !dumps.iter().any(|(_, dump)| dump.jobs.iter().any(|job| job.wait.is_some())),
+        has_own_cause: is_stuck && !waits_for_database,
         evidence,
-        remedy: again.into_iter().chain([StallRemedy::EndCall { threads }]).map(boxed).collect(),
+        remedy: tasks::wait_remedies(all_jobs()).into_iter().chain(last_steps).collect(),
         ..cluster.finding(&RULE, Some(StallCause::WorkersBusy.cause()), Some(Table::Triggers), summary)
-    })
+    };
+    finding.subject.task = tasks::of_main_task(tasks::sightings(&dumps)).first().and_then(|main| main.job.task.clone());
+    Some(finding)
 }
 
 #[cfg(test)]

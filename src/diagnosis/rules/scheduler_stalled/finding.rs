@@ -4,6 +4,7 @@ use super::rule::{EXPECTED, Stall, StallCause, StallRemedy};
 use crate::diagnosis::evidence::progress::{LONG_OVERDUE_MS, Progress, SURELY_LATE_MS, has_silent_node};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
+use crate::diagnosis::shared::pools;
 use crate::sources::snapshot::{Activity, JobClass, NameReason};
 
 /// An outage is noticed within a day. Rows that are older, beside a scheduler that runs, are those of an old name.
@@ -79,15 +80,14 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         _ if has_successor && is_long_gone => StallCause::LeftBehind,
         cause => cause,
     };
+    let is_busy = cause == StallCause::WorkersBusy;
+    let by_wait = if is_busy { super::application::remedies_by_wait(evidence, &scheduler.name) } else { Vec::new() };
     let remedy = match cause {
         StallCause::LeftBehind => StallRemedy::RemoveOldName,
         StallCause::AllPaused => StallRemedy::Resume,
         StallCause::WorkersBusy => {
             let threads = Setting { name: "threadPool.threadCount", client: context.set.client() };
-            match super::application::names_line(evidence, &scheduler.name) {
-                true => StallRemedy::EndCall { threads },
-                false => StallRemedy::EndJobs { threads },
-            }
+            if by_wait.is_empty() { StallRemedy::EndJobs { threads } } else { StallRemedy::FreeWorkers { threads } }
         }
         StallCause::NotFiring => StallRemedy::LookAtThreads,
         _ if !connected.is_empty() => StallRemedy::LookAtPool,
@@ -95,10 +95,9 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         _ if scheduler.live_nodes() > 0 => StallRemedy::LookAtPeers,
         _ => StallRemedy::Start,
     };
-    let busiest = jobs::classes(scheduler)
-        .iter()
-        .filter(|_| cause == StallCause::WorkersBusy)
-        .max_by_key(|class| class.running_jobs());
+    let detection =
+        if matches!(remedy, StallRemedy::LookAtPool) { pools::leak_detection(evidence) } else { Vec::new() };
+    let busiest = jobs::classes(scheduler).iter().filter(|_| is_busy).max_by_key(|class| class.running_jobs());
     let mut finding = Finding {
         severity: match cause {
             StallCause::LeftBehind => Severity::Info,
@@ -113,7 +112,7 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         table: Some(if cause == StallCause::SilentNode { Table::SchedulerState } else { Table::Triggers }),
         figures: vec![figure(scheduler.last.waiting().overdue)],
         evidence: context.saw_all(facts(scheduler).into_iter().chain(connected)),
-        remedy: vec![boxed(remedy)],
+        remedy: by_wait.into_iter().chain([boxed(remedy)]).chain(detection).collect(),
         expected: Some(EXPECTED),
         check_sql: probes::schedulers(context.set),
         ..context.finding(Some(cause.cause()), Some(scheduler), summary(cause, scheduler, &progress, busiest))

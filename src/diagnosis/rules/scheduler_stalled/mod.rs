@@ -7,5 +7,6 @@ mod rule;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod thread;
 
 pub use rule::RULE;

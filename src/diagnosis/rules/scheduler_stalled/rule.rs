@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "scheduler-stalled",
     title: Text("The scheduler is not firing", "调度器已停止触发"),
     detects: Text(
-        "In a snapshot: a trigger has been due for 5 s (35 s if it has never fired), and no trigger has fired for 30 s. That is a problem even where the cause is unknown. Check-ins do not count as work, because they go on in standby and while every worker hangs. It also reports a node that has stopped checking in, and a scheduler whose triggers are all paused. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`. In the application's log: a scheduler was paused, and the log goes on for a minute without a start or a shutdown. In a thread dump: the scheduler waits for a free worker. Two dumps 30 s apart tell workers that hang from busy ones. Both are `info` while another node fires, unless the workers hang. Once its process has stopped or restarted, a hang is at most a warning, and a standby is `info`.",
-        "快照显示：有触发器已到期 5 秒（从未触发过的为 35 秒），且 30 秒内没有任何触发器触发。即使原因不明，这也是一个问题。心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。节点停止心跳、调度器的触发器全部暂停时也会报告。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。应用日志显示：调度器被暂停后，日志又持续了一分钟，其间既没有启动也没有关闭。线程转储显示：调度线程在等待空闲的工作线程；间隔 30 秒的两次转储可以区分工作线程是卡住还是繁忙。若其他节点仍在触发且工作线程没有卡住，这两种情况的级别为 info。进程停止或重启之后，工作线程卡住的级别最高为 warning，standby 的级别为 info。",
+        "In a snapshot: a trigger has been due for 5 s (35 s if it has never fired), and no trigger has fired for 30 s. That is a problem even where the cause is unknown. Check-ins do not count as work, because they go on in standby and while every worker hangs. It also reports a node that has stopped checking in, and a scheduler whose triggers are all paused. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`. In the application's log: a scheduler was paused, and the log goes on for a minute without a start or a shutdown. In a thread dump: the scheduler waits for a free worker. Two dumps 30 s apart tell workers that hang from busy ones. Both are `info` while another node fires, unless the workers hang. A dump also shows a stall where the scheduler's thread has died, or where it waits at one place for 30 s though every worker is idle. Once its process has stopped or restarted, a hang is at most a warning, and a standby is `info`.",
+        "快照显示：有触发器已到期 5 秒（从未触发过的为 35 秒），且 30 秒内没有任何触发器触发。即使原因不明，这也是一个问题。心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。节点停止心跳、调度器的触发器全部暂停时也会报告。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。应用日志显示：调度器被暂停后，日志又持续了一分钟，其间既没有启动也没有关闭。线程转储显示：调度线程在等待空闲的工作线程；间隔 30 秒的两次转储可以区分工作线程是卡住还是繁忙。若其他节点仍在触发且工作线程没有卡住，这两种情况的级别为 info。调度线程已经终止，或工作线程全部空闲而调度线程在同一处等待了 30 秒，也属于停止触发。进程停止或重启之后，工作线程卡住的级别最高为 warning，standby 的级别为 info。",
     ),
     hurts: Text(
         "Jobs do not run, and no slow log shows that: a scheduler that has stopped sends nothing.",
@@ -30,14 +30,15 @@ pub static RULE: Rule = Rule {
                 "scheduler-stalled:not-firing",
                 "scheduler-stalled:no-node",
                 "scheduler-stalled:standby",
+                "scheduler-stalled:thread-died",
             ],
             &["trigger-backlog", "lock-wait:saturation", "misfires", "missed-firings"],
         ),
         (&["scheduler-stalled:standby"], &["scheduler-stalled:not-firing", "scheduler-stalled:no-node"]),
-        (&["scheduler-stalled:workers-busy"], &["scheduler-stalled:not-firing"]),
+        (&["scheduler-stalled:workers-busy", "scheduler-stalled:thread-died"], &["scheduler-stalled:not-firing"]),
     ],
     tells_of_jobs: true,
-    checks: &[super::log::check, super::snapshot::check, super::application::check],
+    checks: &[super::log::check, super::snapshot::check, super::application::check, super::thread::check],
     vague_causes: &["not-firing", "no-node"],
     ..Rule::DEFAULTS
 };
@@ -56,6 +57,9 @@ causes! {
         NotFiring = "not-firing" =>
             "A node is running but fires nothing, and the server does not show why. It may be in standby, or its scheduler thread may be stuck.",
             "节点在运行却不触发任务，从服务器上看不出原因。它可能处于 standby，也可能是调度线程卡住了。";
+        ThreadDied = "thread-died" =>
+            "The thread that fires the triggers has ended, most often of an OutOfMemoryError. The node still checks in, so no other node takes it for failed.",
+            "负责触发任务的调度线程已经终止，最常见的原因是 OutOfMemoryError。节点仍在写心跳，因此其他节点不会判定它失效。";
         SilentNode = "silent-node" =>
             "A node has stopped checking in, and no other node has taken over from it.",
             "某个节点停止了心跳，且没有其他节点接管。";
@@ -225,9 +229,9 @@ sentences! {
         EndJobs { threads: Setting } =>
             "Take a thread dump of a node to see what these jobs wait for, and then restart the node to free its workers. Give that call a timeout, and mark a job that must not pile up with DisallowConcurrentExecution. Raising {threads} helps only if the jobs are meant to run this long.",
             "先对节点做线程转储，查明这些任务在等待什么，再重启节点以释放工作线程。给该调用加上超时，并给不应堆积的任务加上 DisallowConcurrentExecution。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
-        EndCall { threads: Setting } =>
-            "Give the call at that line a timeout, and mark a job that must not pile up with DisallowConcurrentExecution. Restarting the node frees its workers. Raising {threads} helps only if the jobs are meant to run this long.",
-            "给这一行的调用加上超时，并给不应堆积的任务加上 DisallowConcurrentExecution。重启节点可以释放工作线程。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
+        FreeWorkers { threads: Setting } =>
+            "Mark a job that must not pile up with DisallowConcurrentExecution. Restarting the node frees its workers. Raising {threads} helps only if the jobs are meant to run this long.",
+            "给不应堆积的任务加上 DisallowConcurrentExecution。重启节点可以释放工作线程。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
         DumpAgain =>
             "Workers can all be busy for a moment. To see whether they hang, analyse two dumps of the node that are at least 30 s apart.",
             "工作线程可能只是一时全部繁忙。要确认是否卡住，请分析同一节点间隔至少 30 秒的两次转储。";
@@ -235,8 +239,8 @@ sentences! {
             "Find the code that calls Scheduler.standby(), or stops Spring's SchedulerFactoryBean. Then call start() or restart the node. The triggers that misfired may then fire at once.",
             "找出调用 Scheduler.standby() 或停止 Spring 的 SchedulerFactoryBean 的代码，然后调用 start() 或重启节点。届时 misfire 的触发器可能集中触发。";
         LookAtPool =>
-            "If those connections are the node's, it is still there: a connection leak has emptied its pool, or its JVM is frozen. Take a thread dump, and look in its log for pool timeouts. HikariCP's leakDetectionThreshold names the code that keeps the connections. A restart brings the node back, but a leak will return.",
-            "若这些连接属于该节点，说明它并未退出：要么是连接泄漏耗尽了连接池，要么是 JVM 被冻结。请做线程转储，并在日志中查找连接池超时。HikariCP 的 leakDetectionThreshold 能指出占着连接不还的代码。重启可以恢复节点，但泄漏还会再次发生。";
+            "If those connections are the node's, it is still there: a connection leak has emptied its pool, or its JVM is frozen. Take a thread dump, and look in its log for pool timeouts. A restart brings the node back, but a leak will return.",
+            "若这些连接属于该节点，说明它并未退出：要么是连接泄漏耗尽了连接池，要么是 JVM 被冻结。请做线程转储，并在日志中查找连接池超时。重启可以恢复节点，但泄漏还会再次发生。";
         Resume =>
             "If the pause is over, call resumeAll or resume each trigger. They may then fire what they missed at once. If it is meant to last, mute this cause.",
             "若暂停已无必要，请调用 resumeAll 或逐个恢复触发器；届时错过的触发可能立即执行。若需要长期暂停，请将此原因静音（mute）。";

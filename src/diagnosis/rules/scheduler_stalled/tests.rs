@@ -76,7 +76,7 @@ fn nodes_whose_clocks_disagree_are_not_healthy() {
         let peer = json!({"qrtz": "node", "name": "b", "checked_in": END_MS + ahead_ms, "interval_ms": 7500});
         verdict(mysql().in_both_readings(peer))
     };
-    assert_eq!([-5000, 3000, 600_000].map(with_peer), [Verdict::Healthy, Verdict::Healthy, Verdict::CannotTell]);
+    assert_eq!([-5000, 3000, 600_000].map(with_peer), [Verdict::Healthy, Verdict::Healthy, Verdict::Problems]);
 }
 
 #[test]

@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "stuck-triggers",
     title: Text("Triggers are stuck", "触发器卡住"),
     detects: Text(
-        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold, which is 60 s unless the configuration says otherwise. Such an overrun is reported for each job class, and can be muted with `job_class`. In the application's log: a node could not load a job, and put its trigger into ERROR.",
-        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 misfire 阈值（配置中未指定时为 60 秒）。最后一种情况按任务类分别报告，可用 `job_class` 静音。应用日志显示：某个节点无法加载任务，把触发器置为了 ERROR。",
+        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold, which is 60 s unless the configuration says otherwise. A job that has outlasted two of its periods and 30 s counts too, and 10 s are enough where a thread dump and the slow log show that its time goes to a statement that scans. Such an overrun is reported for each job class, names its task where a thread dump shows it, and can be muted with `job_class` or `task`. A dump alone shows a task that is in a Java deadlock. In the application's log: a node could not load a job, and put its trigger into ERROR.",
+        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 misfire 阈值（配置中未指定时为 60 秒）。任务的运行时间超过了两个调度周期且达到 30 秒时也会报告；若线程转储和慢日志表明时间花在了全表扫描的语句上，10 秒即可。这类情况按任务类分别报告，有线程转储时会指出具体的任务，可用 `job_class` 或 `task` 静音。仅凭线程转储也能发现陷入 Java 死锁的任务。应用日志显示：某个节点无法加载任务，把触发器置为了 ERROR。",
     ),
     hurts: Text(
         "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",
@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
     contradicts: &["trigger-backlog"],
     effects: &[(&["stuck-triggers:long-running-job"], &["misfires"])],
     tells_of_jobs: true,
-    checks: &[super::snapshot::check, super::application::check],
+    checks: &[super::snapshot::check, super::application::check, super::overrun::deadlocks],
     has_separate_causes: true,
     ..Rule::DEFAULTS
 };
@@ -74,6 +74,18 @@ sentences! {
         Overrun { class: String, running: Micros, lateness: Micros } =>
             "A job of {class} has run for {running}, and its next run is {lateness} late",
             "{class} 的任务已运行 {running}，它的下一次执行已延迟 {lateness}";
+        TaskOverrun { task: String, running: Micros, lateness: Micros } =>
+            "The task {task} has run for {running}, and its next run is {lateness} late",
+            "任务 {task} 已运行 {running}，它的下一次执行已延迟 {lateness}";
+        Period { period: Micros } =>
+            "It is due every {period}, and may not overlap itself, so it loses the runs that come due meanwhile.",
+            "它每 {period} 到期一次，且禁止并发，因此其间到期的执行都会被耽误。";
+        Statement { statement: Quoted, calls: u64, mean: Micros } =>
+            "Its time probably goes to the only slow statement of that time, which the slow log has {calls:+}, at {mean} each: {statement}.",
+            "它的时间很可能花在了当时唯一的慢语句上，慢日志中有 {calls} 次，平均 {mean}：{statement}。";
+        Deadlocked { task: String, node: String } =>
+            "The task {task} is in a Java deadlock on {node}, and will never end",
+            "任务 {task} 在 {node} 上陷入了 Java 死锁，永远不会结束";
         OfClass { stuck: Count, class: String } =>
             "The class {class} has {stuck} of them.",
             "其中 {stuck} 个属于 {class}。";
@@ -108,6 +120,12 @@ sentences! {
         Reschedule =>
             "Their schedules are lost, so no SQL can restore them. Restore the detail rows from a backup. Or, for each trigger that the check SQL lists, first schedule a new trigger for its job under another name, and then remove the old one with unscheduleJob. Keep that order: removing a job's last trigger also deletes the job and its data, unless the job is durable.",
             "它们的调度规则已经丢失，SQL 无法恢复。请从备份中恢复明细行；或对检查 SQL 列出的每个触发器，先用另一个名字为其任务创建新触发器，再调用 unscheduleJob 删除旧的。顺序不能颠倒：除非任务是持久的（durable），删除其最后一个触发器时，任务及其数据也会被删除。";
+        SpeedUpStatement =>
+            "Make that statement faster, or run it less often.",
+            "请优化这条语句，或减少它的执行次数。";
+        AllowLonger =>
+            "If the task may take so long, schedule it less often, or mute this finding with task.",
+            "若该任务本来就需要这么久，请降低调度频率，或用 task 将此问题静音。";
         LookAtJob =>
             "If the job should not take so long, take a thread dump of its node and restart that node. Quartz releases the triggers when the job ends or the node starts. If it may take so long, schedule it less often, or mute this finding with job_class.",
             "若该任务不应运行这么久，请对其节点做线程转储并重启。任务结束或节点启动时，Quartz 会释放这些触发器。若它本来就需要这么久，请降低调度频率，或用 job_class 将此问题静音。";

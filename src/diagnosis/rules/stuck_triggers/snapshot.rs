@@ -28,9 +28,9 @@ fn findings(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evidenc
     );
     found.extend([StuckCause::Blocked, StuckCause::Acquired, StuckCause::NoDetailRow].into_iter().filter_map(of));
     match &scheduler.jobs {
-        Some(jobs) => {
-            found.extend(jobs.classes.iter().filter_map(|class| overrun(context, scheduler, class, evidence)))
-        }
+        Some(jobs) => found.extend(
+            jobs.classes.iter().filter_map(|class| super::overrun::finding(context, scheduler, class, evidence)),
+        ),
         None => found.extend(of(StuckCause::LongRunningJob)),
     }
     found
@@ -56,33 +56,8 @@ fn with_failed_classes(
     finding
 }
 
-/// A job that has kept its own trigger waiting past the misfire threshold. Each class is a finding, so that it can be muted.
-fn overrun(context: &SnapshotContext, scheduler: &Scheduler, class: &JobClass, evidence: &Evidence) -> Option<Finding> {
-    let late_ms = class.blocked_late_ms?;
-    let running_ms = class
-        .oldest_running_ms()
-        .filter(|&running_ms| running_ms.min(late_ms) >= context.set.misfire_threshold_ms && !is_stopped(scheduler))?;
-    let summary = Stuck::Overrun {
-        class: class.name.clone(),
-        running: Micros::from_ms(running_ms),
-        lateness: Micros::from_ms(late_ms),
-    };
-    let mut finding = Finding {
-        confidence: Confidence::Confirmed,
-        summary: context.view.saw(summary),
-        evidence: context.saw_all(jobs::running([class]).into_iter().chain(jobs::names(
-            class,
-            NameReason::Blocked,
-            evidence,
-        ))),
-        ..finding(context, scheduler, StuckCause::LongRunningJob, (class.blocked, "BLOCKED"))?
-    };
-    finding.subject.about = About::Task { job_class: class.name.clone() };
-    Some(finding)
-}
-
 /// A stalled scheduler's own firings are the effect of that, and its next start recovers them.
-fn is_stopped(scheduler: &Scheduler) -> bool {
+pub fn is_stopped(scheduler: &Scheduler) -> bool {
     Progress::of(scheduler).is_stalled || has_silent_node(scheduler)
 }
 
@@ -113,7 +88,7 @@ fn count(scheduler: &Scheduler, cause: StuckCause) -> (u64, &'static str) {
     }
 }
 
-fn finding(
+pub fn finding(
     context: &SnapshotContext,
     scheduler: &Scheduler,
     cause: StuckCause,

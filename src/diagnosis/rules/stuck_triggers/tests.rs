@@ -40,3 +40,41 @@ fn sql_that_changes_triggers_is_commented_out_and_takes_no_odd_name() {
     assert!(sql.contains("UPDATE") && sql.lines().skip(1).all(|line| line.starts_with("-- ")), "{sql}");
     assert!(fixes("x'\nOR 1").is_empty());
 }
+
+/// A job that is due every 10 s has run for `running_s` at the end of a snapshot, and a dump shows it in `frames`.
+fn overrunning(running_s: i64, frames: &[&str]) -> Inputs {
+    use crate::sources::application::testing::{IDLE, dump};
+    let start_ms = END_MS - running_s * 1000;
+    let script = Script::firing(MySql)
+        .running("shop.Dispatcher", "a", 1, running_s * 1000)
+        .in_set(json!({"qrtz": "stopped", "class": "shop.Dispatcher", "state": "BLOCKED", "triggers": 1, "next_fire": start_ms + 10_000}))
+        .daily(1, json!({"class": "shop.Dispatcher", "cron": "* * * * * ?", "next_ms": start_ms + 10_000, "is_nonconcurrent": 1}))
+        .last_fired(start_ms);
+    let dispatched = [
+        "shop.ReportTask.build(ReportTask.java:7)",
+        "java.lang.reflect.Method.invoke(Method.java:1)",
+        "shop.Dispatcher.execute(Dispatcher.java:20)",
+    ];
+    Inputs::application(&dump(105, IDLE, &[frames, &dispatched].concat())).with_snapshot(100, &script)
+}
+
+#[test]
+fn a_job_that_outlasts_two_periods_and_half_a_minute_is_followed_to_its_task() {
+    let inputs = overrunning(46, &["java.lang.Thread.sleep(Native Method)"]);
+    assert_eq!(inputs.summary(), "The task shop.ReportTask has run for 46.0 s, and its next run is 36.0 s late");
+    assert!(inputs.evidence().contains("ReportTask.java:7") && !inputs.evidence().contains("Dispatcher.java"));
+    assert!(overrunning(25, &[]).findings().is_empty());
+}
+
+#[test]
+fn ten_seconds_are_enough_where_the_time_goes_to_a_scan() {
+    const SCANNING: &str = "SELECT COUNT(*) FROM orders WHERE phone = 1";
+    let in_database = || overrunning(21, &["com.mysql.cj.NativeSession.execSQL(NativeSession.java:657)"]);
+    let inputs = in_database().record(SCANNING, 104.0, 1200.0, (2_000_000, 1));
+    assert_eq!(inputs.findings(), ["stuck-triggers:long-running-job confirmed"]);
+    assert!(
+        inputs.evidence().contains("from orders where phone = ?") && inputs.assess().findings[0].query_id.is_some()
+    );
+    let ambiguous = inputs.record("SELECT * FROM users WHERE name = 1", 105.0, 1200.0, (2_000_000, 1));
+    assert!(ambiguous.findings().is_empty() && in_database().findings().is_empty());
+}

@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "unsafe-cluster",
     title: Text("The nodes are not a safe cluster", "节点没有组成安全的集群"),
     detects: Text(
-        "In a snapshot: two hosts poll or fire the triggers of one scheduler while no node checks in, or one node's row in SCHEDULER_STATE changes twice sooner than its interval. A host that only schedules jobs does not count. In the application's logs: two processes run one scheduler together for 10 s, without clustering or with the same id, or a node logs that it was recovered while it was still active. The takeover that a deployment causes does not count. Logs in different folders count only if a takeover or a snapshot joins them. An overlap that has ended is a warning.",
-        "快照显示：两台主机都在轮询或触发同一个调度器的触发器，却没有任何节点写心跳；或 SCHEDULER_STATE 中某个节点的记录两次早于心跳间隔就发生了变化。只提交任务的主机不计在内。应用日志显示：两个进程同时运行同一个调度器达 10 秒，且没有开启集群或使用了相同的 id；或某个节点记录了自己仍在运行却被其他节点接管。发布时的正常接管不计在内。不同目录中的日志，只有在接管记录或快照表明它们属于同一集群时才会比较。已经结束的重叠运行，级别为 warning。",
+        "In a snapshot: two hosts poll or fire the triggers of one scheduler while no node checks in, or one node's row in SCHEDULER_STATE changes twice sooner than its interval. A host that only schedules jobs does not count. In the application's logs: two processes run one scheduler together for 10 s, without clustering or with the same id, or a node logs that it was recovered while it was still active. The takeover that a deployment causes does not count. Logs in different folders count only if a takeover or a snapshot joins them. An overlap that has ended is a warning. A check-in that lies over 7.5 s in the server's future shows a wrong clock, as do two nodes whose check-ins are that much further apart than their interval; where all nodes agree with each other, it is `info`. A node whose only scheduler keeps its jobs in memory is a warning beside nodes that use the tables, and `info` alone.",
+        "快照显示：两台主机都在轮询或触发同一个调度器的触发器，却没有任何节点写心跳；或 SCHEDULER_STATE 中某个节点的记录两次早于心跳间隔就发生了变化。只提交任务的主机不计在内。应用日志显示：两个进程同时运行同一个调度器达 10 秒，且没有开启集群或使用了相同的 id；或某个节点记录了自己仍在运行却被其他节点接管。发布时的正常接管不计在内。不同目录中的日志，只有在接管记录或快照表明它们属于同一集群时才会比较。已经结束的重叠运行，级别为 warning。心跳时间比服务器时间超前 7.5 秒以上，或两个节点的心跳时间之差比心跳间隔多出 7.5 秒以上，说明时钟有误；若各节点彼此一致，级别为 info。某个节点的调度器把任务保存在内存中时，若另有节点在使用数据库表则为 warning，否则为 info。",
     ),
     hurts: Text(
         "A job can run twice, and a node that starts or stops can disturb the jobs of another.",
@@ -19,8 +19,14 @@ pub static RULE: Rule = Rule {
     ),
     causes: ClusterCause::ALL,
     check_title: Some(Text("The nodes form one cluster, each with its own id", "各节点组成一个集群，且 id 互不相同")),
-    effects: &[(&["unsafe-cluster:not-clustered"], &["lock-failure:deadlock", "statement-failure:error"])],
-    checks: &[super::snapshot::check, super::application::check],
+    effects: &[
+        (&["unsafe-cluster:not-clustered"], &["lock-failure:deadlock", "statement-failure:error"]),
+        (
+            &["unsafe-cluster:clock-skew"],
+            &["unsafe-cluster:false-failover", "scheduler-stalled:silent-node", "missed-firings", "misfires"],
+        ),
+    ],
+    checks: &[super::snapshot::check, super::clocks::check, super::application::check, super::in_memory::check],
     ..Rule::DEFAULTS
 };
 
@@ -35,6 +41,12 @@ causes! {
         FalseFailover = "false-failover" =>
             "A running node checked in too late, so another took it for dead and recovered its jobs. They may have run twice.",
             "运行中的节点没能按时写心跳，另一个节点误以为它已宕机并接管了它的任务。这些任务可能重复执行了。";
+        ClockSkew = "clock-skew" =>
+            "Each node goes by its own clock. One that is ahead fires every trigger early, and takes the others for dead and recovers their running jobs.",
+            "每个节点都按自己的时钟工作。时钟超前的节点会提前触发所有任务，还会误判其他节点已宕机并接管它们正在执行的任务。";
+        InMemory = "in-memory" =>
+            "A scheduler with RAMJobStore shares nothing with other nodes, and forgets its triggers when it stops. Each such node runs all of its jobs itself.",
+            "使用 RAMJobStore 的调度器不与其他节点共享任何状态，停止后触发器也随之丢失。每个这样的节点都会独自执行它的全部任务。";
     }
 }
 

@@ -119,6 +119,9 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
     }
     if has_snapshot || !report.nodes.is_empty() {
         files.push(File::new("jobs.csv", move |out| table(out, &report.jobs, identity, JOBS, with_bom)));
+        files.push(File::new("tasks.csv", move |out| {
+            table(out, &report.tasks, identity, super::tasks::TASKS, with_bom)
+        }));
         files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
         files.push(File::new("schedule.csv", move |out| schedule(out, report, with_bom)));
     }
@@ -157,6 +160,7 @@ fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("server", &|row| row.server.clone()),
         ("meanwhile", &|row| row.meanwhile.join("; ")),
         ("job_class", &|row| plain(&row.job_class)),
+        ("task", &|row| plain(&row.task)),
     ];
     table(out, &report.findings, identity, columns, with_bom)
 }

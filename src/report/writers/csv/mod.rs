@@ -3,3 +3,4 @@
 pub mod files;
 pub mod review;
 pub mod statements;
+pub mod tasks;

@@ -20,7 +20,7 @@ pub struct Listing {
     pub file: &'static str,
     pub headings: Vec<Text>,
     pub rows: Vec<Row>,
-    /// The first column is SQL, and takes the page's whole width.
+    /// It takes the page's whole width, as a first column of SQL needs.
     pub is_wide: bool,
 }
 
@@ -86,6 +86,7 @@ pub fn listings(report: &Report) -> Vec<Listing> {
         row(format!("{}@{}", own.user, own.client), &[&own.server, remark], figures)
     });
     let mut all = vec![
+        tasks(report),
         jobs(report),
         nodes(report),
         listing(label::QUERY_CHANGES, "query_changes.csv", &[STATEMENT, label::CHANGE], changes),
@@ -168,6 +169,28 @@ fn jobs(report: &Report) -> Listing {
         Text("Triggers", "触发器"),
     ];
     listing(Text("Jobs", "任务"), "jobs.csv", &headings, rows)
+}
+
+fn tasks(report: &Report) -> Listing {
+    let rows = report.tasks.iter().filter(|task| task.tells_more_than_its_class).map(|task| {
+        let counts = [task.runs, task.failures, task.skipped].map(|number| number.map(count));
+        let [runs, failures, skipped] = counts.map(Option::unwrap_or_default);
+        let [p95, running] = [task.p95_us, task.running_us].map(|us| us.map(duration).unwrap_or_default());
+        let wait = task.wait.map_or("", |wait| wait.text().get(report.wording.lang)).to_owned();
+        let place: [&str; 3] = [&task.of.server, &task.of.scheduler, task.line.as_deref().unwrap_or_default()];
+        let name = if task.task.is_empty() { &task.job_class } else { &task.task };
+        row(name.clone(), &place, [runs, failures, skipped, p95, running, wait])
+    });
+    let headings = [
+        Text("Task", "任务代码"),
+        Text("Runs", "执行次数"),
+        Text("Failures", "失败次数"),
+        Text("Skipped", "被跳过"),
+        Text("p95", "p95"),
+        Text("Running for", "已运行"),
+        Text("Waits for", "正在等待"),
+    ];
+    Listing { is_wide: true, ..listing(Text("Tasks", "各任务的执行情况"), "tasks.csv", &headings, rows) }
 }
 
 fn nodes(report: &Report) -> Listing {

@@ -1,6 +1,7 @@
 //! The settings that are kept, by the names that Quartz, Quartz.NET and Spring Boot know them by.
 
-use super::Layer;
+use super::{LOGGERS, Layer};
+use crate::sources::application::pool::PoolKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
@@ -120,6 +121,15 @@ impl Layer {
         let name = relaxed(name);
         self.is_profile |= PROFILE_NAMES.contains(&name.as_str());
         let wanted = canonical(&name);
+        self.names_quartz |= wanted.starts_with("quartz.") || wanted.starts_with("spring.quartz.");
+        self.pools.extend(PoolKind::of_key(&name));
+        self.pools.extend(PoolKind::of_classes(text).filter(|_| name == "spring.datasource.type"));
+        if let Some(logger) = name.strip_prefix("logging.level.") {
+            let is_silent =
+                ["warn", "error", "fatal", "off"].iter().any(|level| text.trim().eq_ignore_ascii_case(level));
+            let known = LOGGERS.iter().copied().flatten().find(|known| **known == logger);
+            self.shows_info.extend(known.map(|&known| (known, !is_silent)));
+        }
         if let Some(&(_, key)) = NAMES.iter().find(|(known, _)| *known == wanted) {
             self.is_dotnet |= name.starts_with("quartz.");
             self.is_spring |= name.starts_with("spring.quartz.");

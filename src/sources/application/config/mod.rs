@@ -5,7 +5,9 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::pool::PoolKind;
 
 pub use keys::{Key, Value};
 pub use syntax::{MAX_BYTES, Syntax};
@@ -18,7 +20,18 @@ pub struct Layer {
     is_profile: bool,
     is_dotnet: bool,
     is_spring: bool,
+    /// It has a key of Quartz's, known or not.
+    names_quartz: bool,
+    pools: BTreeSet<PoolKind>,
+    /// For each logger above one of Quartz's whose level it sets, whether that level shows INFO.
+    shows_info: BTreeMap<&'static str, bool>,
 }
+
+/// Quartz's loggers with those above them, the nearest first. A job store logs under its own class, which Spring replaces.
+const LOGGERS: [&[&str]; 2] = [
+    &["org.springframework.scheduling.quartz", "org.springframework.scheduling", "org.springframework", "org", "root"],
+    &["org.quartz", "org", "root"],
+];
 
 /// The files of one application.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +55,27 @@ impl Layers {
     /// Whether it sets anything of Quartz's or a pool's. Nearly every application has a database's address.
     pub fn is_relevant(&self) -> bool {
         self.0.iter().flat_map(|layer| layer.values.keys()).any(|key| *key != Key::DatabaseUrl)
+    }
+
+    /// What remains of use in a file that sets nothing of Quartz's or a pool's.
+    pub fn without_settings(mut self) -> Self {
+        self.0.iter_mut().for_each(|layer| layer.values.clear());
+        self
+    }
+
+    pub fn names_quartz(&self) -> bool {
+        self.0.iter().any(|layer| layer.names_quartz)
+    }
+
+    pub fn pools(&self) -> impl Iterator<Item = PoolKind> {
+        self.0.iter().flat_map(|layer| layer.pools.iter().copied())
+    }
+
+    /// Those of Quartz's loggers whose INFO messages every file that sets their level hides.
+    pub fn silenced_loggers(&self) -> Vec<&'static str> {
+        let shows_info = |logger: &&str| self.0.iter().filter_map(|layer| layer.shows_info.get(logger).copied()).max();
+        let silenced = LOGGERS.iter().filter(|loggers| loggers.iter().find_map(shows_info) == Some(false));
+        silenced.map(|loggers| loggers[0]).collect()
     }
 
     pub fn is_dotnet(&self) -> bool {

@@ -66,13 +66,12 @@ impl Syntax {
     }
 
     pub fn read(self, text: &[u8], file_name: &str) -> Result<Layers, SyntaxError> {
-        if !TOPIC.is_match(text) {
-            return Ok(Layers::default());
-        }
-        let mut layers = match self {
-            Self::Properties => properties(text)?,
-            Self::Yaml => yaml(&TEMPLATE.replace_all(&String::from_utf8_lossy(text), NoExpand("${}")))?,
+        let layers = match self {
+            Self::Properties => properties(text),
+            Self::Yaml => yaml(&TEMPLATE.replace_all(&String::from_utf8_lossy(text), NoExpand("${}"))),
         };
+        // Any other file tells at most the level of a logger, so nothing is lost if it cannot be read.
+        let mut layers = if TOPIC.is_match(text) { layers? } else { layers.unwrap_or_default() };
         layers.iter_mut().for_each(|layer| layer.is_profile |= PROFILE_FILE.is_match(file_name.as_bytes()));
         Ok(Layers(layers))
     }

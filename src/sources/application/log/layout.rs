@@ -37,6 +37,15 @@ static DATABASE_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
 /// Java's and .NET's loggers are named after classes.
 static LOGGER_NAME: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"(?-u)\b(?:[A-Za-z]\w*\.)+[A-Z][a-z]\w+"));
 
+/// A line of a GC log has no level, and by default only the JVM's age for a time.
+static GC_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    byte_pattern(
+        r"(?x-u) ^(?:\[[^\]]*\])+\x20(?:GC\(\d|Using\x20(?:G1|Serial|Parallel|Shenandoah|The\x20Z))
+          | ^(?:\[[^\]]*\])+\[gc[\x20,\]]
+          | ^(?:[\d:.,T+-]+:\x20)*\[(?:Full\x20)?GC[\x20(]",
+    )
+});
+
 struct Line<'a> {
     /// A word that the line has before a bar. It may be a container, or a padded field of the layout such as the user.
     field: &'a [u8],
@@ -99,6 +108,7 @@ impl<'a> Line<'a> {
                 || has_level(header)
                 || has_level(self.field)
                 || LEVEL_AND_MESSAGE.is_match(header)
+                || GC_LINE.is_match(header)
         };
         !CONTINUATION.is_match(header) && has_time_or_level()
     }
@@ -147,6 +157,7 @@ pub fn has_library_layout(sample: &[u8]) -> bool {
         match json::parse(line.text) {
             Some(fields) => json::is_from_library(&fields),
             None if DATABASE_LEVEL.is_match(header) => false,
+            None if GC_LINE.is_match(header) => true,
             None => {
                 [has_level(header), line.stamp().is_some(), LOGGER_NAME.is_match(header)]
                     .map(u8::from)
@@ -175,7 +186,7 @@ pub fn has_times_or_frames(sample: &[u8]) -> bool {
 
 /// Whether a Java or .NET program wrote the text, and not some other one with a like layout, such as Patroni.
 pub fn names_loggers(sample: &[u8]) -> bool {
-    sampled_lines(sample).any(|line| LOGGER_NAME.is_match(&line))
+    sampled_lines(sample).any(|line| LOGGER_NAME.is_match(&line) || GC_LINE.is_match(&line))
 }
 
 /// Whether the first line of JSON in a file is from a logging library. A banner or a cut line may come before it.

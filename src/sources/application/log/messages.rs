@@ -6,8 +6,9 @@ use regex::Regex;
 
 use super::sign::{Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
 use super::trace;
+use crate::sources::application::pool::PoolKind;
 use crate::sources::application::threads::{self, Dump};
-use crate::sources::application::{byte_pattern, pattern};
+use crate::sources::application::{byte_pattern, heap, pattern};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Message {
@@ -28,7 +29,14 @@ enum Message {
     LeakReclaimed,
     LeakReturned,
     ProcessPaused,
+    OutOfMemory,
+    FullCollection,
+    /// A frame of Quartz's worker, under any message.
+    WorkerFrame,
 }
+
+/// Shorter pauses are ordinary, and take most of the time only when the heap is full, which is counted by itself.
+const LEAST_PAUSE_MS: u64 = 200;
 
 const HIKARI_TIMEOUT: &str = "available, request timed out after";
 /// Druid's other messages have this too, so it is a timeout only with all its figures.
@@ -36,7 +44,7 @@ const DRUID_FIGURES: &str = ", maxActive ";
 
 /// A part of each message that every version writes. The search compares their first four bytes with the whole log, so
 /// each starts where its message has unusual letters. Of several in one record, the first in this list decides.
-const FRAGMENTS: [(&str, Message); 29] = [
+const FRAGMENTS: [(&str, Message); 33] = [
     ("Full thread dump", Message::ThreadDump),
     ("-data: Quartz Scheduler", Message::Banner),
     ("_$_", Message::Lifecycle),
@@ -66,6 +74,10 @@ const FRAGMENTS: [(&str, Message); 29] = [
     ("Pool empty. Unable to fetch", Message::PoolTimeout),
     ("xhausted, either raise", Message::PoolTimeout),
     ("pooled connections are in use", Message::PoolTimeout),
+    ("OutOfMemoryError", Message::OutOfMemory),
+    ("Pause Full", Message::FullCollection),
+    ("[Full GC", Message::FullCollection),
+    ("JobRunShell.run(", Message::WorkerFrame),
 ];
 
 pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> =
@@ -99,6 +111,7 @@ pub enum Event {
     Sign(Sign, u64),
     PoolLevel(PoolLevel),
     PoolSize(u64),
+    PoolKind(PoolKind),
 }
 
 pub fn has_known_message(sample: &[u8]) -> bool {
@@ -123,8 +136,13 @@ pub fn events(text: &str) -> Vec<Event> {
     found.dedup();
     let messages = || found.iter().map(|&place| FRAGMENTS[place].1);
     let mut events = Vec::new();
-    if messages().any(|message| message == Message::ThreadDump) && is_thread_dump(text) {
+    let has = |wanted: Message| messages().any(|message| message == wanted);
+    let is_dump = has(Message::ThreadDump) && is_thread_dump(text);
+    if is_dump {
         events.extend(threads::of_text(text).into_iter().map(Event::Dump));
+    }
+    if has(Message::FullCollection) {
+        events.extend(heap::full_collection(text).into_iter().flat_map(collection_events));
     }
     // Quartz logs an exception that a job did not handle a second time, in these words.
     if text.contains(" threw an exception.") && text.contains("Job threw an unhandled exception") {
@@ -142,9 +160,20 @@ pub fn events(text: &str) -> Vec<Event> {
         error = Some(if cannot_connect { StoreError::Unreachable } else { StoreError::PoolTimeout });
         events.push(Event::Sign(if cannot_connect { Sign::CannotConnect } else { Sign::PoolTimeout }, 1));
         events.extend(level.filter(|_| !cannot_connect).map(Event::PoolLevel));
+        events.extend(PoolKind::of_classes(text).map(Event::PoolKind));
     }
-    events.extend(messages().find_map(|message| event(message, text, error)));
+    if has(Message::OutOfMemory) && !is_dump {
+        events.extend(trace::shortage(text).map(|shortage| Event::Sign(Sign::OutOfMemory(shortage), 1)));
+    }
+    let mut messages = messages().filter(|&message| !(is_dump && message == Message::WorkerFrame));
+    events.extend(messages.find_map(|message| event(message, text, error)));
     events
+}
+
+fn collection_events(collection: heap::FullCollection) -> impl Iterator<Item = Event> {
+    let pause = Some(collection.pause_ms).filter(|&pause_ms| pause_ms >= LEAST_PAUSE_MS);
+    let pause = pause.map(|pause_ms| Event::Sign(Sign::CollectionPause, pause_ms));
+    pause.into_iter().chain(collection.left_heap_full.then_some(Event::Sign(Sign::FullHeap, 1)))
 }
 
 /// A pool also times out when it has room and can open no connection. HikariCP then gives that failure as the cause.
@@ -156,7 +185,7 @@ fn has_failed_to_connect(text: &str, level: Option<PoolLevel>) -> bool {
 
 fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Option<Event> {
     let sign = match message {
-        Message::ThreadDump | Message::PoolTimeout => return None,
+        Message::ThreadDump | Message::PoolTimeout | Message::OutOfMemory | Message::FullCollection => return None,
         Message::Banner => return banner(text).map(Event::Lifecycle),
         Message::Lifecycle => return lifecycle(text).map(Event::Lifecycle),
         Message::PoolSize => return number(&POOL_SIZE, text).map(Event::PoolSize),
@@ -171,7 +200,8 @@ fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Optio
                 exception: trace::root_exception(text),
             })?
         }
-        Message::JobThrew => Sign::JobFailed { class: trace::failed_job_class(text) },
+        Message::JobThrew => trace::job_failure(text, pools_error, false)?,
+        Message::WorkerFrame => trace::job_failure(text, pools_error, true)?,
         Message::JobUnloadable => {
             Sign::JobUnloadable { missing_class: trace::missing_class(text), exception: trace::root_exception(text) }
         }

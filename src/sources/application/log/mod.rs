@@ -25,6 +25,8 @@ pub use layout::{has_json_layout, has_library_layout, has_records, has_times_or_
 pub use messages::has_known_message;
 pub use mixed::Prefix;
 pub use reader::{LogContent, read, read_mixed};
-pub use sign::{BURST_GAP_US, Burst, Counted, Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
+pub use sign::{
+    BURST_GAP_US, Burst, Counted, Hindrance, JobTrace, Lifecycle, Phase, PoolLevel, Shortage, Sign, Step, StoreError,
+};
 pub use stamp::ZONE_STEP;
 pub use stream::{Dating, Stream, Timed};

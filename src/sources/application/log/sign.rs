@@ -60,6 +60,36 @@ pub enum StoreError {
     Other,
 }
 
+/// What a job's exception came from, where that is no fault of its own code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Hindrance {
+    PoolTimeout,
+    Unreachable,
+    LockTimeout,
+    OutOfMemory,
+}
+
+/// What the stack trace of a failed job tells.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobTrace {
+    pub task: Option<String>,
+    pub code: Code,
+    /// The class of the innermost cause.
+    pub exception: Option<String>,
+    pub hindrance: Option<Hindrance>,
+    /// The application logged it, and not Quartz.
+    pub is_caught: bool,
+}
+
+/// What the JVM has run out of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Shortage {
+    Heap,
+    Metaspace,
+    Threads,
+    Other,
+}
+
 /// Something that a log can say many times.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Sign {
@@ -82,6 +112,8 @@ pub enum Sign {
     },
     JobFailed {
         class: Option<String>,
+        #[serde(default)]
+        trace: JobTrace,
     },
     JobUnloadable {
         missing_class: Option<String>,
@@ -99,6 +131,11 @@ pub enum Sign {
     LeakReturned,
     /// The process stood still, or its clock jumped.
     ProcessPaused,
+    OutOfMemory(Shortage),
+    /// A full collection left the heap nearly full.
+    FullHeap,
+    /// Counts the milliseconds for which full collections stopped the process.
+    CollectionPause,
 }
 
 impl Sign {
@@ -121,7 +158,9 @@ impl Sign {
             Self::StoreFailed { step, .. } => {
                 Self::StoreFailed { step: *step, error: StoreError::Other, exception: None }
             }
-            Self::JobFailed { .. } => Self::JobFailed { class: None },
+            Self::JobFailed { trace, .. } => {
+                Self::JobFailed { class: None, trace: JobTrace { is_caught: trace.is_caught, ..JobTrace::default() } }
+            }
             Self::JobUnloadable { .. } => Self::JobUnloadable { missing_class: None, exception: None },
             Self::Leak { is_reclaimed, .. } => Self::Leak { code: Code::default(), is_reclaimed: *is_reclaimed },
             other => other.clone(),
@@ -134,7 +173,7 @@ impl Sign {
             Self::StoreFailed { error, exception, .. } => {
                 usize::from(*error != StoreError::Other) + exception.iter().count()
             }
-            Self::JobFailed { class } => class.iter().count(),
+            Self::JobFailed { class, trace } => class.iter().chain(&trace.exception).count(),
             Self::JobUnloadable { missing_class, exception } => missing_class.iter().chain(exception).count(),
             Self::Leak { code, .. } => code.0.len(),
             _ => 0,
@@ -146,11 +185,22 @@ impl Sign {
         matches!(self, Self::Leak { .. } | Self::LeakReturned)
     }
 
+    /// The task of a failed job. It is empty where no frame shows it.
+    pub fn failed_task(&self) -> Option<&str> {
+        let Self::JobFailed { class, trace } = self else { return None };
+        Some(trace.task.as_deref().or(class.as_deref()).unwrap_or_default())
+    }
+
+    /// Whether a rule needs the time of each record, and not only when they began and ended.
+    pub fn is_judged_by_pace(&self) -> bool {
+        matches!(self, Self::JobFailed { .. } | Self::CollectionPause)
+    }
+
     pub fn counted(&self) -> Option<Counted> {
         match self {
             Self::PoolTimeout => Some(Counted::PoolTimeouts),
             Self::Misfires | Self::MisfiresAtStart => Some(Counted::Misfires),
-            Self::JobFailed { class } => Some(Counted::Failures { job_class: class.clone().unwrap_or_default() }),
+            Self::JobFailed { class, .. } => Some(Counted::Failures { job_class: class.clone().unwrap_or_default() }),
             _ => None,
         }
     }

@@ -11,6 +11,7 @@ use super::counts::Counts;
 use super::sign::{Lifecycle, PoolLevel};
 use crate::limits::{MAX_DUMPS, MAX_LIFECYCLE_MESSAGES};
 use crate::measures::{Merge, Span};
+use crate::sources::application::pool::PoolKind;
 use crate::sources::application::threads::Dump;
 
 /// Where a stream's dates come from, the surest first.
@@ -64,6 +65,9 @@ pub struct Stream {
     pub dumps: Vec<Dump>,
     #[serde(skip)]
     pub fullest_pool: Option<PoolLevel>,
+    /// The kind of the last pool that timed out.
+    #[serde(skip)]
+    pub pool: Option<PoolKind>,
     /// Each size that a pool has logged at its start, with the last time that it did.
     pub pool_sizes: Vec<Timed<u64>>,
     /// It has a record of a logging library's, and not only thread dumps.
@@ -131,6 +135,7 @@ impl Stream {
         self.is_applications |= later.is_applications;
         self.is_partial |= later.is_partial | !self.counts.append(&later.counts);
         self.fullest_pool = self.fullest_pool.max(later.fullest_pool);
+        self.pool = later.pool.or(self.pool);
         for (id, span) in later.process_ids {
             match self.process_ids.last_mut().filter(|(last_id, _)| *last_id == id) {
                 Some((_, last_span)) => last_span.merge(&span),

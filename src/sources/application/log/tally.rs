@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::calendar::{Calendar, Timing};
 use super::counts::Records;
-use super::header::Header;
+use super::header::{Header, Level};
 use super::messages::Event;
 use super::search::{Found, Record};
+use super::sign::Sign;
 use super::stamp::Day;
 use super::stream::{Dating, Stream, Timed};
 use crate::limits::{MAX_HOSTS_IN_LOG, MAX_PROCESSES_IN_LOG};
@@ -158,6 +159,8 @@ impl<'a> Account<'a> {
         let is_wanted = |event: &&Event| match event {
             Event::Lifecycle(_) | Event::PoolSize(_) => true,
             Event::Sign(sign, _) if sign.is_about_leak() => true,
+            // Libraries log the exceptions that they have dealt with at this level.
+            Event::Sign(Sign::JobFailed { .. }, _) if header.level == Some(Level::Debug) => false,
             _ => !is_before_period,
         };
         let mut had_room = true;
@@ -178,6 +181,7 @@ fn add_event(stream: &mut Stream, event: &Event, header: &Header, at_us: Option<
         Event::Dump(dump) => stream.add_dump(dump.clone().taken_at(at_us)),
         Event::Lifecycle(message) => stream.add_lifecycle(Timed { at_us, fact: message.clone() }),
         Event::PoolLevel(level) => stream.fullest_pool = stream.fullest_pool.max(Some(*level)),
+        Event::PoolKind(kind) => stream.pool = Some(*kind),
         Event::PoolSize(size) => stream.add_pool_size(Timed { at_us, fact: *size }),
         Event::Sign(sign, count) => {
             let records =

@@ -226,7 +226,8 @@ fn a_job_that_throws_counts_once_under_its_class() {
     let again = "Job (g.n threw an exception.\norg.quartz.SchedulerException: Job threw an unhandled exception.";
     let text =
         logged(0, &format!("Job g.n threw an unhandled Exception: {trace}")) + &logged(0, &format!("{again}{trace}"));
-    assert_eq!(signs(&text), [(Sign::JobFailed { class: Some("shop.SyncJob".into()) }, 1), (Sign::PoolTimeout, 1)]);
+    let [(Sign::JobFailed { class, trace }, 1), (Sign::PoolTimeout, 1)] = &signs(&text)[..] else { panic!() };
+    assert_eq!((class.as_deref(), trace.hindrance), (Some("shop.SyncJob"), Some(Hindrance::PoolTimeout)));
 }
 
 #[test]
@@ -249,7 +250,8 @@ fail: Quartz.Core.ErrorLogger[0]
        ---> Npgsql.PostgresException (0x80004005): 40001: could not serialize access due to concurrent update
 ";
     let failure = poll_failure(StoreError::Serialization, "Npgsql.PostgresException");
-    assert_eq!(signs(text), [(failure, 1), (Sign::JobFailed { class: Some("Shop.MailJob".into()) }, 1)]);
+    let [(store_failure, 1), (job_failure, 1)] = &signs(text)[..] else { panic!() };
+    assert_eq!((store_failure, job_failure.failed_task()), (&failure, Some("Shop.MailJob")));
     let banner = Phase::Created {
         version: "3.8.1.0".to_owned(),
         workers: Some(12),

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sign::StoreError;
+use super::sign::{Hindrance, JobTrace, Shortage, Sign, StoreError};
 use crate::sources::application::pattern;
-use crate::sources::application::stack::{Code, Frame, job_class};
+use crate::sources::application::stack::{Code, Frame, job_class, task};
 
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -59,17 +59,51 @@ pub fn missing_class(text: &str) -> Option<String> {
     MISSING_CLASS.captures(text).map(|found| found[1].replace('/', "."))
 }
 
-/// The frames of the innermost cause that has some of the application's own.
-fn own_stack(text: &str) -> Vec<Frame> {
-    let mut stacks = text.rsplit("\nCaused by: ").map(|cause| cause.lines().filter_map(Frame::of_line).collect());
-    stacks.find(|stack: &Vec<Frame>| !Code::of(stack).0.is_empty()).unwrap_or_default()
+/// The frames of all causes, innermost first. A cause leaves out those that it shares with the exception around it, and
+/// a suppressed exception's are indented further.
+fn stack(text: &str) -> Vec<Frame> {
+    let lines = text.rsplit("\nCaused by: ").flat_map(str::lines).filter(|line| !line.starts_with("\t\t"));
+    lines.filter_map(Frame::of_line).collect()
 }
 
 pub fn code(text: &str) -> Code {
-    Code::of(&own_stack(text))
+    Code::of(&stack(text))
 }
 
-/// A cause leaves out the frames that it shares with the exception around it, and the job's is often one of those.
-pub fn failed_job_class(text: &str) -> Option<String> {
-    job_class(&Vec::from_iter(text.rsplit("\nCaused by: ").flat_map(str::lines).filter_map(Frame::of_line)))
+pub fn shortage(text: &str) -> Option<Shortage> {
+    let (_, rest) = text.split_once("java.lang.OutOfMemoryError")?;
+    let says = |words: &[&str]| words.iter().any(|word| rest.lines().next().is_some_and(|line| line.contains(word)));
+    Some(match () {
+        () if says(&["Java heap space", "GC overhead limit"]) => Shortage::Heap,
+        () if says(&["Metaspace", "class space", "PermGen"]) => Shortage::Metaspace,
+        () if says(&["native thread"]) => Shortage::Threads,
+        () => Shortage::Other,
+    })
+}
+
+/// `is_caught` says that the message is not Quartz's own, so that only its trace can show that a job failed.
+pub fn job_failure(text: &str, pools_error: Option<StoreError>, is_caught: bool) -> Option<Sign> {
+    let mut stack = stack(text);
+    let exception = root_exception(text);
+    if is_caught {
+        // The shell also calls the listeners and the job store, after the job has ended.
+        let shell = stack.iter().position(|frame| frame.is("JobRunShell", "run"))?;
+        let called = stack[..shell].last().filter(|_| exception.is_some())?;
+        if called.class.starts_with("org.quartz.core.") {
+            return None;
+        }
+        stack.truncate(shell);
+    }
+    let hindrance = match pools_error.or_else(|| known_error(text)) {
+        _ if shortage(text).is_some() => Some(Hindrance::OutOfMemory),
+        Some(StoreError::PoolTimeout) => Some(Hindrance::PoolTimeout),
+        Some(StoreError::LockTimeout) => Some(Hindrance::LockTimeout),
+        // A job's own call to another host is refused in the same words.
+        Some(StoreError::Unreachable) if pools_error.is_some() || stack.iter().any(Frame::is_drivers) => {
+            Some(Hindrance::Unreachable)
+        }
+        _ => None,
+    };
+    let trace = JobTrace { task: task(&stack), code: Code::of(&stack), exception, hindrance, is_caught };
+    Some(Sign::JobFailed { class: job_class(&stack), trace })
 }

@@ -1,0 +1,9 @@
+//! `job-failure`: a task throws, by the application's log or by its own table of runs.
+
+mod check;
+mod pace;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+pub use rule::RULE;

@@ -1,0 +1,82 @@
+//! The rule's explanation, its causes and its sentences.
+
+use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::application::CodePlace;
+
+pub static RULE: Rule = Rule {
+    id: "job-failure",
+    title: Text("A task fails", "任务执行失败"),
+    detects: Text(
+        "A task fails at most of its runs, or three times running. Rarer failures are `info`. Each stack trace that passes through Quartz's worker is a failure, whoever logged it, unless its level is DEBUG. A log does not show the runs that succeed, so failures count as running where they follow each other at the pace of the job's schedule, or of a usual one, or where ten fall into one minute. The application's own table of runs, which `snapshot --runs` reads, tells for certain. Each task is a finding, and can be muted with `task`.",
+        "某个任务的多数执行都失败，或连续失败三次；更少见的失败级别为 info。凡是经过 Quartz 工作线程的异常堆栈都算一次失败，无论由谁记录（DEBUG 级别除外）。日志看不到成功的执行，因此失败的间隔符合该任务的调度周期或常见的周期，或一分钟内失败十次，才视为连续失败。`snapshot --runs` 读取的应用自己的执行记录表则能直接确认。每个任务单独报告，可用 `task` 静音。",
+    ),
+    hurts: Text(
+        "Quartz fires the job on time and does not run it again, so the scheduler looks healthy while the work stays undone.",
+        "Quartz 按时触发了任务，失败后也不会重试，因此调度器看起来一切正常，工作却没有完成。",
+    ),
+    remedy: Text(
+        "The application's log has the whole exception at that time, with its message. Fix its cause, and then run the work that failed by hand if it is still needed.",
+        "应用日志中对应时间处有完整的异常信息。解决之后，如果仍有必要，请手工补跑失败的工作。",
+    ),
+    causes: FailureCause::ALL,
+    is_about_tasks: true,
+    tells_of_jobs: true,
+    checks: &[super::check::check],
+    vague_causes: &["exception"],
+    ..Rule::DEFAULTS
+};
+
+causes! {
+    enum FailureCause {
+        Exception = "exception" =>
+            "The task throws an exception.",
+            "任务抛出了异常。";
+        PoolTimeout = "pool-timeout" =>
+            "The task got no connection from the pool in time.",
+            "任务没能及时从连接池取得连接。";
+        NoConnection = "no-connection" =>
+            "The task could not connect to its database, or lost its connection.",
+            "任务连不上数据库，或连接中断。";
+        LockTimeout = "lock-timeout" =>
+            "One of the task's statements waited for a lock until it timed out.",
+            "任务的某条语句等锁超时。";
+        OutOfMemory = "out-of-memory" =>
+            "The JVM ran out of memory while the task ran.",
+            "任务执行期间 JVM 内存耗尽。";
+    }
+}
+
+sentences! {
+    enum TaskName {
+        Known { task: String } =>
+            "The task {task}",
+            "任务 {task} ";
+        Unknown =>
+            "A job that the log does not name",
+            "日志中未指明的某个任务";
+    }
+
+    enum Failed {
+        Logged { task: TaskName, failures: u64 } =>
+            "{task} failed {failures:+}",
+            "{task}失败了 {failures} 次";
+        Threw { exception: String, code: CodePlace, failures: u64 } =>
+            "It threw {exception} in {code}, {failures:+}.",
+            "其中 {failures} 次在 {code} 抛出 {exception}。";
+        AtPace { failures: u64, period: Micros } =>
+            "{failures} failures followed each other {period} apart, as a schedule's runs do.",
+            "有 {failures} 次失败以 {period} 的间隔接连发生，与定时执行的节奏一致。";
+        InOneMinute { failures: u64 } =>
+            "{failures} failures fell into one minute.",
+            "一分钟内失败了 {failures} 次。";
+        Scattered =>
+            "The failures are few or scattered, so its other runs may have succeeded.",
+            "这些失败次数较少或比较分散，其余的执行可能是成功的。";
+    }
+}
+
+pub const FIND_HOLDER: Text = Text(
+    "Take a snapshot while the task waits, as that names the session which holds the lock.",
+    "请在任务等锁期间采集快照，以找出持锁的会话。",
+);
+pub const EXPECTED: Text = Text("failures in tasks.csv is 0.", "tasks.csv 中的 failures 为 0。");

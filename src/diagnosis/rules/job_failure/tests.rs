@@ -1,0 +1,57 @@
+use crate::diagnosis::testing::*;
+use crate::sources::application::testing::*;
+
+fn failing_at(times_s: impl IntoIterator<Item = i64>) -> Inputs {
+    let failures: String = times_s.into_iter().map(|at_s| logged(at_s, CAUGHT_FAILURE)).collect();
+    Inputs::application(&(started(0, "a") + &failures))
+}
+
+#[test]
+fn a_failure_that_a_dispatcher_catches_names_the_task_and_its_line() {
+    let inputs = failing_at([10, 15, 20]);
+    assert_eq!(inputs.findings(), ["job-failure:exception confirmed"]);
+    assert_eq!(inputs.summary(), "The task shop.InvoiceTask failed 3 times");
+    let evidence = inputs.evidence();
+    assert!(
+        evidence.contains("NullPointerException in shop.InvoiceTask.send(InvoiceTask.java:9), 3 times"),
+        "{evidence}"
+    );
+    assert!(!evidence.contains("Dispatcher") && !evidence.contains("secret"), "{evidence}");
+}
+
+#[test]
+fn a_nightly_task_that_fails_three_nights_running_is_a_problem() {
+    assert_eq!(failing_at([3600, 90_100, 176_300]).findings().len(), 1);
+    assert!(failing_at([3600, 90_100]).findings().is_empty());
+}
+
+#[test]
+fn a_task_that_fails_once_in_a_thousand_runs_is_a_note() {
+    let at_random = (1..80_i64).scan(0, |at_s, number| {
+        *at_s += 1 + number * number * 7919 % 2000;
+        Some(*at_s)
+    });
+    for inputs in [failing_at(at_random), failing_at((1..80).map(|number| number * 1000))] {
+        assert!(inputs.findings().is_empty());
+        assert!(inputs.summary().contains("failed 79 times"));
+    }
+}
+
+#[test]
+fn a_run_of_failures_stands_out_among_rare_ones() {
+    assert_eq!(failing_at([700, 9000, 30_000, 30_005, 30_010, 50_111, 70_001]).findings().len(), 1);
+}
+
+#[test]
+fn a_failure_that_is_logged_and_thrown_again_counts_once() {
+    let rethrown = CAUGHT_FAILURE.replace("The task failed", "Job DEFAULT.a threw a JobExecutionException: ");
+    let inputs = Inputs::application(&(logged(10, CAUGHT_FAILURE) + &logged(10, &rethrown)));
+    assert_eq!(inputs.summary(), "The task shop.InvoiceTask failed once");
+}
+
+#[test]
+fn a_leak_report_and_a_debug_message_are_no_failures() {
+    let debug = repeated(0..20, CAUGHT_FAILURE).replace(" INFO ", "DEBUG ");
+    let findings = Inputs::application(&(debug + &repeated(30..50, LEAK))).assess().findings;
+    assert!(findings.iter().all(|finding| finding.rule.id != "job-failure"));
+}
