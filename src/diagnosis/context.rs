@@ -33,11 +33,17 @@ pub fn add(finding: &mut Finding, evidence: &Evidence) {
     }
     if finding.is_any_of(AFTER_RESTART) && finding.severity > Severity::Info {
         let starts = evidence.server_starts_us().into_iter().map(|at_us| (at_us, Span::between(at_us, at_us)));
-        let during =
-            starts.filter(|(_, start)| finding.periods.iter().any(|period| period.is_near(*start, EPISODE_GAP_US)));
+        let during = starts.filter(|(_, start)| finding.periods.iter().any(|period| may_come_from(*period, *start)));
         let fact = |(epoch_us, start)| Observation::in_snapshot(Context::Restarted { at: At { epoch_us } }, start);
         finding.evidence.extend(during.map(fact).collect::<Vec<_>>());
     }
+}
+
+/// A restart harms from the server's stop, which is before its start, until the pools have noticed their dead connections.
+fn may_come_from(period: Span, start: Span) -> bool {
+    const NOTICED_WITHIN_US: i64 = 30 * SECOND_US;
+    period.is_near(start, EPISODE_GAP_US)
+        && period.first() <= start.first().map(|start_us| start_us + NOTICED_WITHIN_US)
 }
 
 /// Spring Boot keeps the jobs in memory unless a file says otherwise, so a job store in a database was set up elsewhere.

@@ -5,6 +5,7 @@ mod classify;
 mod columns;
 mod cron;
 mod indexes;
+mod instance;
 mod operations;
 mod tables;
 
@@ -12,6 +13,7 @@ pub use classify::{CHECK_MARK, SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
 pub use cron::{Cron, MINUTE_MS, Times};
 pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
+pub use instance::generated_at_ms;
 pub use operations::{Operation, UnderLock};
 pub use tables::Table;
 

@@ -12,7 +12,8 @@ use super::pool::PoolKind;
 use super::stack::{Code, Frame, job_class, task};
 use super::{heap, pairs, pattern};
 use crate::lang::Text;
-use crate::measures::SECOND_US;
+use crate::measures::{DAY_US, SECOND_US};
+use crate::quartz::generated_at_ms;
 
 /// The frames in which a thread waits for a connection of HikariCP, Druid, c3p0 or Tomcat's pool.
 const POOL_WAITS: [(&str, &str); 5] = [
@@ -150,6 +151,21 @@ pub struct Dump {
 impl Dump {
     pub fn taken_at(self, at_us: Option<i64>) -> Self {
         Self { at_us, ..self }
+    }
+
+    /// A dump has its time in the system's zone, and the log in that of `user.timezone`. A generated id and the age of the
+    /// scheduler's thread give the true time, so they show a dump to be off by whole quarters of an hour.
+    pub fn in_true_zone(self) -> Self {
+        const STEP_US: i64 = 900 * SECOND_US;
+        /// The scheduler's thread starts just after the id is made.
+        const TOLERANCE_US: i64 = 60 * SECOND_US;
+        let corrected = || {
+            let error_us = generated_at_ms(self.node.as_ref()?)? * 1000 + self.age_us? - self.at_us?;
+            let offset_us = (error_us + STEP_US / 2).div_euclid(STEP_US) * STEP_US;
+            ((error_us - offset_us).abs() <= TOLERANCE_US && offset_us.abs() <= DAY_US)
+                .then_some(self.at_us? + offset_us)
+        };
+        Self { at_us: corrected().or(self.at_us), ..self }
     }
 
     /// Whether nothing shows the two to be of different processes or schedulers.
@@ -407,6 +423,17 @@ mod tests {
         let code: Vec<String> = found.jobs[1].code.0.iter().map(Frame::text).collect();
         assert_eq!(code, ["shop.Client.call(Client.java:4)", JOB]);
         assert!(only_dump(&dump(0, IDLE, &[])).jobs.is_empty());
+    }
+
+    #[test]
+    fn a_dump_in_another_zone_than_the_log_is_moved_by_its_id_and_age() {
+        const START_S: i64 = 1_741_046_400;
+        let corrected_s = |read_s: i64| {
+            let node = Some(format!("host{START_S}120"));
+            let dump = Dump { node, age_us: Some(500 * SECOND_US), at_us: Some(read_s * SECOND_US), ..Dump::default() };
+            dump.in_true_zone().at_us.unwrap() / SECOND_US - START_S
+        };
+        assert_eq!([501, 501 - 8 * 3600, 800].map(|read_s| corrected_s(START_S + read_s)), [501, 501, 800]);
     }
 
     #[test]

@@ -44,9 +44,16 @@ pub fn streak(moments: &[Burst], periods_us: &[i64]) -> Option<Streak> {
         let chance_of_fit = (2 * tolerance_us(period_us)) as f64 / mean_gap_us as f64;
         let is_no_chance = gaps_us.len() as f64 * chance_of_fit.powi(in_a_row as i32) < GREATEST_CHANCE;
         let failures = in_a_row as u64 + 1;
-        (failures >= LEAST_IN_A_ROW && (is_usual || is_no_chance)).then_some(Streak { failures, period_us })
+        let deviation_us: i64 =
+            gaps_us.iter().filter(|gap_us| fits(gap_us)).map(|gap_us| (gap_us - period_us).abs()).sum();
+        (failures >= LEAST_IN_A_ROW && (is_usual || is_no_chance))
+            .then_some((Streak { failures, period_us }, deviation_us))
     };
-    periods_us.iter().filter_map(at_period).max_by_key(|streak| streak.failures)
+    periods_us
+        .iter()
+        .filter_map(at_period)
+        .max_by_key(|(streak, deviation_us)| (streak.failures, -deviation_us))
+        .map(|(streak, _)| streak)
 }
 
 /// The most failures within a minute, if those are many. A log without times is taken for one minute.

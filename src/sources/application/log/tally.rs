@@ -164,7 +164,13 @@ impl<'a> Account<'a> {
             _ => !is_before_period,
         };
         let mut had_room = true;
+        // Without `--timezone` the log's times are not known to be true either.
+        let knows_zone = self.calendar.timing.zone.is_some();
         for event in events.iter().filter(is_wanted) {
+            if let (Event::Dump(dump), true) = (event, knows_zone) {
+                writer.stream.add_dump(dump.clone().taken_at(at_us).in_true_zone());
+                continue;
+            }
             had_room &= add_event(&mut writer.stream, event, header, at_us, is_before_period);
         }
         had_room
