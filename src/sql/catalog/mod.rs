@@ -76,6 +76,8 @@ pub struct Table {
 pub struct TableStatistics {
     pub rows: f64,
     pub data_bytes: Option<u64>,
+    /// When the snapshot was taken, in seconds since the epoch.
+    pub taken_s: f64,
     /// The rows inserted, updated and deleted in a second, on average since the server's counters were last reset.
     pub writes_per_s: Option<f64>,
 }
@@ -116,6 +118,8 @@ pub enum DataType {
 pub struct TextType {
     /// `None` for TEXT and its relatives, which need a prefix length in an index of MySQL's.
     pub max_chars: Option<u32>,
+    /// It is PostgreSQL's `char(n)`, which the operator classes for text do not take.
+    pub is_padded: bool,
     /// MySQL's character set in lower case: the column's, or else the table's.
     pub character_set: Option<String>,
     /// The column's collation, or else the table's or the database's.
@@ -130,6 +134,8 @@ pub struct ColumnStatistics {
     pub mean_bytes: Option<f64>,
     /// The greatest value less the least, rounded, for a number or a time. A time's unit is the second.
     pub span: Option<f64>,
+    /// The days from the newest value of a time to `TableStatistics::taken_s`.
+    pub age_days: Option<f64>,
     /// Set for a column with few values, or with a few very common ones.
     pub value_shares: Option<ValueShares>,
 }
