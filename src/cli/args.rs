@@ -9,11 +9,12 @@ use clap::{Args, Parser, Subcommand};
 use serde::Deserialize;
 
 use super::setup::ServerKind;
+use super::threshold::Threshold;
 use crate::diagnosis::{Mute, Severity};
 use crate::engine::Engine;
 use crate::lang::Lang;
 use crate::sources::slow_log::parse::FORMATS;
-use crate::sources::snapshot::TablePrefix;
+use crate::sources::snapshot::{RunsTable, TablePrefix};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,6 +78,9 @@ pub struct SnapshotFlags {
     /// Also record the names of some jobs: running, in ERROR, BLOCKED, or with the largest data
     #[arg(long)]
     pub job_names: bool,
+    /// Also sum up the application's own table of runs, such as sys_job_log; without TABLE it is found by its columns
+    #[arg(long, value_name = "TABLE", num_args = 0..=1, default_missing_value = "", conflicts_with = "one_query")]
+    pub runs: Option<RunsTable>,
     /// Also describe and measure the application's tables that this report folder or report.json asks about
     #[arg(long = "for", value_name = "REPORT")]
     pub report: Option<PathBuf>,
@@ -114,6 +118,12 @@ pub struct Flags {
     /// Maximum size of one application node's connection pool
     #[arg(long, value_name = "N", help_heading = "Diagnosis")]
     pub pool_size: Option<NonZeroU64>,
+    /// Worker threads of one scheduler node [default: from the application's files, or else 10 is assumed]
+    #[arg(long, value_name = "N", help_heading = "Diagnosis")]
+    pub workers: Option<NonZeroU64>,
+    /// Quartz's misfireThreshold: 12s, or 12000 as Quartz has it [default: from the application's files, or else 60s is assumed]
+    #[arg(long, value_name = "TIME", help_heading = "Diagnosis")]
+    pub misfire_threshold: Option<Threshold>,
     /// Rows that a statement must read to count as a scan [default: 1000]
     #[arg(long, value_name = "N", help_heading = "Diagnosis")]
     pub scan_rows: Option<NonZeroU64>,

@@ -75,6 +75,8 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
         threads: flags.threads.or(file.threads),
         schema: either(flags.schema, all_beside(file.schema)),
         pool_size: flags.pool_size.or(file.pool_size),
+        workers: flags.workers.or(file.workers),
+        misfire_threshold: flags.misfire_threshold.or(file.misfire_threshold),
         scan_rows: flags.scan_rows.or(file.scan_rows),
         table_prefix: either(flags.table_prefix, file.table_prefix),
         since: flags.since.or(file.since),

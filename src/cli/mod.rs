@@ -14,6 +14,7 @@ mod settings;
 mod setup;
 mod snapshot;
 mod stores;
+mod threshold;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -102,6 +102,8 @@ impl Settings {
             rules: diagnosis::Settings {
                 scan_rows: pipeline.digest.scan_rows,
                 pool_size: flags.pool_size.map(Into::into),
+                workers: flags.workers.map(Into::into),
+                misfire_threshold_ms: flags.misfire_threshold.map(|threshold| threshold.ms),
                 shows_literals: flags.show_literals,
                 mutes: flags.mute,
                 freshness: None,

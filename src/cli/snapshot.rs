@@ -16,7 +16,7 @@ pub fn script(flags: &SnapshotFlags, lang: Lang) -> Result<String, String> {
     if !flags.one_query {
         return Ok(snapshot::script(
             engine,
-            ScriptOptions { seconds: flags.seconds, job_names: flags.job_names },
+            ScriptOptions { seconds: flags.seconds, job_names: flags.job_names, runs: flags.runs.as_ref() },
             &request,
             lang,
         ));

@@ -10,6 +10,9 @@ use crate::topology::LastRecords;
 pub struct Settings {
     pub scan_rows: u64,
     pub pool_size: Option<u64>,
+    /// These two overrule what the application's files say.
+    pub workers: Option<u64>,
+    pub misfire_threshold_ms: Option<u64>,
     /// `--show-literals`, which also shows the names of jobs.
     pub shows_literals: bool,
     pub mutes: Vec<Mute>,

@@ -71,6 +71,8 @@ pub struct Trend {
     pub series: Vec<Series>,
     /// Without a history, the series have only the days that this run read.
     pub has_history: bool,
+    /// Empty without a history.
+    pub task_days: Vec<history::TaskDay>,
     /// The days of this run's costliest families, by the server's name and the family's id.
     pub families: BTreeMap<(String, u64), Vec<FamilyDay>>,
 }
@@ -80,7 +82,12 @@ impl Trend {
         let days = history::days_of(&analysis.servers, zone);
         let snapshots = history::snapshot_counts(&analysis.servers);
         let logged = history::application_days(&analysis.servers, zone);
-        Self { series: series(&days, &snapshots, &logged, zone), has_history: false, families: BTreeMap::new() }
+        Self {
+            series: series(&days, &snapshots, &logged, zone),
+            has_history: false,
+            task_days: Vec::new(),
+            families: BTreeMap::new(),
+        }
     }
 
     /// Adds what this run read to the history, and reads back the recent days.
@@ -103,7 +110,8 @@ impl Trend {
         let days = history.recent_days(today, MAX_TREND_DAYS)?;
         let snapshots = history.recent_snapshots(now_us, MAX_TREND_DAYS)?;
         let logged = history.recent_application_days(today, MAX_TREND_DAYS)?;
-        Ok(Self { series: series(&days, &snapshots, &logged, zone), has_history: true, families })
+        let task_days = history.extend_task_days(analysis, today)?;
+        Ok(Self { series: series(&days, &snapshots, &logged, zone), has_history: true, task_days, families })
     }
 }
 

@@ -69,10 +69,10 @@ impl<'a> Evidence<'a> {
             let database = inputs.logged_database;
             let mut set = TableSet::new(name, inputs, digest, end_us);
             set.is_tidb = is_tidb;
-            set.misfire_threshold_ms =
-                configured.misfire_threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);
-            set.is_threshold_assumed = configured.misfire_threshold_ms.is_none();
-            set.workers_per_node = configured.workers;
+            let threshold_ms = settings.misfire_threshold_ms.or(configured.misfire_threshold_ms);
+            set.misfire_threshold_ms = threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);
+            set.is_threshold_assumed = threshold_ms.is_none();
+            set.workers_per_node = settings.workers.or(configured.workers);
             if !set.classes.is_empty() {
                 set.last_quick_us = last_quick_us.get(database).copied();
                 set.session_failures = session_failures.get(database).cloned().unwrap_or_default();

@@ -55,7 +55,7 @@ fn finding(cluster: &Cluster, evidence: &Evidence) -> Option<Finding> {
     let logged = if is_at_start { cluster.logged(|sign| *sign == Sign::MisfiresAtStart) } else { running };
     let total = Some(cluster::total(&logged)).filter(|total| total.count > 0)?;
     let triggers = total.count;
-    let summary = match evidence.application.misfire_threshold_ms() {
+    let summary = match evidence.settings.misfire_threshold_ms.or(evidence.application.misfire_threshold_ms()) {
         _ if is_at_start => Misfired::AtStart { triggers },
         Some(threshold_ms) => Misfired::LaterThan { triggers, threshold: (threshold_ms * 1000).into() },
         None => Misfired::Late { triggers },

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::diagnosis::shared::schedule;
-use crate::sources::snapshot::{Miss, MissKind};
+use crate::measures::grow;
+use crate::sources::snapshot::{LEAST_BURST, Miss, MissKind};
 
 pub static RULE: Rule = Rule {
     id: "missed-firings",
     title: Text("Jobs missed their time", "任务错过了执行时间"),
     detects: Text(
-        "In a snapshot: a trigger's schedule had a time since its last firing and Quartz passed over it, or its last firing was a misfire. This shows until the trigger next fires on time. Paused triggers, those that have never fired, and times that a calendar may exclude do not count. Neither do times within 12 hours of the previous run of a job that may not overlap itself. A trigger that was paused and then resumed leaves the same trace, so the finding is `likely` from 20 triggers, and `possible` for fewer.",
-        "快照显示：自上次触发以来，触发器有计划时间被 Quartz 跳过，或者上次触发是 misfire 之后的补跑。在触发器下一次按时触发之前都能发现。已暂停的触发器、从未触发过的触发器、可能被日历排除的时间不计在内；禁止并发的任务，距上次执行不足 12 小时的计划时间也不计在内。暂停后又恢复的触发器会留下同样的痕迹，因此涉及 20 个及以上的触发器时结论为 likely，更少时为 possible。",
+        "In a snapshot: a trigger's schedule had a time since its last firing and Quartz passed over it, or its last firing was a misfire. This shows until the trigger next fires on time. A trigger that has never fired is counted from its START_TIME, or from the start of the youngest node if that is later. Paused triggers do not count. Triggers whose earlier times cannot be judged, as a calendar may exclude them, are counted, and the check then does not pass. A trigger that was paused and then resumed leaves the same trace, so the finding is `likely` from 20 triggers, and `possible` for fewer. Where two snapshots are analysed together, a cron trigger whose time zone has changed between them is `info`.",
+        "快照显示：自上次触发以来，触发器有计划时间被 Quartz 跳过，或者上次触发是 misfire 之后的补跑。在触发器下一次按时触发之前都能发现。从未触发过的触发器从 START_TIME 算起；若最新的节点启动得更晚，则从该节点启动时算起。已暂停的触发器不计在内。此前的计划时间无法判断的触发器（例如可能被日历排除）会单独计数，此时该项检查不算通过。暂停后又恢复的触发器会留下同样的痕迹，因此涉及 20 个及以上的触发器时结论为 likely，更少时为 possible。同时分析两份快照时，若 cron 触发器的时区发生了变化，会给出 info 级别的提示。",
     ),
     hurts: Text(
         "Quartz raises no error for a misfire, so work can stay undone for days before anybody notices.",
@@ -36,6 +37,9 @@ causes! {
         Late = "late" =>
             "These triggers were paused, or were not started within the misfire threshold. Quartz then ran each once as soon as it could.",
             "这些触发器曾被暂停，或没有在 misfire 阈值内启动，Quartz 随后各补跑了一次。";
+        ZoneChanged = "zone-changed" =>
+            "A cron trigger takes the default time zone of the JVM that schedules it, unless it is given one.",
+            "cron 触发器若没有指定时区，会采用调度它的 JVM 的默认时区。";
     }
 }
 
@@ -50,6 +54,21 @@ sentences! {
         OfClass { class: String, runs: Count, due: Span } =>
             "The class {class} has {runs} of them, due at {due}.",
             "其中 {runs} 次属于 {class}，计划时间为 {due}。";
+        NeverFired { runs: u64 } =>
+            "{runs} of them would have been a trigger's first. A trigger that was rescheduled with its old start time looks the same.",
+            "其中 {runs} 次属于从未触发过的触发器。沿用旧的开始时间重新调度的触发器也会有同样的表现。";
+        AgeAssumed { runs: u64 } =>
+            "{runs} of them are of triggers that have never fired, while others of their schedule did. The snapshot's older script does not show when they were created, so they are assumed to have existed then.",
+            "其中 {runs} 次属于从未触发过的触发器，而调度计划相同的其他触发器已经触发。快照的脚本版本较旧，看不出它们的创建时间，因此假定它们当时已经存在。";
+        MayBeOverrun { runs: u64 } =>
+            "{runs} of them are of jobs that may not overlap themselves, whose previous run may still have been going.",
+            "其中 {runs} 次属于禁止并发的任务，当时它们的上一次执行可能尚未结束。";
+        Unjudged { triggers: u64 } =>
+            "{triggers} trigger{triggers:#} could not be judged, for a calendar or for not having fired yet",
+            "有 {triggers} 个触发器因带有日历或尚未触发过而无法判断";
+        ZoneChanged { triggers: u64, class: String, before: String, after: String } =>
+            "The time zone of {triggers} trigger{triggers:#} of {class} has changed from {before} to {after}",
+            "{class} 的 {triggers} 个触发器的时区从 {before} 变成了 {after}";
         MayBePause =>
             "The snapshot cannot tell a misfire from a pause, because Quartz applies the misfire policy to a trigger when it is resumed.",
             "快照无法区分 misfire 和暂停，因为触发器恢复时，Quartz 同样会对它执行 misfire 策略。";
@@ -62,6 +81,9 @@ sentences! {
         RunByHand =>
             "If the work is still needed, call triggerJob for the jobs that the check SQL lists. A trigger that must never be skipped needs a misfire policy that fires it late.",
             "如果这些工作仍需完成，请对检查 SQL 列出的任务调用 triggerJob。不允许被跳过的触发器，应改用会补跑的 misfire 策略。";
+        SetZone =>
+            "They now fire at other times. If that was not intended, give every node the same -Duser.timezone, or each trigger its zone.",
+            "它们的触发时间随之改变。若并非有意为之，请给每个节点设置相同的 -Duser.timezone，或为每个触发器指定时区。";
         FindReason =>
             "If crowded-schedule names that time, follow its advice. Otherwise find out whether the jobs were paused or the scheduler was down at that time.",
             "如果 crowded-schedule 指出了同一时间，请按它的建议处理；否则请查明当时这些任务是否被暂停，或调度器是否停机。";
@@ -73,9 +95,6 @@ const EXPECTED: Text = Text(
     "在这些触发器的下一次计划时间之后采集的快照中，不再有错过的执行。",
 );
 
-/// People pause a job or a few. More triggers than Quartz's misfire handler takes in one pass point to an outage or a crowd.
-const LEAST_BURST: u64 = 20;
-
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
@@ -86,9 +105,43 @@ fn check(evidence: &Evidence) -> Claims {
         });
         let proof = context
             .proof(MissSeen::Nothing { triggers: schedule::known_triggers(&context) }, vec![figure(Count::ZERO)]);
-        context.conclude(&mut claims, found.flatten().collect(), schedule::lacks_schedule(&context), proof);
+        let unjudged = schedule::unjudged_triggers(&context).map(|triggers| MissSeen::Unjudged { triggers });
+        let inconclusive = schedule::lacks_schedule(&context).or(unjudged.map(Inconclusive::unknown));
+        context.conclude(&mut claims, found.flatten().collect(), inconclusive, proof);
+        claims.findings.extend(context.schedulers().iter().filter_map(|scheduler| changed_zone(&context, scheduler)));
     }
     claims
+}
+
+/// The triggers of each class and expression, by their time zone.
+fn zones(scheduler: &Scheduler) -> BTreeMap<(&str, &str), BTreeMap<&str, u64>> {
+    let mut zones = BTreeMap::<_, BTreeMap<_, u64>>::new();
+    for group in scheduler.schedule.iter().flat_map(|schedule| &schedule.groups) {
+        let Some((expression, zone)) = &group.cron else { continue };
+        grow(zones.entry((&*group.class, &**expression)).or_default().entry(&**zone).or_default(), group.triggers);
+    }
+    zones
+}
+
+/// A zone that is new to a class and an expression, where another has gone since the snapshot before.
+fn changed_zone(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> {
+    let earlier = context.set.snapshots.iter().nth_back(1)?;
+    let before = zones(earlier.tables.schedulers.iter().find(|earlier| earlier.name == scheduler.name)?);
+    let mut moved = BTreeMap::<_, u64>::new();
+    for (key @ (class, _), now) in zones(scheduler) {
+        let Some(then) = before.get(&key) else { continue };
+        let gone = then.keys().find(|zone| !now.contains_key(*zone));
+        if let Some((gone, (new, triggers))) = gone.zip(now.iter().find(|(zone, _)| !then.contains_key(*zone))) {
+            grow(moved.entry((class, *gone, *new)).or_default(), *triggers);
+        }
+    }
+    let ((class, before, after), triggers) = moved.into_iter().max_by_key(|&(_, triggers)| triggers)?;
+    let summary = MissSeen::ZoneChanged { triggers, class: class.into(), before: before.into(), after: after.into() };
+    Some(Finding {
+        severity: Severity::Info,
+        remedy: vec![boxed(MissRemedy::SetZone)],
+        ..context.finding(Some(MissCause::ZoneChanged.cause()), Some(scheduler), summary)
+    })
 }
 
 /// A lower bound has a measure of its own, so that it is never compared with another night's whole count.
@@ -129,16 +182,25 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler, misses: &[Miss]) ->
         runs: count(runs),
         due,
     });
-    let triggers = misses.iter().map(|miss| miss.group.triggers).fold(0, u64::saturating_add);
+    let certain = misses.iter().filter(|miss| !miss.group.has_unknown_start());
+    let triggers = certain.map(|miss| miss.group.triggers).fold(0, u64::saturating_add);
+    let runs_of =
+        |is_counted: fn(&&Miss) -> bool| Some(total(misses.iter().filter(is_counted)).0).filter(|&runs| runs > 0);
+    let kinds = [
+        runs_of(|miss| miss.group.previous_ms.is_none() && !miss.group.has_unknown_start())
+            .map(|runs| MissSeen::NeverFired { runs }),
+        runs_of(|miss| miss.group.has_unknown_start()).map(|runs| MissSeen::AgeAssumed { runs }),
+        runs_of(|miss| miss.may_be_overrun).map(|runs| MissSeen::MayBeOverrun { runs }),
+    ];
     let mut finding = Finding {
         confidence: if triggers >= LEAST_BURST { Confidence::Likely } else { Confidence::Possible },
         table: Some(Table::Triggers),
         periods: vec![due],
         figures: vec![figure(runs)],
-        evidence: context.saw_all(facts.take(LISTED).chain([MissSeen::MayBePause])),
+        evidence: context.saw_all(facts.take(LISTED).chain(kinds.into_iter().flatten()).chain([MissSeen::MayBePause])),
         remedy: remedy.into_iter().chain([MissRemedy::FindReason]).map(boxed).collect(),
         expected: Some(EXPECTED),
-        check_sql: probes::last_fired_between(context.set, largest.group.previous_ms?, largest.group.next_ms),
+        check_sql: probes::last_fired_between(context.set, largest.group.previous_ms, largest.group.next_ms),
         ..context.finding(Some(cause.cause()), Some(scheduler), summary)
     };
     finding.evidence.extend(schedule::note_on_gap(context.view, scheduler));
@@ -223,11 +285,56 @@ mod tests {
             (json!({"first_previous_ms": null, "last_previous_ms": null}), "created today"),
             (json!({"cron": "0 0 23 ? * MON,WED"}), "not every day"),
             (json!({"cron": "0 0 23 ? * TUE,WED"}), "an edited expression"),
-            (json!({"cron": "0 0 * * * ?", "is_nonconcurrent": 1}), "its own job still ran"),
         ] {
             assert!(nightly(fields).is_healthy(), "{reason}");
         }
         assert!(!nightly(json!({"is_nonconcurrent": 1})).is_healthy(), "a daily job has ended by the next day");
+    }
+
+    /// Triggers that have never fired, and were created `age_ms` before their time last night.
+    fn created(age_ms: i64, node: &str) -> Inputs {
+        let start_ms = TONIGHT_MS - DAY_MS - age_ms;
+        let fields = json!({"misfire": 2, "first_previous_ms": null, "last_previous_ms": null, "first_start_ms": start_ms, "last_start_ms": start_ms});
+        Inputs::snapshot(
+            &Script::firing(MySql).daily(40, fields).change(json!({"qrtz": "node"}), json!({"name": node})),
+        )
+    }
+
+    fn status(inputs: &Inputs) -> CheckStatus {
+        inputs.assess().checklist.iter().find(|check| check.rule.id == "missed-firings").unwrap().status
+    }
+
+    #[test]
+    fn a_trigger_that_has_never_fired_is_counted_from_its_start() {
+        assert!(created(HOUR_MS, "a").summary().contains("skipped 40 runs"));
+        assert!(created(DAY_MS + HOUR_MS, "a").summary().contains("skipped 80 runs"));
+        let after_its_time = created(-60_000, "a");
+        assert!(after_its_time.is_healthy() && status(&after_its_time) == CheckStatus::Passed);
+    }
+
+    #[test]
+    fn what_cannot_be_judged_is_counted_and_passes_no_check() {
+        let rescheduled = created(30 * DAY_MS, &format!("host{}", START_MS - HOUR_MS));
+        let from_older_script = nightly(json!({"first_previous_ms": null, "last_previous_ms": null}));
+        for inputs in [rescheduled, from_older_script, nightly(json!({"has_calendar": 1}))] {
+            let reason = inputs.assess().reason.unwrap().text(&Default::default());
+            assert!(reason.starts_with("Healthy") && reason.contains("40 triggers could not be judged"), "{reason}");
+            assert_eq!(status(&inputs), CheckStatus::NotChecked);
+        }
+    }
+
+    #[test]
+    fn a_job_that_may_not_overlap_itself_loses_runs_too() {
+        let inputs = nightly(json!({"cron": "0 0 * * * ?", "is_nonconcurrent": 1}));
+        assert!(inputs.summary().contains("skipped") && inputs.evidence().contains("may not overlap"));
+    }
+
+    #[test]
+    fn a_zone_that_changed_between_snapshots_is_noted() {
+        let in_zone = |zone: &str| Script::firing(MySql).daily(3, json!({"cron": "0/10 * * * * ?", "zone": zone}));
+        let summary =
+            Inputs::mysql().with_snapshot(0, &in_zone("UTC")).with_snapshot(600, &in_zone("Asia/Shanghai")).summary();
+        assert!(summary.contains("of 3 triggers of app.Nightly has changed from UTC to Asia/Shanghai"), "{summary}");
     }
 
     #[test]

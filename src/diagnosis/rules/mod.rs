@@ -7,6 +7,7 @@ mod config_audit;
 mod cron_expression_scan;
 mod crowded_schedule;
 mod index_audit;
+mod job_blocked;
 mod job_data_filter;
 mod job_failure;
 mod job_group_scan;
@@ -37,6 +38,7 @@ use crate::diagnosis::prelude::*;
 /// The checklist, and findings of equal severity, are listed in this order: causes before their effects.
 static RULES: &[&Rule] = &[
     &jvm_pressure::RULE,
+    &job_blocked::RULE,
     &scheduler_stalled::RULE,
     &unsafe_cluster::RULE,
     &poll_full_scan::RULE,

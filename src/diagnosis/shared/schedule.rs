@@ -21,6 +21,12 @@ pub fn known_triggers(context: &SnapshotContext) -> u64 {
     schedules.fold(0, |sum, schedule| schedule.triggers().saturating_add(sum))
 }
 
+/// The triggers that may have skipped a run without the snapshot showing it, if there are any.
+pub fn unjudged_triggers(context: &SnapshotContext) -> Option<u64> {
+    let schedules = context.schedulers().iter().filter_map(|scheduler| scheduler.schedule.as_ref());
+    Some(schedules.fold(0, |sum, schedule| schedule.unjudged_triggers().saturating_add(sum))).filter(|&sum| sum > 0)
+}
+
 fn gap(scheduler: &Scheduler) -> Option<Gap> {
     let Some(schedule) = &scheduler.schedule else { return Some(Gap::NotRead) };
     let (unread, not_evaluated) = (schedule.unread, schedule.not_evaluated);

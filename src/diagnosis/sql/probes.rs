@@ -94,8 +94,12 @@ pub fn schedulers(set: &TableSet) -> String {
 
 /// Catches the holder of a lock while others wait.
 pub fn lock_holders(set: &TableSet) -> String {
-    let subject = set.subject();
-    let scope = lock_holders::Scope::new(&subject.database, &subject.prefix);
+    lock_holders_on(set, &set.subject().prefix)
+}
+
+/// The same for the tables whose names have `name_part` in them, which is in lower case.
+pub fn lock_holders_on(set: &TableSet, name_part: &str) -> String {
+    let scope = lock_holders::Scope::new(&set.database, name_part);
     match set.engine {
         Engine::MySql if set.is_tidb => lock_holders::TIDB.to_owned(),
         Engine::MySql => lock_holders::mysql(&scope),
@@ -132,17 +136,19 @@ pub fn job_data_sizes(set: &TableSet, class: &str) -> String {
     })
 }
 
-/// The triggers whose last firing was in a period, and whose next one is not before a time.
-pub fn last_fired_between(set: &TableSet, (first_ms, last_ms): (i64, i64), next_ms: i64) -> String {
+/// The triggers whose last firing was in a period, or that have never fired, and whose next firing is not before a time.
+pub fn last_fired_between(set: &TableSet, period_ms: Option<(i64, i64)>, next_ms: i64) -> String {
     let stored = |at_ms: i64| if set.client() == Client::Java { at_ms } else { at_ms * 10_000 + TICKS_AT_EPOCH };
+    let last_firing =
+        period_ms.map_or("COALESCE(PREV_FIRE_TIME, -1) < START_TIME".to_owned(), |(first_ms, last_ms)| {
+            format!("PREV_FIRE_TIME >= {} AND PREV_FIRE_TIME < {}", stored(first_ms), stored(last_ms + 1))
+        });
     Target::of(set, Table::Triggers).map_or(String::new(), |target| {
         format!(
             "{}SELECT JOB_GROUP, JOB_NAME, TRIGGER_NAME, PREV_FIRE_TIME, NEXT_FIRE_TIME FROM {}\n\
-             WHERE PREV_FIRE_TIME >= {} AND PREV_FIRE_TIME < {} AND NEXT_FIRE_TIME >= {} LIMIT 10000;",
+             WHERE {last_firing} AND NEXT_FIRE_TIME >= {} LIMIT 10000;",
             target.psql_connect(),
             target.sql(),
-            stored(first_ms),
-            stored(last_ms + 1),
             stored(next_ms)
         )
     })

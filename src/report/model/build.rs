@@ -36,6 +36,8 @@ pub fn build<'a>(
         .map(|(server, has_quartz)| *has_quartz || (server.snapshots.is_empty() && !has_advice(&server.name)));
     let of_quartz = assessments.iter().zip(asks_for_more).filter_map(|(assessment, asks)| asks.then_some(assessment));
     let next_steps = [findings::next_steps(of_quartz, wording), advice.next_steps.clone()].concat();
+    let mut findings = findings::rows(&tracked.findings, comparison.as_ref(), wording);
+    super::tasks::add_advice(&mut findings, &advice, wording.lang);
     Report {
         leads_with_statements: !has_quartz.contains(&true) && !statements.families.is_empty(),
         advice,
@@ -48,13 +50,13 @@ pub fn build<'a>(
         headline: servers::headline(&servers, wording.lang),
         coverage: inputs::coverage(&analysis.logs, queries.entries, wording),
         servers,
-        findings: findings::rows(&tracked.findings, comparison.as_ref(), wording),
+        findings,
         healthy: findings::healthy(assessments, wording),
         checklist: checklist::rows(analysis, assessments, wording),
         snapshots: checklist::snapshots(&analysis.servers, wording),
         pools: checklist::pools(&analysis.servers, wording),
         jobs: application::with_logged_jobs(jobs::job_rows(&analysis.servers), &analysis.servers),
-        tasks: super::tasks::rows(&analysis.servers, wording),
+        tasks: super::tasks::rows(&analysis.servers),
         nodes: application::with_logged_nodes(jobs::node_rows(&analysis.servers, wording), &analysis.servers),
         weeks: schedule::weeks(&analysis.servers),
         next_steps,
@@ -72,6 +74,7 @@ pub fn build<'a>(
         last_records: &next_baseline.last_records,
         locations: Some(&next_baseline.locations).filter(|locations| comparison.is_some() && !locations.is_empty()),
         trend: tracked.trend.as_ref().filter(|trend| trend.has_history).map(|trend| &trend.series[..]),
+        task_days: tracked.trend.as_ref().map_or(&[], |trend| &trend.task_days),
         forecasts: tracked.forecasts.iter().map(|forecast| ForecastRow::new(forecast, wording.lang)).collect(),
     }
 }

@@ -82,6 +82,9 @@ pub struct Report<'a> {
     pub trend: Option<&'a [Series]>,
     #[serde(skip)]
     pub family_trends: Option<&'a Trend>,
+    /// Empty without a history.
+    #[serde(skip)]
+    pub task_days: &'a [crate::tracking::history::TaskDay],
     pub forecasts: Vec<ForecastRow<'a>>,
 }
 

@@ -1,18 +1,22 @@
-//! Each task, from all sources: the snapshots' job classes, the failures in the logs, and the newest thread dumps.
+//! Each task, from all sources: the snapshots' job classes and runs, the failures in the logs, and the newest thread dumps.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::advice::{Advice, AdviceRow};
 use super::application::{may_be, scheduler_of};
-use super::jobs::{JobRow, SchedulerName, job_rows};
+use super::document::Finding;
+use super::jobs::{JobRow, SchedulerName, job_rows, schedulers};
+use crate::lang::Lang;
 use crate::measures::{Merge, grow_known};
 use crate::sources::application::log::{Burst, Sign};
 use crate::sources::application::stack::{Code, is_same_task};
 use crate::sources::application::threads::{Dump, RunningJob, Wait};
+use crate::sources::snapshot::RunSums;
 use crate::topology::{Node, Server};
-use crate::wording::{Wording, name};
+use crate::wording::name;
 
 #[derive(Default, Serialize)]
 pub struct TaskRow {
@@ -40,7 +44,7 @@ pub struct TaskRow {
 }
 
 /// The tasks that fail or wait come first.
-pub fn rows(servers: &[Server], _wording: &Wording) -> Vec<TaskRow> {
+pub fn rows(servers: &[Server]) -> Vec<TaskRow> {
     let mut rows: Vec<TaskRow> = servers.iter().flat_map(of_server).collect();
     rows.sort_by_key(|row| Reverse((row.failures.unwrap_or(0), row.running_us, row.skipped.unwrap_or(0), row.runs)));
     rows
@@ -57,6 +61,7 @@ fn of_server(server: &Server) -> Vec<TaskRow> {
         }
     }
     job_rows(std::slice::from_ref(server)).into_iter().for_each(|class| add_class(&mut rows, class));
+    add_runs(&mut rows, server);
     if server.application.nodes.iter().any(|node| node.has_log) {
         rows.iter_mut().filter(|row| !row.task.is_empty()).for_each(|row| _ = row.failures.get_or_insert(0));
     }
@@ -65,19 +70,45 @@ fn of_server(server: &Server) -> Vec<TaskRow> {
 
 fn row_of<'a>(rows: &'a mut Vec<TaskRow>, of: &SchedulerName, task: &str, class: Option<&str>) -> &'a mut TaskRow {
     let task = name(task);
-    let is_its = |row: &TaskRow| (may_be(&row.of, of) || may_be(of, &row.of)) && is_same_task(&row.task, &task);
+    let is_its = |row: &TaskRow| {
+        let has_same_database = row.of.database.is_empty() || of.database.is_empty() || row.of.database == of.database;
+        (may_be(&row.of, of) || may_be(of, &row.of)) && has_same_database && is_same_task(&row.task, &task)
+    };
     let index = rows.iter().position(is_its).unwrap_or_else(|| {
         rows.push(TaskRow { of: of.clone(), task, tells_more_than_its_class: true, ..TaskRow::default() });
         rows.len() - 1
     });
     let row = &mut rows[index];
-    if row.of.scheduler.is_empty() {
+    if row.of.scheduler.is_empty() && !of.scheduler.is_empty() {
         row.of = of.clone();
     }
     if row.job_class.is_empty() {
         row.job_class = class.map(name).unwrap_or_default();
     }
     row
+}
+
+/// The table has every run, so its failures replace those that the log happens to cover.
+fn add_runs(rows: &mut Vec<TaskRow>, server: &Server) {
+    let newest = server.snapshots.iter().rev().find_map(|(_, snapshot)| snapshot.runs.as_ref());
+    for runs in newest.into_iter().flatten().filter(|runs| !runs.task.is_empty()) {
+        let database = name(&runs.database);
+        let mut beside = schedulers(server).map(|(of, _)| of).filter(|of| of.database == database);
+        let only = beside.next().filter(|_| beside.next().is_none());
+        let of = only.unwrap_or(SchedulerName { server: name(&server.name), database, scheduler: String::new() });
+        let row = row_of(rows, &of, &runs.task, None);
+        let known = row.runs.map(|count| RunSums {
+            runs: count,
+            failures: row.failures.unwrap_or(0),
+            p95_ms: row.p95_us.map(|us| us / 1000),
+        });
+        let sums = known.unwrap_or_default().plus(runs.sums);
+        row.runs = Some(sums.runs);
+        row.failures = Some(sums.failures);
+        row.p95_us = sums.p95_ms.map(|ms| ms.saturating_mul(1000));
+        row.last_run = row.last_run.take().max(runs.last.map(|last| last.to_string()));
+        row.tells_more_than_its_class = true;
+    }
 }
 
 fn line_of(code: &Code) -> Option<String> {
@@ -147,5 +178,15 @@ fn add_class(rows: &mut Vec<TaskRow>, class: JobRow) {
             job_class: class.job_class,
             ..TaskRow::default()
         }),
+    }
+}
+
+/// A task that waits for a slow statement gets the advice on that statement, which is drawn up after the diagnosis.
+pub fn add_advice(findings: &mut [Finding], advice: &Advice, lang: Lang) {
+    for finding in findings.iter_mut().filter(|finding| finding.task.is_some() && finding.rule == "stuck-triggers") {
+        let is_its = |row: &&AdviceRow| row.server == finding.server && row.query_id == finding.query_id;
+        let Some(row) = advice.rows.iter().filter(|row| row.is_main_cause).find(is_its) else { continue };
+        finding.evidence.push(row.cause_text(lang));
+        finding.remedy = lang.sentences(&[row.remedy.clone(), finding.remedy.clone()]);
     }
 }

@@ -17,6 +17,7 @@ const OCCASIONAL: &[&str] = &[
     "pools.csv",
     "jobs.csv",
     "tasks.csv",
+    "task_trend.csv",
     "nodes.csv",
     "changes.csv",
     "query_changes.csv",

@@ -8,6 +8,7 @@ use super::cost::Statistics;
 use super::jobs::{ClassRecords, CutLists, Jobs};
 use super::model::{Damage, Snapshot, TableUsage, Tables, Unread};
 use super::record::{self, About, Header, OfClass, OfScheduler, Pass, Reading, Record, SetKey};
+use super::runs::{RunsRecord, TaskRuns};
 use super::sample::Sample;
 use super::schedule::Schedule;
 use super::scheduler::{Counts, Scheduler, Watched};
@@ -33,6 +34,8 @@ pub(super) fn assemble(header: &Header, records: Vec<Record>, damage: Option<Dam
         parts.statistics.costs(header.engine, &Vec::from_iter(prefixes), last_counters.and_then(|own| own.at_ms))
     });
     let database = parts.server.as_ref().and_then(|server| server.database.as_deref());
+    let runs = parts.done.iter().any(|(part, ..)| part == "runs");
+    let runs = runs.then(|| TaskRuns::of_records(std::mem::take(&mut parts.runs), database));
     let application_tables = std::mem::take(&mut parts.catalog).into_tables(header.engine, database, header.at_ms);
     Snapshot {
         engine: header.engine,
@@ -40,6 +43,7 @@ pub(super) fn assemble(header: &Header, records: Vec<Record>, damage: Option<Dam
         is_one_query: header.is_one_query,
         is_catalog_only: header.is_catalog_only,
         application_tables,
+        runs,
         started_ms: header.at_ms,
         ended_ms: parts.samples.keys().chain(parts.counted.values()).fold(header.at_ms, |last, &at| last.max(at)),
         has_table_list: parts.is_done("tables"),
@@ -97,6 +101,7 @@ struct Parts {
     statistics: Statistics,
     executions: BTreeMap<String, BTreeMap<Reading, u64>>,
     horizon: Vec<record::Horizon>,
+    runs: Vec<RunsRecord>,
     catalog: CatalogRecords,
 }
 
@@ -159,6 +164,7 @@ impl Parts {
             Record::Executions { reading, user, calls } => {
                 self.executions.entry(user.unwrap_or_default()).or_default().insert(reading, calls);
             }
+            Record::Runs(runs) => self.runs.push(runs),
             Record::Horizon(horizon) => self.horizon.push(horizon),
             Record::CatalogTable(line) => self.catalog.add(line, |lines, table| lines.table = Some(table)),
             Record::CatalogColumn(line) => {
@@ -359,7 +365,7 @@ impl Parts {
             let watched = self.watched.remove(&key).unwrap_or_default();
             let groups = self.groups.remove(&key).unwrap_or_default();
             schedulers.push(Scheduler {
-                schedule: self.scheduled.get(&key).map(|&triggers| Schedule::new(groups, triggers, last.at_ms)),
+                schedule: self.scheduled.get(&key).map(|&triggers| Schedule::new(groups, triggers, &last)),
                 name,
                 first,
                 last,

@@ -1,7 +1,7 @@
-//! The chains of locks behind which statements on Quartz's tables waited.
+//! The chains of locks behind which statements waited, on Quartz's tables or on the application's.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::{Snapshot, Tables};
 use super::record::{LockKind, Session, StatementKind};
@@ -53,6 +53,8 @@ pub struct Link {
     pub statement: Option<StatementKind>,
     /// The table of the set that its statement names.
     pub table: Option<Table>,
+    /// The application's table that its statement names, if it waits. `None` before revision 2.
+    pub other_table: Option<String>,
     /// `None` if it does not wait, and before revision 1.
     pub waits_for: Option<LockKind>,
     /// How long it has been running its statement or been idle, at least.
@@ -78,12 +80,34 @@ enum End {
     Unnamed(Option<LockKind>),
 }
 
+/// The script takes the word after a keyword, which may be another keyword or the start of a subquery.
+fn is_table_name(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && word.chars().all(|letter| letter.is_alphanumeric() || "_.$-".contains(letter))
+        && !["ignore", "low_priority"].contains(&word)
+}
+
 impl Snapshot {
     /// Those that were seen most often come first.
     pub fn lock_chains(&self, set: &Tables) -> Vec<LockChain> {
+        self.chains_of(set, &|session| self.awaited(session, set).is_some())
+    }
+
+    /// The waits on other tables than Quartz's: in the set's database, or in one without Quartz by a host that uses the set's.
+    pub fn application_lock_chains(&self, set: &Tables) -> Vec<LockChain> {
+        let is_in = |session: &Session, set: &Tables| session.database.as_ref() == Some(&set.database);
+        let last = self.full_samples().last().into_iter().flat_map(|sample| &sample.sessions);
+        let hosts: BTreeSet<_> = last.filter(|session| is_in(session, set)).map(|session| &session.host).collect();
+        self.chains_of(set, &|session| {
+            let is_beside = || hosts.contains(&session.host) && !self.sets.iter().any(|other| is_in(session, other));
+            session.is_waiting && session.table.is_none() && (is_in(session, set) || is_beside())
+        })
+    }
+
+    fn chains_of(&self, set: &Tables, is_waiter: &dyn Fn(&Session) -> bool) -> Vec<LockChain> {
         let mut chains = BTreeMap::<End, LockChain>::new();
         for sample in self.full_samples() {
-            for (end, waiters) in self.waiters_by_end(sample, set) {
+            for (end, waiters) in Self::waiters_by_end(sample, is_waiter) {
                 let Some(mut chain) = self.chain(sample, &waiters, set) else { continue };
                 if let Some(earlier) = chains.get(&end) {
                     chain.samples += earlier.samples;
@@ -98,10 +122,13 @@ impl Snapshot {
         chains
     }
 
-    fn waiters_by_end<'a>(&self, sample: &'a Sample, set: &Tables) -> BTreeMap<End, Vec<(&'a Session, Path<'a>)>> {
+    fn waiters_by_end<'a>(
+        sample: &'a Sample,
+        is_waiter: &dyn Fn(&Session) -> bool,
+    ) -> BTreeMap<End, Vec<(&'a Session, Path<'a>)>> {
         let mut waiters = BTreeMap::<_, Vec<_>>::new();
         for session in &sample.sessions {
-            if self.awaited(session, set).is_none() || session.kind.is_some_and(StatementKind::is_administrative) {
+            if !is_waiter(session) || session.kind.is_some_and(StatementKind::is_administrative) {
                 continue;
             }
             let path = sample.path_from(session);
@@ -152,6 +179,7 @@ impl Snapshot {
             is_running: session.is_running,
             statement: session.kind,
             table: self.table_of(session, set),
+            other_table: session.other_table.clone().filter(|name| is_table_name(name)),
             waits_for: session.wait,
             state_ms: self.certain_ms(session.state_ms),
         }

@@ -22,6 +22,7 @@ mod record;
 #[cfg(test)]
 mod recorded;
 mod request;
+mod runs;
 mod sample;
 mod schedule;
 mod scheduler;
@@ -43,9 +44,10 @@ pub use pool::PoolLevel;
 pub use read::{Refusal, is_failed_start, is_snapshot, read};
 pub use record::{Horizon, HorizonKind, NameReason, Pass, StatementKind};
 pub use request::{CatalogRequest, RequestError};
-pub use schedule::{Group, Minute, Miss, MissKind, Schedule, WEEK_MINUTES};
+pub use runs::{RunSums, TaskRuns};
+pub use schedule::{Group, LEAST_BURST, Minute, Miss, MissKind, Schedule, WEEK_MINUTES};
 pub use scheduler::{Activity, Counts, Scheduler};
-pub use script::{ScriptOptions, TablePrefix, one_query, script};
+pub use script::{RunsTable, ScriptOptions, TablePrefix, one_query, script};
 pub use throughput::Throughput;
 pub use totals::SetTotals;
 

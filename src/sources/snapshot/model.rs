@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cost::StatementCost;
 use super::record::{Horizon, Pass, Ran, Server};
+use super::runs::TaskRuns;
 use super::sample::Sample;
 use super::scheduler::Scheduler;
 use crate::engine::Engine;
@@ -30,6 +31,8 @@ pub struct Snapshot {
     pub sets: Vec<Tables>,
     /// The tables that `--for` asked about. There are none before revision 2.
     pub application_tables: Vec<catalog::Table>,
+    /// From the application's own table of runs. `None` without `snapshot --runs`.
+    pub runs: Option<Vec<TaskRuns>>,
     pub(super) samples: Vec<Sample>,
     pub(super) history: Vec<Ran>,
     /// By MySQL user, between the readings.

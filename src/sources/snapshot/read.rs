@@ -247,7 +247,7 @@ mod tests {
     fn the_script_is_not_taken_for_its_output() {
         let script = script::script(
             Engine::MySql,
-            script::ScriptOptions { seconds: 10, job_names: false },
+            script::ScriptOptions { seconds: 10, job_names: false, runs: None },
             &Default::default(),
             crate::lang::Lang::En,
         );

@@ -90,6 +90,7 @@ pub enum Record {
         calls: u64,
     },
     Horizon(Horizon),
+    Runs(super::runs::RunsRecord),
     CatalogTable(OfTable<catalog::Table>),
     CatalogColumn(OfTable<catalog::Column>),
     CatalogKey(OfTable<catalog::Key>),
@@ -251,7 +252,9 @@ pub struct Session {
     pub newest_state_ms: Option<i64>,
     /// The Quartz table that its statement names.
     pub table: Option<String>,
-    /// That table's database on MySQL if the statement names one, and its schema on PostgreSQL if the session waits.
+    /// From revision 2, the first table that a waiting statement names, if it names none of Quartz's.
+    pub other_table: Option<String>,
+    /// The Quartz table's database on MySQL if the statement names one, and its schema on PostgreSQL if the session waits.
     /// Empty for a database in which the script found no Quartz table.
     pub qualifier: Option<String>,
     /// These two describe its statement. PostgreSQL also shows the last one of an idle transaction.
@@ -573,6 +576,9 @@ pub struct Group {
     pub has_calendar: bool,
     pub first_previous_ms: Option<i64>,
     pub last_previous_ms: Option<i64>,
+    /// The earliest and the latest START_TIME of triggers that have not fired since, from revision 2.
+    pub first_start_ms: Option<i64>,
+    pub last_start_ms: Option<i64>,
     pub next_ms: i64,
     pub end_ms: Option<i64>,
 }

@@ -6,7 +6,7 @@ use super::jobs::Jobs;
 use super::record::{Firings, Node, Triggers, Unattended, Work};
 use super::schedule::Schedule;
 use super::{LEAST_TICKS, OVERDUE_MS, in_ms};
-use crate::quartz::Client;
+use crate::quartz::{Client, generated_at_ms};
 
 /// Quartz itself takes a node for dead when its check-in is this late.
 const CHECKIN_GRACE_MS: i64 = 7_500;
@@ -76,6 +76,15 @@ impl Counts {
     /// How long ago a time that Quartz stored was.
     pub fn age_ms(&self, stored: i64) -> i64 {
         self.at_ms - in_ms(stored)
+    }
+
+    /// When the youngest node started. Java's Quartz ends an id that it generates with that time.
+    pub(super) fn newest_node_start_ms(&self) -> Option<i64> {
+        self.nodes
+            .iter()
+            .filter_map(|node| generated_at_ms(&node.name))
+            .filter(|&start_ms| start_ms <= self.at_ms)
+            .max()
     }
 
     /// PREV_FIRE_TIME is when a firing was due, so in a backlog only FIRED_TRIGGERS shows when it happened.

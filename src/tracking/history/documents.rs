@@ -16,7 +16,7 @@ const LOCATIONS: &str = "locations";
 const UNDELIVERED: &str = "undelivered";
 
 impl History {
-    fn document<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, HistoryError> {
+    pub(super) fn document<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, HistoryError> {
         let json: Option<String> = self
             .connection
             .query_row("SELECT json FROM documents WHERE name = ?", [name], |row| row.get(0))
@@ -24,7 +24,7 @@ impl History {
         json.map(|json| serde_json::from_str(&json).map_err(|_| HistoryError::Damaged)).transpose()
     }
 
-    fn save_document(&self, name: &str, document: &impl Serialize) -> Result<(), HistoryError> {
+    pub(super) fn save_document(&self, name: &str, document: &impl Serialize) -> Result<(), HistoryError> {
         let json = serde_json::to_string(document).map_err(std::io::Error::from)?;
         self.connection.execute("REPLACE INTO documents VALUES (?, ?)", [name, &json])?;
         Ok(())

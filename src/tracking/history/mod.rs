@@ -10,9 +10,11 @@ mod families;
 mod file;
 mod processes;
 mod snapshots;
+mod tasks;
 
 pub use application::{ApplicationDay, application_days};
 pub use days::{Day, days_of};
 pub use families::FamilyDay;
 pub use file::{History, HistoryError};
 pub use snapshots::{SnapshotCounts, snapshot_counts};
+pub use tasks::TaskDay;

@@ -3,6 +3,7 @@
 mod application;
 mod log;
 mod rule;
+mod runs;
 mod snapshot;
 #[cfg(test)]
 mod tests;

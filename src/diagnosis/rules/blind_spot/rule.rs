@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
     ),
     causes: SpotCause::ALL,
     last_resort: Some(SpotCause::SlowStatements.cause()),
-    checks: &[super::application::check, super::snapshot::check, super::log::check],
+    checks: &[super::application::check, super::snapshot::check, super::log::check, super::runs::check],
     is_about_servers: true,
     ..Rule::DEFAULTS
 };
@@ -50,6 +50,9 @@ causes! {
         LoggerLevel = "logger-level" =>
             "Quartz logs its start, its misfires and its takeovers at the level INFO. With Spring, the job store logs under Spring's package.",
             "Quartz 以 INFO 级别记录启动、misfire 和节点接管。使用 Spring 时，任务存储的日志位于 Spring 的包名之下。";
+        NoRuns = "no-runs" =>
+            "A table of runs needs a numeric primary key, and known columns for the task, its outcome and its time. The snapshot passes over one that is locked, or that its user may not read.",
+            "执行记录表需要有数值型主键，以及能够识别的任务、结果和时间列。被锁住或该用户无权读取的表会被跳过。";
         NoQuartzTables = "no-quartz-tables" =>
             "Quartz's tables are in another database or on another server, or the user may not see them.",
             "Quartz 的表在其他数据库或服务器上，或该用户无权查看。";
@@ -160,6 +163,12 @@ sentences! {
         Grant { grants: String } =>
             "Take the snapshot again after an administrator has run: {grants}",
             "请管理员执行以下授权后重新采集：{grants}";
+        NoRuns =>
+            "The snapshot was to read a table of runs, and found no rows in any",
+            "快照本应读取执行记录表，但没有读到任何记录";
+        NameRunsTable =>
+            "Check that its user may read the table, and name it with --runs TABLE. docs/tasks.md lists the known columns.",
+            "请确认该用户有权读取这张表，并用 --runs TABLE 指定表名。能够识别的列见 docs/tasks.md。";
         NoTables =>
             "The snapshot found no Quartz tables",
             "快照中没有找到 Quartz 的表";

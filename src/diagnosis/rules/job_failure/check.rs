@@ -21,6 +21,7 @@ pub fn check(evidence: &Evidence) -> Claims {
         }
         claims.findings.extend(by_task.iter().filter_map(|(task, logged)| logged_finding(&cluster, task, logged)));
     }
+    super::recorded::add(&mut claims, evidence);
     claims
 }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod pace;
+mod recorded;
 mod rule;
 #[cfg(test)]
 mod tests;

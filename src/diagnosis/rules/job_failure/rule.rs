@@ -52,8 +52,8 @@ sentences! {
             "The task {task}",
             "任务 {task} ";
         Unknown =>
-            "A job that the log does not name",
-            "日志中未指明的某个任务";
+            "A task whose name is not known",
+            "某个名称未知的任务";
     }
 
     enum Failed {
@@ -69,6 +69,15 @@ sentences! {
         InOneMinute { failures: u64 } =>
             "{failures} failures fell into one minute.",
             "一分钟内失败了 {failures} 次。";
+        Recorded { task: TaskName, failures: u64, runs: u64 } =>
+            "{task} failed in {failures} of its last {runs} run{runs:#}",
+            "{task}最近的 {runs} 次执行中有 {failures} 次失败";
+        InTable { table: String, name: String, failures: u64, runs: u64, streak: Count, last: String } =>
+            "The table {table} has {failures} failure{failures:#} in {runs} run{runs:#} of {name}, {streak} of them since its last success. Its last run was at {last}.",
+            "表 {table} 记录了 {name} 的 {runs} 次执行，其中 {failures} 次失败，最近一次成功之后已连续失败 {streak} 次。最近一次执行是在 {last}。";
+        Succeeds { task: String } =>
+            "The last runs of {task} succeeded",
+            "{task} 最近的几次执行都成功了";
         Scattered =>
             "The failures are few or scattered, so its other runs may have succeeded.",
             "这些失败次数较少或比较分散，其余的执行可能是成功的。";
@@ -79,4 +88,8 @@ pub const FIND_HOLDER: Text = Text(
     "Take a snapshot while the task waits, as that names the session which holds the lock.",
     "请在任务等锁期间采集快照，以找出持锁的会话。",
 );
-pub const EXPECTED: Text = Text("failures in tasks.csv is 0.", "tasks.csv 中的 failures 为 0。");
+pub const READ_TABLE: Text = Text(
+    "The table's newest rows of this task have the exception, and so has the application's log. Fix its cause, and then run the work that failed by hand if it is still needed.",
+    "该表中这个任务最新的记录和应用日志里都有异常信息。解决之后，如果仍有必要，请手工补跑失败的工作。",
+);
+pub const EXPECTED: Text = Text("The task's next runs succeed.", "该任务之后的执行都能成功。");

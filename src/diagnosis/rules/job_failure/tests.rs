@@ -55,3 +55,30 @@ fn a_leak_report_and_a_debug_message_are_no_failures() {
     let findings = Inputs::application(&(debug + &repeated(30..50, LEAK))).assess().findings;
     assert!(findings.iter().all(|finding| finding.rule.id != "job-failure"));
 }
+
+/// A snapshot whose table of runs has these outcomes of the bean `invoiceTask`, the newest first.
+fn recorded(recent: &str, last: &str) -> Script {
+    let sums = serde_json::json!({"qrtz": "runs", "schema": "app", "table": "job_log", "task": "invoiceTask#send", "runs": 1000,
+        "failures": recent.matches('1').count().max(1), "first": "2026-02-01T00:00:00", "last": last, "recent": recent});
+    Script::firing(MySql).with(serde_json::json!({"qrtz": "done", "part": "runs"})).with(sums)
+}
+
+#[test]
+fn the_table_of_runs_tells_for_certain() {
+    const TODAY: &str = "2026-03-04T01:00:00";
+    for recent in ["11100000", "01101101"] {
+        assert_eq!(found(recorded(recent, TODAY)), ["job-failure:exception confirmed"], "{recent}");
+    }
+    for (recent, last) in
+        [("00000000", TODAY), ("11000000", TODAY), ("00011111", TODAY), ("11111111", "2026-02-20T00:00:00")]
+    {
+        assert!(Inputs::snapshot(&recorded(recent, last)).is_healthy(), "{recent}");
+    }
+}
+
+#[test]
+fn a_bean_in_the_table_and_its_class_in_the_log_are_one_task() {
+    let inputs = failing_at([10]).with_snapshot(60, &recorded("111", "2026-03-04T01:00:00"));
+    assert_eq!(inputs.findings(), ["job-failure:exception confirmed"]);
+    assert!(inputs.evidence().contains("InvoiceTask.java:9") && inputs.evidence().contains("job_log"));
+}

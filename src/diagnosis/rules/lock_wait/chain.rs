@@ -46,7 +46,7 @@ fn describe(chain: &LockChain) -> Vec<ChainSeen> {
     facts
 }
 
-fn session(link: &Link) -> Session {
+pub fn session(link: &Link) -> Session {
     let id = link.session.to_string();
     let account = format!("{}@{}", link.user, link.host);
     let length = Micros::from_ms(link.state_ms);

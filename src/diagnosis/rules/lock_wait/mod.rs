@@ -8,4 +8,5 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
-pub use rule::RULE;
+pub use chain::session;
+pub use rule::{RULE, Session};

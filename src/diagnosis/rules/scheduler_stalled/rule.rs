@@ -169,6 +169,9 @@ sentences! {
         WithoutCheckins { sign: Observation } =>
             "The scheduler works: {sign}",
             "调度器工作正常：{sign}";
+        WithUnjudged { headline: Observation, triggers: u64 } =>
+            "{headline}. For skipped runs, {triggers} trigger{triggers:#} could not be judged",
+            "{headline}。另有 {triggers} 个触发器无法判断是否有执行被跳过";
         Headline { sign: Observation, triggers: u64 } =>
             "{sign}. Of {triggers} trigger{triggers:#} none was stuck or kept waiting by the scheduler, the poll did not scan, and no lock wait was long",
             "{sign}。{triggers} 个触发器都没有卡住或被调度器延误，轮询没有全表扫描，也没有较长的锁等待";

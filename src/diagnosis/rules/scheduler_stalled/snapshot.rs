@@ -4,6 +4,7 @@ use super::finding::{figure, finding};
 use super::rule::{RULE, SignOfWork, StallCaveat, Working};
 use crate::diagnosis::evidence::progress::{IDLE_POLL_MS, LONG_OVERDUE_MS, Progress, SURELY_LATE_MS, next_due_in_ms};
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::schedule::unjudged_triggers;
 use crate::sources::snapshot::PollTotals;
 
 pub fn check(evidence: &Evidence) -> Claims {
@@ -28,12 +29,15 @@ fn proof(context: &SnapshotContext, sign: SignOfWork, triggers: u64) -> Proof {
     if let paused @ 1.. = context.schedulers().iter().map(Scheduler::paused_triggers).fold(0, u64::saturating_add) {
         sign = context.view.saw(SignOfWork::WithPaused { sign, paused });
     }
-    let headline = Some(context.view.saw(Working::Headline { sign: sign.clone(), triggers }));
+    let mut headline = context.view.saw(Working::Headline { sign: sign.clone(), triggers });
+    if let Some(triggers) = unjudged_triggers(context) {
+        headline = context.view.saw(Working::WithUnjudged { headline, triggers });
+    }
     let summary = match context.schedulers().iter().map(Scheduler::live_nodes).sum::<usize>() as u64 {
         0 => Working::WithoutCheckins { sign },
         nodes => Working::Summary { sign, nodes },
     };
-    Proof { is_notable: true, headline, ..context.proof(summary, vec![figure(0)]) }
+    Proof { is_notable: true, headline: Some(headline), ..context.proof(summary, vec![figure(0)]) }
 }
 
 /// The sign of the largest scheduler, if every scheduler with triggers gives one.

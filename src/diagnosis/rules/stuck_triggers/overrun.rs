@@ -22,6 +22,8 @@ struct Overrun {
     late_ms: i64,
     /// Unknown without the schedule.
     period_ms: Option<i64>,
+    /// How late the trigger still was at the snapshot's end. Unknown without the schedule.
+    behind_ms: Option<i64>,
     /// When it was seen to have run for that long.
     at_ms: i64,
 }
@@ -48,6 +50,7 @@ fn overrun(scheduler: &Scheduler, class: &JobClass) -> Option<Overrun> {
         running_ms: blocked.map_or(running_ms, |(previous_ms, _)| running_ms.min(at_ms - previous_ms)),
         late_ms,
         period_ms: blocked.map(|(previous_ms, next_ms)| next_ms - previous_ms),
+        behind_ms: blocked.map(|(_, next_ms)| last.at_ms - next_ms),
         at_ms,
     })
 }
@@ -72,7 +75,7 @@ pub fn finding(
     class: &JobClass,
     evidence: &Evidence,
 ) -> Option<Finding> {
-    let Overrun { running_ms, late_ms, period_ms, at_ms } =
+    let Overrun { running_ms, late_ms, period_ms, behind_ms, at_ms } =
         overrun(scheduler, class).filter(|_| !is_stopped(scheduler))?;
     let run = Span::between((at_ms - running_ms) * 1000, context.view.span().last()?);
     let workers = workers(evidence, scheduler, class, run);
@@ -81,13 +84,15 @@ pub fn finding(
     let is_in_database = task.is_some() && workers.iter().all(|worker| worker.job.wait == Some(Wait::Database));
     let statement = is_in_database.then(|| tasks::slow_statement(evidence, context, run)).flatten();
     let scans = statement.is_some_and(|class| 2 * class.sums.scan_calls > class.sums.calls);
-    let least_ms = if scans { LEAST_SCANNING_MS } else { LEAST_RUNNING_MS };
-    let has_outlasted = period_ms.is_some_and(|period_ms| running_ms >= (LEAST_PERIODS * period_ms).max(least_ms));
+    // A run that began late, because the one before it overran too, is younger than its trigger's delay.
+    let behind_ms = behind_ms.filter(|_| scans).unwrap_or(0);
+    let (lost_ms, least_ms) = (running_ms.max(behind_ms), if scans { LEAST_SCANNING_MS } else { LEAST_RUNNING_MS });
+    let has_outlasted = period_ms.is_some_and(|period_ms| lost_ms >= (LEAST_PERIODS * period_ms).max(least_ms));
     if !has_outlasted && running_ms.min(late_ms) < context.set.misfire_threshold_ms {
         return None;
     }
     let running = Micros::from_ms(running_ms);
-    let lateness = Micros::from_ms(late_ms);
+    let lateness = Micros::from_ms(late_ms.max(behind_ms));
     let summary = match task {
         Some(task) => Stuck::TaskOverrun { task: task.clone(), running, lateness },
         None => Stuck::Overrun { class: class.name.clone(), running, lateness },

@@ -75,8 +75,8 @@ sentences! {
             "A job of {class} has run for {running}, and its next run is {lateness} late",
             "{class} 的任务已运行 {running}，它的下一次执行已延迟 {lateness}";
         TaskOverrun { task: String, running: Micros, lateness: Micros } =>
-            "The task {task} has run for {running}, and its next run is {lateness} late",
-            "任务 {task} 已运行 {running}，它的下一次执行已延迟 {lateness}";
+            "The task {task} has run for at least {running}, and its next run is {lateness} late",
+            "任务 {task} 已运行至少 {running}，它的下一次执行已延迟 {lateness}";
         Period { period: Micros } =>
             "It is due every {period}, and may not overlap itself, so it loses the runs that come due meanwhile.",
             "它每 {period} 到期一次，且禁止并发，因此其间到期的执行都会被耽误。";

@@ -125,6 +125,10 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
         files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
         files.push(File::new("schedule.csv", move |out| schedule(out, report, with_bom)));
     }
+    if !report.task_days.is_empty() {
+        let columns = super::tasks::TASK_DAYS;
+        files.push(File::new("task_trend.csv", move |out| table(out, report.task_days, identity, columns, with_bom)));
+    }
     if let Some(changes) = report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
     }

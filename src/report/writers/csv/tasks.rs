@@ -1,7 +1,9 @@
-//! The columns of `tasks.csv`.
+//! The columns of `tasks.csv` and `task_trend.csv`.
 
 use super::files::{Column, or_empty, plain, seconds};
 use crate::report::model::tasks::TaskRow;
+use crate::tracking::history::TaskDay;
+use crate::wording::name;
 
 pub const TASKS: &[Column<TaskRow>] = &[
     ("server", &|row| row.of.server.clone()),
@@ -18,4 +20,14 @@ pub const TASKS: &[Column<TaskRow>] = &[
     ("running_s", &|row| or_empty(row.running_us, seconds)),
     ("waiting_for", &|row| plain(&row.waiting_for)),
     ("line", &|row| plain(&row.line)),
+];
+
+pub const TASK_DAYS: &[Column<TaskDay>] = &[
+    ("day", &|row| row.day.clone()),
+    ("server", &|row| name(&row.server)),
+    ("database", &|row| name(&row.database)),
+    ("task", &|row| name(&row.task)),
+    ("runs", &|row| row.runs.to_string()),
+    ("failures", &|row| row.failures.to_string()),
+    ("p95_s", &|row| or_empty(row.p95_ms, |ms| seconds(ms.saturating_mul(1000)))),
 ];

@@ -3,13 +3,15 @@
 mod missed;
 mod week;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub use missed::{Miss, MissKind};
+pub use missed::{LEAST_BURST, Miss, MissKind};
 pub use week::{Minute, WEEK_MINUTES};
 
 use super::LATEST_MS;
 use super::record::{self, OfClass};
+use super::scheduler::Counts;
 use crate::quartz::{Cron, MINUTE_MS};
 
 #[derive(Debug)]
@@ -35,6 +37,12 @@ pub struct Group {
     /// The earliest and the latest PREV_FIRE_TIME. `None` if they have not fired since their START_TIME.
     pub previous_ms: Option<(i64, i64)>,
     pub next_ms: i64,
+    /// A cron trigger's expression and time zone.
+    pub cron: Option<(String, String)>,
+    /// The earliest and the latest START_TIME, if they have not fired since. `None` before revision 2.
+    start_ms: Option<(i64, i64)>,
+    /// If they have not fired, their times from this one on count as missed.
+    counted_from_ms: Option<i64>,
     /// No firing is after this.
     end_ms: i64,
     recurrence: Recurrence,
@@ -60,9 +68,13 @@ fn is_whole_second(at_ms: i64) -> bool {
 }
 
 impl Schedule {
-    pub(super) fn new(rows: Vec<OfClass<record::Group>>, all_triggers: u64, at_ms: i64) -> Self {
-        let mut schedule =
-            Self { at_ms: at_ms.clamp(0, LATEST_MS), groups: Vec::new(), not_evaluated: 0, unread: all_triggers };
+    pub(super) fn new(rows: Vec<OfClass<record::Group>>, all_triggers: u64, counts: &Counts) -> Self {
+        let mut schedule = Self {
+            at_ms: counts.at_ms.clamp(0, LATEST_MS),
+            groups: Vec::new(),
+            not_evaluated: 0,
+            unread: all_triggers,
+        };
         for row in rows {
             let triggers = row.value.triggers;
             schedule.unread = schedule.unread.saturating_sub(triggers);
@@ -73,7 +85,21 @@ impl Schedule {
         }
         // A server returns rows in any order.
         schedule.groups.sort_by(|a, b| (&a.class, a.next_ms, a.previous_ms).cmp(&(&b.class, b.next_ms, b.previous_ms)));
+        schedule.decide_where_counts_start(counts.newest_node_start_ms());
         schedule
+    }
+
+    /// Many applications reschedule each trigger when a node starts, which keeps its START_TIME and forgets its firings.
+    /// An older script has no START_TIME, and then many triggers are taken to be as old as the others of their schedule.
+    fn decide_where_counts_start(&mut self, node_start_ms: Option<i64>) {
+        let key = |group: &Group| Some((group.class.clone(), group.cron.clone()?, group.next_ms));
+        let fired: BTreeMap<_, i64> =
+            self.groups.iter().filter_map(|group| Some((key(group)?, group.previous_ms?.0))).collect();
+        for group in self.groups.iter_mut().filter(|group| group.previous_ms.is_none()) {
+            let of_peers = || fired.get(&key(group)?).copied().filter(|_| group.triggers >= LEAST_BURST);
+            let start_ms = group.start_ms.map(|(_, last_ms)| last_ms).or_else(of_peers);
+            group.counted_from_ms = start_ms.map(|start_ms| start_ms.max(node_start_ms.unwrap_or(0)));
+        }
     }
 
     /// Whether the times of some triggers are not known, which makes each sum over the groups a lower bound.
@@ -93,6 +119,7 @@ impl Group {
         let known = |at_ms: Option<i64>| at_ms.filter(|at_ms| (1..LATEST_MS).contains(at_ms));
         let next_ms = known(Some(own.next_ms))?;
         let mut end_ms = known(own.end_ms).unwrap_or(LATEST_MS);
+        let cron = own.cron.clone().zip(own.zone.clone());
         let (recurrence, skips_misfires) = match own.cron {
             Some(expression) => {
                 // The application's rules for a zone can differ from ours, and people edit the expression in the table.
@@ -116,6 +143,9 @@ impl Group {
             ignores_misfires: own.misfire == IGNORE_MISFIRES,
             previous_ms: known(own.first_previous_ms).zip(known(own.last_previous_ms)),
             next_ms,
+            cron,
+            start_ms: known(own.first_start_ms).zip(known(own.last_start_ms)),
+            counted_from_ms: None,
             end_ms,
             recurrence,
             has_calendar: own.has_calendar,

@@ -4,6 +4,7 @@ mod catalog;
 mod one_query;
 mod parts;
 mod patterns;
+mod runs;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -12,6 +13,7 @@ use regex::{Captures, Regex};
 
 pub use one_query::TablePrefix;
 use parts::Collations;
+pub use runs::RunsTable;
 
 use super::{CatalogRequest, FORMAT_VERSION, LATE_MS, OVERDUE_MS, REVISION};
 use crate::engine::Engine;
@@ -110,10 +112,11 @@ const POSTGRES_INDEX_COLUMNS: &str = "(SELECT string_agg(CASE
 
 /// What the user asked a script to collect.
 #[derive(Clone, Copy)]
-pub struct ScriptOptions {
+pub struct ScriptOptions<'a> {
     /// About how long it watches the server.
     pub seconds: u32,
     pub job_names: bool,
+    pub runs: Option<&'a RunsTable>,
 }
 
 /// One script serves MySQL and MariaDB.
@@ -133,6 +136,7 @@ pub fn script(engine: Engine, options: ScriptOptions, request: &CatalogRequest, 
         .replace("<FIRST_SAMPLES>", &sample_steps(engine, 0..FIRST_SAMPLES))
         .replace("<OTHER_SAMPLES>", &sample_steps(engine, FIRST_SAMPLES..samples))
         .replace("<WATCH_PEERS>", &MYSQL_PEER_SECOND.repeat(PEER_WATCH_S.saturating_sub(seconds) as usize))
+        .replace("<RUNS>", &runs::steps(engine, options.runs))
         .replace("<CATALOG>", &catalog::steps(engine, request))
         .replace("<SAMPLES>", &samples.to_string())
         .replace("<WATCH_MS>", &((samples - FIRST_SAMPLES) * PAUSE_MS).to_string());
@@ -310,7 +314,12 @@ mod tests {
             let report =
                 serde_json::json!({"catalog_request": [{"engine": engine, "table": "orders", "columns": ["state"]}]});
             let request = CatalogRequest::read(report.to_string().as_bytes(), engine, None).unwrap();
-            let script = script(engine, ScriptOptions { seconds: 10, job_names: true }, &request, Lang::En);
+            let script = script(
+                engine,
+                ScriptOptions { seconds: 10, job_names: true, runs: Some(&"".parse().unwrap()) },
+                &request,
+                Lang::En,
+            );
             assert_eq!(placeholder.find(&script), None);
             assert!(script.is_ascii());
             let query = one_query(engine, Some(&TablePrefix::default()), true, &request, Lang::En);

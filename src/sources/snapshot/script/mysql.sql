@@ -175,12 +175,18 @@ SET @qualifier = "IF(LOCATE(CONCAT('.', tbl), statement), SUBSTRING_INDEX(LEFT(s
 SET @qualifier = CONCAT('IF(FIND_IN_SET(', @qualifier, ', @databases), ', @qualifier, ', LEFT(', @qualifier, ', 0))');
 SET @table_in_text = CONCAT("CONVERT(IF(statement LIKE '%TRIGGERS%' OR statement LIKE '%LOCKS%' OR statement LIKE '%JOB_DETAILS%'
   OR statement LIKE '%SCHEDULER_STATE%', ", @table_in_text, ", NULL) USING utf8mb4)");
+-- Of a statement that waits for another table it keeps that table's name, from the text before the first string or comment.
+SET @head = "SUBSTRING_INDEX(SUBSTRING_INDEX(SUBSTRING_INDEX(SUBSTRING_INDEX(SUBSTRING_INDEX(statement, '''', 1), '""', 1), '/*', 1), '--', 1), '#', 1)";
+SET @other_table = REPLACE("IF(wait_kind IS NULL OR tbl IS NOT NULL, NULL, LOWER(LEFT(SUBSTRING_INDEX(SUBSTRING_INDEX(TRIM(CASE
+  WHEN {head} LIKE 'UPDATE %' THEN SUBSTRING({head}, 8)
+  WHEN {head} REGEXP '^(INSERT|REPLACE).* INTO +[A-Z_]' THEN SUBSTRING({head}, LOCATE(' INTO ', {head}) + 6)
+  WHEN LOCATE(' FROM ', {head}) THEN SUBSTRING({head}, LOCATE(' FROM ', {head}) + 6) END), ' ', 1), '(', 1), 129)))", '{head}', @head);
 SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'sample', 'at_ms', <NOW_MS>) AS qrtz_digest_snapshot",
   IF(@sees_sessions, CONCAT(" UNION ALL
     SELECT JSON_OBJECT('qrtz', 'session', 'at_ms', <NOW_MS>, 'user', user, 'host', host, 'database', db, 'connections', COUNT(*),
       'id', busy_id, 'lock_id', MAX(trx_id), 'transaction', MAX(trx_id), 'transaction_ms', MAX(trx_ms), 'is_running', MAX(is_running),
       'is_waiting', MAX(wait_kind IS NOT NULL), 'wait', MAX(wait_kind), 'state_ms', MAX(state_ms), 'newest_state_ms', MIN(state_ms),
-      'table', MAX(tbl), 'qualifier', MAX(", @qualifier, "), 'operation', MAX(", @operation, "), 'kind', MAX(<KIND>))
+      'table', MAX(tbl), 'other_table', MAX(", @other_table, "), 'qualifier', MAX(", @qualifier, "), 'operation', MAX(", @operation, "), 'kind', MAX(<KIND>))
     FROM (SELECT connected.*, ", @table_in_text, " AS tbl FROM (
       SELECT CONVERT(p.USER USING utf8mb4) AS user, CONVERT(p.DB USING utf8mb4) AS db,
         CONVERT(IF(p.HOST REGEXP ':[0-9]+$', LEFT(p.HOST, CHAR_LENGTH(p.HOST) - LOCATE(':', REVERSE(p.HOST))), p.HOST) USING utf8mb4) AS host,
@@ -291,5 +297,6 @@ EXECUTE step;
 SET @sql = IF(@has_peers, @history, 'DO 0');
 PREPARE history FROM @sql;
 <WATCH_PEERS>
+<RUNS>
 <CATALOG>
 SELECT JSON_OBJECT('qrtz', 'end') AS qrtz_digest_snapshot;

@@ -116,7 +116,8 @@ fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
             "(
     SELECT t.SCHED_NAME AS scheduler, TRIGGER_NAME AS name, TRIGGER_GROUP AS grp, JOB_NAME AS job, JOB_GROUP AS job_grp,
       MISFIRE_INSTR AS misfire, CASE WHEN CALENDAR_NAME <> '' THEN 1 ELSE 0 END AS has_calendar, $MS(END_TIME) AS end_ms,
-      $MS(NEXT_FIRE_TIME) AS next_ms, CASE WHEN PREV_FIRE_TIME >= START_TIME THEN $MS(PREV_FIRE_TIME) END AS previous_ms
+      $MS(NEXT_FIRE_TIME) AS next_ms, CASE WHEN PREV_FIRE_TIME >= START_TIME THEN $MS(PREV_FIRE_TIME) END AS previous_ms,
+      CASE WHEN PREV_FIRE_TIME >= START_TIME THEN NULL ELSE $MS(START_TIME) END AS begun_ms
     FROM {{TRIGGERS}} t WHERE TRIGGER_TYPE = {first} AND $IS_SCHEDULED() LIMIT <MAX_CLASSIFIED>) picked
   {join} {{table}} o ON o.SCHED_NAME = $ITS(scheduler) AND o.TRIGGER_NAME = $ITS(name) AND o.TRIGGER_GROUP = $ITS(grp)
   {join} {{JOB_DETAILS}} f ON f.SCHED_NAME = $ANY_COLLATION(scheduler) AND f.JOB_NAME = $ANY_COLLATION(job)
@@ -128,7 +129,8 @@ fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
     $FLAG(f.IS_NONCONCURRENT) AS is_nonconcurrent, misfire, has_calendar, end_ms"
             .to_owned(),
         ("GROUP_TOTALS", _) => {
-            "\n    COUNT(*) AS total, MIN(previous_ms) AS first_ms, MAX(previous_ms) AS last_ms, MIN(next_ms) AS first_next_ms".to_owned()
+            "\n    COUNT(*) AS total, MIN(previous_ms) AS first_ms, MAX(previous_ms) AS last_ms, MIN(next_ms) AS first_next_ms,
+    MIN(begun_ms) AS first_begun_ms, MAX(begun_ms) AS last_begun_ms".to_owned()
         }
         // Among groups of one size, those that have gone longest without a firing are likeliest to have missed one.
         ("LARGEST_GROUPS", _) => {
@@ -136,7 +138,8 @@ fn meaning(name: &str, arguments: &str, engine: Engine) -> String {
         }
         ("GROUP", _) => "'qrtz', 'group', {set}, 'scheduler', $TEXT(scheduler), 'class', $TEXT(class), 'triggers', total,
   'is_nonconcurrent', is_nonconcurrent, 'misfire', misfire, 'has_calendar', has_calendar, 'end_ms', end_ms,
-  'first_previous_ms', first_ms, 'last_previous_ms', last_ms, 'next_ms', first_next_ms"
+  'first_previous_ms', first_ms, 'last_previous_ms', last_ms, 'next_ms', first_next_ms,
+  'first_start_ms', first_begun_ms, 'last_start_ms', last_begun_ms"
             .to_owned(),
         ("ORPHANS", _) => format!(
             "SELECT $OBJECT('qrtz', 'orphans', {{set}}, 'scheduler', $TEXT(scheduler), 'total', total) FROM (

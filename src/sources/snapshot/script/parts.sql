@@ -128,17 +128,18 @@ FROM (SELECT CONCAT(t.SCHED_NAME) AS scheduler, COUNT(CASE WHEN $IS_SCHEDULED() 
 SELECT $OBJECT($GROUP(), 'cron', $TEXT(cron), 'zone', $TEXT(zone_id))
 FROM (
   SELECT $GROUP_COLUMNS(), CONCAT(CRON_EXPRESSION) AS cron, CONCAT(TIME_ZONE_ID) AS zone_id, next_ms,
-    CASE WHEN MOD(previous_ms, 1000) = 0 THEN previous_ms WHEN previous_ms > 0 THEN 1 END AS last_firing, $GROUP_TOTALS()
+    CASE WHEN MOD(previous_ms, 1000) = 0 THEN previous_ms WHEN previous_ms > 0 THEN 1 END AS last_firing,
+    CASE WHEN misfire = 2 THEN begun_ms - MOD(begun_ms, 60000) END AS begun_minute, $GROUP_TOTALS()
   FROM $SCHEDULED('CRON')
-  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 $LARGEST_GROUPS()) grouped
+  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 $LARGEST_GROUPS()) grouped
 
 -- jobs SIMPLE_TRIGGERS
 SELECT $OBJECT($GROUP(), 'interval_ms', interval_ms, 'repeats_left', repeats_left)
 FROM (
   SELECT $GROUP_COLUMNS(), REPEAT_INTERVAL AS interval_ms, CASE WHEN REPEAT_COUNT >= 0 THEN REPEAT_COUNT - TIMES_TRIGGERED END AS repeats_left,
-    next_ms - MOD(next_ms, 60000) AS next_minute, next_ms - previous_ms AS gap_ms, $GROUP_TOTALS()
+    next_ms - MOD(next_ms, 60000) AS next_minute, next_ms - previous_ms AS gap_ms, next_ms - begun_ms AS first_gap_ms, $GROUP_TOTALS()
   FROM $SCHEDULED('SIMPLE')
-  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 $LARGEST_GROUPS()) grouped
+  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 $LARGEST_GROUPS()) grouped
 
 -- names JOB_DETAILS
 SELECT $OBJECT('qrtz', 'name', {set}, 'scheduler', $TEXT(scheduler), 'class', $TEXT(JOB_CLASS_NAME),

@@ -134,6 +134,7 @@ ROLLBACK;
 
 -- One sample: a row for each connection in use, a row for each client's idle ones, and who waits for whom.
 -- Of a statement it keeps only its kind, Quartz's operation, and which of Quartz's tables it names.
+-- Of one that waits for another table it keeps that table's name, from the text before the first string or comment.
 -- Only the locks of a waiting session show in which schema that table is.
 SELECT :'begin' || replace(replace($$
   WITH sessions AS MATERIALIZED (
@@ -153,6 +154,8 @@ SELECT :'begin' || replace(replace($$
       WHEN wait_event IN ('transactionid', 'tuple') THEN 'row' ELSE 'other' END),
     'state_ms', (extract(epoch FROM clock_timestamp() - max(state_change)) * 1000)::bigint,
     'newest_state_ms', (extract(epoch FROM clock_timestamp() - max(state_change)) * 1000)::bigint, 'table', max(named),
+    'other_table', max(CASE WHEN is_waiting AND named IS NULL THEN lower(replace(substring(regexp_replace(statement, '[''$/-].*', '')
+      FROM '(?:^UPDATE| INTO| FROM) (?:ONLY )?("?[A-Z_][A-Z0-9_."]{0,128})'), '"', '')) END),
     'qualifier', max(CASE WHEN is_waiting AND named IS NOT NULL AND datname = current_database() THEN (
       SELECT CASE count(DISTINCT nspname) WHEN 1 THEN min(nspname::text) END FROM relations JOIN pg_class c ON c.oid = relation
       JOIN pg_namespace n ON n.oid = relnamespace WHERE relations.pid = sessions.pid AND lower(relname) = named) END),
@@ -221,5 +224,6 @@ FROM (
 ) holders (kind, id, owner, host, age, since) WHERE age IS NOT NULL ORDER BY age DESC, since LIMIT 3);
 ROLLBACK;
 
+<RUNS>
 <CATALOG>
 SELECT json_build_object('qrtz', 'end');
