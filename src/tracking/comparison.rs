@@ -307,6 +307,10 @@ impl Run<'_> {
         if change.status == Status::Better && change.before.zip(change.after).is_none() && !self.has_eased(sighting) {
             change.status = Status::Unchanged;
         }
+        // A note is never reported, which would keep it new for ever.
+        if change.status == Status::New && old.is_some() && sighting.finding.is_followed {
+            change.status = Status::Unchanged;
+        }
         if let Some(old) = old {
             new.sources.extend(old.sources);
             new.is_only_in_snapshot &= old.is_only_in_snapshot;

@@ -153,12 +153,15 @@ fn counts_the_runs_that_quartz_missed(server: &Server) {
     let is_one_of = |numbers: &str| format!("TRIGGER_NAME LIKE 'report-{numbers}'");
     make_due(&store, 600, &format!("CASE WHEN {} THEN 0 ELSE 2 END", is_one_of("1_")));
     // Of 1,300 triggers 10 run late, 10 are paused, 10 are new, and 10 have a calendar that left out the time.
+    // Another 10 were to fire for the first time, and lose that run like the rest.
     store.sql(&format!(
         "UPDATE QRTZ_TRIGGERS SET TRIGGER_STATE = 'PAUSED' WHERE {};
-         UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = -1 WHERE {};
+         UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = -1, START_TIME = NEXT_FIRE_TIME + 1000 WHERE {};
+         UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = -1, START_TIME = NEXT_FIRE_TIME - 1000 WHERE {};
          UPDATE QRTZ_TRIGGERS SET CALENDAR_NAME = 'holidays', NEXT_FIRE_TIME = NEXT_FIRE_TIME + {DAY_MS} WHERE {};",
         is_one_of("2_"),
         is_one_of("3_"),
+        is_one_of("5_"),
         is_one_of("4_")
     ));
     let _cluster = Cluster::start_with(&store, &["-Dorg.quartz.jobStore.maxMisfiresToHandleAtATime=2000"]);

@@ -91,6 +91,8 @@ fn finds_tables_by_their_columns(store: &Store) {
 
 fn names_the_holder_of_a_row(store: &Store) {
     store.sql("CREATE TABLE stock (id int PRIMARY KEY, note varchar(50)); INSERT INTO stock VALUES (1, '');");
+    // Declared first to be dropped last, as it ends only after the holder.
+    let mut job = Tethered::spawn(store.server.client(Some(store.name)).stdout(Stdio::null()).stderr(Stdio::null()));
     let _holder = Transaction::begin(store, "UPDATE stock SET note = 'held' WHERE id = 1;");
     let started_ms = now_ms();
     store.sql(&format!(
@@ -99,7 +101,6 @@ fn names_the_holder_of_a_row(store: &Store) {
          SELECT SCHED_NAME, 'a', TRIGGER_NAME, TRIGGER_GROUP, 'node', {started_ms}, {started_ms}, 5, 'EXECUTING', JOB_NAME, JOB_GROUP
          FROM QRTZ_TRIGGERS LIMIT 1;"
     ));
-    let mut job = Tethered::spawn(store.server.client(Some(store.name)).stdout(Stdio::null()).stderr(Stdio::null()));
     writeln!(job.0.stdin.as_mut().unwrap(), "UPDATE stock SET note = ' from canary' WHERE id = 1;").unwrap();
     std::thread::sleep(Duration::from_secs(10));
     let findings = analyze(&take(store, &[])).rows("findings.csv");

@@ -67,6 +67,9 @@ sentences! {
         JavaAssumed =>
             "No poll is in the logs, so Java is assumed. Quartz.NET needs the index without the cast.",
             "日志中没有轮询语句，此处按 Java 版判断；Quartz.NET 需要的是不带类型转换的索引。";
+        HasEssentials =>
+            "The schema has the keys and the index that every firing needs",
+            "表结构中已有每次触发都需要的主键和索引";
         Complete =>
             "The schema has the indexes that Quartz needs",
             "表结构中已有 Quartz 需要的索引";
@@ -120,9 +123,12 @@ fn check(evidence: &Evidence) -> Claims {
         let mut gaps = gaps(set);
         let missing_names = forced_indexes::missing(set);
         claims.findings.extend(forced_name(&missing_names, set));
-        if gaps.is_empty() && missing_names.is_empty() && set.dumped.contains_key(&Table::Triggers) {
-            let proof = Proof::new(&RULE, set.subject(), set.in_schema(AuditFact::Complete), Lasts::UntilChanged);
-            claims.proofs.push(Proof { is_notable: true, ..proof });
+        // The fix adds only the essential indexes, so it has worked although lesser ones are still missing.
+        let has_essentials = gaps.iter().all(|gap| !gap.is_essential);
+        if has_essentials && missing_names.is_empty() && set.dumped.contains_key(&Table::Triggers) {
+            let fact = if gaps.is_empty() { AuditFact::Complete } else { AuditFact::HasEssentials };
+            let proof = Proof::new(&RULE, set.subject(), set.in_schema(fact), Lasts::UntilChanged);
+            claims.proofs.push(Proof { is_notable: gaps.is_empty(), ..proof });
         }
         // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
         let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed)

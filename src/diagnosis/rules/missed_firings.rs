@@ -11,8 +11,8 @@ pub static RULE: Rule = Rule {
     id: "missed-firings",
     title: Text("Jobs missed their time", "任务错过了执行时间"),
     detects: Text(
-        "In a snapshot: a trigger's schedule had a time since its last firing and Quartz passed over it, or its last firing was a misfire. This shows until the trigger next fires on time. A trigger that has never fired is counted from its START_TIME, or from the start of the youngest node if that is later. Paused triggers do not count. Triggers whose earlier times cannot be judged, as a calendar may exclude them, are counted, and the check then does not pass. A trigger that was paused and then resumed leaves the same trace, so the finding is `likely` from 20 triggers, and `possible` for fewer. Where two snapshots are analysed together, a cron trigger whose time zone has changed between them is `info`.",
-        "快照显示：自上次触发以来，触发器有计划时间被 Quartz 跳过，或者上次触发是 misfire 之后的补跑。在触发器下一次按时触发之前都能发现。从未触发过的触发器从 START_TIME 算起；若最新的节点启动得更晚，则从该节点启动时算起。已暂停的触发器不计在内。此前的计划时间无法判断的触发器（例如可能被日历排除）会单独计数，此时该项检查不算通过。暂停后又恢复的触发器会留下同样的痕迹，因此涉及 20 个及以上的触发器时结论为 likely，更少时为 possible。同时分析两份快照时，若 cron 触发器的时区发生了变化，会给出 info 级别的提示。",
+        "In a snapshot: a trigger's schedule had a time since its last firing and Quartz passed over it, or its last firing was a misfire. This shows until the trigger next fires on time. A trigger that has never fired is counted from its START_TIME, or from the start of the youngest node if that is later. A START_TIME that is over a month old is not trusted alone. Paused triggers do not count. Triggers whose earlier times cannot be judged, as a calendar may exclude them, are counted, and the check then does not pass. A trigger that was paused and then resumed leaves the same trace, so the finding is `likely` from 20 triggers, and `possible` for fewer. Where two snapshots are analysed together, a cron trigger whose time zone has changed between them is `info`.",
+        "快照显示：自上次触发以来，触发器有计划时间被 Quartz 跳过，或者上次触发是 misfire 之后的补跑。在触发器下一次按时触发之前都能发现。从未触发过的触发器从 START_TIME 算起；若最新的节点启动得更晚，则从该节点启动时算起。早于一个月的 START_TIME 不单独作为依据。已暂停的触发器不计在内。此前的计划时间无法判断的触发器（例如可能被日历排除）会单独计数，此时该项检查不算通过。暂停后又恢复的触发器会留下同样的痕迹，因此涉及 20 个及以上的触发器时结论为 likely，更少时为 possible。同时分析两份快照时，若 cron 触发器的时区发生了变化，会给出 info 级别的提示。",
     ),
     hurts: Text(
         "Quartz raises no error for a misfire, so work can stay undone for days before anybody notices.",
@@ -316,7 +316,9 @@ mod tests {
     fn what_cannot_be_judged_is_counted_and_passes_no_check() {
         let rescheduled = created(30 * DAY_MS, &format!("host{}", START_MS - HOUR_MS));
         let from_older_script = nightly(json!({"first_previous_ms": null, "last_previous_ms": null}));
-        for inputs in [rescheduled, from_older_script, nightly(json!({"has_calendar": 1}))] {
+        for inputs in
+            [rescheduled, created(20_000 * DAY_MS, "a"), from_older_script, nightly(json!({"has_calendar": 1}))]
+        {
             let reason = inputs.assess().reason.unwrap().text(&Default::default());
             assert!(reason.starts_with("Healthy") && reason.contains("40 triggers could not be judged"), "{reason}");
             assert_eq!(status(&inputs), CheckStatus::NotChecked);

@@ -61,7 +61,10 @@ fn overrunning(running_s: i64, frames: &[&str]) -> Inputs {
 #[test]
 fn a_job_that_outlasts_two_periods_and_half_a_minute_is_followed_to_its_task() {
     let inputs = overrunning(46, &["java.lang.Thread.sleep(Native Method)"]);
-    assert_eq!(inputs.summary(), "The task shop.ReportTask has run for 46.0 s, and its next run is 36.0 s late");
+    assert_eq!(
+        inputs.summary(),
+        "The task shop.ReportTask has run for at least 46.0 s, and its next run is 36.0 s late"
+    );
     assert!(inputs.evidence().contains("ReportTask.java:7") && !inputs.evidence().contains("Dispatcher.java"));
     assert!(overrunning(25, &[]).findings().is_empty());
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Group, Recurrence, Schedule, is_whole_second};
+use super::{Group, OLDEST_START_MS, Recurrence, Schedule, is_whole_second};
 use crate::quartz::Times;
 
 /// A job that may not overlap itself misses the times that pass while it runs. Few jobs run for longer than this.
@@ -60,7 +60,9 @@ impl Group {
 
     fn is_unjudged(&self, now_ms: i64) -> bool {
         let until_ms = self.next_ms.min(now_ms);
-        let has_times = |from_ms: i64, until_ms: i64| self.times(from_ms..until_ms).is_some();
+        let has_times = |from_ms: i64, until_ms: i64| {
+            self.times(from_ms.max(until_ms.saturating_sub(OLDEST_START_MS))..until_ms).is_some()
+        };
         self.skips_misfires
             && match (self.previous_ms, self.start_ms, self.counted_from_ms) {
                 (Some((_, previous_ms)), ..) => self.has_calendar && has_times(previous_ms + 1, until_ms),

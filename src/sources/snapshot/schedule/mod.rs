@@ -14,6 +14,9 @@ use super::record::{self, OfClass};
 use super::scheduler::Counts;
 use crate::quartz::{Cron, MINUTE_MS};
 
+/// An older START_TIME of a trigger that has never fired was probably chosen, as 1970 often is, and is not when it was created.
+const OLDEST_START_MS: i64 = 31 * 86_400_000;
+
 #[derive(Debug)]
 pub struct Schedule {
     /// When it was read.
@@ -98,7 +101,10 @@ impl Schedule {
         for group in self.groups.iter_mut().filter(|group| group.previous_ms.is_none()) {
             let of_peers = || fired.get(&key(group)?).copied().filter(|_| group.triggers >= LEAST_BURST);
             let start_ms = group.start_ms.map(|(_, last_ms)| last_ms).or_else(of_peers);
-            group.counted_from_ms = start_ms.map(|start_ms| start_ms.max(node_start_ms.unwrap_or(0)));
+            group.counted_from_ms = match start_ms.zip(node_start_ms) {
+                Some((start_ms, node_start_ms)) => Some(start_ms.max(node_start_ms)),
+                None => start_ms.filter(|&start_ms| start_ms >= self.at_ms.saturating_sub(OLDEST_START_MS)),
+            };
         }
     }
 
