@@ -117,6 +117,18 @@ fn a_snapshot_shows_an_index_to_be_fixed_but_not_a_backlog_of_another_day() {
 }
 
 #[test]
+fn a_small_tables_missing_index_is_no_news_and_is_fixed_without_the_lesser_ones() {
+    let desk = Desk::new();
+    for (night, lacking, status) in [(0, "IDX_QRTZ_", "new"), (1, "IDX_QRTZ_", "unchanged"), (2, "IDX_QRTZ_J_", "fixed")] {
+        let snapshot = crate::nights::healthy_snapshot_at(crate::nights::night_s(night)).replace("20007", "11");
+        let lines: Vec<_> = snapshot.lines().filter(|line| !line.contains(lacking)).collect();
+        let run = desk.write("logs/db.snapshot", lines.join("\n") + "\n").watch(&["--fail-on", "warning"]);
+        assert_eq!(run.cells("changes.csv", &["status", "rule"]), [format!("{status}|index-audit")]);
+        assert_eq!((run.code, &*run.stdout), (0, ""));
+    }
+}
+
+#[test]
 fn slow_commits_in_quartzs_database_defeat_a_healthy_snapshot() {
     let with_commits = |count: u32, seconds: f64, database: &str| {
         let commit = |minute| {
