@@ -8,7 +8,10 @@ use crate::sql::catalog::{DataType, KeyTerm, quoted_name};
 /// A column as the statement can name it.
 pub fn column_sql(model: &Model, column: &Column) -> String {
     let query = model.query;
-    let quoted = |name: &str| quoted_name(model.abilities.engine, name);
+    let quoted = |name: &str| match model.abilities.engine {
+        Engine::MySql if !query.quoted_names.iter().any(|quoted| quoted.eq_ignore_ascii_case(name)) => name.to_owned(),
+        engine => quoted_name(engine, name),
+    };
     match &query.sources[column.source].alias {
         alias if query.sources.len() > 1 && !alias.is_empty() => format!("{}.{}", quoted(alias), quoted(&column.name)),
         _ => quoted(&column.name),
@@ -52,10 +55,13 @@ pub fn unwrapped(model: &Model, operand: &Operand, comparison: &Comparison) -> O
         Form::Shift { is_added } => {
             compared(&column, comparison, |value| format!("{value} {} :amount", if is_added { "-" } else { "+" }))
         }
-        Form::Start if matches!(comparison, Comparison::Equal(values) if values.len() == 1) => Some(match engine {
-            Engine::MySql => format!("{column} LIKE CONCAT(:value, '%')"),
-            Engine::Postgres => format!("{column} LIKE :value || '%'"),
-        }),
+        // A shorter value matches only itself.
+        Form::Start(chars) if matches!(&comparison.values()[..], [value] if is_equality && value.text().is_some_and(|text| text.chars().count() == chars)) => {
+            Some(match engine {
+                Engine::MySql => format!("{column} LIKE CONCAT(:value, '%')"),
+                Engine::Postgres => format!("{column} LIKE :value || '%'"),
+            })
+        }
         Form::NullReplaced => {
             let default_passes = compared(":default", comparison, str::to_owned)?;
             Some(format!("({} OR ({column} IS NULL AND {default_passes}))", plain()?))

@@ -29,7 +29,7 @@ const IDENTIFIER: f64 = 0.01;
 pub const FLAG: f64 = 0.5;
 /// A statement that returns every match seldom asks for a common kind, while a page or a count often does.
 const RARE_KIND: f64 = 0.02;
-const COMMON_KIND: f64 = 0.15;
+pub const COMMON_KIND: f64 = 0.15;
 /// Applications ask for the last days, or purge the oldest.
 const TIME_RANGE: f64 = 0.03;
 /// A table is taken to hold three years.
@@ -94,7 +94,9 @@ impl<'a> Tested<'a> {
             }
             (Comparison::Prefix(_), None) => guessed(IDENTIFIER),
             (Comparison::Equal(values), Some(Form::Period(period))) => self.of_periods(period, values.len()),
-            (Comparison::Equal(_), Some(Form::Other | Form::Start)) => Share { value: FUNCTION, basis: Basis::Blind },
+            (Comparison::Equal(_), Some(Form::Other | Form::Start(_))) => {
+                Share { value: FUNCTION, basis: Basis::Blind }
+            }
             (Comparison::NotEqual(_), Some(_)) => guessed(1.0 - FUNCTION),
             (Comparison::Equal(values), _) => self.of_values(values),
             (Comparison::NotEqual(values), _) => opposite(self.of_values(values)),
@@ -167,7 +169,9 @@ impl<'a> Tested<'a> {
             Some(DataType::Date | DataType::Timestamp { .. }) => true,
             _ => bounds().any(|bound| bound.value.moment_s().is_some()) || is_time(&self.operand.column.name),
         };
-        let keeps_scale = self.operand.wrap.as_ref().is_none_or(|wrap| matches!(wrap.form, Form::Period(_)));
+        // What is added to a column is mostly small beside its span.
+        let keeps_scale =
+            self.operand.wrap.as_ref().is_none_or(|wrap| matches!(wrap.form, Form::Period(_) | Form::Shift { .. }));
         let guess = match (low, high) {
             (Some(low), Some(high)) if let Some((from_s, to_s)) = low.value.moment_s().zip(high.value.moment_s()) => {
                 (to_s - from_s).max(DAY_S) / USUAL_SPAN_S

@@ -18,6 +18,8 @@ pub struct Query {
     pub write: Option<Write>,
     /// It is a SELECT that locks the rows that it reads.
     pub locks_rows: bool,
+    /// The names that it writes in quotes.
+    pub quoted_names: Vec<String>,
     /// The columns of which nothing tells whose they are.
     pub unplaced_columns: Vec<String>,
 }
@@ -139,8 +141,8 @@ pub enum Form {
     Shift {
         is_added: bool,
     },
-    /// Only the start of a text is kept.
-    Start,
+    /// Only so many characters at the start of a text are kept.
+    Start(usize),
     /// NULL is replaced by a constant.
     NullReplaced,
     ToText,
