@@ -119,7 +119,9 @@ fn a_snapshot_shows_an_index_to_be_fixed_but_not_a_backlog_of_another_day() {
 #[test]
 fn a_small_tables_missing_index_is_no_news_and_is_fixed_without_the_lesser_ones() {
     let desk = Desk::new();
-    for (night, lacking, status) in [(0, "IDX_QRTZ_", "new"), (1, "IDX_QRTZ_", "unchanged"), (2, "IDX_QRTZ_J_", "fixed")] {
+    for (night, lacking, status) in
+        [(0, "IDX_QRTZ_", "new"), (1, "IDX_QRTZ_", "unchanged"), (2, "IDX_QRTZ_J_", "fixed")]
+    {
         let snapshot = crate::nights::healthy_snapshot_at(crate::nights::night_s(night)).replace("20007", "11");
         let lines: Vec<_> = snapshot.lines().filter(|line| !line.contains(lacking)).collect();
         let run = desk.write("logs/db.snapshot", lines.join("\n") + "\n").watch(&["--fail-on", "warning"]);

@@ -66,6 +66,9 @@ sentences! {
         Unjudged { triggers: u64 } =>
             "{triggers} trigger{triggers:#} could not be judged, for a calendar or for not having fired yet",
             "有 {triggers} 个触发器因带有日历或尚未触发过而无法判断";
+        OthersUnjudged { triggers: u64 } =>
+            "The earlier times of {triggers} trigger{triggers:#} could not be judged, for a calendar or for not having fired yet.",
+            "有 {triggers} 个触发器因带有日历或尚未触发过，其更早的计划时间无法判断。";
         ZoneChanged { triggers: u64, class: String, before: String, after: String } =>
             "The time zone of {triggers} trigger{triggers:#} of {class} has changed from {before} to {after}",
             "{class} 的 {triggers} 个触发器的时区从 {before} 变成了 {after}";
@@ -191,6 +194,9 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler, misses: &[Miss]) ->
             .map(|runs| MissSeen::NeverFired { runs }),
         runs_of(|miss| miss.group.has_unknown_start()).map(|runs| MissSeen::AgeAssumed { runs }),
         runs_of(|miss| miss.may_be_overrun).map(|runs| MissSeen::MayBeOverrun { runs }),
+        (scheduler.schedule.as_ref().map(|schedule| schedule.unjudged_triggers()))
+            .filter(|&triggers| triggers > 0)
+            .map(|triggers| MissSeen::OthersUnjudged { triggers }),
     ];
     let mut finding = Finding {
         confidence: if triggers >= LEAST_BURST { Confidence::Likely } else { Confidence::Possible },
