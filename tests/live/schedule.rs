@@ -154,6 +154,7 @@ fn counts_the_runs_that_quartz_missed(server: &Server) {
     make_due(&store, 600, &format!("CASE WHEN {} THEN 0 ELSE 2 END", is_one_of("1_")));
     // Of 1,300 triggers 10 run late, 10 are paused, 10 are new, and 10 have a calendar that left out the time.
     // Another 10 were to fire for the first time before the nodes started, which may have rescheduled them.
+    // They form one group with the new ones, so neither can be judged.
     store.sql(&format!(
         "UPDATE QRTZ_TRIGGERS SET TRIGGER_STATE = 'PAUSED' WHERE {};
          UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = -1, START_TIME = NEXT_FIRE_TIME + 1000 WHERE {};
@@ -169,7 +170,7 @@ fn counts_the_runs_that_quartz_missed(server: &Server) {
     let report = Dba::default().analyze(&store, take(&store, "monitor", 2).as_bytes(), None, &[]);
     let skipped = report.finding("missed-firings:skipped");
     assert!(skipped["summary"].contains("skipped 1,250 runs"), "{skipped:?}");
-    assert!(skipped["evidence"].contains("20 triggers could not be judged"), "{skipped:?}");
+    assert!(skipped["evidence"].contains("30 triggers could not be judged"), "{skipped:?}");
     assert!(store.sql(&skipped["check_sql"]).contains("report-699"));
     let busiest = store.sql(&report.finding("crowded-schedule")["check_sql"]);
     assert!(busiest.lines().next().unwrap().ends_with("\t1290"), "{busiest}");
