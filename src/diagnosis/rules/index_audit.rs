@@ -8,8 +8,8 @@ pub static RULE: Rule = Rule {
     id: "index-audit",
     title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
     detects: Text(
-        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it.",
-        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。",
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it. Where a snapshot shows fewer than --scan-rows triggers, a missing index for the poll is `info`, and its SQL is still offered. Empty tables are not audited where the application keeps its jobs in memory.",
+        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。快照显示触发器少于 --scan-rows 个时，缺少轮询索引的级别为 info，但仍会给出 SQL。应用把任务保存在内存中时，不检查空表。",
     ),
     hurts: Text(
         "The statement that needs the index scans the table. That is cheap while the table is small, and gets slower as it grows.",
@@ -67,12 +67,18 @@ sentences! {
         JavaAssumed =>
             "No poll is in the logs, so Java is assumed. Quartz.NET needs the index without the cast.",
             "日志中没有轮询语句，此处按 Java 版判断；Quartz.NET 需要的是不带类型转换的索引。";
+        HasEssentials =>
+            "The schema has the keys and the index that every firing needs",
+            "表结构中已有每次触发都需要的主键和索引";
         Complete =>
             "The schema has the indexes that Quartz needs",
             "表结构中已有 Quartz 需要的索引";
     }
 
     enum AuditRemedy {
+        NotUrgent { triggers: u64 } =>
+            "With {triggers} trigger{triggers:#} the poll is cheap without it, so this can wait until the table grows.",
+            "目前只有 {triggers} 个触发器，没有索引时轮询的开销也很小，可以在表变大之前再处理。";
         RestoreKey { table: String } =>
             "Restore the primary key of {table} by hand, after looking for duplicates.",
             "先排查重复数据，再手工恢复 {table} 的主键。";
@@ -112,13 +118,17 @@ fn gaps(set: &TableSet) -> Vec<Gap> {
 
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
-    for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty()) {
+    let is_in_memory = evidence.application.nodes.iter().any(|node| node.run_in_memory().is_some());
+    for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty() && (set.is_judged() || !is_in_memory)) {
         let mut gaps = gaps(set);
         let missing_names = forced_indexes::missing(set);
         claims.findings.extend(forced_name(&missing_names, set));
-        if gaps.is_empty() && missing_names.is_empty() && set.dumped.contains_key(&Table::Triggers) {
-            let proof = Proof::new(&RULE, set.subject(), set.in_schema(AuditFact::Complete), Lasts::UntilChanged);
-            claims.proofs.push(Proof { is_notable: true, ..proof });
+        // The fix adds only the essential indexes, so it has worked although lesser ones are still missing.
+        let has_essentials = gaps.iter().all(|gap| !gap.is_essential);
+        if has_essentials && missing_names.is_empty() && set.dumped.contains_key(&Table::Triggers) {
+            let fact = if gaps.is_empty() { AuditFact::Complete } else { AuditFact::HasEssentials };
+            let proof = Proof::new(&RULE, set.subject(), set.in_schema(fact), Lasts::UntilChanged);
+            claims.proofs.push(Proof { is_notable: gaps.is_empty(), ..proof });
         }
         // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
         let poll_is_reported = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed)
@@ -137,7 +147,7 @@ fn check(evidence: &Evidence) -> Claims {
             (Fit::Unusable, GapCause::Unusable),
         ] {
             let of_cause: Vec<&Gap> = gaps.iter().filter(|gap| gap.fit == fit).collect();
-            claims.findings.extend(finding(cause, &of_cause, set));
+            claims.findings.extend(finding(cause, &of_cause, set, evidence.settings.scan_rows));
         }
     }
     claims
@@ -168,7 +178,7 @@ fn forced_name(missing: &[ForcedIndex], set: &TableSet) -> Option<Finding> {
     })
 }
 
-fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
+fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet, scan_rows: u64) -> Option<Finding> {
     let first = gaps.first()?;
     let lack = |gap: &Gap| {
         let table = set.shown_name(gap.table);
@@ -181,7 +191,10 @@ fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
     };
     // With no poll in the log, the plain index may be all that Quartz.NET needs.
     let hangs_on_client = first.index.casts() && !set.knows_client();
+    let lacks_key = gaps.iter().any(|gap| gap.is_key);
+    let few_triggers = polls::few_triggers(set, scan_rows).filter(|_| first.is_essential && !lacks_key);
     let facts = gaps.iter().map(describe).chain(hangs_on_client.then_some(AuditFact::JavaAssumed));
+    let is_small = few_triggers.map(|triggers| boxed(AuditRemedy::NotUrgent { triggers }));
     let remedy = |gap: &&Gap| match gap.is_key {
         true => boxed(AuditRemedy::RestoreKey { table: set.shown_name(gap.table) }),
         false => advice::add_index(set, gap.table, &gap.index),
@@ -189,11 +202,15 @@ fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet) -> Option<Finding> {
     let offered = gaps.iter().filter(|gap| !gap.is_key && (gap.is_essential || !first.is_essential));
     Some(Finding {
         // No statement in the log has needed the lesser indexes, so alone they are a suggestion.
-        severity: if first.is_essential { Severity::Warning } else { Severity::Info },
+        severity: if first.is_essential && few_triggers.is_none() { Severity::Warning } else { Severity::Info },
+        is_followed: few_triggers.is_some(),
         confidence: if hangs_on_client { Confidence::Possible } else { Confidence::Confirmed },
         table: Some(first.table),
         evidence: facts.map(|fact| set.in_schema(fact)).collect(),
-        remedy: gaps.iter().filter(|gap| gap.is_essential == first.is_essential).map(remedy).collect(),
+        remedy: is_small
+            .into_iter()
+            .chain(gaps.iter().filter(|gap| gap.is_essential == first.is_essential).map(remedy))
+            .collect(),
         expected: Some(EXPECTED),
         check_sql: probes::indexes(set, first.table),
         fixes: offered.filter_map(|gap| ddl::add_index(set, gap.table, &gap.index)).collect(),

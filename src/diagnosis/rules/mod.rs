@@ -7,8 +7,11 @@ mod config_audit;
 mod cron_expression_scan;
 mod crowded_schedule;
 mod index_audit;
+mod job_blocked;
 mod job_data_filter;
+mod job_failure;
 mod job_group_scan;
+mod jvm_pressure;
 mod large_job_data;
 mod lock_failure;
 mod lock_wait;
@@ -34,6 +37,8 @@ use crate::diagnosis::prelude::*;
 
 /// The checklist, and findings of equal severity, are listed in this order: causes before their effects.
 static RULES: &[&Rule] = &[
+    &jvm_pressure::RULE,
+    &job_blocked::RULE,
     &scheduler_stalled::RULE,
     &unsafe_cluster::RULE,
     &poll_full_scan::RULE,
@@ -45,6 +50,7 @@ static RULES: &[&Rule] = &[
     &stuck_triggers::RULE,
     &table_bloat::RULE,
     &pool_pressure::RULE,
+    &job_failure::RULE,
     &missed_firings::RULE,
     &crowded_schedule::RULE,
     &misfires::RULE,

@@ -17,5 +17,6 @@ pub mod schedule;
 pub mod servers;
 mod statement_events;
 pub mod tables;
+pub mod tasks;
 pub mod text;
 pub mod words;

@@ -16,6 +16,8 @@ const OCCASIONAL: &[&str] = &[
     STATEMENTS,
     "pools.csv",
     "jobs.csv",
+    "tasks.csv",
+    "task_trend.csv",
     "nodes.csv",
     "changes.csv",
     "query_changes.csv",

@@ -119,8 +119,15 @@ pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
     }
     if has_snapshot || !report.nodes.is_empty() {
         files.push(File::new("jobs.csv", move |out| table(out, &report.jobs, identity, JOBS, with_bom)));
+        files.push(File::new("tasks.csv", move |out| {
+            table(out, &report.tasks, identity, super::tasks::TASKS, with_bom)
+        }));
         files.push(File::new("nodes.csv", move |out| table(out, &report.nodes, identity, NODES, with_bom)));
         files.push(File::new("schedule.csv", move |out| schedule(out, report, with_bom)));
+    }
+    if !report.task_days.is_empty() {
+        let columns = super::tasks::TASK_DAYS;
+        files.push(File::new("task_trend.csv", move |out| table(out, report.task_days, identity, columns, with_bom)));
     }
     if let Some(changes) = report.changes {
         files.push(File::new("changes.csv", move |out| table(out, changes, identity, CHANGES, with_bom)));
@@ -157,6 +164,7 @@ fn findings(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("server", &|row| row.server.clone()),
         ("meanwhile", &|row| row.meanwhile.join("; ")),
         ("job_class", &|row| plain(&row.job_class)),
+        ("task", &|row| plain(&row.task)),
     ];
     table(out, &report.findings, identity, columns, with_bom)
 }

@@ -4,3 +4,4 @@ pub mod advice;
 pub mod files;
 pub mod review;
 pub mod statements;
+pub mod tasks;
