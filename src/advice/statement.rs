@@ -1,6 +1,7 @@
 //! One family of the application's statements, with what the log measured of it.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::logged_plan::LoggedPlan;
 use super::query::{self, Names, Query, Relation, Session, Unreadable};
@@ -37,31 +38,38 @@ pub struct Measured {
 
 impl Measured {
     pub fn of(classes: &[&Class]) -> Self {
-        let sum = |figure: fn(&Sums) -> Option<u64>| {
-            classes.iter().filter_map(|class| figure(&class.sums)).reduce(u64::saturating_add)
-        };
-        let measured_calls = sum(|sums| Some(sums.measured_calls)).filter(|&calls| calls > 0);
-        let per_call = |rows: Option<u64>| Some(rows? as f64 / measured_calls? as f64);
         let [quick_us, median_us, _] =
             Sums::joint_percentiles_at_us(classes.iter().map(|class| &class.sums), [10, 50, 90])
                 .map(Option::unwrap_or_default);
-        let rows_sent = per_call(sum(|sums| sums.rows_sent));
-        // Some proxies and exports write 0 for a count that they lack.
-        let rows_read = per_call(sum(|sums| sums.rows_examined)).filter(|&read| read > 0.0 || rows_sent == Some(0.0));
         Self {
-            calls: sum(|sums| Some(sums.calls)).unwrap_or(0),
-            time_us: sum(|sums| Some(sums.time_us)).unwrap_or(0),
-            wait_us: sum(|sums| sums.lock_us).unwrap_or(0),
+            calls: sum(classes, |sums| Some(sums.calls)).unwrap_or(0),
+            time_us: sum(classes, |sums| Some(sums.time_us)).unwrap_or(0),
+            wait_us: sum(classes, |sums| sums.lock_us).unwrap_or(0),
             median_us,
             quick_us,
-            rows_read,
-            rows_sent,
+            rows_read: Self::rows_read(classes),
+            rows_sent: per_call(classes, |sums| sums.rows_sent),
         }
+    }
+
+    /// Some proxies and exports write 0 for a count that they lack.
+    fn rows_read(classes: &[&Class]) -> Option<f64> {
+        per_call(classes, |sums| sums.rows_examined)
+            .filter(|&read| read > 0.0 || per_call(classes, |sums| sums.rows_sent) == Some(0.0))
     }
 
     fn rows_or_time(&self) -> f64 {
         self.rows_read.unwrap_or(self.median_us as f64 * ROWS_PER_US)
     }
+}
+
+fn sum(classes: &[&Class], figure: fn(&Sums) -> Option<u64>) -> Option<u64> {
+    classes.iter().filter_map(|class| figure(&class.sums)).reduce(u64::saturating_add)
+}
+
+fn per_call(classes: &[&Class], rows: fn(&Sums) -> Option<u64>) -> Option<f64> {
+    let measured_calls = sum(classes, |sums| Some(sums.measured_calls)).filter(|&calls| calls > 0)?;
+    Some(sum(classes, rows)? as f64 / measured_calls as f64)
 }
 
 /// How much one call reads.
@@ -108,7 +116,7 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
     for (key, sum) in digest.events.iter().filter(|(key, _)| key.kind == EventKind::LockWait) {
         key.class.into_iter().for_each(|class| *waits_us.entry(class).or_default() += sum.time_us);
     }
-    let statement = |family: &&Family<'a>| {
+    let statement = |family: &Family<'a>| {
         let classes = alike(&family.classes);
         let mut measured = Measured::of(&classes);
         let reported_us =
@@ -133,13 +141,14 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
         }
     };
     let of_application = families.iter().filter(|family| family.calls > 0 && family.classes[0].is_application_sql());
-    of_application.take(MAX_ADVISED_FAMILIES).map(statement).collect()
+    let judged: Vec<_> = of_application.take(MAX_ADVISED_FAMILIES).copied().collect();
+    judged.into_par_iter().map(statement).collect()
 }
 
 /// A shard that has the index is not slow for the reason that the costliest one is, and would blur its figures.
 fn alike<'a>(classes: &[&'a Class]) -> Vec<&'a Class> {
     const ALIKE_RATIO: f64 = 100.0;
-    let rows = |class: &Class| Measured::of(&[class]).rows_or_time();
+    let rows = |class: &Class| Measured::rows_read(&[class]).unwrap_or_else(|| Measured::of(&[class]).rows_or_time());
     let least_rows = rows(classes[0]) / ALIKE_RATIO;
     classes.iter().copied().filter(|class| class.is_application_sql() && rows(class) >= least_rows).collect()
 }
