@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "misfires",
     title: Text("Triggers missed their time", "触发器错过了触发时间"),
     detects: Text(
-        "In the application's log: Quartz handled triggers that were later than the misfire threshold. Where another finding gives the reason, this is listed under it. Misfires in the first two minutes after a start are only `info`, as they come from the downtime.",
-        "应用日志显示：Quartz 处理了延迟超过 misfire 阈值的触发器。若其他问题能解释原因，本项会列在该问题之下。启动后两分钟内的 misfire 来自停机期间，级别为 info。",
+        "In the application's log: Quartz handled triggers that were later than the misfire threshold. Where another finding gives the reason, this is listed under it. Misfires that begin within 10 s of a start and end within two minutes are only `info`, as they come from the downtime.",
+        "应用日志显示：Quartz 处理了延迟超过 misfire 阈值的触发器。若其他问题能解释原因，本项会列在该问题之下。启动后 10 秒内开始、两分钟内结束的 misfire 来自停机期间，级别为 info。",
     ),
     hurts: Text(
         "Each of these jobs ran late, or was skipped, as its trigger's misfire policy decides.",
@@ -85,6 +85,7 @@ mod tests {
     fn misfires_defeat_a_healthy_snapshot_unless_they_follow_a_start() {
         let at = |at_s| Inputs::application(&(started(0, "a") + &logged(at_s, MISFIRES))).with_snapshot(900, &mysql());
         assert_eq!(at(500).findings(), ["misfires confirmed"]);
+        assert_eq!(at(24).findings(), ["misfires confirmed"]);
         assert!(at(5).is_healthy());
     }
 

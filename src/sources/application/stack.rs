@@ -15,6 +15,7 @@ const LIBRARIES: &str = "java. javax. jakarta. jdk. sun. com.sun. kotlin. kotlin
     org.quartz. org.springframework. org.aspectj. org.apache. org.eclipse. org.hibernate. org.mybatis. org.jooq. \
     org.jboss. org.postgresql. org.mariadb. org.slf4j. org.redisson. com.mysql. com.zaxxer. com.alibaba.druid. \
     com.mchange. com.baomidou. com.p6spy. com.google. com.fasterxml. com.amazonaws. com.rabbitmq. com.mongodb. \
+    com.github.pagehelper. com.github.yulichang. tk.mybatis. com.querydsl. \
     com.jcraft. software.amazon. ch.qos. cn.hutool. io.netty. io.grpc. io.lettuce. io.undertow. io.micrometer. \
     io.opentelemetry. redis.clients. reactor. okhttp3. okio. feign. retrofit2. net.sf. \
     System. Microsoft. Quartz. Npgsql. MySqlConnector. MySql. Dapper. Polly.";

@@ -10,6 +10,8 @@ use crate::sources::application::threads::Dump;
 /// A scheduler that starts handles at once what came due while it was down. What has not misfired by then can still
 /// do so one threshold later, and is found by the next pass: 60 s each by default.
 const CATCH_UP_US: i64 = 120 * SECOND_US;
+/// The first pass needs only a count and a lock. If it found no misfire, later ones are of the running scheduler.
+const FIRST_PASS_US: i64 = 10 * SECOND_US;
 /// A statement that was under way at the end of a shutdown fails within a pool's timeout, which is 30 s by default.
 const AFTER_STOP_US: i64 = 60 * SECOND_US;
 /// A shutdown that has not ended by then was cut short or hangs, and excuses nothing more.
@@ -182,7 +184,10 @@ impl Process {
             span.first() >= self.start_us
                 && span.last().is_some_and(|last_us| (last_us - start_us).abs() <= CATCH_UP_US)
         };
-        self.runs_of(owner).filter_map(start_us).any(is_after)
+        let begins_at_once = |run: &&Run| {
+            run.firing.first().is_none_or(|start_us| span.first() <= Some(start_us.saturating_add(FIRST_PASS_US)))
+        };
+        self.runs_of(owner).filter(begins_at_once).filter_map(start_us).any(is_after)
     }
 }
 
