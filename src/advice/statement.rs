@@ -53,7 +53,7 @@ impl Measured {
     }
 
     /// Some proxies and exports write 0 for a count that they lack.
-    fn rows_read(classes: &[&Class]) -> Option<f64> {
+    pub fn rows_read(classes: &[&Class]) -> Option<f64> {
         per_call(classes, |sums| sums.rows_examined)
             .filter(|&read| read > 0.0 || per_call(classes, |sums| sums.rows_sent) == Some(0.0))
     }

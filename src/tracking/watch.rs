@@ -109,11 +109,11 @@ impl StatementEvent {
 }
 
 impl Cost {
-    fn of(measured: &Measured) -> Self {
+    fn of(family: &Family) -> Self {
         Self {
-            calls: measured.calls,
-            time_us: measured.median_us,
-            rows: measured.rows_read.map(|rows| rows.round() as u64),
+            calls: family.calls,
+            time_us: family.percentiles_us[0].unwrap_or_default(),
+            rows: Measured::rows_read(&family.classes).map(|rows| rows.round() as u64),
         }
     }
 
@@ -203,7 +203,7 @@ pub fn follow(earlier: Option<&FollowedServer>, night: &Night) -> (Vec<Statement
 
 impl FollowedFamily {
     fn add_run(&mut self, family: &Family, advised: Option<&AdvisedStatement>, night: &Night) -> Vec<EventKind> {
-        let cost = Cost::of(&Measured::of(&family.classes));
+        let cost = Cost::of(family);
         let regression = self.regression(cost, night.incomparable_below_us);
         // A lower threshold lets in the quick calls, which is no cure.
         let advice = self
