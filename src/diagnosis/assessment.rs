@@ -11,7 +11,7 @@ use super::resolver::{self, Statuses};
 use super::sentences::Sentence;
 use super::sql::charset;
 use super::verdict::{self, Verdict};
-use super::{checklist, context, next_step, rules};
+use super::{checklist, context, harm, next_step, rules, timeline};
 use crate::topology::{Server, Subject};
 
 /// What the rules conclude about one server.
@@ -59,10 +59,14 @@ pub fn ranked<'a>(servers: &'a [Server], assessments: &'a [Assessment]) -> Vec<R
 }
 
 pub fn assess(evidence: &Evidence) -> Assessment {
-    let mut claims = resolver::resolve(rules::check(evidence), &evidence.settings.mutes);
+    let mut claims = rules::check(evidence);
+    claims.findings.iter_mut().for_each(timeline::note_sightings);
+    let mut claims = resolver::resolve(claims, &evidence.settings.mutes);
     claims.findings.iter_mut().for_each(charset::declare);
     claims.findings.iter_mut().for_each(|finding| context::add(finding, evidence));
     claims.findings.sort_by_cached_key(rank);
+    timeline::add(&mut claims.findings, evidence);
+    harm::add_outlooks(&mut claims);
     let statuses = Statuses::new(&claims);
     let judged: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_judged()).map(TableSet::subject).collect();
     let in_use: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_in_use()).map(TableSet::subject).collect();
@@ -70,7 +74,7 @@ pub fn assess(evidence: &Evidence) -> Assessment {
     Assessment {
         verdict,
         reason,
-        checklist: evidence.engine.map(|engine| checklist::of(&statuses, engine, &judged)).unwrap_or_default(),
+        checklist: checklist::of(&statuses, evidence, &judged),
         has_several_sources: !evidence.snapshots.is_empty() || !evidence.application.is_empty(),
         pool_size: evidence.pool_size,
         next_step: next_step::of(verdict, &claims.findings, evidence),

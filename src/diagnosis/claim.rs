@@ -19,6 +19,8 @@ pub struct Proof {
     pub headline: Option<Observation>,
     /// Whether its summary is worth a line beside the checklist.
     pub is_notable: bool,
+    /// False for a proof that is enough for the checklist, but too weak to call an earlier problem fixed.
+    pub clears_problems: bool,
     /// The resolver sets this where nothing suggests that the proof comes from a scheduler that does no work.
     pub(super) is_of_working_scheduler: bool,
 }
@@ -34,6 +36,7 @@ impl Proof {
             covers: &[],
             headline: None,
             is_notable: false,
+            clears_problems: true,
             is_of_working_scheduler: false,
         }
     }
@@ -41,7 +44,8 @@ impl Proof {
     /// Whether it can show that an earlier problem of its rule is over. A few quiet seconds do not show that of a
     /// problem which went on at another time of day, and a scan is over only when the same statement is seen to be cheap.
     pub fn can_clear(&self, was_seen_at_moments_only: bool) -> bool {
-        self.is_of_working_scheduler
+        self.clears_problems
+            && self.is_of_working_scheduler
             && (self.lasts != Lasts::Moment || was_seen_at_moments_only)
             && (self.subject.statement_id().is_some() || !self.rule.is_about_statements)
     }

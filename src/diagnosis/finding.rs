@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::measure::Measure;
 use super::rule::{Cause, Rule, has_label};
 use super::sentences::{Observation, Sentence, Source};
+use super::timeline::Timeline;
 use crate::lang::Text;
 use crate::measures::Span;
 use crate::quartz::Table;
@@ -53,18 +55,17 @@ pub enum Lasts {
 /// How bad something is for each call, so that a busy night and a quiet one compare.
 #[derive(Clone, Copy, Debug)]
 pub struct Figure {
-    /// Names the unit, as a CSV column would.
-    pub measure: &'static str,
+    pub measure: Measure,
     pub value: f64,
 }
 
 impl Figure {
     pub fn rows_per_call(rows: u64, calls: u64) -> Self {
-        Self { measure: "rows_per_call", value: rows as f64 / calls.max(1) as f64 }
+        Self { measure: Measure::RowsPerCall, value: rows as f64 / calls.max(1) as f64 }
     }
 
     pub fn ms_per_call(time_us: u64, calls: u64) -> Self {
-        Self { measure: "ms_per_call", value: time_us as f64 / 1e3 / calls.max(1) as f64 }
+        Self { measure: Measure::MsPerCall, value: time_us as f64 / 1e3 / calls.max(1) as f64 }
     }
 }
 
@@ -98,7 +99,15 @@ pub struct Finding {
     /// Two runs are compared by the first figure that both have.
     pub figures: Vec<Figure>,
     pub summary: Observation,
+    /// What it did to jobs, where the rule can say that more plainly than in the summary.
+    pub harm: Option<Observation>,
+    /// What can be said of the jobs where it has no known effect on them.
+    pub outlook: Option<Text>,
     pub evidence: Vec<Observation>,
+    /// When a slow log or a snapshot showed it. The application's files date each of their events themselves.
+    pub sightings: Vec<(Source, Span)>,
+    /// The events of its incident. Of several findings about one incident, only the worst has them.
+    pub timeline: Option<Timeline>,
     /// The findings of other rules, or of other causes, that it explains. They are told under it, and have no effects.
     pub effects: Vec<Finding>,
     /// The sources of the findings that were joined into this one.
@@ -132,7 +141,11 @@ impl Finding {
             is_followed: false,
             figures: Vec::new(),
             summary,
+            harm: None,
+            outlook: None,
             evidence: Vec::new(),
+            sightings: Vec::new(),
+            timeline: None,
             effects: Vec::new(),
             joined_sources: BTreeSet::new(),
             reason: cause.map_or(rule.hurts, |cause| cause.text),
@@ -162,11 +175,22 @@ impl Finding {
         own.into_iter().chain(self.effects.iter().map(|effect| (effect.rule, &effect.summary)))
     }
 
-    /// What it did to jobs, where its own summary does not say so.
+    /// The finding itself, and then its effects.
+    pub fn with_effects(&self) -> impl Iterator<Item = &Self> + Clone {
+        std::iter::once(self).chain(&self.effects)
+    }
+
+    /// What it did to jobs, where the evidence shows that. A scheduler that stands still is the worst that can be said.
     pub fn effect_on_jobs(&self) -> Option<&Observation> {
-        let effect =
-            self.effects.iter().find(|effect| effect.rule.tells_of_jobs).filter(|_| !self.rule.tells_of_jobs)?;
-        Some(&effect.summary)
+        let told = || self.with_effects().filter(|finding| finding.rule.tells_of_jobs);
+        // The harm of a state that has ended is no longer true in its own words.
+        let ongoing = told().filter(|finding| self.ended_us.or(finding.ended_us).is_none());
+        let standstill = ongoing.filter(|finding| finding.rule.is_symptom).find_map(|finding| finding.harm.as_ref());
+        let first_told = told().next().map(|finding| match &finding.harm {
+            Some(harm) if !finding.rule.is_symptom => harm,
+            _ => &finding.summary,
+        });
+        standstill.or(first_told).or(self.harm.as_ref())
     }
 
     /// The sources that each showed the problem by itself. Others may have added evidence.

@@ -164,6 +164,8 @@ fn join(direct: Finding, other: Finding) -> Finding {
             kept.subject.about = gone.subject.about.clone();
         }
     }
+    kept.harm = kept.harm.or(gone.harm.filter(|_| is_same_target));
+    kept.sightings.extend(gone.sightings);
     kept.ended_us = ended_us;
     kept.has_own_cause |= gone.has_own_cause;
     kept.severity = kept.severity.max(gone.severity);

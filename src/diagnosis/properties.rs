@@ -129,11 +129,12 @@ proptest! {
 }
 
 /// Each makes a healthy snapshot show something wrong.
-const SNAPSHOT_FAULTS: [fn(Script) -> Script; 9] = [
+const SNAPSHOT_FAULTS: [fn(Script) -> Script; 10] = [
     |script| script.change(json!({"name": "poll"}), json!({"is_hidden": 1})),
     |script| late(script, 6000, 0, HOUR_MS),
     |script| late(script, 5, 0, 30_000),
     |script| late(dead(script), 9, 9, HOUR_MS),
+    |script| late(idle(script), 9, 0, 40_000),
     |script| script.in_set(json!({"qrtz": "orphans", "total": 1})),
     |script| script.session(0..12, json!({"id": 1, "is_running": 0})).wait(0..12, 2, 1),
     |script| script.session(0..40, json!({"connections": 85, "user": "web"})),
@@ -143,7 +144,7 @@ const SNAPSHOT_FAULTS: [fn(Script) -> Script; 9] = [
 const SLOT_S: u32 = 400;
 
 /// Each is what a node logs of a problem that begins at this time.
-const LOGGED_FAULTS: [fn(i64) -> String; 3] = [
+const LOGGED_FAULTS: [fn(i64) -> String; 6] = [
     |at_s| {
         application::repeated(at_s..at_s + 10, application::LEAK)
             + &application::repeated(at_s + 10..at_s + 20, application::POOL_TIMEOUT)
@@ -154,6 +155,9 @@ const LOGGED_FAULTS: [fn(i64) -> String; 3] = [
             application::failed_poll("java.sql.SQLException: Lock wait timeout exceeded; try restarting transaction");
         application::repeated(at_s..at_s + 20, &failure)
     },
+    |at_s| application::repeated(at_s..at_s + 3, application::MISFIRES),
+    |at_s| application::repeated(at_s..at_s + 20, application::CAUGHT_FAILURE),
+    |at_s| application::logged(at_s, "Task failed\njava.lang.OutOfMemoryError: Java heap space"),
 ];
 const FAULTY_CONFIGURATION: &str = "spring.quartz.job-store-type=jdbc\nspring.quartz.jdbc.initialize-schema=always\n";
 
@@ -247,6 +251,16 @@ fn in_words(inputs: &Inputs, files: &[&[u8]]) -> Vec<String> {
     facts.chain(assessment.checklist.iter().map(|check| format!("{:?}", check.status))).collect()
 }
 
+/// Problems, and the checks whose titles a reader would take to deny them. It is written from the titles, and not from
+/// what the rules declare.
+const DENIED_CHECKS: [(&[&str], &[&str]); 5] = [
+    (&["scheduler-stalled"], &["trigger-backlog", "missed-firings", "stuck-triggers"]),
+    (&["misfires", "missed-firings", "trigger-backlog", "stuck-triggers"], &["trigger-backlog", "missed-firings"]),
+    (&["lock-wait", "pool-pressure", "statement-failure"], &["trigger-backlog"]),
+    (&["lock-failure"], &["statement-failure"]),
+    (&["lock-failure:timeout"], &["lock-wait"]),
+];
+
 fn snapshot_times_s() -> impl Strategy<Value = Vec<i64>> {
     prop::collection::btree_set(0..200_i64, 1..=2).prop_map(|tens| tens.into_iter().map(|ten| 10 * ten).collect())
 }
@@ -297,6 +311,24 @@ proptest! {
             prop_assert!(new.is_empty() || is_any_fixed, "{:?} with {:?}", new, sources);
             is_any_fixed |= changes.iter().any(|change| change.status == Status::Fixed);
             baseline = next;
+        }
+    }
+
+    #[test]
+    fn no_check_passes_beside_a_finding_that_denies_it(
+        logs_everything: bool,
+        snapshots_s in snapshot_times_s(),
+        faults in prop::collection::vec(faults(), 1..4),
+    ) {
+        let assessment = mixed(logs_everything, &snapshots_s, &faults).assess();
+        let status = |id: &str| assessment.checklist.iter().find(|check| check.rule.id == id).map(|check| check.status);
+        let problems = assessment.findings.iter().filter(|finding| finding.is_problem());
+        for problem in problems.flat_map(super::Finding::with_effects) {
+            let id = problem.rule.id;
+            prop_assert!(status(id).is_none_or(|status| status == CheckStatus::Failed), "{}", id);
+            for denied in DENIED_CHECKS.iter().filter(|(labels, _)| problem.is_any_of(labels)).flat_map(|(_, checks)| *checks) {
+                prop_assert!(status(denied).is_some_and(|status| status != CheckStatus::Passed), "{} beside {}", denied, id);
+            }
         }
     }
 

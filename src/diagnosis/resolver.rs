@@ -3,7 +3,7 @@
 //! The verdict, the checklist and the comparison with earlier runs all read the result, and decide nothing again.
 
 use super::claim::{Caveat, Claims, Proof};
-use super::finding::{Finding, Lasts};
+use super::finding::{Finding, Lasts, Severity};
 use super::merging;
 use super::rule::Rule;
 use super::settings::Mute;
@@ -81,6 +81,19 @@ impl<'a> Statuses<'a> {
         own.map(Status::Proven)
             .or(covering.map(Status::Covered))
             .unwrap_or_else(|| Status::Unproven(self.caveat(rule, subject)))
+    }
+
+    /// The first problem of another rule that shows the statement of this rule's check to be false.
+    pub fn refutation(&self, rule: &Rule) -> Option<&'a Finding> {
+        // A stall that is less than critical may be one node's, while the others fire on time.
+        let least = |finding: &Finding| if finding.rule.is_symptom { Severity::Critical } else { Severity::Warning };
+        let mut findings = self.problems();
+        findings.find(|finding| finding.is_any_of(rule.refuted_by) && finding.severity >= least(finding))
+    }
+
+    /// The findings above `info`, muted or not, and their effects.
+    pub fn problems(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
+        self.claims.findings.iter().filter(|finding| finding.severity > Severity::Info).flat_map(Finding::with_effects)
     }
 
     /// Why the rule has no proof of its own.

@@ -2,6 +2,7 @@
 
 use super::claim::Claims;
 use super::evidence::server::Evidence;
+use super::sentences::Source;
 use crate::engine::Engine;
 use crate::lang::Text;
 
@@ -17,6 +18,10 @@ pub struct Rule {
     pub checks: &'static [fn(&Evidence) -> Claims],
     /// Its row in the checklist, as the statement that holds when the check is passed.
     pub check_title: Option<Text>,
+    /// The source to collect where no input settles its check.
+    pub checked_by: Source,
+    /// The labels of other rules' problems that show the statement of its check to be false.
+    pub refuted_by: &'static [&'static str],
     /// The checklist has no such row on the other engine.
     pub only_on: Option<Engine>,
     /// The check fails even for a finding that is only `info`.
@@ -29,6 +34,8 @@ pub struct Rule {
     pub is_symptom: bool,
     /// Its findings say what happened to jobs. A report tells such an effect before its cause.
     pub tells_of_jobs: bool,
+    /// What its problems can do to jobs, if that is something else than to make them late.
+    pub risk: Option<Text>,
     /// Those of its findings that name no tables are about the whole server, and not about tables that are unknown.
     pub is_about_servers: bool,
     /// Its findings and proofs are about single statements.
@@ -63,11 +70,14 @@ impl Rule {
         causes: &[],
         checks: &[],
         check_title: None,
+        checked_by: Source::Snapshot,
+        refuted_by: &[],
         only_on: None,
         fails_on_info: false,
         needs_proof: false,
         is_symptom: false,
         tells_of_jobs: false,
+        risk: None,
         is_about_servers: false,
         is_about_statements: false,
         is_about_tasks: false,

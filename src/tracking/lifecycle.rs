@@ -8,7 +8,7 @@ use super::absence::{days_apart, is_over, long_absence, quiet_days};
 use super::change::{Change, Status};
 use super::problem::{Lifecycle, StoredFigure, TrackedProblem, stored_figures, value_of};
 use super::times::EvidenceTimes;
-use crate::diagnosis::{Finding, Proof, STALE_INPUT};
+use crate::diagnosis::{Finding, Measure, Proof, STALE_INPUT};
 use crate::measures::{DAY_US, Merge, SECOND_US, Span};
 
 /// A figure that has not fallen to half may only have slipped under a threshold.
@@ -23,13 +23,13 @@ const LEAST_DAILY_HARM: f64 = 60.0;
 /// What the logs show a problem to cost in a day. A snapshot's few seconds tell nothing of that.
 fn daily_harm(finding: &Finding, problem: &TrackedProblem) -> Option<StoredFigure> {
     let days = (Span::sum(&finding.periods).length_us() as f64 / DAY_US as f64).max(1.0);
-    let (name, total) = match finding.time_us {
+    let (measure, total) = match finding.time_us {
         _ if problem.is_only_in_snapshot => return None,
-        Some(time_us) => ("time_s_per_day", time_us as f64 / SECOND_US as f64),
-        None => ("failures_per_day", finding.calls? as f64),
+        Some(time_us) => (Measure::SecondsPerDay, time_us as f64 / SECOND_US as f64),
+        None => (Measure::FailuresPerDay, finding.calls? as f64),
     };
     Some(StoredFigure {
-        name: name.to_owned(),
+        name: measure.id().to_owned(),
         value: total / days,
         source: problem.measures.first().map_or(Some(finding.summary.source), |figure| figure.source),
     })

@@ -96,7 +96,7 @@ impl StoredFigure {
 pub fn stored_figures(figures: &[Figure]) -> Vec<StoredFigure> {
     figures
         .iter()
-        .map(|figure| StoredFigure { name: figure.measure.to_owned(), value: figure.value, source: None })
+        .map(|figure| StoredFigure { name: figure.measure.id().to_owned(), value: figure.value, source: None })
         .collect()
 }
 

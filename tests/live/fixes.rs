@@ -401,3 +401,55 @@ fn mysql_gives_quartz_net_the_names_that_it_forces() {
         assert_eq!(report.apply("undo_sql"), -1);
     }
 }
+
+/// Runs the plain statement and then the undo, in a database whose name needs quotes.
+fn undoes_the_plain_fix(server: &Server) {
+    let database = server.pick("`order-service`", "\"order-service\"");
+    server.sql(&format!("CREATE DATABASE {database};"));
+    let inside = |sql: &str| output(&mut server.client(Some("order-service")), sql);
+    inside("CREATE TABLE QRTZ_TRIGGERS (SCHED_NAME varchar(9), TRIGGER_STATE varchar(9), NEXT_FIRE_TIME bigint);");
+    let listing = server.pick(
+        "SELECT COUNT(DISTINCT INDEX_NAME) FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = DATABASE();",
+        "SELECT count(*) FROM pg_indexes WHERE tablename = 'qrtz_triggers';",
+    );
+    let indexes = || inside(listing).trim().parse::<u32>().unwrap();
+    let store = Store { server, name: "order-service" };
+    let fix = |dump: &str| {
+        let report: serde_json::Value = serde_json::from_str(&poll_report(&store, dump).files["report.json"]).unwrap();
+        ["statement", "sql", "undo_sql"]
+            .map(|field| report["findings"][0]["fixes"][0][field].as_str().unwrap().to_owned())
+    };
+    let [statement, guarded, undo] = fix("");
+    inside(&statement);
+    server.sql(&guarded);
+    assert_eq!(indexes(), 1);
+    assert!(!server.sql(&undo).contains("Nothing was dropped"));
+    assert_eq!(indexes(), 0);
+    assert!(server.sql(&undo).contains("Nothing was dropped"));
+
+    if server.kind != Kind::Postgres && !server.is_mysql_5() {
+        let hidden = if server.sql("SELECT VERSION();").contains("MariaDB") { "IGNORED" } else { "INVISIBLE" };
+        inside(&format!(
+            "ALTER TABLE QRTZ_TRIGGERS ADD INDEX poll (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME) {hidden};"
+        ));
+        let definition = || inside("SHOW CREATE TABLE QRTZ_TRIGGERS;").replace("\\n", "\n");
+        let dump = format!("USE {database};\n{};\n", definition().split_once('\t').unwrap().1);
+        let [statement, _, undo] = fix(&dump);
+        server.sql(&statement);
+        assert!(indexes() == 1 && !definition().contains(hidden), "{statement}");
+        server.sql(&undo);
+        assert!(definition().contains(hidden));
+    }
+}
+
+#[test]
+#[ignore = "needs MariaDB"]
+fn mysql_undoes_the_plain_fix() {
+    undoes_the_plain_fix(&Server::mysql());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_undoes_the_plain_fix() {
+    undoes_the_plain_fix(&Server::postgres());
+}

@@ -58,17 +58,18 @@ fn nothing_is_cut_off_on_a_phone_or_a_desktop_in_either_language() {
         return {
             cut: all("body *:not(path, option, select, input)").filter(isCut).map((part) => part.outerHTML.slice(0, 80)).slice(0, 3),
             firstServer: one("#servers li").getBoundingClientRect().top < view.innerHeight,
-            backticks: all("p, li, b").some((part) => part.textContent.includes("`")),
+            backticks: all("p, li, b, #rules dd").some((part) => part.textContent.includes("`")),
+            outOfCard: all(".listing").filter((table) => table.offsetWidth > table.parentElement.clientWidth - 24).length,
             sqlWithoutButton: all("pre").length - all(".copy").length,
             wayBack: all("a[href='#menu']").length,
         };"##;
     let pages = ["en", "zh-CN"].map(|lang| (lang, fleet(lang).1.files.remove("report.html").unwrap()));
     for browser in browsers() {
-        for ((lang, page), width) in pages.iter().flat_map(|page| [360, 700, 1200].map(|width| (page, width))) {
+        for ((lang, page), width) in pages.iter().flat_map(|page| [360, 700, 900, 1280].map(|width| (page, width))) {
             let way_back = u8::from(width == 360);
             assert_eq!(
                 look_in_frame(&browser, page, width, "", steps),
-                json!({ "cut": [], "firstServer": true, "backticks": false, "sqlWithoutButton": 0, "wayBack": way_back }),
+                json!({ "cut": [], "firstServer": true, "backticks": false, "outOfCard": 0, "sqlWithoutButton": 0, "wayBack": way_back }),
                 "{} in {lang} at {width}",
                 browser.name
             );
@@ -193,13 +194,20 @@ fn a_reader_can_pick_a_servers_charts_and_read_them_all_at_one_time_by_key_and_t
         plot.dispatchEvent(new KeyboardEvent("keydown", { key: "Home" }));
         const byKey = times();
         plot.dispatchEvent(new PointerEvent("pointerdown", { pointerType: "touch", clientX: plot.getBoundingClientRect().right - 1 }));
-        return { times: [...byKey, ...times()], marks: all(".mark").length, limits: all("path.limit").length };"##;
+        const byTouch = times(), peak = plot.closest("figure").querySelector(".peak"), keepsPeak = peak.textContent.startsWith("Peak");
+        peak.click();
+        return { keepsPeak, findsPeak: peak.textContent.endsWith(times()[0]), times: [...byKey, ...byTouch], marks: all(".mark").length, limits: all("path.limit").length };"##;
     let (_, run) = fleet("en");
     let server = run.rows("servers.csv").into_iter().find(|row| row["server"] == "db-orders").unwrap();
     let times = ["first_seen", "last_seen"].map(|column| server[column][11..19].to_owned());
     for browser in browsers() {
         let seen = look_in_frame(&browser, &run.files["report.html"], 360, "", steps);
-        assert_eq!(seen, json!({ "times": times, "marks": 1, "limits": 1 }), "{}", browser.name);
+        assert_eq!(
+            seen,
+            json!({ "times": times, "marks": 1, "limits": 1, "keepsPeak": true, "findsPeak": true }),
+            "{}",
+            browser.name
+        );
     }
 }
 
@@ -252,10 +260,157 @@ fn every_sheet_of_a_long_list_has_its_headings() {
     let (desk, _) = analyzed(tables(120));
     for browser in browsers() {
         browser.open(&desk.path(PAGE));
+        assert!(without_spaces(&browser.print().concat()).contains("listsonly25of120statements"), "{}", browser.name);
         browser.click("#more");
         let mut sheets: Vec<String> = browser.print().iter().map(|sheet| without_spaces(sheet)).collect();
+        assert!(!sheets.concat().contains("listsonly"));
         sheets.retain(|sheet| sheet.contains('▸'));
         assert!(sheets.len() > 2 && sheets.iter().all(|sheet| sheet.contains("Rowsread")), "{}", browser.name);
         assert_eq!(sheets.concat().matches('▸').count(), 120, "{}", browser.name);
+    }
+}
+
+fn of_sample(name: &str, lang: &str) -> (Desk, Run) {
+    let desk = Desk::new();
+    let run = desk.analyze(&[in_project("samples").join(name).to_str().unwrap(), "--lang", lang]);
+    (desk, run)
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn the_first_screen_says_what_happened_to_jobs() {
+    let steps = r##"
+        const effect = one("#servers .effect"), row = one("#servers li");
+        return {
+            effect: effect.textContent,
+            isInView: row.getBoundingClientRect().bottom < 600,
+            hasRoom: effect.offsetWidth > 0.75 * row.offsetWidth,
+            sickRowsWithout: all("#servers li:is(.critical, .warning)").filter((row) => !row.querySelector(".effect").textContent).length,
+        };"##;
+    let english = "No job has started since 2026-12-29 14:19:12 UTC";
+    let chinese = "自 2026-12-29 14:19:12 UTC 起，没有任何任务启动";
+    let reports =
+        [(of_sample("db-shop", "en"), english), (of_sample("db-shop", "zh-CN"), chinese), (fleet("en"), english)];
+    for browser in browsers() {
+        for (((_, run), effect), width) in reports.iter().flat_map(|report| [(report, 360), (report, 1280)]) {
+            assert_eq!(
+                look_in_frame(&browser, &run.files["report.html"], width, "", steps),
+                json!({ "effect": effect, "isInView": true, "hasRoom": true, "sickRowsWithout": 0 }),
+                "{} at {width}",
+                browser.name
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn a_timeline_draws_each_listed_event_in_its_lane_and_in_the_order_of_the_clock() {
+    let steps = r##"
+        const marks = all(".track i").sort((a, b) => a.textContent - b.textContent), boxes = marks.map((mark) => mark.getBoundingClientRect());
+        const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+        return {
+            lanes: texts(".lane"),
+            drawnIn: marks.map((mark) => mark.closest(".track").previousElementSibling.textContent).join() === texts(".timeline li b").join(),
+            inOrder: boxes.every((box, index) => index === 0 || box.left >= boxes[index - 1].left) && boxes.at(-1).left > boxes[0].left + 200,
+            overlap: boxes.some((a) => boxes.some((b) => overlap(a, b))),
+            pool: texts(".timeline li").find((text) => text.includes("ran empty")).match(/[\d:]{8}/)[0],
+        };"##;
+    let (_, run) = of_sample("db-shop", "en");
+    for browser in browsers() {
+        for width in [360, 1280] {
+            assert_eq!(
+                look_in_frame(&browser, &run.files["report.html"], width, "sandbox=allow-same-origin", steps),
+                json!({ "lanes": ["jobs", "app1", "database"], "drawnIn": true, "inOrder": true, "overlap": false, "pool": "14:19:13" }),
+                "{} at {width}",
+                browser.name
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn a_search_by_table_user_or_server_takes_whole_names_and_stays_in_the_address() {
+    let desk = Desk::new();
+    let log = |user: &str, statements: [&str; 2]| {
+        let records = statements.map(|sql| record(1, &format!("{user}@h"), 2.0, sql));
+        records.map(|text| text.replacen("SELECT", "use `order-service`;\nSELECT", 1)).concat()
+    };
+    desk.write("logs/db1/slow.log", log("web", ["SELECT a FROM orders", "SELECT orders FROM orders_old"]));
+    desk.write("logs/db10/slow.log", log("webhook", ["SELECT b FROM items", "SELECT c FROM `orders`"]))
+        .analyze(&["logs"]);
+    for browser in browsers() {
+        let columns = || {
+            look(&browser, r##"return texts("#list summary code").map((text) => text.split(" ")[1]).sort().join(" ")"##)
+        };
+        browser.open(&desk.path(PAGE));
+        for (words, expected) in [
+            ("orders", "a c orders"),
+            ("table:orders", "a c"),
+            ("table:ORDERS*", "a c orders"),
+            ("`order-service`.`orders`", "a c"),
+            ("table:`order-service`.`items`;", "b"),
+            ("table:other.orders", ""),
+            ("user:web", "a orders"),
+            ("server:db1 table:orders", "a"),
+            ("table:(", ""),
+            ("table:orders", "a c"),
+        ] {
+            browser.enter(SEARCH, words);
+            assert_eq!(columns(), expected, "{words} in {}", browser.name);
+        }
+        browser.click("select[name=server] option[value=db10]");
+        browser.click(".heading button[value=calls]");
+        let address = look(&browser, "return location.search");
+        assert_eq!(address, "?q=table%3Aorders&server=db10&sort=calls", "{}", browser.name);
+        browser.open(&desk.path(PAGE));
+        assert_eq!(columns(), "a b c orders");
+        browser.open(&desk.path(&format!("{PAGE}{}", address.as_str().unwrap())));
+        assert_eq!(columns(), "c");
+        assert_eq!(look(&browser, r##"return texts(".heading [aria-pressed=true]")"##), json!(["Calls"]));
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn the_plain_fix_is_shown_and_copied_as_it_must_be_run() {
+    let log = String::from_utf8_lossy(&sample("mysql-no-index")).replace("use orders;", "use order-service;");
+    let (desk, run) = analyzed(log);
+    let report: Value = serde_json::from_str(&run.files["report.json"]).unwrap();
+    let statement = report["findings"][0]["fixes"][0]["statement"].as_str().unwrap();
+    assert!(statement.starts_with("ALTER TABLE `order-service`.`QRTZ_TRIGGERS` ADD INDEX"), "{statement}");
+    let (postgres, _) = of_sample("db-shipping", "en");
+    for browser in browsers() {
+        browser.open(&desk.path(PAGE));
+        assert_eq!(
+            look(&browser, r##"return [texts(".plain pre"), page.querySelectorAll(".psql").length]"##),
+            json!([[statement], 0])
+        );
+        browser.click(".plain .copy");
+        browser.enter(SEARCH, SELECT_ALL_AND_PASTE);
+        assert_eq!(look(&browser, r##"return one("#statements input").value.trim()"##), statement, "{}", browser.name);
+
+        browser.open(&postgres.path(PAGE));
+        browser.click(".fix summary");
+        assert_eq!(look(&browser, r##"return [all(".plain .psql").length, all(".fix .psql").length]"##), json!([0, 1]));
+    }
+}
+
+#[test]
+#[ignore = "needs browsers"]
+fn a_finding_links_to_its_rule_and_the_checks_that_were_not_made_are_one_line() {
+    let (desk, run) = of_sample("db-billing", "en");
+    let open = run.cells("checklist.csv", &["status"]).iter().filter(|status| *status == "not-checked").count();
+    for browser in browsers() {
+        browser.open(&desk.path(PAGE));
+        let folded = look(&browser, r##"return [all("#checklist li.info").length, texts("#checklist summary")[0]]"##);
+        assert!(
+            folded[0] == 0
+                && folded[1].as_str().unwrap().starts_with(&format!("Not checked: {open}. A snapshot would check"))
+        );
+        browser.click("article a.rule");
+        let explained = look(&browser, r##"return [location.hash, texts("#rules dd")[0].slice(0, 33)]"##);
+        assert_eq!(explained, json!(["#lock-wait", "Waits for rows of the LOCKS table"]), "{}", browser.name);
     }
 }

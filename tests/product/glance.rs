@@ -22,10 +22,81 @@ fn chart(run: &Run, title: &str) -> Vec<String> {
 #[test]
 fn a_problem_leads_with_what_it_did_to_jobs_and_says_so_once() {
     let run = samples("samples/db-shop", "en");
-    assert!(run.stdout.starts_with("CRITICAL: The scheduler \"main\" is not firing"), "{}", run.stdout);
-    assert!(run.stdout.lines().nth(1).unwrap().starts_with("  Because   A leak emptied the pool"));
+    let effect = "No job has started since 2026-12-29 14:19:12 UTC";
+    assert!(
+        run.stdout.starts_with(&format!("CRITICAL: {effect}\n  Problem   A leak emptied the pool")),
+        "{}",
+        run.stdout
+    );
+    assert!(run.files["ticket.md"].starts_with(&format!("## Quartz: {effect}\n")));
     let problem = run.files["ticket.md"].split("\n### ").nth(1).unwrap();
-    assert!(problem.lines().nth(2).unwrap().contains("is not firing") && problem.matches("is not firing").count() == 1);
+    assert!(problem.lines().nth(2).unwrap().starts_with(effect) && problem.matches(effect).count() == 1);
+}
+
+fn findings(run: &Run) -> Vec<serde_json::Value> {
+    serde_json::from_str::<serde_json::Value>(&run.files["report.json"]).unwrap()["findings"]
+        .as_array()
+        .unwrap()
+        .clone()
+}
+
+#[test]
+fn an_effect_on_jobs_is_claimed_only_where_the_input_shows_one() {
+    let effect = |path| findings(&samples(path, "en"))[0]["effect_on_jobs"].as_str().unwrap().to_owned();
+    assert_eq!(effect("samples/db-billing"), "Lock waits held up the scheduling of jobs, for up to 2.2 s at a time");
+    assert_eq!(effect("samples/db-orders"), "Jobs still started on time during the snapshot");
+    assert_eq!(effect("samples/db-shipping"), "Jobs may start late, but the input does not show whether any did");
+}
+
+#[test]
+fn the_terminal_and_the_ticket_list_the_same_events_by_the_clock() {
+    let run = samples("samples/db-shop", "en");
+    let events = findings(&run)[0]["timeline"]["events"].as_array().unwrap().clone();
+    let clock = |event: &serde_json::Value| event["first_seen"].as_str().unwrap()[11..19].to_owned();
+    let expected: Vec<String> = events.iter().map(clock).collect();
+    assert!(expected.len() > 5 && expected.is_sorted());
+    let listed = Regex::new(r"(?m)^ +(?:- )?(\d\d:\d\d:\d\d)[- ]").unwrap();
+    for text in [&run.stdout, &run.files["ticket.md"]] {
+        assert_eq!(listed.captures_iter(text).map(|found| found[1].to_owned()).collect::<Vec<_>>(), expected);
+        assert!(!text.contains(" ago"));
+    }
+    // The first timeout was logged at 14:19:23, after a wait of 10 s.
+    let pool =
+        events.iter().find(|event| event["summary"].as_str().unwrap().starts_with("The pool ran empty")).unwrap();
+    assert_eq!((&*clock(pool), pool["node"].as_str()), ("14:19:13", Some("app1")));
+}
+
+#[test]
+fn nothing_calls_a_stalled_scheduler_or_its_empty_pool_sound() {
+    let run = samples("samples/db-shop", "en");
+    let checks = run.cells("checklist.csv", &["rule", "status"]);
+    for row in ["missed-firings|failed", "trigger-backlog|failed", "stuck-triggers|not-checked", "job-blocked|passed"] {
+        assert!(checks.iter().any(|check| check == row), "{row}: {checks:?}");
+    }
+    assert!(!run.files["report.html"].contains("Pool level of the busiest") && !run.stdout.contains("\nOK: "));
+    assert!(samples("samples/db-catalog", "en").files["report.html"].contains("Pool level of the busiest"));
+}
+
+#[test]
+fn a_healthy_polls_time_is_the_mean_of_the_list_of_statements() {
+    let run = samples("samples/db-catalog", "en");
+    let poll = run.rows("queries.csv").into_iter().find(|row| row["operation"] == "acquire-triggers").unwrap();
+    let mean = format!("took {:.1} ms on average", poll["mean_ms"].parse::<f64>().unwrap());
+    assert!(run.stdout.lines().next().unwrap().ends_with(&mean), "{}", run.stdout);
+}
+
+#[test]
+fn the_input_and_the_files_take_a_line_each() {
+    for lang in ["en", "zh-CN"] {
+        let stdout = samples("samples", lang).stdout;
+        let last: Vec<&str> = stdout.lines().rev().take(3).collect();
+        let labels =
+            if lang == "en" { ["Report: ", "Files: ", "Input: "] } else { ["报告：", "文件：", "输入："] };
+        assert!(
+            last.iter().zip(labels).all(|(line, label)| line.starts_with(label) && line.chars().count() <= 110),
+            "{last:?}"
+        );
+    }
 }
 
 #[test]

@@ -80,7 +80,7 @@ impl Waiting {
 
     fn add(&mut self, burst: &Burst) {
         self.burst.merge(burst);
-        self.periods.push(burst.waits.waited.span);
+        self.periods.push(Span::sum([&burst.waits.starts, &burst.waits.waited.span]));
     }
 
     /// What ran slowly under the lock for longest. The inner `None` is COMMIT.

@@ -14,6 +14,7 @@ pub static RULE: Rule = Rule {
     ),
     remedy: Text("Change the setting that the finding names, on every node.", "在每个节点上修改报告指出的设置。"),
     causes: Mistake::ALL,
+    risk: Some(Text("A setting puts jobs at risk", "有一项配置可能影响任务的执行")),
     checks: &[check],
     has_separate_causes: true,
     is_about_servers: true,

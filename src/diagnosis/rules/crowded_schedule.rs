@@ -20,6 +20,7 @@ pub static RULE: Rule = Rule {
         "把触发时间错开，或调大 misfire 阈值，让它们都来得及启动。",
     ),
     check_title: Some(Text("No minute of the coming week is crowded", "未来一周没有触发器过于集中的时刻")),
+    risk: Some(Text("Jobs will be skipped or start late in the coming week", "未来一周将有任务被跳过或延迟启动")),
     checks: &[check],
     ..Rule::DEFAULTS
 };
@@ -92,9 +93,9 @@ fn check(evidence: &Evidence) -> Claims {
     claims
 }
 
-/// A lower bound has a measure of its own, so that it is never compared with another night's whole count.
 fn figure(triggers: Count) -> Figure {
-    let measure = if triggers.is_lower_bound { "triggers_due_together_at_least" } else { "triggers_due_together" };
+    let measure =
+        if triggers.is_lower_bound { Measure::TriggersDueTogetherAtLeast } else { Measure::TriggersDueTogether };
     Figure { measure, value: triggers.value as f64 }
 }
 

@@ -38,6 +38,11 @@ pub static RULE: Rule = Rule {
         ],
     )],
     tells_of_jobs: true,
+    check_title: Some(Text(
+        "No task waits long for a lock on the application's tables",
+        "没有任务在应用的表上长时间等锁",
+    )),
+    refuted_by: &["job-failure:lock-timeout"],
     checks: &[check],
     ..Rule::DEFAULTS
 };
@@ -111,8 +116,9 @@ fn check(evidence: &Evidence) -> Claims {
         let of_chain =
             |chain| context.schedulers().iter().find_map(|scheduler| finding(&context, scheduler, chain, evidence));
         claims.findings.extend(long.iter().copied().filter_map(of_chain));
-        if long.is_empty() && context.lacks_sessions().or(context.general_limit()).is_none() {
-            context.conclude(&mut claims, Vec::new(), None, context.proof(Blocked::Nothing, Vec::new()));
+        if long.is_empty() {
+            let proof = context.proof(Blocked::Nothing, Vec::new());
+            context.conclude(&mut claims, Vec::new(), context.lacks_sessions(), proof);
         }
     }
     claims

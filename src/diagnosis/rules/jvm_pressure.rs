@@ -37,6 +37,9 @@ pub static RULE: Rule = Rule {
             "misfires",
         ],
     )],
+    check_title: Some(Text("The JVM has memory to spare", "JVM 内存充足")),
+    checked_by: Source::ThreadDump,
+    refuted_by: &["job-failure:out-of-memory"],
     checks: &[check],
     ..Rule::DEFAULTS
 };
@@ -58,6 +61,15 @@ sentences! {
         DumpedFull { node: String, percent: u64 } =>
             "The heap of {node} was {percent}% full",
             "{node} 的堆已占用 {percent}%";
+        LittleCollecting { share: Share } =>
+            "The collector ran for {share} of the time at most",
+            "GC 最多只占用了 {share} 的时间";
+        NotMeasured =>
+            "not every node has a dump that shows its collector's time, which Java prints since version 11",
+            "并非每个节点的线程转储都带有 GC 线程的耗时（Java 11 起才会输出）";
+        MuchCollecting { share: Share } =>
+            "a collector ran for {share} of the time",
+            "有节点的 GC 占用了 {share} 的时间";
     }
 }
 
@@ -77,9 +89,43 @@ const WINDOW_US: i64 = 60 * SECOND_US;
 const FULL_DUMP_PERCENT: u64 = 97;
 /// One ordinary collection can fill a shorter time between two dumps.
 const LEAST_COMPARED_MS: u64 = 10_000;
+/// G1 sizes its heap so that collection takes less than about this part of the time.
+const SOUND_COLLECTOR_PERCENT: u64 = 10;
 
 fn check(evidence: &Evidence) -> Claims {
-    Claims { findings: evidence.clusters().iter().filter_map(finding).collect(), ..Claims::default() }
+    let mut claims = Claims::default();
+    for cluster in evidence.clusters() {
+        match finding(&cluster) {
+            Some(finding) => claims.findings.push(finding),
+            None => judge_collectors(&cluster, &mut claims),
+        }
+    }
+    claims
+}
+
+/// A log without an OutOfMemoryError proves nothing, so the check passes only by the collector's time on every node.
+fn judge_collectors(cluster: &Cluster, claims: &mut Claims) {
+    let dumps = cluster.newest_dumps();
+    if dumps.is_empty() {
+        return;
+    }
+    let span = Span::sum(&dumps.iter().map(|(_, dump)| span_of(dump)).collect::<Vec<_>>());
+    let share_of = |node: &&Node| collector_share(node, node.dumps().next_back()?);
+    let shares: Option<Vec<Share>> = cluster.nodes.iter().map(share_of).collect();
+    let percent = |share: &Share| share.part.saturating_mul(100) / share.whole;
+    let subject = cluster.subject();
+    let why = match shares.and_then(|shares| shares.into_iter().max_by_key(percent)) {
+        Some(share) if percent(&share) < SOUND_COLLECTOR_PERCENT => {
+            let summary = Observation::in_thread_dump(Pressure::LittleCollecting { share }, span);
+            // After a restart, a heap that leaks is sound for a while.
+            let proof = Proof { clears_problems: false, ..Proof::new(&RULE, subject, summary, Lasts::Moment) };
+            return claims.proofs.push(proof);
+        }
+        Some(share) => Pressure::MuchCollecting { share },
+        None => Pressure::NotMeasured,
+    };
+    let why = Observation::in_thread_dump(why, span);
+    claims.unknowns.push(Caveat { rule: &RULE, subject, why, lasts: Lasts::Moment });
 }
 
 fn finding(cluster: &Cluster) -> Option<Finding> {
@@ -157,8 +203,8 @@ fn longest_pause(node: &Node) -> Option<Observation> {
     Some(Observation::in_application_log(fact, span))
 }
 
-/// Since the dump before, or else since the JVM's start.
-fn collecting(node: &Node, newest: &Dump) -> Option<Observation> {
+/// The milliseconds for which the collector ran since the dump before, or else since the JVM's start.
+fn collector_share(node: &Node, newest: &Dump) -> Option<Share> {
     let (busy_ms, age_ms) = newest.memory.collector_ms?;
     let earlier = dumps_up_to(node, newest).filter_map(|dump| dump.memory.collector_ms).chain([(0, 0)]);
     let (part, whole) = earlier
@@ -166,10 +212,14 @@ fn collecting(node: &Node, newest: &Dump) -> Option<Observation> {
             busy_ms.checked_sub(busy_before_ms).zip(age_ms.checked_sub(age_before_ms))
         })
         .find(|&(_, length_ms)| length_ms >= LEAST_COMPARED_MS)?;
+    Some(Share { part: part.min(whole), whole })
+}
+
+fn collecting(node: &Node, newest: &Dump) -> Option<Observation> {
+    let share = collector_share(node, newest).filter(|share| 2 * share.part >= share.whole)?;
     let node = node.name_during(span_of(newest)).to_owned();
-    let fact =
-        Pressure::Collecting { node, share: Share { part: part.min(whole), whole }, length: (whole * 1000).into() };
-    (2 * part >= whole).then(|| Observation::in_thread_dump(fact, span_of(newest)))
+    let fact = Pressure::Collecting { node, share, length: (share.whole * 1000).into() };
+    Some(Observation::in_thread_dump(fact, span_of(newest)))
 }
 
 fn full_in_dump(node: &Node, newest: &Dump) -> Option<Observation> {

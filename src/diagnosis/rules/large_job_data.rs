@@ -67,7 +67,7 @@ fn check(evidence: &Evidence) -> Claims {
 }
 
 fn figure(bytes: u64) -> Figure {
-    Figure { measure: "job_data_bytes", value: bytes as f64 }
+    Figure { measure: Measure::JobDataBytes, value: bytes as f64 }
 }
 
 fn finding(context: &SnapshotContext, scheduler: &Scheduler, class: &JobClass, evidence: &Evidence) -> Option<Finding> {

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
     ),
     remedy: Text("Remove the conflict. A longer timeout only hides it.", "应消除冲突本身，调大超时时间只是掩盖问题。"),
     causes: LockFailure::ALL,
-    check_title: Some(Text("No deadlock or lock timeout", "没有死锁和锁超时")),
+    check_title: Some(Text("No deadlock or lock timeout on Quartz's tables", "Quartz 的表上没有死锁和锁超时")),
     contradicts: &["trigger-backlog"],
     effects: &[(&["lock-failure"], &["misfires", "unsafe-cluster:false-failover"])],
     checks: &[check],

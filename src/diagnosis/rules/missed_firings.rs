@@ -25,6 +25,7 @@ pub static RULE: Rule = Rule {
     causes: MissCause::ALL,
     check_title: Some(Text("No run was skipped or late", "没有被跳过或延迟的执行")),
     tells_of_jobs: true,
+    refuted_by: &["scheduler-stalled", "misfires", "trigger-backlog", "stuck-triggers"],
     checks: &[check],
     ..Rule::DEFAULTS
 };
@@ -150,7 +151,7 @@ fn changed_zone(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Find
 /// A lower bound has a measure of its own, so that it is never compared with another night's whole count.
 fn figure(runs: Count) -> Figure {
     Figure {
-        measure: if runs.is_lower_bound { "missed_runs_at_least" } else { "missed_runs" },
+        measure: if runs.is_lower_bound { Measure::MissedRunsAtLeast } else { Measure::MissedRuns },
         value: runs.value as f64,
     }
 }
@@ -267,7 +268,7 @@ mod tests {
     fn a_schedule_that_was_read_in_part_gives_a_lower_bound() {
         let partial = nightly(json!({"triggers": 1}));
         assert!(partial.summary().contains("skipped at least 1 run,"));
-        assert_eq!(partial.assess().findings[0].figures[0].measure, "missed_runs_at_least");
+        assert_eq!(partial.assess().findings[0].figures[0].measure.id(), "missed_runs_at_least");
     }
 
     #[test]

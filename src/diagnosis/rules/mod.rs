@@ -32,6 +32,7 @@ pub use stale_input::STALE_INPUT;
 
 pub const BLIND_SPOT: &str = blind_spot::RULE.id;
 pub const POOL_PRESSURE: &str = pool_pressure::RULE.id;
+pub static TRIGGER_BACKLOG: &Rule = &trigger_backlog::RULE;
 
 use crate::diagnosis::prelude::*;
 

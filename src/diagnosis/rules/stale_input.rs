@@ -17,6 +17,7 @@ pub static RULE: Rule = Rule {
         "Check the job that collects its files, and that its slow log is on. A quiet server logs nothing under a threshold, so take a snapshot each night. Mute this rule for a server that has been retired.",
         "请检查采集文件的任务，并确认慢日志已开启。设有阈值时，空闲的服务器可能没有任何记录，因此请每晚采集一次快照。对已下线的服务器，请将本规则静音（mute）。",
     ),
+    risk: Some(Text("It is not known whether jobs still run", "无法得知任务是否仍在执行")),
     checks: &[check],
     is_about_servers: true,
     ..Rule::DEFAULTS

@@ -23,7 +23,7 @@ pub static RULE: Rule = Rule {
         "查明语句为什么慢或被拒绝。调大超时时间只是掩盖问题。",
     ),
     causes: FailureCause::ALL,
-    check_title: Some(Text("No statement fails", "没有执行失败的语句")),
+    check_title: Some(Text("None of Quartz's statements fails", "Quartz 的语句都没有执行失败")),
     contradicts: &["trigger-backlog"],
     effects: &[(
         &["statement-failure"],
@@ -36,6 +36,7 @@ pub static RULE: Rule = Rule {
             "misfires",
         ],
     )],
+    refuted_by: &["lock-failure"],
     checks: &[check],
     ..Rule::DEFAULTS
 };

@@ -57,7 +57,7 @@ sentences! {
             "The replication slot {id} holds vacuum back by {transactions} transaction{transactions:#}.",
             "复制槽 {id} 导致最近 {transactions} 个事务产生的死元组无法清理。";
         Vacuumed { ago: Micros } =>
-            "The last vacuum was {ago} ago.",
+            "The last vacuum was {ago} before the snapshot.",
             "最近一次 vacuum 是在 {ago} 之前。";
         NeverVacuumed =>
             "No vacuum is on record.",
@@ -126,7 +126,7 @@ fn check(evidence: &Evidence) -> Claims {
 }
 
 fn figure(dead_rows: u64) -> Figure {
-    Figure { measure: "dead_rows", value: dead_rows as f64 }
+    Figure { measure: Measure::DeadRows, value: dead_rows as f64 }
 }
 
 fn is_bloated(usage: &TableUsage) -> bool {

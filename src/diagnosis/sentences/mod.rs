@@ -1,7 +1,7 @@
 //! What the rules can say. A check returns values with their figures, and only a report turns them into sentences.
 //!
 //! A use of `sentences!` is a table: a value's fields, then its English and its Chinese. A field is shown as `values.rs` says,
-//! and `{calls:#}` gives the English plural ending for that number.
+//! and `{calls:#}` gives the English plural ending for that number. The fields after a `;` are only in `report.json`.
 
 mod values;
 
@@ -118,17 +118,17 @@ impl Sentence for WithFullStop {
 
 macro_rules! sentences {
     ($($(#[$doc:meta])* enum $name:ident {
-        $($variant:ident $({ $($field:ident: $type:ty),* })? => $english:literal, $chinese:literal;)*
+        $($variant:ident $({ $($field:ident: $type:ty),* $(; $($data:ident: $data_type:ty),*)? })? => $english:literal, $chinese:literal;)*
     })*) => {$(
         $(#[$doc])*
         #[derive(Clone, serde::Serialize)]
         #[serde(tag = "kind", rename_all = "kebab-case")]
-        pub enum $name { $($variant $({ $($field: $type),* })?),* }
+        pub enum $name { $($variant $({ $($field: $type,)* $($($data: $data_type),*)? })?),* }
 
         impl $crate::diagnosis::sentences::Show for $name {
             fn show(&self, wording: &$crate::wording::Wording) -> String {
                 match self {
-                    $(Self::$variant $({ $($field),* })? => {
+                    $(Self::$variant $({ $($field,)* .. })? => {
                         $($(let $field = $crate::diagnosis::sentences::Shown::of($field, wording);)*)?
                         $crate::lang::say!(wording.lang, $english, $chinese)
                     })*

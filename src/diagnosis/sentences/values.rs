@@ -143,6 +143,12 @@ pub struct At {
     pub epoch_us: i64,
 }
 
+impl At {
+    pub fn from_ms(epoch_ms: i64) -> Self {
+        Self { epoch_us: epoch_ms.saturating_mul(1000) }
+    }
+}
+
 impl Show for At {
     fn show(&self, wording: &Wording) -> String {
         wording.time(self.epoch_us)

@@ -40,7 +40,7 @@ sentences! {
     }
 }
 
-fn step_text(step: Step) -> Text {
+pub fn step_text(step: Step) -> Text {
     match step {
         Step::Poll => Text("poll for triggers", "轮询触发器"),
         Step::Fire => Text("fire triggers", "触发任务"),

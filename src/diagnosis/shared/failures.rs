@@ -189,5 +189,5 @@ fn may_have_met_lock(cost: &StatementCost, view: &SnapshotView) -> bool {
 }
 
 fn rate(failed: u64, calls: u64) -> Figure {
-    Figure { measure: "failures_per_1000_calls", value: 1000.0 * failed as f64 / calls.max(failed).max(1) as f64 }
+    Figure { measure: Measure::FailuresPer1000Calls, value: 1000.0 * failed as f64 / calls.max(failed).max(1) as f64 }
 }

@@ -19,12 +19,12 @@ sentences! {
         Rows { scans: u64, of: u64, read: u64, sent: u64 } =>
             "{scans} of {of} poll{of:#} read {read} rows to return {sent}",
             "{of} 次轮询中有 {scans} 次扫描了 {read} 行，只返回 {sent} 行";
-        TimeAgainstLookups { scans: u64, of: u64, typical: Micros, times: u64 } =>
-            "{scans} of {of} polls took about {typical}, {times} times as long as a key lookup",
-            "{of} 次轮询中有 {scans} 次耗时约 {typical}，是主键查询的 {times} 倍";
-        Time { scans: u64, of: u64, typical: Micros } =>
-            "{scans} of {of} logged polls took about {typical}",
-            "日志中的 {of} 次轮询有 {scans} 次耗时约 {typical}";
+        TimeAgainstLookups { scans: u64, of: u64, mean: Micros, times: u64; typical: Micros } =>
+            "{scans} of {of} polls took {mean} on average, and typically {times} times as long as a key lookup",
+            "{of} 次轮询中有 {scans} 次平均耗时 {mean}，通常是主键查询的 {times} 倍";
+        Time { scans: u64, of: u64, mean: Micros; typical: Micros } =>
+            "{scans} of {of} logged polls took {mean} on average",
+            "日志中的 {of} 次轮询有 {scans} 次平均耗时 {mean}";
         Total { mean: Micros, longest: Micros, total: Micros } =>
             "They took {mean} on average, {longest} at most, and {total} in total.",
             "平均耗时 {mean}，最长 {longest}，合计 {total}。";
@@ -58,12 +58,12 @@ sentences! {
     }
 
     enum PollHealth {
-        FewRows { polls: u64, rows: u64, typical: Micros } =>
-            "{polls} polls read {rows} row{rows:#} each and took about {typical}",
-            "{polls} 次轮询平均只读 {rows} 行，耗时约 {typical}";
-        Quick { polls: u64, typical: Micros } =>
-            "{polls} polls took about {typical}, which is too fast for a scan",
-            "{polls} 次轮询耗时约 {typical}，不可能扫描了大量的行";
+        FewRows { polls: u64, rows: u64, mean: Micros; typical: Micros } =>
+            "{polls} polls read {rows} row{rows:#} each and took {mean} on average",
+            "{polls} 次轮询平均只读 {rows} 行，平均耗时 {mean}";
+        Quick { polls: u64, mean: Micros; typical: Micros } =>
+            "{polls} polls took {mean} on average, which is too fast for a scan",
+            "{polls} 次轮询平均耗时 {mean}，不可能扫描了大量的行";
     }
 
     /// Evidence against calling a log's polls cheap.
@@ -135,6 +135,7 @@ impl<'a> CostlyPolling<'a> {
         let lookups = &self.costs.lookups;
         let scanning = self.costs.polls.scanning();
         let scans = scanning.calls;
+        let mean = scanning.mean_us().into();
         let typical = scanning.typical_us().into();
         let of = scans.max(self.all_polls.scanning().calls + self.all_polls.cheap().calls);
         let summary = match () {
@@ -144,16 +145,13 @@ impl<'a> CostlyPolling<'a> {
             () if are_representative(lookups, scans) => PollCost::TimeAgainstLookups {
                 scans,
                 of,
+                mean,
                 typical,
                 times: scanning.typical_us() / lookups.typical_us().max(1),
             },
-            () => PollCost::Time { scans, of, typical },
+            () => PollCost::Time { scans, of, mean, typical },
         };
-        let cost = PollCost::Total {
-            mean: scanning.mean_us().into(),
-            longest: scanning.max_us.into(),
-            total: scanning.time_us.into(),
-        };
+        let cost = PollCost::Total { mean, longest: scanning.max_us.into(), total: scanning.time_us.into() };
         let subject = Subject { schedulers: self.schedulers(), ..self.set.subject() };
         Finding {
             severity: self.severity(scanning.mean_us() >= CRAWLING_US),
@@ -234,11 +232,12 @@ pub fn cheap_polls(set: &TableSet) -> Option<PollHealth> {
         }
     };
     let all = total(set);
-    let typical = total(set).runs().typical_us().into();
+    let mean = all.runs().mean_us().into();
+    let typical = all.runs().typical_us().into();
     let has_no_objection = set.polling.episodes.is_empty() && doubt(set).is_none();
     (all.runs().calls > 0 && has_no_objection && polled(set).all(is_cheap)).then(|| match all.has_rows() {
-        true => PollHealth::FewRows { polls: all.light.runs.calls, rows: all.light.mean_examined(), typical },
-        false => PollHealth::Quick { polls: all.runs().calls, typical },
+        true => PollHealth::FewRows { polls: all.light.runs.calls, rows: all.light.mean_examined(), mean, typical },
+        false => PollHealth::Quick { polls: all.runs().calls, mean, typical },
     })
 }
 

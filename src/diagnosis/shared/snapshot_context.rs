@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use crate::diagnosis::evidence::snapshot_view::Cost;
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::sentences::Source;
 use crate::sources::snapshot::Pass;
 
 sentences! {
@@ -216,7 +215,7 @@ pub fn read_per_call(cost: &Cost) -> Option<ReadPerCall> {
 /// Nights are compared by the first figure that both have. What was read comes first, as the time of a few calls varies with the load.
 pub fn cost_figures(cost: &Cost) -> Vec<Figure> {
     let rows = cost.rows.map(|rows| Figure::rows_per_call(rows, 1));
-    let pages = cost.pages.map(|pages| Figure { measure: "pages_per_call", value: pages as f64 });
+    let pages = cost.pages.map(|pages| Figure { measure: Measure::PagesPerCall, value: pages as f64 });
     let time = (cost.calls > 0).then(|| Figure::ms_per_call(cost.time_us, cost.calls));
     [rows, pages, time].into_iter().flatten().collect()
 }

@@ -12,6 +12,9 @@ use crate::sql::catalog::IndexKey;
 /// Room for `_` and a number of ten digits, which make a second name where the first one is taken.
 const NAME_SUFFIX_BYTES: usize = 11;
 
+/// What an undo prints that finds no index of its fix.
+pub const NOTHING_TO_UNDO: &str = "Nothing was dropped, as the table has no index that this fix added.";
+
 /// The name that the index gets if no other index has it.
 pub fn preferred(target: &Target, index: &IndexSpec) -> String {
     let name = match index.fire_time {
@@ -49,6 +52,11 @@ fn bare_name(target: &Target) -> String {
 /// The comment by which an undo knows the index of its own fix. `name` tells apart two fixes on one table.
 pub fn ownership_comment(name: &str) -> String {
     format!("Added by qrtz-digest as {name}")
+}
+
+/// A name that nobody would choose by chance, and so marks an index as a comment does.
+pub fn marked(name: &str) -> String {
+    format!("{}_{}", name_stem(name), xxh3_64(name.as_bytes()) as u32)
 }
 
 /// The part of `name` that leaves room for a suffix.

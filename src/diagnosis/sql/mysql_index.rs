@@ -1,6 +1,6 @@
 //! Statements that add an index on MySQL and MariaDB, and that drop it again.
 
-use super::index_name::{name_stem, ownership_comment};
+use super::index_name::{NOTHING_TO_UNDO, name_stem, ownership_comment};
 use super::target::Target;
 use crate::diagnosis::finding::Fix;
 use crate::quartz::IndexSpec;
@@ -87,8 +87,10 @@ pub fn add_named(target: &Target, name: &str, columns: &str) -> Fix {
     Fix { statement: statement(target, name, columns), sql: apply(target, &choice), undo_sql: drop_own(target, name) }
 }
 
+/// The plain statement marks its index too, so that the undo finds it.
 fn statement(target: &Target, name: &str, columns: &str) -> String {
-    format!("ALTER TABLE {} ADD INDEX `{name}` ({columns}), {ONLINE};", target.sql())
+    let comment = ownership_comment(name);
+    format!("ALTER TABLE {} ADD INDEX `{name}` ({columns}) COMMENT '{comment}', {ONLINE};", target.sql())
 }
 
 fn drop_own(target: &Target, name: &str) -> String {
@@ -98,7 +100,8 @@ fn drop_own(target: &Target, name: &str) -> String {
 fn choose_drop(target: &Target, name: &str) -> String {
     format!(
         "SET @change = (SELECT CONCAT('DROP INDEX `', REPLACE(INDEX_NAME, '`', '``'), '`, {ONLINE}')\n  \
-           FROM {} AND INDEX_COMMENT = '{}' LIMIT 1);",
+           FROM {} AND INDEX_COMMENT = '{}' LIMIT 1);\n\
+         SELECT '{NOTHING_TO_UNDO}' AS not_done FROM DUAL WHERE @change IS NULL;",
         indexes(target, false),
         ownership_comment(name)
     )
@@ -135,7 +138,9 @@ pub fn reveal(target: &Target, name: &str) -> Fix {
             ),
         )
     };
-    let statement = format!("ALTER TABLE {} ALTER INDEX `{name}` VISIBLE; /* MariaDB: NOT IGNORED */", target.sql());
+    // Each product runs one of these two comments, and skips the other.
+    let statement =
+        format!("ALTER TABLE {} ALTER INDEX `{name}` /*!80000 VISIBLE */ /*M! NOT IGNORED */;", target.sql());
     Fix { statement, sql: change(SHOW), undo_sql: change(HIDE) }
 }
 

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::index_name::{name_stem, ownership_comment};
+use super::index_name::{NOTHING_TO_UNDO, marked, name_stem, ownership_comment};
 use super::target::Target;
 use crate::diagnosis::finding::Fix;
 use crate::quartz::IndexSpec;
@@ -18,14 +18,15 @@ pub fn add(target: &Target, name: &str, index: &IndexSpec) -> Fix {
     let leading = index.own_columns().join(", ").to_ascii_lowercase();
     let leading =
         if index.casts() { leading.replace("next_fire_time", "((next_fire_time)::numeric)") } else { leading };
-    add_unless(target, name, &index.column_list(), &format!("{defined} LIKE '% btree ({leading}%'"))
+    add_unless(target, name, &marked(name), &index.column_list(), &format!("{defined} LIKE '% btree ({leading}%'"))
 }
 
 /// For one of the application's tables. `serves` is true of an index that makes the new one needless.
 pub fn add_keys(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
     // The server may spell a function in another way than `serves` expects, and a second run must still do nothing.
     let serves = format!("(obj_description(indexrelid, 'pg_class') = '{}'\n  OR {serves})", ownership_comment(name));
-    add_unless(target, name, columns, &serves)
+    // The name holds a hash already.
+    add_unless(target, name, name, columns, &serves)
 }
 
 /// `serves` is a condition on a row of `pg_index`.
@@ -35,16 +36,21 @@ pub fn add_keys(target: &Target, name: &str, columns: &str, serves: &str) -> Fix
 ///
 /// Nor can it set a comment, and a build may be interrupted. So the index is built under a working name that holds
 /// the table's OID, and gets its comment and its lasting name together afterwards. Either mark makes it ours.
-fn add_unless(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
+///
+/// The plain statement's only mark is `plain_name`. A COMMENT after it would mark another's index if the name were taken.
+fn add_unless(target: &Target, name: &str, plain_name: &str, columns: &str, serves: &str) -> Fix {
     let working_stem = format!("qrtz_digest_building_{:08x}_", xxh3_64(name.as_bytes()) as u32);
     let comment = ownership_comment(name);
     let indexes = "FROM pg_index JOIN pg_class own ON own.oid = indexrelid WHERE indrelid = ANY (:'qrtz_parts')";
     let has_working_name = format!("relname = '{working_stem}' || indrelid");
+    let is_ours = format!(
+        "({has_working_name} OR relname = '{plain_name}'\n    OR obj_description(indexrelid, 'pg_class') = '{comment}')"
+    );
     let drop_ours = |condition: &str| {
         format!(
             "SELECT 'DROP INDEX CONCURRENTLY ' || indexrelid::regclass\n\
              {indexes}{condition}\n  \
-               AND ({has_working_name} OR obj_description(indexrelid, 'pg_class') = '{comment}') \\gexec \\\\"
+               AND {is_ours} \\gexec \\\\"
         )
     };
     let give_lasting_name = format!(
@@ -79,6 +85,9 @@ fn add_unless(target: &Target, name: &str, columns: &str, serves: &str) -> Fix {
         locate = target.psql_locate(),
         drop_invalid = drop_ours(" AND NOT indisvalid"),
     );
-    let statement = format!("CREATE INDEX CONCURRENTLY {name} ON {} ({columns});", target.sql());
-    Fix { statement, sql, undo_sql: target.psql_locate() + &drop_ours("") }
+    let statement = format!("CREATE INDEX CONCURRENTLY {plain_name} ON {} ({columns});", target.sql());
+    let tell_if_none = format!(
+        "SELECT 'SELECT ''{NOTHING_TO_UNDO}'' AS not_done' WHERE NOT EXISTS (SELECT 1\n{indexes}\n  AND {is_ours}) \\gexec \\\\\n"
+    );
+    Fix { statement, sql, undo_sql: target.psql_locate() + &tell_if_none + &drop_ours("") }
 }

@@ -1,5 +1,6 @@
 //! The words for what changed since earlier runs.
 
+use crate::diagnosis::Measure;
 use crate::lang::{Lang, Text, say};
 use crate::tracking::change::{Change, Status};
 use crate::tracking::query_changes::{QueryChange, QueryStatus};
@@ -47,29 +48,9 @@ impl Change {
         let Some((before, after)) = self.before.map(number).zip(self.after.map(number)) else {
             return status;
         };
-        let measure = match self.measure.as_deref().unwrap_or_default() {
-            "rows_per_call" => Text("rows read per call", "单次扫描行数").get(lang),
-            "pages_per_call" => Text("pages read per call", "单次读取页面数").get(lang),
-            "ms_per_call" => Text("milliseconds per call", "单次耗时（ms）").get(lang),
-            "peak_connections" => Text("peak connections", "连接数峰值").get(lang),
-            "failures_per_1000_calls" => Text("failures per 1,000 calls", "每千次调用的失败数").get(lang),
-            "triggers" => Text("the number of triggers", "触发器数量").get(lang),
-            "due_triggers" => Text("the number of due triggers", "到期触发器数量").get(lang),
-            "overdue_triggers" => Text("the number of overdue triggers", "逾期触发器数量").get(lang),
-            "stuck_triggers" => Text("the number of stuck triggers", "卡住的触发器数量").get(lang),
-            "missed_runs" => Text("the number of missed runs", "错过的执行次数").get(lang),
-            "missed_runs_at_least" => Text("the lower bound of the missed runs", "错过的执行次数的下限").get(lang),
-            "triggers_due_together" => Text("the number of triggers due together", "同时到期的触发器数量").get(lang),
-            "triggers_due_together_at_least" => {
-                Text("the lower bound of the triggers due together", "同时到期的触发器数量的下限").get(lang)
-            }
-            "dead_rows" => Text("the number of dead rows", "死元组数量").get(lang),
-            "job_data_bytes" => Text("the size of JOB_DATA in bytes", "JOB_DATA 的字节数").get(lang),
-            "waiting_connections" => Text("connections that wait for a lock", "等锁的连接数").get(lang),
-            "time_s_per_day" => Text("the seconds that it costs in a day", "每天因此耗费的秒数").get(lang),
-            "failures_per_day" => Text("failures in a day", "每天的失败次数").get(lang),
-            other => other,
-        };
+        // A baseline from a later release may have a measure that this one has no words for.
+        let Some(measure) = self.measure.as_deref().and_then(|id| id.parse::<Measure>().ok()) else { return status };
+        let measure = measure.words().get(lang);
         say!(lang, "{status}: {measure} went from {before} to {after}", "{status}：{measure}由 {before} 变为 {after}")
     }
 

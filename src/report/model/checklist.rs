@@ -1,9 +1,12 @@
 //! The inspection checklist, and what snapshots measured.
 
+use std::collections::BTreeMap;
+
 use super::document::{CheckRow, PoolRow, Report, SnapshotRow, with_source};
 use super::findings::sentence;
-use crate::diagnosis::{Assessment, CheckStatus};
-use crate::lang::say;
+use super::words::source_word;
+use crate::diagnosis::{Assessment, CheckStatus, Source};
+use crate::lang::{Text, say};
 use crate::sources::snapshot::Snapshot;
 use crate::topology::{Analysis, Server};
 use crate::wording::{Wording, name};
@@ -20,6 +23,7 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
                 title: check.title.get(wording.lang),
                 status: check.status,
                 source: seen.map(|seen| seen.source),
+                lacks: check.lacks,
                 figure: seen.map(|seen| sentence(&*seen.fact, wording)).unwrap_or_default(),
             }
         })
@@ -34,6 +38,27 @@ pub struct Tally {
     pub result: String,
     /// The figure of a check that every server passed. Otherwise, which servers failed or were not checked, and why.
     pub lines: Vec<String>,
+    /// The source that would settle it where it was not checked.
+    lacks: Option<Source>,
+}
+
+/// The checks that were made, the failed ones first, and the others.
+pub struct Checklist {
+    pub made: Vec<Tally>,
+    pub not_made: Vec<Tally>,
+    /// What would settle the checks that were not made.
+    pub advice: String,
+}
+
+fn to_collect(source: Source) -> Text {
+    match source {
+        Source::Log => Text("A slow log", "慢日志"),
+        Source::Schema => Text("A schema dump", "表结构"),
+        Source::Snapshot => Text("A snapshot", "快照"),
+        Source::ApplicationLog => Text("The application's log", "应用日志"),
+        Source::ThreadDump => Text("Thread dumps", "线程转储"),
+        Source::Configuration => Text("The application's configuration", "应用的配置"),
+    }
 }
 
 /// `checklist.csv` has the rest, which would not fit in the page's size.
@@ -41,7 +66,27 @@ const MAX_NAMED_SERVERS: usize = 100;
 const MAX_LINES: usize = 6;
 
 impl Report<'_> {
-    pub fn check_tallies(&self) -> Vec<Tally> {
+    pub fn folded_checklist(&self) -> Checklist {
+        let lang = self.wording.lang;
+        let (not_made, mut made): (Vec<_>, Vec<_>) =
+            self.check_tallies().into_iter().partition(|tally| tally.status == CheckStatus::NotChecked);
+        made.sort_by_key(|tally| tally.status);
+        let mut by_source = BTreeMap::<_, usize>::new();
+        not_made.iter().for_each(|tally| *by_source.entry((tally.lacks.is_none(), tally.lacks)).or_default() += 1);
+        let step = |((_, lacks), checks): ((bool, Option<Source>), usize)| match lacks {
+            Some(source) => say!(
+                lang,
+                "{input} would check {checks}.",
+                "补充{input}可以检查其中 {checks} 项。",
+                input = to_collect(source).get(lang)
+            ),
+            None => say!(lang, "The input leaves {checks} undecided.", "有 {checks} 项凭现有输入无法判定。"),
+        };
+        let advice = lang.sentences(&by_source.into_iter().map(step).collect::<Vec<_>>());
+        Checklist { made, not_made, advice }
+    }
+
+    fn check_tallies(&self) -> Vec<Tally> {
         let mut by_rule = Vec::<Vec<&CheckRow>>::new();
         for row in &self.checklist {
             match by_rule.iter_mut().find(|rows| rows[0].rule == row.rule) {
@@ -56,8 +101,9 @@ impl Report<'_> {
         let lang = self.wording.lang;
         let worst = *rows.iter().min_by_key(|row| row.status)?;
         let (check, status, result) = (worst.title, worst.status, worst.status.word(lang).to_owned());
+        let lacks = rows.iter().find_map(|row| row.lacks);
         if !self.is_fleet() {
-            return Some(Tally { check, status, result, lines: vec![self.grounds(worst)] });
+            return Some(Tally { check, status, result, lines: vec![self.grounds(worst)], lacks });
         }
         let with = |status| rows.iter().copied().filter(move |row| row.status == status);
         let (alike, all) = (with(status).count(), rows.len());
@@ -69,7 +115,7 @@ impl Report<'_> {
         if status == CheckStatus::Failed {
             lines.extend(self.lines_by_grounds(with(CheckStatus::NotChecked), lang.pick("Not checked on ", "未检查 ")));
         }
-        Some(Tally { check, status, result, lines })
+        Some(Tally { check, status, result, lines, lacks })
     }
 
     /// Servers with the same grounds share a line. The last line names the servers for which there is no room.
@@ -97,13 +143,16 @@ impl Report<'_> {
     /// A check's figure, or why it has none.
     fn grounds(&self, row: &CheckRow) -> String {
         let lang = self.wording.lang;
-        match row.source {
-            Some(source) => with_source(&row.figure, source, lang),
-            None if self.snapshots.iter().any(|snapshot| snapshot.server == row.server) => {
+        match (row.source, row.lacks) {
+            (Some(source), _) => with_source(&row.figure, source, lang),
+            (None, Some(source)) => say!(
+                lang,
+                "the input does not show this, and there is no {source}",
+                "现有输入看不出此项，也没有{source}",
+                source = source_word(source, lang)
+            ),
+            (None, None) => {
                 say!(lang, "no input shows this for all of Quartz's tables", "现有输入不足以对全部 Quartz 表判断此项")
-            }
-            None => {
-                say!(lang, "the input does not show this, and there is no snapshot", "现有输入看不出此项，也没有快照")
             }
         }
     }

@@ -1,5 +1,7 @@
 //! What a report says. These types are `report.json`, so their field names are a promise.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::advice::Advice;
@@ -8,6 +10,7 @@ use super::jobs::{JobRow, NodeRow};
 use super::queries::{Queries, QueryRow};
 use super::review::{FamilyRow, Review};
 use super::schedule::Week;
+use super::timeline::TimelineRows;
 use super::words::{label, severity_word, source_word, verdict_word};
 use crate::diagnosis::{BLIND_SPOT, CheckStatus, Confidence, Fix, Severity, Source, Verdict};
 use crate::engine::Engine;
@@ -161,6 +164,12 @@ pub struct Coverage {
     pub summary: String,
     /// What was lost, skipped, left out or assumed.
     pub notes: Vec<String>,
+    /// Those of the notes that can change how the results are to be read.
+    #[serde(skip)]
+    pub cautions: Vec<String>,
+    /// What was read, in few enough words for one line.
+    #[serde(skip)]
+    pub brief: String,
 }
 
 #[derive(Serialize)]
@@ -191,9 +200,16 @@ pub struct Finding {
     /// Engine, database and table, in words.
     pub place: String,
     pub summary: String,
-    /// What it did to jobs, where the summary does not say so and another rule saw it.
+    /// What it did to jobs, which can be its summary. Where no harm is known, what can be said of them.
+    pub effect_on_jobs: String,
+    /// The evidence shows that effect.
     #[serde(skip)]
-    pub effect_on_jobs: Option<String>,
+    pub has_known_effect: bool,
+    /// The events of its incident. Of several findings about one incident, only the worst has them.
+    pub timeline: Option<TimelineRows>,
+    /// The rules of it and of its effects whose problem the slow log does not show.
+    #[serde(skip)]
+    pub unlogged_rules: Vec<&'static str>,
     pub evidence: Vec<String>,
     /// The summary and then each piece of evidence, as data.
     pub observations: Vec<ObservationRow>,
@@ -241,12 +257,17 @@ impl Finding {
 
     /// The sentence to read first.
     pub fn lead(&self) -> &str {
-        self.effect_on_jobs.as_ref().unwrap_or(&self.summary)
+        if self.has_known_effect { &self.effect_on_jobs } else { &self.summary }
+    }
+
+    /// The summary, where the lead is another sentence.
+    pub fn after_lead(&self) -> Option<&str> {
+        Some(self.summary.as_str()).filter(|summary| *summary != self.lead())
     }
 
     /// The evidence, less the sentence that would repeat the lead.
     pub fn facts(&self) -> impl Iterator<Item = &String> {
-        self.evidence.iter().filter(|fact| self.effect_on_jobs.as_ref().is_none_or(|effect| !fact.contains(effect)))
+        self.evidence.iter().filter(|fact| self.after_lead().is_none() || !fact.contains(self.lead()))
     }
 
     /// `poll-full-scan:missing-index`
@@ -285,6 +306,9 @@ pub struct CheckRow {
     pub status: CheckStatus,
     pub source: Option<Source>,
     pub figure: String,
+    /// The source that would settle a check which was not made.
+    #[serde(skip)]
+    pub lacks: Option<Source>,
 }
 
 pub fn with_source(text: &str, source: Source, lang: Lang) -> String {
@@ -424,6 +448,32 @@ impl Report<'_> {
 
     pub fn pool_size(&self, server: &str) -> Option<u64> {
         self.servers.iter().find(|row| row.server == server)?.pool_size
+    }
+
+    /// What a server's worst problem did to jobs and then that problem, or else the ground for its verdict.
+    pub fn why(&self, server: &ServerRow) -> String {
+        let worst = self.problems().find(|finding| finding.server == server.server);
+        match worst.filter(|finding| finding.after_lead().is_some()) {
+            Some(finding) => [finding.lead(), &finding.summary].join(self.wording.lang.pick(". ", "。")),
+            None => server.summary.clone(),
+        }
+    }
+
+    /// The headline, with what happened to jobs in the place of a single server's worst problem.
+    pub fn title(&self) -> &str {
+        self.problems().next().filter(|_| !self.is_fleet()).map_or(&self.headline, Finding::lead)
+    }
+
+    /// What is in order on the servers that have no problem. Beside a problem it would read as an all-clear.
+    pub fn good_news(&self) -> impl Iterator<Item = &Healthy> {
+        let sick = self.servers.iter().filter(|row| row.verdict == Verdict::Problems);
+        let sick: BTreeSet<&str> = sick.map(|row| row.server.as_str()).collect();
+        self.healthy.iter().filter(move |health| !sick.contains(health.server.as_str()))
+    }
+
+    /// Whether a server has a problem of this rule that its slow log does not show.
+    pub fn log_misses(&self, server: &str, rule: &str) -> bool {
+        self.problems().any(|finding| finding.server == server && finding.unlogged_rules.contains(&rule))
     }
 
     pub fn is_fleet(&self) -> bool {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::once;
 
 use super::document::{Finding, Healthy, ObservationRow, with_source};
-use crate::diagnosis::{self, Assessment, Observation, Proof, Ranked, Sentence};
+use super::timeline::TimelineRows;
+use crate::diagnosis::{self, Assessment, Observation, Proof, Ranked, Sentence, Source};
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
 use crate::quartz::Table;
@@ -151,7 +152,15 @@ fn finding(found: &diagnosis::Finding, names_sources: bool, wording: &Wording) -
             .filter(|place| !place.is_empty())
             .unwrap_or_else(|| source_place(found, lang)),
         summary: sentence(&*found.summary.fact, wording),
-        effect_on_jobs: found.effect_on_jobs().map(|effect| sentence(&*effect.fact, wording)),
+        effect_on_jobs: match found.effect_on_jobs() {
+            Some(effect) => sentence(&*effect.fact, wording),
+            None => found.outlook.map_or("", |outlook| outlook.get(lang)).to_owned(),
+        },
+        has_known_effect: found.effect_on_jobs().is_some(),
+        timeline: found.timeline.as_ref().and_then(|timeline| TimelineRows::new(timeline, wording)),
+        unlogged_rules: (found.with_effects().filter(|part| !part.sources().contains(&Source::Log)))
+            .map(|part| part.rule.id)
+            .collect(),
         evidence: found.evidence.iter().map(evidence).collect(),
         observations: once(&found.summary).chain(&found.evidence).map(|seen| observation(seen, wording)).collect(),
         meanwhile: Vec::new(),

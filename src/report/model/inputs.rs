@@ -251,13 +251,59 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
     let of_application = application_summary(logs, wording);
     let of_logs = (read > 0 || (of_snapshots.is_none() && of_application.is_none())).then_some(of_logs);
     let summary = lang.sentences(&of_snapshots.into_iter().chain(of_logs).chain(of_application).collect::<Vec<_>>());
+    let cautions = cautions(logs, wording);
     Coverage {
         is_complete: !logs.iter().any(Log::lost_input),
         statements,
         quartz_statements,
         summary,
-        notes: notes(logs, wording),
+        notes: [cautions.clone(), remarks(logs, wording)].concat(),
+        cautions,
+        brief: brief(logs, statements, wording),
     }
+}
+
+fn brief(logs: &[Log], statements: u64, wording: &Wording) -> String {
+    let lang = wording.lang;
+    let read = || logs.iter().filter(|log| log.was_read());
+    let slow_logs = read().filter(|log| log.application.is_none() && !log.is_snapshot()).count() as u64;
+    let snapshots: u64 = logs.iter().map(|log| log.snapshots.len() as u64).sum();
+    let files = read().filter(|log| log.application.is_some()).count() as u64;
+    let parts = [
+        (slow_logs > 0 || snapshots + files == 0)
+            .then(|| say!(lang, "{all}", "{all} 条语句", all = counted(statements, "statement", lang))),
+        (snapshots > 0).then(|| say!(lang, "{all}", "{all} 份快照", all = counted(snapshots, "snapshot", lang))),
+        (files > 0).then(|| say!(lang, "{all}", "{all} 份应用文件", all = counted(files, "application file", lang))),
+        wording.span(Span::sum(read().map(|log| &log.totals.span))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(lang.pick(", ", "，"))
+}
+
+/// The notes on what went as the user would expect.
+fn remarks(logs: &[Log], wording: &Wording) -> Vec<String> {
+    let lang = wording.lang;
+    let others = logs.iter().filter(|log| !log.was_read() && !log.lost_input()).count() as u64;
+    let skipped = (others > 0).then(|| {
+        say!(
+            lang,
+            "Skipped {files} that {is_not} (see inputs.csv).",
+            "已跳过 {files} 个{is_not}的文件（见 inputs.csv）。",
+            files = counted(others, "file", lang),
+            is_not = lang.pick(if others == 1 { "is not a log" } else { "are not logs" }, "不是日志")
+        )
+    });
+    let overlap = logs.iter().any(|log| log.has_repeated_rows).then(|| {
+        say!(
+            lang,
+            "Some exports overlap in time. The rows that they share are counted once.",
+            "部分导出文件的时间范围有重叠，其中相同的记录只统计一次。"
+        )
+    });
+    let zone = wording.timezone.as_ref().filter(|_| logs.iter().any(|log| log.assumed.zone)).map(|zone| {
+        let zone = zone.iana_name().map_or_else(|| wording.zone_at(0), str::to_owned);
+        say!(lang, "Times without a clear zone were read as {zone}.", "时区不明确的时间按 {zone} 解读。")
+    });
+    [skipped, overlap, zone].into_iter().flatten().collect()
 }
 
 fn application_summary(logs: &[Log], wording: &Wording) -> Option<String> {
@@ -278,7 +324,8 @@ fn copies(logs: &[Log]) -> Option<(&Log, &Log)> {
     })
 }
 
-fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
+/// The notes on what was lost, left out or assumed.
+fn cautions(logs: &[Log], wording: &Wording) -> Vec<String> {
     const MAX_PATH_BYTES: usize = 300;
     let lang = wording.lang;
     let mut troubled: Vec<&Log> = logs.iter().filter(|log| log.deserves_note()).collect();
@@ -300,17 +347,6 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
         more,
         say!(lang, "inputs.csv has remarks on {more} more files.", "另有 {more} 个文件的情况见 inputs.csv。"),
     );
-    let others = files(&|log| !log.was_read() && !log.lost_input());
-    note_if(
-        others,
-        say!(
-            lang,
-            "Skipped {files} that {is_not} (see inputs.csv).",
-            "已跳过 {files} 个{is_not}的文件（见 inputs.csv）。",
-            files = counted(others, "file", lang),
-            is_not = lang.pick(if others == 1 { "is not a log" } else { "are not logs" }, "不是日志")
-        ),
-    );
     if let Some((first, second)) = copies(logs) {
         note_if(
             1,
@@ -323,14 +359,6 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             ),
         );
     }
-    note_if(
-        files(&|log| log.has_repeated_rows),
-        say!(
-            lang,
-            "Some exports overlap in time. The rows that they share are counted once.",
-            "部分导出文件的时间范围有重叠，其中相同的记录只统计一次。"
-        ),
-    );
     let filtered = logs.iter().map(|log| log.totals.filtered_statements).sum();
     note_if(
         filtered,
@@ -351,18 +379,14 @@ fn notes(logs: &[Log], wording: &Wording) -> Vec<String> {
             number = counted(untimed, "statement", lang)
         ),
     );
-    let zone = match &wording.timezone {
-        Some(zone) => {
-            let zone = zone.iana_name().map_or_else(|| wording.zone_at(0), str::to_owned);
-            say!(lang, "Times without a clear zone were read as {zone}.", "时区不明确的时间按 {zone} 解读。")
-        }
-        None => say!(
+    note_if(
+        files(&|log| log.assumed.zone && wording.timezone.is_none()),
+        say!(
             lang,
             "Some times have no zone, or an ambiguous one such as CST, and were read as UTC. Name the zone with --timezone.",
             "部分时间没有时区，或时区缩写有歧义（如 CST），已按 UTC 解读。可用 --timezone 指定时区。"
         ),
-    };
-    note_if(files(&|log| log.assumed.zone), zone);
+    );
     note_if(
         files(&|log| log.totals.statements > 0 && log.totals.span.first().is_none()),
         say!(

@@ -19,4 +19,5 @@ mod statement_events;
 pub mod tables;
 pub mod tasks;
 pub mod text;
+pub mod timeline;
 pub mod words;

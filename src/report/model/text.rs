@@ -22,3 +22,8 @@ pub fn commands(text: &str) -> impl Iterator<Item = (&str, bool)> {
         .flat_map(|(prose, command)| [Some((prose, false)), command])
         .flatten()
 }
+
+/// Whether SQL has commands that only psql can run.
+pub fn needs_psql(sql: &str) -> bool {
+    ["\\connect ", "\\gset", "\\gexec"].iter().any(|command| sql.contains(command))
+}

@@ -71,7 +71,8 @@ pub mod label {
     pub const SERVER: Text = Text("Server", "服务器");
     pub const VERDICT: Text = Text("Verdict", "结论");
     pub const WHY: Text = Text("Why", "说明");
-    pub const BECAUSE: Text = Text("Because", "起因");
+    pub const PROBLEM: Text = Text("Problem", "问题");
+    pub const TIMELINE: Text = Text("Timeline", "时间线");
     pub const WHERE: Text = Text("Where", "位置");
     pub const EVIDENCE: Text = Text("Evidence", "证据");
     pub const MEANWHILE: Text = Text("Also ran", "同期");
@@ -85,7 +86,11 @@ pub mod label {
     pub const CONFIRM: Text = Text("Confirm", "确认");
     pub const FIX: Text = Text("Fix", "处理");
     pub const PLAIN_FIX: Text =
-        Text("The fix SQL makes this change, with safety checks:", "修复 SQL 在做完安全检查后执行以下变更：");
+        Text("Without its safety checks, the fix SQL comes down to this:", "去掉安全检查后，修复 SQL 相当于以下语句：");
+    pub const NEEDS_PSQL: Text = Text(
+        "Run this SQL with psql, as other clients do not know its backslash commands.",
+        "这段 SQL 需要用 psql 执行，其他客户端不支持其中的反斜杠命令。",
+    );
     pub const EXPECT: Text = Text("Expect", "预期");
     pub const CHANGE: Text = Text("Change", "变化");
     pub const FORECAST: Text = Text("Forecast", "预测");

@@ -11,6 +11,7 @@ use crate::diagnosis::Confidence;
 use crate::lang::{Lang, Text, say};
 use crate::report::model::advice::{AdviceRow, IndexRow};
 use crate::report::model::document::{Finding, Report};
+use crate::report::model::timeline::TimelineRows;
 use crate::report::model::words::{confidence_word, label, lead, severity_word};
 use crate::wording::{brief, count, counted, duration, join_present, printable};
 
@@ -18,6 +19,7 @@ const COLUMNS: usize = 110;
 /// A server with hundreds of tenants has the same problem in each.
 const MAX_SHOWN: usize = 10;
 const MAX_SERVERS: usize = 30;
+const NOTE: Text = Text("Note", "提示");
 
 pub fn hanging(lead: &str, text: &str) -> String {
     let indent = " ".repeat(display_width(lead));
@@ -56,6 +58,17 @@ fn list<'a>(label: Text, items: impl Iterator<Item = &'a String>, lang: Lang) ->
     labels.zip(items).map(|(label, item)| hanging(&(margin(label, lang) + "- "), item)).collect()
 }
 
+fn timeline(timeline: &TimelineRows, lang: Lang) -> String {
+    let indent = margin(Text("", ""), lang);
+    let width = timeline.events.iter().map(|event| event.clock.len()).max().unwrap_or(0);
+    let mut text = part(label::TIMELINE, &timeline.caption, lang);
+    text.extend(
+        timeline.events.iter().map(|event| hanging(&format!("{indent}{:width$}  ", event.clock), &event.line(lang))),
+    );
+    text.extend(timeline.left_out_note(lang).map(|note| hanging(&indent, &note)));
+    text
+}
+
 pub fn problem(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
     let confidence = confidence_word(finding.confidence, lang);
@@ -66,9 +79,10 @@ pub fn problem(finding: &Finding, report: &Report) -> String {
     let Finding { reason, remedy, meanwhile, .. } = finding;
     let cause = say!(lang, "{id} ({confidence}). {reason}", "{id}（{confidence}）。{reason}", id = finding.label());
     let mut text = hanging(&(severity_word(finding.severity, lang).to_uppercase() + lang.colon()), finding.lead());
-    text.extend(finding.effect_on_jobs.is_some().then(|| part(label::BECAUSE, &finding.summary, lang)));
+    text.extend(finding.after_lead().map(|summary| part(label::PROBLEM, summary, lang)));
     text += &part(label::WHERE, &finding.place, lang);
     text += &part(label::CAUSE, &cause, lang);
+    text.extend(finding.timeline.as_ref().map(|events| timeline(events, lang)));
     text += &list(label::EVIDENCE, finding.facts(), lang);
     text += &list(label::MEANWHILE, meanwhile.iter(), lang);
     text += &part(label::FIX, &format!("{remedy}{}{}", script.unwrap_or_default(), check.unwrap_or_default()), lang);
@@ -80,7 +94,9 @@ fn server_table(report: &Report) -> String {
     let lang = report.wording.lang;
     let shown = &report.servers[..report.servers.len().min(MAX_SERVERS)];
     let heading = [label::SERVER, label::VERDICT, label::WHY].map(|label| label.get(lang));
-    let rows = || [heading].into_iter().chain(shown.iter().map(|row| [&row.server, row.status(lang), &row.summary]));
+    let reasons: Vec<String> = shown.iter().map(|row| report.why(row)).collect();
+    let rows =
+        || once(heading).chain(shown.iter().zip(&reasons).map(|(row, why)| [&row.server, row.status(lang), why]));
     let padded = |row: &[&str; 3], column: usize| {
         let width = rows().map(|row| display_width(row[column])).max().unwrap_or(0);
         format!("{}{}", row[column], " ".repeat(width + 2 - display_width(row[column])))
@@ -164,17 +180,28 @@ fn note(finding: &Finding, lang: Lang) -> String {
     let text = say!(lang, "{summary} ({place}). {remedy}", "{summary}（{place}）。{remedy}");
     match &finding.muted {
         Some(reason) => labelled(label::MUTED, &format!("{} ({place}): {reason}", finding.label()), lang),
-        None => labelled(Text("Note", "提示"), &text, lang),
+        None => labelled(NOTE, &text, lang),
     }
 }
 
 fn healthy_lines(report: &Report) -> impl Iterator<Item = String> {
     let lang = report.wording.lang;
     let mut by_place = BTreeMap::<&str, Vec<&str>>::new();
-    report.healthy.iter().for_each(|health| by_place.entry(&health.place).or_default().push(&health.summary));
+    report.good_news().for_each(|health| by_place.entry(&health.place).or_default().push(&health.summary));
     by_place.into_iter().map(move |(place, shown)| {
         labelled(Text("OK", "正常"), &format!("{place}{}{}", lang.colon(), shown.join(lang.pick("; ", "；"))), lang)
     })
+}
+
+/// One line, unless input was lost. The page has the whole account.
+fn input_lines(report: &Report) -> String {
+    let lang = report.wording.lang;
+    let coverage = &report.coverage;
+    if !coverage.is_complete {
+        return once(&coverage.summary).chain(&coverage.notes).map(|line| labelled(label::INPUT, line, lang)).collect();
+    }
+    let cautions: String = coverage.cautions.iter().map(|caution| labelled(NOTE, caution, lang)).collect();
+    format!("{cautions}{}{}\n", lead(label::INPUT, lang), coverage.brief)
 }
 
 /// A run writes over twenty files, and most readers need three.
@@ -187,8 +214,8 @@ fn files_line(report: &Report) -> String {
     });
     let text = say!(
         lang,
-        "Read report.html, and paste ticket.md into a ticket.{script} The rest is for spreadsheets and scripts.",
-        "请阅读 report.html；ticket.md 可直接贴进工单。{script}其余文件供表格和脚本使用。",
+        "Read report.html, and paste ticket.md into a ticket.{script}",
+        "请阅读 report.html；ticket.md 可直接贴进工单。{script}",
         script = script.unwrap_or_default()
     );
     labelled(Text("Files", "文件"), &text, lang)
@@ -222,8 +249,7 @@ pub fn summary(report: &Report, folder: &Path) -> String {
     lines.extend(healthy_lines(report).take(MAX_SHOWN));
     lines.extend(report.notes().take(MAX_SHOWN).map(|finding| note(finding, lang)));
     lines.extend(report.next_steps.iter().map(|step| format!("{}{step}\n", lead(label::NEXT, lang))));
-    lines += &labelled(label::INPUT, &report.coverage.summary, lang);
-    lines.extend(report.coverage.notes.iter().map(|note| labelled(label::INPUT, note, lang)));
+    lines += &input_lines(report);
     lines += &files_line(report);
     paragraphs.push(lines + &page_line(folder, lang));
     paragraphs.join("\n")

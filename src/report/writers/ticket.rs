@@ -4,8 +4,10 @@ use super::fixes;
 use crate::diagnosis::CheckStatus;
 use crate::lang::{Lang, Text, say};
 use crate::report::model::advice::{AdviceRow, IndexRow};
+use crate::report::model::checklist::{Checklist, Tally};
 use crate::report::model::document::{Finding, Report};
-use crate::report::model::text::commands;
+use crate::report::model::text::{commands, needs_psql};
+use crate::report::model::timeline::TimelineRows;
 use crate::report::model::words::{confidence_word, label, severity_word};
 use crate::wording::{brief, counted, join_present, shown};
 
@@ -43,6 +45,13 @@ fn sql_block(sql: &str) -> String {
     textwrap::indent(&format!("{fence}sql\n{}\n{fence}\n", sql.trim_end()), "  ")
 }
 
+fn timeline(timeline: &TimelineRows, lang: Lang) -> String {
+    let events = timeline.events.iter().map(|event| format!("{} {}", event.clock, event.line(lang)));
+    let lines: String =
+        events.chain(timeline.left_out_note(lang)).map(|line| format!("  - {}\n", escaped(&line))).collect();
+    format!("- **{}**{}{}\n{lines}", label::TIMELINE.get(lang), lang.colon(), timeline.caption)
+}
+
 fn in_full(finding: &Finding, report: &Report) -> String {
     let lang = report.wording.lang;
     let part = |label: Text, text: &str| format!("- **{}**{}{}\n", label.get(lang), lang.colon(), escaped(text));
@@ -52,6 +61,9 @@ fn in_full(finding: &Finding, report: &Report) -> String {
     };
     let script = (!finding.fixes.is_empty()).then(|| fixes::file_name(report, finding)).map(|file| {
         match finding.is_ready_to_fix() {
+            true if needs_psql(&finding.fix_sql()) => {
+                say!(lang, " The SQL is in {file}, and needs psql.", "SQL 见 {file}，需要用 psql 执行。")
+            }
             true => say!(lang, " The SQL is in {file}.", "SQL 见 {file}。"),
             false => say!(
                 lang,
@@ -65,8 +77,9 @@ fn in_full(finding: &Finding, report: &Report) -> String {
     let cause = say!(lang, "{reason} ({id}, {confidence})", "{reason}（{id}，{confidence}）", id = finding.label());
     let mut text = format!("### [{}] {}\n\n", severity_word(finding.severity, lang), escaped(&finding.heading(lang)));
     text += &format!("{} ({})\n\n", escaped(finding.lead()), escaped(&finding.place));
-    text.extend(finding.effect_on_jobs.is_some().then(|| part(label::BECAUSE, &finding.summary)));
+    text.extend(finding.after_lead().map(|summary| part(label::PROBLEM, summary)));
     text += &part(label::CAUSE, &cause);
+    text.extend(finding.timeline.as_ref().map(|events| timeline(events, lang)));
     text.extend(list(label::EVIDENCE, finding.facts().collect()));
     text.extend(list(label::MEANWHILE, meanwhile.iter().collect()));
     text += &part(label::FIX, &format!("{}{}", finding.remedy, script.unwrap_or_default()));
@@ -78,7 +91,10 @@ fn in_full(finding: &Finding, report: &Report) -> String {
     if check_sql.is_empty() {
         text += &part(label::CONFIRM, CONFIRM_BY_RUN.get(lang));
     } else {
-        text += &(part(label::CONFIRM, CONFIRM_BY_SQL.get(lang)) + &sql_block(check_sql));
+        let client = needs_psql(check_sql).then_some(label::NEEDS_PSQL);
+        let steps: Vec<String> =
+            [CONFIRM_BY_SQL].into_iter().chain(client).map(|step| step.get(lang).to_owned()).collect();
+        text += &(part(label::CONFIRM, &lang.sentences(&steps)) + &sql_block(check_sql));
     }
     text.extend(finding.change.as_ref().map(|change| part(label::CHANGE, change)));
     text
@@ -98,7 +114,8 @@ fn table<'a>(headings: [Text; 3], rows: impl Iterator<Item = [&'a str; 3]>, lang
 
 fn server_table(report: &Report) -> String {
     let lang = report.wording.lang;
-    let rows = report.servers.iter().take(MAX_SERVERS).map(|row| [&row.server, row.status(lang), &row.summary]);
+    let reasons: Vec<String> = report.servers.iter().take(MAX_SERVERS).map(|row| report.why(row)).collect();
+    let rows = report.servers.iter().zip(&reasons).map(|(row, why)| [&row.server, row.status(lang), why]);
     let table = table([label::SERVER, label::VERDICT, label::WHY], rows, lang);
     match report.servers.len().saturating_sub(MAX_SERVERS) {
         0 => table,
@@ -162,18 +179,27 @@ fn advice(report: &Report, mut free_bytes: usize) -> Vec<String> {
 
 fn checklist(report: &Report) -> String {
     let lang = report.wording.lang;
-    let (passed, open): (Vec<_>, Vec<_>) =
-        report.check_tallies().into_iter().partition(|tally| tally.status == CheckStatus::Passed);
+    let Checklist { made, not_made, advice } = report.folded_checklist();
+    let (passed, failed): (Vec<_>, Vec<_>) = made.into_iter().partition(|tally| tally.status == CheckStatus::Passed);
     let separator = lang.pick("; ", "；");
     let mut text = format!("### {}\n", label::CHECKLIST.get(lang));
-    if !open.is_empty() {
-        let figures: Vec<String> = open.iter().map(|tally| tally.lines.join(separator)).collect();
-        let rows = open.iter().zip(&figures).map(|(tally, figure)| [tally.check, &tally.result, figure]);
+    if !failed.is_empty() {
+        let figures: Vec<String> = failed.iter().map(|tally| tally.lines.join(separator)).collect();
+        let rows = failed.iter().zip(&figures).map(|(tally, figure)| [tally.check, &tally.result, figure]);
         text += &format!("\n{}", table([label::CHECK, label::RESULT, label::FIGURE], rows, lang));
     }
+    let titles =
+        |tallies: &[Tally]| escaped(&tallies.iter().map(|tally| tally.check).collect::<Vec<_>>().join(separator));
     if !passed.is_empty() {
-        let checks = passed.iter().map(|tally| tally.check).collect::<Vec<_>>().join(separator);
-        text += &say!(lang, "\n**Passed**: {checks}.\n", "\n**通过**：{checks}。\n", checks = escaped(&checks));
+        text += &say!(lang, "\n**Passed**: {checks}.\n", "\n**通过**：{checks}。\n", checks = titles(&passed));
+    }
+    if !not_made.is_empty() {
+        text += &say!(
+            lang,
+            "\n**Not checked**: {checks}. {advice}\n",
+            "\n**未检查**：{checks}。{advice}\n",
+            checks = titles(&not_made)
+        );
     }
     text
 }
@@ -199,7 +225,7 @@ pub fn text(report: &Report) -> String {
     let lang = report.wording.lang;
     let mut sections = match report.leads_with_statements {
         true => vec![format!("## {}\n\n{}\n", escaped(&report.advice.headline), report.no_quartz_line())],
-        false => vec![format!("## Quartz{}{}\n", lang.colon(), escaped(&report.headline))],
+        false => vec![format!("## Quartz{}{}\n", lang.colon(), escaped(report.title()))],
     };
     sections.extend((report.is_fleet() && !report.leads_with_statements).then(|| server_table(report)));
     let told = problems_in_full(report);

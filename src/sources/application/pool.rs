@@ -32,3 +32,18 @@ impl PoolKind {
         NAMES.iter().find(|(.., section)| *section == word).map(|(kind, ..)| *kind)
     }
 }
+
+/// For how long a thread had waited, by the message of its timeout from HikariCP, Druid, Tomcat's pool or Npgsql.
+pub fn waited_ms(message: &str) -> Option<u32> {
+    const UNITS_MS: [(&str, u32); 4] = [
+        ("request timed out after ", 1),
+        ("wait millis ", 1),
+        ("Unable to fetch a connection in ", 1000),
+        ("Timeout' (currently ", 1000),
+    ];
+    UNITS_MS.into_iter().find_map(|(lead, unit_ms)| {
+        let (_, rest) = message.split_once(lead)?;
+        let digits = rest.split(|character: char| !character.is_ascii_digit()).next()?;
+        digits.parse::<u32>().ok()?.checked_mul(unit_ms)
+    })
+}

@@ -21,6 +21,8 @@ pub struct LockChain {
     pub links: Vec<Link>,
     pub head: Head,
     pub samples: usize,
+    /// The time of the last of those samples, at which `waiter` and `links` are described.
+    pub seen_ms: i64,
     /// The most statements on Quartz's tables that waited in this chain at once.
     pub peak_waiters: usize,
     /// The longest that one of them had waited, at least.
@@ -156,6 +158,7 @@ impl Snapshot {
             links: path.links.iter().map(|session| self.link(session, set)).collect(),
             head,
             samples: 1,
+            seen_ms: sample.at_ms,
             peak_waiters: waiters.len(),
             longest_wait_ms: waiters.iter().map(|(waiter, _)| self.certain_ms(waiter.state_ms)).max()?,
         })

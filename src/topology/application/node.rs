@@ -54,6 +54,8 @@ pub struct NodeLog {
     /// Each moment of the signs that are judged by their pace, oldest first. Those of earlier nights are among them.
     pub moments: BTreeMap<Sign, Vec<Burst>>,
     pub fullest_pool: Option<PoolLevel>,
+    /// The shortest time for which a thread waited before its pool timed out.
+    pub pool_wait_ms: Option<u32>,
     pub pool: Option<PoolKind>,
     /// The sizes that its pools have logged at their starts, also on earlier nights.
     pub pool_sizes: BTreeSet<u64>,
@@ -75,6 +77,12 @@ fn add_burst(bursts: &mut Vec<Burst>, burst: Burst) {
 }
 
 impl NodeLog {
+    /// The time for which the pool was empty, given that of its timeouts. The first thread had waited before it timed out.
+    pub fn empty_pool_span(&self, timeouts: Span) -> Span {
+        let wait_us = i64::from(self.pool_wait_ms.unwrap_or(0)) * 1000;
+        timeouts.bounds().map_or(timeouts, |(first_us, last_us)| Span::between(first_us - wait_us, last_us))
+    }
+
     fn add(&mut self, sign: &Sign, burst: Burst) {
         add_burst(self.signs.entry(sign.clone()).or_default(), burst);
         let Some((counted, at_us)) = sign.counted().zip(burst.span.first()) else { return };
@@ -113,6 +121,7 @@ impl Node {
             log: NodeLog {
                 span: Span::sum(all.iter().map(|series| &series.new_span)).within(&(period_start_us..i64::MAX)),
                 fullest_pool: streams.iter().filter_map(|stream| stream.fullest_pool).max(),
+                pool_wait_ms: streams.iter().filter_map(|stream| stream.pool_wait_ms).min(),
                 pool: streams.iter().find_map(|stream| stream.pool),
                 pool_sizes: streams.iter().flat_map(|stream| &stream.pool_sizes).map(|size| size.fact).collect(),
                 bucket_width_us: SECOND_US,

@@ -1,5 +1,6 @@
 //! `job-failure`: a task throws, by the application's log or by its own table of runs.
 
+mod absence;
 mod check;
 mod pace;
 mod recorded;

@@ -21,7 +21,9 @@ pub static RULE: Rule = Rule {
     causes: FailureCause::ALL,
     is_about_tasks: true,
     tells_of_jobs: true,
-    checks: &[super::check::check],
+    check_title: Some(Text("No task keeps failing", "没有持续失败的任务")),
+    checked_by: Source::ApplicationLog,
+    checks: &[super::check::check, super::absence::check],
     vague_causes: &["exception"],
     ..Rule::DEFAULTS
 };

@@ -1,6 +1,6 @@
 //! Waits for a lock on a whole table in a snapshot, followed to the head of their chain.
 
-use super::rule::{ChainSeen, EXPECTED, LockCause, Session};
+use super::rule::{ChainSeen, EXPECTED, LockCause, LockHarm, Session};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
 use crate::diagnosis::prelude::*;
 use crate::sources::snapshot::{Head, Link, LockChain, StatementKind};
@@ -26,6 +26,7 @@ pub fn table_lock(context: &SnapshotContext) -> Option<Finding> {
     };
     Some(Finding {
         severity: if longest_ms >= CRITICAL_WAIT_US as i64 / 1000 { Severity::Critical } else { Severity::Warning },
+        harm: chain.map(|_| view.saw(LockHarm::HeldUpAtLeast { longest: Micros::from_ms(longest_ms) })),
         table: chain.and_then(|chain| chain.waiter.table),
         evidence: context.saw_all(chain.map_or(vec![ChainSeen::Unnamed], describe)),
         remedy: LockCause::TableLock.remedy(context.set),

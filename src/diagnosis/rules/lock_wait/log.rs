@@ -1,6 +1,6 @@
 //! Lock waits in a log, divided by what the lock's holder did meanwhile.
 
-use super::rule::{EXPECTED, LockCause, LockDoubt, LockFact, LockRemedy, NO_ROW_WAITS, RULE};
+use super::rule::{EXPECTED, LockCause, LockDoubt, LockFact, LockHarm, LockRemedy, NO_ROW_WAITS, RULE};
 use crate::diagnosis::evidence::waiting::{self, HolderState, Waiting, waits_matter};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::slowness::{any_class, has_failed, was_slow};
@@ -79,9 +79,10 @@ fn of_waits(
     facts: impl Iterator<Item = LockFact>,
     set: &TableSet,
 ) -> Finding {
-    let saw = |fact| Observation::in_log(fact, waited.span);
+    let saw = |fact| Observation::in_log(fact, Span::sum(periods));
     Finding {
         severity: waiting::severity(waited),
+        harm: Some(Observation::in_log(LockHarm::HeldUp { longest: waited.max_us.into() }, waited.span)),
         calls: Some(waited.calls),
         time_us: Some(waited.time_us),
         periods: periods.to_vec(),

@@ -18,7 +18,7 @@ pub static RULE: Rule = Rule {
         "缩短持锁时间。给 LOCKS 表加索引没有用，增加节点只会让队列更长。",
     ),
     causes: LockCause::ALL,
-    check_title: Some(Text("Lock waits are short", "锁等待很短")),
+    check_title: Some(Text("Waits for Quartz's locks are short", "Quartz 的锁等待很短")),
     needs_proof: true,
     effects: &[
         (&["lock-wait:table-lock", "lock-wait:frozen-node"], &["lock-wait", "lock-failure:timeout"]),
@@ -44,6 +44,7 @@ pub static RULE: Rule = Rule {
         ),
     ],
     contradicts: &["trigger-backlog"],
+    refuted_by: &["lock-failure:timeout"],
     checks: &[super::log::check, super::snapshot::check, super::application::check],
     vague_causes: &["undetermined"],
     ..Rule::DEFAULTS
@@ -98,6 +99,15 @@ sentences! {
         TakeSnapshot =>
             "Take a snapshot of the database while it happens (`qrtz-digest snapshot --help`). It names the session that holds the lock.",
             "请在问题发生时采集数据库快照（`qrtz-digest snapshot --help`），它能指出持有锁的会话。";
+    }
+
+    enum LockHarm {
+        HeldUp { longest: Micros } =>
+            "Lock waits held up the scheduling of jobs, for up to {longest} at a time",
+            "锁等待耽误了任务的调度，单次最长 {longest}";
+        HeldUpAtLeast { longest: Micros } =>
+            "A lock wait held up the scheduling of jobs for at least {longest}",
+            "锁等待使任务的调度耽误了至少 {longest}";
     }
 
     enum LockFact {
@@ -186,7 +196,7 @@ sentences! {
             "session {id} ({account}), which has been idle for {idle} after its {statement}",
             "会话 {id}（{account}，执行 {statement} 后已空闲 {idle}）";
         Running { id: String, account: String, statement: &'static str, length: Micros } =>
-            "session {id} ({account}), whose {statement} began {length} ago",
+            "session {id} ({account}), whose {statement} has run for {length}",
             "会话 {id}（{account}，其 {statement} 已持续 {length}）";
     }
 

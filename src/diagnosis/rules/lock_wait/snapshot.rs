@@ -1,7 +1,7 @@
 //! Lock waits in a snapshot, from the samples of who blocks whom.
 
 use super::chain;
-use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, LockRemedy, RULE, WaitSeen};
+use super::rule::{EXPECTED, HOLDER_NOT_SEEN, LockCause, LockFact, LockHarm, LockRemedy, RULE, WaitSeen};
 use crate::diagnosis::evidence::waiting::CRITICAL_WAIT_US;
 use crate::diagnosis::prelude::*;
 use crate::sources::slow_log::digest::LONG_WAIT_US;
@@ -45,7 +45,7 @@ fn mean_lock_ms(context: &SnapshotContext) -> i64 {
 }
 
 fn figure(waits: &LockWaits, samples: usize) -> Figure {
-    Figure { measure: "waiting_connections", value: waits.waiter_samples as f64 / samples.max(1) as f64 }
+    Figure { measure: Measure::WaitingConnections, value: waits.waiter_samples as f64 / samples.max(1) as f64 }
 }
 
 /// The holder is one connection of a scheduler's pool, in which nothing else moves, and a node has stopped checking in.
@@ -135,6 +135,8 @@ fn finding(context: &SnapshotContext, is_saturated: bool) -> Finding {
     Finding {
         severity: if longest_ms >= CRITICAL_WAIT_US as i64 / 1000 { Severity::Critical } else { Severity::Warning },
         confidence,
+        harm: (longest_ms >= LONG_WAIT_MS)
+            .then(|| view.saw(LockHarm::HeldUpAtLeast { longest: Micros::from_ms(longest_ms) })),
         table: Some(table),
         figures: vec![figure(waits, samples)],
         evidence,

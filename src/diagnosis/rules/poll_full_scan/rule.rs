@@ -98,8 +98,8 @@ sentences! {
             "At {at} the poll's index existed.",
             "{at} 时轮询所需的索引是存在的。";
         Cheap { polls: u64, read: ReadPerCall, mean: Micros } =>
-            "{polls} poll{polls:#} read {read} each and took about {mean}",
-            "{polls} 次轮询每次读取 {read}，耗时约 {mean}";
+            "{polls} poll{polls:#} read {read} each and took {mean} on average",
+            "{polls} 次轮询每次读取 {read}，平均耗时 {mean}";
         Small { triggers: u64 } =>
             "With {triggers} trigger{triggers:#}, the poll is cheap even without its index",
             "只有 {triggers} 个触发器，即使没有索引，轮询的开销也很小";

@@ -69,7 +69,7 @@ fn inconclusive(
 
 fn measured(context: &SnapshotContext, cause: PollCause, cost: &Cost, summary: PollSeen) -> Finding {
     let largest = context.view.tables.schedulers.iter().max_by_key(|scheduler| scheduler.triggers());
-    let size = Figure { measure: "triggers", value: context.view.tables.triggers() as f64 };
+    let size = Figure { measure: Measure::Triggers, value: context.view.tables.triggers() as f64 };
     Finding {
         severity: if cost.mean_us() >= CRAWLING_US { Severity::Critical } else { Severity::Warning },
         table: Some(Table::Triggers),

@@ -228,7 +228,7 @@ fn only_java_needs_the_cast_on_postgres() {
 fn a_poll_on_postgres_is_compared_by_its_pages_and_not_by_its_time() {
     let script = unindexed(Script::healthy(Postgres)).statement(POLL, json!({"pages": 3850, "time_us": 74_400}));
     let first = Inputs::snapshot(&script).assess().findings[0].figures[0];
-    assert_eq!((first.measure, first.value), ("pages_per_call", 385.0));
+    assert_eq!((first.measure.id(), first.value), ("pages_per_call", 385.0));
 }
 
 #[test]

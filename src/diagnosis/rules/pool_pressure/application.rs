@@ -165,7 +165,7 @@ fn statements_in_flight(dump: &Dump) -> u64 {
 fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], all_evidence: &Evidence) -> Option<Finding> {
     let pool_size = all_evidence.pool_size;
     let total = cluster::total(timeouts);
-    let mut periods = cluster::periods(timeouts);
+    let mut periods: Vec<Span> = timeouts.iter().flat_map(empty_periods).collect();
     let server = server_side(cluster, timeouts, pool_size);
     let mut dumps = cluster.newest_dumps();
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 0);
@@ -230,6 +230,14 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], all_evidence: &Eviden
     })
 }
 
+fn empty_periods(timeouts: &Logged) -> impl Iterator<Item = Span> {
+    timeouts
+        .bursts
+        .iter()
+        .map(|burst| timeouts.node.log.empty_pool_span(burst.span))
+        .filter(|span| span.first().is_some())
+}
+
 /// When the last process whose pool ran empty was replaced by one that has not begun to leak.
 fn end_of_leak(timeouts: &[Logged]) -> Option<i64> {
     let end_us = |logged: &Logged| {
@@ -240,13 +248,19 @@ fn end_of_leak(timeouts: &[Logged]) -> Option<i64> {
 }
 
 fn timeout_facts(logged: &Logged) -> Vec<Observation> {
-    let Burst { count, span } = logged.total();
+    let Burst { count, span: timeouts } = logged.total();
     let node = logged.node_name();
     let level = logged.node.log.fullest_pool.map(|level| match level.waiting {
         Some(waiting) => PoolLogged::LevelAndQueue { active: level.active, waiting },
         None => PoolLogged::Level { active: level.active },
     });
-    let empty = span.first().map(|_| PoolLogged::Empty { node, timeouts: count, period: span });
+    let span = logged.node.log.empty_pool_span(timeouts);
+    let empty = span.first().map(|epoch_us| PoolLogged::Empty {
+        node,
+        since: At { epoch_us },
+        timeouts: count,
+        period: timeouts,
+    });
     empty.into_iter().chain(level).map(|fact| Observation::in_application_log(fact, span)).collect()
 }
 

@@ -79,7 +79,7 @@ fn connections(level: &PoolLevel) -> f64 {
 }
 
 fn figure(level: &PoolLevel) -> Figure {
-    Figure { measure: "peak_connections", value: connections(level) }
+    Figure { measure: Measure::PeakConnections, value: connections(level) }
 }
 
 /// What filled the busiest second, most first. `None` is the application.

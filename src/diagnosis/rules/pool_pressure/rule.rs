@@ -68,9 +68,9 @@ sentences! {
         TakenThere { node: String, lost: u64, at: At } =>
             "From {at}, the leak detector of {node} reported {lost} connection{lost:#} that never came back.",
             "自 {at} 起，{node} 的泄漏检测报告了 {lost} 个始终没有归还的连接。";
-        Empty { node: String, timeouts: u64, period: Span } =>
-            "The pool of {node} was empty, with {timeouts} timeout{timeouts:#} from {period}.",
-            "{node} 的连接池耗尽，在 {period} 之间超时 {timeouts} 次。";
+        Empty { node: String, since: At, timeouts: u64, period: Span } =>
+            "The pool of {node} was empty by {since}, and had {timeouts} timeout{timeouts:#} from {period}.",
+            "{node} 的连接池在 {since} 时已经耗尽，并在 {period} 之间超时 {timeouts} 次。";
         Level { active: u64 } =>
             "It had {active} connection{active:#} in use.",
             "当时有 {active} 个连接在使用。";

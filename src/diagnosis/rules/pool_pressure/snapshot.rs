@@ -52,7 +52,7 @@ pub fn check(evidence: &Evidence) -> Claims {
 }
 
 fn figure(level: &PoolLevel) -> Figure {
-    Figure { measure: "peak_connections", value: level.peak_in_use.into() }
+    Figure { measure: Measure::PeakConnections, value: level.peak_in_use.into() }
 }
 
 fn described(level: &PoolLevel) -> PoolSeen {

@@ -1,6 +1,6 @@
 //! Why a scheduler in a snapshot does not fire, as far as the server shows it.
 
-use super::rule::{EXPECTED, Stall, StallCause, StallRemedy};
+use super::rule::{EXPECTED, OfScheduler, Stall, StallCause, StallRemedy, Standstill};
 use crate::diagnosis::evidence::progress::{LONG_OVERDUE_MS, Progress, SURELY_LATE_MS, has_silent_node};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
@@ -13,7 +13,7 @@ const LEFT_BEHIND_MS: i64 = 86_400_000;
 const LEAST_POOL_CONNECTIONS: u32 = 2;
 
 pub fn figure(overdue: u64) -> Figure {
-    Figure { measure: "overdue_triggers", value: overdue as f64 }
+    Figure { measure: Measure::OverdueTriggers, value: overdue as f64 }
 }
 
 /// The clients of the tables' database whose connections all fell idle at about the time when the scheduler fell silent.
@@ -110,6 +110,7 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
             Confidence::Likely
         },
         table: Some(if cause == StallCause::SilentNode { Table::SchedulerState } else { Table::Triggers }),
+        harm: progress.is_stalled.then(|| context.view.saw(standstill(context, scheduler, &progress))),
         figures: vec![figure(scheduler.last.waiting().overdue)],
         evidence: context.saw_all(facts(scheduler).into_iter().chain(connected)),
         remedy: by_wait.into_iter().chain([boxed(remedy)]).chain(detection).collect(),
@@ -124,6 +125,21 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         finding.evidence.extend(context.saw_all(jobs::names(class, NameReason::Running, evidence)));
     }
     Some(finding)
+}
+
+/// A scheduler that has never fired has stood still since its first trigger came due.
+fn standstill(context: &SnapshotContext, scheduler: &Scheduler, progress: &Progress) -> Standstill {
+    let since = At::from_ms(scheduler.last.at_ms - scheduler.fired_ms_ago().unwrap_or(progress.first_due_ms));
+    let has_running_jobs = scheduler.last.firings.executing > 0;
+    let scheduler = match context.schedulers() {
+        [_] => OfScheduler::Only,
+        _ => OfScheduler::Named { name: scheduler.name.clone() },
+    };
+    if has_running_jobs {
+        Standstill::NoneStarted { scheduler, since }
+    } else {
+        Standstill::NoneRan { scheduler, since }
+    }
 }
 
 /// The server does not know how many workers a node has, nor whether it is in standby.
@@ -167,11 +183,16 @@ fn unfired(scheduler: &Scheduler, progress: &Progress) -> Stall {
 
 fn facts(scheduler: &Scheduler) -> Vec<Stall> {
     let last = &scheduler.last;
-    let mut facts =
-        vec![scheduler.fired_ms_ago().map_or(Stall::NeverFired, |ago| Stall::LastFired { ago: Micros::from_ms(ago) })];
+    let last_fired = |ago_ms| Stall::LastFired { at: At::from_ms(last.at_ms - ago_ms), ago: Micros::from_ms(ago_ms) };
+    let mut facts = vec![scheduler.fired_ms_ago().map_or(Stall::NeverFired, last_fired)];
     for node in scheduler.silent_nodes().into_iter().take(LISTED) {
-        let ago = Micros::from_ms(last.age_ms(node.checked_in));
-        facts.push(Stall::LastCheckin { node: node.name.clone(), ago, interval: Micros::from_ms(node.interval_ms) });
+        let ago_ms = last.age_ms(node.checked_in);
+        facts.push(Stall::LastCheckin {
+            node: node.name.clone(),
+            at: At::from_ms(last.at_ms - ago_ms),
+            interval: Micros::from_ms(node.interval_ms),
+            ago: Micros::from_ms(ago_ms),
+        });
     }
     facts.push(Stall::Now { nodes: scheduler.live_nodes() as u64, executing: last.firings.executing });
     let paused = scheduler.paused_triggers();

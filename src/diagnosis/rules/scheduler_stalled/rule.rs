@@ -19,10 +19,11 @@ pub static RULE: Rule = Rule {
         "查明应用为何停止、处于 standby 或工作线程耗尽，然后恢复它。Quartz 会自行处理错过的触发。",
     ),
     causes: StallCause::ALL,
-    check_title: Some(Text("The scheduler fires the triggers that are due", "调度器正常触发到期的触发器")),
+    check_title: Some(Text("The scheduler has not stopped firing", "调度器没有停止触发")),
     needs_proof: true,
     is_symptom: true,
-    contradicts: &["trigger-backlog"],
+    // While nothing fires, no trigger can be seen to be stuck, and the runs that are due are not yet on record as missed.
+    contradicts: &["trigger-backlog", "missed-firings", "stuck-triggers"],
     effects: &[
         (
             &[
@@ -83,21 +84,21 @@ sentences! {
         LeftBehind { name: String, triggers: u64 } =>
             "The scheduler \"{name}\" no longer runs, and has left {triggers} trigger{triggers:#} in the tables",
             "调度器“{name}”已不再运行，表中还留有它的 {triggers} 个触发器";
-        LastFired { ago: Micros } =>
-            "The last firing on record was {ago} ago.",
-            "最近一次触发是在 {ago} 之前。";
+        LastFired { at: At; ago: Micros } =>
+            "The last firing on record was at {at}.",
+            "最近一次触发是在 {at}。";
         NeverFired =>
             "No firing is on record.",
             "没有任何触发记录。";
-        LastCheckin { node: String, ago: Micros, interval: Micros } =>
-            "The node {node} last checked in {ago} ago, but its check-in interval is {interval}.",
-            "节点 {node} 最近一次心跳是在 {ago} 之前，而心跳间隔是 {interval}。";
+        LastCheckin { node: String, at: At, interval: Micros; ago: Micros } =>
+            "The node {node} last checked in at {at}, but its check-in interval is {interval}.",
+            "节点 {node} 最近一次心跳是在 {at}，而心跳间隔是 {interval}。";
         Now { nodes: u64, executing: u64 } =>
             "There were check-ins from {nodes} node{nodes:#}, and {executing} job{executing:#} on record as running.",
             "当前有 {nodes} 个节点心跳正常，记录中有 {executing} 个任务在执行。";
         Unfired { name: String, due: u64, waited: Micros } =>
-            "The scheduler \"{name}\" is not firing: {due} trigger{due:#} came due, the first {waited} ago, and none fired",
-            "调度器“{name}”没有触发任务：{due} 个触发器已到期（最早的在 {waited} 之前），却一个也没有触发";
+            "The scheduler \"{name}\" is not firing: {due} trigger{due:#} came due within {waited}, and none fired",
+            "调度器“{name}”没有触发任务：{waited} 内有 {due} 个触发器到期，却一个也没有触发";
         WorkersHeld { name: String, jobs: Count, class: String, oldest: Micros } =>
             "The scheduler \"{name}\" is not firing, while {jobs} job{jobs:#} of {class} held its workers for up to {oldest}",
             "调度器“{name}”没有触发任务，其工作线程被 {jobs} 个 {class} 任务占用，最久的已有 {oldest}";
@@ -110,6 +111,23 @@ sentences! {
         StillConnected { client: String, open: u64, idle: Micros } =>
             "{client} still has {open} connection{open:#} open, and has run nothing on them for {idle}.",
             "{client} 仍保持着 {open} 个连接，但已有 {idle} 没有执行任何语句。";
+    }
+
+    enum Standstill {
+        NoneRan { scheduler: OfScheduler, since: At } =>
+            "No job{scheduler} has run since {since}",
+            "自 {since} 起，{scheduler}没有任何任务执行";
+        NoneStarted { scheduler: OfScheduler, since: At } =>
+            "No job{scheduler} has started since {since}",
+            "自 {since} 起，{scheduler}没有任何任务启动";
+    }
+
+    /// Several schedulers can share one set of tables, and only one of them may have stopped.
+    enum OfScheduler {
+        Only => "", "";
+        Named { name: String } =>
+            " of the scheduler \"{name}\"",
+            "调度器“{name}”";
     }
 
     /// What a node's own log and thread dumps show.
@@ -164,11 +182,11 @@ sentences! {
 
     enum Working {
         Summary { sign: Observation, nodes: u64 } =>
-            "The scheduler works: {sign}, and {nodes} node{nodes:#} checked in",
-            "调度器工作正常：{sign}，{nodes} 个节点心跳正常";
+            "The scheduler is running: {sign}, and {nodes} node{nodes:#} checked in",
+            "调度器在运行：{sign}，{nodes} 个节点心跳正常";
         WithoutCheckins { sign: Observation } =>
-            "The scheduler works: {sign}",
-            "调度器工作正常：{sign}";
+            "The scheduler is running: {sign}",
+            "调度器在运行：{sign}";
         WithUnjudged { headline: Observation, triggers: u64 } =>
             "{headline}. For skipped runs, {triggers} trigger{triggers:#} could not be judged",
             "{headline}。另有 {triggers} 个触发器无法判断是否有执行被跳过";
@@ -197,8 +215,8 @@ sentences! {
             "the scheduler \"{name}\" had {due} trigger{due:#} due, and fired half of them or fewer during the snapshot",
             "快照期间调度器“{name}”有 {due} 个触发器到期，其中至少一半没有触发";
         NoRecentPoll { ago: Micros } =>
-            "a scheduler with a free worker polls twice a minute, but the last poll was {ago} ago",
-            "有空闲工作线程的调度器每分钟会轮询两次，但最近一次轮询是在 {ago} 之前";
+            "a scheduler with a free worker polls twice a minute, but the last poll was {ago} before the snapshot's end",
+            "有空闲工作线程的调度器每分钟会轮询两次，但最近一次轮询比快照结束早了 {ago}";
         FewPolls { polls: u64, length: Micros } =>
             "a scheduler with a free worker polls twice a minute, but the server counted {polls} poll{polls:#} in {length}",
             "有空闲工作线程的调度器每分钟会轮询两次，但服务器在 {length} 内只记录了 {polls} 次轮询";

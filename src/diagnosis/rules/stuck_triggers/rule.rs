@@ -66,8 +66,8 @@ sentences! {
             "It has {triggers} trigger{triggers:#} in total.",
             "它共有 {triggers} 个触发器。";
         Lateness { state: &'static str, lateness: Micros } =>
-            "The earliest trigger in {state} was due {lateness} ago.",
-            "{state} 状态中最早的触发器在 {lateness} 之前就已到期。";
+            "The earliest trigger in {state} is {lateness} overdue.",
+            "{state} 状态中最早的触发器已逾期 {lateness}。";
         Nothing { triggers: u64 } =>
             "None of {triggers} trigger{triggers:#} is stuck",
             "{triggers} 个触发器都没有卡住";

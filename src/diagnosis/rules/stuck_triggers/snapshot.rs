@@ -62,7 +62,7 @@ pub fn is_stopped(scheduler: &Scheduler) -> bool {
 }
 
 fn figure(stuck: u64) -> Figure {
-    Figure { measure: "stuck_triggers", value: stuck as f64 }
+    Figure { measure: Measure::StuckTriggers, value: stuck as f64 }
 }
 
 /// How many triggers are stuck in this way, and the state that they are in.

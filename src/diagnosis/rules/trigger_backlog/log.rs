@@ -1,6 +1,6 @@
 //! A backlog or a misfire storm in a log, by what the polling statements cost.
 
-use super::rule::{BacklogCause, BacklogProof, BacklogRemedy, FEW_DUE, NO_MISFIRES, RULE};
+use super::rule::{BacklogCause, BacklogHarm, BacklogProof, BacklogRemedy, FEW_DUE, NO_MISFIRES, RULE};
 use crate::diagnosis::evidence::episodes::{Basis, Diagnosis};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::polls::{CostlyPolling, CountCost, PollCost};
@@ -45,8 +45,10 @@ fn backlog(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Findi
     let lacks_index = set.polling.episodes.iter().any(|episode| episode.cause == Diagnosis::Unindexed);
     let no_index = (!lacks_index && confidence > Confidence::Possible).then(|| boxed(BacklogRemedy::NoIndex));
     let threads = BacklogRemedy::MoreThreads { threads: Setting { name: "threadPool.threadCount", client } };
+    let harm = if confidence == Confidence::Possible { BacklogHarm::MayQueue } else { BacklogHarm::Queue };
     Finding {
         confidence,
+        harm: Some(costly.saw(harm)),
         remedy: no_index.into_iter().chain([advice::fire_in_batches(client), boxed(threads)]).collect(),
         expected: Some(FEW_DUE),
         ..costly.finding(&RULE, BacklogCause::Due.cause(), vec![why(costly, evidence.settings.scan_rows)])
@@ -68,6 +70,7 @@ fn storm(costly: &CostlyPolling, set: &TableSet, evidence: &Evidence) -> Finding
     let cost = costly.saw(PollCost::StormScan { mean: runs.mean_us().into() });
     let batch = Setting { name: "jobStore.maxMisfiresToHandleAtATime", client: set.client() };
     Finding {
+        harm: Some(costly.saw(BacklogHarm::Missed)),
         severity: costly.severity(length_us >= SELF_FEEDING_US),
         confidence: if costly.basis == Basis::ManyMatched { Confidence::Confirmed } else { Confidence::Likely },
         query_id: set.class(Operation::MisfireScan).map(|class| class.query_id),

@@ -28,6 +28,7 @@ pub static RULE: Rule = Rule {
     mistaken_for: &["poll-full-scan"],
     continues: &["poll-full-scan:undetermined"],
     tells_of_jobs: true,
+    refuted_by: &["scheduler-stalled", "misfires", "missed-firings", "stuck-triggers"],
     checks: &[super::log::check, super::snapshot::check],
     ..Rule::DEFAULTS
 };
@@ -44,6 +45,19 @@ causes! {
 }
 
 sentences! {
+    /// A log shows what the polls cost, which says nothing of the jobs by itself.
+    enum BacklogHarm {
+        Queue =>
+            "Jobs started late, as many were waiting to fire",
+            "大量任务排队等待触发，因而延迟启动";
+        MayQueue =>
+            "Jobs may have started late, as many seem to have been waiting to fire",
+            "似乎有大量任务在排队等待触发，可能已经延迟启动";
+        Missed =>
+            "Many jobs missed their time, and ran late or were skipped",
+            "大量任务错过了触发时间，被延迟执行或跳过";
+    }
+
     /// What tells a backlog from a missing index in a log.
     enum BacklogProof {
         IndexInPlan =>

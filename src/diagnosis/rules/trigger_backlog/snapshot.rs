@@ -35,7 +35,7 @@ pub fn check(evidence: &Evidence) -> Claims {
 }
 
 fn figure(due: u64) -> Figure {
-    Figure { measure: "due_triggers", value: due as f64 }
+    Figure { measure: Measure::DueTriggers, value: due as f64 }
 }
 
 /// Late triggers that nothing works on are `scheduler-stalled`.

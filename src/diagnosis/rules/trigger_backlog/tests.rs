@@ -95,5 +95,5 @@ fn cheap_polls_do_not_show_that_triggers_fire_beside_a_finding_that_they_cannot(
     assert_eq!(status(Inputs::healthy_postgres()), CheckStatus::Passed);
     assert_eq!(status(held(held(Inputs::healthy_postgres(), 80.0), 101.0)), CheckStatus::NotChecked);
     let stalled = late(dead(Script::healthy(Postgres)), 9, 9, HOUR_MS);
-    assert_eq!(status(Inputs::healthy_postgres().with_snapshot(60, &stalled)), CheckStatus::NotChecked);
+    assert_eq!(status(Inputs::healthy_postgres().with_snapshot(60, &stalled)), CheckStatus::Failed);
 }

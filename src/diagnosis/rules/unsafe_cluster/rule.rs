@@ -26,6 +26,7 @@ pub static RULE: Rule = Rule {
             &["unsafe-cluster:false-failover", "scheduler-stalled:silent-node", "missed-firings", "misfires"],
         ),
     ],
+    risk: Some(Text("Jobs may run twice, or at the wrong time", "任务可能重复执行，或在错误的时间执行")),
     checks: &[super::snapshot::check, super::clocks::check, super::application::check, super::in_memory::check],
     ..Rule::DEFAULTS
 };

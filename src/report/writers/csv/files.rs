@@ -199,6 +199,7 @@ fn schedule(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("firings", &|(_, minute)| minute.firings.to_string()),
         ("top_job_class", &|(_, minute)| name(minute.top_class)),
         ("lower_bounds", &|(week, _)| if week.schedule.is_partial() { "firings" } else { "" }.to_owned()),
+        ("triggers", &|(_, minute)| minute.triggers.to_string()),
     ];
     let mut writer = with_header(out, columns, with_bom)?;
     for week in &report.weeks {

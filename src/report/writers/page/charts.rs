@@ -70,6 +70,8 @@ struct Series {
     title: Text,
     /// The rules whose periods are marked.
     rules: &'static [&'static str],
+    /// The rule whose problem it would seem to deny, where the slow log does not show that problem.
+    denies: Option<&'static str>,
     value: fn(&Bucket) -> u64,
     text: fn(u64) -> String,
     least_top: u64,
@@ -83,6 +85,7 @@ struct Series {
 const COUNT: Series = Series {
     title: Text("", ""),
     rules: &[],
+    denies: None,
     value: |_| 0,
     text: count,
     least_top: 10,
@@ -101,6 +104,7 @@ const SERIES: [Series; 7] = [
     Series {
         title: Text("Mean time of a poll", "轮询平均耗时"),
         rules: &["poll-full-scan", "trigger-backlog"],
+        denies: Some("poll-full-scan"),
         value: |own| own.load.poll_us / own.load.polls.max(1),
         text: duration,
         least_top: LEAST_POLL_TOP_US,
@@ -110,6 +114,7 @@ const SERIES: [Series; 7] = [
     Series {
         title: Text("Time that Quartz waited for locks", "Quartz 的锁等待时间"),
         rules: &["lock-wait", "lock-failure"],
+        denies: Some("lock-wait"),
         value: |own| own.load.waiting_us,
         text: duration,
         least_top: LONG_WAIT_US,
@@ -118,6 +123,7 @@ const SERIES: [Series; 7] = [
     Series {
         title: Text("Pool level of the busiest client host, a lower bound", "最繁忙客户端主机的连接池水位（下限）"),
         rules: &["pool-pressure"],
+        denies: Some("pool-pressure"),
         value: |own| own.load.peak_host_us,
         text: |busy_us| format!("{:.1}", busy_us as f64 / SECOND_US as f64),
         least_top: SECOND_US as u64,
@@ -148,6 +154,8 @@ struct Course {
     width_us: i64,
     buckets: Vec<(i64, Bucket)>,
     pool_size: Option<u64>,
+    /// The rules of its problems that the slow log does not show.
+    unlogged_rules: Vec<&'static str>,
 }
 
 impl Course {
@@ -169,15 +177,33 @@ impl Course {
                 [log.span.first(), log.span.last()].into_iter().flatten().map(|at_us| (at_us, Bucket::default())),
             );
         }
-        Some(Self { width_us, buckets, pool_size: report.pool_size(&own) })
+        let unlogged_rules = unlogged_rules(report.problems().filter(|finding| finding.server == own));
+        Some(Self { width_us, buckets, pool_size: report.pool_size(&own), unlogged_rules })
     }
 
-    fn of_database<'a>(width_us: i64, activities: impl Iterator<Item = (i64, &'a Activity)>) -> Self {
+    fn of_database<'a>(
+        width_us: i64,
+        activities: impl Iterator<Item = (i64, &'a Activity)>,
+        problems: &[&Finding],
+    ) -> Self {
         let bucket = |&Activity { time_us, polls, poll_us, waiting_us }| {
             Bucket::of_server(Load { time_us, polls, poll_us, waiting_us, ..Load::default() })
         };
-        Self { width_us, buckets: activities.map(|(start_us, own)| (start_us, bucket(own))).collect(), pool_size: None }
+        Self {
+            width_us,
+            buckets: activities.map(|(start_us, own)| (start_us, bucket(own))).collect(),
+            pool_size: None,
+            unlogged_rules: unlogged_rules(problems.iter().copied()),
+        }
     }
+
+    fn would_mislead(&self, series: &Series) -> bool {
+        series.denies.is_some_and(|rule| self.unlogged_rules.contains(&rule))
+    }
+}
+
+fn unlogged_rules<'a>(problems: impl Iterator<Item = &'a Finding>) -> Vec<&'static str> {
+    problems.flat_map(|finding| &finding.unlogged_rules).copied().collect()
 }
 
 pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
@@ -220,7 +246,7 @@ fn database_groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
     }
     databases.sort_by_key(|(rank, ..)| *rank);
     let groups = databases.into_iter().take(MAX_DATABASES).filter_map(|(_, label, problems, bins)| {
-        group(label, &[&Course::of_database(bins.width_us(), bins.values())], &problems, &report.wording)
+        group(label, &[&Course::of_database(bins.width_us(), bins.values(), &problems)], &problems, &report.wording)
     });
     groups.collect()
 }
@@ -275,7 +301,8 @@ fn group(label: String, courses: &[&Course], problems: &[&Finding], wording: &Wo
     let sums: Vec<Vec<Bucket>> = courses.iter().map(|course| axis.sums(course)).collect();
     let pool_size = courses[0].pool_size.filter(|&size| courses.iter().all(|course| course.pool_size == Some(size)));
     let chart = |series: &Series| {
-        let value = |bar: usize| sums.iter().map(|own| (series.value)(&own[bar])).fold(0, series.join);
+        let drawn = || sums.iter().zip(courses).filter(|(_, course)| !course.would_mislead(series));
+        let value = |bar: usize| drawn().map(|(sums, _)| (series.value)(&sums[bar])).fold(0, series.join);
         let values: Vec<u64> = (0..times.len()).map(value).collect();
         let (peak_place, &peak) =
             values.iter().enumerate().rev().max_by_key(|(_, value)| **value).filter(|(_, value)| **value > 0)?;
@@ -302,6 +329,12 @@ fn group(label: String, courses: &[&Course], problems: &[&Finding], wording: &Wo
         note += lang.pick(
             " The poll and the pool are those of the worst server in each bar, and the rest are sums.",
             "轮询和连接池取每格中最差的服务器，其余为合计。",
+        );
+    }
+    if SERIES.iter().any(|series| courses.iter().any(|course| course.would_mislead(series))) {
+        note += lang.pick(
+            " A server's polls, lock waits or pool level are not drawn if it has a problem with them that its slow log does not show.",
+            "若某台服务器的轮询、锁等待或连接池存在慢日志看不到的问题，则不绘制它的这一项。",
         );
     }
     Some(ChartGroup { label, note, times, charts })

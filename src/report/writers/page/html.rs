@@ -2,22 +2,26 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
 use askama::Template;
+use regex::Regex;
 
 use super::causes::{Causes, MAX_INDEXES};
+use super::lanes::lanes;
 use super::plot::ChartGroup;
 use super::ranking::{RANKED, Ranking};
 use super::statement::MEASURES;
 use super::tables::Listing;
 use super::{charts, tables, trends, week};
-use crate::diagnosis::{CheckStatus, Severity, Verdict};
+use crate::diagnosis::{self, CheckStatus, Rule, Severity, Verdict};
+use crate::engine::Engine;
 use crate::lang::{Lang, say};
 use crate::measures::{Merge, Span};
 use crate::report::model::advice::{AdviceRow, IndexRow};
 use crate::report::model::document::{Finding, Report, ServerRow, generator};
-use crate::report::model::text::commands;
-use crate::report::model::words::{confidence_word, label, severity_word};
+use crate::report::model::text::{commands, needs_psql};
+use crate::report::model::words::{confidence_word, label, severity_word, source_word};
 use crate::report::writers::fixes;
 use crate::wording::{count, duration, name, percent, shown};
 
@@ -28,6 +32,8 @@ const MAX_CHOICE_BYTES: usize = 10_000;
 // These leave room for the statements. The CSV files have the rest.
 pub const MAX_CARDS: usize = 12;
 const MAX_SERVERS: usize = 100;
+/// More problems of one server would push the other servers off the first screen.
+const MAX_PROBLEMS_IN_ROW: usize = 3;
 const MAX_ROWS: usize = 15;
 const MAX_QUERY_BYTES: usize = 2000;
 const MAX_SQL_BYTES: usize = 12_000;
@@ -57,6 +63,15 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let ranking = page.render().and_then(|rest| Ranking::new(report, MAX_PAGE_BYTES.saturating_sub(rest.len())));
     page.ranking = ranking.map_err(askama::Error::into_io_error)?;
     page.write_into(out)
+}
+
+/// Splits a text after the dots of its qualified names, and before the brackets that follow them.
+fn pieces(text: &str) -> Vec<&str> {
+    static BREAK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[a-z]\.[A-Za-z]|[a-z]\([A-Z]").expect("a valid pattern"));
+    let cuts = BREAK.find_iter(text).map(|found| found.start() + if found.as_str().contains('.') { 2 } else { 1 });
+    let bounds: Vec<usize> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
+    bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
 }
 
 impl Page<'_> {
@@ -94,9 +109,52 @@ impl Page<'_> {
         }
     }
 
-    fn problems_of(&self, server: &ServerRow) -> Vec<(usize, &Finding)> {
-        let cards = (1..).zip(self.report.problems().take(MAX_CARDS));
-        cards.filter(|(_, finding)| finding.server == server.server).collect()
+    /// A server's worst problem, and its next ones that have a card. Each comes with the number of its card.
+    fn problems_of(&self, server: &ServerRow) -> Vec<(Option<usize>, &Finding)> {
+        let numbered = (1..).zip(self.report.problems()).filter(|(_, finding)| finding.server == server.server);
+        let with_cards = numbered.map(|(number, finding)| ((number <= MAX_CARDS).then_some(number), finding));
+        let listed = with_cards.take(MAX_PROBLEMS_IN_ROW).enumerate();
+        listed.filter(|(index, (card, _))| *index == 0 || card.is_some()).map(|(_, problem)| problem).collect()
+    }
+
+    /// The page loads nothing, so it holds the explanation of each rule that it links to.
+    fn rules(&self) -> Vec<&'static Rule> {
+        let linked = self.report.problems().take(MAX_CARDS).chain(self.notes());
+        let ids: BTreeSet<&str> = linked.map(|finding| finding.rule).collect();
+        diagnosis::all().filter(|rule| ids.contains(rule.id)).collect()
+    }
+
+    /// PostgreSQL's plain statement cannot name its database.
+    fn plain_fix_note(&self, engine: Option<Engine>, database: &str) -> String {
+        let lang = self.lang;
+        let place = match (engine, database) {
+            (Some(Engine::Postgres), "") => {
+                say!(lang, "Run it in any client, outside a transaction.", "可用任何客户端在事务之外执行。")
+            }
+            (Some(Engine::Postgres), _) => say!(
+                lang,
+                "Run it in any client, in the database {database} and outside a transaction.",
+                "可用任何客户端连接到数据库 {database}，在事务之外执行。"
+            ),
+            _ => say!(
+                lang,
+                "It has no lock timeout, so run it while no long transaction is open.",
+                "它没有设置锁超时，请在没有长事务时执行。"
+            ),
+        };
+        let undo =
+            say!(lang, "The undo below works after either form.", "无论执行哪一种写法，都可以用下面的 SQL 回滚。");
+        lang.sentences(&[place, undo])
+    }
+
+    /// The script puts the number of visible statements in the place of `#`.
+    fn partial_text(&self) -> String {
+        say!(
+            self.lang,
+            "This printout lists only # of {all} statements. queries.csv has them all.",
+            "共 {all} 类语句，这里只打印了其中的 # 类。完整列表见 queries.csv。",
+            all = count(self.report.queries.entries.len() as u64)
+        )
     }
 
     /// What a server's problems cost. Two findings can count the same statements, so the costliest stands for them.

@@ -3,6 +3,7 @@
 pub mod causes;
 mod charts;
 pub mod html;
+mod lanes;
 pub mod plot;
 pub mod ranking;
 pub mod statement;

@@ -18,20 +18,35 @@ use crate::workload::statements::Entry;
 const SUMMARY_CHARS: usize = 160;
 
 pub struct Measure {
+    /// Its name in the page's address.
+    pub id: &'static str,
     pub title: Text,
     pub value: fn(&Entry) -> Option<u64>,
     text: fn(u64) -> String,
 }
 
 pub const MEASURES: [Measure; 6] = [
-    Measure { title: Text("Total", "总耗时"), value: |entry| Some(entry.class.sums.time_us), text: duration },
-    Measure { title: Text("Calls", "次数"), value: |entry| Some(entry.class.sums.calls), text: count },
-    Measure { title: Text("Mean", "平均"), value: mean_us, text: duration },
-    Measure { title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles_us[1], text: duration },
     Measure {
-        title: Text("Longest", "最长"), value: |entry| entry.class.sums.worst.map(|(us, _)| us), text: duration
+        id: "total",
+        title: Text("Total", "总耗时"),
+        value: |entry| Some(entry.class.sums.time_us),
+        text: duration,
     },
-    Measure { title: Text("Rows read", "扫描行数"), value: |entry| entry.class.sums.rows_examined, text: count },
+    Measure { id: "calls", title: Text("Calls", "次数"), value: |entry| Some(entry.class.sums.calls), text: count },
+    Measure { id: "mean", title: Text("Mean", "平均"), value: mean_us, text: duration },
+    Measure { id: "p95", title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles_us[1], text: duration },
+    Measure {
+        id: "longest",
+        title: Text("Longest", "最长"),
+        value: |entry| entry.class.sums.worst.map(|(us, _)| us),
+        text: duration,
+    },
+    Measure {
+        id: "rows",
+        title: Text("Rows read", "扫描行数"),
+        value: |entry| entry.class.sums.rows_examined,
+        text: count,
+    },
 ];
 
 pub struct Bucket {
@@ -50,8 +65,10 @@ pub struct ListedStatement {
     summary: String,
     /// Half a statement must not be offered for copying.
     is_cut: bool,
-    /// What the search covers beside the statement's text.
-    names: String,
+    /// These three are for the search. A tab, which no shown name holds, stands between two names.
+    tables: String,
+    users: String,
+    hosts: String,
     /// For each of `MEASURES`, the value to sort by and its text.
     measures: Vec<(u64, String)>,
     details: Option<Details>,
@@ -83,7 +100,9 @@ impl ListedStatement {
             operation: entry.class.operation().map(|operation| operation_word(operation, lang)).unwrap_or_default(),
             summary: brief(&row.query, SUMMARY_CHARS),
             is_cut: row.query.ends_with('…') && row.query.len() >= MAX_TEXT_CHARS,
-            names: searched_names(entry, &row),
+            tables: row.tables.join("\t"),
+            users: entry.usage().map(|usage| searched_names(&usage.users.top(), entry)).unwrap_or_default(),
+            hosts: entry.usage().map(|usage| searched_names(&usage.clients.top(), entry)).unwrap_or_default(),
             measures: MEASURES.iter().map(|measure| measured(measure).unwrap_or_default()).collect(),
             details: has_details.then(|| Details::new(entry, &row, report)),
             row,
@@ -105,12 +124,8 @@ fn mean_us(entry: &Entry) -> Option<u64> {
     executions_us(entry).checked_div(entry.class.sums.calls).filter(|&mean_us| mean_us <= entry.class.sums.longest_us())
 }
 
-/// Users end with `@` and hosts start with it, so that the search can tell the two halves of `user@host` apart.
-fn searched_names(entry: &Entry, row: &QueryRow) -> String {
-    let names = |top: Top<NameId, 6>| top.known().into_iter().map(|(id, _)| name(entry.server.digest.name(id)));
-    let users = entry.usage().into_iter().flat_map(|usage| names(usage.users.top())).map(|user| format!("{user}@"));
-    let hosts = entry.usage().into_iter().flat_map(|usage| names(usage.clients.top())).map(|host| format!("@{host}"));
-    users.chain(hosts).chain(row.tables.iter().cloned()).chain([row.query_id.clone()]).collect::<Vec<_>>().join(" ")
+fn searched_names(top: &Top<NameId, 6>, entry: &Entry) -> String {
+    top.known().into_iter().map(|(id, _)| name(entry.server.digest.name(id))).collect::<Vec<_>>().join("\t")
 }
 
 impl Details {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use crate::diagnosis::POOL_PRESSURE;
 use crate::lang::Text;
 use crate::measures::Merge;
 use crate::quartz::Statement;
@@ -13,6 +14,7 @@ use crate::wording::{brief, count, duration, join_present, percent};
 
 const MAX_ROWS: usize = 10;
 const QUERY_CHARS: usize = 200;
+const LEAK: &str = "pool-pressure:leak";
 
 /// The first column names the row, and the others are figures.
 pub struct Listing {
@@ -20,7 +22,7 @@ pub struct Listing {
     pub file: &'static str,
     pub headings: Vec<Text>,
     pub rows: Vec<Row>,
-    /// It takes the page's whole width, as a first column of SQL needs.
+    /// It takes the page's whole width, as a first column of SQL or of class names needs.
     pub is_wide: bool,
 }
 
@@ -38,9 +40,12 @@ const ACCOUNT: Text = Text("Account", "账号");
 const TABLE: Text = Text("Table", "表");
 const PEAK: Text = Text("Peak", "峰值");
 const STATEMENT: Text = Text("Statement", "语句");
+const TASK: Text = Text("Task", "任务代码");
+const JOB_CLASS: Text = Text("Job class", "任务类");
+const NODE: Text = Text("Node", "节点");
 
 fn listing(title: Text, file: &'static str, headings: &[Text], rows: impl Iterator<Item = Row>) -> Listing {
-    let is_wide = headings[0].0 == STATEMENT.0;
+    let is_wide = [STATEMENT, TASK, JOB_CLASS, NODE].iter().any(|first| first.0 == headings[0].0);
     Listing { title, file, headings: headings.to_vec(), rows: rows.take(MAX_ROWS).collect(), is_wide }
 }
 
@@ -73,7 +78,8 @@ pub fn listings(report: &Report) -> Vec<Listing> {
         let figures = [duration(own.total_time_us), count(own.reads), count(own.writes)];
         row(own.table.clone(), &[&own.server, &own.database], figures)
     });
-    let pools = report.clients.iter().map(|own| {
+    let is_unlogged = |server: &str| report.log_misses(server, POOL_PRESSURE);
+    let pools = report.clients.iter().filter(|client| !is_unlogged(&client.server)).map(|own| {
         let client = if own.client.is_empty() { lang.pick("not logged", "未记录") } else { &own.client };
         let place: [&str; 4] = [&own.server, &own.database, own.main_operation, &own.peak_at];
         row(client.to_owned(), &place, [format!("{:.2}", own.peak_connections)])
@@ -83,7 +89,13 @@ pub fn listings(report: &Report) -> Vec<Listing> {
     let sampled = sampled.into_iter().map(|own| {
         let figures = [own.open.to_string(), format!("{:.2}", own.mean_in_use), own.peak_in_use.to_string()];
         let remark = if own.runs_quartz { "Quartz" } else { "" };
-        row(format!("{}@{}", own.user, own.client), &[&own.server, remark], figures)
+        let has_leak = report.problems().any(|finding| finding.server == own.server && finding.label() == LEAK);
+        let caveat = if has_leak {
+            lang.pick("a leaked connection looks idle here", "泄漏的连接在这里显示为空闲")
+        } else {
+            ""
+        };
+        row(format!("{}@{}", own.user, own.client), &[&own.server, remark, caveat], figures)
     });
     let mut all = vec![
         tasks(report),
@@ -161,7 +173,7 @@ fn jobs(report: &Report) -> Listing {
         row(own.job_class.clone(), &place, [running, oldest, in_error, failures, triggers])
     });
     let headings = [
-        Text("Job class", "任务类"),
+        JOB_CLASS,
         RUNNING,
         OLDEST,
         Text("In ERROR", "ERROR 状态"),
@@ -182,7 +194,7 @@ fn tasks(report: &Report) -> Listing {
         row(name.clone(), &place, [runs, failures, skipped, p95, running, wait])
     });
     let headings = [
-        Text("Task", "任务代码"),
+        TASK,
         Text("Runs", "执行次数"),
         Text("Failures", "失败次数"),
         Text("Skipped", "被跳过"),
@@ -190,7 +202,7 @@ fn tasks(report: &Report) -> Listing {
         Text("Running for", "已运行"),
         Text("Waits for", "正在等待"),
     ];
-    Listing { is_wide: true, ..listing(Text("Tasks", "各任务的执行情况"), "tasks.csv", &headings, rows) }
+    listing(Text("Tasks", "各任务的执行情况"), "tasks.csv", &headings, rows)
 }
 
 fn nodes(report: &Report) -> Listing {
@@ -207,13 +219,8 @@ fn nodes(report: &Report) -> Listing {
             figures.map(Option::unwrap_or_default),
         )
     });
-    let headings = [
-        Text("Node", "节点"),
-        RUNNING,
-        OLDEST,
-        Text("Since its check-in", "距上次心跳"),
-        Text("Pool timeouts", "连接池超时"),
-    ];
+    let headings =
+        [NODE, RUNNING, OLDEST, Text("Since its check-in", "距上次心跳"), Text("Pool timeouts", "连接池超时")];
     listing(Text("Scheduler nodes", "调度器节点"), "nodes.csv", &headings, rows)
 }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::sign::{Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
 use super::trace;
-use crate::sources::application::pool::PoolKind;
+use crate::sources::application::pool::{self, PoolKind};
 use crate::sources::application::threads::{self, Dump};
 use crate::sources::application::{byte_pattern, heap, pattern};
 
@@ -112,6 +112,7 @@ pub enum Event {
     PoolLevel(PoolLevel),
     PoolSize(u64),
     PoolKind(PoolKind),
+    PoolWaitMs(u32),
 }
 
 pub fn has_known_message(sample: &[u8]) -> bool {
@@ -161,6 +162,7 @@ pub fn events(text: &str) -> Vec<Event> {
         events.push(Event::Sign(if cannot_connect { Sign::CannotConnect } else { Sign::PoolTimeout }, 1));
         events.extend(level.filter(|_| !cannot_connect).map(Event::PoolLevel));
         events.extend(PoolKind::of_classes(text).map(Event::PoolKind));
+        events.extend(pool::waited_ms(text).filter(|_| !cannot_connect).map(Event::PoolWaitMs));
     }
     if has(Message::OutOfMemory) && !is_dump {
         events.extend(trace::shortage(text).map(|shortage| Event::Sign(Sign::OutOfMemory(shortage), 1)));

@@ -65,6 +65,9 @@ pub struct Stream {
     pub dumps: Vec<Dump>,
     #[serde(skip)]
     pub fullest_pool: Option<PoolLevel>,
+    /// The shortest time for which a thread waited before its pool timed out.
+    #[serde(skip)]
+    pub pool_wait_ms: Option<u32>,
     /// The kind of the last pool that timed out.
     #[serde(skip)]
     pub pool: Option<PoolKind>,
@@ -135,6 +138,7 @@ impl Stream {
         self.is_applications |= later.is_applications;
         self.is_partial |= later.is_partial | !self.counts.append(&later.counts);
         self.fullest_pool = self.fullest_pool.max(later.fullest_pool);
+        self.pool_wait_ms = self.pool_wait_ms.into_iter().chain(later.pool_wait_ms).min();
         self.pool = later.pool.or(self.pool);
         for (id, span) in later.process_ids {
             match self.process_ids.last_mut().filter(|(last_id, _)| *last_id == id) {

@@ -187,6 +187,7 @@ fn add_event(stream: &mut Stream, event: &Event, header: &Header, at_us: Option<
         Event::Dump(dump) => stream.add_dump(dump.clone().taken_at(at_us)),
         Event::Lifecycle(message) => stream.add_lifecycle(Timed { at_us, fact: message.clone() }),
         Event::PoolLevel(level) => stream.fullest_pool = stream.fullest_pool.max(Some(*level)),
+        Event::PoolWaitMs(wait_ms) => stream.pool_wait_ms = stream.pool_wait_ms.into_iter().chain([*wait_ms]).min(),
         Event::PoolKind(kind) => stream.pool = Some(*kind),
         Event::PoolSize(size) => stream.add_pool_size(Timed { at_us, fact: *size }),
         Event::Sign(sign, count) => {

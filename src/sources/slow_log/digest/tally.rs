@@ -330,6 +330,7 @@ impl<'s> Tally<'s> {
         if wait_us >= LONG_WAIT_US {
             let waits = self.digest.row_waits.entry((set, identity.class)).or_default();
             waits.add(wait_us, event.end.map(|end| end.us));
+            waits.span.add(event.end.map(|end| end.us.saturating_sub_unsigned(wait_us)));
         }
     }
 

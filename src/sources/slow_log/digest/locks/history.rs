@@ -51,6 +51,8 @@ pub struct Waits {
     /// Those that had to wait, and of them those that waited long.
     pub waited: Timings,
     pub long_calls: u64,
+    /// When the waits began. The span of `waited` has the times at which they ended.
+    pub starts: Span,
     /// Waiting while the holder ran nothing of Quartz's.
     pub behind_silence_us: u64,
     pub behind_slow_us: u64,
@@ -61,6 +63,11 @@ pub struct Waits {
 }
 
 impl Waits {
+    pub fn add_wait(&mut self, wait_us: u64, end_us: Option<i64>) {
+        self.waited.add(wait_us, end_us);
+        self.starts.add(end_us.map(|end_us| end_us.saturating_sub_unsigned(wait_us)));
+    }
+
     /// Whether attempts that did not wait are in the log too.
     pub fn are_complete(&self) -> bool {
         self.in_full_view > self.attempts / 2
@@ -72,6 +79,7 @@ impl Merge for Waits {
         self.attempts += other.attempts;
         self.in_full_view += other.in_full_view;
         self.waited.merge(&other.waited);
+        self.starts.merge(&other.starts);
         self.long_calls += other.long_calls;
         grow(&mut self.behind_silence_us, other.behind_silence_us);
         grow(&mut self.behind_slow_us, other.behind_slow_us);

@@ -185,7 +185,7 @@ impl DatabaseWatch {
     fn reported_wait(&self, run: &StatementRun, reported: &mut Burst) {
         let wait = time_of(run);
         reported.waits.attempts += 1;
-        reported.waits.waited.add(run.duration_us, run.end_us);
+        reported.waits.add_wait(run.duration_us, run.end_us);
         reported.waits.long_calls += u64::from(run.duration_us >= LONG_WAIT_US);
         if let Some(held) = self.holder_during(&wait, None, run.is_exact).and_then(|holder| reported.holder(holder)) {
             held.add(run.duration_us, run.end_us);
@@ -276,7 +276,7 @@ impl DatabaseWatch {
         let mut waits = Waits { attempts: 1, ..Waits::default() };
         let has_waited = run.duration_us >= WAIT_US;
         if has_waited {
-            waits.waited.add(run.duration_us, run.end_us);
+            waits.add_wait(run.duration_us, run.end_us);
             waits.long_calls = u64::from(run.duration_us >= LONG_WAIT_US);
             let cell = &mut self.cells[place].2;
             cell.lock_names.entry(lock.name).or_default().add(run.duration_us, run.end_us);
