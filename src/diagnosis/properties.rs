@@ -129,12 +129,13 @@ proptest! {
 }
 
 /// Each makes a healthy snapshot show something wrong.
-const SNAPSHOT_FAULTS: [fn(Script) -> Script; 10] = [
+const SNAPSHOT_FAULTS: [fn(Script) -> Script; 11] = [
     |script| script.change(json!({"name": "poll"}), json!({"is_hidden": 1})),
     |script| late(script, 6000, 0, HOUR_MS),
     |script| late(script, 5, 0, 30_000),
     |script| late(dead(script), 9, 9, HOUR_MS),
     |script| late(idle(script), 9, 0, 40_000),
+    |script| script.last_fired(TONIGHT_MS - 2 * DAY_MS),
     |script| script.in_set(json!({"qrtz": "orphans", "total": 1})),
     |script| script.session(0..12, json!({"id": 1, "is_running": 0})).wait(0..12, 2, 1),
     |script| script.session(0..40, json!({"connections": 85, "user": "web"})),
@@ -200,6 +201,8 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
     for (place, &start_s) in snapshots_s.iter().enumerate() {
         // Some statement succeeds in each, or a fault that adds a slow one would be the first evidence against failures.
         let healthy = Script::firing(MySql).statement(READ, json!({"id": "quick"}));
+        let daily = json!({"cron": null, "zone": null, "interval_ms": DAY_MS, "misfire": 0});
+        let healthy = healthy.daily(40, daily).last_fired(TONIGHT_MS - DAY_MS);
         let script = faults.iter().fold(healthy, |script, fault| match *fault {
             Fault::Snapshot(fault, own) if own == place => SNAPSHOT_FAULTS[fault](script),
             _ => script,
@@ -320,6 +323,10 @@ proptest! {
         snapshots_s in snapshot_times_s(),
         faults in prop::collection::vec(faults(), 1..4),
     ) {
+        let sound = mixed(true, &snapshots_s, &[]).assess().checklist;
+        for id in DENIED_CHECKS.iter().flat_map(|(_, checks)| *checks) {
+            prop_assert!(sound.iter().any(|check| check.rule.id == *id && check.status == CheckStatus::Passed), "{}", id);
+        }
         let assessment = mixed(logs_everything, &snapshots_s, &faults).assess();
         let status = |id: &str| assessment.checklist.iter().find(|check| check.rule.id == id).map(|check| check.status);
         let problems = assessment.findings.iter().filter(|finding| finding.is_problem());

@@ -423,9 +423,9 @@ fn undoes_the_plain_fix(server: &Server) {
     inside(&statement);
     server.sql(&guarded);
     assert_eq!(indexes(), 1);
-    assert!(!server.sql(&undo).contains("Nothing was dropped"));
+    assert!(!server.sql(&undo).contains("Nothing to undo"));
     assert_eq!(indexes(), 0);
-    assert!(server.sql(&undo).contains("Nothing was dropped"));
+    assert!(server.sql(&undo).contains("Nothing to undo"));
 
     if server.kind != Kind::Postgres && !server.is_mysql_5() {
         let hidden = if server.sql("SELECT VERSION();").contains("MariaDB") { "IGNORED" } else { "INVISIBLE" };

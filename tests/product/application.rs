@@ -30,7 +30,7 @@ fn all_the_files_of_an_incident_tell_one_story_in_the_order_of_time() {
     let run = Desk::new().analyze(&[in_project("samples/db-shop").to_str().unwrap()]);
     assert_eq!(run.problems(), [LEAK]);
     let told = story(&run).remove(0);
-    let steps = ["confirmed", BORROWER, "leak detector", "was empty", "all 10 connections", "is not firing"];
+    let steps = ["confirmed", BORROWER, "was empty", "leak detector", "all 10 connections", "is not firing"];
     assert!(steps.map(|words| told.find(words).expect(words)).is_sorted(), "{told}");
     assert_eq!(run.cells("nodes.csv", &["node", "version", "workers", "pool_timeouts"]), ["app1|2.5.2|5|2"]);
 }

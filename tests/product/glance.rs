@@ -116,7 +116,7 @@ fn the_checklist_names_every_server_that_failed_and_why_another_was_not_checked(
     let desk = Desk::new();
     (1..=9).for_each(|server| _ = desk.write(&format!("logs/db{server}/slow.log"), night(0, 10_000 * server)));
     let run = desk.write("logs/quiet/slow.log", lock_waits_from(night_s(0), 1)).analyze(&["logs"]);
-    let row = run.files["ticket.md"].lines().find(|line| line.starts_with("| The poll uses an index")).unwrap();
+    let row = run.files["ticket.md"].lines().find(|line| line.starts_with("| The poll scans no large table")).unwrap();
     assert!((1..=9).all(|server| row.contains(&format!("db{server}"))), "{row}");
     assert!(row.contains("Not checked on quiet: the input does not show this, and there is no snapshot"), "{row}");
 }

@@ -62,8 +62,8 @@ sentences! {
             "The heap of {node} was {percent}% full",
             "{node} 的堆已占用 {percent}%";
         LittleCollecting { share: Share } =>
-            "The collector ran for {share} of the time at most",
-            "GC 最多只占用了 {share} 的时间";
+            "The busiest node's collector ran for {share} of the time",
+            "GC 最频繁的节点也只有 {share} 的时间在做 GC";
         NotMeasured =>
             "not every node has a dump that shows its collector's time, which Java prints since version 11",
             "并非每个节点的线程转储都带有 GC 线程的耗时（Java 11 起才会输出）";

@@ -13,7 +13,7 @@ use crate::sql::catalog::IndexKey;
 const NAME_SUFFIX_BYTES: usize = 11;
 
 /// What an undo prints that finds no index of its fix.
-pub const NOTHING_TO_UNDO: &str = "Nothing was dropped, as the table has no index that this fix added.";
+pub const NOTHING_TO_UNDO: &str = "Nothing to undo: this table has no index from this fix.";
 
 /// The name that the index gets if no other index has it.
 pub fn preferred(target: &Target, index: &IndexSpec) -> String {

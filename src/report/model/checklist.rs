@@ -80,7 +80,11 @@ impl Report<'_> {
                 "补充{input}可以检查其中 {checks} 项。",
                 input = to_collect(source).get(lang)
             ),
-            None => say!(lang, "The input leaves {checks} undecided.", "有 {checks} 项凭现有输入无法判定。"),
+            None => say!(
+                lang,
+                "The input does not settle {checks}, and checklist.csv says why.",
+                "有 {checks} 项凭现有输入无法判定，原因见 checklist.csv。"
+            ),
         };
         let advice = lang.sentences(&by_source.into_iter().map(step).collect::<Vec<_>>());
         Checklist { made, not_made, advice }

@@ -20,10 +20,7 @@ pub static RULE: Rule = Rule {
         "建立 (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME) 复合索引。Java 配合 PostgreSQL 时，最后一列必须写成表达式 (NEXT_FIRE_TIME::numeric)。不要为了补索引而重跑 Quartz 的建表脚本：它会先删表。",
     ),
     causes: PollCause::ALL,
-    check_title: Some(Text(
-        "The poll uses an index on TRIGGER_STATE and NEXT_FIRE_TIME",
-        "轮询使用 TRIGGER_STATE 和 NEXT_FIRE_TIME 的索引",
-    )),
+    check_title: Some(Text("The poll scans no large table", "轮询没有扫描大表")),
     needs_proof: true,
     mistaken_for: &["trigger-backlog:due"],
     continues: &["index-audit"],

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::sync::LazyLock;
 
 use askama::Template;
-use regex::Regex;
 
 use super::causes::{Causes, MAX_INDEXES};
 use super::lanes::lanes;
@@ -63,15 +61,6 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let ranking = page.render().and_then(|rest| Ranking::new(report, MAX_PAGE_BYTES.saturating_sub(rest.len())));
     page.ranking = ranking.map_err(askama::Error::into_io_error)?;
     page.write_into(out)
-}
-
-/// Splits a text after the dots of its qualified names, and before the brackets that follow them.
-fn pieces(text: &str) -> Vec<&str> {
-    static BREAK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[a-z]\.[A-Za-z]|[a-z]\([A-Z]").expect("a valid pattern"));
-    let cuts = BREAK.find_iter(text).map(|found| found.start() + if found.as_str().contains('.') { 2 } else { 1 });
-    let bounds: Vec<usize> = [0].into_iter().chain(cuts).chain([text.len()]).collect();
-    bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
 }
 
 impl Page<'_> {

@@ -23,7 +23,7 @@ pub struct Mark {
 
 impl Mark {
     fn end_percent(&self) -> f64 {
-        self.start_percent + self.length_percent.max(NUMBER_PERCENT)
+        self.start_percent + self.length_percent + NUMBER_PERCENT
     }
 }
 

@@ -156,11 +156,20 @@ function addRanking(section) {
   if ((given.length > 0 || wanted.has("sort")) && !location.hash) section.scrollIntoView();
 }
 
+// A class name that is too long for its line breaks after a dot, and not in the middle of a word.
+function addBreaks(element) {
+  for (const text of [...element.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE)) {
+    const pieces = text.data.split(/(?<=[a-z]\.)(?=[A-Za-z])|(?<=[a-z])(?=\([A-Z])/);
+    text.replaceWith(...pieces.flatMap((piece) => [piece, document.createElement("wbr")]).slice(0, -1));
+  }
+}
+
 function openLinkedRule() {
   all("#rules > details").filter((rule) => `#${rule.id}` === location.hash).forEach((rule) => (rule.open = true));
 }
 
 all(".copy").forEach((button) => button.addEventListener("click", () => copy(button)));
+all("#servers p, article :is(.lead, b, li, li > span), #checklist .dim div, .listing .name").forEach(addBreaks);
 all(".charts select").forEach(addChartChoice);
 all(".charts .group").forEach(addCursor);
 all("#statements").forEach(addRanking);
