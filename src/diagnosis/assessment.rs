@@ -66,6 +66,7 @@ pub fn assess(evidence: &Evidence) -> Assessment {
     claims.findings.iter_mut().for_each(|finding| context::add(finding, evidence));
     claims.findings.sort_by_cached_key(rank);
     timeline::add(&mut claims.findings, evidence);
+    claims.findings.iter_mut().for_each(|finding| harm::add_failed_firings(finding, evidence));
     harm::add_outlooks(&mut claims);
     let statuses = Statuses::new(&claims);
     let judged: Vec<Subject> = evidence.sets.iter().filter(|set| set.is_judged()).map(TableSet::subject).collect();

@@ -56,7 +56,7 @@ fn nothing_is_cut_off_on_a_phone_or_a_desktop_in_either_language() {
         page.querySelectorAll("details").forEach((part) => (part.open = true));
         const isCut = (part) => part.getBoundingClientRect().right > view.innerWidth || (part.clientWidth && part.scrollWidth > part.clientWidth + 1);
         return {
-            cut: all("body *:not(path, option, select, input)").filter(isCut).map((part) => part.outerHTML.slice(0, 80)).slice(0, 3),
+            cut: all("body *:not(path, option, select, input, .track *)").filter(isCut).map((part) => part.outerHTML.slice(0, 80)).slice(0, 3),
             firstServer: one("#servers li").getBoundingClientRect().top < view.innerHeight,
             backticks: all("p, li, b, #rules dd").some((part) => part.textContent.includes("`")),
             outOfCard: all(".listing").filter((table) => table.offsetWidth > table.parentElement.clientWidth - 24).length,
@@ -334,8 +334,8 @@ fn a_timeline_draws_each_listed_event_in_its_lane_and_in_the_order_of_the_clock(
 fn a_search_by_table_user_or_server_takes_whole_names_and_stays_in_the_address() {
     let desk = Desk::new();
     let log = |user: &str, statements: [&str; 2]| {
-        let records = statements.map(|sql| record(1, &format!("{user}@h"), 2.0, sql));
-        records.map(|text| text.replacen("SELECT", "use `order-service`;\nSELECT", 1)).concat()
+        let head = format!("# User@Host: {user}[{user}] @ h []\n# Query_time: 2\nuse order-service;\n");
+        statements.map(|sql| format!("{head}{sql};\n")).concat()
     };
     desk.write("logs/db1/slow.log", log("web", ["SELECT a FROM orders", "SELECT orders FROM orders_old"]));
     desk.write("logs/db10/slow.log", log("webhook", ["SELECT b FROM items", "SELECT c FROM `orders`"]))

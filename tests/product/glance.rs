@@ -43,6 +43,7 @@ fn findings(run: &Run) -> Vec<serde_json::Value> {
 #[test]
 fn an_effect_on_jobs_is_claimed_only_where_the_input_shows_one() {
     let effect = |path| findings(&samples(path, "en"))[0]["effect_on_jobs"].as_str().unwrap().to_owned();
+    assert_eq!(effect("samples/db-shop/app.log"), "Quartz could not start jobs (2026-12-29 14:19:23 UTC)");
     assert_eq!(effect("samples/db-billing"), "Lock waits held up the scheduling of jobs, for up to 2.2 s at a time");
     assert_eq!(effect("samples/db-orders"), "Jobs still started on time during the snapshot");
     assert_eq!(effect("samples/db-shipping"), "Jobs may start late, but the input does not show whether any did");
@@ -156,4 +157,13 @@ fn a_cost_names_the_period_of_the_log_that_measured_it() {
 #[test]
 fn a_chinese_page_glosses_the_operations() {
     assert!(samples("samples/db-billing", "zh-CN").files["report.html"].contains("row-lock 获取行锁"));
+}
+
+#[test]
+fn the_chart_of_the_week_counts_a_trigger_once_as_the_card_does() {
+    let run = samples("samples/db-shop", "en");
+    let most =
+        |column: &str| run.rows("schedule.csv").iter().map(|row| row[column].parse::<u64>().unwrap()).max().unwrap();
+    assert!(most("firings") > most("triggers"));
+    assert_eq!(chart(&run, "Triggers due in the fullest minute of each hour")[0], most("triggers").to_string());
 }

@@ -50,6 +50,8 @@ impl TimelineRows {
         let events = timeline.events.iter().filter_map(|event| {
             let (first_us, last_us) = event.seen.span.bounds()?;
             let [first, last] = [first_us, last_us].map(clock);
+            let is_one_day = wording.time_as("%F", first_us) == wording.time_as("%F", last_us);
+            let end = if is_one_day { wording.time_as("%T", last_us) } else { last.clone() };
             Some(EventRow {
                 first_seen: wording.iso(first_us),
                 last_seen: wording.iso(last_us),
@@ -58,7 +60,7 @@ impl TimelineRows {
                 summary: sentence(&*event.seen.fact, wording),
                 lane: event.lane.clone(),
                 bounds_us: (first_us, last_us),
-                clock: if first == last { first } else { format!("{first}-{last}") },
+                clock: if first == last { first } else { format!("{first}-{end}") },
             })
         });
         let days = match first_day == last_day {
