@@ -19,6 +19,7 @@ mod catalog;
 mod console;
 mod fixes;
 mod holders;
+mod libraries;
 mod locks;
 mod nights;
 mod poll;
