@@ -7,6 +7,7 @@ use crate::input::{Blocks, Framing, Source};
 use crate::limits::MAX_DUMP_BYTES;
 use crate::sources::application::config::{self, Syntax};
 use crate::sources::application::log::{self, LogContent, Prefix, Stream, Timing};
+use crate::sources::application::stack::FrameText;
 use crate::sources::application::{ApplicationFile, THREAD_DUMP, pasted, threads};
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::state::{Claim, Share};
@@ -31,7 +32,7 @@ pub(super) fn shows_log(sample: &[u8]) -> bool {
 /// Whether a source that is no database's log is text that `Pipeline::application` can read.
 pub(super) fn is_readable(source: &mut Source, content: Content) -> bool {
     match content {
-        Content::Text | Content::QueryResult | Content::OtherEncoding => true,
+        Content::Text | Content::Lookalike(_) | Content::QueryResult | Content::OtherEncoding => true,
         Content::Binary => pasted::is_padded_text(source.peek(SAMPLE_BYTES)),
         Content::GeneralLog | Content::CarriageReturns | Content::Document => false,
     }
@@ -59,13 +60,15 @@ impl Pipeline<'_> {
         let text = &*pasted::plain_document(stored);
         let sample = &text[..text.len().min(SAMPLE_BYTES)];
         // An exception's first line reads like a property. A configuration is a state, so every run reads it again.
-        let may_be_configuration =
-            stored.len() <= config::MAX_BYTES && prefix.is_none() && !log::has_times_or_frames(sample);
+        let may_be_configuration = stored.len() <= config::MAX_BYTES
+            && prefix.is_none()
+            && !log::has_times_or_frames(sample)
+            && !starts_with_trace(sample);
         if let Some(syntax) = may_be_configuration.then(|| Syntax::of(text, &log.file_name())).flatten() {
             return configuration(syntax, text, stored.len(), log);
         }
-        let is_json_dump = threads::is_json(sample);
-        if !is_json_dump && prefix.is_none() && !log::has_records(sample) && !shows_dump(sample) {
+        let is_dump_file = threads::is_document(sample);
+        if !is_dump_file && prefix.is_none() && !log::has_records(sample) && !shows_piece(sample) {
             return Err(Problem::NotALog(content));
         }
         let may_be_quiet = log::has_library_layout(sample);
@@ -74,24 +77,24 @@ impl Pipeline<'_> {
         let text = source.reopened();
         let read_before = claim.as_ref().map_or(0, Claim::read_bytes);
         source.skip(read_before).map_err(Problem::Unreadable)?;
-        let read = match is_json_dump {
+        let read = match is_dump_file {
             true => {
-                self.json_dump(source, read_before).inspect_err(|_| log.application = Some(ApplicationFile::Lost))?
+                self.dump_file(source, read_before).inspect_err(|_| log.application = Some(ApplicationFile::Lost))?
             }
             false => self.application_log(source, prefix, claim.is_some(), log),
         };
         if read.has_database_lines && visit.part == Part::First {
             visit.unread.push(Part::Databases);
         }
-        let is_quiet = if prefix.is_some() { !read.streams.is_empty() } else { may_be_quiet && !is_json_dump };
+        let is_quiet = if prefix.is_some() { !read.streams.is_empty() } else { may_be_quiet && !is_dump_file };
         if read_before == 0 && !read.has_messages && !is_quiet {
             return Err(read.error.map_or(Problem::NotALog(content), Problem::Unreadable));
         }
         if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
-            marks.advance(claim, read.bytes, !is_json_dump, text.as_ref(), Default::default());
+            marks.advance(claim, read.bytes, !is_dump_file, text.as_ref(), Default::default());
         }
         log.is_resumed = read_before > 0;
-        note(read, is_json_dump, log);
+        note(read, is_dump_file, log);
         Ok(())
     }
 
@@ -133,14 +136,14 @@ impl Pipeline<'_> {
         }
     }
 
-    /// A dump in JSON is one document, so it is either new or has been read.
-    fn json_dump(&self, source: Source, read_before: u64) -> Result<LogContent, Problem> {
+    /// A dump in JSON or from `Thread.dump_to_file` is one document, so it is either new or has been read.
+    fn dump_file(&self, source: Source, read_before: u64) -> Result<LogContent, Problem> {
         if read_before > 0 {
             return Ok(LogContent::default());
         }
         let mut bytes = Vec::new();
         source.take(MAX_DUMP_BYTES as u64).read_to_end(&mut bytes).map_err(Problem::Unreadable)?;
-        let mut dumps = threads::of_json(&pasted::plain_document(&bytes))
+        let mut dumps = threads::of_document(&pasted::plain_document(&bytes))
             .map_err(|error| Problem::BadSyntax { line: error.line() })?;
         let has_messages = !dumps.is_empty();
         dumps.retain(|dump| dump.at_us.is_none_or(|at_us| self.settings.digest.period.contains(&at_us)));
@@ -160,17 +163,23 @@ fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log
     Ok(())
 }
 
-/// A dump that was pasted without the line that has its time.
-fn shows_dump(sample: &[u8]) -> bool {
-    sample.trim_ascii_start().starts_with(b"Full thread dump")
+fn starts_with_trace(sample: &[u8]) -> bool {
+    let first_line = sample.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    log::starts_trace(&String::from_utf8_lossy(first_line))
 }
 
-fn note(mut read: LogContent, is_json_dump: bool, log: &mut Log) {
+/// A stack trace or a dump's threads, pasted without any line that has a time.
+fn shows_piece(sample: &[u8]) -> bool {
+    let is_of_trace = |line: &str| log::starts_trace(line) || FrameText::of_line(line).is_some();
+    log::has_known_message(sample) && String::from_utf8_lossy(sample).lines().any(is_of_trace)
+}
+
+fn note(mut read: LogContent, is_dump_file: bool, log: &mut Log) {
     // Its records may have no time, or none in the chosen period. It is still a node's file, and gets a verdict.
     if read.streams.is_empty() && read.bytes > 0 && !log.is_resumed {
-        read.streams.push(Stream { has_log: !is_json_dump, ..Stream::default() });
+        read.streams.push(Stream { has_log: !is_dump_file, ..Stream::default() });
     }
-    let is_dump = is_json_dump || (!read.streams.is_empty() && read.streams.iter().all(Stream::has_only_dumps));
+    let is_dump = is_dump_file || (!read.streams.is_empty() && read.streams.iter().all(Stream::has_only_dumps));
     log.format = if is_dump { THREAD_DUMP } else { "application-log" }.to_owned();
     log.bytes = read.bytes;
     log.problems.extend(read.error.map(Problem::Unreadable));

@@ -9,6 +9,7 @@ use regex::bytes::Regex;
 
 use super::application::ApplicationFile;
 use super::application::log::Dating;
+use super::lookalike::Lookalike;
 use super::slow_log::digest::{Position, Totals};
 use super::slow_log::parse::export::Assumed;
 use super::slow_log::parse::export::answer::Page;
@@ -88,6 +89,8 @@ pub enum Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Text,
+    /// Text of a kind that is often given by mistake.
+    Lookalike(Lookalike),
     /// What a client printed for a query, such as a list of triggers or of lock waits.
     QueryResult,
     /// MySQL's general log, which has statements and no durations.
@@ -124,7 +127,7 @@ impl Content {
             _ if sample.trim_ascii().contains(&b'\r') && !sample.contains(&b'\n') => Self::CarriageReturns,
             _ if Self::is_general_log(sample) => Self::GeneralLog,
             _ if QUERY_RESULT.is_match(sample) => Self::QueryResult,
-            _ => Self::Text,
+            _ => Lookalike::of(sample).map_or(Self::Text, Self::Lookalike),
         }
     }
 
@@ -134,7 +137,7 @@ impl Content {
 
     /// UTF-8 with ordinary line ends.
     pub fn is_plain_text(self) -> bool {
-        matches!(self, Self::Text | Self::QueryResult | Self::GeneralLog)
+        matches!(self, Self::Text | Self::Lookalike(_) | Self::QueryResult | Self::GeneralLog)
     }
 }
 

@@ -28,6 +28,7 @@ mod overlaps;
 mod postgres;
 mod process_properties;
 mod processes;
+mod recorded;
 mod reports;
 mod review;
 mod rivals;

@@ -11,8 +11,8 @@ pub static RULE: Rule = Rule {
     id: "statement-failure",
     title: Text("Quartz statements are cancelled or fail", "Quartz 语句被取消或执行出错"),
     detects: Text(
-        "One of Quartz's own statements was cancelled by a timeout, or three or more ended in an error that is not about locks. PostgreSQL always logs these. MySQL shows them only with log_slow_extra, or on Percona Server.",
-        "Quartz 自己的语句因超时被取消，或出现三次以上与锁无关的错误。PostgreSQL 总会记录这类错误；MySQL 需要开启 log_slow_extra，或使用 Percona Server。",
+        "One of Quartz's own statements was cancelled by a timeout, or three or more ended in an error that is not about locks. PostgreSQL always logs these. MySQL shows them only with log_slow_extra, or on Percona Server. In the application's log: a step of the job store or the firing loop ended in an exception, or the pool could open no connection. The chain of exceptions tells a lost connection, a wrong delegate, a missing table and a read-only server apart, and any other error is reported with its innermost class.",
+        "Quartz 自己的语句因超时被取消，或出现三次以上与锁无关的错误。PostgreSQL 总会记录这类错误；MySQL 需要开启 log_slow_extra，或使用 Percona Server。应用日志显示：任务存储的某个步骤或触发循环抛出了异常，或连接池无法建立连接。根据异常链可区分连接中断、delegate 不匹配、缺表和服务器只读，其他错误则报告最内层的异常类。",
     ),
     hurts: Text(
         "A poll that fails fires nothing, and Quartz pauses before it tries again. The statements that did finish can still look fast.",
@@ -80,6 +80,12 @@ sentences! {
         UsePostgresDelegate { delegate: Setting } =>
             "Set {delegate} to org.quartz.impl.jdbcjobstore.PostgreSQLDelegate.",
             "把 {delegate}设为 org.quartz.impl.jdbcjobstore.PostgreSQLDelegate。";
+        FindTables { prefix: Setting } =>
+            "Check that the data source leads to the database and schema with Quartz's tables, and that {prefix} matches their names. MySQL on Linux tells upper from lower case in them. Do not run Quartz's own script on existing tables, as it drops them first.",
+            "请确认数据源指向的库和 schema 中有 Quartz 的表，且 {prefix}与表名一致。Linux 上的 MySQL 区分表名大小写。不要对已有的表执行 Quartz 自带的建表脚本，它会先删除这些表。";
+        FindWhyCancelled =>
+            "Take a snapshot while it happens, to see whether the statement scans or waits for a lock. Raising the timeout only hides the cause.",
+            "请在问题发生时采集快照，确认该语句是在扫描还是在等锁。调大超时时间只会掩盖问题。";
         ReadException =>
             "The application's log has the whole exception at that time, with its message.",
             "应用日志中对应时间处有完整的异常信息。";
@@ -121,18 +127,24 @@ const WRONG_DELEGATE: Text = Text(
     "Quartz's default driver delegate reads job data in a way that PostgreSQL's columns do not allow.",
     "Quartz 默认的 delegate 读取任务数据的方式不适用于 PostgreSQL 的列类型。",
 );
-const NO_DETAIL_ROW: Text = Text(
-    "A trigger has a row in TRIGGERS, and none in the table of its type.",
-    "某个触发器在 TRIGGERS 表中有记录，但在其类型对应的表中没有。",
+const NO_TABLE: Text = Text(
+    "The server has no table of the name that Quartz asks for, so that step can never succeed.",
+    "服务器上没有 Quartz 所请求的表，因此该步骤永远不会成功。",
+);
+const READ_ONLY: Text = Text(
+    "The server takes no writes, as a replica or a former primary does not, and Quartz writes for every firing.",
+    "服务器不接受写入（如从库或切换前的主库），而 Quartz 每次触发都需要写入。",
 );
 
 /// Quartz logs only the first failure of a series, so a single one counts.
 fn logged_errors(cluster: &Cluster) -> Option<Finding> {
     let delegate = Setting { name: "jobStore.driverDelegateClass", client: Client::Java };
+    let prefix = Setting { name: "jobStore.tablePrefix", client: cluster.client() };
     let kinds = [
-        (StoreError::WrongDelegate, WRONG_DELEGATE, NodeFailure::UsePostgresDelegate { delegate }),
-        (StoreError::MissingDetailRow, NO_DETAIL_ROW, NodeFailure::ReadException),
-        (StoreError::Other, NOT_UNDERSTOOD, NodeFailure::ReadException),
+        (StoreError::WrongDelegate, WRONG_DELEGATE, boxed(NodeFailure::UsePostgresDelegate { delegate })),
+        (StoreError::MissingTable, NO_TABLE, boxed(NodeFailure::FindTables { prefix })),
+        (StoreError::ReadOnly, READ_ONLY, boxed(ReadOnly::UseWritableServer)),
+        (StoreError::Other, NOT_UNDERSTOOD, boxed(NodeFailure::ReadException)),
     ];
     let kinds = kinds.map(|(error, reason, remedy)| (store_failures(cluster, &[error]), reason, remedy));
     let mut logged = kinds.into_iter().filter(|(failures, ..)| !failures.is_empty());
@@ -143,9 +155,15 @@ fn logged_errors(cluster: &Cluster) -> Option<Finding> {
         // The error is not always the server's, and only the server can tell more of it.
         confidence: Confidence::Likely,
         reason,
-        remedy: vec![boxed(remedy)],
+        remedy: vec![remedy],
         ..store_finding(cluster, &RULE, FailureCause::Error.cause(), &failures)?
     })
+}
+
+fn logged_cancellations(cluster: &Cluster) -> Option<Finding> {
+    let failures = store_failures(cluster, &[StoreError::Cancelled]);
+    let finding = store_finding(cluster, &RULE, FailureCause::Cancelled.cause(), &failures)?;
+    Some(Finding { remedy: vec![boxed(NodeFailure::FindWhyCancelled)], ..finding })
 }
 
 fn lost_connections(cluster: &Cluster) -> Option<Finding> {
@@ -186,7 +204,9 @@ fn restart(evidence: &Evidence) -> Option<Finding> {
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: Vec::from_iter(restart(evidence)), ..Claims::default() };
     for cluster in evidence.clusters() {
-        claims.findings.extend(logged_errors(&cluster).into_iter().chain(lost_connections(&cluster)));
+        claims.findings.extend(
+            [logged_errors, logged_cancellations, lost_connections].into_iter().filter_map(|check| check(&cluster)),
+        );
     }
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
         let errors = CountedErrors::of(&context, false);

@@ -37,6 +37,9 @@ sentences! {
         Threw { node: String, step: Text, times: u64, exception: String } =>
             "On {node}, Quartz failed to {step} at least {times:+}, with {exception}",
             "节点 {node} 上，Quartz {step}至少失败了 {times} 次，异常为 {exception}";
+        LacksClass { node: String, step: Text, times: u64, class: String } =>
+            "On {node}, Quartz failed to {step} at least {times:+}, as the class {class} is missing",
+            "节点 {node} 上，Quartz {step}至少失败了 {times} 次，原因是缺少类 {class}";
     }
 }
 
@@ -47,6 +50,13 @@ fn step_text(step: Step) -> Text {
         Step::Misfires => Text("handle misfires", "处理 misfire "),
         Step::Checkin => Text("check in", "写心跳"),
         Step::Lock => Text("take its lock", "获取锁"),
+        Step::MisfiredTrigger => Text("handle a misfired trigger", "处理错过触发的触发器"),
+        Step::LoadJob => Text("load a job", "加载任务"),
+        Step::SetError => Text("mark a trigger whose job it could not load", "标记无法加载任务的触发器"),
+        Step::Complete => Text("record the end of a job", "记录任务结束"),
+        Step::Start => Text("recover its jobs at the start", "在启动时恢复任务"),
+        Step::FiringLoop => Text("complete a round of its firing loop", "执行触发循环"),
+        Step::Call => Text("carry out a call of the application's", "执行应用的调用"),
     }
 }
 
@@ -61,6 +71,10 @@ fn error_text(error: StoreError) -> Text {
             Text("its driver delegate does not fit PostgreSQL", "所用的 delegate 不适用于 PostgreSQL")
         }
         StoreError::MissingDetailRow => Text("a trigger has no detail row", "有触发器缺少明细行"),
+        StoreError::MissingClass => Text("a class is missing", "缺少某个类"),
+        StoreError::MissingTable => Text("one of its tables was not found", "找不到它的某张表"),
+        StoreError::ReadOnly => Text("the server was read-only", "服务器处于只读状态"),
+        StoreError::Cancelled => Text("its statement was cancelled", "语句被取消"),
         StoreError::Other => Text("an error occurred that is not understood", "发生了无法识别的错误"),
     }
 }
@@ -72,13 +86,14 @@ pub fn store_failures<'a>(cluster: &Cluster<'a>, errors: &[StoreError]) -> Vec<L
 
 /// A sentence without its full stop.
 pub fn store_fact(logged: &Logged) -> Option<Observation> {
-    let Sign::StoreFailed { step, error, exception } = logged.sign else { return None };
+    let Sign::StoreFailed { step, error, exception, missing_class } = logged.sign else { return None };
     let total = logged.total();
     let node = logged.node_name();
     let step = step_text(*step);
-    let fact = match exception.clone().filter(|_| *error == StoreError::Other) {
-        Some(exception) => StoreFact::Threw { node, step, times: total.count, exception },
-        None => StoreFact::Failed { node, step, times: total.count, error: error_text(*error) },
+    let fact = match (missing_class.clone(), exception.clone().filter(|_| *error == StoreError::Other)) {
+        (Some(class), _) => StoreFact::LacksClass { node, step, times: total.count, class },
+        (_, Some(exception)) => StoreFact::Threw { node, step, times: total.count, exception },
+        _ => StoreFact::Failed { node, step, times: total.count, error: error_text(*error) },
     };
     Some(Observation::in_application_log(fact, total.span))
 }

@@ -31,6 +31,7 @@ pub fn size(client: Client, evidence: &Evidence) -> Box<dyn Sentence> {
         Some(PoolKind::C3p0) => "maxPoolSize (Quartz: org.quartz.dataSource.NAME.maxConnections)",
         Some(PoolKind::Tomcat) => "maxActive (Spring Boot: spring.datasource.tomcat.max-active)",
         Some(PoolKind::Dbcp) => "maxTotal (Spring Boot: spring.datasource.dbcp2.max-total)",
+        Some(PoolKind::Agroal) => "maxSize (Quarkus: quarkus.datasource.jdbc.max-size)",
     };
     boxed(PoolAdvice::Size { key })
 }
@@ -59,7 +60,12 @@ pub fn leak_detection(evidence: &Evidence) -> Vec<Box<dyn Sentence>> {
             "DBCP's removeAbandonedOnBorrow, logAbandoned and removeAbandonedTimeout",
             "DBCP 的 removeAbandonedOnBorrow、logAbandoned 和 removeAbandonedTimeout",
         ),
+        Some(PoolKind::Agroal) => Text(
+            "Agroal's leakTimeout (Quarkus: quarkus.datasource.jdbc.leak-detection-interval)",
+            "Agroal 的 leakTimeout（Quarkus 中为 quarkus.datasource.jdbc.leak-detection-interval）",
+        ),
     };
-    let reclaims = kind.filter(|&kind| kind != PoolKind::Hikari).map(|_| PoolAdvice::Reclaims);
+    let reclaims =
+        kind.filter(|kind| !matches!(kind, PoolKind::Hikari | PoolKind::Agroal)).map(|_| PoolAdvice::Reclaims);
     [PoolAdvice::DetectLeak { keys }].into_iter().chain(reclaims).map(boxed).collect()
 }

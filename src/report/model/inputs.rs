@@ -96,6 +96,10 @@ pub fn problem_text(log: &Log, lang: Lang) -> String {
             "not a MySQL slow log, a PostgreSQL log or a known export, nor an application's log (for another export, name its columns with --column; give an application's log without --format)",
             "不是 MySQL 慢日志、PostgreSQL 日志或各行都有 SQL 和耗时的已知导出格式，也不是应用日志（其他导出格式可用 --column 指定各列；应用日志请不要加 --format）"
         ),
+        Problem::NotALog(Content::Lookalike(kind)) => {
+            let text = kind.text();
+            say!(lang, "not read: {why}", "未能读取：{why}", why = lang.pick(text.0, text.1))
+        }
         Problem::NotALog(Content::QueryResult) => say!(
             lang,
             "not read: it looks like the result of a query; for the state of triggers and locks, take a snapshot (see `qrtz-digest snapshot --help`); save a list of slow statements as CSV",

@@ -2,22 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum PoolKind {
     Hikari,
     Druid,
     C3p0,
     Tomcat,
     Dbcp,
+    Agroal,
 }
 
 /// A part of each pool's package, and the word after `spring.datasource.` in its keys.
-const NAMES: [(PoolKind, &str, &str); 5] = [
+const NAMES: [(PoolKind, &str, &str); 6] = [
     (PoolKind::Hikari, "zaxxer.hikari.", "hikari"),
     (PoolKind::Druid, "alibaba.druid.", "druid"),
     (PoolKind::C3p0, "mchange.v2.", "c3p0"),
     (PoolKind::Tomcat, "tomcat.jdbc.", "tomcat"),
     (PoolKind::Dbcp, ".dbcp2.", "dbcp2"),
+    (PoolKind::Agroal, "io.agroal.", "agroal"),
 ];
 
 impl PoolKind {

@@ -9,19 +9,28 @@ use serde_json::Value;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::pool::PoolKind;
-use super::stack::{Code, Frame, job_class, task};
+use super::stack::{Code, FrameText, after_frame_word, job_class, lines, task, unindented};
 use super::{heap, pairs, pattern};
 use crate::lang::Text;
 use crate::measures::{DAY_US, SECOND_US};
 use crate::quartz::generated_at_ms;
 
-/// The frames in which a thread waits for a connection of HikariCP, Druid, c3p0 or Tomcat's pool.
-const POOL_WAITS: [(&str, &str); 5] = [
+/// The frames in which a thread waits for a connection of HikariCP, Druid, c3p0, Tomcat's pool or Agroal.
+const POOL_WAITS: [(&str, &str); 6] = [
     ("ConcurrentBag", "borrow"),
     ("DruidDataSource", "pollLast"),
     ("DruidDataSource", "takeLast"),
     ("BasicResourcePool", "awaitAvailable"),
     ("ConnectionPool", "borrowConnection"),
+    ("ConnectionPool", "waitAvailableHandler"),
+];
+/// DBCP waits in Commons Pool, as Redis's clients do, and Agroal before 2 in a method that also opens connections. So a
+/// thread waits for a connection if it is parked below one of these, and in no driver.
+const POOL_ENTRANCES: [(&str, &str); 4] = [
+    ("PoolingDataSource", "getConnection"),
+    ("ManagedDataSource", "getConnection"),
+    ("InstanceKeyDataSource", "getConnection"),
+    ("ConnectionPool", "handlerFromSharedCache"),
 ];
 /// The frames in which a thread waits for another host, in any Java since 8.
 const NETWORK_WAITS: [(&str, &str); 13] = [
@@ -41,6 +50,10 @@ const NETWORK_WAITS: [(&str, &str); 13] = [
 ];
 /// The threads that run while the application's stand still, by the start of their names.
 const COLLECTOR_THREADS: [&str; 4] = ["VM Thread", "GC Thread#", "GC task thread#", "ParGC Thread#"];
+const HEADING: &str = "Full thread dump";
+const STATE: &str = "java.lang.Thread.State: ";
+/// jstack, `ThreadMXBean` and VisualVM write one of these after a thread's name.
+const THREAD_MARKS: [&str; 5] = [" prio=", " tid=", " Id=", " id=", " Thread t@"];
 const DEADLOCK_HEADING: &str = "Found one Java-level deadlock";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -179,23 +192,27 @@ impl Dump {
 static THREAD_IDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)tid=0x[0-9a-f]+ nid=\w+"));
 static THREAD_AGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)elapsed=(\d{1,10})"));
 
+/// The first lines of `Thread.dump_to_file`: the process id and the time.
+static FILE_HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m-u)^\d+\n(\d{4}-\d\d-\d\dT[\d:.]+Z)$"));
+static NUMBERED_THREAD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^#[0-9]+ ".*"(?: virtual)?(?: [A-Z_]+ [0-9T:.Z-]+)?\r?$"#));
 static THREAD_TIMES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)cpu=(\d{1,12})[.,]\d+ms elapsed=(\d{1,10})[.,](\d\d)s"));
 
 #[derive(Default)]
-struct Thread {
-    name: String,
+struct Thread<'a> {
+    name: &'a str,
     /// What jstack writes after the name.
-    details: String,
+    details: &'a str,
     /// Innermost first.
-    stack: Vec<Frame>,
+    stack: Vec<FrameText<'a>>,
     /// It waits to enter a `synchronized` block.
     is_blocked: bool,
     /// It waits for a lock whose holder, in the end, waits for itself.
     is_deadlocked: bool,
 }
 
-impl Thread {
+impl Thread<'_> {
     fn is_in(&self, class: &str, method: &str) -> bool {
         self.stack.iter().any(|frame| frame.is(class, method))
     }
@@ -206,6 +223,12 @@ impl Thread {
             () if self.is_deadlocked => Wait::Deadlock,
             () if self.is_in("SimpleThreadPool", "blockForAvailableThreads") => Wait::Worker,
             () if is_in_any(&POOL_WAITS) => Wait::Connection,
+            () if is_in_any(&POOL_ENTRANCES)
+                && self.wait_in_jvm() == Some(Wait::Thread)
+                && !self.stack.iter().any(FrameText::is_drivers) =>
+            {
+                Wait::Connection
+            }
             () if self.is_in("DBSemaphore", "obtainLock") => Wait::Lock,
             // A driver's own cleanup thread has its frames too, but was not called from anywhere else.
             () if self.stack.iter().skip_while(|frame| !frame.is_drivers()).any(is_caller) => Wait::Database,
@@ -216,15 +239,16 @@ impl Thread {
 
     fn completion(&self) -> Option<Wait> {
         let is_completion =
-            |frame: &Frame| frame.class.starts_with("org.quartz.") && frame.method == "triggeredJobComplete";
+            |frame: &FrameText| frame.class.starts_with("org.quartz.") && frame.method == "triggeredJobComplete";
         self.stack.iter().any(is_completion).then_some(Wait::Completion)
     }
 
     fn wait_in_jvm(&self) -> Option<Wait> {
         let innermost = self.stack.first()?;
-        let takes_lock =
-            |frame: &Frame| frame.class.starts_with("java.util.concurrent.locks.") && frame.method.starts_with("lock");
-        match (&*innermost.class, &*innermost.method) {
+        let takes_lock = |frame: &FrameText| {
+            frame.class.starts_with("java.util.concurrent.locks.") && frame.method.starts_with("lock")
+        };
+        match (innermost.class, innermost.method) {
             _ if self.is_blocked || self.stack.iter().any(takes_lock) => Some(Wait::Monitor),
             ("java.lang.Thread", method) if method.starts_with("sleep") => Some(Wait::Sleep),
             (_, "park") | ("java.lang.Object", "wait" | "wait0") => Some(Wait::Thread),
@@ -235,7 +259,11 @@ impl Thread {
     fn stack_hash(&self) -> u64 {
         let mut hash = Xxh3Default::new();
         hash.update(self.name.as_bytes());
-        self.stack.iter().for_each(|frame| hash.update(frame.text().as_bytes()));
+        for frame in &self.stack {
+            let place = frame.place().map_or([""; 3], |(file, number)| [file, ":", number]);
+            let parts = [frame.class, ".", frame.method, "("].into_iter().chain(place).chain([")"]);
+            parts.for_each(|part| hash.update(part.as_bytes()));
+        }
         hash.digest()
     }
 
@@ -257,39 +285,102 @@ impl Thread {
     }
 
     fn collector_ms(&self) -> Option<(u64, u64)> {
-        let times = COLLECTOR_THREADS.iter().any(|name| self.name.starts_with(name)).then_some(&self.details);
+        let times = COLLECTOR_THREADS.iter().any(|name| self.name.starts_with(name)).then_some(self.details);
         let times = THREAD_TIMES.captures(times?)?;
         Some((times[1].parse().ok()?, format!("{}{}0", &times[2], &times[3]).parse().ok()?))
     }
 }
 
-fn is_caller(frame: &Frame) -> bool {
+fn is_caller(frame: &FrameText) -> bool {
     !frame.is_drivers() && !["java.", "jdk.", "sun."].iter().any(|package| frame.class.starts_with(package))
 }
 
+/// The name and the details in a thread's first line. `Thread.dump_to_file` puts the thread's number before its name.
+fn thread_heading(line: &str) -> Option<(&str, &str)> {
+    let line = unindented(line);
+    let after_number = line.strip_prefix('#').map(|rest| rest.trim_start_matches(|digit: char| digit.is_ascii_digit()));
+    after_number.map_or(Some(line), |rest| rest.strip_prefix(' '))?.strip_prefix('"')?.rsplit_once('"')
+}
+
+fn has_heading(text: &str) -> bool {
+    memchr::memmem::find_iter(text.as_bytes(), HEADING).any(|start| start == 0 || text[..start].ends_with('\n'))
+}
+
+/// Where a dump starts in a text, or some threads that were copied from one.
+pub fn start_in(text: &str) -> Option<usize> {
+    if has_heading(text) {
+        return Some(0);
+    }
+    let mut searched = 0;
+    loop {
+        let quote = searched + memchr::memchr(b'"', text.get(searched..)?.as_bytes())?;
+        let start = text[..quote].rfind('\n').map_or(0, |feed| feed + 1);
+        let mut from_there = lines(&text[start..]);
+        let line = from_there.next()?;
+        searched = start + line.len();
+        let Some((_, details)) = thread_heading(line) else { continue };
+        let next_line = from_there.find(|line| !line.trim().is_empty())?;
+        let is_marked = line.starts_with('#') || THREAD_MARKS.iter().any(|mark| details.contains(mark));
+        if unindented(next_line).starts_with(STATE) || (is_marked && dumped_frame(next_line).is_some()) {
+            return Some(start);
+        }
+    }
+}
+
+/// Java 21's `Thread.dump_to_file` writes no `at`.
+fn dumped_frame(line: &str) -> Option<FrameText<'_>> {
+    FrameText::parse(after_frame_word(line).unwrap_or(unindented(line)))
+}
+
 /// Each thread starts with its name in quotes, which its frames follow.
-pub fn of_text(text: &str) -> Vec<Dump> {
+fn listed_threads(text: &str) -> Vec<Thread<'_>> {
     // After the threads, jstack names those that are deadlocked and repeats their stacks.
-    let (listed, deadlocks) = text.split_once(DEADLOCK_HEADING).unwrap_or((text, ""));
+    let (listed, deadlocks) =
+        text.split_at(memchr::memmem::find(text.as_bytes(), DEADLOCK_HEADING.as_bytes()).unwrap_or(text.len()));
     let deadlocked: BTreeSet<&str> =
         deadlocks.lines().filter_map(|line| line.strip_prefix('"')?.strip_suffix("\":")).collect();
     let mut threads = Vec::<Thread>::new();
-    for line in listed.lines() {
-        if let Some((name, details)) = line.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) {
+    for line in lines(listed) {
+        if let Some((name, details)) = thread_heading(line) {
+            let is_blocked = details.contains(" BLOCKED");
             threads.push(Thread {
-                name: name.to_owned(),
-                details: details.to_owned(),
+                name,
+                details,
+                is_blocked,
                 is_deadlocked: deadlocked.contains(name),
-                ..Thread::default()
+                stack: Vec::new(),
             });
         } else if let Some(thread) = threads.last_mut() {
-            thread.stack.extend(Frame::of_line(line));
-            thread.is_blocked |= line.trim_start().starts_with("java.lang.Thread.State: BLOCKED");
+            match unindented(line).strip_prefix(STATE) {
+                Some(state) => thread.is_blocked = state.starts_with("BLOCKED"),
+                None => thread.stack.extend(dumped_frame(line)),
+            }
         }
     }
-    // The JVM lists its own threads last, so a text that has them was not cut short.
-    let is_whole = threads.iter().any(|thread| thread.name == COLLECTOR_THREADS[0]);
-    of_threads(&threads, is_whole, heap::used_percent(text))
+    threads
+}
+
+pub fn of_text(text: &str) -> Vec<Dump> {
+    let threads = listed_threads(text);
+    // The JVM lists its own threads last, and the misfire handler after the scheduler's thread.
+    let comes_after_scheduler =
+        |thread: &Thread| thread.name == COLLECTOR_THREADS[0] || thread.name.ends_with("_MisfireHandler");
+    let extent = match () {
+        () if !has_heading(text) => Extent::Excerpt,
+        () if threads.iter().any(comes_after_scheduler) => Extent::Whole,
+        () => Extent::Cut,
+    };
+    of_threads(&threads, extent, heap::used_percent(text))
+}
+
+/// How much of a dump a text has.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    /// The scheduler's thread is in it, if that thread lives.
+    Whole,
+    Cut,
+    /// Someone has picked its threads.
+    Excerpt,
 }
 
 /// Whether a text starts like the actuator's JSON, or like that of `jcmd Thread.dump_to_file`.
@@ -298,7 +389,39 @@ pub fn is_json(sample: &[u8]) -> bool {
     fields.starts_with(b"\"threads\"") || fields.starts_with(b"\"threadDump\"")
 }
 
-pub fn of_json(text: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
+/// Whether a text is a dump that is read as one document, and not as the records of a log.
+pub fn is_document(sample: &[u8]) -> bool {
+    /// The heading of `Thread.dump_to_file` has three lines, and an empty one.
+    const SEARCHED_LINES: usize = 6;
+    let mut opening = sample.split(|&byte| byte == b'\n').take(SEARCHED_LINES).flat_map(str::from_utf8);
+    is_json(sample) || opening.any(|line| line.starts_with('#') && NUMBERED_THREAD.is_match(line))
+}
+
+pub fn of_document(document: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
+    if is_json(document) {
+        return of_json(document);
+    }
+    // Several dumps may have been put into one file.
+    let text = String::from_utf8_lossy(document).replace('\r', "");
+    let starts: Vec<usize> = FILE_HEADING.find_iter(&text).map(|heading| heading.start()).collect();
+    let bounds = std::iter::once(0).chain(starts).chain([text.len()]).collect::<Vec<_>>();
+    let of_one = |dump: &str| {
+        let threads = listed_threads(dump);
+        let heading = FILE_HEADING.captures(dump);
+        // This form does not list the threads in the order of their starts, and has no last line.
+        let extent = if heading.is_some() { Extent::Cut } else { Extent::Excerpt };
+        let of_first_thread = || threads.first()?.details.rsplit(' ').next();
+        let at_us = heading.as_ref().map(|heading| &heading[1]).or_else(|| of_first_thread()).and_then(epoch_us);
+        of_threads(&threads, extent, None).into_iter().map(move |dump| dump.taken_at(at_us))
+    };
+    Ok(bounds.windows(2).flat_map(|bounds| of_one(&text[bounds[0]..bounds[1]])).collect())
+}
+
+fn epoch_us(time: &str) -> Option<i64> {
+    time.parse::<jiff::Timestamp>().ok().map(|time| time.as_microsecond())
+}
+
+fn of_json(text: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
     let document: Value = serde_json::from_slice(text)?;
     let containers = items(&document["threadDump"]["threadContainers"]).iter().chain([&document]);
     let listed: Vec<&Value> = containers.flat_map(|container| items(&container["threads"])).collect();
@@ -306,10 +429,11 @@ pub fn of_json(text: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
         .iter()
         .filter_map(|thread| thread["threadId"].as_i64().zip(thread["lockOwnerId"].as_i64().filter(|&id| id >= 0)))
         .collect();
-    let threads: Vec<Thread> = listed.into_iter().map(|thread| json_thread(thread, &lock_owners)).collect();
-    let time = document["threadDump"]["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
-    let at_us = time.map(|time| time.as_microsecond());
-    Ok(of_threads(&threads, true, None).into_iter().map(|dump| dump.taken_at(at_us)).collect())
+    let stacks: Vec<String> = listed.iter().map(|thread| json_stack(thread)).collect();
+    let threads: Vec<Thread> =
+        listed.iter().zip(&stacks).map(|(thread, stack)| json_thread(thread, stack, &lock_owners)).collect();
+    let at_us = document["threadDump"]["time"].as_str().and_then(epoch_us);
+    Ok(of_threads(&threads, Extent::Whole, None).into_iter().map(|dump| dump.taken_at(at_us)).collect())
 }
 
 fn items(value: &Value) -> &[Value] {
@@ -319,28 +443,37 @@ fn items(value: &Value) -> &[Value] {
 /// A chain of holders that is longer than this is taken to be a cycle.
 const MAX_LOCK_CHAIN: usize = 100;
 
-fn json_thread(thread: &Value, lock_owners: &BTreeMap<i64, i64>) -> Thread {
-    let mut holders = std::iter::successors(thread["threadId"].as_i64(), |id| lock_owners.get(id).copied());
-    let frame = |frame: &Value| match frame.as_str() {
-        Some(text) => Frame::parse(text),
+/// A frame on each line.
+fn json_stack(thread: &Value) -> String {
+    let line = |frame: &Value| match frame.as_str() {
+        Some(text) => Some(format!("{text}\n")),
         None => {
             let [class, method, file] = ["className", "methodName", "fileName"].map(|key| frame[key].as_str());
-            Frame::parse(&format!("{}.{}({}:{})", class?, method?, file.unwrap_or_default(), frame["lineNumber"]))
+            Some(format!("{}.{}({}:{})\n", class?, method?, file.unwrap_or_default(), frame["lineNumber"]))
         }
     };
+    items(&thread["stackTrace"]).iter().chain(items(&thread["stack"])).filter_map(line).collect()
+}
+
+fn json_thread<'a>(thread: &'a Value, stack: &'a str, lock_owners: &BTreeMap<i64, i64>) -> Thread<'a> {
+    let mut holders = std::iter::successors(thread["threadId"].as_i64(), |id| lock_owners.get(id).copied());
     Thread {
-        name: thread["threadName"].as_str().or(thread["name"].as_str()).unwrap_or_default().to_owned(),
-        details: String::new(),
-        is_blocked: thread["threadState"] == "BLOCKED",
+        name: thread["threadName"].as_str().or(thread["name"].as_str()).unwrap_or_default(),
+        details: "",
+        is_blocked: thread["threadState"] == "BLOCKED" || thread["state"] == "BLOCKED",
         is_deadlocked: holders.nth(MAX_LOCK_CHAIN).is_some(),
-        stack: items(&thread["stackTrace"]).iter().chain(items(&thread["stack"])).filter_map(frame).collect(),
+        stack: lines(stack).filter_map(FrameText::parse).collect(),
     }
 }
 
+fn scheduler_of_worker<'a>(thread: &Thread<'a>) -> Option<&'a str> {
+    Some(thread.name.rsplit_once("_Worker-")?.0)
+}
+
 /// The schedulers that have idle workers and no thread to give them jobs. A shutdown ends that thread first.
-fn without_scheduler_thread<'a>(threads: &'a [Thread], running: &[&Thread]) -> BTreeSet<&'a str> {
+fn without_scheduler_thread<'a>(threads: &[Thread<'a>], running: &[&Thread]) -> BTreeSet<&'a str> {
     let workers = threads.iter().filter(|thread| thread.is_worker() && !thread.is_in("JobRunShell", "run"));
-    let mut names: BTreeSet<&str> = workers.filter_map(|thread| Some(thread.name.rsplit_once("_Worker-")?.0)).collect();
+    let mut names: BTreeSet<&str> = workers.filter_map(scheduler_of_worker).collect();
     // A scheduler's thread and its workers can be given any names, so those may be of one that is running.
     let known = names.len();
     running.iter().for_each(|thread| _ = names.remove(thread.name.trim_end_matches("_QuartzSchedulerThread")));
@@ -349,13 +482,13 @@ fn without_scheduler_thread<'a>(threads: &'a [Thread], running: &[&Thread]) -> B
 }
 
 fn pool_of(threads: &[Thread]) -> Option<PoolKind> {
-    let frames = threads.iter().flat_map(|thread| &thread.stack);
+    let frames = threads.iter().flat_map(|thread| &thread.stack).filter(|frame| is_caller(frame));
     let of_names = threads.iter().filter(|thread| thread.name.ends_with(" housekeeper")).map(|_| PoolKind::Hikari);
-    let kinds: BTreeSet<_> = frames.filter_map(|frame| PoolKind::of_classes(&frame.class)).chain(of_names).collect();
+    let kinds: BTreeSet<_> = frames.filter_map(|frame| PoolKind::of_classes(frame.class)).chain(of_names).collect();
     kinds.first().copied().filter(|_| kinds.len() == 1)
 }
 
-fn of_threads(threads: &[Thread], is_whole: bool, heap_used_percent: Option<u64>) -> Vec<Dump> {
+fn of_threads(threads: &[Thread], extent: Extent, heap_used_percent: Option<u64>) -> Vec<Dump> {
     let memory = Memory { heap_used_percent, collector_ms: threads.iter().filter_map(Thread::collector_ms).max() };
     let mut process = Dump { memory, pool: pool_of(threads), ..Dump::default() };
     for thread in threads {
@@ -369,12 +502,18 @@ fn of_threads(threads: &[Thread], is_whole: bool, heap_used_percent: Option<u64>
     let running: Vec<&Thread> = threads.iter().filter(|thread| thread.is_in("QuartzSchedulerThread", "run")).collect();
     let named =
         running.iter().filter_map(|&thread| Some((thread.name.strip_suffix("_QuartzSchedulerThread")?, Some(thread))));
-    // The misfire handler is listed after the scheduler's thread, so a text that has it was not cut before that.
-    let is_whole = is_whole || threads.iter().any(|thread| thread.name.ends_with("_MisfireHandler"));
-    let lost = without_scheduler_thread(threads, &running).into_iter().filter(|_| is_whole);
-    let schedulers: Vec<(&str, Option<&Thread>)> = named.chain(lost.map(|name| (name, None))).collect();
+    let mut lost = without_scheduler_thread(threads, &running);
+    lost.retain(|_| extent == Extent::Whole);
+    let mut schedulers: Vec<(&str, Option<&Thread>)> = named.chain(lost.iter().map(|&name| (name, None))).collect();
+    if schedulers.is_empty() {
+        // Workers show what the jobs do, also where the scheduler's own thread was left out or has another name.
+        let is_telling = |thread: &&Thread| extent == Extent::Excerpt || thread.is_in("JobRunShell", "run");
+        let names: BTreeSet<&str> = threads.iter().filter(is_telling).filter_map(scheduler_of_worker).collect();
+        let renamed = running.first().copied().filter(|_| running.len() == 1 && names.len() == 1);
+        schedulers.extend(names.into_iter().map(|name| (name, renamed)));
+    }
     let dump = |&(name, scheduler): &(&str, Option<&Thread>)| {
-        let details = scheduler.map_or("", |thread| &thread.details);
+        let details = scheduler.map_or("", |thread| thread.details);
         let worker_prefix = format!("{name}_Worker");
         let helper_prefix = format!("QuartzScheduler_{name}-");
         // Workers can be given any name, which matters only where the process has several schedulers.
@@ -393,7 +532,7 @@ fn of_threads(threads: &[Thread], is_whole: bool, heap_used_percent: Option<u64>
             // Between two polls the scheduler's thread waits for a signal, which is no fault.
             scheduler_wait: scheduler.and_then(Thread::wait).filter(|&wait| wait != Wait::Thread),
             scheduler_stack_hash: scheduler.map_or(0, Thread::stack_hash),
-            has_lost_scheduler_thread: scheduler.is_none(),
+            has_lost_scheduler_thread: lost.contains(name),
             ..process.clone()
         }
     };
@@ -405,6 +544,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::sources::application::stack::Frame;
     use crate::sources::application::testing::*;
 
     const JOB: &str = "shop.SyncJob.execute(SyncJob.java:9)";
@@ -460,8 +600,8 @@ mod tests {
             ("main_QuartzSchedulerThread", [FOR_WORKER, "org.quartz.core.QuartzSchedulerThread.run(A.java:1)"]),
         ];
         let fields = |text: &str| {
-            let frame = Frame::parse(text).unwrap();
-            let (file, line) = frame.place.as_deref().unwrap().split_once(':').unwrap();
+            let frame = FrameText::parse(text).unwrap();
+            let (file, line) = frame.place().unwrap();
             json!({"className": frame.class, "methodName": frame.method, "fileName": file, "lineNumber": line.parse::<u32>().unwrap()})
         };
         let actuator = stacks.map(|(name, stack)| json!({"threadName": name, "stackTrace": stack.map(fields)}));
@@ -472,6 +612,52 @@ mod tests {
             assert!(is_json(text.as_bytes()));
             let [found] = of_json(text.as_bytes()).unwrap().try_into().unwrap();
             assert_eq!((found.scheduler_wait, found.jobs[0].code.0[0].text()), (Some(Wait::Worker), JOB.to_owned()));
+        }
+    }
+
+    #[test]
+    fn only_a_thread_that_is_parked_in_dbcp_waits_for_a_connection() {
+        let parked = "jdk.internal.misc.Unsafe.park(Native Method)";
+        let borrow = "org.apache.commons.pool2.impl.GenericObjectPool.borrowObject(GenericObjectPool.java:313)";
+        let dbcp = "org.apache.tomcat.dbcp.dbcp2.PoolingDataSource.getConnection(PoolingDataSource.java:139)";
+        let connecting = "org.postgresql.Driver.connect(Driver.java:297)";
+        for (frames, wait) in [
+            (&[parked, borrow, dbcp][..], Wait::Connection),
+            (&[IN_SOCKET, connecting, borrow, dbcp], Wait::Database),
+            (&[parked, borrow, "redis.clients.jedis.JedisPool.getResource(JedisPool.java:378)"], Wait::Thread),
+        ] {
+            assert_eq!(only_dump(&dump(0, IDLE, &[frames, &[JOB]].concat())).jobs[0].wait, Some(wait), "{frames:?}");
+        }
+    }
+
+    #[test]
+    fn threads_that_were_copied_from_a_dump_show_their_jobs_and_no_death() {
+        let picked = |job_frames| {
+            let whole = dump(0, IDLE, job_frames);
+            let threads = whole.split_inclusive("\n\n").skip(1);
+            threads.filter(|thread| !thread.contains("QuartzSchedulerThread")).collect::<String>()
+        };
+        assert_eq!(start_in(&format!("See \"this\":\n{}", picked(&[]))), Some(12));
+        assert!(!only_dump(&picked(&[])).has_lost_scheduler_thread);
+        assert_eq!(only_dump(&picked(&[IN_SOCKET, JOB])).jobs[1].task.as_deref(), Some("shop.SyncJob"));
+        assert_eq!(start_in(&format!("a.HttpException: {{\n  \"error\": \"busy\"}}\n\tat {JOB}\n")), None);
+    }
+
+    #[test]
+    fn the_plain_form_of_dump_to_file_is_read_as_java_21_and_25_write_it() {
+        for (details, word) in [("", "      "), (" RUNNABLE 2025-03-04T00:00:09.5Z", "    at ")] {
+            let one = |second| {
+                format!(
+                    "77\n2025-03-04T00:00:0{second}Z\n21.0.5+11-LTS\n\n#15 \"main_Worker-1\"{details}\n{word}{JOB}\n\
+                     {word}org.quartz.core.JobRunShell.run(JobRunShell.java:203)\n\n"
+                )
+            };
+            let text = one(1) + &one(2);
+            assert!(is_document(text.as_bytes()));
+            let dumps = of_document(text.as_bytes()).unwrap();
+            let seen =
+                dumps.iter().map(|dump| (dump.at_us.unwrap() / SECOND_US - MIDNIGHT_S, dump.jobs[0].code.0[0].text()));
+            assert_eq!(Vec::from_iter(seen), [(1, JOB.to_owned()), (2, JOB.to_owned())]);
         }
     }
 }

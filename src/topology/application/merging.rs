@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::identity::is_precise;
 use crate::measures::{Merge, SECOND_US, Span};
 use crate::sources::application::log::{
-    Burst, Level, Lifecycle, Moment, Records, Sign, SignCounts, Stream, Timed, floor,
+    Burst, Level, Lifecycle, Moment, Records, Sign, SignCounts, Step, Stream, Timed, floor,
 };
 use crate::sources::application::threads::Dump;
 
@@ -123,6 +123,31 @@ pub fn discount_rethrown(signs: &mut BTreeMap<&Sign, Vec<Records>>, width_us: i6
             *left -= repeated;
             records.all.count -= repeated;
             records.known = records.known.saturating_sub(repeated);
+        }
+    }
+}
+
+/// Quartz says that it puts a trigger into ERROR before it tries to. Each failure to do so takes the record before it back.
+pub fn discount_unset_errors(signs: &mut BTreeMap<&Sign, Vec<Records>>) {
+    /// The attempt can wait for a lock, which InnoDB gives up after 50 s by default.
+    const LONGEST_ATTEMPT_US: i64 = 60 * SECOND_US;
+    let failures = signs.iter().filter(|(sign, _)| matches!(sign, Sign::StoreFailed { step: Step::SetError, .. }));
+    let failures: Vec<Burst> = failures.flat_map(|(_, all)| all).map(|records| records.all).collect();
+    let announcements = signs
+        .iter_mut()
+        .filter(|(sign, _)| matches!(sign, Sign::JobUnloadable { .. } | Sign::StoreFailed { step: Step::LoadJob, .. }));
+    let mut announcements: Vec<&mut Records> = announcements.flat_map(|(_, all)| all).collect();
+    announcements.sort_by_key(|records| records.all.span.first());
+    for Burst { mut count, span } in failures {
+        let earlier = announcements.partition_point(|records| records.all.span.first() <= span.last());
+        let oldest_us = span.first().map(|at_us| at_us - LONGEST_ATTEMPT_US);
+        for records in
+            announcements[..earlier].iter_mut().rev().take_while(|records| records.all.span.last() >= oldest_us)
+        {
+            let taken_back = records.all.count.min(count);
+            count -= taken_back;
+            records.all.count -= taken_back;
+            records.known = records.known.min(records.all.count);
         }
     }
 }

@@ -14,6 +14,7 @@ mod merging;
 mod model;
 mod node;
 mod placement;
+mod pools;
 mod process;
 mod series;
 mod tables;

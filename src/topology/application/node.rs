@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::file_names::{home, shared_depth, stem};
 use super::identity::{instance_name, instances};
-use super::merging;
 use super::process::{self, Process, Run, RunState};
 use super::series::LogSeries;
+use super::{merging, pools};
 use crate::limits::{MAX_APPLICATION_BURSTS, MAX_APPLICATION_MOMENTS};
 use crate::measures::{Merge, SECOND_US, Span, grow};
 use crate::sources::application::config::Layers;
@@ -55,6 +55,8 @@ pub struct NodeLog {
     pub moments: BTreeMap<Sign, Vec<Burst>>,
     pub fullest_pool: Option<PoolLevel>,
     pub pool: Option<PoolKind>,
+    /// It has several pools, and nothing tells whether Quartz or a job uses one that timed out.
+    pub may_time_out_elsewhere: bool,
     /// The sizes that its pools have logged at their starts, also on earlier nights.
     pub pool_sizes: BTreeSet<u64>,
     /// By the start of a bucket of time. No rule reads these.
@@ -131,6 +133,13 @@ impl Node {
         }
         let (mut signs, width_us) = merging::signs(&streams);
         merging::discount_rethrown(&mut signs, width_us);
+        merging::discount_unset_errors(&mut signs);
+        node.log.may_time_out_elsewhere = pools::attribute_timeouts(&mut signs);
+        if node.log.may_time_out_elsewhere || signs.keys().any(|sign| matches!(sign, Sign::TimeoutOf { .. })) {
+            // These two may describe another pool than Quartz's.
+            node.log.fullest_pool = None;
+            node.log.pool = None;
+        }
         node.log.bucket_width_us = width_us;
         for (sign, moments) in signs {
             moments.iter().for_each(|records| node.add_records(sign, records));

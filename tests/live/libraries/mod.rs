@@ -82,7 +82,13 @@ impl Build {
         let country = if stack.language == "zh" { "CN" } else { "" };
         let console = File::create(&log).unwrap();
         let status = Command::new("java")
-            .args(["-Xmx96m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8"])
+            .args([
+                "-Xmx96m",
+                "-XX:TieredStopAtLevel=1",
+                "-XX:+UseSerialGC",
+                "-Duser.timezone=UTC",
+                "-Dfile.encoding=UTF-8",
+            ])
             .args([format!("-Duser.language={}", stack.language), format!("-Duser.country={country}")])
             .args(["logback", "log4j2"].map(|library| format!("-D{library}.configurationFile={}", layout.display())))
             .args(["-cp", &self.class_path(stack), "depot.Stage", stack.pool, stack.driver])

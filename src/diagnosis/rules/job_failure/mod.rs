@@ -1,6 +1,7 @@
 //! `job-failure`: a task throws, by the application's log or by its own table of runs.
 
 mod check;
+mod listeners;
 mod pace;
 mod recorded;
 mod rule;

@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "job-failure",
     title: Text("A task fails", "任务执行失败"),
     detects: Text(
-        "A task fails at most of its runs, or three times running. Rarer failures are `info`. Each stack trace that passes through Quartz's worker is a failure, whoever logged it, unless its level is DEBUG. A log does not show the runs that succeed, so failures count as running where they follow each other at the pace of the job's schedule, or of a usual one, or where ten fall into one minute. The application's own table of runs, which `snapshot --runs` reads, tells for certain. Each task is a finding, and can be muted with `task`.",
-        "某个任务的多数执行都失败，或连续失败三次；更少见的失败级别为 info。凡是经过 Quartz 工作线程的异常堆栈都算一次失败，无论由谁记录（DEBUG 级别除外）。日志看不到成功的执行，因此失败的间隔符合该任务的调度周期或常见的周期，或一分钟内失败十次，才视为连续失败。`snapshot --runs` 读取的应用自己的执行记录表则能直接确认。每个任务单独报告，可用 `task` 静音。",
+        "A task fails at most of its runs, or three times running. Rarer failures are `info`. Each stack trace that passes through Quartz's worker is a failure, whoever logged it, unless its level is DEBUG. A log does not show the runs that succeed, so failures count as running where they follow each other at the pace of the job's schedule, or of a usual one, or where ten fall into one minute. The application's own table of runs, which `snapshot --runs` reads, tells for certain. Each task is a finding, and can be muted with `task`. A listener that throws before a job is a warning at once, as that run is lost.",
+        "某个任务的多数执行都失败，或连续失败三次；更少见的失败级别为 info。凡是经过 Quartz 工作线程的异常堆栈都算一次失败，无论由谁记录（DEBUG 级别除外）。日志看不到成功的执行，因此失败的间隔符合该任务的调度周期或常见的周期，或一分钟内失败十次，才视为连续失败。`snapshot --runs` 读取的应用自己的执行记录表则能直接确认。每个任务单独报告，可用 `task` 静音。监听器在任务执行前抛出异常时，这次执行会丢失，因此出现一次即为 warning。",
     ),
     hurts: Text(
         "Quartz fires the job on time and does not run it again, so the scheduler looks healthy while the work stays undone.",
@@ -21,7 +21,7 @@ pub static RULE: Rule = Rule {
     causes: FailureCause::ALL,
     is_about_tasks: true,
     tells_of_jobs: true,
-    checks: &[super::check::check],
+    checks: &[super::check::check, super::listeners::check],
     vague_causes: &["exception"],
     ..Rule::DEFAULTS
 };
@@ -43,6 +43,9 @@ causes! {
         OutOfMemory = "out-of-memory" =>
             "The JVM ran out of memory while the task ran.",
             "任务执行期间 JVM 内存耗尽。";
+        Listener = "listener" =>
+            "A job listener or a trigger listener throws. Before a job, Quartz then leaves the job out. After a job, it may not record its end, which keeps the triggers of a job that may not overlap BLOCKED.",
+            "任务监听器或触发器监听器抛出了异常。若发生在任务执行前，Quartz 会跳过该任务；若发生在执行后，可能不会记录任务结束，禁止并发的任务的触发器会一直处于 BLOCKED 状态。";
     }
 }
 
@@ -75,6 +78,12 @@ sentences! {
         InTable { table: String, name: String, failures: u64, runs: u64, streak: Count, last: String } =>
             "The table {table} has {failures} failure{failures:#} in {runs} run{runs:#} of {name}, {streak} of them since its last success. Its last run was at {last}.",
             "表 {table} 记录了 {name} 的 {runs} 次执行，其中 {failures} 次失败，最近一次成功之后已连续失败 {streak} 次。最近一次执行是在 {last}。";
+        NotRun { node: String, failures: u64 } =>
+            "On {node} a listener threw before a job {failures:+}, so the job was not run",
+            "节点 {node} 上的监听器有 {failures} 次在任务执行前抛出异常，任务因此没有执行";
+        AfterRun { node: String, failures: u64 } =>
+            "On {node} a listener threw after a job {failures:+}",
+            "节点 {node} 上的监听器有 {failures} 次在任务执行后抛出异常";
         Succeeds { task: String } =>
             "The last runs of {task} succeeded",
             "{task} 最近的几次执行都成功了";
@@ -87,6 +96,10 @@ sentences! {
 pub const FIND_HOLDER: Text = Text(
     "Take a snapshot while the task waits, as that names the session which holds the lock.",
     "请在任务等锁期间采集快照，以找出持锁的会话。",
+);
+pub const CATCH_IN_LISTENER: Text = Text(
+    "Make the listener catch its own exceptions. Then run the jobs that were left out by hand if they are still needed, and take a snapshot to see whether a trigger has stayed BLOCKED.",
+    "请让监听器自行捕获异常。之后如有必要，请手工补跑被跳过的任务，并采集快照确认是否有触发器停留在 BLOCKED 状态。",
 );
 pub const READ_TABLE: Text = Text(
     "The table's newest rows of this task have the exception, and so has the application's log. Fix its cause, and then run the work that failed by hand if it is still needed.",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::rule::{NO_TIMEOUTS, PoolCause, PoolLogged, PoolRemedy, RULE, TIMEOUTS};
+use super::rule::{NO_TIMEOUTS, NOT_QUARTZS, PoolCause, PoolLogged, PoolRemedy, RULE, TIMEOUTS};
 use crate::diagnosis::evidence::cluster::{self, Logged, span_of};
 use crate::diagnosis::evidence::progress::Progress;
 use crate::diagnosis::prelude::*;
@@ -10,12 +10,15 @@ use crate::diagnosis::shared::application::{CodePlace, store_fact, store_failure
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::diagnosis::shared::pools;
 use crate::sources::application::log::{BURST_GAP_US, Burst, StoreError};
+use crate::sources::application::pool::PoolKind;
 use crate::sources::application::stack::Code;
 use crate::sources::application::threads::{Dump, Wait};
 use crate::topology::{Node, Process};
 
-/// Where the pool's size is unknown, this is half of HikariCP's default. Fewer lost connections empty no usual pool.
-const LEAST_LEAKED: u64 = 5;
+/// Quartz needs three connections more than it has workers, so fewer lost connections empty no pool of unknown size.
+const SMALLEST_POOL: u64 = 4;
+/// Where the pool's size is unknown, this is half of HikariCP's default.
+const HALF_USUAL_POOL: u64 = 5;
 /// A thread waits up to 30 s by default before its timeout is logged.
 const TIMEOUT_DELAY_US: i64 = 30 * SECOND_US;
 /// As in a snapshot's own check, a pool is full from 80% on.
@@ -24,10 +27,11 @@ const FULL_SHARE: f64 = 0.8;
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for cluster in evidence.clusters() {
-        let timeouts = cluster.logged(|sign| *sign == Sign::PoolTimeout);
+        let mut timeouts = cluster.logged(|sign| *sign == Sign::PoolTimeout);
+        timeouts.retain(|logged| !come_from_outage(logged));
         let found = match timeouts.is_empty() {
             false => emptied(&cluster, &timeouts, evidence),
-            true => waiting_threads(&cluster).or_else(|| early_leak(&cluster)),
+            true => waiting_threads(&cluster).or_else(|| early_leak(&cluster)).or_else(|| other_pool(&cluster)),
         };
         claims.findings.extend(found.map(|mut finding| {
             // A log does not tell by which address the server knows the node.
@@ -37,6 +41,27 @@ pub fn check(evidence: &Evidence) -> Claims {
         }));
     }
     claims
+}
+
+/// c3p0 times out in the same words when it is full and when it cannot connect.
+fn come_from_outage(timeouts: &Logged) -> bool {
+    let outages = timeouts.node.log.signs.get(&Sign::CannotConnect).map_or(&[][..], Vec::as_slice);
+    let is_in_outage = |burst: &Burst| outages.iter().any(|outage| outage.span.is_near(burst.span, BURST_GAP_US));
+    timeouts.node.log.pool == Some(PoolKind::C3p0) && timeouts.bursts.iter().all(is_in_outage)
+}
+
+fn other_pool(cluster: &Cluster) -> Option<Finding> {
+    let timeouts = cluster.logged(|sign| matches!(sign, Sign::TimeoutOf { .. }));
+    let first = timeouts.first()?;
+    let Sign::TimeoutOf { pool, .. } = first.sign else { return None };
+    let name = if pool.name.is_empty() { format!("{:?}", pool.kind?) } else { pool.name.clone() };
+    let summary = PoolLogged::OtherPool { node: first.node_name(), pool: name, timeouts: first.total().count };
+    Some(Finding {
+        severity: Severity::Info,
+        reason: TIMEOUTS,
+        remedy: vec![boxed(NOT_QUARTZS)],
+        ..cluster.finding(&RULE, None, None, Observation::in_application_log(summary, first.total().span))
+    })
 }
 
 /// The connections that the leak detector has reported in one process, and that have not come back.
@@ -60,7 +85,10 @@ impl<'a> Leak<'a> {
         let reported_by_us = until_us.saturating_add(BURST_GAP_US);
         let in_time =
             |bursts: &[Burst]| Burst::sum(bursts.iter().filter(|burst| burst.span.first() <= Some(reported_by_us)));
-        let reports = || process.leaks.iter().filter(|(sign, _)| matches!(sign, Sign::Leak { .. }));
+        // c3p0 reports each connection twice, first without its stack trace.
+        let has_code = process.leaks.keys().any(|sign| sign.details() > 0);
+        let is_report = |sign: &Sign| matches!(sign, Sign::Leak { code, is_reclaimed } if !(has_code && *is_reclaimed && code.0.is_empty()));
+        let reports = || process.leaks.iter().filter(|(sign, _)| is_report(sign));
         let taken: Vec<(&Sign, Burst)> = reports().map(|(sign, bursts)| (sign, in_time(bursts))).collect();
         let all = Burst::sum(taken.iter().map(|(_, burst)| burst));
         let (Sign::Leak { code, is_reclaimed }, most) = taken.into_iter().max_by_key(|(_, burst)| burst.count)? else {
@@ -77,7 +105,9 @@ impl<'a> Leak<'a> {
 
     /// A pool cannot lose more than it has, unless it takes them back. Further reports mean that the log's level hides the returns.
     fn explains_empty_pool(&self, pool_size: Option<u64>) -> bool {
-        pool_size.map_or(self.lost >= LEAST_LEAKED, |size| {
+        // A pool that times out has lent all that it has.
+        let size = pool_size.or(self.node.log.fullest_pool.map(|level| level.active));
+        size.map_or(self.lost >= SMALLEST_POOL, |size| {
             self.lost >= size.div_ceil(2) && (self.is_reclaimed || self.lost <= size)
         })
     }
@@ -145,7 +175,7 @@ fn server_side(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -
     };
     let mut levels = view.snapshot.pool_levels();
     // A connection that the server or the garbage collector has closed still counts as borrowed, so the server may see fewer.
-    let least_open = pool_size.map_or(LEAST_LEAKED, |size| size.min(LEAST_LEAKED));
+    let least_open = pool_size.map_or(HALF_USUAL_POOL, |size| size.min(HALF_USUAL_POOL));
     levels.retain(|level| level.databases.contains(&view.tables.database) && u64::from(level.open) >= least_open);
     let has_starved_node =
         timeouts.iter().any(|own| view.tables.schedulers.iter().any(|scheduler| is_cut_off(own.node, scheduler)));
@@ -170,7 +200,7 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], all_evidence: &Eviden
     let mut dumps = cluster.newest_dumps();
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 0);
     let is_in_use = server.has_busy_pool
-        || dumps.iter().any(|(_, dump)| 2 * statements_in_flight(dump) >= pool_size.unwrap_or(2 * LEAST_LEAKED));
+        || dumps.iter().any(|(_, dump)| 2 * statements_in_flight(dump) >= pool_size.unwrap_or(2 * HALF_USUAL_POOL));
     // A restart empties the pool of its leak, and the new process can time out for another reason.
     let of_node = |logged: &Logged<'a>| {
         let mut leaks = logged.bursts.iter().rev().filter_map(|burst| Leak::of(logged.node, burst.span.last()));
@@ -194,12 +224,19 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], all_evidence: &Eviden
         // Not every pool's timeout tells whether the pool was full or could not connect.
         false => cluster.logged(|sign| *sign == Sign::CannotConnect).is_empty(),
     };
-    let confidence = if is_sure { Confidence::Confirmed } else { Confidence::Likely };
+    let may_be_other_pool = timeouts.iter().all(|logged| logged.node.log.may_time_out_elsewhere) && idle.is_none();
+    let confidence = match () {
+        () if may_be_other_pool => Confidence::Possible,
+        () if is_sure => Confidence::Confirmed,
+        () => Confidence::Likely,
+    };
     let mut evidence: Vec<Observation> = leaks.iter().take(LISTED / 2).map(|leak| leak.fact(leaks[0].code)).collect();
     evidence.extend(timeouts.iter().take(LISTED).flat_map(timeout_facts));
     evidence.extend(victims.first().and_then(store_fact).map(Observation::into_sentence));
     evidence.extend(idle);
     evidence.extend(dump_facts(&dumps));
+    evidence
+        .extend(may_be_other_pool.then(|| Observation::in_application_log(PoolLogged::SeveralPools, Span::default())));
     if is_leak && !is_sure && cluster.newest_dumps().is_empty() {
         evidence.push(Observation::in_application_log(PoolLogged::MayHang, Span::default()));
     }

@@ -1,13 +1,50 @@
-//! Why triggers went into ERROR, which only the log of the node that acquired them tells.
+//! Why triggers went into ERROR or cannot be loaded, which only the log of the node that acquired them tells.
 
 use super::rule::{EXPECTED, RULE, StuckCause, StuckLogged, StuckRemedy};
 use crate::diagnosis::evidence::cluster::{self, Logged};
 use crate::diagnosis::prelude::*;
-use crate::diagnosis::shared::application::when;
+use crate::diagnosis::shared::application::{store_failures, store_finding, when};
+use crate::diagnosis::shared::failures::ERRORS_STOP;
 use crate::diagnosis::shared::jobs::LISTED;
+use crate::sources::application::log::{Step, StoreError};
 
 pub fn check(evidence: &Evidence) -> Claims {
-    Claims { findings: evidence.clusters().iter().filter_map(finding).collect(), ..Claims::default() }
+    let of_cluster = |cluster: &Cluster| [in_error(cluster), without_detail_row(cluster), without_class(cluster)];
+    Claims { findings: evidence.clusters().iter().flat_map(of_cluster).flatten().collect(), ..Claims::default() }
+}
+
+/// A trigger that Quartz cannot load stays WAITING, and is the first that it meets at each attempt.
+fn unloadable(cluster: &Cluster, error: StoreError, cause: StuckCause) -> Option<Finding> {
+    let failures = store_failures(cluster, &[error]);
+    let mut finding = store_finding(cluster, &RULE, cause.cause(), &failures)?;
+    let blocked = failures.iter().find_map(|logged| match logged.sign {
+        Sign::StoreFailed { step: Step::Poll, .. } => Some((StuckLogged::BlocksPoll, logged.total().span)),
+        Sign::StoreFailed { step: Step::Misfires, .. } => Some((StuckLogged::BlocksMisfires, logged.total().span)),
+        _ => None,
+    });
+    // A trigger that another node deletes at that very moment gives the same error, once.
+    if let Some((fact, span)) = blocked {
+        finding.severity = if finding.calls > Some(1) { Severity::Critical } else { Severity::Warning };
+        finding.evidence.insert(0, Observation::in_application_log(fact, span));
+    }
+    Some(Finding { table: cluster.set.map(|_| Table::Triggers), ..finding })
+}
+
+fn without_detail_row(cluster: &Cluster) -> Option<Finding> {
+    let finding = unloadable(cluster, StoreError::MissingDetailRow, StuckCause::NoDetailRow)?;
+    let were_mended = is_gone_after(cluster, Span::sum(&finding.periods), |scheduler| scheduler.orphans == 0);
+    Some(Finding {
+        severity: if were_mended { Severity::Info } else { finding.severity },
+        lasts: Lasts::UntilChanged,
+        remedy: vec![boxed(StuckRemedy::FindOrphans), boxed(StuckRemedy::Reschedule)],
+        expected: Some(EXPECTED),
+        ..finding
+    })
+}
+
+fn without_class(cluster: &Cluster) -> Option<Finding> {
+    let finding = unloadable(cluster, StoreError::MissingClass, StuckCause::MissingClass)?;
+    Some(Finding { remedy: vec![boxed(StuckRemedy::RestoreClass)], expected: Some(ERRORS_STOP), ..finding })
 }
 
 fn fact(logged: &Logged) -> Observation {
@@ -19,37 +56,42 @@ fn fact(logged: &Logged) -> Observation {
             StuckLogged::MissingClass { node, class, exception, times }
         }
         Sign::JobUnloadable { exception: Some(exception), .. } => StuckLogged::Unloadable { node, exception, times },
+        Sign::JobRejected => StuckLogged::Rejected { node, times },
         _ => StuckLogged::SetToError { node, times },
     };
     Observation::in_application_log(fact, total.span)
 }
 
-/// Whether a snapshot from after `span` has counted the triggers and found none in ERROR.
-fn were_reset(cluster: &Cluster, span: Span) -> bool {
+/// Whether a snapshot from after `span` has counted the triggers and found each scheduler sound.
+fn is_gone_after(cluster: &Cluster, span: Span, is_sound: fn(&Scheduler) -> bool) -> bool {
     let newest = cluster.set.and_then(|set| set.snapshots.last());
     newest.filter(|view| span.last().is_some() && view.span().first() > span.last()).is_some_and(|view| {
         let schedulers = &view.tables.schedulers;
-        view.tables.is_counted
-            && !schedulers.is_empty()
-            && schedulers.iter().all(|own| own.last.in_state("ERROR").total == 0)
+        view.tables.is_counted && !schedulers.is_empty() && schedulers.iter().all(is_sound)
     })
 }
 
-fn finding(cluster: &Cluster) -> Option<Finding> {
-    let mut logged = cluster.logged(|sign| matches!(sign, Sign::JobUnloadable { .. }));
+fn in_error(cluster: &Cluster) -> Option<Finding> {
+    let mut logged = cluster.logged(|sign| matches!(sign, Sign::JobUnloadable { .. } | Sign::JobRejected));
     // Quartz follows the reason with a line for the trigger, which counts only where no reason was logged.
     if logged.is_empty() {
         logged = cluster.logged(|sign| *sign == Sign::TriggerInError);
     }
     let (first, others) = logged.split_first()?;
     let periods = cluster::periods(&logged);
-    let has_missing_class = matches!(first.sign, Sign::JobUnloadable { missing_class: Some(_), .. });
+    let remedy = match first.sign {
+        Sign::JobUnloadable { missing_class: Some(_), .. } => StuckRemedy::DeployClass,
+        Sign::JobRejected => StuckRemedy::UseOwnWorkers,
+        _ => StuckRemedy::FixAndReset,
+    };
+    let were_reset =
+        is_gone_after(cluster, Span::sum(&periods), |scheduler| scheduler.last.in_state("ERROR").total == 0);
     Some(Finding {
-        severity: if were_reset(cluster, Span::sum(&periods)) { Severity::Info } else { Severity::Warning },
+        severity: if were_reset { Severity::Info } else { Severity::Warning },
         lasts: Lasts::UntilChanged,
         evidence: others.iter().take(LISTED).map(|own| fact(own).into_sentence()).chain(when(&periods)).collect(),
         periods,
-        remedy: vec![boxed(if has_missing_class { StuckRemedy::DeployClass } else { StuckRemedy::FixAndReset })],
+        remedy: vec![boxed(remedy)],
         expected: Some(EXPECTED),
         ..cluster.finding(&RULE, Some(StuckCause::InError.cause()), Some(Table::Triggers), fact(first))
     })

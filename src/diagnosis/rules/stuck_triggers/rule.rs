@@ -6,8 +6,8 @@ pub static RULE: Rule = Rule {
     id: "stuck-triggers",
     title: Text("Triggers are stuck", "触发器卡住"),
     detects: Text(
-        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold, which is 60 s unless the configuration says otherwise. A job that has outlasted two of its periods and 30 s counts too, and 10 s are enough where a thread dump and the slow log show that its time goes to a statement that scans. Such an overrun is reported for each job class, names its task where a thread dump shows it, and can be muted with `job_class` or `task`. A dump alone shows a task that is in a Java deadlock. In the application's log: a node could not load a job, and put its trigger into ERROR.",
-        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 misfire 阈值（配置中未指定时为 60 秒）。任务的运行时间超过了两个调度周期且达到 30 秒时也会报告；若线程转储和慢日志表明时间花在了全表扫描的语句上，10 秒即可。这类情况按任务类分别报告，有线程转储时会指出具体的任务，可用 `job_class` 或 `task` 静音。仅凭线程转储也能发现陷入 Java 死锁的任务。应用日志显示：某个节点无法加载任务，把触发器置为了 ERROR。",
+        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold, which is 60 s unless the configuration says otherwise. A job that has outlasted two of its periods and 30 s counts too, and 10 s are enough where a thread dump and the slow log show that its time goes to a statement that scans. Such an overrun is reported for each job class, names its task where a thread dump shows it, and can be muted with `job_class` or `task`. A dump alone shows a task that is in a Java deadlock. In the application's log: a node could not load a job or had it rejected by its executor, and put its trigger into ERROR; or the poll or the misfire handler fails on a missing class or detail row, which is critical where it holds up the other triggers too.",
+        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 misfire 阈值（配置中未指定时为 60 秒）。任务的运行时间超过了两个调度周期且达到 30 秒时也会报告；若线程转储和慢日志表明时间花在了全表扫描的语句上，10 秒即可。这类情况按任务类分别报告，有线程转储时会指出具体的任务，可用 `job_class` 或 `task` 静音。仅凭线程转储也能发现陷入 Java 死锁的任务。应用日志显示：某个节点无法加载任务或任务被执行器拒绝，把触发器置为了 ERROR；或轮询、misfire 处理因缺少类或明细行而失败，若其他触发器也因此受阻，级别为 critical。",
     ),
     hurts: Text(
         "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",
@@ -21,7 +21,10 @@ pub static RULE: Rule = Rule {
     check_title: Some(Text("No trigger is stuck", "没有卡住的触发器")),
     needs_proof: true,
     contradicts: &["trigger-backlog"],
-    effects: &[(&["stuck-triggers:long-running-job"], &["misfires"])],
+    effects: &[(
+        &["stuck-triggers:long-running-job", "stuck-triggers:no-detail-row", "stuck-triggers:missing-class"],
+        &["misfires"],
+    )],
     tells_of_jobs: true,
     checks: &[super::snapshot::check, super::application::check, super::overrun::deadlocks],
     has_separate_causes: true,
@@ -42,6 +45,9 @@ causes! {
         NoDetailRow = "no-detail-row" =>
             "The row with the trigger's schedule is missing, so Quartz cannot load it. Such a trigger can stop the whole poll when it comes due.",
             "保存调度规则的明细行已丢失，Quartz 无法加载该触发器。它到期时可能导致整个轮询失败。";
+        MissingClass = "missing-class" =>
+            "The tables name a class that the node does not have, so Quartz cannot load the job or its trigger, and fails on it again at every attempt.",
+            "表中记录的类在该节点上不存在，Quartz 无法加载这个任务或它的触发器，每次尝试都会再次失败。";
         LongRunningJob = "long-running-job" =>
             "A job that disallows concurrent execution is still on record as running. It may hang, or its node may have died.",
             "禁止并发的任务仍记录为执行中。它可能已经卡死，或其节点已经宕机。";
@@ -99,6 +105,15 @@ sentences! {
         Unloadable { node: String, exception: String, times: u64 } =>
             "The node {node} could not load a job ({exception}), and put a trigger into ERROR {times} time{times:#}",
             "节点 {node} 无法加载任务（{exception}），{times} 次把触发器置为了 ERROR";
+        Rejected { node: String, times: u64 } =>
+            "On {node} Spring's TaskExecutor rejected a job {times:+}, and Quartz put that job's triggers into ERROR",
+            "节点 {node} 上 Spring 的 TaskExecutor 有 {times} 次拒绝了任务，Quartz 把该任务的触发器置为了 ERROR";
+        BlocksMisfires =>
+            "That error rolls the misfire handler's whole pass back, so the other misfired triggers do not fire either.",
+            "该错误会使整轮 misfire 处理回滚，因此其他错过触发的触发器也不会触发。";
+        BlocksPoll =>
+            "That error ends the whole poll, so the other triggers that are due do not fire either.",
+            "该错误会使整次轮询失败，因此其他到期的触发器也不会触发。";
         SetToError { node: String, times: u64 } =>
             "The node {node} put a trigger into ERROR {times} time{times:#}",
             "节点 {node} 有 {times} 次把触发器置为了 ERROR";
@@ -108,6 +123,15 @@ sentences! {
         DeployClass =>
             "Deploy a build with that class to every node of this scheduler, or give an application that lacks it a scheduler name of its own. Then call resetTriggerFromErrorState for each trigger in ERROR.",
             "把包含该类的版本部署到这个调度器的每个节点，或让缺少该类的应用改用自己的调度器名称。然后对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
+        RestoreClass =>
+            "Deploy a build with that class to every node of this scheduler, or give an application that lacks it a scheduler name of its own. If the class was renamed or removed, deploy it under its old name once more, and delete or replace its jobs through Quartz's API before it goes.",
+            "把包含该类的版本部署到这个调度器的每个节点，或让缺少该类的应用改用自己的调度器名称。若该类已改名或删除，请先以原名再部署一次，通过 Quartz 的 API 删除或替换它的任务之后再移除。";
+        FindOrphans =>
+            "The exception in the log names one such trigger, and the report of a snapshot has the check SQL that lists them all.",
+            "日志中的异常给出了其中一个触发器；快照的报告中有列出全部此类触发器的检查 SQL。";
+        UseOwnWorkers =>
+            "Quartz cannot tell when a TaskExecutor is full or shutting down, and keeps handing it jobs. Leave the scheduler's taskExecutor unset, so that it uses its own workers and waits for a free one. Then call resetTriggerFromErrorState for each trigger in ERROR.",
+            "Quartz 无法得知 TaskExecutor 已满或正在关闭，会继续向它提交任务。请不要给调度器设置 taskExecutor，让它使用自己的工作线程并等待空闲线程。然后对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
         FixAndReset =>
             "The log has the whole exception at that time. Fix its cause, and then call resetTriggerFromErrorState for each trigger in ERROR.",
             "日志中对应时间处有完整的异常信息。解决之后，对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";

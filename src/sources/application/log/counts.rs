@@ -144,7 +144,7 @@ impl Counts {
             }
         }
         self.signs.retain(|sign, counts| {
-            let is_needed = sign.is_about_leak() && counts.summed.count > 0;
+            let is_needed = sign.lasts_with_process() && counts.summed.count > 0;
             is_needed || !counts.moments.is_empty() || counts.summed.span.last() > oldest_us
         });
         self.width = 0;

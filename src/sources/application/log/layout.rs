@@ -24,7 +24,7 @@ const SAMPLED_RECORDS: usize = 50;
 /// A line of a stack trace or a thread dump, whose text may well hold a time or a level. MyBatis starts its with `###`.
 static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(
-        r#"(?-u)^(?:[\t";]|\s\s|###|Caused by|(?:[\w$]+\.)+[\w$]*(?:Exception|Error)\b[^ ]?(?: \(|: |\s*$| [^ ]))"#,
+        r#"(?-u)^(?:[\t";]|\s\s|###|!\x20|Caused by|Wrapped by|(?:[\w$]+\.)+[\w$]*(?:Exception|Error|\$Snapshot)\b[^ ]?(?: \(|: |\s*$| [^ ]))"#,
     )
 });
 /// `java.util.logging` writes the time on one line, and the level and the message on the next.
@@ -194,9 +194,9 @@ pub fn has_json_layout(sample: &[u8]) -> bool {
     // Spring Boot's banner has about ten lines, and every log that is read passes through here.
     const SEARCHED_LINES: usize = 50;
     let lines = sample.split(|&byte| byte == b'\n').take(SEARCHED_LINES).map(plain);
-    let first =
-        lines.filter(|line| line.trim_ascii_end().ends_with(b"}")).find_map(|line| json::parse(Line::of(&line).text));
-    first.is_some_and(|fields| json::is_from_library(&fields))
+    let is_librarys = |line: Cow<[u8]>| json::parse(Line::of(&line).text).map(|fields| json::is_from_library(&fields));
+    let first = lines.filter(|line| line.trim_ascii_end().ends_with(b"}")).find_map(is_librarys);
+    json::parse_indented(sample).map(|fields| json::is_from_library(&fields)).or(first) == Some(true)
 }
 
 pub fn line_starts(text: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
@@ -233,7 +233,7 @@ pub fn stamp_of_line(text: &[u8]) -> Option<Stamp> {
 pub fn header_at(text: &[u8], start: usize) -> Header {
     let first = first_line(&text[start..]);
     let line = Line::of(&first);
-    if let Some(fields) = json::parse(line.text) {
+    if let Some(fields) = json::parse_indented(&text[start..]).or_else(|| json::parse(line.text)) {
         let mut header = json::header(&fields);
         if let Some(collected) = line.collectors_stamp() {
             header.stamp = Some(header.stamp.map_or(collected, |stamp| stamp.completed_by(collected)));
@@ -248,7 +248,8 @@ pub fn header_at(text: &[u8], start: usize) -> Header {
 /// A record's message and its stack trace, without any prefix or JSON around them.
 pub fn text_of(record: &[u8]) -> String {
     let record = plain(record);
-    if let Some(fields) = json::parse(Line::of(up_to_line_feed(&record)).text) {
+    if let Some(fields) = json::parse_indented(&record).or_else(|| json::parse(Line::of(up_to_line_feed(&record)).text))
+    {
         return json::text(&fields);
     }
     let mut text = Vec::with_capacity(record.len() + 1);

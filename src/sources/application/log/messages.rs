@@ -1,172 +1,212 @@
-//! The messages of Quartz, Quartz.NET and the connection pools, and the figures in them.
+//! Which messages of Quartz, Quartz.NET, the pools and the JVM are known, and what each record says.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sign::{Lifecycle, Phase, PoolLevel, Sign, Step, StoreError};
-use super::trace;
+use super::chain::Chain;
+use super::lifecycle::{self, Setup};
+use super::phrases::Phrases;
+use super::pools::{self, Timeout};
+use super::sign::{Borrower, Lifecycle, PoolLevel, Sign, Step, StoreError};
+use super::{errors, trace};
 use crate::sources::application::pool::PoolKind;
 use crate::sources::application::threads::{self, Dump};
-use crate::sources::application::{byte_pattern, heap, pattern};
+use crate::sources::application::{heap, pattern};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Message {
     ThreadDump,
     Banner,
+    Setup,
     Lifecycle,
     Misfires,
     Takeover,
     TakenForDead,
-    StoreFailed(Step),
+    /// With the wordings of the whole message, as its fragment is short enough to occur in another program's.
+    StoreFailed(Step, &'static [&'static str]),
+    ListenerThrew,
     JobThrew,
-    JobUnloadable,
+    JobUnretrievable,
+    JobUninstantiable,
+    JobRejected,
     TriggerInError,
     PoolTimeout,
-    CannotConnect,
+    CannotConnect(&'static [&'static str]),
     PoolSize,
+    PoolStarted,
     Leak,
-    LeakReclaimed,
+    LeakReclaimed(&'static str),
     LeakReturned,
     ProcessPaused,
     OutOfMemory,
     FullCollection,
-    /// A frame of Quartz's worker, under any message.
+    /// A frame of Quartz's worker, under any message or none.
     WorkerFrame,
+    /// An exception or a frame of the job store's, under any message or none.
+    StoreTrace,
 }
 
 /// Shorter pauses are ordinary, and take most of the time only when the heap is full, which is counted by itself.
 const LEAST_PAUSE_MS: u64 = 200;
 
-const HIKARI_TIMEOUT: &str = "available, request timed out after";
-/// Druid's other messages have this too, so it is a timeout only with all its figures.
-const DRUID_FIGURES: &str = ", maxActive ";
+/// Quartz logs these for a single trigger and goes on with the others, in Java from 2.4.
+const MISFIRED_TRIGGER: &[&str] =
+    &["Error retrieving the misfired", "Error updating ", "Error preparing misfire", " row and is skipped"];
 
-/// A part of each message that every version writes. The search compares their first four bytes with the whole log, so
-/// each starts where its message has unusual letters. Of several in one record, the first in this list decides.
-const FRAGMENTS: [(&str, Message); 33] = [
+/// A part of each message that every version writes, and that a template in JSON has too. The search compares their first
+/// four bytes with the whole log, so each starts where its message has unusual letters, and it slows down beyond 64 of
+/// them. Of several in one record, the first in this list decides.
+#[rustfmt::skip]
+static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("Full thread dump", Message::ThreadDump),
-    ("-data: Quartz Scheduler", Message::Banner),
+    ("$WorkerThread.run(", Message::ThreadDump),
+    ("QuartzSchedulerThread.run(", Message::ThreadDump),
+    ("h instanceId", Message::Banner),
+    ("Using thread pool", Message::Setup),
+    ("Using job", Message::Setup),
     ("_$_", Message::Lifecycle),
     ("missed their scheduled fire-time", Message::Misfires),
     ("Scanning for instance", Message::Takeover),
     ("but was recovered by another", Message::TakenForDead),
-    ("scanning for the next trigger", Message::StoreFailed(Step::Poll)),
-    ("while firing trigger", Message::StoreFailed(Step::Fire)),
-    ("ling misfires", Message::StoreFailed(Step::Misfires)),
-    ("aging cluster", Message::StoreFailed(Step::Checkin)),
-    ("job, setting trigger state to ERROR", Message::JobUnloadable),
-    ("tiating job to be executed", Message::JobUnloadable),
+    ("Listener(s) ", Message::ListenerThrew),
+    ("scanning for the next trigger", Message::StoreFailed(Step::Poll, &["while scanning for the next trigger"])),
+    ("while firing trigger", Message::StoreFailed(Step::Fire, &["rred while firing trigger", "Exception while firing trigger"])),
+    ("ling misfires", Message::StoreFailed(Step::Misfires, &["Error handling misfires"])),
+    ("isfired trigger", Message::StoreFailed(Step::MisfiredTrigger, MISFIRED_TRIGGER)),
+    ("isfire update for", Message::StoreFailed(Step::MisfiredTrigger, MISFIRED_TRIGGER)),
+    ("aging cluster", Message::StoreFailed(Step::Checkin, &["Error managing cluster:"])),
+    ("Loop: RuntimeException", Message::StoreFailed(Step::Poll, &["quartzSchedulerThreadLoop"])),
+    ("Lock: RuntimeException", Message::StoreFailed(Step::Complete, &["etryExecuteIn"])),
+    ("firing loop.", Message::StoreFailed(Step::FiringLoop, &["main trigger firing loop"])),
+    ("job, setting trigger state to ERROR", Message::JobUnretrievable),
+    ("set trigger state to ERROR", Message::StoreFailed(Step::SetError, &["Unable to set trigger state"])),
+    ("tiating job to be executed", Message::JobUninstantiable),
+    ("jected by TaskExecutor", Message::JobRejected),
     ("w a JobExecutionException", Message::JobThrew),
     ("w an unhandled Exception", Message::JobThrew),
-    ("db row lock", Message::StoreFailed(Step::Lock)),
+    ("db row lock", Message::StoreFailed(Step::Lock, &["Failure obtaining db row lock"])),
     ("set to ERROR state", Message::TriggerInError),
+    ("() return", Message::TriggerInError),
     ("leak detection triggered", Message::Leak),
-    (", open stackTrace", Message::LeakReclaimed),
+    ("ked suspect, possibly abandoned", Message::Leak),
+    (", open stackTrace", Message::LeakReclaimed("abandon connection")),
+    ("been abandoned ", Message::LeakReclaimed("Connection has been abandoned")),
+    ("k-out stack trace", Message::LeakReclaimed("Overdue resource")),
+    ("ked-out resource is overdue", Message::LeakReclaimed("will be destroyed")),
+    ("wing code has not been returned", Message::LeakReclaimed("Pooled object created")),
     ("(unleaked)", Message::LeakReturned),
     ("vation or clock leap detected", Message::ProcessPaused),
     ("mumPoolSize....", Message::PoolSize),
-    ("Attempt Failed!!!", Message::CannotConnect),
-    (HIKARI_TIMEOUT, Message::PoolTimeout),
-    (DRUID_FIGURES, Message::PoolTimeout),
+    ("xPoolSize -> ", Message::PoolSize),
+    ("- Start completed.", Message::PoolStarted),
+    ("Attempt Failed!!!", Message::CannotConnect(&["Acquisition Attempt"])),
+    ("create connection ", Message::CannotConnect(&["connection SQLException", "connection RuntimeException"])),
+    ("during pool initialization", Message::CannotConnect(&["Exception during pool"])),
+    ("available, request timed out after", Message::PoolTimeout),
+    ("wait millis ", Message::PoolTimeout),
+    ("xWaitThreadCount ", Message::PoolTimeout),
     ("kout a Connection has timed out", Message::PoolTimeout),
-    (", pool error Timeout waiting", Message::PoolTimeout),
+    (", pool e", Message::PoolTimeout),
     ("Pool empty. Unable to fetch", Message::PoolTimeout),
+    ("quisition timeout", Message::PoolTimeout),
     ("xhausted, either raise", Message::PoolTimeout),
-    ("pooled connections are in use", Message::PoolTimeout),
+    ("pooled connections ", Message::PoolTimeout),
     ("OutOfMemoryError", Message::OutOfMemory),
     ("Pause Full", Message::FullCollection),
     ("[Full GC", Message::FullCollection),
-    ("JobRunShell.run(", Message::WorkerFrame),
-];
+    ("JobRunShell", Message::WorkerFrame),
+    ("JobPersistenceException", Message::StoreTrace),
+    ("JobStoreSupport", Message::StoreTrace),
+]));
 
-pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> =
-    LazyLock::new(|| byte_pattern(&FRAGMENTS.map(|(fragment, _)| regex::escape(fragment)).join("|")));
+pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> = LazyLock::new(|| FRAGMENTS.pattern.clone());
 
-static BANNER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"Quartz Scheduler \(v([0-9A-Za-z.-]{1,40})\) '([^'\n]{1,200})' with instanceId '([^'\n]{1,200})'")
-});
-static WORKERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"' - with ([0-9]{1,9}) threads"));
-static LIFECYCLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"_\$_([^"\n]{1,200}?)"? (started|paused|shutting down|[sS]hutdown complete)"#));
-static MISFIRES: LazyLock<Regex> = LazyLock::new(|| pattern(r"Handling (?:the first )?([0-9]{1,9}) trigger"));
-static TAKEOVER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"Scanning for instance "+([^"\n]{1,200})""#));
-static TAKEN_FOR_DEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"instance \(([^)\n]{1,200})\) is still active"));
-static POOL_SIZE: LazyLock<Regex> = LazyLock::new(|| pattern(r"maximumPoolSize\.+([0-9]{1,9})"));
-/// HikariCP from 5.1, Druid, Tomcat's pool and Npgsql.
-static LEVELS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-    [
-        r"\(total=[0-9]+, active=(?<active>[0-9]{1,9}), idle=[0-9]+, waiting=(?<waiting>[0-9]{1,9})",
-        r"wait millis [0-9]+, active (?<active>[0-9]{1,9}), maxActive (?<size>[0-9]{1,9})",
-        r"\[size:[0-9]+; busy:(?<active>[0-9]{1,9});",
-        r"Pool ?Size'? \(currently (?<size>(?<active>[0-9]{1,9}))\)",
-    ]
-    .map(pattern)
-});
+/// Quartz.NET 4 has no quotation marks around the id.
+static TAKEOVER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"Scanning for instance "*([^"\n]{1,200}?)(?:"|'s failed)"#));
+static TAKEN_FOR_DEAD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"instance \("?([^")\n]{1,200})"?\) is still active"#));
 
 /// What one record says.
+#[derive(PartialEq)]
 pub enum Event {
     Dump(Dump),
     Lifecycle(Lifecycle),
+    Setup(Setup),
     Sign(Sign, u64),
     PoolLevel(PoolLevel),
     PoolSize(u64),
     PoolKind(PoolKind),
 }
 
+impl Event {
+    /// Any Java program starts a pool, so that is no sign of a scheduler.
+    pub fn shows_quartz(&self) -> bool {
+        !matches!(self, Self::Sign(Sign::PoolStarted(_), _))
+    }
+}
+
 pub fn has_known_message(sample: &[u8]) -> bool {
     ANY_FRAGMENT.is_match(sample)
 }
 
-fn number(pattern: &Regex, text: &str) -> Option<u64> {
-    pattern.captures(text)?[1].parse().ok()
-}
-
 pub fn is_thread_dump(text: &str) -> bool {
-    text.lines().any(|line| line.starts_with("Full thread dump"))
+    threads::start_in(text).is_some()
 }
 
 /// `text` is one record, with its stack trace.
 pub fn events(text: &str) -> Vec<Event> {
-    let mut found: Vec<usize> = ANY_FRAGMENT
-        .find_iter(text.as_bytes())
-        .filter_map(|found| FRAGMENTS.iter().position(|(fragment, _)| fragment.as_bytes() == found.as_bytes()))
-        .collect();
-    found.sort_unstable();
-    found.dedup();
-    let messages = || found.iter().map(|&place| FRAGMENTS[place].1);
+    let (mut rest, dump) = text.split_at(threads::start_in(text).unwrap_or(text.len()));
     let mut events = Vec::new();
-    let has = |wanted: Message| messages().any(|message| message == wanted);
-    let is_dump = has(Message::ThreadDump) && is_thread_dump(text);
-    if is_dump {
-        events.extend(threads::of_text(text).into_iter().map(Event::Dump));
+    if !dump.is_empty() {
+        events.extend(threads::of_text(dump).into_iter().map(Event::Dump));
     }
-    if has(Message::FullCollection) {
+    let mut first_events = None;
+    while !rest.is_empty() {
+        let (chain, after) = Chain::first(rest);
+        let mut found = chain_events(&chain, &rest[..rest.len() - after.len()]);
+        // Code often logs an exception and prints it too.
+        found.retain(|event| !events[..first_events.unwrap_or(0)].contains(event));
+        events.extend(found);
+        first_events = first_events.or(Some(events.len()));
+        rest = after;
+    }
+    events
+}
+
+/// `text` is all of the chain's.
+fn chain_events(chain: &Chain, text: &str) -> Vec<Event> {
+    let messages = FRAGMENTS.meanings_in(text);
+    let mut events = Vec::new();
+    if messages.contains(&Message::FullCollection) {
         events.extend(heap::full_collection(text).into_iter().flat_map(collection_events));
     }
     // Quartz logs an exception that a job did not handle a second time, in these words.
-    if text.contains(" threw an exception.") && text.contains("Job threw an unhandled exception") {
+    if chain.message.contains(" threw an exception.") && chain.says("Job threw an unhandled exception") {
         return events;
     }
+    if messages.contains(&Message::OutOfMemory) {
+        events.extend(trace::shortage(chain).map(|shortage| Event::Sign(Sign::OutOfMemory(shortage), 1)));
+    }
     // A pool's timeout is the text of an exception, so it comes under any message, the application's own included.
-    let is_timeout = |&place: &usize| match FRAGMENTS[place] {
-        (DRUID_FIGURES, _) => pool_level(text).is_some(),
-        (_, message) => message == Message::PoolTimeout,
+    let timeout = messages.contains(&Message::PoolTimeout).then(|| Timeout::of(chain)).flatten();
+    let record = Record { chain, text, pools_error: timeout.as_ref().map(Timeout::error) };
+    let event = messages.iter().find_map(|&message| record.event(message));
+    let borrower = match &event {
+        Some(Event::Sign(Sign::StoreFailed { .. }, _)) => Borrower::JobStore,
+        _ if messages.contains(&Message::WorkerFrame) || messages.contains(&Message::JobThrew) => Borrower::Job,
+        _ if chain.message.contains("_Worker-") => Borrower::Job,
+        _ => Borrower::Other,
     };
-    let mut error = None;
-    if found.iter().any(is_timeout) {
-        let level = pool_level(text);
-        let cannot_connect = has_failed_to_connect(text, level);
-        error = Some(if cannot_connect { StoreError::Unreachable } else { StoreError::PoolTimeout });
-        events.push(Event::Sign(if cannot_connect { Sign::CannotConnect } else { Sign::PoolTimeout }, 1));
-        events.extend(level.filter(|_| !cannot_connect).map(Event::PoolLevel));
-        events.extend(PoolKind::of_classes(text).map(Event::PoolKind));
+    events.extend(timeout.into_iter().flat_map(|timeout| timeout.events(borrower)));
+    // The trigger goes into ERROR for a reason that has a remedy of its own.
+    if matches!(event, Some(Event::Sign(Sign::JobUnloadable { .. }, _)))
+        && record.error() == Some(StoreError::WrongDelegate)
+    {
+        events.push(Event::Sign(record.store_failure(Step::LoadJob), 1));
     }
-    if has(Message::OutOfMemory) && !is_dump {
-        events.extend(trace::shortage(text).map(|shortage| Event::Sign(Sign::OutOfMemory(shortage), 1)));
-    }
-    let mut messages = messages().filter(|&message| !(is_dump && message == Message::WorkerFrame));
-    events.extend(messages.find_map(|message| event(message, text, error)));
+    events.extend(event);
     events
 }
 
@@ -176,101 +216,104 @@ fn collection_events(collection: heap::FullCollection) -> impl Iterator<Item = E
     pause.into_iter().chain(collection.left_heap_full.then_some(Event::Sign(Sign::FullHeap, 1)))
 }
 
-/// A pool also times out when it has room and can open no connection. HikariCP then gives that failure as the cause.
-fn has_failed_to_connect(text: &str, level: Option<PoolLevel>) -> bool {
-    trace::known_error(text) == Some(StoreError::Unreachable)
-        || text.rsplit_once(HIKARI_TIMEOUT).is_some_and(|(_, rest)| rest.contains("\nCaused by: "))
-        || level.is_some_and(|level| level.active == 0 || level.size.is_some_and(|size| level.active < size))
+struct Record<'a> {
+    chain: &'a Chain<'a>,
+    text: &'a str,
+    pools_error: Option<StoreError>,
 }
 
-fn event(message: Message, text: &str, pools_error: Option<StoreError>) -> Option<Event> {
-    let sign = match message {
-        Message::ThreadDump | Message::PoolTimeout | Message::OutOfMemory | Message::FullCollection => return None,
-        Message::Banner => return banner(text).map(Event::Lifecycle),
-        Message::Lifecycle => return lifecycle(text).map(Event::Lifecycle),
-        Message::PoolSize => return number(&POOL_SIZE, text).map(Event::PoolSize),
-        Message::Misfires => return Some(Event::Sign(Sign::Misfires, number(&MISFIRES, text)?)),
-        Message::Takeover => Sign::Takeover { node: TAKEOVER.captures(text)?[1].to_owned() },
-        Message::TakenForDead => Sign::TakenForDead { node: TAKEN_FOR_DEAD.captures(text)?[1].to_owned() },
-        Message::StoreFailed(step) => {
-            let error = pools_error.or_else(|| trace::known_error(text)).unwrap_or(StoreError::Other);
-            is_whole_message(step, text).then(|| Sign::StoreFailed {
-                step,
-                error,
-                exception: trace::root_exception(text),
-            })?
+impl Record<'_> {
+    fn error(&self) -> Option<StoreError> {
+        self.pools_error.or_else(|| errors::kind(self.chain))
+    }
+
+    fn store_failure(&self, step: Step) -> Sign {
+        trace::store_failure(self.chain, step, self.error())
+    }
+
+    fn event(&self, message: Message) -> Option<Event> {
+        let Self { chain, text, pools_error } = *self;
+        let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| chain.says(phrase));
+        let sign = match message {
+            Message::ThreadDump | Message::PoolTimeout | Message::OutOfMemory | Message::FullCollection => return None,
+            Message::Banner => return lifecycle::banner(text).map(Event::Lifecycle),
+            Message::Setup => return Setup::of(text).map(Event::Setup),
+            Message::Lifecycle => return lifecycle::change(text).map(Event::Lifecycle),
+            Message::PoolSize => return pools::size(text).map(Event::PoolSize),
+            Message::Misfires => return Some(Event::Sign(Sign::Misfires, misfires(text)?)),
+            Message::PoolStarted => pools::started(text)?,
+            Message::Takeover => Sign::Takeover { node: TAKEOVER.captures(text)?[1].to_owned() },
+            Message::TakenForDead => Sign::TakenForDead { node: TAKEN_FOR_DEAD.captures(text)?[1].to_owned() },
+            // Any step can fail at the lock.
+            Message::StoreFailed(Step::Lock, wordings) if says_any(wordings) => {
+                self.store_failure(errors::step(chain).unwrap_or(Step::Lock))
+            }
+            Message::StoreFailed(step, wordings) => says_any(wordings).then(|| self.store_failure(step))?,
+            Message::StoreTrace => self.store_trace()?,
+            Message::ListenerThrew => chain
+                .says("Unable to notify")
+                .then(|| trace::listener_failure(chain, chain.says("that was executed")))?,
+            Message::JobThrew => trace::job_failure(chain, pools_error, false)?,
+            Message::WorkerFrame => trace::job_failure(chain, pools_error, true).or_else(|| self.shell_trace())?,
+            // Without its connection Quartz cannot set the state either.
+            Message::JobUnretrievable if self.error() == Some(StoreError::Unreachable) => {
+                self.store_failure(Step::LoadJob)
+            }
+            Message::JobUnretrievable | Message::JobUninstantiable => trace::unloadable_job(chain),
+            Message::JobRejected => Sign::JobRejected,
+            Message::TriggerInError => {
+                let is_refused = says_any(&["unInThread() return", "TryRun() return"]);
+                (is_refused || (chain.says("rigger") && chain.says("set to ERROR state")))
+                    .then_some(Sign::TriggerInError)?
+            }
+            Message::Leak => pools::leak(text, false),
+            Message::LeakReclaimed(wording) => chain.says(wording).then(|| pools::leak(text, true))?,
+            Message::LeakReturned => Sign::LeakReturned,
+            Message::CannotConnect(wordings) => {
+                (pools_error.is_none() && says_any(wordings)).then_some(Sign::CannotConnect)?
+            }
+            Message::ProcessPaused => Sign::ProcessPaused,
+        };
+        Some(Event::Sign(sign, 1))
+    }
+
+    /// What a trace through the worker shows if the job did not throw it, and Quartz's message is missing.
+    fn shell_trace(&self) -> Option<Sign> {
+        let chain = self.chain;
+        if chain.passes_through("JobRunShell.initialize") {
+            return Some(trace::unloadable_job(chain));
         }
-        Message::JobThrew => trace::job_failure(text, pools_error, false)?,
-        Message::WorkerFrame => trace::job_failure(text, pools_error, true)?,
-        Message::JobUnloadable => {
-            Sign::JobUnloadable { missing_class: trace::missing_class(text), exception: trace::root_exception(text) }
-        }
-        Message::TriggerInError => text.contains("rigger").then_some(Sign::TriggerInError)?,
-        Message::Leak => Sign::Leak { code: trace::code(text), is_reclaimed: false },
-        Message::LeakReclaimed => {
-            text.contains("abandon connection").then(|| Sign::Leak { code: trace::code(text), is_reclaimed: true })?
-        }
-        Message::LeakReturned => Sign::LeakReturned,
-        Message::CannotConnect => text.contains("Acquisition Attempt").then_some(Sign::CannotConnect)?,
-        Message::ProcessPaused => Sign::ProcessPaused,
-    };
-    Some(Event::Sign(sign, 1))
+        let is_listeners = chain.says("Listener '") && chain.says("' threw exception");
+        is_listeners.then(|| trace::listener_failure(chain, !chain.passes_through("ListenersBeginning")))
+    }
+
+    /// A failure of the job store under a message that is not known, or under none.
+    fn store_trace(&self) -> Option<Sign> {
+        let chain = self.chain;
+        let has_message = !chain.message.trim().is_empty();
+        // A lost connection also fails the rollback and the clean-up, whose records have only the driver's exception.
+        let is_failure =
+            !has_message || chain.has_class(&["JobPersistenceException", "LockException", "SchedulerConfigException"]);
+        let error = is_failure.then(|| self.error())?;
+        let sign = match errors::step(chain) {
+            // The poll catches this error, and puts the trigger into ERROR.
+            Some(Step::Poll)
+                if error == Some(StoreError::MissingClass)
+                    && chain.passes_through("etrieveJob")
+                    && !chain.says("acquire next") =>
+            {
+                trace::unloadable_job(chain)
+            }
+            Some(step) => trace::store_failure(chain, step, error),
+            // The store also refuses the application's own mistakes, such as a second job of one name.
+            None => trace::store_failure(chain, Step::Call, Some(error?)),
+        };
+        chain.root_class().map(|_| sign)
+    }
 }
 
-/// These fragments are short enough to occur in another program's messages.
-fn is_whole_message(step: Step, text: &str) -> bool {
-    text.contains(match step {
-        Step::Poll => "while scanning for the next trigger",
-        Step::Fire => "rred while firing trigger",
-        Step::Misfires => "Error handling misfires",
-        Step::Checkin => "Error managing cluster:",
-        Step::Lock => "Failure obtaining db row lock",
-    })
-}
-
-fn banner(text: &str) -> Option<Lifecycle> {
-    let found = BANNER.captures(text)?;
-    let says = |yes: &str, no: &str| text.contains(yes).then_some(true).or(text.contains(no).then_some(false));
-    let phase = Phase::Created {
-        version: found[1].to_owned(),
-        workers: number(&WORKERS, text),
-        is_persistent: says("which supports persistence", "does not support persistence"),
-        is_clustered: says("and is clustered", "and is not clustered"),
-        is_dotnet: text.contains("Quartz.Core."),
-    };
-    Some(Lifecycle { scheduler: found[2].to_owned(), node: found[3].to_owned(), phase })
-}
-
-fn lifecycle(text: &str) -> Option<Lifecycle> {
-    let found = LIFECYCLE.captures(text)?;
-    let before = &text[..found.get_match().start()];
-    let phase = match &found[2] {
-        "started" => Phase::Started,
-        "paused" => Phase::Paused,
-        "shutting down" => Phase::Stopping,
-        _ => Phase::Stopped,
-    };
-    Some(Lifecycle { scheduler: scheduler_at_end(before)?.to_owned(), node: found[1].to_owned(), phase })
-}
-
-/// A scheduler's name can have spaces, and the word that precedes it too. So the message starts at the first such word after
-/// the layout's last punctuation, and a logger named `QuartzScheduler` is not that word.
-fn scheduler_at_end(text: &str) -> Option<&str> {
-    const WORD: &str = "Scheduler ";
-    const MAX_NAME_BYTES: usize = 200;
-    let line = text.rsplit('\n').next()?;
-    let is_word = |start: &usize| !line[..*start].ends_with(|before: char| before.is_alphanumeric() || before == '.');
-    let mut names =
-        line.match_indices(WORD).map(|(start, _)| start).filter(is_word).map(|start| &line[start + WORD.len()..]);
-    let has_layout = |name: &str| {
-        [": Scheduler ", "- Scheduler ", "] Scheduler ", "| Scheduler "].iter().any(|mark| name.contains(mark))
-    };
-    let name = names.find(|name| !has_layout(name))?.trim_start_matches('"');
-    (1..=MAX_NAME_BYTES).contains(&name.len()).then_some(name)
-}
-
-fn pool_level(text: &str) -> Option<PoolLevel> {
-    let found = LEVELS.iter().find_map(|level| level.captures(text))?;
-    let figure = |name| found.name(name)?.as_str().parse().ok();
-    Some(PoolLevel { active: figure("active")?, waiting: figure("waiting"), size: figure("size") })
+fn misfires(text: &str) -> Option<u64> {
+    let (_, rest) = text.split_once("Handling ")?;
+    let (count, _) = rest.strip_prefix("the first ").unwrap_or(rest).split_once(" trigger")?;
+    count.parse::<u32>().ok().map(u64::from)
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::measures::{Merge, SECOND_US, Span, grow};
+use crate::sources::application::pool::PoolKind;
 use crate::sources::application::stack::Code;
 
 /// As for the episodes of a slow log, five quiet minutes end an incident.
@@ -46,6 +47,20 @@ pub enum Step {
     Misfires,
     Checkin,
     Lock,
+    /// One misfired trigger, after which Quartz may go on with the others.
+    MisfiredTrigger,
+    /// Reading the job of a trigger that is due.
+    LoadJob,
+    /// Putting a trigger into ERROR, after its job could not be read.
+    SetError,
+    /// Recording that a job has ended.
+    Complete,
+    /// Recovering the jobs of an earlier run.
+    Start,
+    /// Anything else that the scheduler's thread does.
+    FiringLoop,
+    /// The application's own call, such as to schedule a job.
+    Call,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -57,6 +72,27 @@ pub enum StoreError {
     Serialization,
     WrongDelegate,
     MissingDetailRow,
+    Other,
+    /// The class of a job, or of an object in its data.
+    MissingClass,
+    MissingTable,
+    ReadOnly,
+    Cancelled,
+}
+
+/// What tells one pool of a process from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PoolId {
+    pub kind: Option<PoolKind>,
+    /// Only HikariCP's messages have one.
+    pub name: String,
+}
+
+/// Who asked a pool for a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Borrower {
+    JobStore,
+    Job,
     Other,
 }
 
@@ -109,6 +145,8 @@ pub enum Sign {
         step: Step,
         error: StoreError,
         exception: Option<String>,
+        #[serde(default)]
+        missing_class: Option<String>,
     },
     JobFailed {
         class: Option<String>,
@@ -120,12 +158,13 @@ pub enum Sign {
         exception: Option<String>,
     },
     TriggerInError,
+    /// A timeout of a pool that Quartz or its jobs may use. Only a node's whole log tells these from the others.
     PoolTimeout,
     /// The pool could open no connection.
     CannotConnect,
     Leak {
         code: Code,
-        /// Druid takes such a connection back, where HikariCP only reports it.
+        /// Most pools take such a connection back, where HikariCP only reports it.
         is_reclaimed: bool,
     },
     LeakReturned,
@@ -136,6 +175,19 @@ pub enum Sign {
     FullHeap,
     /// Counts the milliseconds for which full collections stopped the process.
     CollectionPause,
+    /// A timeout as it was logged. In a node's log, only those of the pools that Quartz does not use stay so.
+    TimeoutOf {
+        pool: PoolId,
+        borrower: Borrower,
+    },
+    PoolStarted(PoolId),
+    /// Spring's TaskExecutor had no room for a job, or was shutting down.
+    JobRejected,
+    ListenerFailed {
+        code: Code,
+        exception: Option<String>,
+        has_job_run: bool,
+    },
 }
 
 impl Sign {
@@ -149,6 +201,9 @@ impl Sign {
                 | Self::JobUnloadable { .. }
                 | Self::Leak { .. }
                 | Self::StoreFailed { .. }
+                | Self::ListenerFailed { .. }
+                | Self::PoolStarted(_)
+                | Self::TimeoutOf { .. }
         )
     }
 
@@ -156,8 +211,12 @@ impl Sign {
     pub fn kind(&self) -> Self {
         match self {
             Self::StoreFailed { step, .. } => {
-                Self::StoreFailed { step: *step, error: StoreError::Other, exception: None }
+                Self::StoreFailed { step: *step, error: StoreError::Other, exception: None, missing_class: None }
             }
+            Self::ListenerFailed { has_job_run, .. } => {
+                Self::ListenerFailed { code: Code::default(), exception: None, has_job_run: *has_job_run }
+            }
+            Self::TimeoutOf { .. } => Self::PoolTimeout,
             Self::JobFailed { trace, .. } => {
                 Self::JobFailed { class: None, trace: JobTrace { is_caught: trace.is_caught, ..JobTrace::default() } }
             }
@@ -175,12 +234,17 @@ impl Sign {
             }
             Self::JobFailed { class, trace } => class.iter().chain(&trace.exception).count(),
             Self::JobUnloadable { missing_class, exception } => missing_class.iter().chain(exception).count(),
-            Self::Leak { code, .. } => code.0.len(),
+            Self::Leak { code, .. } | Self::ListenerFailed { code, .. } => code.0.len(),
+            Self::TimeoutOf { borrower, .. } => 1 + usize::from(*borrower != Borrower::Other),
             _ => 0,
         }
     }
 
-    /// Whether it changes what a process holds, and so matters for as long as that process lives.
+    /// Whether it tells what a process holds, and so matters for as long as that process lives.
+    pub fn lasts_with_process(&self) -> bool {
+        self.is_about_leak() || matches!(self, Self::PoolStarted(_))
+    }
+
     pub fn is_about_leak(&self) -> bool {
         matches!(self, Self::Leak { .. } | Self::LeakReturned)
     }

@@ -153,12 +153,12 @@ impl<'a> Account<'a> {
         writer.last_us = at_us.or(writer.last_us);
         let is_dump = matches!(events[..], [Event::Dump(_), ..]);
         writer.stream.has_log |= header.level.is_some() || !(is_dump || events.is_empty());
-        writer.stream.has_shown_quartz |= !events.is_empty();
+        writer.stream.has_shown_quartz |= events.iter().any(Event::shows_quartz);
         // What came before the period still tells which process this is, and in which state.
         let is_before_period = dated_us.is_some_and(|at_us| at_us < period.start);
         let is_wanted = |event: &&Event| match event {
-            Event::Lifecycle(_) | Event::PoolSize(_) => true,
-            Event::Sign(sign, _) if sign.is_about_leak() => true,
+            Event::Lifecycle(_) | Event::Setup(_) | Event::PoolSize(_) => true,
+            Event::Sign(sign, _) if sign.lasts_with_process() => true,
             // Libraries log the exceptions that they have dealt with at this level.
             Event::Sign(Sign::JobFailed { .. }, _) if header.level == Some(Level::Debug) => false,
             _ => !is_before_period,
@@ -186,6 +186,9 @@ fn add_event(stream: &mut Stream, event: &Event, header: &Header, at_us: Option<
     match event {
         Event::Dump(dump) => stream.add_dump(dump.clone().taken_at(at_us)),
         Event::Lifecycle(message) => stream.add_lifecycle(Timed { at_us, fact: message.clone() }),
+        Event::Setup(setup) => {
+            stream.lifecycle.last_mut().into_iter().for_each(|banner| setup.complete(&mut banner.fact.phase))
+        }
         Event::PoolLevel(level) => stream.fullest_pool = stream.fullest_pool.max(Some(*level)),
         Event::PoolKind(kind) => stream.pool = Some(*kind),
         Event::PoolSize(size) => stream.add_pool_size(Timed { at_us, fact: *size }),

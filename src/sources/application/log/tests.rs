@@ -55,7 +55,7 @@ fn times(stream: &Stream) -> [String; 2] {
 }
 
 fn poll_failure(error: StoreError, exception: &str) -> Sign {
-    Sign::StoreFailed { step: Step::Poll, error, exception: Some(exception.to_owned()) }
+    Sign::StoreFailed { step: Step::Poll, error, exception: Some(exception.to_owned()), missing_class: None }
 }
 
 #[test]
@@ -202,7 +202,8 @@ fn each_pool_tells_a_timeout_from_a_failure_to_connect() {
         ),
     ] {
         let text = logged(0, &format!("Request failed\n{exception}"));
-        assert_eq!((signs(&text), node_log(&text).fullest_pool), (vec![(sign, 1)], wanted), "{exception}");
+        let kinds = Vec::from_iter(signs(&text).iter().map(|(sign, count)| (sign.kind(), *count)));
+        assert_eq!((kinds, node_log(&text).fullest_pool), (vec![(sign, 1)], wanted), "{exception}");
     }
 }
 
@@ -226,7 +227,11 @@ fn a_job_that_throws_counts_once_under_its_class() {
     let again = "Job (g.n threw an exception.\norg.quartz.SchedulerException: Job threw an unhandled exception.";
     let text =
         logged(0, &format!("Job g.n threw an unhandled Exception: {trace}")) + &logged(0, &format!("{again}{trace}"));
-    let [(Sign::JobFailed { class, trace }, 1), (Sign::PoolTimeout, 1)] = &signs(&text)[..] else { panic!() };
+    let [(Sign::JobFailed { class, trace }, 1), (Sign::TimeoutOf { borrower: Borrower::Job, .. }, 1)] =
+        &signs(&text)[..]
+    else {
+        panic!()
+    };
     assert_eq!((class.as_deref(), trace.hindrance), (Some("shop.SyncJob"), Some(Hindrance::PoolTimeout)));
 }
 

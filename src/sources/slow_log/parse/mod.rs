@@ -25,6 +25,7 @@ pub use detect::{detect, has_lines_ended_by_cr, opens_unfinished_record};
 pub use event::{Event, Failure, Kind, Notice, Open, Plan, Skip, Skipped};
 pub use export::columns::GivenColumn;
 pub use formats::{CONTAINER, FORMATS, SYSLOG};
+pub use postgres::language::{ERRORS as POSTGRES_ERRORS, News};
 pub use postgres::prefix::LinePrefix;
 pub use postgres::{PlanNode, plan_nodes};
 

@@ -1,0 +1,117 @@
+//! The messages of the connection pools: their timeouts, their sizes and names, and their reports of leaks.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::chain::Chain;
+use super::errors;
+use super::messages::Event;
+use super::phrases::Phrases;
+use super::sign::{Borrower, PoolId, PoolLevel, Sign, StoreError};
+use crate::sources::application::pattern;
+use crate::sources::application::pool::PoolKind;
+use crate::sources::application::stack::Code;
+
+const HIKARI_TIMEOUT: &str = " - Connection is not available, request timed out after";
+/// Agroal had room for a connection, and could not open one in time.
+const AGROAL_CONNECTING: &str = "Acquisition timeout while waiting for new connection";
+
+/// No pool translates its messages. .NET's drivers have their pools built in.
+static TIMEOUTS: LazyLock<Phrases<Option<PoolKind>>> = LazyLock::new(|| {
+    Phrases::new([
+        ("Connection is not available, request timed out after", Some(PoolKind::Hikari)),
+        ("wait millis ", Some(PoolKind::Druid)),
+        (", current wait Thread count", Some(PoolKind::Druid)),
+        ("checkout a Connection has timed out", Some(PoolKind::C3p0)),
+        ("Pool empty. Unable to fetch", Some(PoolKind::Tomcat)),
+        (", pool error Timeout waiting", Some(PoolKind::Dbcp)),
+        (", pool error: Timeout waiting", Some(PoolKind::Dbcp)),
+        (", pool error Pool exhausted", Some(PoolKind::Dbcp)),
+        ("a connection, pool exhausted", Some(PoolKind::Dbcp)),
+        ("Sorry, acquisition timeout", Some(PoolKind::Agroal)),
+        (AGROAL_CONNECTING, Some(PoolKind::Agroal)),
+        ("exhausted, either raise", None),
+        ("pooled connections are in use", None),
+        ("pooled connections were in use", None),
+    ])
+});
+/// HikariCP from 5.1, Druid, Tomcat's pool and Npgsql.
+static LEVELS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    [
+        r"\(total=[0-9]+, active=(?<active>[0-9]{1,9}), idle=[0-9]+, waiting=(?<waiting>[0-9]{1,9})",
+        r"wait millis [0-9]+, active (?<active>[0-9]{1,9})(?:, maxActive (?<size>[0-9]{1,9}))?",
+        r"\[size:[0-9]+; busy:(?<active>[0-9]{1,9});",
+        r"none available\[(?<active>[0-9]{1,9}) in use",
+        r"Pool ?Size'? \(currently (?<size>(?<active>[0-9]{1,9}))\)",
+    ]
+    .map(pattern)
+});
+/// HikariCP logs its settings at DEBUG, and c3p0 at INFO.
+static SIZE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:maximumPoolSize\.+|maxPoolSize -> )([0-9]{1,9})"));
+
+/// A pool had no connection for a thread.
+pub struct Timeout {
+    pool: PoolId,
+    level: Option<PoolLevel>,
+    /// A pool also times out when it has room and can open no connection.
+    cannot_connect: bool,
+}
+
+impl Timeout {
+    pub fn of(chain: &Chain) -> Option<Self> {
+        let kind = *TIMEOUTS.meanings_in(&chain.words).first()?;
+        let level = level(&chain.words);
+        // HikariCP and Druid give the last failure to connect as the timeout's cause.
+        let hikaris = chain.links.iter().rposition(|link| link.heading.contains(HIKARI_TIMEOUT));
+        let cannot_connect = hikaris.is_some_and(|index| index + 1 < chain.links.len())
+            || level.is_some_and(|level| level.active == 0 || level.size.is_some_and(|size| level.active < size))
+            || chain.says(AGROAL_CONNECTING)
+            || errors::kind(chain) == Some(StoreError::Unreachable);
+        let name = name_before(&chain.words, HIKARI_TIMEOUT).unwrap_or_default();
+        Some(Self { pool: PoolId { kind, name }, level, cannot_connect })
+    }
+
+    pub fn error(&self) -> StoreError {
+        if self.cannot_connect { StoreError::Unreachable } else { StoreError::PoolTimeout }
+    }
+
+    pub fn events(self, borrower: Borrower) -> Vec<Event> {
+        let kind = self.pool.kind.map(Event::PoolKind);
+        let level = self.level.filter(|_| !self.cannot_connect).map(Event::PoolLevel);
+        let sign =
+            if self.cannot_connect { Sign::CannotConnect } else { Sign::TimeoutOf { pool: self.pool, borrower } };
+        [Event::Sign(sign, 1)].into_iter().chain(level).chain(kind).collect()
+    }
+}
+
+fn level(words: &str) -> Option<PoolLevel> {
+    let found = LEVELS.iter().find_map(|level| level.captures(words))?;
+    let figure = |name| found.name(name)?.as_str().parse().ok();
+    Some(PoolLevel { active: figure("active")?, waiting: figure("waiting"), size: figure("size") })
+}
+
+/// HikariCP starts each message with the pool's name. Of a name with spaces, the last word is taken.
+fn name_before(words: &str, message: &str) -> Option<String> {
+    const MAX_NAME_BYTES: usize = 64;
+    let name = words[..words.rfind(message)?].rsplit([' ', '\n', '|']).next()?;
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
+    (is_plain && (1..=MAX_NAME_BYTES).contains(&name.len())).then(|| name.to_owned())
+}
+
+pub fn started(message: &str) -> Option<Sign> {
+    let name = name_before(message, " - Start completed.")?;
+    Some(Sign::PoolStarted(PoolId { kind: Some(PoolKind::Hikari), name }))
+}
+
+pub fn size(message: &str) -> Option<u64> {
+    SIZE.captures(message)?[1].parse().ok()
+}
+
+/// `text` is a leak detector's report, with the stack that took the connection.
+pub fn leak(text: &str, is_reclaimed: bool) -> Sign {
+    // Druid and DBCP go on with another stack, which is not the borrower's.
+    let ends = ["ownerThread current state", "The last code to use this object"].map(|words| text.find(words));
+    let (chain, _) = Chain::first(&text[..ends.into_iter().flatten().min().unwrap_or(text.len())]);
+    Sign::Leak { code: Code::of(&chain.stack()), is_reclaimed }
+}
