@@ -15,6 +15,9 @@ const WORKERS: usize = 5;
 const POOL_SIZE: usize = 10;
 /// No shorter silence is a stall, because an idle scheduler polls only this often. Quartz's settings cannot shorten that.
 const STALL: Duration = Duration::from_secs(30);
+/// The scheduler asks for the lock up to a second after the transaction took it. One wait is a finding from five seconds
+/// on, which the snapshot's five seconds alone would miss on a quick machine.
+const BLOCKED_BEFORE_SNAPSHOT: Duration = Duration::from_secs(3);
 /// Twice as many as a log needs polls to judge them.
 const FIRINGS: usize = 10;
 /// A loaded machine can cause real lock waits at any time, but not in each of this many runs.
@@ -119,6 +122,7 @@ pub fn transaction_holds_the_lock(scene: &Scene) {
     let hold = || {
         node.fire(FIRINGS);
         node.expect("calling", 1, "place-order");
+        node.stay_silent(BLOCKED_BEFORE_SNAPSHOT);
     };
     let files = scene.record("transactional", hold, || {
         node.ask("answer-calls");
