@@ -62,10 +62,21 @@ impl Replacement {
 
     pub fn commit(self) -> io::Result<()> {
         self.sync_data()?;
-        self.file.persist(&self.path)?;
-        // The new name survives a power cut only once its folder is on disk. Windows cannot open a folder.
-        if cfg!(unix) { File::open(folder_of(&self.path))?.sync_all() } else { Ok(()) }
+        let folder = folder_of(&self.path).to_owned();
+        self.rename()?;
+        sync_folder(&folder)
     }
+
+    /// A step of `commit`, for many files in one folder: call `sync_data` before it, and `sync_folder` after the last.
+    pub fn rename(self) -> io::Result<()> {
+        self.file.persist(&self.path)?;
+        Ok(())
+    }
+}
+
+/// A new name survives a power cut only once its folder is on disk. Windows cannot open a folder.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 impl Write for Replacement {

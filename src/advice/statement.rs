@@ -8,7 +8,7 @@ use super::query::{self, Names, Query, Relation, Session, Unreadable};
 use crate::engine::Engine;
 use crate::limits::{MAX_ADVISED_FAMILIES, MAX_ADVISED_SHARDS, MAX_TEXT_CHARS};
 use crate::measures::SECOND_US;
-use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, Specimen, Sums};
+use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, Percentiles, Specimen, Sums};
 use crate::sql::{self, Lexer};
 use crate::workload::family::Family;
 
@@ -37,16 +37,13 @@ pub struct Measured {
 }
 
 impl Measured {
-    pub fn of(classes: &[&Class]) -> Self {
-        let [quick_us, median_us, _] =
-            Sums::joint_percentiles_at_us(classes.iter().map(|class| &class.sums), [10, 50, 90])
-                .map(Option::unwrap_or_default);
+    fn of(classes: &[&Class], percentiles: Percentiles) -> Self {
         Self {
             calls: sum(classes, |sums| Some(sums.calls)).unwrap_or(0),
             time_us: sum(classes, |sums| Some(sums.time_us)).unwrap_or(0),
             wait_us: sum(classes, |sums| sums.lock_us).unwrap_or(0),
-            median_us,
-            quick_us,
+            median_us: percentiles.p50_us.unwrap_or_default(),
+            quick_us: percentiles.p10_us.unwrap_or_default(),
             rows_read: Self::rows_read(classes),
             rows_sent: per_call(classes, |sums| sums.rows_sent),
         }
@@ -118,7 +115,11 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
     }
     let statement = |family: &Family<'a>| {
         let classes = alike(&family.classes);
-        let mut measured = Measured::of(&classes);
+        let percentiles = match classes.len() == family.classes.len() {
+            true => family.percentiles,
+            false => Sums::joint_percentiles(classes.iter().map(|class| &class.sums)),
+        };
+        let mut measured = Measured::of(&classes, percentiles);
         let reported_us =
             classes.iter().filter_map(|class| waits_us.get(&class.id)).fold(0, |a, b| u64::saturating_add(a, *b));
         measured.wait_us = measured.wait_us.max(reported_us).min(measured.time_us);
@@ -148,7 +149,9 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
 /// A shard that has the index is not slow for the reason that the costliest one is, and would blur its figures.
 fn alike<'a>(classes: &[&'a Class]) -> Vec<&'a Class> {
     const ALIKE_RATIO: f64 = 100.0;
-    let rows = |class: &Class| Measured::rows_read(&[class]).unwrap_or_else(|| Measured::of(&[class]).rows_or_time());
+    let rows = |class: &Class| {
+        Measured::rows_read(&[class]).unwrap_or_else(|| Measured::of(&[class], class.sums.percentiles()).rows_or_time())
+    };
     let least_rows = rows(classes[0]) / ALIKE_RATIO;
     classes.iter().copied().filter(|class| class.is_application_sql() && rows(class) >= least_rows).collect()
 }

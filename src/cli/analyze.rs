@@ -22,10 +22,14 @@ fn analyze(settings: &Settings) -> Result<Exit, String> {
 
     let Inputs { analysis, bookmarks, memory, freshness } = read(settings, memory, bookmarks, &destinations)?;
 
-    let assessments = analysis.assess(&settings.naming, &diagnosis::Settings { freshness, ..settings.rules.clone() });
-
-    let statements = Statements::new(&analysis.servers);
-    let advice = advice::advise(&analysis, &statements, settings.rules.scan_rows);
+    let rules = diagnosis::Settings { freshness, ..settings.rules.clone() };
+    let diagnose = || analysis.assess(&settings.naming, &rules);
+    let advise = || {
+        let statements = Statements::new(&analysis.servers);
+        let advice = advice::advise(&analysis, &statements, rules.scan_rows);
+        (statements, advice)
+    };
+    let (assessments, (statements, advice)) = rayon::join(diagnose, advise);
 
     let trend = stores.extend_trend(&analysis, &statements, settings)?;
     let tracked = tracking::track(&analysis, &assessments, (&statements, &advice), &memory, trend, &settings.tracking);

@@ -43,7 +43,7 @@ struct RememberedFamily {
 
 impl RememberedFamily {
     fn of(family: &Family) -> Self {
-        let p50_us = family.percentiles_us[0].unwrap_or(0);
+        let p50_us = family.percentiles.p50_us.unwrap_or(0);
         let query = brief(&family.query(), QUOTED_CHARS);
         Self { family_id: family_id_text(family.id), calls: family.calls, total_time_us: family.time_us, p50_us, query }
     }

@@ -112,7 +112,7 @@ impl Cost {
     fn of(family: &Family) -> Self {
         Self {
             calls: family.calls,
-            time_us: family.percentiles_us[0].unwrap_or_default(),
+            time_us: family.percentiles.p50_us.unwrap_or_default(),
             rows: Measured::rows_read(&family.classes).map(|rows| rows.round() as u64),
         }
     }

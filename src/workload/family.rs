@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::sources::slow_log::digest::Class;
+use crate::sources::slow_log::digest::{Class, Percentiles};
 use crate::sql;
 use crate::topology::Server;
 use crate::wording::printable;
@@ -15,7 +15,7 @@ pub struct Family<'a> {
     pub classes: Vec<&'a Class>,
     pub calls: u64,
     pub time_us: u64,
-    pub percentiles_us: [Option<u64>; 3],
+    pub percentiles: Percentiles,
 }
 
 impl Family<'_> {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::family::Family;
 use crate::engine::Engine;
-use crate::sources::slow_log::digest::{Class, ClassUsage, Sums};
+use crate::sources::slow_log::digest::{Class, ClassUsage, Percentiles, Sums};
 use crate::sql;
 use crate::topology::Server;
 
@@ -24,8 +24,7 @@ pub struct Entry<'a> {
     pub server: &'a Server,
     pub class: &'a Class,
     pub family_id: u64,
-    /// The 50th, 95th and 99th.
-    pub percentiles_us: [Option<u64>; 3],
+    pub percentiles: Percentiles,
     pub tables: Box<[NamedTable]>,
 }
 
@@ -47,7 +46,7 @@ impl<'a> Entry<'a> {
             server,
             class,
             family_id,
-            percentiles_us: class.sums.percentiles_us(),
+            percentiles: class.sums.percentiles(),
             tables: tables.into_iter().map(named).collect(),
         }
     }
@@ -86,11 +85,11 @@ impl<'a> Statements<'a> {
 fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
     let mut families = Vec::new();
     let mut places = HashMap::default();
-    for &Entry { server, class, family_id: id, percentiles_us, .. } in
+    for &Entry { server, class, family_id: id, percentiles, .. } in
         entries.iter().filter(|entry| entry.class.sums.calls > 0 || entry.class.sums.time_us > 0)
     {
         let place = *places.entry((server.name.as_str(), id)).or_insert_with(|| {
-            families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0, percentiles_us });
+            families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0, percentiles });
             families.len() - 1
         });
         let family: &mut Family = &mut families[place];
@@ -99,7 +98,7 @@ fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
             (family.calls + class.sums.calls, family.time_us.saturating_add(class.sums.time_us));
     }
     families.par_iter_mut().filter(|family| family.classes.len() > 1).for_each(|family| {
-        family.percentiles_us = Sums::joint_percentiles_us(family.classes.iter().map(|class| &class.sums));
+        family.percentiles = Sums::joint_percentiles(family.classes.iter().map(|class| &class.sums));
     });
     families.sort_by_key(|family| Reverse(family.time_us));
     families

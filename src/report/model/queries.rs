@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::text::share;
 use crate::engine::Engine;
 use crate::quartz::Operation;
-use crate::sources::slow_log::digest::NameId;
+use crate::sources::slow_log::digest::{NameId, Percentiles};
 use crate::sources::slow_log::parse::Failure;
 use crate::topology::Analysis;
 use crate::wording::{Wording, family_id_text, join_present, name, printable, query_id_text};
@@ -66,7 +66,7 @@ impl<'a> Queries<'a> {
         let table = |own: &NamedTable| name(&join_present(&[own.database.as_deref().unwrap_or(""), &own.name], "."));
         let Self { total_us, analysis, wording, .. } = *self;
         let sums = &class.sums;
-        let [p50_us, p95_us, p99_us] = entry.percentiles_us;
+        let Percentiles { p50_us, p95_us, p99_us, .. } = entry.percentiles;
         let worst_at = sums.worst.and_then(|(_, std::cmp::Reverse(at))| {
             Some(format!("{}:{}", printable(&analysis.log_at(at)?.name), at.line))
         });

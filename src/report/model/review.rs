@@ -41,8 +41,8 @@ impl Family<'_> {
             calls: self.calls,
             total_time_us: self.time_us,
             time_share: share(self.time_us, total_us),
-            p50_us: self.percentiles_us[0],
-            p95_us: self.percentiles_us[1],
+            p50_us: self.percentiles.p50_us,
+            p95_us: self.percentiles.p95_us,
             query: self.query(),
         }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::file::{File, STATEMENTS};
-use crate::replacement::{Replacement, remove_abandoned};
+use crate::replacement::{Replacement, remove_abandoned, sync_folder};
 use crate::report::model::advice::INDEXES_FOLDER;
 use crate::tracking::baseline::REPORT_FILE;
 
@@ -77,18 +77,18 @@ impl Folder {
         let staged: Vec<Replacement> = others.into_par_iter().with_max_len(1).map(stage).collect::<io::Result<_>>()?;
         statements.iter().try_for_each(|file| file.sync_data())?;
         // A fleet can have more scripts than a process may keep open, so each is replaced as soon as it is written.
-        for folder in
-            SCRIPT_FOLDERS.iter().filter(|folder| scripts.iter().any(|script| script.name.starts_with(**folder)))
-        {
-            std::fs::create_dir_all(self.path.join(folder))?;
-        }
-        scripts.into_par_iter().try_for_each(|script| stage(script)?.commit())?;
+        let has_scripts = |folder: &&str| scripts.iter().any(|script| script.name.starts_with(folder));
+        let folders: Vec<_> = SCRIPT_FOLDERS.into_iter().filter(has_scripts).map(|name| self.path.join(name)).collect();
+        folders.iter().try_for_each(std::fs::create_dir_all)?;
+        scripts.into_par_iter().try_for_each(|script| stage(script)?.rename())?;
+        folders.iter().try_for_each(|folder| sync_folder(folder))?;
         for name in left_over {
             std::fs::remove_file(self.path.join(name))
                 .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
         SCRIPT_FOLDERS.iter().for_each(|folder| _ = std::fs::remove_dir(self.path.join(folder)));
-        statements.into_iter().chain(staged).try_for_each(Replacement::commit)
+        statements.into_iter().chain(staged).try_for_each(Replacement::rename)?;
+        sync_folder(&self.path)
     }
 
     /// What the report that is there now says that it wrote.

@@ -56,7 +56,7 @@ fn candidates<'a>(set: &TableSet<'a>) -> impl Iterator<Item = Suspect<'a>> {
         set.classes.iter().filter(move |(class, statement)| class.sums.calls > 0 && !is_elsewhere(statement.operation));
     judged.map(move |&(class, statement)| {
         let filter = Filter::of(statement);
-        let median_us = class.sums.percentiles_us()[0].unwrap_or(0);
+        let median_us = class.sums.percentiles().p50_us.unwrap_or(0);
         // A write or a lookup by key is slow because it waits. So is any outlier that crosses a log's threshold.
         let time_tells = statement.verb == Verb::Select
             && !statement.pinned.has(statement.table.facts().key)
@@ -88,7 +88,8 @@ fn cheap(rule: &'static Rule, suspect: &Suspect, set: &TableSet, evidence: &Evid
     let lookups = &set.polling.lookups;
     let is_cheap = match class.sums.measured_calls {
         0 => {
-            rules_out_scan(class.sums.calls, class.sums.percentiles_us()[0]?, lookups) && are_representative(lookups, 0)
+            rules_out_scan(class.sums.calls, class.sums.percentiles().p50_us?, lookups)
+                && are_representative(lookups, 0)
         }
         _ => class.sums.scan_calls == 0,
     };

@@ -27,7 +27,7 @@ pub const MEASURES: [Measure; 6] = [
     Measure { title: Text("Total", "总耗时"), value: |entry| Some(entry.class.sums.time_us), text: duration },
     Measure { title: Text("Calls", "次数"), value: |entry| Some(entry.class.sums.calls), text: count },
     Measure { title: Text("Mean", "平均"), value: mean_us, text: duration },
-    Measure { title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles_us[1], text: duration },
+    Measure { title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles.p95_us, text: duration },
     Measure {
         title: Text("Longest", "最长"), value: |entry| entry.class.sums.worst.map(|(us, _)| us), text: duration
     },

@@ -56,6 +56,15 @@ pub fn is_scan(event: &Event, scan_rows: u64) -> Option<bool> {
     event.rows_examined.map(|examined| examined >= scan_rows && examined / SCAN_RATIO >= useful)
 }
 
+/// Percentiles of durations. They are `None` where no execution was timed.
+#[derive(Clone, Copy, Debug)]
+pub struct Percentiles {
+    pub p10_us: Option<u64>,
+    pub p50_us: Option<u64>,
+    pub p95_us: Option<u64>,
+    pub p99_us: Option<u64>,
+}
+
 impl Sums {
     /// How often it failed in this way, and when.
     pub fn failed(&self, failure: Failure) -> (u64, Span) {
@@ -77,21 +86,16 @@ impl Sums {
     }
 
     /// The 50th, 95th and 99th percentile.
-    pub fn percentiles_us(&self) -> [Option<u64>; 3] {
-        Self::joint_percentiles_us(std::iter::once(self))
+    pub fn percentiles(&self) -> Percentiles {
+        Self::joint_percentiles(std::iter::once(self))
     }
 
     /// The percentiles of several classes' executions together.
-    pub fn joint_percentiles_us<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> [Option<u64>; 3] {
-        Self::joint_percentiles_at_us(all, [50, 95, 99])
-    }
-
-    pub fn joint_percentiles_at_us<'a>(
-        all: impl Iterator<Item = &'a Self> + Clone,
-        percents: [u64; 3],
-    ) -> [Option<u64>; 3] {
+    pub fn joint_percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> Percentiles {
         let longest = all.clone().filter_map(|sums| sums.worst).map(|(duration_us, _)| duration_us).max();
-        Histogram::percentiles(all.map(|sums| &sums.durations), percents).map(|estimate| estimate.min(longest))
+        let estimates = Histogram::percentiles(all.map(|sums| &sums.durations), [10, 50, 95, 99]);
+        let [p10_us, p50_us, p95_us, p99_us] = estimates.map(|estimate| estimate.min(longest));
+        Percentiles { p10_us, p50_us, p95_us, p99_us }
     }
 
     /// Returns whether the event is the longest execution of these sums.

@@ -137,7 +137,7 @@ impl Histogram {
     }
 
     /// Of all the histograms together, by nearest rank. `None` if nothing was added.
-    pub fn percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone, percents: [u64; 3]) -> [Option<u64>; 3] {
+    pub fn percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone, percents: [u64; 4]) -> [Option<u64>; 4] {
         // The first pass finds the power of two that holds a rank, and the second the bucket within it.
         const PARTS: usize = 1 << PRECISION_BITS;
         let place = |bucket: u16| (usize::from(bucket) / PARTS, usize::from(bucket) % PARTS);
@@ -147,7 +147,8 @@ impl Histogram {
         let holders =
             percents.map(|percent| holder_of((total * percent).div_ceil(100), &by_power).filter(|_| total > 0));
         // Each wanted power has a list of counts, and all other powers share the last list.
-        let (mut lists, mut by_part) = ([3_u8; PARTS], [[0; PARTS]; 4]);
+        let mut lists = [4_u8; PARTS];
+        let mut by_part = [[0; PARTS]; 5];
         (0..).zip(holders.iter().flatten()).for_each(|(list, &(power, _))| lists[power] = list);
         all.flat_map(Self::buckets).for_each(|(bucket, count)| {
             by_part[usize::from(lists[place(bucket).0])][place(bucket).1] += u64::from(count);
@@ -191,7 +192,7 @@ mod tests {
             tail.iter().for_each(|&value| second.add(value));
             first.merge(second);
             values.sort_unstable();
-            for (percent, estimate) in [50, 95, 99].into_iter().zip(Histogram::percentiles(std::iter::once(&first), [50, 95, 99])) {
+            for (percent, estimate) in [10, 50, 95, 99].into_iter().zip(Histogram::percentiles(std::iter::once(&first), [10, 50, 95, 99])) {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];
                 prop_assert!(estimate.unwrap().abs_diff(exact) * 100 <= exact);
             }
