@@ -134,7 +134,7 @@ impl Merge for Span {
 }
 
 /// Some executions, and when they ran.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {
     pub calls: u64,
     pub time_us: u64,

@@ -13,7 +13,7 @@ pub enum UnderLock {
 
 macro_rules! operations {
     ($($variant:ident $id:literal $name:literal $lock:ident $english:literal $chinese:literal;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Operation { $($variant),* }
 
         impl Operation {

@@ -12,7 +12,8 @@ use crate::sources::slow_log::digest::Digest;
 type Work = (u64, u64);
 
 fn by_period(digest: &Digest, width_us: i64) -> BTreeMap<i64, Work> {
-    let periods = digest.load.periods([()], width_us).into_iter().filter(|(_, load)| load.statements > 0);
+    let timeline = digest.load.get();
+    let periods = timeline.periods(width_us).filter(|(_, load)| load.statements > 0);
     periods.map(|(start_us, load)| (start_us, (load.statements, load.time_us))).collect()
 }
 
@@ -34,7 +35,7 @@ fn is_mostly_identical<K: Ord>(piece: &BTreeMap<K, Work>, whole: &BTreeMap<K, Wo
 }
 
 pub fn is_excerpt(piece: &Series, whole: &Series) -> bool {
-    let width_us = piece.digest.load.width_us().max(whole.digest.load.width_us());
+    let width_us = piece.digest.load.get().width_us().max(whole.digest.load.get().width_us());
     let all = by_period(&whole.digest, width_us);
     let mut own = by_period(&piece.digest, width_us);
     // An earlier run may have read the start of `whole`, up to some moment in its first period.

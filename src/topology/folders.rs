@@ -62,7 +62,7 @@ impl<'a> Folders<'a> {
     pub fn new(series: AllSeries, logs: &[(Log, Place)], known: &'a KnownFolders<'a>) -> Self {
         let mut folders = Self { all: BTreeMap::new(), known };
         // A folder sorts before its subfolders, so it is there when they look for it.
-        series.0.into_iter().for_each(|(origin, series)| folders.add_logs(origin, series));
+        series.by_origin.into_iter().for_each(|(origin, series)| folders.add_logs(origin, series));
         let mut snapshots: Vec<_> = logs.iter().filter(|(log, _)| !log.snapshots.is_empty()).collect();
         snapshots.sort_by_key(|(log, place)| (&place.folder, &log.name));
         snapshots.into_iter().for_each(|(log, place)| folders.add_snapshots(log, place));
@@ -98,7 +98,7 @@ impl<'a> Folders<'a> {
         };
         let owner = self.owner(&folder, root_depth).filter(|owner| !is_other_server(owner)).unwrap_or(folder);
         let own = self.entry(owner, root_depth).series.entry(key).or_default();
-        series.into_iter().for_each(|series| add_series(own, series));
+        series.into_iter().for_each(|series| _ = add_series(own, series));
     }
 
     /// A snapshot belongs to the folder that it is in. One that was named itself, or lies above the servers' folders,

@@ -17,6 +17,8 @@ const ROTATION_OVERLAP_US: i64 = 3 * SECOND_US;
 const CLEAR_OVERLAP_US: i64 = 600 * SECOND_US;
 /// Past this many names in one folder, the names are taken to be generated, and only time tells servers apart.
 const MAX_NAMED_SERIES: usize = 32;
+/// Files are read in the order of their paths, so only a server's few kinds of log take turns.
+const MAX_OPEN_SERIES: usize = 4;
 
 /// What one log holds of a server.
 #[derive(Clone)]
@@ -76,20 +78,26 @@ pub struct Origin {
     pub host: String,
 }
 
-/// Adds `new` to the series of its name that is free at its time, or else as a series of its own.
-pub fn add_series(all: &mut Vec<Series>, new: Series) {
+/// Adds `new` to the series of its name that is free at its time, or else as a series of its own. Returns its index.
+pub fn add_series(all: &mut Vec<Series>, new: Series) -> usize {
     let ignores_names = all.len() >= MAX_NAMED_SERIES;
     let free = |needs_name: bool| {
         all.iter().position(|own| (own.name == new.name || !needs_name) && !own.overlaps(&new.parts))
     };
-    match free(true).or_else(|| ignores_names.then(|| free(false)).flatten()) {
-        Some(place) => all[place].append(new),
-        None => all.push(new),
-    }
+    let Some(index) = free(true).or_else(|| ignores_names.then(|| free(false)).flatten()) else {
+        all.push(new);
+        return all.len() - 1;
+    };
+    all[index].append(new);
+    index
 }
 
 #[derive(Default)]
-pub struct AllSeries(pub BTreeMap<Origin, Vec<Series>>);
+pub struct AllSeries {
+    pub by_origin: BTreeMap<Origin, Vec<Series>>,
+    /// The series that were added to last, the oldest first. The digests of all others are packed.
+    open: Vec<(Origin, usize)>,
+}
 
 impl AllSeries {
     pub fn add(&mut self, log: &Log, place: &Place, host: HostDigest) {
@@ -100,13 +108,23 @@ impl AllSeries {
         let export_keys = link.map(|link| link.keys.clone()).unwrap_or_default();
         let origin = Origin { folder, root_depth, engine, host: host.name };
         let parts = vec![Part { log: log.position, host: host.number, totals: host.totals, export_keys }];
-        add_series(self.0.entry(origin).or_default(), Series { name, digest: host.digest, parts });
+        self.add_series(origin, Series { name, digest: host.digest, parts });
     }
 
     pub fn merge(&mut self, other: Self) {
-        for (origin, series) in other.0 {
-            let own = self.0.entry(origin).or_default();
-            series.into_iter().for_each(|series| add_series(own, series));
+        for (origin, series) in other.by_origin {
+            series.into_iter().for_each(|series| self.add_series(origin.clone(), series));
+        }
+    }
+
+    fn add_series(&mut self, origin: Origin, series: Series) {
+        let index = add_series(self.by_origin.entry(origin.clone()).or_default(), series);
+        let key = (origin, index);
+        self.open.retain(|open| *open != key);
+        self.open.push(key);
+        if self.open.len() > MAX_OPEN_SERIES {
+            let (origin, index) = self.open.remove(0);
+            self.by_origin.entry(origin).or_default()[index].digest.pack();
         }
     }
 }

@@ -109,7 +109,7 @@ fn input_times(server: &Server, now_us: i64) -> BTreeMap<Source, Vec<i64>> {
     let mut of_application: Vec<i64> = logged.flatten().map(|at_us| at_us.min(now_us)).collect();
     of_application.sort_unstable();
     let mut of_slow_log: Vec<i64> =
-        server.digest.load.cells_by_period((), HOUR_US).map(|(start_us, _)| start_us.min(now_us)).collect();
+        server.digest.load.get().cells_by_period(HOUR_US).map(|(start_us, _)| start_us.min(now_us)).collect();
     // A slow log with a threshold has no record on a good day. The other sources then show that the day has passed.
     if !server.parts.is_empty() {
         of_slow_log.extend(of_snapshots.iter().chain(&of_application));

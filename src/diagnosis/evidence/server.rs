@@ -64,10 +64,12 @@ impl<'a> Evidence<'a> {
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
         application.nodes.iter().for_each(|node| nodes.entry(tables_of(node, &matched)).or_default().push(node));
         let configured = node_settings(application, &matched);
+        let polls = digest.polls.get();
+        let locks = digest.locks.get();
         let mut sets = Vec::new();
         for (inputs, configured) in matched.into_iter().zip(configured) {
             let database = inputs.logged_database;
-            let mut set = TableSet::new(name, inputs, digest, end_us);
+            let mut set = TableSet::new(name, inputs, digest, &polls, &locks, end_us);
             set.is_tidb = is_tidb;
             let threshold_ms = settings.misfire_threshold_ms.or(configured.misfire_threshold_ms);
             set.misfire_threshold_ms = threshold_ms.map_or(set.misfire_threshold_ms, u64::cast_signed);

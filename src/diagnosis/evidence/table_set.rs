@@ -10,7 +10,9 @@ use crate::diagnosis::sentences::{Observation, Sentence};
 use crate::engine::Engine;
 use crate::measures::{Merge, Timings};
 use crate::quartz::{Client, Columns, Fit, IndexSpec, Operation, Statement, Table};
-use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, LEAST_SCAN_US, SetId};
+use crate::sources::slow_log::digest::{
+    Class, ClassId, Digest, EventKind, LEAST_SCAN_US, LockHistory, PollHistory, SetId,
+};
 use crate::sources::snapshot::OVERDUE_MS;
 use crate::sql::{TableName, definition};
 use crate::topology::{About, Subject, TableInputs};
@@ -47,7 +49,14 @@ pub struct TableSet<'a> {
 
 impl<'a> TableSet<'a> {
     /// `logs_end_us` is the time of the server's last logged statement.
-    pub(super) fn new(server: &str, inputs: TableInputs<'a>, digest: &Digest, logs_end_us: Option<i64>) -> Self {
+    pub(super) fn new(
+        server: &str,
+        inputs: TableInputs<'a>,
+        digest: &Digest,
+        polls: &PollHistory,
+        locks: &LockHistory,
+        logs_end_us: Option<i64>,
+    ) -> Self {
         let mut set = Self {
             subject: Subject {
                 about: About::Tables,
@@ -60,7 +69,7 @@ impl<'a> TableSet<'a> {
             },
             engine: inputs.engine,
             database: inputs.database,
-            locks: waiting::of(&inputs.ids, digest, logs_end_us),
+            locks: waiting::of(&inputs.ids, digest, locks, logs_end_us),
             deadlocks: Timings::sum(inputs.ids.iter().filter_map(|id| digest.deadlocks.get(id))),
             ids: inputs.ids,
             classes: inputs.classes,
@@ -77,7 +86,7 @@ impl<'a> TableSet<'a> {
             dumped_by: None,
         };
         let fit = |client| set.fit(Table::Triggers, &set.poll_index(client));
-        set.polling = episodes::of(&set.ids, &set.classes, &digest.polls, fit);
+        set.polling = episodes::of(&set.ids, &set.classes, polls, fit);
         // The snapshots come after the log's episodes have their causes, because an index that exists today does not
         // overrule last week's log.
         for (snapshot, tables) in inputs.snapshots {

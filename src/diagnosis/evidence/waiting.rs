@@ -7,7 +7,8 @@ use crate::diagnosis::finding::Severity;
 use crate::measures::{Merge, Span, Timings};
 use crate::quartz::Operation;
 use crate::sources::slow_log::digest::{
-    Burst, CELL_US, ClassId, Digest, Holder, HolderSource, LONG_WAIT_US, SetId, Unfinished, WAIT_GAP_US, Waits,
+    Burst, CELL_US, ClassId, Digest, Holder, HolderSource, LONG_WAIT_US, LockHistory, SetId, Unfinished, WAIT_GAP_US,
+    Waits,
 };
 
 /// A fifth of InnoDB's lock timeout, and longer than the 7.5 s after which a silent node counts as failed.
@@ -148,8 +149,8 @@ fn cause(waits: &Waits) -> HolderState {
 }
 
 /// `end_us` is the time of the server's last statement. A wait that was open before then ended in a later log.
-pub fn of(ids: &[SetId], digest: &Digest, end_us: Option<i64>) -> Locks {
-    let histories = || ids.iter().filter_map(|&id| digest.locks.of(id));
+pub fn of(ids: &[SetId], digest: &Digest, history: &LockHistory, end_us: Option<i64>) -> Locks {
+    let histories = || ids.iter().filter_map(|&id| history.of(id));
     let all = Waits::sum(histories().map(|locks| &locks.all));
     let mut waiting = by_cause(&bursts(histories().flat_map(|locks| &locks.bursts).collect(), &all));
     // `log_lock_waits` reports waits even where no duration is logged.

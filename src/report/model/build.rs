@@ -1,8 +1,11 @@
 //! From the results of the earlier stages to the report's model.
 
+use rayon::prelude::*;
+
 use super::advice::Advice;
 use super::document::{Report, ServerRow};
 use super::forecasts::ForecastRow;
+use super::load::LoadOverTime;
 use super::queries::Queries;
 use super::review::Review;
 use super::{application, checklist, findings, inputs, jobs, schedule, servers, tables};
@@ -20,8 +23,10 @@ pub fn build<'a>(
 ) -> Report<'a> {
     let Tracked { statements, comparison, next_baseline, .. } = tracked;
     let queries = Queries::new(statements, analysis, wording);
-    let (review, timelines) =
-        rayon::join(|| Review::new(statements, &analysis.servers, wording), || tables::timelines(&analysis.servers));
+    let (review, timelines) = rayon::join(
+        || Review::new(statements, &analysis.servers, wording),
+        || analysis.servers.par_iter().map(LoadOverTime::of).collect(),
+    );
     let servers: Vec<ServerRow> = servers::rows(analysis, assessments, wording);
     let advice = Advice::new(tracked.advice, analysis, wording);
     let has_quartz = servers::with_quartz(analysis, assessments, statements);

@@ -66,7 +66,7 @@ pub struct Report<'a> {
     #[serde(skip)]
     pub notifies_statements: bool,
     #[serde(skip)]
-    pub timelines: Vec<Timeline>,
+    pub timelines: Vec<super::load::LoadOverTime<'a>>,
     /// What the next run compares itself with.
     pub baseline: &'a [TrackedProblem],
     pub baseline_queries: &'a [RememberedQueries],
@@ -358,13 +358,6 @@ pub struct InputRow {
     pub last_seen: Option<String>,
     pub problem: String,
     pub lost_input: bool,
-}
-
-pub struct Timeline {
-    pub server: String,
-    pub width_us: i64,
-    /// Buckets with nothing in them are left out.
-    pub buckets: Vec<(i64, crate::sources::slow_log::digest::Load)>,
 }
 
 impl Report<'_> {

@@ -42,10 +42,11 @@ pub fn rows(ranked: &[Ranked], comparison: Option<&Comparison>, wording: &Wordin
 fn meanwhile(digest: &Digest, periods: &[Span], lang: Lang) -> Vec<String> {
     const LISTED: usize = 3;
     const QUOTED_CHARS: usize = 120;
+    let busiest = digest.usage.busiest.get();
     let cells = periods
         .iter()
         .filter_map(|period| period.bounds())
-        .flat_map(|(first_us, last_us)| digest.usage.busiest.cells_within((), first_us, last_us));
+        .flat_map(|(first_us, last_us)| busiest.cells_within(first_us, last_us));
     let mut times = BTreeMap::<_, u64>::new();
     for (class, time_us) in BTreeMap::from_iter(cells).values().flat_map(|top| top.known()) {
         times.entry(class).and_modify(|sum| *sum = sum.saturating_add(time_us)).or_insert(time_us);

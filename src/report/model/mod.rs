@@ -11,6 +11,7 @@ pub mod findings;
 pub mod forecasts;
 pub mod inputs;
 pub mod jobs;
+pub mod load;
 pub mod queries;
 pub mod review;
 pub mod schedule;

@@ -1,8 +1,8 @@
-//! The rows about Quartz's tables, its clients, and the load over time.
+//! The rows about Quartz's tables and its clients.
 
 use std::collections::BTreeMap;
 
-use super::document::{ClientRow, TableRow, Timeline};
+use super::document::{ClientRow, TableRow};
 use super::text::share;
 use crate::measures::SECOND_US;
 use crate::sources::slow_log::digest::PoolLevel;
@@ -10,9 +10,6 @@ use crate::sql::Verb;
 use crate::topology::Server;
 use crate::wording::{Wording, name};
 use crate::workload::statements::Entry;
-
-/// A spreadsheet charts this many rows with ease. A year of hours fits.
-const MAX_TIMELINE_ROWS: usize = 10_000;
 
 pub fn quartz_tables(entries: &[Entry]) -> Vec<TableRow> {
     let mut rows = BTreeMap::new();
@@ -71,18 +68,4 @@ pub fn clients(servers: &[Server], wording: &Wording) -> Vec<ClientRow> {
     }
     rows.sort_by(|a, b| b.peak_connections.total_cmp(&a.peak_connections));
     rows
-}
-
-pub fn timelines(servers: &[Server]) -> Vec<Timeline> {
-    let timeline = |server: &Server| {
-        let load = &server.digest.load;
-        let mut width_us = load.width_us();
-        while load.period_count((), width_us) > MAX_TIMELINE_ROWS && load.period_us(width_us + 1) > width_us {
-            width_us = load.period_us(width_us + 1);
-        }
-        // A long statement of the application's passes through buckets in which nothing ends. They get no row.
-        let buckets = load.periods([()], width_us).into_iter().filter(|(_, load)| load.has_row).collect();
-        Timeline { server: name(&server.name), width_us, buckets }
-    };
-    servers.iter().map(timeline).collect()
 }

@@ -101,8 +101,10 @@ impl<'s> Turns<'s> {
         let digests = by_host.into_iter().map(|(host, sequence)| {
             let classes = shards.iter_mut().filter_map(|shard| shard.remove(&host)).collect();
             let mut digest = sequence.finish();
-            (digest.pools, digest.load) = pools.remove(&host).unwrap_or_default().finish();
-            let busiest = busiest.remove(&host).unwrap_or_default().finish();
+            let (levels, load) = pools.remove(&host).unwrap_or_default().finish();
+            digest.pools = levels;
+            digest.load = load.into();
+            let busiest = busiest.remove(&host).unwrap_or_default().finish().into();
             digest.usage = Usage { classes, busiest, ..usage.remove(&host).unwrap_or_default() };
             (host, digest)
         });

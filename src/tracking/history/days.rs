@@ -28,10 +28,11 @@ pub fn days_of(servers: &[Server], zone: &TimeZone) -> Vec<Day> {
         for ((day, database), sums) in &digest.days {
             days.entry((digest.name(*database), *day)).or_default().0.merge(sums);
         }
-        for (start_us, load) in digest.load.cells_by_period((), 0) {
+        let timeline = digest.load.get();
+        for (start_us, load) in timeline.cells_by_period(0) {
             // A bucket that runs over midnight is left out. The peak is a lower bound, and so stays true.
             let day =
-                day_of(start_us, zone).filter(|&day| day_of(start_us + digest.load.width_us() - 1, zone) == Some(day));
+                day_of(start_us, zone).filter(|&day| day_of(start_us + timeline.width_us() - 1, zone) == Some(day));
             if let Some(day) = day.filter(|_| load.peak_host_us > 0) {
                 let (_, peak_us) = days.entry(("", day)).or_default();
                 *peak_us = load.peak_host_us.max(*peak_us);

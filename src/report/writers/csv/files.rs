@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::measures::SECOND_US;
-use crate::report::model::document::{CheckRow, Finding, InputRow, PoolRow, Report, ServerRow, TableRow, Timeline};
+use crate::report::model::document::{CheckRow, Finding, InputRow, PoolRow, Report, ServerRow, TableRow};
 use crate::report::model::jobs::{JobRow, NodeRow};
+use crate::report::model::load::LoadOverTime;
 use crate::report::model::queries::QueryRow;
 use crate::report::model::schedule::Week;
 use crate::report::writers::file::File;
@@ -80,13 +81,23 @@ pub fn write_row<Row>(writer: &mut csv::Writer<impl Write>, columns: &[Column<Ro
     Ok(writer.write_record(columns.iter().map(|(_, cell)| as_text(cell(row))))?)
 }
 
-/// Writes a row for each of `items`. They are made on every core, some thousands at a time.
+/// Writes the header, and a row for each of `items`.
 pub fn table<'i, Item: Sync, Row, Made: Borrow<Row>>(
     out: &mut dyn Write,
     items: &'i [Item],
     row_of: impl Fn(&'i Item) -> Made + Sync,
     columns: &[Column<Row>],
     with_bom: bool,
+) -> io::Result<()> {
+    write_rows(finish(with_header(out, columns, with_bom)?)?, items, row_of, columns)
+}
+
+/// The rows are made on every core, some thousands at a time.
+fn write_rows<'i, Item: Sync, Row, Made: Borrow<Row>>(
+    out: &mut dyn Write,
+    items: &'i [Item],
+    row_of: impl Fn(&'i Item) -> Made + Sync,
+    columns: &[Column<Row>],
 ) -> io::Result<()> {
     const ROWS_PER_TASK: usize = 64;
     const ROWS_IN_MEMORY: usize = 32 * ROWS_PER_TASK;
@@ -95,7 +106,6 @@ pub fn table<'i, Item: Sync, Row, Made: Borrow<Row>>(
         items.iter().try_for_each(|item| write_row(&mut writer, columns, row_of(item).borrow()))?;
         finish(writer)
     };
-    let out = finish(with_header(out, columns, with_bom)?)?;
     items.chunks(ROWS_IN_MEMORY).try_for_each(|items| {
         let texts: Vec<Vec<u8>> = items.par_chunks(ROWS_PER_TASK).map(text).collect::<io::Result<_>>()?;
         texts.iter().try_for_each(|text| out.write_all(text))
@@ -329,13 +339,8 @@ const CHANGES: &[Column<Change>] = &[
 ];
 
 fn timeline(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<()> {
-    let rows: Vec<_> = report
-        .timelines
-        .iter()
-        .flat_map(|all| all.buckets.iter().map(move |(start_us, load)| (all, *start_us, load)))
-        .collect();
     let connections = |busy_us: u64, width_us: i64| fraction(busy_us as f64 / width_us as f64);
-    let columns: &[Column<(&Timeline, i64, &Load)>] = &[
+    let columns: &[Column<(&LoadOverTime, i64, Load)>] = &[
         ("start", &|(_, start_us, _)| report.wording.iso(*start_us)),
         ("statements", &|(.., load)| load.statements.to_string()),
         ("quartz_statements", &|(.., load)| load.quartz_statements.to_string()),
@@ -348,7 +353,11 @@ fn timeline(out: &mut dyn Write, report: &Report, with_bom: bool) -> io::Result<
         ("server", &|(all, ..)| all.server.clone()),
         ("peak_host_connections", &|(.., load)| connections(load.peak_host_us, SECOND_US)),
     ];
-    table(out, &rows, identity, columns, with_bom)
+    let out = finish(with_header(out, columns, with_bom)?)?;
+    report
+        .timelines
+        .iter()
+        .try_for_each(|all| write_rows(out, &all.buckets(), |&(start_us, load)| (all, start_us, load), columns))
 }
 
 pub fn trend(out: &mut dyn Write, trend: &[Series], with_bom: bool) -> io::Result<()> {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use super::plot::{Chart, ChartGroup, Limit, Plot};
 use crate::lang::{Lang, Text, say};
-use crate::measures::{DAY_US, Merge, SECOND_US, grow};
+use crate::measures::{DAY_US, Merge, SECOND_US, Span, grow};
 use crate::report::model::document::{Finding, Report};
+use crate::report::model::load::LoadOverTime;
 use crate::sources::application::log::Counted;
 use crate::sources::slow_log::digest::{Activity, CLEARLY_SLOW_US, LONG_WAIT_US, Load};
 use crate::topology::Server;
@@ -144,21 +145,36 @@ const SERIES: [Series; 7] = [
 ];
 
 /// What one server or database did over time.
-struct Course {
+struct Course<'a> {
     width_us: i64,
-    buckets: Vec<(i64, Bucket)>,
+    /// The starts of its first and its last bucket.
+    starts: Span,
+    /// It is summed anew for each chart, as a fleet's would not all fit in memory.
+    load: Option<&'a LoadOverTime<'a>>,
+    other_buckets: Vec<(i64, Bucket)>,
     pool_size: Option<u64>,
 }
 
-impl Course {
-    fn of_server(server: &Server, report: &Report) -> Option<Self> {
+impl<'a> Course<'a> {
+    fn new(width_us: i64, load: Option<&'a LoadOverTime>, other_buckets: Vec<(i64, Bucket)>) -> Self {
+        let course = Self { width_us, starts: Span::default(), load, other_buckets, pool_size: None };
+        let mut starts = Span::default();
+        course.buckets().for_each(|(start_us, _)| starts.add(Some(start_us)));
+        Self { starts, ..course }
+    }
+
+    fn buckets(&self) -> impl Iterator<Item = (i64, Bucket)> {
+        let loads = self.load.into_iter().flat_map(LoadOverTime::buckets);
+        loads.map(|(start_us, load)| (start_us, Bucket::of_server(load))).chain(self.other_buckets.iter().copied())
+    }
+
+    fn of_server(server: &Server, report: &'a Report) -> Option<Self> {
         let own = name(&server.name);
         let timeline = report.timelines.iter().find(|timeline| timeline.server == own);
         let logs = || server.application.nodes.iter().map(|node| &node.log);
         let width_us =
             timeline.map(|own| own.width_us).into_iter().chain(logs().map(|log| log.bucket_width_us)).max()?;
-        let loads = timeline.into_iter().flat_map(|timeline| &timeline.buckets);
-        let mut buckets: Vec<_> = loads.map(|&(start_us, load)| (start_us, Bucket::of_server(load))).collect();
+        let mut buckets = Vec::new();
         for log in logs().filter(|log| !log.buckets.is_empty()) {
             let counts = log.buckets.iter();
             buckets.extend(
@@ -169,14 +185,14 @@ impl Course {
                 [log.span.first(), log.span.last()].into_iter().flatten().map(|at_us| (at_us, Bucket::default())),
             );
         }
-        Some(Self { width_us, buckets, pool_size: report.pool_size(&own) })
+        Some(Self { pool_size: report.pool_size(&own), ..Self::new(width_us, timeline, buckets) })
     }
 
-    fn of_database<'a>(width_us: i64, activities: impl Iterator<Item = (i64, &'a Activity)>) -> Self {
+    fn of_database(width_us: i64, activities: impl Iterator<Item = (i64, &'a Activity)>) -> Self {
         let bucket = |&Activity { time_us, polls, poll_us, waiting_us }| {
             Bucket::of_server(Load { time_us, polls, poll_us, waiting_us, ..Load::default() })
         };
-        Self { width_us, buckets: activities.map(|(start_us, own)| (start_us, bucket(own))).collect(), pool_size: None }
+        Self::new(width_us, None, activities.map(|(start_us, own)| (start_us, bucket(own))).collect())
     }
 }
 
@@ -235,9 +251,8 @@ struct Axis {
 impl Axis {
     fn covering(courses: &[&Course]) -> Option<Self> {
         let width_us = courses.iter().map(|course| course.width_us).max()?;
-        let buckets = || courses.iter().flat_map(|course| &course.buckets);
-        let starts = || buckets().map(|(start_us, _)| start_us - start_us.rem_euclid(width_us));
-        let (first_us, last_us) = starts().min().zip(starts().max())?;
+        let bounds = Span::sum(courses.iter().map(|course| &course.starts)).bounds()?;
+        let [first_us, last_us] = <[i64; 2]>::from(bounds).map(|start_us| start_us - start_us.rem_euclid(width_us));
         Some(Self { first_us, last_us, bar_us: ((last_us - first_us) / width_us + MAX_BARS) / MAX_BARS * width_us })
     }
 
@@ -256,7 +271,7 @@ impl Axis {
 
     fn sums(&self, course: &Course) -> Vec<Bucket> {
         let mut sums = vec![Bucket::default(); self.bars()];
-        course.buckets.iter().for_each(|(start_us, bucket)| sums[self.place(*start_us)].merge(bucket));
+        course.buckets().for_each(|(start_us, bucket)| sums[self.place(start_us)].merge(&bucket));
         sums
     }
 

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::classes::admission::Admission;
 use super::classes::class::{Class, ClassId, SetId, class_id};
 use super::collections::names::{NameId, Names};
+use super::collections::packed::Packed;
 use super::collections::timeline::{Load, Timeline};
 use super::load::days::Days;
 use super::load::events::{EventKind, Events};
@@ -26,11 +27,11 @@ pub struct Digest {
     pub(super) classes: Classes,
     pub(super) admission: Admission,
     pub(super) names: Names,
-    pub load: Timeline<(), Load>,
+    pub load: Packed<Timeline<Load>>,
     /// Empty unless the settings ask for them.
     pub days: Days,
-    pub polls: PollHistory,
-    pub locks: LockHistory,
+    pub polls: Packed<PollHistory>,
+    pub locks: Packed<LockHistory>,
     pub pools: Pools,
     pub usage: Usage,
     pub events: Events,
@@ -107,14 +108,22 @@ impl Digest {
         self.merge(file);
     }
 
+    /// Packs the sums that grow with the time that the logs cover.
+    pub fn pack(&mut self) {
+        self.load.pack();
+        self.polls.pack();
+        self.locks.pack();
+        self.usage.busiest.pack();
+    }
+
     /// Adds another part of the same file.
     pub fn merge(&mut self, other: Self) {
         other.classes.into_values().for_each(|class| add_class(&mut self.classes, class));
         self.names.merge(other.names);
-        self.load.merge(other.load);
+        self.load.append(other.load);
         merge_maps(&mut self.days, &other.days);
-        self.polls.merge(other.polls);
-        self.locks.merge(other.locks);
+        self.polls.append(other.polls);
+        self.locks.append(other.locks);
         self.pools.merge(other.pools);
         self.usage.merge(other.usage);
         merge_maps(&mut self.events, &other.events);

@@ -30,7 +30,7 @@ pub use load::days::{DaySums, day_of};
 pub use load::events::{EventKind, EventSum};
 pub use load::pool::{PoolLevel, PoolWatch};
 pub use load::usage::{Activity, Usage, Work};
-pub use locks::history::{Burst, Holder, HolderSource, LONG_WAIT_US, Unfinished, WAIT_GAP_US, Waits};
+pub use locks::history::{Burst, Holder, HolderSource, LONG_WAIT_US, LockHistory, Unfinished, WAIT_GAP_US, Waits};
 pub use merged::Digest;
 pub use polls::costs::{CLEARLY_SLOW_US, Costs, LEAST_SCAN_US, LOOKUP_MULTIPLE, Period};
 pub use polls::history::{CELL_US, EPISODE_GAP_US, Pace, PollHistory, STORM_GAP_US, Segment, runs_of};

@@ -75,6 +75,6 @@ impl Sequence {
     }
 
     pub fn finish(self) -> Digest {
-        Digest { polls: self.polls.finish(), locks: self.locks.finish(), ..Digest::default() }
+        Digest { polls: self.polls.finish().into(), locks: self.locks.finish().into(), ..Digest::default() }
     }
 }

@@ -117,7 +117,7 @@ pub struct Tally<'s> {
     ledger: &'s Ledger,
     rows: Rows<'s>,
     totals: Totals,
-    load: Recorder<(), Load>,
+    load: Recorder<Load>,
     days: Option<DayRecorder>,
     names: Names,
     usage: UsageRecorder,
@@ -217,7 +217,7 @@ impl<'s> Tally<'s> {
         if self.load.cells() > MAX_OWN_CELLS
             && let Some(mut shared) = self.ledger.rest_if_free()
         {
-            self.load.hand_over(&mut shared.load);
+            self.load.hand_over(shared.load.open());
         }
     }
 
@@ -226,7 +226,7 @@ impl<'s> Tally<'s> {
         self.rows.hand_over();
         self.ledger.add_client_sums(self.usage.finish());
         let days = self.days.map(DayRecorder::finish).unwrap_or_default();
-        self.ledger.merge(Digest { load: self.load.finish(), days, names: self.names, ..self.digest });
+        self.ledger.merge(Digest { load: self.load.finish().into(), days, names: self.names, ..self.digest });
         self.totals
     }
 
@@ -408,7 +408,7 @@ impl<'s> Tally<'s> {
 
     #[inline(always)]
     fn add_load(&mut self, at_us: i64, calls: u64, time_us: u64, event: &Event, role: Role) {
-        let load = self.load.cell((), at_us);
+        let load = self.load.cell(at_us);
         load.has_row = true;
         load.statements += calls;
         grow(&mut load.time_us, time_us);
@@ -423,8 +423,7 @@ impl<'s> Tally<'s> {
         if wait_us <= SECOND_US as u64 {
             grow(&mut load.waiting_us, wait_us);
         } else {
-            spread(at_us, wait_us)
-                .for_each(|(at_us, part_us)| grow(&mut self.load.cell((), at_us).waiting_us, part_us));
+            spread(at_us, wait_us).for_each(|(at_us, part_us)| grow(&mut self.load.cell(at_us).waiting_us, part_us));
         }
     }
 

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use serde::{Deserialize, Serialize};
+
 use super::admission::{Quota, SlotRequest};
 use super::sums::{Sums, cut};
 use crate::engine::Engine;
@@ -16,7 +18,7 @@ pub const QUARTZ_LOCK_SALT: u64 = 0x5152_545A;
 const NO_TEXT: &str = "(no text)";
 
 /// Names one set of Quartz tables: an engine, a database and a prefix.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SetId(u64);
 
 /// A hash of the engine, the database and the `query_id`.

@@ -4,6 +4,7 @@ pub mod bins;
 pub mod histogram;
 pub mod longest;
 pub mod names;
+pub mod packed;
 pub mod prefetch;
 pub mod recent;
 pub mod timeline;

@@ -1,12 +1,13 @@
 //! The names of databases, users, clients, schedulers and locks. Sums refer to them by their hashes.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Bounds the memory for a log with endless names. Any further name reads as empty.
 const MAX_NAMES: usize = 100_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NameId(u64);
 
 impl NameId {

@@ -3,6 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::packed::Packable;
 use crate::measures::{Merge, SECOND_US, grow};
 
 /// Each is a multiple of the one before, so buckets merge without being split.
@@ -11,30 +15,24 @@ const WIDTHS_S: [i64; 12] = [1, 5, 10, 30, 60, 300, 900, 3600, 6 * 3600, 86_400,
 const MAX_CELLS: usize = 20_200;
 
 /// The width is the least that keeps within `MAX_CELLS`. That depends on the data alone, and not on its order.
-#[derive(Debug)]
-pub struct Timeline<K, V> {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timeline<V> {
     width: usize,
-    /// By key and the bucket's start. Times arrive in order, which leaves nodes half empty, so they hold only pointers.
-    cells: BTreeMap<(K, i64), Box<V>>,
-}
-
-impl<K, V> Default for Timeline<K, V> {
-    fn default() -> Self {
-        Self { width: 0, cells: BTreeMap::new() }
-    }
+    /// By the bucket's start. Times arrive in order, which leaves nodes half empty, so they hold only pointers.
+    cells: BTreeMap<i64, Box<V>>,
 }
 
 fn floor(at_us: i64, width_us: i64) -> i64 {
     at_us - at_us.rem_euclid(width_us)
 }
 
-impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
+impl<V: Merge> Timeline<V> {
     pub fn width_us(&self) -> i64 {
         WIDTHS_S[self.width] * SECOND_US
     }
 
-    fn add(&mut self, key: K, at_us: i64, value: &V) {
-        self.cells.entry((key, floor(at_us, self.width_us()))).or_default().merge(value);
+    fn add(&mut self, at_us: i64, value: &V) {
+        self.cells.entry(floor(at_us, self.width_us())).or_default().merge(value);
         while self.cells.len() > MAX_CELLS && self.width + 1 < WIDTHS_S.len() {
             self.widen(self.width + 1);
         }
@@ -42,8 +40,8 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
 
     fn widen(&mut self, width: usize) {
         self.width = width;
-        for ((key, start), value) in std::mem::take(&mut self.cells) {
-            self.cells.entry((key, floor(start, self.width_us()))).or_default().merge(&value);
+        for (start_us, value) in std::mem::take(&mut self.cells) {
+            self.cells.entry(floor(start_us, self.width_us())).or_default().merge(&value);
         }
     }
 
@@ -54,72 +52,73 @@ impl<K: Copy + Ord, V: Merge> Timeline<K, V> {
         if other.width > self.width {
             self.widen(other.width);
         }
-        other.cells.into_iter().for_each(|((key, start), value)| self.add(key, start, &value));
+        other.cells.into_iter().for_each(|(start_us, value)| self.add(start_us, &value));
     }
 
-    /// The cells of `key` in order, each with the start of its period of at least `least_width_us`.
-    pub fn cells_by_period(&self, key: K, least_width_us: i64) -> impl Iterator<Item = (i64, &V)> {
+    /// The cells in order, each with the start of its period of at least `least_width_us`.
+    pub fn cells_by_period(&self, least_width_us: i64) -> impl Iterator<Item = (i64, &V)> {
         let period_us = self.period_us(least_width_us);
-        self.cells
-            .range((key, i64::MIN)..(key, i64::MAX))
-            .map(move |((_, start), value)| (floor(*start, period_us), &**value))
+        self.cells.iter().map(move |(start_us, value)| (floor(*start_us, period_us), &**value))
     }
 
-    /// The cells of `key` that overlap this time.
-    pub fn cells_within(&self, key: K, first_us: i64, last_us: i64) -> impl Iterator<Item = (i64, &V)> {
-        let cells = self.cells.range((key, floor(first_us, self.width_us()))..=(key, last_us.max(first_us)));
-        cells.map(|((_, start_us), value)| (*start_us, &**value))
+    /// The cells that overlap this time.
+    pub fn cells_within(&self, first_us: i64, last_us: i64) -> impl Iterator<Item = (i64, &V)> {
+        let cells = self.cells.range(floor(first_us, self.width_us())..=last_us.max(first_us));
+        cells.map(|(start_us, value)| (*start_us, &**value))
     }
 
-    pub fn period_count(&self, key: K, least_width_us: i64) -> usize {
-        let mut last = None;
-        self.cells_by_period(key, least_width_us).filter(|&(start, _)| last.replace(start) != Some(start)).count()
+    /// The sum in each period of at least `least_width_us`, with the period's start, in order.
+    pub fn periods(&self, least_width_us: i64) -> impl Iterator<Item = (i64, V)> {
+        let mut cells = self.cells_by_period(least_width_us).peekable();
+        std::iter::from_fn(move || {
+            let start_us = cells.peek()?.0;
+            let of_period = std::iter::from_fn(|| cells.next_if(|(next_us, _)| *next_us == start_us));
+            Some((start_us, V::sum(of_period.map(|(_, value)| value))))
+        })
     }
 
-    /// The sum of `keys` in each period of at least `least_width_us`, by the period's start.
-    pub fn periods(&self, keys: impl IntoIterator<Item = K>, least_width_us: i64) -> BTreeMap<i64, V> {
-        let mut periods = BTreeMap::<i64, V>::new();
-        for (start, value) in keys.into_iter().flat_map(|key| self.cells_by_period(key, least_width_us)) {
-            periods.entry(start).or_default().merge(value);
+    /// The least width of which at most `most_periods` periods hold all cells, or else the greatest there is.
+    pub fn width_for_us(&self, most_periods: usize) -> i64 {
+        let mut width_us = self.width_us();
+        while self.periods(width_us).nth(most_periods).is_some() && self.period_us(width_us + 1) > width_us {
+            width_us = self.period_us(width_us + 1);
         }
-        periods
+        width_us
     }
 
-    /// The width of what `periods` returns.
-    pub fn period_us(&self, least_width_us: i64) -> i64 {
+    fn period_us(&self, least_width_us: i64) -> i64 {
         let mut widths = WIDTHS_S[self.width..].iter().map(|width_s| width_s * SECOND_US);
         widths.find(|&width_us| width_us >= least_width_us).unwrap_or(WIDTHS_S[WIDTHS_S.len() - 1] * SECOND_US)
     }
 }
 
-/// Fills a timeline. Neighbouring events mostly share a cell, so that one is kept at hand.
-pub struct Recorder<K, V> {
-    timeline: Timeline<K, V>,
-    open: Option<(K, std::ops::Range<i64>, V)>,
-}
-
-impl<K, V> Default for Recorder<K, V> {
-    fn default() -> Self {
-        Self { timeline: Timeline::default(), open: None }
+impl<V: Merge + Clone + Serialize + DeserializeOwned> Packable for Timeline<V> {
+    fn append(&mut self, later: Self) {
+        self.merge(later);
     }
 }
 
-impl<K: Copy + Ord, V: Merge> Recorder<K, V> {
+/// Fills a timeline. Neighbouring events mostly share a cell, so that one is kept at hand.
+#[derive(Default)]
+pub struct Recorder<V> {
+    timeline: Timeline<V>,
+    open: Option<(std::ops::Range<i64>, V)>,
+}
+
+impl<V: Merge> Recorder<V> {
     #[inline]
-    pub fn cell(&mut self, key: K, at_us: i64) -> &mut V {
-        if !self.open.as_ref().is_some_and(|(open_key, bucket, _)| *open_key == key && bucket.contains(&at_us)) {
+    pub fn cell(&mut self, at_us: i64) -> &mut V {
+        if !self.open.as_ref().is_some_and(|(bucket, _)| bucket.contains(&at_us)) {
             self.close();
         }
         let width_us = self.timeline.width_us();
-        &mut self
-            .open
-            .get_or_insert_with(|| (key, floor(at_us, width_us)..floor(at_us, width_us) + width_us, V::default()))
-            .2
+        let new = || (floor(at_us, width_us)..floor(at_us, width_us) + width_us, V::default());
+        &mut self.open.get_or_insert_with(new).1
     }
 
     fn close(&mut self) {
-        if let Some((key, bucket, value)) = self.open.take() {
-            self.timeline.add(key, bucket.start, &value);
+        if let Some((bucket, value)) = self.open.take() {
+            self.timeline.add(bucket.start, &value);
         }
     }
 
@@ -132,20 +131,20 @@ impl<K: Copy + Ord, V: Merge> Recorder<K, V> {
     }
 
     /// Starts afresh, in buckets as wide as those of `shared`.
-    pub fn hand_over(&mut self, shared: &mut Timeline<K, V>) {
+    pub fn hand_over(&mut self, shared: &mut Timeline<V>) {
         self.close();
         shared.merge(std::mem::take(&mut self.timeline));
         self.timeline.width = shared.width;
     }
 
-    pub fn finish(mut self) -> Timeline<K, V> {
+    pub fn finish(mut self) -> Timeline<V> {
         self.close();
         self.timeline
     }
 }
 
 /// The server's work in one bucket. A statement counts where it ends, but `busy_us` and `waiting_us` are spread over its run.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Load {
     pub statements: u64,
     pub time_us: u64,
@@ -188,14 +187,14 @@ mod tests {
     #[test]
     fn a_year_of_minutes_becomes_hours_and_loses_nothing() {
         let minutes = 365 * 24 * 60;
-        let (mut even, mut odd) = (Recorder::<(), Load>::default(), Recorder::default());
+        let (mut even, mut odd) = (Recorder::<Load>::default(), Recorder::default());
         for minute in 0..minutes {
-            [&mut even, &mut odd][minute as usize % 2].cell((), minute * 60 * SECOND_US).statements += 1;
+            [&mut even, &mut odd][minute as usize % 2].cell(minute * 60 * SECOND_US).statements += 1;
         }
         let mut timeline = even.finish();
         timeline.merge(odd.finish());
-        let periods = timeline.periods([()], 0);
+        let periods = Vec::from_iter(timeline.periods(0));
         assert_eq!((timeline.width_us(), periods.len()), (3600 * SECOND_US, 365 * 24));
-        assert!(periods.values().all(|hour| hour.statements == 60));
+        assert!(periods.iter().all(|(_, hour)| hour.statements == 60));
     }
 }

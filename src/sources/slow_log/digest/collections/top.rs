@@ -5,9 +5,13 @@
 
 use std::hint::select_unpredictable;
 
+use serde::{Deserialize, Serialize};
+
 use crate::measures::Merge;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(bound(serialize = "[K; N]: Serialize, [u64; N]: Serialize"))]
+#[serde(bound(deserialize = "[K; N]: Deserialize<'de>, [u64; N]: Deserialize<'de>"))]
 pub struct Top<K, const N: usize> {
     keys: [K; N],
     /// 0 is a free place.

@@ -10,7 +10,7 @@ const NOTABLE_US: u64 = 50_000;
 /// A long statement counts in at most this many buckets of the time that it ran.
 const MAX_PIECES: i64 = 8;
 
-pub type Busiest = Timeline<(), Top<ClassId, 4>>;
+pub type Busiest = Timeline<Top<ClassId, 4>>;
 
 pub struct NotableRun {
     class: ClassId,
@@ -26,7 +26,7 @@ pub fn notable_runs(runs: &[StatementRun]) -> Vec<NotableRun> {
 }
 
 #[derive(Default)]
-pub struct BusiestWatch(Recorder<(), Top<ClassId, 4>>);
+pub struct BusiestWatch(Recorder<Top<ClassId, 4>>);
 
 impl BusiestWatch {
     /// Takes the file's blocks in order, as a ranking of a few places depends on it.
@@ -35,7 +35,7 @@ impl BusiestWatch {
             let pieces = (duration_us as i64 / self.0.width_us() + 1).min(MAX_PIECES);
             let piece_us = duration_us as i64 / pieces;
             for piece in (0..pieces).rev() {
-                self.0.cell((), end_us - piece * piece_us).add(class, piece_us as u64);
+                self.0.cell(end_us - piece * piece_us).add(class, piece_us as u64);
             }
         }
     }

@@ -125,7 +125,7 @@ pub struct PoolWatch {
     /// A host's statements often follow each other, and then need no lookup in `host_places`.
     last_host: Option<(NameId, Option<u16>)>,
     hosts: Vec<(NameId, PoolLevel)>,
-    load: Recorder<(), Load>,
+    load: Recorder<Load>,
     pools: Pools,
 }
 
@@ -205,15 +205,11 @@ impl PoolWatch {
             grow(&mut load.busy_us, busy_us);
         }
         if load.busy_us + load.peak_host_us > 0 {
-            self.load.cell((), *start_us).merge(&Load {
-                peak_busy_us: load.busy_us,
-                has_row: load.busy_us > 0,
-                ..load
-            });
+            self.load.cell(*start_us).merge(&Load { peak_busy_us: load.busy_us, has_row: load.busy_us > 0, ..load });
         }
     }
 
-    pub fn finish(mut self) -> (Pools, Timeline<(), Load>) {
+    pub fn finish(mut self) -> (Pools, Timeline<Load>) {
         (0..self.open.len()).for_each(|place| self.close(place));
         let pools = Pools { hosts: self.hosts.into_iter().collect(), ..self.pools };
         (pools, self.load.finish())

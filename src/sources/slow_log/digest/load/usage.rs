@@ -11,6 +11,7 @@ use crate::measures::{Merge, SECOND_US, grow, spread};
 use crate::quartz::Operation;
 use crate::sources::slow_log::digest::collections::bins::{Bins, share_a_bin};
 use crate::sources::slow_log::digest::collections::names::NameId;
+use crate::sources::slow_log::digest::collections::packed::Packed;
 use crate::sources::slow_log::digest::runs::{RunKind, StatementRun};
 
 /// A block seldom has more databases that are worth adding up before its turn.
@@ -68,7 +69,7 @@ pub struct Usage {
     pub other_clients: Work,
     pub classes: ClassUsages,
     pub databases: BTreeMap<NameId, Box<Bins<Activity, 128>>>,
-    pub busiest: Busiest,
+    pub busiest: Packed<Busiest>,
 }
 
 impl Usage {
@@ -108,7 +109,7 @@ impl Usage {
         for (id, bins) in other.databases {
             self.database(id).into_iter().for_each(|own| own.merge(&bins));
         }
-        self.busiest.merge(other.busiest);
+        self.busiest.append(other.busiest);
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::limits::MAX_WAIT_BURSTS;
 use crate::measures::{Merge, SECOND_US, Span, Timings, grow, merge_maps};
 use crate::quartz::Operation;
 use crate::sources::slow_log::digest::classes::class::{ClassId, SetId};
 use crate::sources::slow_log::digest::collections::names::NameId;
+use crate::sources::slow_log::digest::collections::packed::Packable;
 use crate::sources::slow_log::digest::polls::history::CELL_US;
 
 /// A wait that delays a firing enough for someone to notice.
@@ -21,7 +24,7 @@ const SUSTAINED_CELLS: u64 = 6;
 const MAX_HOLDERS: usize = 16;
 
 /// How the log shows who held the lock, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum HolderSource {
     /// The session's long statement ended just before the wait did.
     #[default]
@@ -32,7 +35,7 @@ pub enum HolderSource {
     Seen,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Holder {
     pub source: HolderSource,
     pub user: NameId,
@@ -43,7 +46,7 @@ pub struct Holder {
 }
 
 /// The row-lock statements of one period.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Waits {
     pub attempts: u64,
     /// Those that were made while the log had no threshold.
@@ -81,7 +84,7 @@ impl Merge for Waits {
 }
 
 /// The waits of one cell of ten seconds, or of several that follow each other.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Burst {
     pub waits: Waits,
     /// The time of the waits that were at least `MODERATE_WAIT_US` long.
@@ -123,7 +126,7 @@ impl Merge for Burst {
 }
 
 /// A wait that PostgreSQL reported or InnoDB's status showed, and whose end is not in that log.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Unfinished {
     pub class: ClassId,
     pub is_row_lock: bool,
@@ -136,7 +139,7 @@ pub struct Unfinished {
 }
 
 /// The lock waits in one set of Quartz tables.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SetLocks {
     /// Every row-lock statement, whether it waited or not.
     pub all: Waits,
@@ -175,15 +178,17 @@ impl SetLocks {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LockHistory(pub BTreeMap<SetId, SetLocks>);
 
 impl LockHistory {
     pub fn of(&self, set: SetId) -> Option<&SetLocks> {
         self.0.get(&set)
     }
+}
 
-    pub fn merge(&mut self, other: Self) {
+impl Packable for LockHistory {
+    fn append(&mut self, other: Self) {
         for (set, locks) in other.0 {
             let own = self.0.entry(set).or_default();
             own.all.merge(&locks.all);

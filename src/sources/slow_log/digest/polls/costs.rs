@@ -1,5 +1,7 @@
 //! What the poll and the misfire statements cost.
 
+use serde::{Deserialize, Serialize};
+
 use crate::measures::{Merge, Timings, grow};
 use crate::quartz::{Client, Operation, is_poll_index_name};
 use crate::sources::slow_log::parse::{Event, Kind, Plan};
@@ -14,7 +16,7 @@ pub const LOOKUP_MULTIPLE: u64 = 30;
 const SELECTIVE_RATIO: u64 = 10;
 
 /// Executions whose row counts are known.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Measured {
     pub runs: Timings,
     pub rows_examined: u64,
@@ -38,7 +40,7 @@ impl Measured {
 }
 
 /// What was seen at least once in an execution that is not known to be light.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct PollFlags {
     /// An index answered the test of state and fire time.
     pub index_used: bool,
@@ -107,7 +109,7 @@ impl PollRun {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Costs {
     /// Every execution is one of these two.
     pub slow: Timings,
@@ -212,7 +214,7 @@ impl Merge for Costs {
 }
 
 /// One scheduler's three polling statements over some time, and the key lookups that ran beside them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Period {
     pub polls: Costs,
     pub counts: Costs,

@@ -8,12 +8,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::costs::{CLEARLY_SLOW_US, LEAST_SCAN_US, LOOKUP_MULTIPLE, Period, PollRun};
 use crate::limits::{MAX_SCHEDULER_SEGMENTS, MAX_SERVER_SEGMENTS};
 use crate::measures::{Merge, SECOND_US, Timings};
 use crate::sources::slow_log::digest::classes::class::SetId;
 use crate::sources::slow_log::digest::collections::names::NameId;
+use crate::sources::slow_log::digest::collections::packed::Packable;
 
 /// Short enough to separate the minutes before and after a fix, long enough to hold several polls of a busy scheduler.
 pub const CELL_US: i64 = 10 * SECOND_US;
@@ -32,7 +34,7 @@ const LOOKUP_WINDOW_US: i64 = 60 * SECOND_US;
 /// Lookups do not name their scheduler cheaply, so they count for the few that polled last.
 const SCHEDULERS_PER_LOOKUP: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Pace {
     /// misfire-scan ran again and again, or found many triggers.
     Storm,
@@ -70,7 +72,7 @@ impl Pace {
 }
 
 /// One cell, or a steady stretch of them.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Segment {
     pub time_us: Range<i64>,
     pub costs: Period,
@@ -114,7 +116,7 @@ pub fn runs_of(
     runs
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SchedulerHistory {
     /// By their start. A tree's nodes are half empty, and so hold only pointers.
     segments: BTreeMap<i64, Box<Segment>>,
@@ -190,7 +192,7 @@ impl SchedulerHistory {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PollHistory {
     schedulers: BTreeMap<(SetId, NameId), SchedulerHistory>,
     segments: usize,
@@ -204,7 +206,13 @@ impl PollHistory {
         own.map(|((_, scheduler), history)| (*scheduler, history))
     }
 
-    pub fn merge(&mut self, other: Self) {
+    fn add(&mut self, set: SetId, (scheduler, cell): &(NameId, Segment)) {
+        self.schedulers.entry((set, *scheduler)).or_default().add(cell, &mut self.segments);
+    }
+}
+
+impl Packable for PollHistory {
+    fn append(&mut self, other: Self) {
         crate::measures::merge_maps(&mut self.lookups, &other.lookups);
         if self.schedulers.is_empty() {
             (self.schedulers, self.segments) = (other.schedulers, other.segments);
@@ -215,10 +223,6 @@ impl PollHistory {
             history.segments().for_each(|segment| own.add(segment, &mut self.segments));
             history.overflow.iter().for_each(|overflow| own.overflow.get_or_insert_default().merge(overflow));
         }
-    }
-
-    fn add(&mut self, set: SetId, (scheduler, cell): &(NameId, Segment)) {
-        self.schedulers.entry((set, *scheduler)).or_default().add(cell, &mut self.segments);
     }
 }
 
