@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check that ten times the files, the sick databases or the servers take at most 15 times the processor time: growth.py
+"""Check that ten times the files, the sick databases or the servers take at most 12 times the processor time: growth.py
 
 Fails if one takes more.
 """
@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +17,7 @@ from measure import Command, analyze, build
 
 FACTOR = 10
 # Sorting and a cache that no longer holds everything cost a little more than the factor itself.
-MAX_RATIO = 15
+MAX_RATIO = 12
 ROUNDS = 3
 POLL = (
     "SELECT TRIGGER_NAME FROM QRTZ_TRIGGERS WHERE SCHED_NAME = 'main' AND TRIGGER_STATE = 'WAITING' "
@@ -55,6 +56,24 @@ def fleet(logs: Path, count: int) -> None:
         (logs / f"db{number}/slow.log").write_text(sick("jobs", 0, number))
 
 
+def restarts(logs: Path, count: int) -> None:
+    """The application's rotated logs. In each, another process starts the scheduler."""
+    for number in range(count):
+        node = f"shop{1741050000000 + number * 3_600_000}"
+        messages = [
+            f"Scheduler meta-data: Quartz Scheduler (v2.3.2) 'main' with instanceId '{node}'",
+            f"Scheduler main_$_{node} started.",
+            "Handling 3 trigger(s) that missed their scheduled fire-time.",
+            f"Scheduler main_$_{node} shutdown complete.",
+        ]
+        times = (datetime(2025, 3, 4, 1) + timedelta(hours=number, minutes=10 * step) for step in range(len(messages)))
+        lines = (
+            f"{time:%Y-%m-%dT%H:%M:%S}.000Z  INFO {number + 100} --- [main] o.q.core.QuartzScheduler : {message}\n"
+            for time, message in zip(times, messages, strict=True)
+        )
+        (logs / f"app.log.{count - number}").write_text("".join(lines))
+
+
 def processor_seconds(command: Command) -> float:
     def used() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -84,6 +103,8 @@ CASES: list[tuple[str, Callable[[Path, int], None], int, list[Callable[[Path], f
     ("files with --state", rotated_files, 150, [first_run, second_run]),
     ("sick databases", sick_databases, 2000, [plain_run]),
     ("servers", fleet, 100, [plain_run]),
+    ("rotated slow logs", rotated_files, 1000, [plain_run]),
+    ("rotated application logs with a restart in each", restarts, 1000, [plain_run]),
 ]
 
 

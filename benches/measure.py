@@ -19,6 +19,7 @@ Command = list[str | Path]
 @dataclass
 class Cost:
     seconds: float
+    processor_seconds: float
     peak_mb: float
     exit_code: int
 
@@ -30,11 +31,13 @@ def build() -> None:
 
 def once(command: Command) -> Cost:
     # GNU time reports the command's own memory. Asking the kernel would count this script's too.
-    with tempfile.NamedTemporaryFile("r") as peak_kb:
+    with tempfile.NamedTemporaryFile("r") as usage:
         started = time.perf_counter()
-        timed: Command = ["/usr/bin/time", "-qf", "%M", "-o", peak_kb.name, *command]
+        timed: Command = ["/usr/bin/time", "-qf", "%U %S %M", "-o", usage.name, *command]
         done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
-        return Cost(time.perf_counter() - started, int(peak_kb.read()) / 1000, done.returncode)
+        seconds = time.perf_counter() - started
+        user_s, system_s, peak_kb = map(float, usage.read().split())
+        return Cost(seconds, user_s + system_s, peak_kb / 1000, done.returncode)
 
 
 @dataclass
@@ -46,6 +49,10 @@ class Runs:
     @property
     def seconds(self) -> float:
         return median(cost.seconds for cost in self.costs)
+
+    @property
+    def processor_seconds(self) -> float:
+        return median(cost.processor_seconds for cost in self.costs)
 
     @property
     def peak_mb(self) -> float:

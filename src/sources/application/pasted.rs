@@ -21,7 +21,11 @@ fn replaced<'a>(text: Cow<'a, [u8]>, pattern: &Regex, replacement: &[u8]) -> Cow
 
 /// Some lines as their reader saw them.
 pub fn plain(text: &[u8]) -> Cow<'_, [u8]> {
-    replaced(with_plain_spaces(text), &INVISIBLE, b"")
+    // This runs for single lines too, and for those one search costs far less than two patterns do.
+    match memchr::memchr3(0x1b, 0, "\u{a0}".as_bytes()[0], text) {
+        Some(_) => replaced(with_plain_spaces(text), &INVISIBLE, b""),
+        None => Cow::Borrowed(text),
+    }
 }
 
 /// A whole file without the Markdown fence around it. Its lines keep their numbers.

@@ -211,15 +211,22 @@ pub fn line_start(text: &[u8], offset: usize) -> usize {
     memrchr(b'\n', &text[..offset]).map_or(0, |feed| feed + 1)
 }
 
-/// The record that holds the byte at `offset`.
-pub fn record_around(text: &[u8], offset: usize) -> Range<usize> {
-    let start = record_starts_before(text, offset).next().unwrap_or(0);
-    let mut later_lines = memchr::memchr_iter(b'\n', &text[offset..]).map(|feed| offset + feed + 1);
-    start..later_lines.find(|&start| starts_record(&text[start..])).unwrap_or(text.len())
+/// The record that holds the byte at `offset`. It starts no earlier than `known_start`, which is a record's start.
+pub fn record_around(text: &[u8], known_start: usize, offset: usize) -> Range<usize> {
+    let after_feed = |from: usize| move |feed: usize| from + feed + 1;
+    let is_start = |&start: &usize| starts_record(&text[start..]);
+    let mut earlier_lines = memchr::memrchr_iter(b'\n', &text[known_start..offset]).map(after_feed(known_start));
+    let mut later_lines = memchr::memchr_iter(b'\n', &text[offset..]).map(after_feed(offset));
+    earlier_lines.find(is_start).unwrap_or(known_start)..later_lines.find(is_start).unwrap_or(text.len())
 }
 
-fn record_starts_before(text: &[u8], offset: usize) -> impl Iterator<Item = usize> {
-    line_starts(&text[..offset]).rev().filter(|&start| starts_record(&text[start..]))
+/// The first time in a record's first line, and the text on both sides of that time and its date.
+pub fn around_stamp(record: &[u8]) -> Option<(Stamp, [&[u8]; 2])> {
+    let (colon, stamp) = Stamp::find(up_to_line_feed(&record[..record.len().min(HEADER_BYTES)]))?;
+    let (before, after) = record.split_at(colon);
+    let start = before.iter().rposition(|byte| !matches!(byte, b'0'..=b'9' | b'-' | b'/' | b' ' | b'T'));
+    let end = after.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b':' | b'.' | b','))?;
+    Some((stamp, [&before[..start.map_or(0, |last| last + 1)], &after[end..]]))
 }
 
 /// The stamp of a line in a text layout, if the line starts a record.

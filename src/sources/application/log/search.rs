@@ -1,6 +1,11 @@
 //! Finds the records of a block that matter. Only those are parsed, as most of a log is about other things.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::from_fn;
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::calendar::Timing;
 use super::header::{AFTER_PROCESS_ID, HEADER_BYTES, Header, last_number};
@@ -10,9 +15,10 @@ use super::stamp::Stamp;
 use crate::limits::MAX_TRACE_BYTES;
 
 /// A record without events only shows that its process was alive, and what its clock read.
+#[derive(Clone)]
 pub struct Record {
     pub header: Header,
-    pub events: Vec<Event>,
+    pub events: Arc<[Event]>,
 }
 
 #[derive(Default)]
@@ -30,28 +36,55 @@ impl Found {
 }
 
 pub fn search(text: &[u8], timing: &Timing) -> Found {
-    let mut found = Found::default();
-    let mut events_by_start: BTreeMap<usize, Vec<Event>> =
-        landmarks(text, timing).into_iter().map(|start| (start, Vec::new())).collect();
+    let mut parser = Parser::default();
+    let mut records = Vec::new();
+    let mut landmarks = landmarks(text, timing).into_iter().peekable();
+    let landmark = |start| Record { header: header_at(text, start), events: Arc::default() };
     let mut searched = 0;
     while let Some(fragment) = ANY_FRAGMENT.find_at(text, searched) {
-        let record = record_around(text, fragment.start());
-        searched = record.end;
-        let mut message = text_of(&text[record.clone()]);
-        if message.len() > MAX_TRACE_BYTES && !messages::is_thread_dump(&message) {
-            message.truncate(message.floor_char_boundary(MAX_TRACE_BYTES));
-            found.has_cut_trace = true;
-        }
-        let events = messages::events(&message);
-        if !events.is_empty() {
-            events_by_start.insert(record.start, events);
+        let range = record_around(text, searched, fragment.start());
+        searched = range.end;
+        let record = parser.record(text, range.clone());
+        if !record.events.is_empty() {
+            records.extend(from_fn(|| landmarks.next_if(|&start| start < range.start)).map(landmark));
+            landmarks.next_if_eq(&range.start);
+            records.push(record);
         }
     }
-    let record = |(start, events)| Record { header: header_at(text, start), events };
-    Found {
-        records: events_by_start.into_iter().map(record).collect(),
-        names_loggers: layout::names_loggers(text),
-        ..found
+    records.extend(landmarks.map(landmark));
+    Found { records, names_loggers: layout::names_loggers(text), has_cut_trace: parser.has_cut_trace }
+}
+
+/// In an incident a log says the same again and again, so a record that differs only in its time is not parsed again.
+#[derive(Default)]
+struct Parser<'a> {
+    /// The key is the text before a record's time, and the text after it.
+    known: HashMap<[&'a [u8]; 2], Record>,
+    has_cut_trace: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn record(&mut self, text: &'a [u8], range: Range<usize>) -> Record {
+        let Some((stamp, key)) = layout::around_stamp(&text[range.clone()]) else { return self.parse(text, range) };
+        if let Some(Record { header, events }) = self.known.get(&key) {
+            return Record { header: Header { stamp: Some(stamp), ..header.clone() }, events: events.clone() };
+        }
+        let record = self.parse(text, range);
+        // The first time in a line may be a collector's, or another field's.
+        if record.header.stamp == Some(stamp) {
+            self.known.insert(key, record.clone());
+        }
+        record
+    }
+
+    fn parse(&mut self, text: &[u8], range: Range<usize>) -> Record {
+        let header = header_at(text, range.start);
+        let mut message = text_of(&text[range]);
+        if message.len() > MAX_TRACE_BYTES && !messages::is_thread_dump(&message) {
+            message.truncate(message.floor_char_boundary(MAX_TRACE_BYTES));
+            self.has_cut_trace = true;
+        }
+        Record { header, events: messages::events(&message).into() }
     }
 }
 

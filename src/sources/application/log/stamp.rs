@@ -49,7 +49,7 @@ pub enum Day {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stamp {
     pub day: Day,
     pub time: Time,
