@@ -9,7 +9,7 @@ use crate::input::{Source, discover};
 use crate::pipeline::{self, Pipeline};
 use crate::report::{self, StatementsWriter};
 use crate::sources::slow_log::digest;
-use crate::sources::slow_log::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
+use crate::sources::slow_log::parse::{self, Caches, Decoder, FORMATS, Format, Parsing};
 pub use crate::sql::catalog;
 use crate::topology::{Analysis, Naming};
 use crate::tracking::{self, Memory};
@@ -29,7 +29,7 @@ pub fn format_names() -> impl Iterator<Item = &'static str> {
 
 /// Runs a native format's parser alone, and returns the number of events.
 pub fn parse(format: &str, block: &[u8]) -> usize {
-    let Some(Format { reading: Reading::Native(grammar), .. }) = format_named(format) else { return 0 };
+    let Some(Format { decoder: Decoder::Native(grammar), .. }) = format_named(format) else { return 0 };
     let (options, arena) = (parse::Options::default(), bumpalo::Bump::new());
     let mut caches = Caches::new(&options);
     let mut parsing = Parsing::new(&arena, &mut caches, Vec::new());

@@ -20,8 +20,8 @@ pub trait Merge: Default {
     }
 }
 
-pub fn merge_maps<K: Copy + Ord, V: Merge>(own: &mut BTreeMap<K, V>, other: &BTreeMap<K, V>) {
-    other.iter().for_each(|(key, value)| own.entry(*key).or_default().merge(value));
+pub fn merge_maps<K: Copy + Ord, V: Merge>(sums: &mut BTreeMap<K, V>, other: &BTreeMap<K, V>) {
+    other.iter().for_each(|(key, value)| sums.entry(*key).or_default().merge(value));
 }
 
 #[inline]

@@ -10,7 +10,7 @@ use super::query::{Block, Comparison, FilterId, Form, Operand, Order, Role, Sour
 use super::result::{Cause, Doubt, Explanation, Holder, NeededIndex, Usage};
 use super::rewrite;
 use super::shares::Basis;
-use super::statement::{Reading, Statement};
+use super::statement::{RowsRead, Statement};
 use super::study::{MAX_PLAIN_JOIN_TABLES, Outcome, Study};
 use crate::diagnosis::Confidence;
 use crate::engine::Engine;
@@ -95,7 +95,7 @@ impl Judge<'_> {
     }
 
     fn is_counted(&self) -> bool {
-        matches!(self.statement.reading(), Reading::Counted(_))
+        matches!(self.statement.reading(), RowsRead::Counted(_))
     }
 
     fn explanation(

@@ -8,7 +8,7 @@ use super::obstacle::Obstacle;
 use super::planner::{Plan, plan};
 use super::query::{Comparison, FilterId, Role, SourceId, Test};
 use super::shares::{Basis, Share};
-use super::statement::{Reading, Statement};
+use super::statement::{RowsRead, Statement};
 
 /// An estimate within this factor of a count is left as it is. A time says less, and gets more room.
 const COUNT_TOLERANCE: f64 = 2.5;
@@ -78,9 +78,9 @@ fn fit_logged_plan(model: &mut Model, logged: &LoggedPlan) {
 fn imply_indexes(model: &mut Model, statement: &Statement) {
     /// Sorted rows are counted again, so a table's size is known only so well.
     const SIZE_TOLERANCE: f64 = 0.02;
-    let Reading::Counted(read) = statement.reading() else { return };
+    let RowsRead::Counted(read) = statement.reading() else { return };
     let size = |source: SourceId| match model.table(source)?.scanned_rows? {
-        Reading::Counted(rows) => Some(rows),
+        RowsRead::Counted(rows) => Some(rows),
         _ => None,
     };
     let mut sources: Vec<(SourceId, Option<f64>)> =
@@ -154,9 +154,9 @@ fn fit_shares(model: &mut Model, filters: &[FilterId], wanted: f64, result: impl
 fn fit_rows_read(model: &mut Model, statement: &Statement) -> bool {
     let now = current(model);
     let (excess, is_counted) = match statement.reading() {
-        Reading::Counted(rows) => (rows / now.rows_read.max(1.0), true),
-        Reading::Timed(rows) => (rows / now.cost, false),
-        Reading::Little => return false,
+        RowsRead::Counted(rows) => (rows / now.rows_read.max(1.0), true),
+        RowsRead::Timed(rows) => (rows / now.cost, false),
+        RowsRead::Little => return false,
     };
     if is_counted && excess < 1.0 / COUNT_TOLERANCE {
         return lower_estimates(model, &now, excess);

@@ -85,8 +85,8 @@ impl Step {
     pub fn tests(&self, column: &str) -> bool {
         self.conditions.iter().any(|condition| {
             let tokens: Vec<_> = Lexer::new(condition.as_bytes(), Engine::Postgres).collect();
-            let is_own = |place: usize| place == 0 || !matches!(tokens[place - 1].text(), b"." | b"::");
-            (0..tokens.len()).any(|place| tokens[place].is_named(column) && is_own(place))
+            let is_unqualified = |place: usize| place == 0 || !matches!(tokens[place - 1].text(), b"." | b"::");
+            (0..tokens.len()).any(|place| tokens[place].is_named(column) && is_unqualified(place))
         })
     }
 

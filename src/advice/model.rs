@@ -5,7 +5,7 @@ use super::conventions::{is_category, is_identifier};
 use super::obstacle::{self, Obstacle};
 use super::query::{Comparison, FilterId, Query, SourceId, Test};
 use super::shares::{Basis, COMMON_KIND, FLAG, OPAQUE, Purpose, Share, Tested};
-use super::statement::{Reading, Statement};
+use super::statement::{RowsRead, Statement};
 use super::tables::{Table, TableId, Tables};
 use crate::engine::{Engine, Product, Version};
 
@@ -75,7 +75,7 @@ impl<'a> Model<'a> {
             link_obstacles: Vec::new(),
             implied: Vec::new(),
             is_fitted_to_result: false,
-            max_offset: if let Reading::Counted(rows) = statement.reading() { rows } else { f64::MAX },
+            max_offset: if let RowsRead::Counted(rows) = statement.reading() { rows } else { f64::MAX },
         };
         model.shares = (0..query.filters.len()).map(|filter| model.first_share(filter)).collect();
         model.soften_guesses();

@@ -6,7 +6,7 @@ use super::candidates::{Candidate, starts_with};
 use super::choice::plan_with;
 use super::query::Verb;
 use super::result::AdvisedIndex;
-use super::statement::{Reading, Statement};
+use super::statement::{RowsRead, Statement};
 use super::study::{MATERIAL_SHARE, Outcome, Study};
 use super::tables::{Table, TableId, Tables};
 use crate::diagnosis::{Confidence, add_application_index};
@@ -119,7 +119,7 @@ fn maintaining_calls(statement: &Statement, index: &Candidate, tables: &Tables) 
 fn size_bytes(table: &Table, keys: &[IndexKey], engine: Engine) -> Option<u64> {
     const FILL: f64 = 0.9;
     const USUAL_TEXT_BYTES: f64 = 24.0;
-    let counted = table.scanned_rows.filter(|reading| matches!(reading, Reading::Counted(_))).and_then(Reading::rows);
+    let counted = table.scanned_rows.filter(|reading| matches!(reading, RowsRead::Counted(_))).and_then(RowsRead::rows);
     let rows = table.counted_rows().or(counted)?;
     let width = |name: &String| {
         let column = table.column(name);

@@ -71,14 +71,14 @@ fn per_call(classes: &[&Class], rows: fn(&Sums) -> Option<u64>) -> Option<f64> {
 
 /// How much one call reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reading {
+pub enum RowsRead {
     Counted(f64),
     /// The log has no count, or one that the time belies. These are the rows that could be read in that time.
     Timed(f64),
     Little,
 }
 
-impl Reading {
+impl RowsRead {
     pub fn rows(self) -> Option<f64> {
         match self {
             Self::Counted(rows) | Self::Timed(rows) => Some(rows),
@@ -240,14 +240,14 @@ impl<'a> Statement<'a> {
         self.measured.median_us >= SLOW_US
     }
 
-    pub fn reading(&self) -> Reading {
+    pub fn reading(&self) -> RowsRead {
         // A scan costs every call, unless a limit can end it. A wait spares many.
         let may_stop = self.query.as_ref().is_ok_and(|query| query.blocks.iter().any(|block| block.limit.is_some()));
         let timed_rows = if may_stop { self.measured.median_us } else { self.measured.quick_us } as f64 * ROWS_PER_US;
         match self.rows_read() {
-            Some(rows) if rows >= self.scan_rows => Reading::Counted(rows),
-            _ if timed_rows >= self.heavy_rows() && !self.mostly_waits() => Reading::Timed(timed_rows),
-            _ => Reading::Little,
+            Some(rows) if rows >= self.scan_rows => RowsRead::Counted(rows),
+            _ if timed_rows >= self.heavy_rows() && !self.mostly_waits() => RowsRead::Timed(timed_rows),
+            _ => RowsRead::Little,
         }
     }
 
@@ -257,7 +257,7 @@ impl<'a> Statement<'a> {
 
     pub fn is_costly(&self) -> bool {
         let is_heavy = self.measured.rows_or_time().max(self.rows_read().unwrap_or(0.0)) >= self.heavy_rows();
-        let may_be_heavy = is_heavy || self.mostly_waits() || matches!(self.reading(), Reading::Timed(_));
+        let may_be_heavy = is_heavy || self.mostly_waits() || matches!(self.reading(), RowsRead::Timed(_));
         self.is_notable() || (may_be_heavy && (self.share >= LEAST_SHARE || self.share_of_costliest >= NOTABLE_SHARE))
     }
 

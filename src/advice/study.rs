@@ -7,7 +7,7 @@ use super::model::{Abilities, Model};
 use super::obstacle::Obstacle;
 use super::planner::{Plan, plan};
 use super::query::Test;
-use super::statement::{Reading, Statement};
+use super::statement::{RowsRead, Statement};
 use super::tables::Tables;
 
 /// A change cures a statement if at most this share of its cost is left. With less of a gain, the server may well
@@ -57,7 +57,7 @@ impl<'a> Study<'a> {
         let rewrites = if is_heavy { rewrites(&model, &indexed, now.cost) } else { Vec::new() };
         let left = share_left(&model, &indexed.plan, &now);
         let cured_share = if query.tables().count() > 1 { CURED_JOIN_SHARE } else { CURED_SHARE };
-        let reads_less = !matches!(statement.reading(), Reading::Counted(rows) if indexed.plan.rows_read > 2.0 * rows);
+        let reads_less = !matches!(statement.reading(), RowsRead::Counted(rows) if indexed.plan.rows_read > 2.0 * rows);
         let wants_index = reads_less && left <= if rewrites.is_empty() { cured_share } else { CLEARLY_CURED_SHARE };
         Some(Self { model, now, candidates, indexed, rewrites, wants_index })
     }
@@ -96,12 +96,12 @@ fn is_taken(model: &Model, index: &Candidate, others: &[Candidate]) -> bool {
 fn is_heavy(statement: &Statement, model: &Model, now: &Plan) -> bool {
     let tables = || model.tables.iter().flatten();
     match (statement.reading(), statement.measured.rows_read) {
-        (Reading::Counted(_), _) | (Reading::Timed(_), None) => now.rows_read >= statement.scan_rows / 2.0,
-        (Reading::Timed(_), Some(_)) => {
+        (RowsRead::Counted(_), _) | (RowsRead::Timed(_), None) => now.rows_read >= statement.scan_rows / 2.0,
+        (RowsRead::Timed(_), Some(_)) => {
             tables().all(|(_, table)| table.definition.is_some()) && now.rows_read >= statement.scan_rows
         }
-        (Reading::Little, Some(_)) => false,
-        (Reading::Little, None) => {
+        (RowsRead::Little, Some(_)) => false,
+        (RowsRead::Little, None) => {
             // Even a fast scan takes some time, so a very quick call contradicts the estimate.
             const FASTEST_ROWS_PER_US: f64 = 50.0;
             let most_rows = statement.measured.median_us as f64 * FASTEST_ROWS_PER_US;

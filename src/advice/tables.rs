@@ -6,7 +6,7 @@ use super::conventions::{abbreviates, initials, is_system_table, is_view, names_
 use super::definitions::Definitions;
 use super::names::SeenColumns;
 use super::query::{Comparison, Query, SourceId, Value};
-use super::statement::{Reading, Statement};
+use super::statement::{RowsRead, Statement};
 use crate::engine::Engine;
 use crate::limits::MAX_ADVISED_SHARDS;
 use crate::sql::catalog::{self, Index, IndexKey, IndexMethod, KeyTerm, TablePath};
@@ -22,7 +22,7 @@ pub struct Table<'a> {
     /// The indexes that the planner can use. Without a definition they are assumed.
     pub indexes: Vec<Index>,
     /// The most rows that a statement on this table alone read in a call.
-    pub scanned_rows: Option<Reading>,
+    pub scanned_rows: Option<RowsRead>,
     /// The least that any costly join of it read, for each of that join's tables.
     joined_rows: Option<f64>,
     /// The columns that some statement compares with a quoted value.
@@ -187,7 +187,7 @@ impl<'a> Tables<'a> {
             let Some(table) = self.of_source(query, source) else { continue };
             if count > 1 {
                 table.joined_rows = Some(table.joined_rows.unwrap_or(f64::MAX).min(rows / count as f64));
-            } else if table.scanned_rows.and_then(Reading::rows) < Some(rows) {
+            } else if table.scanned_rows.and_then(RowsRead::rows) < Some(rows) {
                 table.scanned_rows = Some(reading);
             }
         }
@@ -214,11 +214,11 @@ impl<'a> Tables<'a> {
                 }
                 let may_stop_early = query.blocks.iter().any(|block| block.limit.is_some());
                 match (statement.reading(), comparison) {
-                    (Reading::Little, Comparison::Equal(_) | Comparison::Range { .. }) if !may_stop_early => {
+                    (RowsRead::Little, Comparison::Equal(_) | Comparison::Range { .. }) if !may_stop_early => {
                         indexed.push(operand.column.name.as_str())
                     }
                     // A lookup by key that is merely slow has more often waited than scanned.
-                    (Reading::Counted(_), Comparison::Equal(_)) => scanned.push(operand.column.name.as_str()),
+                    (RowsRead::Counted(_), Comparison::Equal(_)) => scanned.push(operand.column.name.as_str()),
                     _ => {}
                 }
             }
@@ -260,7 +260,7 @@ struct Shards<'s> {
 impl<'s> Shards<'s> {
     /// Only a statement that may get an index needs its shards.
     fn of(statement: &'s Statement<'s>) -> Self {
-        let may_get_index = statement.is_costly() && statement.reading() != Reading::Little;
+        let may_get_index = statement.is_costly() && statement.reading() != RowsRead::Little;
         let classes = statement.classes.iter().take(if may_get_index { MAX_ADVISED_SHARDS } else { 1 });
         Self { statement, names: classes.map(|class| sql::tables(&class.text, class.engine)).collect() }
     }

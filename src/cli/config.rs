@@ -44,7 +44,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
     let file: Flags = toml::from_str(&text).map_err(|error| in_file(error.to_string().trim_end().to_owned()))?;
     for mute in &file.mute {
         let has_cause =
-            |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|own| own.id == cause));
+            |rule: &Rule| mute.cause.as_ref().is_none_or(|cause| rule.causes.iter().any(|known| known.id == cause));
         if !diagnosis::named(&mute.rule).is_some_and(has_cause) || mute.reason.trim().is_empty() {
             let rule = &mute.rule;
             return Err(in_file(say!(
@@ -55,7 +55,7 @@ pub fn fill(flags: Flags, path: &Path, lang: Lang) -> Result<Flags, String> {
         }
     }
     // cron starts in another folder, so the file's paths are taken from where the file is.
-    let beside = |own: PathBuf| if own == Path::new("-") { own } else { path.with_file_name("").join(own) };
+    let beside = |named: PathBuf| if named == Path::new("-") { named } else { path.with_file_name("").join(named) };
     let all_beside = |paths: Vec<PathBuf>| paths.into_iter().map(beside).collect();
     if let Some((server, _)) = file.servers.iter().find(|(server, paths)| server.trim().is_empty() || paths.is_empty())
     {

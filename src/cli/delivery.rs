@@ -18,7 +18,7 @@ pub enum Delivery {
 /// An error means that the text was neither printed nor kept, so the run must save nothing.
 pub fn tell(report: &Report, settings: &Settings, stores: &Stores) -> Result<Delivery, String> {
     let lang = report.wording.lang;
-    let own = match () {
+    let news = match () {
         () if settings.prints_only_changes => report::notice(report, &settings.out),
         () if settings.is_quiet && !report.is_clean() => report::summary(report, &settings.out),
         () if settings.is_quiet => String::new(),
@@ -27,14 +27,14 @@ pub fn tell(report: &Report, settings: &Settings, stores: &Stores) -> Result<Del
     };
     let mut undelivered = stores.undelivered()?;
     let mut stdout = io::stdout();
-    let Err(error) = stdout.write_all(format!("{undelivered}{own}").as_bytes()).and_then(|()| stdout.flush()) else {
+    let Err(error) = stdout.write_all(format!("{undelivered}{news}").as_bytes()).and_then(|()| stdout.flush()) else {
         return stores.set_undelivered("").map(|_| Delivery::Done);
     };
-    if !own.is_empty() {
+    if !news.is_empty() {
         let at = report.wording.time(settings.now_us);
         let title =
             say!(lang, "This Quartz notice of {at} was not delivered then.", "以下是 {at} 未送达的 Quartz 通知。");
-        undelivered += &format!("{title}\n{own}\n");
+        undelivered += &format!("{title}\n{news}\n");
     }
     let problem = write_problem(Path::new("stdout"), &error, lang);
     if stores.set_undelivered(&undelivered)? {

@@ -49,10 +49,8 @@ fn contents(lang: Lang) -> String {
             "  ",
         )
     };
-    let (tables, operations) = (
-        names(Table::all().map(Table::name).collect()),
-        names(Operation::ALL.iter().map(|operation| operation.id()).collect()),
-    );
+    let tables = names(Table::all().map(Table::name).collect());
+    let operations = names(Operation::ALL.iter().map(|operation| operation.id()).collect());
     say!(
         lang,
         "Rules\n{rules}\nTables\n{tables}\n\nOperations\n{operations}\n",

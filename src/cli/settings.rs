@@ -82,9 +82,9 @@ impl Settings {
         let pipeline = pipeline_settings(&flags, &wording, now)?;
         let out = flags.out.unwrap_or_else(|| "qrtz-report".into());
         let lock = flags.state.as_deref().map(StateFile::lock_path);
-        let own = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
+        let kept_files = [Some(out.clone()), flags.state.clone(), lock, flags.baseline.clone(), flags.config];
         let journal = flags.history.as_deref().map(History::journal_path);
-        let own = own.into_iter().chain([flags.history.clone(), journal, flags.metrics.clone()]);
+        let kept_files = kept_files.into_iter().chain([flags.history.clone(), journal, flags.metrics.clone()]);
         Ok(Self {
             paths: flags.paths,
             out,
@@ -94,7 +94,7 @@ impl Settings {
             baseline_folder: flags.baseline,
             stale_after_us,
             prints_only_changes: flags.only_changes,
-            not_logs: own.flatten().chain(flags.schema.iter().cloned()).collect(),
+            not_logs: kept_files.flatten().chain(flags.schema.iter().cloned()).collect(),
             threads: flags.threads.map_or(0, Into::into),
             is_quiet: flags.quiet,
             with_bom: flags.bom || lang == Lang::ZhCn,

@@ -28,7 +28,7 @@ pub struct Assessment {
     pub checklist: Vec<checklist::Check>,
     /// There is more evidence than the slow logs and a schema.
     pub has_several_sources: bool,
-    /// The one that the rules went by.
+    /// The pool size that the rules used.
     pub pool_size: Option<u64>,
     /// How to take a snapshot, where the logs alone cannot tell.
     pub next_step: Option<Box<dyn Sentence>>,

@@ -62,7 +62,8 @@ impl Buffer {
         if self.bytes.len() > usual_bytes + MAX_GROWTH_BYTES {
             self.bytes = Vec::new();
         }
-        (self.filled, self.is_at_end) = (0, false);
+        self.filled = 0;
+        self.is_at_end = false;
         self.fill(&mut &*first_bytes, first_bytes.len());
     }
 
@@ -177,7 +178,9 @@ impl<'a> Blocks<'a> {
     /// Reads on to the first record that starts after `share`. Returns the block, and where that record starts.
     fn cut(&self, index: u64, share: Range<usize>, buffer: &mut Buffer, reader: &mut impl Read) -> (Block, usize) {
         let last_record = |buffer: &Buffer| self.last_start(buffer, share.clone()).unwrap_or(share.start);
-        let (mut searched, mut long_record, mut dropped) = (share.end, None, Dropped::default());
+        let mut searched = share.end;
+        let mut long_record = None;
+        let mut dropped = Dropped::default();
         let next = loop {
             match self.first_start(buffer, searched..buffer.decidable()) {
                 Some(next) => break next,
@@ -189,7 +192,8 @@ impl<'a> Blocks<'a> {
                 let gone = record..searched - BEHIND_BYTES;
                 dropped.add(&buffer.bytes[gone.clone()]);
                 buffer.bytes.copy_within(gone.end..buffer.filled, record);
-                (buffer.filled, searched) = (buffer.filled - gone.len(), searched - gone.len());
+                buffer.filled = buffer.filled - gone.len();
+                searched = searched - gone.len();
             }
             buffer.fill(reader, buffer.filled + (buffer.filled - record).clamp(MARGIN_BYTES, MAX_GROWTH_BYTES));
         };

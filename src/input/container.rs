@@ -246,7 +246,8 @@ impl Opener<'_> {
             if entry.header().entry_type().is_gnu_sparse() {
                 return Err(OpenError::Unsupported("sparse tar"));
             }
-            let (path, size) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.size());
+            let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let size = entry.size();
             let is_file = entry.header().entry_type().is_file();
             let modified_us = entry.header().mtime().ok().and_then(|seconds| plausible_us(seconds.try_into().ok()?));
             let mut content = source.by_ref().take(size);

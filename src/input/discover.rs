@@ -33,7 +33,8 @@ impl Found {
 pub fn discover(paths: &[PathBuf], excluded: &[PathBuf]) -> Vec<Found> {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let excluded: Vec<PathBuf> = excluded.iter().map(|path| real(path)).collect();
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
     for path in paths {
         let is_wanted = |entry: &walkdir::DirEntry| {
             entry.depth() == 0
@@ -50,7 +51,8 @@ pub fn discover(paths: &[PathBuf], excluded: &[PathBuf]) -> Vec<Found> {
                 Ok(entry) if entry.depth() == 0 && !entry.file_type().is_dir() => (entry.into_path(), 0, Ok(None)),
                 Ok(_) => continue,
                 Err(error) => {
-                    let (path, depth) = (error.path().unwrap_or(path).to_owned(), error.depth());
+                    let path = error.path().unwrap_or(path).to_owned();
+                    let depth = error.depth();
                     // A link back to a folder above is the only error that has no cause in the system.
                     let Some(cause) = error.into_io_error() else { continue };
                     (path, depth, Err(cause))

@@ -28,7 +28,8 @@ impl<R: Read + Seek> Workbook<R> {
         let mut cells = self.0.worksheet_cells_reader(name).map_err(io::Error::other)?;
         let mut csv = csv::WriterBuilder::new().flexible(true).from_writer(tempfile::tempfile()?);
         // A row keeps the width of the widest before it, as a sheet leaves out its empty cells.
-        let (mut row, mut row_index) = (vec![String::new()], 0);
+        let mut row = vec![String::new()];
+        let mut row_index = 0;
         while let Some(cell) = cells.next_cell().map_err(io::Error::other)? {
             let (cell_row, column) = cell.get_position();
             while row_index < cell_row.min(MAX_ROWS) {

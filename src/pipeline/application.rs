@@ -9,7 +9,7 @@ use crate::sources::application::config::{self, Syntax};
 use crate::sources::application::log::{self, LogContent, Prefix, Stream, Timing};
 use crate::sources::application::{ApplicationFile, THREAD_DUMP, pasted, threads};
 use crate::sources::outcome::{Content, Log, Problem};
-use crate::state::{Claim, Share};
+use crate::state::{ResumePoint, Share};
 
 /// Enough for a banner, or for a slice that starts inside a long stack trace.
 const SAMPLE_BYTES: usize = 1 << 18;
@@ -70,15 +70,15 @@ impl Pipeline<'_> {
         }
         let may_be_quiet = log::has_library_layout(sample);
         self.start_input(visit, Share::Applications);
-        let claim = self.marks().map(|mut marks| marks.claim(&mut source));
+        let resume_point = self.marks().map(|mut marks| marks.resume_point(&mut source));
         let text = source.reopened();
-        let read_before = claim.as_ref().map_or(0, Claim::read_bytes);
+        let read_before = resume_point.as_ref().map_or(0, ResumePoint::read_bytes);
         source.skip(read_before).map_err(Problem::Unreadable)?;
         let read = match is_json_dump {
             true => {
                 self.json_dump(source, read_before).inspect_err(|_| log.application = Some(ApplicationFile::Lost))?
             }
-            false => self.application_log(source, prefix, claim.is_some(), log),
+            false => self.application_log(source, prefix, resume_point.is_some(), log),
         };
         if read.has_database_lines && visit.part == Part::First {
             visit.unread.push(Part::Databases);
@@ -87,8 +87,8 @@ impl Pipeline<'_> {
         if read_before == 0 && !read.has_messages && !is_quiet {
             return Err(read.error.map_or(Problem::NotALog(content), Problem::Unreadable));
         }
-        if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
-            marks.advance(claim, read.bytes, !is_json_dump, text.as_ref(), Default::default());
+        if let (Some(mut marks), Some(resume_point)) = (self.marks(), resume_point) {
+            marks.advance(resume_point, read.bytes, !is_json_dump, text.as_ref(), Default::default());
         }
         log.is_resumed = read_before > 0;
         note(read, is_json_dump, log);

@@ -8,10 +8,10 @@ use crate::sources::application::log::Prefix;
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::digest::Listing;
 use crate::sources::slow_log::parse::export::Origins;
-use crate::sources::slow_log::parse::{self, Carry, Format, Grammar, Reading, Skip, Skipped};
+use crate::sources::slow_log::parse::{self, Carry, Decoder, Format, Grammar, Skip, Skipped};
 use crate::sources::slow_log::workers::{ByHost, HostDigest, Job, ReadProgress};
 use crate::sql;
-use crate::state::{Bookmarks, Claim, Share};
+use crate::state::{Bookmarks, ResumePoint, Share};
 
 /// Detection looks further only if it must: a slice can start inside a long record.
 const SAMPLE_BYTES: [usize; 3] = [1 << 14, 1 << 18, 1 << 24];
@@ -83,7 +83,7 @@ impl Pipeline<'_> {
         self.database_log(source, format, visit, log)
     }
 
-    /// Comes before the claim of a bookmark.
+    /// Comes before the search for a bookmark.
     pub(super) fn start_input(&self, visit: &Visit, share: Share) {
         if let Some(mut marks) = self.marks() {
             marks.start_input(visit.place.clone(), share);
@@ -102,15 +102,17 @@ impl Pipeline<'_> {
             if matches!(visit.part, Part::SecondEngine(_)) { Share::SecondEngine } else { Share::Whole },
         );
         let is_general_log = Content::is_general_log(source.peek(SAMPLE_BYTES[0]));
-        let mut claim = self.marks().map(|mut marks| marks.claim(&mut source));
-        log.is_resumed = claim.as_ref().is_some_and(|claim| claim.read_bytes() > 0);
-        let Pass { hosts, progress, advance, text } = match &format.reading {
-            Reading::Native(grammar) => self.native(source, format.name, grammar, claim.as_ref(), log)?,
-            Reading::Wrapped(unwrap) => self.wrapped(source, format.name, *unwrap, claim.as_mut(), visit, log)?,
+        let mut resume_point = self.marks().map(|mut marks| marks.resume_point(&mut source));
+        log.is_resumed = resume_point.as_ref().is_some_and(|resume_point| resume_point.read_bytes() > 0);
+        let Pass { hosts, progress, advance, text } = match &format.decoder {
+            Decoder::Native(grammar) => self.native(source, format.name, grammar, resume_point.as_ref(), log)?,
+            Decoder::Wrapped(unwrap) => {
+                self.wrapped(source, format.name, *unwrap, resume_point.as_mut(), visit, log)?
+            }
         };
         let Some(progress) = progress else {
-            if let (Some(mut marks), Some(claim)) = (self.marks(), claim) {
-                marks.advance(claim, advance, false, None, Default::default());
+            if let (Some(mut marks), Some(resume_point)) = (self.marks(), resume_point) {
+                marks.advance(resume_point, advance, false, None, Default::default());
             }
             return Ok(hosts);
         };
@@ -118,9 +120,9 @@ impl Pipeline<'_> {
             *log = Log::new(&log.name, log.position, log.is_named);
             return Err(Problem::NotALog(if is_general_log { Content::GeneralLog } else { Content::Text }));
         }
-        if let (Some(mut marks), Some(claim), Some(engine)) = (self.marks(), claim, log.engine) {
+        if let (Some(mut marks), Some(resume_point), Some(engine)) = (self.marks(), resume_point, log.engine) {
             let carry = progress.carry.save(|text| sql::normalise(text, engine));
-            marks.advance(claim, advance, format.is_native(), text.as_ref(), carry);
+            marks.advance(resume_point, advance, format.is_native(), text.as_ref(), carry);
         }
         note(progress, log);
         Ok(hosts)
@@ -135,13 +137,13 @@ impl Pipeline<'_> {
         mut source: Source<'s>,
         name: &str,
         grammar: &'static Grammar,
-        claim: Option<&Claim>,
+        resume_point: Option<&ResumePoint>,
         log: &mut Log,
     ) -> Result<Pass<'s>, Problem> {
         log.format = name.to_owned();
         let text = source.reopened();
-        source.skip(claim.map_or(0, Claim::read_bytes)).map_err(Problem::Unreadable)?;
-        let (hosts, progress) = self.read(source, grammar, None, claim, log);
+        source.skip(resume_point.map_or(0, ResumePoint::read_bytes)).map_err(Problem::Unreadable)?;
+        let (hosts, progress) = self.read(source, grammar, None, resume_point, log);
         log.bytes = progress.bytes;
         Ok(Pass { hosts, advance: progress.bytes, progress: Some(progress), text })
     }
@@ -194,14 +196,14 @@ impl Pipeline<'_> {
         source: Source,
         grammar: &'static Grammar,
         origins: Option<Origins>,
-        claim: Option<&Claim>,
+        resume_point: Option<&ResumePoint>,
         log: &mut Log,
     ) -> (Vec<HostDigest>, ReadProgress) {
         let framing = Framing {
             block_bytes: self.settings.block_bytes,
             max_record_bytes: self.settings.max_record_bytes,
             starts_record: grammar.starts_record,
-            is_finished: claim.map(|_| grammar.is_finished),
+            is_finished: resume_point.map(|_| grammar.is_finished),
         };
         let job = Job {
             blocks: Blocks::new(source, framing, self.progress),
@@ -210,7 +212,8 @@ impl Pipeline<'_> {
             digest_settings: &self.settings.digest,
             log: log.position,
         };
-        let carry = Carry::resume(grammar.engine, claim.map(Claim::carry).unwrap_or_default(), origins.clone());
+        let carry =
+            Carry::resume(grammar.engine, resume_point.map(ResumePoint::carry).unwrap_or_default(), origins.clone());
         let listing = Listing::new(Box::new(|execution| (self.on_execution)(&log.name, execution)));
         let (mut hosts, progress): (ByHost<_>, _) = job.run(carry, listing);
         log.engine = Some(grammar.engine);

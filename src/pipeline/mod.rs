@@ -7,6 +7,7 @@ mod snapshots;
 mod visit;
 mod wrapped;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
@@ -62,12 +63,12 @@ pub struct Pipeline<'a> {
 
 /// The logs that have been read so far.
 #[derive(Default)]
-struct Reading {
+struct ReadLogs {
     series: AllSeries,
     logs: Vec<(Log, Place)>,
 }
 
-impl Reading {
+impl ReadLogs {
     fn merge(&mut self, other: Self) {
         self.series.merge(other.series);
         self.logs.extend(other.logs);
@@ -125,32 +126,42 @@ impl Pipeline<'_> {
 
     /// Reads inputs that are already open, as if they were files of one folder.
     pub fn run_on(&self, sources: Vec<Source>) -> Analysis {
-        let mut reading = Reading::default();
+        let mut read = ReadLogs::default();
         let exports = Mutex::default();
         for (file, source) in (0..).zip(sources) {
             let input = Input { name: "log", file, is_named: true, place: Place::of("log", None) };
-            self.add(&mut reading, Ok(source), &input, &mut Visit::new(input_place(&input.place), &exports, true));
+            self.add(&mut read, Ok(source), &input, &mut Visit::new(input_place(&input.place), &exports, true));
         }
-        self.finish(reading)
+        self.finish(read)
     }
 
     fn place_of(&self, found: &Found) -> InputPlace {
         input_place(&self.naming.place(&found.path.to_string_lossy(), found.root.as_deref()))
     }
 
-    fn in_order(&self, files: Vec<NumberedFile>, exports: &Mutex<Exports>) -> Reading {
-        let mut all = Reading::default();
+    fn in_order(&self, files: Vec<NumberedFile>, exports: &Mutex<Exports>) -> ReadLogs {
+        let mut all = ReadLogs::default();
         files.into_iter().filter_map(|file| self.file(file, exports, true).ok()).for_each(|part| all.merge(part));
         all
     }
 
     /// Which of two exports counts their shared rows must not depend on the threads. So exports come after the other
     /// files, in order within each server's folder.
-    fn side_by_side(&self, files: Vec<NumberedFile>, exports: &Mutex<Exports>) -> Reading {
-        let mut all = Reading::default();
+    fn side_by_side(&self, files: Vec<NumberedFile>, exports: &Mutex<Exports>) -> ReadLogs {
+        let mut all = ReadLogs::default();
         let mut postponed = Vec::new();
-        let read = |file| self.file(file, exports, false);
-        in_rounds(files, read, |result| match result {
+        // A server's logs are mostly one folder's. Packing after the last of them keeps a round of large digests small.
+        let changes_folder = |pair: &&[NumberedFile]| pair[0].1.path.parent() != pair[1].1.path.parent();
+        let last_of_folders: BTreeSet<u32> = files.windows(2).filter(changes_folder).map(|pair| pair[0].0).collect();
+        let read = |file: NumberedFile| {
+            let is_last = last_of_folders.contains(&file.0);
+            let mut part = self.file(file, exports, false)?;
+            if is_last {
+                part.series.pack();
+            }
+            Ok(part)
+        };
+        in_rounds(files, read, |result: Result<_, NumberedFile>| match result {
             Ok(part) => all.merge(part),
             Err(file) => postponed.push((self.place_of(&file.1).folder, file)),
         });
@@ -168,13 +179,13 @@ impl Pipeline<'_> {
     }
 
     /// Gives the file back if it must be read in order, and `is_in_order` is not set.
-    fn file(&self, file: NumberedFile, exports: &Mutex<Exports>, is_in_order: bool) -> Result<Reading, NumberedFile> {
+    fn file(&self, file: NumberedFile, exports: &Mutex<Exports>, is_in_order: bool) -> Result<ReadLogs, NumberedFile> {
         let (index, found) = file;
         let reopened = found.reopened();
         if reopened.is_none() && !is_in_order {
             return Err((index, found));
         }
-        let mut reading = Reading::default();
+        let mut read = ReadLogs::default();
         let mut is_postponed = false;
         let is_named = found.is_named;
         let root = found.root.clone();
@@ -185,28 +196,28 @@ impl Pipeline<'_> {
                     let place = self.naming.place(name, root.as_deref());
                     let mut visit = Visit::new(input_place(&place), exports, is_in_order);
                     let input = Input { name, file: index, is_named: is_named && !is_member, place };
-                    self.add(&mut reading, source, &input, &mut visit);
+                    self.add(&mut read, source, &input, &mut visit);
                     is_postponed = visit.is_postponed;
                 }
             },
         );
-        reopened.filter(|_| is_postponed).map_or(Ok(reading), |found| Err((index, found)))
+        reopened.filter(|_| is_postponed).map_or(Ok(read), |found| Err((index, found)))
     }
 
     /// Reads one text, and reads it again for each further log that is mixed into it.
-    fn add(&self, reading: &mut Reading, source: Result<Source, OpenError>, input: &Input, visit: &mut Visit) {
+    fn add(&self, read: &mut ReadLogs, source: Result<Source, OpenError>, input: &Input, visit: &mut Visit) {
         let modified_us = source.as_ref().ok().and_then(|source| source.modified_us);
         let mut add_part = |source: Result<Source, Problem>, visit: &mut Visit| {
-            let position = Position { file: input.file, member: reading.logs.len() as u32, line: 0 };
+            let position = Position { file: input.file, member: read.logs.len() as u32, line: 0 };
             let mut log = Log { modified_us, ..Log::new(input.name, position, input.is_named) };
             match source.and_then(|source| self.log(source, visit, &mut log)) {
                 Ok(_) if visit.part == Part::Databases && log.engine.is_none() => return,
-                Ok(hosts) => hosts.into_iter().for_each(|host| reading.series.add(&log, &input.place, host)),
+                Ok(hosts) => hosts.into_iter().for_each(|host| read.series.add(&log, &input.place, host)),
                 // Some lines only looked like those of such a log, and the file has another.
                 Err(Problem::NotALog(_)) if visit.part != Part::First => return,
                 Err(problem) => log.problems.push(problem),
             }
-            reading.logs.push((log, input.place.clone()));
+            read.logs.push((log, input.place.clone()));
         };
         add_part(source.map_err(Problem::from), visit);
         while let Some(text) = visit.next_part() {
@@ -216,7 +227,7 @@ impl Pipeline<'_> {
         }
     }
 
-    fn finish(&self, Reading { series, mut logs }: Reading) -> Analysis {
+    fn finish(&self, ReadLogs { series, mut logs }: ReadLogs) -> Analysis {
         logs.sort_by_key(|(log, _)| log.position);
         let times = TimeSettings {
             zone: self.settings.parse.timezone.clone(),

@@ -20,8 +20,9 @@ pub(super) fn is_snapshot(source: &mut Source, name: &str) -> bool {
 
 impl Pipeline<'_> {
     pub(super) fn snapshots(&self, mut source: Source, log: &mut Log) -> Result<(), Problem> {
-        let claim = self.marks().map(|mut marks| marks.claim(&mut source));
-        let (read_before, mut bytes) = (claim.as_ref().map_or(0, |claim| claim.read_bytes()), Vec::new());
+        let resume_point = self.marks().map(|mut marks| marks.resume_point(&mut source));
+        let (read_before, mut bytes) =
+            (resume_point.as_ref().map_or(0, |resume_point| resume_point.read_bytes()), Vec::new());
         let text = source.reopened();
         // A snapshot is read whole, so it has the limit of one record. Past that it counts as cut off.
         let read = source.take(MAX_RECORD_BYTES as u64).read_to_end(&mut bytes);
@@ -32,10 +33,11 @@ impl Pipeline<'_> {
             snapshots => snapshots.map_err(Problem::NoSnapshot)?,
         };
         (log.format, log.bytes) = (snapshot::FORMAT_NAME.to_owned(), new.len() as u64);
-        log.problems.extend(snapshots.iter().find_map(|own| own.damage.clone()).map(Problem::DamagedSnapshot));
+        log.problems
+            .extend(snapshots.iter().find_map(|snapshot| snapshot.damage.clone()).map(Problem::DamagedSnapshot));
         // One that is incomplete may still be being written, so the next run reads it again.
-        if let (Some(mut marks), Some(claim), true) = (self.marks(), claim, log.problems.is_empty()) {
-            marks.advance(claim, log.bytes, false, text.as_ref(), Default::default());
+        if let (Some(mut marks), Some(resume_point), true) = (self.marks(), resume_point, log.problems.is_empty()) {
+            marks.advance(resume_point, log.bytes, false, text.as_ref(), Default::default());
         }
         for snapshot in snapshots.into_iter().filter_map(|snapshot| self.selected(snapshot)) {
             (log.engine, log.server_version) = (Some(snapshot.engine), snapshot.server.version.clone());

@@ -9,20 +9,20 @@ use crate::input::Source;
 use crate::sources::outcome::{Content, Log, Problem};
 use crate::sources::slow_log::parse::export::repeats::Repeats;
 use crate::sources::slow_log::parse::export::{Entries, Origins, Unwrapped};
-use crate::sources::slow_log::parse::{self, Format, Reading};
-use crate::state::{Claim, HEAD_BYTES};
+use crate::sources::slow_log::parse::{self, Decoder, Format};
+use crate::state::{HEAD_BYTES, ResumePoint};
 
 type Unwrap = for<'a> fn(Box<dyn BufRead + Send + 'a>, &'a parse::Options) -> io::Result<Entries<'a>>;
 
 /// A bookmark counts entries. That holds for a file that only grows, and not for an export that was trimmed, or whose
 /// new rows are sorted in between the old ones. Such an export is read from its start, and its rows tell what is new.
-fn check_bookmark<'a>(claim: &mut Claim, mut entries: Entries<'a>) -> Entries<'a> {
+fn check_bookmark<'a>(resume_point: &mut ResumePoint, mut entries: Entries<'a>) -> Entries<'a> {
     /// An export's first row comes after no more entries without text than this.
     const SAMPLED_ENTRIES: usize = 1000;
     let sample: Vec<_> = entries.by_ref().take(SAMPLED_ENTRIES).collect();
     let first_row = sample.iter().flatten().find(|entry| entry.stated_us.is_some());
-    if first_row.is_some_and(|row| claim.is_shorter() || (row.is_reordered && claim.has_grown())) {
-        claim.start_over();
+    if first_row.is_some_and(|row| resume_point.is_shorter() || (row.is_reordered && resume_point.has_grown())) {
+        resume_point.start_over();
     }
     Box::new(sample.into_iter().chain(entries))
 }
@@ -33,7 +33,7 @@ impl Pipeline<'_> {
         source: Source,
         name: &str,
         unwrap: Unwrap,
-        mut claim: Option<&mut Claim>,
+        mut resume_point: Option<&mut ResumePoint>,
         visit: &mut Visit,
         log: &mut Log,
     ) -> Result<Pass<'static>, Problem> {
@@ -46,17 +46,17 @@ impl Pipeline<'_> {
         let (envelope, envelope_bytes) = source.counted();
         let envelope = Box::new(BufReader::with_capacity(HEAD_BYTES, envelope));
         let mut entries = unwrap(envelope, &options).map_err(Problem::Unreadable)?;
-        if let Some(claim) = &mut claim {
-            entries = check_bookmark(claim, entries);
+        if let Some(resume_point) = &mut resume_point {
+            entries = check_bookmark(resume_point, entries);
         }
-        let claim = claim.as_deref();
-        let read_before = claim.map_or(0, Claim::read_bytes);
+        let resume_point = resume_point.as_deref();
+        let read_before = resume_point.map_or(0, ResumePoint::read_bytes);
         let exports = || visit.exports.lock().unwrap_or_else(PoisonError::into_inner);
         let (earlier_rows, earlier_keys) = exports().earlier(&visit.place);
         let mut repeats = Repeats::new(earlier_rows, read_before);
         let (text, origins) = Unwrapped::new(repeats.mark(entries), read_before);
-        origins.number_hosts(&claim.map(Claim::carry).unwrap_or_default().hosts);
-        let pass = self.unwrapped(Source::new(text, may_grow), name, &origins, claim, log);
+        origins.number_hosts(&resume_point.map(ResumePoint::carry).unwrap_or_default().hosts);
+        let pass = self.unwrapped(Source::new(text, may_grow), name, &origins, resume_point, log);
         visit.unread.extend(origins.other_engine().map(Part::SecondEngine));
         let pass = pass?;
         log.bytes = envelope_bytes.get();
@@ -73,10 +73,11 @@ impl Pipeline<'_> {
         mut source: Source,
         name: &str,
         origins: &Origins,
-        claim: Option<&Claim>,
+        resume_point: Option<&ResumePoint>,
         log: &mut Log,
     ) -> Result<Pass<'static>, Problem> {
-        let is_known = || claim.is_some_and(|claim| claim.read_bytes() > 0) || origins.has_repeats();
+        let is_known =
+            || resume_point.is_some_and(|resume_point| resume_point.read_bytes() > 0) || origins.has_repeats();
         let inner = match self.detect(&mut source, Format::is_native) {
             // Docker's own files and the clouds' exports hold an application's log in the same envelopes.
             Err(Problem::NotALog(content))
@@ -95,11 +96,11 @@ impl Pipeline<'_> {
             }
             inner => inner?,
         };
-        let Some(Format { name: inner_name, reading: Reading::Native(grammar), .. }) = inner else {
+        let Some(Format { name: inner_name, decoder: Decoder::Native(grammar), .. }) = inner else {
             return Ok(nothing_new(name, origins, log));
         };
         log.format = format!("{name}/{inner_name}");
-        let (mut hosts, progress) = self.read(source, grammar, Some(origins.clone()), claim, log);
+        let (mut hosts, progress) = self.read(source, grammar, Some(origins.clone()), resume_point, log);
         let (skipped, assumed) = origins.remarks();
         log.totals.skipped.merge(skipped);
         log.assumed = assumed;

@@ -15,7 +15,9 @@ pub fn family<'a>(normalised: &'a str, tables: &[TableUse], engine: Engine) -> C
     if !names_handle && !normalised.bytes().any(|byte| byte.is_ascii_digit()) {
         return normalised.into();
     }
-    let (mut folded, mut copied, mut handle_follows) = (String::with_capacity(normalised.len()), 0, names_handle);
+    let mut folded = String::with_capacity(normalised.len());
+    let mut copied = 0;
+    let mut handle_follows = names_handle;
     for name in tokens.filter_map(Token::name) {
         let start = offset_in(normalised.as_bytes(), name);
         let Some(text) = normalised.get(start..start + name.len()) else { continue };

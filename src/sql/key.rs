@@ -32,7 +32,10 @@ fn without_literals(sql: &[u8], engine: Engine) -> Option<u64> {
     let may_open = |lanes: Lanes| {
         lanes.within(b'"', b'\'') | lanes.within(b'/', b'9') | lanes.is(b'-') | lanes.is(b'`') | lanes.is(b'\\')
     };
-    let (mut pieces, mut marks, mut kept_from, mut at) = (FixedState::default().build_hasher(), 0_u64, 0, 0);
+    let mut pieces = FixedState::default().build_hasher();
+    let mut marks = 0_u64;
+    let mut kept_from = 0;
+    let mut at = 0;
     let mut specials = Finder::default();
     while let Some(special) = specials.next(sql, at, may_open) {
         match step(sql, special, engine)? {
@@ -40,7 +43,8 @@ fn without_literals(sql: &[u8], engine: Engine) -> Option<u64> {
             Step::Cut { end, mark } => {
                 pieces.write(&sql[kept_from..special]);
                 marks = (marks ^ u64::from(mark)).wrapping_mul(MIX);
-                (kept_from, at) = (end, end);
+                kept_from = end;
+                at = end;
             }
         }
     }

@@ -35,7 +35,7 @@ impl<'a> Token<'a> {
     }
 
     pub fn is_named(self, name: &str) -> bool {
-        self.name().is_some_and(|own| own.eq_ignore_ascii_case(name.as_bytes()))
+        self.name().is_some_and(|written| written.eq_ignore_ascii_case(name.as_bytes()))
     }
 }
 
@@ -164,7 +164,9 @@ impl<'a> Lexer<'a> {
     #[inline(never)]
     fn any_token(&mut self) -> Option<Token<'a>> {
         self.skip_blanks_and_comments();
-        let (sql, at, engine) = (self.sql, self.at, self.engine);
+        let sql = self.sql;
+        let at = self.at;
+        let engine = self.engine;
         let after_name = || at > 0 && (is_word_byte(sql[at - 1], engine) || matches!(sql[at - 1], b'`' | b'"'));
         Some(match (&sql[at..], engine) {
             ([], _) => return None,

@@ -24,9 +24,12 @@ fn is_among(words: &str, token: Token) -> bool {
 
 /// The length of the lines at the start of `text` that read as one piece of SQL. The first line always counts.
 pub fn statement_bytes(text: &[u8], engine: Engine) -> usize {
-    let (mut lexer, mut depth, mut is_unfinished) = (Lexer::new(text, engine), 0_usize, true);
+    let mut lexer = Lexer::new(text, engine);
+    let mut depth = 0_usize;
+    let mut is_unfinished = true;
     loop {
-        let (before, gap_start) = (lexer.clone(), lexer.offset());
+        let before = lexer.clone();
+        let gap_start = lexer.offset();
         let Some(token) = lexer.next() else { return text.len() };
         let start = lexer.offset() - token.text().len();
         if let Some(feed) = memchr::memrchr(b'\n', &text[gap_start..start])

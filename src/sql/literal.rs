@@ -48,7 +48,8 @@ pub struct Quoted {
 pub fn quoted(sql: &[u8], open: usize, backslash_escapes: bool) -> Option<Quoted> {
     let quote = sql[open];
     let escape = if backslash_escapes { b'\\' } else { quote };
-    let (mut at, mut is_disputed) = (open + 1, None);
+    let mut at = open + 1;
+    let mut is_disputed = None;
     loop {
         at = find(sql, at, |lanes| lanes.is(quote) | lanes.is(escape))?;
         let is_quote_next = sql.get(at + 1) == Some(&quote);
@@ -113,7 +114,8 @@ pub fn dollar_quoted_end(sql: &[u8], start: usize) -> Option<usize> {
     if sql.get(tag_end) != Some(&b'$') || sql[start + 1].is_ascii_digit() {
         return None;
     }
-    let (tag, body) = (&sql[start..=tag_end], tag_end + 1);
+    let tag = &sql[start..=tag_end];
+    let body = tag_end + 1;
     Some(memmem::find(&sql[body..], tag).map_or(sql.len(), |close| body + close + tag.len()))
 }
 
@@ -134,7 +136,8 @@ pub fn comment_end(sql: &[u8], start: usize, engine: Engine) -> Option<usize> {
 }
 
 fn nested_comment_end(sql: &[u8], start: usize) -> usize {
-    let (mut depth, mut at) = (1_usize, start + 2);
+    let mut depth = 1_usize;
+    let mut at = start + 2;
     while depth > 0 {
         match sql[at..] {
             [b'/', b'*', ..] => (depth, at) = (depth + 1, at + 2),

@@ -26,12 +26,12 @@ pub fn trusted_part(sql: &[u8], engine: Engine) -> Lexer<'_> {
         let usual = Lexer::new(text, engine);
         if is_usual { usual } else { usual.with_other_escaping() }
     };
-    let usual = Reading::of(sql, lexer(sql, true));
+    let usual = Interpretation::of(sql, lexer(sql, true));
     if !usual.depends_on_escaping {
         let is_sound = usual.is_closed && !usual.is_impossible;
         return lexer(&sql[..if is_sound { sql.len() } else { usual.plausible_bytes }], true);
     }
-    let other = Reading::of(sql, lexer(sql, false));
+    let other = Interpretation::of(sql, lexer(sql, false));
     let (is_usual, safe_bytes) = match (usual.is_impossible, other.is_impossible) {
         (true, true) => (true, usual.evident_bytes),
         (true, false) => (false, other.plausible_bytes),
@@ -47,7 +47,7 @@ pub fn trusted_part(sql: &[u8], engine: Engine) -> Lexer<'_> {
 }
 
 /// What a statement looks like under one meaning of a backslash.
-struct Reading {
+struct Interpretation {
     /// Some string ends elsewhere under the other meaning.
     depends_on_escaping: bool,
     /// A name or keyword follows the first such string.
@@ -65,7 +65,7 @@ struct Reading {
     evident_bytes: usize,
 }
 
-impl Reading {
+impl Interpretation {
     fn of(sql: &[u8], mut lexer: Lexer) -> Self {
         let mut reading = Self {
             depends_on_escaping: false,
@@ -77,7 +77,9 @@ impl Reading {
             plausible_bytes: sql.len(),
             evident_bytes: sql.len(),
         };
-        let (mut string_end, mut follows_string, mut in_select_list) = (None, false, false);
+        let mut string_end = None;
+        let mut follows_string = false;
+        let mut in_select_list = false;
         while let Some(token) = lexer.next() {
             let is_after_string = std::mem::take(&mut follows_string);
             let text = token.text();
@@ -86,13 +88,15 @@ impl Reading {
                 && is_word_byte(text[0], Engine::Postgres)
                 && string_end == Some(lexer.offset() - text.len());
             reading.is_impossible |= touches_string;
-            let (mut is_plausible, mut is_evident) = (!touches_string, true);
+            let mut is_plausible = !touches_string;
+            let mut is_evident = true;
             let safe_bytes = string_end.unwrap_or(sql.len());
             match token {
                 Token::Literal([b'\'' | b'"', ..] | [b'A'..=b'Z' | b'a'..=b'z', b'\'', ..]) => {
                     reading.depends_on_escaping =
                         reading.depends_on_escaping || ends_by_escaping(&sql[lexer.offset() - text.len()..]);
-                    (string_end, follows_string) = (Some(lexer.offset()), true);
+                    string_end = Some(lexer.offset());
+                    follows_string = true;
                 }
                 Token::Symbol(b"(") => reading.open_brackets += 1,
                 Token::Symbol(b")") => reading.open_brackets = reading.open_brackets.saturating_sub(1),

@@ -117,7 +117,8 @@ impl<'a> Shape<'a> {
         let mut level = Level { clause: Clause::Other, in_subquery: false, is_query: true };
         let mut outer = Vec::new();
         for (index, &token) in tokens.iter().enumerate() {
-            let (before, after) = (index.checked_sub(1).map(|previous| tokens[previous]), &tokens[index + 1..]);
+            let before = index.checked_sub(1).map(|previous| tokens[previous]);
+            let after = &tokens[index + 1..];
             match token {
                 Token::Symbol(b"(") => {
                     outer.push(level);

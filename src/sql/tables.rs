@@ -42,7 +42,7 @@ const CLAUSES: [&str; 15] = [
 
 #[inline(always)]
 fn is_one_of(token: Token, words: &[&str]) -> bool {
-    matches!(token, Token::Word(word) if words.iter().any(|own| own.as_bytes() == word))
+    matches!(token, Token::Word(word) if words.iter().any(|wanted| wanted.as_bytes() == word))
 }
 
 /// Each table once, in the order of the normalised text. Names of a `WITH` clause are not tables.
@@ -52,12 +52,15 @@ pub fn tables(normalised: &str, engine: Engine) -> Vec<TableUse<'_>> {
     const USUAL_TOKENS: usize = 64;
     let mut tokens = Vec::with_capacity(USUAL_TOKENS);
     tokens.extend(Lexer::new(normalised.as_bytes(), engine));
-    let (mut found, mut defined) = (Vec::<TableUse>::new(), Vec::new());
-    let (mut level, mut outer) = (Level::default(), Vec::new());
+    let mut found = Vec::<TableUse>::new();
+    let mut defined = Vec::new();
+    let mut level = Level::default();
+    let mut outer = Vec::new();
     // `Some` where the next name is a table's, with whether it is written.
     let mut expected = None;
     for (index, &token) in tokens.iter().enumerate() {
-        let (before, after) = (index.checked_sub(1).map(|place| tokens[place]), &tokens[index + 1..]);
+        let before = index.checked_sub(1).map(|place| tokens[place]);
+        let after = &tokens[index + 1..];
         match token {
             Token::Symbol(b"(") => {
                 outer.push(level);
@@ -73,11 +76,10 @@ pub fn tables(normalised: &str, engine: Engine) -> Vec<TableUse<'_>> {
             {
                 let is_written = expected.take() == Some(true);
                 let table = table_at(token, after, is_written, is_written || before == Some(Token::Word(b"copy")));
-                match found
-                    .iter_mut()
-                    .find(|own| table.is_some_and(|table| (own.qualifier, own.name) == (table.qualifier, table.name)))
-                {
-                    Some(own) => own.is_written |= table.is_some_and(|table| table.is_written),
+                match found.iter_mut().find(|known| {
+                    table.is_some_and(|table| (known.qualifier, known.name) == (table.qualifier, table.name))
+                }) {
+                    Some(known) => known.is_written |= table.is_some_and(|table| table.is_written),
                     None => found.extend(table),
                 }
             }

@@ -87,7 +87,8 @@ impl<'a> Iterator for Values<'a> {
             Token::Word(word) | Token::Quoted(word) if self.is_setting_value(token) => Token::Literal(word),
             _ => token,
         };
-        (self.place, self.follows_equals_sign) = (self.place_after(token), is_equals_sign(token));
+        self.place = self.place_after(token);
+        self.follows_equals_sign = is_equals_sign(token);
         Some(shown)
     }
 }

@@ -147,7 +147,7 @@ pub struct Bookmarks {
 }
 
 /// A log that is being read, and its bookmark if it has one.
-pub struct Claim {
+pub struct ResumePoint {
     head: Vec<u8>,
     /// The bookmark as it was before this log met it, with its index.
     mark: Option<(usize, Bookmark)>,
@@ -158,7 +158,7 @@ pub struct Claim {
     file: Option<StoredText>,
 }
 
-impl Claim {
+impl ResumePoint {
     pub fn read_bytes(&self) -> u64 {
         self.mark.as_ref().map_or(0, |(_, mark)| mark.read_bytes)
     }
@@ -220,13 +220,13 @@ impl Bookmarks {
         self.marks.iter().filter_map(|mark| mark.place.clone()).collect()
     }
 
-    /// Comes before the `claim` of each input.
+    /// Comes before the `resume_point` of each input.
     pub fn start_input(&mut self, place: InputPlace, share: Share) {
         self.place = place;
         self.share = share;
     }
 
-    pub fn claim(&mut self, source: &mut Source) -> Claim {
+    pub fn resume_point(&mut self, source: &mut Source) -> ResumePoint {
         let head = source.peek(HEAD_BYTES).to_vec();
         let mut candidates = self.with_head(&head);
         candidates.retain(|&index| self.marks[index].is_for(self.share));
@@ -254,7 +254,14 @@ impl Bookmarks {
                 mark.file.clone_from(&file);
             }
         }
-        Claim { head, mark, whole: probe.whole, is_partial_copy: longer.is_some(), streamed: source.followed(), file }
+        ResumePoint {
+            head,
+            mark,
+            whole: probe.whole,
+            is_partial_copy: longer.is_some(),
+            streamed: source.followed(),
+            file,
+        }
     }
 
     /// The bookmarks whose head is a start of `head`. One pass over it gives the hash at every length.
@@ -291,15 +298,26 @@ impl Bookmarks {
     }
 
     /// `text` is the log from its start, where it can be read again at any offset.
-    pub fn advance(&mut self, claim: Claim, new_bytes: u64, is_native: bool, text: Option<&Source>, carry: SavedCarry) {
-        let read_bytes = claim.read_bytes().saturating_add(new_bytes);
+    pub fn advance(
+        &mut self,
+        resume_point: ResumePoint,
+        new_bytes: u64,
+        is_native: bool,
+        text: Option<&Source>,
+        carry: SavedCarry,
+    ) {
+        let read_bytes = resume_point.read_bytes().saturating_add(new_bytes);
         let is_unproven_copy = |(_, old): &(usize, Bookmark)| old.place.is_none() && old.file.is_none();
-        if read_bytes == 0 || (claim.is_partial_copy && claim.mark.as_ref().is_some_and(is_unproven_copy)) {
+        if read_bytes == 0 || (resume_point.is_partial_copy && resume_point.mark.as_ref().is_some_and(is_unproven_copy))
+        {
             return;
         }
-        let head =
-            &claim.head[..if is_native { read_bytes.min(claim.head.len() as u64) as usize } else { claim.head.len() }];
-        let extent = claim.extent(read_bytes, text);
+        let head = &resume_point.head[..if is_native {
+            read_bytes.min(resume_point.head.len() as u64) as usize
+        } else {
+            resume_point.head.len()
+        }];
+        let extent = resume_point.extent(read_bytes, text);
         let mark = Bookmark {
             head_bytes: head.len(),
             head_hash: xxh3_64(head),
@@ -307,21 +325,22 @@ impl Bookmarks {
             tail_hash: Some(extent.tail_hash),
             tail_end: Some(extent.bytes).filter(|&end| end != read_bytes),
             place: Some(self.place.clone()),
-            is_partial_copy: claim.is_partial_copy || claim.mark.as_ref().is_some_and(|(_, old)| old.is_partial_copy),
+            is_partial_copy: resume_point.is_partial_copy
+                || resume_point.mark.as_ref().is_some_and(|(_, old)| old.is_partial_copy),
             share: self.share,
             last_met_day: self.today,
-            carry: if new_bytes == 0 { claim.carry() } else { carry },
+            carry: if new_bytes == 0 { resume_point.carry() } else { carry },
             is_met: true,
-            file: claim.file,
+            file: resume_point.file,
         };
-        let Some((index, old)) = claim.mark else { return self.add(mark) };
+        let Some((index, old)) = resume_point.mark else { return self.add(mark) };
         if old.tail_hash.is_none() {
             // Without a tail, the old bookmark would go on fitting every log that starts like this one.
             self.marks[index] =
                 Bookmark { head_bytes: old.head_bytes, head_hash: old.head_hash, place: None, ..mark.clone() };
         }
         // The old bookmark stays if it may be a whole file's too: another one of this run, or one with only a banner.
-        let is_needed = claim.is_partial_copy || (old.is_met && old.extent() != mark.extent());
+        let is_needed = resume_point.is_partial_copy || (old.is_met && old.extent() != mark.extent());
         if old.place == mark.place && old.head_bytes == mark.head_bytes && !is_needed {
             self.marks[index] = mark;
         } else {

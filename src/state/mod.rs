@@ -4,7 +4,7 @@ mod bookmarks;
 mod exports;
 mod place;
 
-pub use bookmarks::{Bookmarks, Claim, HEAD_BYTES, Share};
+pub use bookmarks::{Bookmarks, HEAD_BYTES, ResumePoint, Share};
 pub use exports::Exports;
 pub use place::{InputPlace, may_share_server};
 

@@ -53,7 +53,10 @@ impl Analysis {
         }
         // A path that cannot be read is no new server beside the named ones.
         let has_names = earlier.keys().any(|name| !name.is_empty());
-        for server in watched.into_iter().filter(|own| !(has_names && own.name.is_empty() && own.engine.is_none())) {
+        for server in watched
+            .into_iter()
+            .filter(|candidate| !(has_names && candidate.name.is_empty() && candidate.engine.is_none()))
+        {
             let last_us = earlier.entry(server.name.clone()).or_default();
             *last_us = server.last_record_us().map(|own_us| own_us.min(now_us)).max(*last_us);
         }
@@ -64,8 +67,9 @@ impl Analysis {
     pub fn locations(&self, earlier: &Locations, last_records: &LastRecords) -> Locations {
         let kept = earlier.iter().filter(|(name, _)| last_records.contains_key(*name));
         // A path that cannot be read says nothing of where a known server is.
-        let is_placed =
-            |own: &&Server| own.has_input() && (own.location.engine.is_some() || !earlier.contains_key(&own.name));
+        let is_placed = |server: &&Server| {
+            server.has_input() && (server.location.engine.is_some() || !earlier.contains_key(&server.name))
+        };
         let present = self.servers.iter().filter(is_placed).map(|server| (&server.name, &server.location));
         kept.chain(present).map(|(name, location)| (name.clone(), location.clone())).collect()
     }

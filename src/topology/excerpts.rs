@@ -37,14 +37,14 @@ fn is_mostly_identical<K: Ord>(piece: &BTreeMap<K, Work>, whole: &BTreeMap<K, Wo
 pub fn is_excerpt(piece: &Series, whole: &Series) -> bool {
     let width_us = piece.digest.load.get().width_us().max(whole.digest.load.get().width_us());
     let all = by_period(&whole.digest, width_us);
-    let mut own = by_period(&piece.digest, width_us);
+    let mut of_piece = by_period(&piece.digest, width_us);
     // An earlier run may have read the start of `whole`, up to some moment in its first period.
-    own.retain(|start_us, _| all.keys().next().is_some_and(|first_us| start_us > first_us));
+    of_piece.retain(|start_us, _| all.keys().next().is_some_and(|first_us| start_us > first_us));
     let fits = |(start_us, work): (&i64, &Work)| {
         all.get(start_us).is_some_and(|all| work == all || (work.0 < all.0 && work.1 <= all.1))
     };
-    !own.is_empty()
-        && own.iter().all(fits)
-        && (is_mostly_identical(&own, &all)
+    !of_piece.is_empty()
+        && of_piece.iter().all(fits)
+        && (is_mostly_identical(&of_piece, &all)
             || is_mostly_identical(&by_statement(&piece.digest), &by_statement(&whole.digest)))
 }

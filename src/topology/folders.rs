@@ -33,7 +33,7 @@ pub struct InstanceSnapshots {
 impl InstanceSnapshots {
     /// Taking a clone for its original would hide one of them, so where that is possible the files must have one name.
     fn is_server_of(&self, snapshot: &Snapshot, series: &str) -> bool {
-        self.snapshots.iter().all(|(_, own)| match own.identity_with(snapshot) {
+        self.snapshots.iter().all(|(_, earlier)| match earlier.identity_with(snapshot) {
             Identity::Same => true,
             Identity::SameOrClone => self.name == series,
             Identity::Different => false,
@@ -94,11 +94,11 @@ impl<'a> Folders<'a> {
         let is_other_server = |owner: &Folder| {
             let mut theirs =
                 self.known_above(owner, &folder).and_then(|above| above.series.get(&key)).into_iter().flatten();
-            theirs.any(|log| series.iter().any(|own| own.overlaps(&log.parts) && !is_excerpt(own, log)))
+            theirs.any(|log| series.iter().any(|known| known.overlaps(&log.parts) && !is_excerpt(known, log)))
         };
         let owner = self.owner(&folder, root_depth).filter(|owner| !is_other_server(owner)).unwrap_or(folder);
-        let own = self.entry(owner, root_depth).series.entry(key).or_default();
-        series.into_iter().for_each(|series| _ = add_series(own, series));
+        let joined = self.entry(owner, root_depth).series.entry(key).or_default();
+        series.into_iter().for_each(|series| _ = add_series(joined, series));
     }
 
     /// A snapshot belongs to the folder that it is in. One that was named itself, or lies above the servers' folders,
@@ -120,8 +120,8 @@ impl<'a> Folders<'a> {
         let all = &mut self.entry(owner, root_depth).snapshots;
         for snapshot in &log.snapshots {
             let entry = (log.position, Arc::clone(snapshot));
-            match all.iter_mut().find(|own| own.is_server_of(snapshot, &place.series)) {
-                Some(own) => own.snapshots.push(entry),
+            match all.iter_mut().find(|instance| instance.is_server_of(snapshot, &place.series)) {
+                Some(instance) => instance.snapshots.push(entry),
                 None => all.push(InstanceSnapshots { name: place.series.clone(), snapshots: vec![entry] }),
             }
         }

@@ -30,20 +30,21 @@ pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming,
         log.problems.push(Problem::Excerpt);
     }
     let namer = Namer::new(naming, &known);
-    let names = namer.folder_names(folders.iter().map(|(folder, own)| (folder.clone(), own.root_depth)).collect());
+    let names =
+        namer.folder_names(folders.iter().map(|(folder, contents)| (folder.clone(), contents.root_depth)).collect());
     let mut servers = Vec::new();
     for (folder, inputs) in folders {
         let root_depth = inputs.root_depth;
-        let mut own = match configured_name(&folder) {
+        let mut of_folder = match configured_name(&folder) {
             Some(name) => {
-                inputs.into_configured().into_iter().map(|own| Server { name: name.clone(), ..own }).collect()
+                inputs.into_configured().into_iter().map(|server| Server { name: name.clone(), ..server }).collect()
             }
             None => servers_in(&folder, inputs, &names[&folder], &known, &namer),
         };
         let is_stray = is_stray(&folder, &known);
         let shared = Location { folder, root_depth, is_stray, given: naming.given.clone(), ..Location::default() };
-        settle_locations(&mut own, &shared);
-        servers.extend(own);
+        settle_locations(&mut of_folder, &shared);
+        servers.extend(of_folder);
     }
     for (index, (path, schema)) in naming.schemas.iter().enumerate() {
         add_schema(&mut servers, index, path, schema, naming);
@@ -128,9 +129,13 @@ fn add_schema(servers: &mut Vec<Server>, index: usize, path: &Path, schema: &Sch
     let Some(engine) = schema.engine() else { return };
     let (folder, _) = naming.place(&path.to_string_lossy(), None).sorted_under();
     let is_assumed = schema.is_engine_assumed();
-    let of_engine = || (0..servers.len()).filter(|&own| servers[own].engine.map_or(!is_assumed, |own| own == engine));
-    let found = only(of_engine().filter(|&own| folder.starts_with(&servers[own].location.folder)))
-        .or_else(|| only(of_engine().filter(|&own| servers[own].has_input())));
+    let of_engine = || {
+        (0..servers.len()).filter(|&server_engine| {
+            servers[server_engine].engine.map_or(!is_assumed, |server_engine| server_engine == engine)
+        })
+    };
+    let found = only(of_engine().filter(|&index| folder.starts_with(&servers[index].location.folder)))
+        .or_else(|| only(of_engine().filter(|&index| servers[index].has_input())));
     // A dump that shows no engine was read for both, and must not become a server of each.
     if found.is_none() && is_assumed && !servers.is_empty() {
         return;

@@ -78,7 +78,7 @@ impl<'a> Namer<'a> {
         let is_single = folders.len() == 1 && !has_configured;
         let name = |(folder, shortest): (&Folder, String)| {
             let usual = join_present(&[self.prefix, if is_single { "" } else { &shortest }], "/");
-            let owner = self.known.get(&folder[..]).into_iter().flatten().find(|(_, own)| own.owns_folder);
+            let owner = self.known.get(&folder[..]).into_iter().flatten().find(|(_, location)| location.owns_folder);
             let name = match owner.filter(|(name, _)| !name.is_empty()) {
                 Some((name, _)) => (*name).clone(),
                 None if self.is_unplaced(&usual) && !is_single => usual,
@@ -98,7 +98,7 @@ impl<'a> Namer<'a> {
             // Servers that share a folder have names such as `db1/a.log`.
             let below = format!("{name}/");
             let has_servers = end == folder.len()
-                && self.unplaced.range(below.clone()..).next().is_some_and(|own| own.starts_with(&below));
+                && self.unplaced.range(below.clone()..).next().is_some_and(|unplaced| unplaced.starts_with(&below));
             let is_only = || folders.keys().filter(|other| is_in_path(&part, other)).count() == 1;
             ((self.is_unplaced(&name) || has_servers) && is_only()).then_some(name)
         })
@@ -154,7 +154,8 @@ impl<'a> Namer<'a> {
             }
             // `slowlogs-20260101/db1` is the server that is now called `db1`.
             let path = plain.strip_prefix(self.prefix).unwrap_or(&plain).trim_start_matches('/');
-            let there = only(servers.iter().filter(|own| path.is_empty() || is_in_path(path, &own.location.folder)));
+            let there =
+                only(servers.iter().filter(|server| path.is_empty() || is_in_path(path, &server.location.folder)));
             let there = there.filter(|_| !present.contains(plain.as_str()));
             renames.insert(name.clone(), there.map_or(plain, |server| server.name.clone()));
         }
@@ -176,9 +177,12 @@ pub fn stands_for_no_server(server: &str) -> bool {
 
 /// The name under which a known server goes on: its folder's if it had none, or the one that the config gives its files.
 fn successor<'a>(name: &str, location: &Location, servers: &'a [Server], places: &[&'a Place]) -> Option<&'a String> {
-    let is_same = |own: &&Server| own.is_known && own.location.owns_folder && own.location.folder == location.folder;
-    let is_its_file = |own: &&&Place| own.folder.starts_with(&location.folder) && location.files.contains(&own.series);
-    let configured: BTreeSet<_> = places.iter().filter(is_its_file).filter_map(|own| own.configured.as_ref()).collect();
+    let is_same =
+        |server: &&Server| server.is_known && server.location.owns_folder && server.location.folder == location.folder;
+    let is_its_file =
+        |place: &&&Place| place.folder.starts_with(&location.folder) && location.files.contains(&place.series);
+    let configured: BTreeSet<_> =
+        places.iter().filter(is_its_file).filter_map(|place| place.configured.as_ref()).collect();
     servers.iter().find(is_same).filter(|_| name.is_empty()).map(|server| &server.name).or(only(configured))
 }
 

@@ -68,14 +68,15 @@ impl Naming {
         let places: BTreeSet<_> = places.map(|place| (&place.folder[..], place.root_depth)).collect();
         let mut folders = KnownFolders::new();
         for (name, location) in &self.locations {
-            let own = &location.folder;
-            let holds_input = places.iter().any(|(folder, depth)| folder.starts_with(own) && own.len() >= *depth);
+            let known_folder = &location.folder;
+            let holds_input =
+                places.iter().any(|(folder, depth)| folder.starts_with(known_folder) && known_folder.len() >= *depth);
             let mut roots = places.iter().filter_map(|(folder, depth)| folder.get(..*depth).filter(|_| *depth > 0));
-            let is_in_root = roots.any(|root| own.starts_with(root));
+            let is_in_root = roots.any(|root| known_folder.starts_with(root));
             // A single server's folder may be called differently each night, or may have been turned into a fleet's.
-            let has_moved = (!holds_input && places.len() == 1) || holds_only_subfolders(own, &places);
+            let has_moved = (!holds_input && places.len() == 1) || holds_only_subfolders(known_folder, &places);
             if (holds_input || is_in_root) && !(self.is_name_of_single(name) && has_moved) {
-                folders.entry(own).or_default().push((name, location));
+                folders.entry(known_folder).or_default().push((name, location));
             }
         }
         folders.values_mut().for_each(|servers| self.keep_those_meant(servers));
@@ -94,7 +95,7 @@ impl Naming {
 
 /// Whether the command line named the folder, and all its inputs lie in several subfolders.
 fn holds_only_subfolders(folder: &[String], places: &BTreeSet<(&[String], usize)>) -> bool {
-    let inside = places.iter().filter(|(own, root_depth)| own.starts_with(folder) && *root_depth == folder.len());
-    let subfolders: BTreeSet<Option<&String>> = inside.map(|(own, _)| own.get(folder.len())).collect();
+    let inside = places.iter().filter(|(path, root_depth)| path.starts_with(folder) && *root_depth == folder.len());
+    let subfolders: BTreeSet<Option<&String>> = inside.map(|(path, _)| path.get(folder.len())).collect();
     subfolders.len() > 1 && !subfolders.contains(&None)
 }

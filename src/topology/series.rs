@@ -36,13 +36,13 @@ impl Part {
     /// export that shares its rows.
     fn clearly_overlaps(&self, other: &Self) -> bool {
         let shares_rows = || self.export_keys.iter().any(|key| other.export_keys.contains(key));
-        let own = &self.totals;
+        let one = &self.totals;
         let other = &other.totals;
-        let Some(((first, last), (from, to))) = own.span.bounds().zip(other.span.bounds()) else { return false };
+        let Some(((first, last), (from, to))) = one.span.bounds().zip(other.span.bounds()) else { return false };
         let shared_us = last.min(to) - first.max(from);
         shared_us > ROTATION_OVERLAP_US
             && (shared_us > CLEAR_OVERLAP_US || shared_us >= (last - first).min(to - from) / 2)
-            && (own.statements, own.time_us, own.rows_examined, own.span)
+            && (one.statements, one.time_us, one.rows_examined, one.span)
                 != (other.statements, other.time_us, other.rows_examined, other.span)
             && !shares_rows()
     }
@@ -56,7 +56,7 @@ pub struct Series {
 
 impl Series {
     pub fn overlaps(&self, parts: &[Part]) -> bool {
-        self.parts.iter().any(|own| parts.iter().any(|part| own.clearly_overlaps(part)))
+        self.parts.iter().any(|known| parts.iter().any(|part| known.clearly_overlaps(part)))
     }
 
     /// False where its logs are empty, or were all read by earlier runs.
@@ -82,7 +82,7 @@ pub struct Origin {
 pub fn add_series(all: &mut Vec<Series>, new: Series) -> usize {
     let ignores_names = all.len() >= MAX_NAMED_SERIES;
     let free = |needs_name: bool| {
-        all.iter().position(|own| (own.name == new.name || !needs_name) && !own.overlaps(&new.parts))
+        all.iter().position(|series| (series.name == new.name || !needs_name) && !series.overlaps(&new.parts))
     };
     let Some(index) = free(true).or_else(|| ignores_names.then(|| free(false)).flatten()) else {
         all.push(new);
@@ -115,6 +115,10 @@ impl AllSeries {
         for (origin, series) in other.by_origin {
             series.into_iter().for_each(|series| self.add_series(origin.clone(), series));
         }
+    }
+
+    pub fn pack(&mut self) {
+        self.by_origin.values_mut().flatten().for_each(|series| series.digest.pack());
     }
 
     fn add_series(&mut self, origin: Origin, series: Series) {

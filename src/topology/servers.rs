@@ -45,7 +45,7 @@ impl Server {
         (self.has_input() || self.application.logs().next().is_some()) && !self.location.is_stray
     }
 
-    /// Of its logs.
+    /// The time that its slow logs cover.
     pub fn span(&self) -> Span {
         Span::sum(self.parts.iter().map(|part| &part.totals.span))
     }

@@ -19,10 +19,10 @@ impl ServerFolder {
         let mut removed = Vec::new();
         for series in self.series.values_mut() {
             for index in (0..series.len()).rev() {
-                let own = &series[index];
+                let piece = &series[index];
                 let mut others = series[..index].iter().chain(&series[index + 1..]);
-                if others.any(|other| own.overlaps(&other.parts) && is_excerpt(own, other)) {
-                    removed.extend(own.parts.iter().map(|part| part.log));
+                if others.any(|other| piece.overlaps(&other.parts) && is_excerpt(piece, other)) {
+                    removed.extend(piece.parts.iter().map(|part| part.log));
                     series.remove(index);
                 }
             }
@@ -41,7 +41,9 @@ impl ServerFolder {
         for ((engine, _), series) in self.series {
             series.into_iter().for_each(|series| of_engine(&mut servers, engine).add_series(engine, series));
         }
-        self.snapshots.into_iter().for_each(|own| add_snapshots(of_engine(&mut servers, own.engine()), own));
+        self.snapshots
+            .into_iter()
+            .for_each(|instance| add_snapshots(of_engine(&mut servers, instance.engine()), instance));
         servers.resize_with(servers.len().max(1), Server::default);
         servers.iter_mut().for_each(|server| server.parts.extend(self.silent.iter().cloned()));
         servers
@@ -58,10 +60,10 @@ impl ServerFolder {
         let has_hosts = self.series.keys().any(|(_, host)| !host.is_empty());
         for ((engine, host), mut series) in self.series {
             // Records that name no host are only banners and stray lines where the others do name one.
-            series.retain(|own| !(has_hosts && host.is_empty()) || own.has_records());
+            series.retain(|logs| !(has_hosts && host.is_empty()) || logs.has_records());
             let mut rest = give_to_known(&mut servers[..known.len()], engine, &host, series);
             if !known.is_empty() {
-                self.silent.extend(rest.extract_if(.., |own| !own.has_records()).flat_map(|own| own.parts));
+                self.silent.extend(rest.extract_if(.., |logs| !logs.has_records()).flat_map(|logs| logs.parts));
             }
             servers.extend(new_servers(engine, &host, rest, &is_known_label));
         }
@@ -93,11 +95,11 @@ fn known_server(name: &str, location: &Location) -> Server {
 fn give_to_known(known: &mut [Server], engine: Engine, host: &str, series: Vec<Series>) -> Vec<Series> {
     let is_alike = |server: &Server| server.location.engine == Some(engine) && server.location.host == host;
     let mut rest = Vec::new();
-    for own in series {
-        let has_file = |server: &&mut Server| is_alike(server) && server.location.files.contains(&own.name);
-        match known.iter_mut().filter(has_file).find(|server| !own.overlaps(&server.parts)) {
-            Some(server) => server.add_series(engine, own),
-            None => rest.push(own),
+    for logs in series {
+        let has_file = |server: &&mut Server| is_alike(server) && server.location.files.contains(&logs.name);
+        match known.iter_mut().filter(has_file).find(|server| !logs.overlaps(&server.parts)) {
+            Some(server) => server.add_series(engine, logs),
+            None => rest.push(logs),
         }
     }
     // A file with a new name goes to the folder's own server, or to the host that it names.
@@ -106,33 +108,34 @@ fn give_to_known(known: &mut [Server], engine: Engine, host: &str, series: Vec<S
     if server.parts.is_empty() && overlap_each_other(&rest) {
         return rest;
     }
-    for own in std::mem::take(&mut rest) {
-        if own.overlaps(&server.parts) { rest.push(own) } else { server.add_series(engine, own) }
+    for logs in std::mem::take(&mut rest) {
+        if logs.overlaps(&server.parts) { rest.push(logs) } else { server.add_series(engine, logs) }
     }
     rest
 }
 
 /// Logs that follow each other are one server, and logs that overlap are a server each.
 fn new_servers(engine: Engine, host: &str, series: Vec<Series>, is_known_label: impl Fn(&str) -> bool) -> Vec<Server> {
-    let label = |own: &Series| join_present(&[host, &own.name], "/");
-    let are_apart = overlap_each_other(&series) || series.iter().filter(|own| is_known_label(&label(own))).count() > 1;
+    let label = |logs: &Series| join_present(&[host, &logs.name], "/");
+    let are_apart =
+        overlap_each_other(&series) || series.iter().filter(|logs| is_known_label(&label(logs))).count() > 1;
     let mut servers = Vec::<Server>::new();
-    for own in series {
+    for logs in series {
         if are_apart || servers.is_empty() {
-            let name = if are_apart || host.is_empty() { label(&own) } else { host.to_owned() };
-            let location = Location { host: host.to_owned(), files: [own.name.clone()].into(), ..Location::default() };
+            let name = if are_apart || host.is_empty() { label(&logs) } else { host.to_owned() };
+            let location = Location { host: host.to_owned(), files: [logs.name.clone()].into(), ..Location::default() };
             servers.push(Server { name, location, ..Server::default() });
         }
         let last = servers.len() - 1;
-        servers[last].add_series(engine, own);
+        servers[last].add_series(engine, logs);
     }
     servers
 }
 
-fn add_snapshots(server: &mut Server, own: InstanceSnapshots) {
-    server.engine = Some(own.engine());
-    server.location.files.insert(own.name);
-    server.snapshots.extend(own.snapshots);
+fn add_snapshots(server: &mut Server, instance: InstanceSnapshots) {
+    server.engine = Some(instance.engine());
+    server.location.files.insert(instance.name);
+    server.snapshots.extend(instance.snapshots);
     server.snapshots.sort_by_key(|(_, snapshot)| snapshot.ended_ms);
 }
 
@@ -144,22 +147,22 @@ fn stem(name: &str) -> &str {
 /// which is which, as with `db1.log` and `db1.snapshot`. Snapshots that fit no log are a server of their own.
 fn share_out(all: Vec<InstanceSnapshots>, servers: &mut Vec<Server>) {
     let engines: Vec<Engine> = all.iter().map(InstanceSnapshots::engine).collect();
-    for own in all {
-        let of_engine = |server: &Server| server.engine.or(server.location.engine) == Some(own.engine());
-        let is_only_pair = engines.iter().filter(|&&engine| engine == own.engine()).count() == 1
+    for instance in all {
+        let of_engine = |server: &Server| server.engine.or(server.location.engine) == Some(instance.engine());
+        let is_only_pair = engines.iter().filter(|&&engine| engine == instance.engine()).count() == 1
             && servers.iter().filter(|server| of_engine(server)).count() == 1;
         let is_named_alike = |server: &Server| {
             // A known server's name starts with that of its folder.
             let label = server.name.rsplit('/').next().filter(|_| server.is_known).unwrap_or(&server.name);
-            [label, stem(label)].contains(&stem(&own.name)) || server.location.files.contains(&own.name)
+            [label, stem(label)].contains(&stem(&instance.name)) || server.location.files.contains(&instance.name)
         };
         let fits = |server: &Server| {
             of_engine(server) && server.snapshots.is_empty() && (is_only_pair || is_named_alike(server))
         };
         let index = servers.iter().position(fits).unwrap_or_else(|| {
-            servers.push(Server { name: own.name.clone(), ..Server::default() });
+            servers.push(Server { name: instance.name.clone(), ..Server::default() });
             servers.len() - 1
         });
-        add_snapshots(&mut servers[index], own);
+        add_snapshots(&mut servers[index], instance);
     }
 }

@@ -165,7 +165,7 @@ impl<'a> TableInputs<'a> {
         let own_database = qualifier.filter(|_| self.engine == Engine::MySql).unwrap_or(&self.database);
         own_prefix.eq_ignore_ascii_case(prefix)
             && database.is_none_or(|database| own_database.is_empty() || own_database.eq_ignore_ascii_case(database))
-            && schema.zip(qualifier).is_none_or(|(schema, own)| own.eq_ignore_ascii_case(schema))
+            && schema.zip(qualifier).is_none_or(|(schema, written)| written.eq_ignore_ascii_case(schema))
     }
 
     fn may_be(&self, tables: &Tables) -> bool {

@@ -11,16 +11,18 @@ use crate::sources::slow_log::digest::{Class, Digest};
 /// Whether the statements on the tables with `prefix` that name no database can be taken for those of `database`, which
 /// is the only one that the log names with such tables.
 pub fn may_hold_unnamed(database: &str, prefix: &str, digest: &Digest) -> bool {
-    let on_tables = |own: &str| {
-        digest.classes(|class| *class.database == *own && class.statement().is_some_and(|own| own.prefix() == prefix))
+    let on_tables = |database: &str| {
+        digest.classes(|class| {
+            *class.database == *database && class.statement().is_some_and(|statement| statement.prefix() == prefix)
+        })
     };
     let unnamed = on_tables("");
     let Some((first_us, last_us)) = span_of(&unnamed).bounds() else { return true };
-    let own = span_of(&digest.classes(|class| *class.database == *database));
+    let named = span_of(&digest.classes(|class| *class.database == *database));
     let others = span_of(&digest.classes(|class| !class.database.is_empty() && *class.database != *database));
     let is_named_next =
-        own.first().is_some_and(|own_us| own_us >= last_us && others.first().is_none_or(|us| own_us <= us));
-    let was_named_last = own.last().is_some_and(|own_us| own_us <= first_us && others.last() <= Some(own_us));
+        named.first().is_some_and(|named_us| named_us >= last_us && others.first().is_none_or(|us| named_us <= us));
+    let was_named_last = named.last().is_some_and(|named_us| named_us <= first_us && others.last() <= Some(named_us));
     was_named_last || (!is_named_next && scan_alike(&unnamed, &on_tables(database)))
 }
 

@@ -4,14 +4,15 @@ use super::progress::SURELY_LATE_MS;
 use crate::diagnosis::sentences::{Observation, Sentence};
 use crate::measures::{SECOND_US, Span};
 use crate::quartz::{Operation, Table};
+use crate::sources::slow_log::digest::reads_too_much;
 use crate::sources::snapshot::{LockWaits, Snapshot, StatementCost, Tables};
 
 /// A nightly job has a snapshot for each day's logs. An older one says nothing of them.
 const OUTDATED_US: i64 = 86_400 * SECOND_US;
 /// Reading fewer pages than this costs next to nothing, and an index may need as many.
 const LEAST_SCAN_PAGES: u64 = 20;
-/// A statement that returns a tenth of what it reads needs those rows. One that reads a tenth of a table does not scan it.
-const SCAN_RATIO: u64 = 10;
+/// A statement that reads at most one page of a table in this many does not scan it.
+const PAGES_PER_READ_PAGE: u64 = 10;
 
 pub struct SnapshotView<'a> {
     pub snapshot: &'a Snapshot,
@@ -98,15 +99,15 @@ impl<'a> SnapshotView<'a> {
     /// Whether statements of this cost read much of `table`. `None` where the figures show neither that nor the opposite.
     pub fn scans(&self, cost: &Cost, table: Table, scan_rows: u64) -> Option<bool> {
         if let Some(rows) = cost.rows {
-            return Some(rows >= scan_rows && rows / SCAN_RATIO >= cost.returned);
+            return Some(reads_too_much(rows, cost.returned, scan_rows));
         }
         let (pages, usage) = (cost.pages?, self.tables.usage.get(&table)?);
-        let is_large = usage.live_rows >= scan_rows && usage.live_rows / SCAN_RATIO >= cost.returned;
+        let is_large = reads_too_much(usage.live_rows, cost.returned, scan_rows);
         match () {
             // The size is from the last VACUUM or ANALYZE, and 0 before the first.
             () if usage.pages == 0 => None,
             () if is_large && pages >= LEAST_SCAN_PAGES.max(usage.pages / 2) => Some(true),
-            () => (pages <= usage.pages / SCAN_RATIO).then_some(false),
+            () => (pages <= usage.pages / PAGES_PER_READ_PAGE).then_some(false),
         }
     }
 }

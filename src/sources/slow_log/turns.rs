@@ -74,8 +74,8 @@ impl<'s> Turns<'s> {
         enter(&self.usage, ticket, sums, Usage::advance);
         enter(&self.busiest, ticket, notable, |busiest, runs| busiest.advance(runs));
         for (shard, turnstile) in self.classes.iter().enumerate() {
-            let own = calls.iter_mut().map(|(host, shards)| (*host, std::mem::take(&mut shards[shard]))).collect();
-            enter(turnstile, ticket, own, |recorder, calls| recorder.advance(calls));
+            let of_shard = calls.iter_mut().map(|(host, shards)| (*host, std::mem::take(&mut shards[shard]))).collect();
+            enter(turnstile, ticket, of_shard, |recorder, calls| recorder.advance(calls));
         }
     }
 
@@ -95,7 +95,8 @@ impl<'s> Turns<'s> {
     pub fn finish(self) -> ByHost<Digest> {
         let Sequences { by_host, listing } = self.sequences.into_inner();
         listing.finish();
-        let (mut pools, mut usage) = (self.pools.into_inner(), self.usage.into_inner());
+        let mut pools = self.pools.into_inner();
+        let mut usage = self.usage.into_inner();
         let mut busiest = self.busiest.into_inner();
         let mut shards = self.classes.map(Turnstile::into_inner);
         let digests = by_host.into_iter().map(|(host, sequence)| {

@@ -98,7 +98,8 @@ mod tests {
     #[test]
     fn workers_that_wait_and_workers_that_leave_keep_the_order() {
         const TICKETS: u64 = 20_000;
-        let (turnstile, next) = (Turnstile::new(Vec::new()), AtomicU64::new(0));
+        let turnstile = Turnstile::new(Vec::new());
+        let next = AtomicU64::new(0);
         let work = || {
             while let ticket @ ..TICKETS = next.fetch_add(1, Ordering::Relaxed) {
                 let step = move |order: &mut Vec<u64>| order.push(ticket);

@@ -61,15 +61,16 @@ impl Tallies<'_> {
         if !events.is_sorted_by_key(host_of) {
             events.sort_by_key(host_of);
         }
-        let (mut batches, mut rest) = (ByHost::new(), &events[..]);
+        let mut batches = ByHost::new();
+        let mut rest = &events[..];
         while let Some(host) = rest.first().map(host_of) {
             let ledger = self.ledgers[usize::from(host)].get_or_init(Box::default);
             let tally = self.by_host.entry(host).or_insert_with(|| {
                 Tally::new(self.settings, self.engine, self.log, ledger, rayon::current_num_threads())
             });
-            let own;
-            (own, rest) = rest.split_at(rest.partition_point(|event| host_of(event) == host));
-            batches.insert(host, tally.add(own));
+            let hosts_events;
+            (hosts_events, rest) = rest.split_at(rest.partition_point(|event| host_of(event) == host));
+            batches.insert(host, tally.add(hosts_events));
         }
         in_order(&mut batches);
         self.by_host.iter_mut().for_each(|(host, tally)| tally.end_block(batches.remove(host).unwrap_or_default()));
@@ -77,8 +78,8 @@ impl Tallies<'_> {
 
     fn finish(self, totals: &Mutex<ByHost<Totals>>) {
         for (host, tally) in self.by_host {
-            let own = tally.finish();
-            totals.lock().unwrap_or_else(PoisonError::into_inner).entry(host).or_default().merge(own);
+            let hosts_totals = tally.finish();
+            totals.lock().unwrap_or_else(PoisonError::into_inner).entry(host).or_default().merge(hosts_totals);
         }
     }
 }
@@ -114,7 +115,8 @@ impl Job<'_> {
             assumed_zone: false,
             error: None,
         };
-        let (resolving, turns) = (Turnstile::new(progress), Turns::new(listing));
+        let resolving = Turnstile::new(progress);
+        let turns = Turns::new(listing);
         let ledgers: Vec<_> = (0..MAX_HOSTS_IN_LOG).map(|_| OnceLock::new()).collect();
         let totals = Mutex::new(ByHost::new());
         let new_tallies = || Tallies {
@@ -139,7 +141,8 @@ impl Job<'_> {
             work();
         });
 
-        let (mut progress, mut last) = (resolving.into_inner(), new_tallies());
+        let mut progress = resolving.into_inner();
+        let mut last = new_tallies();
         last.add(&mut progress.carry.finish(&Bump::new()), |batches| turns.hand_on(batches, turns.next_ticket()));
         last.finish(&totals);
         let mut in_order = turns.finish();

@@ -31,7 +31,11 @@ pub(super) fn assemble(header: &Header, records: Vec<Record>, damage: Option<Dam
     let prefixes: BTreeSet<String> = keys.iter().map(|key| key.prefix.to_ascii_lowercase()).collect();
     let last_counters = parts.counters.values().last();
     let statements = parts.has_both("statements").then(|| {
-        parts.statistics.costs(header.engine, &Vec::from_iter(prefixes), last_counters.and_then(|own| own.at_ms))
+        parts.statistics.costs(
+            header.engine,
+            &Vec::from_iter(prefixes),
+            last_counters.and_then(|counters| counters.at_ms),
+        )
     });
     let database = parts.server.as_ref().and_then(|server| server.database.as_deref());
     let runs = parts.done.iter().any(|(part, ..)| part == "runs");
@@ -291,7 +295,7 @@ impl Parts {
         let (database, schema) = match engine {
             Engine::MySql => (key.schema.clone(), None),
             Engine::Postgres => (
-                self.server.as_ref().and_then(|own| own.database.clone()).unwrap_or_default(),
+                self.server.as_ref().and_then(|server| server.database.clone()).unwrap_or_default(),
                 Some(key.schema.clone()),
             ),
         };
@@ -319,8 +323,9 @@ impl Parts {
     fn definition(&self, table: &record::Table, engine: Engine, database: &str) -> definition::Table {
         // The model keeps the quotes of a PostgreSQL name that needs them, as a dump does.
         let quoted = |name: &str| {
-            let is_bare = name.chars().all(|own| own.is_ascii_lowercase() || own.is_ascii_digit() || own == '_')
-                && !name.starts_with(|first: char| first.is_ascii_digit());
+            let is_bare =
+                name.chars().all(|letter| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '_')
+                    && !name.starts_with(|first: char| first.is_ascii_digit());
             if is_bare || engine == Engine::MySql { name.to_owned() } else { format!("\"{name}\"") }
         };
         let part = |column: &str| match column.strip_suffix("::numeric") {
@@ -380,7 +385,10 @@ impl Parts {
         }
         let triggers = schedulers.iter().map(Scheduler::triggers).fold(0, u64::saturating_add);
         if self.jobs.get(set).is_some_and(|reading| triggers > reading.max_triggers) {
-            schedulers.iter_mut().flat_map(|own| &mut own.jobs).for_each(|jobs| jobs.counts_all_triggers = false);
+            schedulers
+                .iter_mut()
+                .flat_map(|scheduler| &mut scheduler.jobs)
+                .for_each(|jobs| jobs.counts_all_triggers = false);
         }
         schedulers
     }

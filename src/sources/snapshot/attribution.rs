@@ -55,7 +55,8 @@ impl Snapshot {
     /// MySQL databases in which a statement waited on a table with one of Quartz's names that the script could not see.
     pub fn waits_in_unseen_databases(&self) -> Vec<&str> {
         let sessions = self.full_samples().iter().flat_map(|sample| &sample.sessions);
-        let waiters = sessions.filter(|own| self.engine == Engine::MySql && own.is_waiting && own.table.is_some());
+        let waiters =
+            sessions.filter(|session| self.engine == Engine::MySql && session.is_waiting && session.table.is_some());
         let unplaced = waiters.filter(|session| session.qualifier.is_none() && !self.names_any_set(session));
         let mut databases: Vec<&str> = unplaced.filter_map(|session| session.database.as_deref()).collect();
         databases.sort_unstable();

@@ -40,12 +40,12 @@ pub struct SchedulerClient {
 impl Snapshot {
     /// With `user`, only that user's connections. `None` if the host had none in the last sample.
     pub fn client_activity(&self, host: &str, user: Option<&str>) -> Option<ClientActivity> {
-        let is_own = |session: &&Session| {
+        let is_clients = |session: &&Session| {
             session.host.as_deref() == Some(host) && (user.is_none() || session.user.as_deref() == user)
         };
         let is_working = |session: &Session| session.is_running && !session.is_waiting;
         let samples = self.full_samples();
-        let last: Vec<&Session> = samples.last()?.sessions.iter().filter(is_own).collect();
+        let last: Vec<&Session> = samples.last()?.sessions.iter().filter(is_clients).collect();
         let count = |test: fn(&Session) -> bool| {
             last.iter().filter(|session| test(session)).fold(0, |sum, session| session.connections.saturating_add(sum))
         };
@@ -53,7 +53,7 @@ impl Snapshot {
             true => Some(0),
             false => session.newest_state_ms.map(|age_ms| self.certain_ms(Some(age_ms))),
         });
-        let working = samples.iter().filter(|sample| sample.sessions.iter().filter(is_own).any(is_working));
+        let working = samples.iter().filter(|sample| sample.sessions.iter().filter(is_clients).any(is_working));
         (!last.is_empty()).then(|| ClientActivity {
             open: count(|_| true),
             waiting: count(|session| session.is_waiting),
@@ -130,7 +130,7 @@ mod tests {
             .session(3..4, json!({"id": 5, "table": "QRTZ_FIRED_TRIGGERS", "operation": "fired-delete"}))
             .read();
         let hosts: Vec<_> =
-            snapshot.scheduler_clients(&snapshot.sets[0]).unwrap().into_iter().map(|own| own.host).collect();
+            snapshot.scheduler_clients(&snapshot.sets[0]).unwrap().into_iter().map(|client| client.host).collect();
         assert_eq!(hosts, ["node", "worker"]);
     }
 

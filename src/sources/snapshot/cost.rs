@@ -45,8 +45,8 @@ impl PollTotals {
         Self {
             calls: self.calls.saturating_add(more.calls),
             time_us: self.time_us.saturating_add(more.time_us),
-            rows_examined: self.rows_examined.zip(more.rows_examined).map(|(own, more)| own.saturating_add(more)),
-            since_s: self.since_s.zip(more.since_s).map(|(own, more)| own.max(more)),
+            rows_examined: self.rows_examined.zip(more.rows_examined).map(|(rows, more)| rows.saturating_add(more)),
+            since_s: self.since_s.zip(more.since_s).map(|(since_s, more)| since_s.max(more)),
         }
     }
 
@@ -59,7 +59,7 @@ impl PollTotals {
         Some(Self {
             calls: self.calls.checked_sub(earlier.calls)?,
             time_us: self.time_us.checked_sub(earlier.time_us)?,
-            rows_examined: rows.and_then(|(own, earlier)| own.checked_sub(earlier)),
+            rows_examined: rows.and_then(|(later, earlier)| later.checked_sub(earlier)),
             since_s: self.since_s,
         })
     }
@@ -67,7 +67,7 @@ impl PollTotals {
 
 impl StatementCost {
     fn add(&mut self, more: &Self) {
-        let sum = |own: Option<u64>, more: Option<u64>| Some(own?.saturating_add(more?));
+        let sum = |figure: Option<u64>, more: Option<u64>| Some(figure?.saturating_add(more?));
         self.calls = self.calls.saturating_add(more.calls);
         self.time_us = self.time_us.saturating_add(more.time_us);
         self.errors = self.errors.saturating_add(more.errors);

@@ -119,7 +119,10 @@ mod tests {
     fn an_older_script_or_a_single_reading_measures_nothing() {
         assert_eq!(firing(Script::healthy(Engine::MySql)), None);
         assert_eq!(firing(Script::firing(Engine::MySql).without(json!({"qrtz": "counted", "reading": 2}))), None);
-        assert_eq!(firing(Script::firing(Engine::MySql)).map(|own| (own.due, own.fired, own.unfired)), Some((6, 6, 0)));
+        assert_eq!(
+            firing(Script::firing(Engine::MySql)).map(|counts| (counts.due, counts.fired, counts.unfired)),
+            Some((6, 6, 0))
+        );
     }
 
     #[test]

@@ -63,12 +63,12 @@ pub(super) fn intact(mut lines: Vec<Option<Record>>) -> Vec<Record> {
                 follows_gap = true;
             }
             Some(None) => {}
-            Some(Some(own)) => {
-                doubtful.extend(follows_gap.then_some(own));
-                previous = Some(own);
+            Some(Some(current)) => {
+                doubtful.extend(follows_gap.then_some(current));
+                previous = Some(current);
                 follows_gap = false;
             }
         }
     }
-    lines.into_iter().flatten().filter(|record| origin(record).is_none_or(|own| !doubtful.contains(&own))).collect()
+    lines.into_iter().flatten().filter(|record| origin(record).is_none_or(|found| !doubtful.contains(&found))).collect()
 }

@@ -163,7 +163,7 @@ impl Tables {
         self.schedulers
             .iter()
             .filter(|scheduler| scheduler.client().is_some())
-            .max_by_key(|own| own.triggers())?
+            .max_by_key(|scheduler| scheduler.triggers())?
             .client()
     }
 

@@ -83,7 +83,7 @@ impl Sample {
             let last = path.links.last().copied().unwrap_or(waiter);
             let named = last.id.and_then(|id| blockers.get(&id));
             let next: Vec<&Session> = match named {
-                Some(ids) => self.known().filter(|own| own.id.is_some_and(|id| ids.contains(&id))).collect(),
+                Some(ids) => self.known().filter(|session| session.id.is_some_and(|id| ids.contains(&id))).collect(),
                 None if !path.links.is_empty() && !last.is_waiting => return Path { has_head: true, ..path },
                 None => self.likely_blocker(last).into_iter().collect(),
             };
@@ -100,7 +100,8 @@ impl Sample {
     }
 
     fn list_blockers(&self) -> BTreeMap<u64, Vec<u64>> {
-        let ids: BTreeMap<&str, u64> = self.known().filter_map(|own| own.lock_id.as_deref().zip(own.id)).collect();
+        let ids: BTreeMap<&str, u64> =
+            self.known().filter_map(|session| session.lock_id.as_deref().zip(session.id)).collect();
         let mut blockers = BTreeMap::<u64, Vec<u64>>::new();
         for wait in &self.waits {
             if let Some(&waiter) = ids.get(wait.waiter.as_str()) {

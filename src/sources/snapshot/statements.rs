@@ -21,9 +21,9 @@ pub enum StatisticsGap {
 impl Snapshot {
     /// Costliest first. `None` without statistics, or where their text does not tell these tables from another schema's.
     pub fn statements_on(&self, set: &Tables) -> Option<Vec<&StatementCost>> {
-        let own: Vec<_> = self.statements.as_ref()?.iter().filter(|cost| cost.may_be_on(set)).collect();
+        let on_tables: Vec<_> = self.statements.as_ref()?.iter().filter(|cost| cost.may_be_on(set)).collect();
         let is_shared = |cost: &&StatementCost| self.sets.iter().filter(|other| cost.may_be_on(other)).nth(1).is_some();
-        (!own.iter().any(is_shared)).then_some(own)
+        (!on_tables.iter().any(is_shared)).then_some(on_tables)
     }
 
     /// If this is `Some`, the statements that were seen are true, but another one may have run unseen.
@@ -40,7 +40,8 @@ impl Snapshot {
         if executions > 0 {
             return Some(StatisticsGap::PreparedStatements { executions });
         }
-        let has_worked = |own: &Scheduler| own.fired_during_snapshot() || own.checked_in_during_snapshot();
+        let has_worked =
+            |scheduler: &Scheduler| scheduler.fired_during_snapshot() || scheduler.checked_in_during_snapshot();
         let is_counted = costs.iter().any(|cost| cost.calls > 0 && cost.statement.operation != Operation::Unrecognised);
         (set.schedulers.iter().any(has_worked) && !is_counted).then_some(StatisticsGap::WorkNotCounted)
     }
@@ -62,7 +63,7 @@ impl StatementCost {
     pub(super) fn may_be_on(&self, set: &Tables) -> bool {
         let named = self.statement.named.folded();
         let is_there = match (&set.schema, &named.schema) {
-            (Some(own), Some(schema)) => own.eq_ignore_ascii_case(schema),
+            (Some(stated), Some(schema)) => stated.eq_ignore_ascii_case(schema),
             (None, Some(database)) => set.database.eq_ignore_ascii_case(database),
             (_, None) => set.database == self.database,
         };

@@ -35,7 +35,7 @@ impl Merge for Records {
     fn merge(&mut self, other: &Self) {
         if self.all.count == 0 {
             self.owner.clone_from(&other.owner);
-        } else if self.owner != other.owner {
+        } else if !self.owner.is_empty() && self.owner != other.owner {
             self.owner.clear();
         }
         self.all.merge(&other.all);

@@ -72,10 +72,12 @@ impl<'s> Listing<'s> {
     pub fn add(&mut self, new: Execution) {
         if !new.is_late_plan {
             self.held.push_back(new);
-        } else if let Some(own) =
+        } else if let Some(listed) =
             self.held.iter_mut().rfind(|held| held.source == new.source && held.query_id == new.query_id)
         {
-            (own.rows_examined, own.rows_sent, own.is_scan) = (new.rows_examined, new.rows_sent, new.is_scan);
+            listed.rows_examined = new.rows_examined;
+            listed.rows_sent = new.rows_sent;
+            listed.is_scan = new.is_scan;
         }
         self.held.drain(..self.held.len().saturating_sub(HELD_EXECUTIONS)).for_each(&mut self.sink);
     }

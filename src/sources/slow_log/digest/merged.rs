@@ -63,8 +63,8 @@ impl Digest {
     pub fn last_quick_us_by_database(&self) -> HashMap<&str, i64> {
         let mut latest = HashMap::<&str, i64>::default();
         for class in self.classes.values().filter(|class| class.sums.last_quick_us > 0) {
-            let own = latest.entry(&class.database).or_default();
-            *own = class.sums.last_quick_us.max(*own);
+            let latest_us = latest.entry(&class.database).or_default();
+            *latest_us = class.sums.last_quick_us.max(*latest_us);
         }
         latest
     }
@@ -137,7 +137,7 @@ impl Digest {
 
 pub(super) fn add_class(classes: &mut Classes, class: Box<Class>) {
     match classes.get_mut(&class.id) {
-        Some(own) => own.merge(*class),
+        Some(known) => known.merge(*class),
         None => drop(classes.insert(class.id, class)),
     }
 }

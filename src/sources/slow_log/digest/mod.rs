@@ -18,7 +18,7 @@ mod specimens;
 mod tally;
 
 pub use classes::class::{Class, ClassId, SetId};
-pub use classes::sums::{Percentiles, Position, Sums};
+pub use classes::sums::{Percentiles, Position, Sums, reads_too_much};
 pub use collections::names::NameId;
 pub use collections::timeline::Load;
 pub use collections::top::Top;

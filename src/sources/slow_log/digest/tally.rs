@@ -162,14 +162,15 @@ impl<'s> Tally<'s> {
     /// `None` for an event whose statement counts nowhere.
     #[inline(never)]
     fn lookups<'a>(&self, events: &[Event<'a>]) -> Vec<Option<Lookup>> {
-        let (mut texts, mut database) = (Recent::new(), (&b""[..], NameId::NONE));
+        let mut texts = Recent::new();
+        let mut database = (&b""[..], NameId::NONE);
         let lookup = |event: &Event<'a>| {
             if matches!(event.kind, Kind::Open(_) | Kind::Skipped(_)) {
                 return None;
             }
-            let own = event.database.unwrap_or_default();
-            if !std::ptr::eq(own, database.0) {
-                database = (own, NameId::of(own));
+            let named = event.database.unwrap_or_default();
+            if !std::ptr::eq(named, database.0) {
+                database = (named, NameId::of(named));
             }
             let key = || (!self.is_from_snapshot_script(event)).then(|| sql::key(event.sql, self.engine));
             Some(Lookup::new(texts.get_or(event.sql, key)?, database.1))
@@ -256,7 +257,8 @@ impl<'s> Tally<'s> {
     /// What the server did by itself has no user or client, and is kept.
     #[inline]
     fn keeps_client(&self, event: &Event) -> bool {
-        let has = |names: &[String], own: &[u8]| names.is_empty() || names.iter().any(|name| name.as_bytes() == own);
+        let has =
+            |names: &[String], wanted: &[u8]| names.is_empty() || names.iter().any(|name| name.as_bytes() == wanted);
         (has(&self.settings.users, event.user) && has(&self.settings.clients, event.client))
             || (matches!(event.kind, Kind::Refused | Kind::Notice(_)) && event.user.is_empty())
     }
@@ -301,7 +303,7 @@ impl<'s> Tally<'s> {
         match event.database.unwrap_or_default() {
             _ if matches!(event.kind, Kind::Refused | Kind::Notice(Notice::Crash | Notice::CrashRecovery)) => true,
             b"" => self.names_quartz_table(event),
-            own => self.settings.databases.iter().any(|name| name.as_bytes() == own),
+            database => self.settings.databases.iter().any(|name| name.as_bytes() == database),
         }
     }
 
@@ -351,7 +353,8 @@ impl<'s> Tally<'s> {
 
     #[inline(always)]
     fn add_execution(&mut self, event: &Event, lookup: Lookup) {
-        let (at, position) = (event.end.map(|end| end.us), Position { line: event.line, ..self.log });
+        let at = event.end.map(|end| end.us);
+        let position = Position { line: event.line, ..self.log };
         let Settings { scan_rows, keeps_examples, .. } = *self.settings;
         let mut is_longest = false;
         let identity = self.rows.add_found(
@@ -430,7 +433,8 @@ impl<'s> Tally<'s> {
     /// Returns the lock that the statement takes, if it takes one.
     #[inline]
     fn add_quartz(&mut self, event: &Event, set: SetId, operation: Operation, identity: Identity) -> Option<Lock> {
-        let (mut lock, scan_rows) = (None, self.settings.scan_rows);
+        let mut lock = None;
+        let scan_rows = self.settings.scan_rows;
         match event.kind {
             // A poll that failed before it had read much shows neither a cheap poll nor a scheduler that works.
             _ if operation.is_polling() && event.failure.is_some() && event.rows_examined < Some(scan_rows) => {}
@@ -458,7 +462,8 @@ impl<'s> Tally<'s> {
         }
         if self.settings.lists_executions && matches!(event.kind, Kind::Statement | Kind::Plan) {
             let lock_name = lock.map_or("", |lock| self.names.get(lock.name));
-            let (source, scan) = (Position { line: event.line, ..self.log }, is_scan(event, scan_rows));
+            let source = Position { line: event.line, ..self.log };
+            let scan = is_scan(event, scan_rows);
             self.executions.push(Execution::new(event, source, (identity.query_id, operation), scan, lock_name));
         }
         lock

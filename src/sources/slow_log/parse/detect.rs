@@ -22,7 +22,8 @@ fn first_shown(
 ) -> Option<(usize, &'static Format)> {
     // Enough to hold the records that a detector reads past a line.
     const MARGIN_BYTES: usize = 1 << 14;
-    let (mut first, mut sample) = (None, sample);
+    let mut first = None;
+    let mut sample = sample;
     // Later formats are the common ones, and their early match spares the others a search of the whole sample.
     for &format in FORMATS.iter().rev().filter(|format| allowed(format)) {
         if let Some(offset) =

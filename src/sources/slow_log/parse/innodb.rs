@@ -165,8 +165,11 @@ fn is_cycle(sides: &[Side]) -> bool {
 
 /// Reads the deadlock at the cursor, where `starts_deadlock` holds. Returns whether the server had written all of it.
 pub fn read_deadlock<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>) -> bool {
-    let (line, has_headings) = (cursor.line, kind_of(cursor.rest) != Line::Transaction);
-    let (mut sides, mut victim, mut time) = (Vec::<Side>::new(), None, None);
+    let line = cursor.line;
+    let has_headings = kind_of(cursor.rest) != Line::Transaction;
+    let mut sides = Vec::<Side>::new();
+    let mut victim = None;
+    let mut time = None;
     let start_bytes = cursor.rest.len();
     while !cursor.rest.is_empty() && victim.is_none() {
         let kind = kind_of(cursor.rest);
@@ -184,7 +187,8 @@ pub fn read_deadlock<'a>(cursor: &mut Cursor<'a>, parsing: &mut Parsing<'a, '_>)
             (Line::Transaction, _) => sides.push(Side::default()),
             // A second such line in one side is a line of a string in its statement.
             (Line::Thread(thread), Some(side)) if side.thread.is_empty() => {
-                (side.thread, side.sql) = (thread, take_statement(cursor));
+                side.thread = thread;
+                side.sql = take_statement(cursor);
             }
             (Line::Lock(lock), Some(side)) => side.add_lock(lock),
             (Line::Victim(number), _) => victim = Some(number),

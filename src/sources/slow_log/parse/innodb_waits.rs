@@ -104,8 +104,8 @@ pub fn read_waits<'a>(cursor: &mut Cursor<'a>, status: Status, parsing: &mut Par
 fn only_holder<'t, 'a>(transactions: &'t [Transaction<'a>]) -> Option<&'t Transaction<'a>> {
     let shortest_wait_s = transactions.iter().filter_map(|transaction| transaction.waited_us).min()? / SECOND_US as u64;
     // Both times are rounded down, from different clocks.
-    let may_hold = |own: &&Transaction| {
-        own.has_locks && own.waited_us.is_none() && own.active_s.saturating_add(1) >= shortest_wait_s
+    let may_hold = |candidate: &&Transaction| {
+        candidate.has_locks && candidate.waited_us.is_none() && candidate.active_s.saturating_add(1) >= shortest_wait_s
     };
     let mut candidates = transactions.iter().filter(may_hold);
     candidates.next().filter(|_| candidates.next().is_none())

@@ -37,16 +37,16 @@ pub struct Format {
     pub name: &'static str,
     /// The offset of the first line of a sample that shows this format.
     pub detect: fn(sample: &[u8], &Options) -> Option<usize>,
-    pub reading: Reading,
+    pub decoder: Decoder,
 }
 
 impl Format {
     pub fn is_native(&self) -> bool {
-        matches!(self.reading, Reading::Native(_))
+        matches!(self.decoder, Decoder::Native(_))
     }
 }
 
-pub enum Reading {
+pub enum Decoder {
     /// Text as a server writes it. It is cut into blocks and parsed in parallel.
     Native(Grammar),
     /// An envelope or a table, which one reader turns back into a native format.

@@ -75,7 +75,8 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn finish_line(&mut self, rest: &'a [u8]) -> &'a [u8] {
         if let [b'\n', next @ ..] = rest {
-            (self.rest, self.line) = (next, self.line + 1);
+            self.rest = next;
+            self.line = self.line + 1;
             return b"";
         }
         self.rest = rest;
@@ -130,7 +131,8 @@ pub fn integer(input: &[u8]) -> Parsed<'_, u64> {
 #[inline(never)]
 fn any_integer(input: &[u8]) -> Option<(NonZeroUsize, u64)> {
     const MAX_SAFE_DIGITS: usize = 19;
-    let (mut value, mut length) = (0_u64, 0);
+    let mut value = 0_u64;
+    let mut length = 0;
     while let Some(digit @ b'0'..=b'9') = input.get(length) {
         value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
         length += 1;

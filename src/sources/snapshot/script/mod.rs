@@ -227,7 +227,7 @@ fn pass_definition(engine: Engine, pass: &str, job_names: bool) -> String {
         tables.extend(
             ["TRIGGERS", "FIRED_TRIGGERS", "JOB_DETAILS"]
                 .into_iter()
-                .filter(|own| part.sql.contains(&format!("{{{own}}}"))),
+                .filter(|placeholder| part.sql.contains(&format!("{{{placeholder}}}"))),
         );
         entries.push(format!("{array}('{}', {quote}\n{}{quote})", part.table, part.sql));
     }

@@ -41,7 +41,7 @@ impl FromStr for TablePrefix {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (schema, prefix) = text.split_once('.').map_or((None, text), |(schema, prefix)| (Some(schema), prefix));
-        let is_plain = |name: &str| name.chars().all(|own| own.is_alphanumeric() || own == '_');
+        let is_plain = |name: &str| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         match is_plain(prefix) && schema.is_none_or(|schema| is_plain(schema) && !schema.is_empty()) {
             true => Ok(Self { schema: schema.map(str::to_owned), prefix: prefix.to_owned() }),
             false => Err("a prefix has letters, digits and underscores, and may start with a schema and a dot"),

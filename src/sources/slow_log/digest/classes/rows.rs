@@ -185,7 +185,8 @@ impl<'s> Rows<'s> {
 
     /// Runs the lexer. `None` for a new class past the limit.
     fn identify(&mut self, key: u64, event: &Event, is_quartz_lock: bool) -> Option<u32> {
-        let (engine, database) = (self.engine, event.database.unwrap_or_default());
+        let engine = self.engine;
+        let database = event.database.unwrap_or_default();
         let text = sql::normalise(event.sql, engine);
         let id = class_id(engine, database, sql::query_id(&text)) ^ if is_quartz_lock { QUARTZ_LOCK_SALT } else { 0 };
         let index = match self.known(id, event) {
@@ -207,25 +208,27 @@ impl<'s> Rows<'s> {
 
     /// The row of a class that some worker has met before, perhaps with its table in another spelling.
     fn known(&mut self, id: u64, event: &Event) -> Option<u32> {
-        let (engine, own) = (self.engine, self.by_id.get(&id).copied());
+        let engine = self.engine;
+        let known_index = self.by_id.get(&id).copied();
         let respell = |class: &mut Class| {
             if let Some(named) = class.statement().map(|statement| statement.named.folded()) {
                 class.note_spelling(sql::spelling_of(&named, event.sql, engine));
             }
             Row::new(id, class)
         };
-        let row = match own.map(|index| &mut self.rows[index as usize]) {
+        let row = match known_index.map(|index| &mut self.rows[index as usize]) {
             Some(Row { pending: Some(class), .. }) => respell(class),
             Some(Row { role: Role::Quartz(..), .. }) | None => self.ledger.with_class(id, respell)?,
-            Some(_) => return own,
+            Some(_) => return known_index,
         };
-        own.or_else(|| Some(self.push(row)))
+        known_index.or_else(|| Some(self.push(row)))
     }
 
     /// The row of every class past the limit.
     fn other(&mut self) -> u32 {
         self.by_id.get(&Class::other_id(self.engine)).copied().unwrap_or_else(|| {
-            let (id, class) = (Class::other_id(self.engine), Class::other(self.engine));
+            let id = Class::other_id(self.engine);
+            let class = Class::other(self.engine);
             let index = self.push(Row::new(id, &class));
             self.ledger.enter(class);
             index
@@ -273,7 +276,8 @@ impl<'s> Rows<'s> {
     fn drop_refused(&mut self, admitted: &[bool]) {
         self.new_keys.iter().for_each(|key| _ = self.by_key.remove(key));
         self.open.retain(|&index| (index as usize) < self.first_new);
-        let (mut answers, mut other) = (admitted.iter(), Class::other(self.engine));
+        let mut answers = admitted.iter();
+        let mut other = Class::other(self.engine);
         for mut row in self.rows.split_off(self.first_new) {
             match row.pending.take_if(|_| answers.next() == Some(&false)) {
                 Some(refused) => {

@@ -10,9 +10,6 @@ use crate::sources::slow_log::digest::polls::costs::LEAST_SCAN_US;
 use crate::sources::slow_log::parse::{Event, Failure, Kind};
 use crate::sql;
 
-/// A scan reads this many times the rows that it returns or changes.
-const SCAN_RATIO: u64 = 10;
-
 /// A line of the `member`th log inside the `file`th input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
@@ -51,9 +48,17 @@ pub struct Sums {
     failures: Option<Box<[(u64, Span); Failure::ALL.len()]>>,
 }
 
+/// Whether a statement that reads so many rows for so few useful ones is a scan.
+#[inline]
+pub fn reads_too_much(rows_read: u64, useful_rows: u64, scan_rows: u64) -> bool {
+    /// A statement that returns or changes a tenth of what it reads needs those rows.
+    const SCAN_RATIO: u64 = 10;
+    rows_read >= scan_rows && rows_read / SCAN_RATIO >= useful_rows
+}
+
 pub fn is_scan(event: &Event, scan_rows: u64) -> Option<bool> {
     let useful = event.rows_sent.max(event.rows_changed).unwrap_or(0);
-    event.rows_examined.map(|examined| examined >= scan_rows && examined / SCAN_RATIO >= useful)
+    event.rows_examined.map(|examined| reads_too_much(examined, useful, scan_rows))
 }
 
 /// Percentiles of durations. They are `None` where no execution was timed.
@@ -161,12 +166,13 @@ impl Sums {
         self.longest_step_us = self.longest_step_us.max(other.longest_step_us);
         self.is_quoted |= other.is_quoted;
         if self.worst < other.worst {
-            (self.worst, self.example) = (other.worst, other.example);
+            self.worst = other.worst;
+            self.example = other.example;
         }
         if let Some(failures) = other.failures {
-            for (own, (count, span)) in self.failures.get_or_insert_default().iter_mut().zip(*failures) {
-                own.0 += count;
-                own.1.merge(&span);
+            for (sum, (count, span)) in self.failures.get_or_insert_default().iter_mut().zip(*failures) {
+                sum.0 += count;
+                sum.1.merge(&span);
             }
         }
     }

@@ -55,9 +55,13 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     #[cold]
     fn extend_to(&mut self, at_us: i64) {
         loop {
-            let (number, own) = (at_us >> self.shift, self.numbers());
-            let wanted =
-                if own.is_empty() { number..number + 1 } else { own.start.min(number)..own.end.max(number + 1) };
+            let number = at_us >> self.shift;
+            let in_use = self.numbers();
+            let wanted = if in_use.is_empty() {
+                number..number + 1
+            } else {
+                in_use.start.min(number)..in_use.end.max(number + 1)
+            };
             if wanted.end - wanted.start <= N as i64 {
                 return (self.first, self.used) = (wanted.start, (wanted.end - wanted.start) as u16);
             }
@@ -66,7 +70,8 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     }
 
     fn widen(&mut self) {
-        let (numbers, mut wider) = (self.numbers(), [T::default(); N]);
+        let numbers = self.numbers();
+        let mut wider = [T::default(); N];
         numbers.clone().for_each(|number| wider[Self::place(number >> 1)].merge(&self.values[Self::place(number)]));
         let first = numbers.start >> 1;
         let used = if numbers.is_empty() { 0 } else { ((numbers.end - 1) >> 1) - first + 1 };

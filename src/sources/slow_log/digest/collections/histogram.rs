@@ -84,10 +84,8 @@ impl Histogram {
                 *self = Self::Counted { first_bucket, counts };
             }
             Self::Counted { first_bucket, counts } => {
-                let (below, length) = (
-                    usize::from(first_bucket.saturating_sub(bucket)),
-                    usize::from(bucket.saturating_sub(*first_bucket)) + 1,
-                );
+                let below = usize::from(first_bucket.saturating_sub(bucket));
+                let length = usize::from(bucket.saturating_sub(*first_bucket)) + 1;
                 counts.reserve_exact(below + length.saturating_sub(counts.len()));
                 counts.resize(counts.len().max(length), 0);
                 counts.splice(..0, (0..below).map(|_| 0));
@@ -98,11 +96,13 @@ impl Histogram {
     }
 
     pub fn merge(&mut self, mut other: Self) {
-        if matches!(self, Self::Listed(own) if own.is_empty() || matches!(other, Self::Counted { .. })) {
+        if matches!(self, Self::Listed(listed) if listed.is_empty() || matches!(other, Self::Counted { .. })) {
             std::mem::swap(self, &mut other);
         }
         match (&mut *self, other) {
-            (Self::Listed(own), Self::Listed(buckets)) if stays_listed(own, buckets.len()) => own.extend(buckets),
+            (Self::Listed(listed), Self::Listed(buckets)) if stays_listed(listed, buckets.len()) => {
+                listed.extend(buckets)
+            }
             (_, Self::Listed(buckets)) => buckets.into_iter().for_each(|bucket| self.count(bucket, 1)),
             (_, Self::Counted { first_bucket, counts }) => {
                 (first_bucket..).zip(counts).for_each(|(bucket, times)| self.count(bucket, times))
@@ -186,7 +186,8 @@ mod tests {
             mut values in prop::collection::vec((0..48_u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)), 1..4000),
             cut in any::<prop::sample::Index>(),
         ) {
-            let (mut first, mut second) = (Histogram::default(), Histogram::default());
+            let mut first = Histogram::default();
+            let mut second = Histogram::default();
             let (head, tail) = values.split_at(cut.index(values.len()));
             head.iter().for_each(|&value| first.add(value));
             tail.iter().for_each(|&value| second.add(value));

@@ -187,7 +187,8 @@ mod tests {
     #[test]
     fn a_year_of_minutes_becomes_hours_and_loses_nothing() {
         let minutes = 365 * 24 * 60;
-        let (mut even, mut odd) = (Recorder::<Load>::default(), Recorder::default());
+        let mut even = Recorder::<Load>::default();
+        let mut odd = Recorder::default();
         for minute in 0..minutes {
             [&mut even, &mut odd][minute as usize % 2].cell(minute * 60 * SECOND_US).statements += 1;
         }

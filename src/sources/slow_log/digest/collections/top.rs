@@ -52,7 +52,8 @@ impl<K: Copy + Default + Eq, const N: usize> Top<K, N> {
     pub fn heaviest(&self) -> Option<K> {
         let least_us = |place: &usize| self.weights_us[*place] - self.errors_us[*place];
         let best = (0..N).rev().filter(|&place| self.weights_us[place] > 0).max_by_key(least_us)?;
-        let (key, least_us) = (self.keys[best], least_us(&best));
+        let key = self.keys[best];
+        let least_us = least_us(&best);
         (0..N).all(|place| self.keys[place] == key || self.weights_us[place] <= least_us).then_some(key)
     }
 }
@@ -69,8 +70,9 @@ impl<K: Copy + Default + Eq, const N: usize> Merge for Top<K, N> {
             self.errors_us[place] = self.errors_us[place].saturating_add(dropped_us).min(self.weights_us[place]);
         }
         for theirs in (0..N).filter(|&place| other.weights_us[place] > 0) {
-            let own = self.add(other.keys[theirs], other.weights_us[theirs]);
-            self.errors_us[own] = self.errors_us[own].saturating_add(other.errors_us[theirs]).min(self.weights_us[own]);
+            let index = self.add(other.keys[theirs], other.weights_us[theirs]);
+            self.errors_us[index] =
+                self.errors_us[index].saturating_add(other.errors_us[theirs]).min(self.weights_us[index]);
         }
     }
 }

@@ -61,7 +61,7 @@ impl TopNames {
     pub fn top(&self) -> Top<NameId, 6> {
         let mut top = Top::default();
         match *self {
-            Self::Several(ref own) => top = **own,
+            Self::Several(ref several) => top = **several,
             Self::One { time_us: 0, .. } => {}
             Self::One { name, time_us } => _ = top.add(name, time_us),
         }
@@ -150,10 +150,10 @@ impl ClassUsages {
     pub fn merge(&mut self, other: Self) {
         // The order decides which classes are past the limit, so it must not be that of a hash table.
         for (id, usage) in BTreeMap::from_iter(other.0) {
-            if let Some(own) = self.entry(id, CLASS_SHARDS * MAX_SHARD_CLASSES) {
-                own.users.merge(&usage.users);
-                own.clients.merge(&usage.clients);
-                own.calls.merge(&usage.calls);
+            if let Some(sum) = self.entry(id, CLASS_SHARDS * MAX_SHARD_CLASSES) {
+                sum.users.merge(&usage.users);
+                sum.clients.merge(&usage.clients);
+                sum.calls.merge(&usage.calls);
             }
         }
     }
@@ -243,7 +243,8 @@ mod tests {
     fn recorded(classes: u64, rounds: u64) -> ClassUsages {
         let mut recorder = ClassRecorder::default();
         for number in 0..classes * rounds {
-            let (class, end_us) = (number % classes, Some(number as i64 * 1000));
+            let class = number % classes;
+            let end_us = Some(number as i64 * 1000);
             recorder.add(Call { class, user: NameId::of(b"app"), client: NameId::NONE, duration_us: 5, end_us });
         }
         ClassUsages::from_iter([recorder])
@@ -270,7 +271,8 @@ mod tests {
         ) {
             let (mut all_names, mut all_top) = (TopNames::default(), Top::<NameId, 6>::default());
             for calls in files {
-                let (mut names, mut top) = (TopNames::default(), Top::default());
+                let mut names = TopNames::default();
+                let mut top = Top::default();
                 for (name, time_us) in calls {
                     names.add(NameId::of(&[name]), time_us);
                     top.add(NameId::of(&[name]), time_us);

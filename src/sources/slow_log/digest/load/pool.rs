@@ -45,7 +45,8 @@ impl PoolLevel {
     fn add_second(&mut self, start_us: i64, busy_us: u64, by_operation: impl FnOnce() -> ByOperation) {
         if self.is_below(busy_us, start_us) {
             let used = Operation::ALL.iter().zip(by_operation()).filter(|&(_, us)| us > 0);
-            (self.peak_us, self.peak_at_us) = (busy_us, start_us);
+            self.peak_us = busy_us;
+            self.peak_at_us = start_us;
             self.peak_operations = used.map(|(&operation, us)| (operation, us.into())).collect();
         }
         let tenths = busy_us * 10 / SECOND_US as u64;
@@ -64,8 +65,9 @@ impl PoolLevel {
 impl Merge for PoolLevel {
     fn merge(&mut self, other: &Self) {
         if self.is_below(other.peak_us, other.peak_at_us) {
-            (self.peak_us, self.peak_at_us, self.peak_operations) =
-                (other.peak_us, other.peak_at_us, other.peak_operations.clone());
+            self.peak_us = other.peak_us;
+            self.peak_at_us = other.peak_at_us;
+            self.peak_operations = other.peak_operations.clone();
         }
         other
             .seconds_by_tenths
@@ -90,7 +92,10 @@ pub struct Pools {
 
 impl Pools {
     pub fn hosts_of(&self, set: SetId) -> impl Iterator<Item = NameId> {
-        self.quartz_hosts.range((set, NameId::NONE)..).take_while(move |(own, _)| *own == set).map(|(_, host)| *host)
+        self.quartz_hosts
+            .range((set, NameId::NONE)..)
+            .take_while(move |(hosts_set, _)| *hosts_set == set)
+            .map(|(_, host)| *host)
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -191,8 +196,8 @@ impl PoolWatch {
         for place in busy_hosts.drain(..).map(usize::from) {
             let ((host, level), busy_us) = (&mut self.hosts[place], std::mem::take(&mut host_us[place]).into());
             level.add_second(*start_us, busy_us, || {
-                let own = quartz.values().filter(|client| client.host == *host);
-                own.fold([0; _], |sum: ByOperation, client| {
+                let on_host = quartz.values().filter(|client| client.host == *host);
+                on_host.fold([0; _], |sum: ByOperation, client| {
                     std::array::from_fn(|at| sum[at].saturating_add(client.busy_us[at]))
                 })
             });

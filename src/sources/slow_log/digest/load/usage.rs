@@ -107,7 +107,7 @@ impl Usage {
         self.other_clients.merge(&other.other_clients);
         self.classes.merge(other.classes);
         for (id, bins) in other.databases {
-            self.database(id).into_iter().for_each(|own| own.merge(&bins));
+            self.database(id).into_iter().for_each(|sum| sum.merge(&bins));
         }
         self.busiest.append(other.busiest);
     }
@@ -141,7 +141,8 @@ impl UsageRecorder {
     #[inline(always)]
     pub fn add(&mut self, run: &StatementRun) -> bool {
         let StatementRun { database, user, client, duration_us: time_us, .. } = *run;
-        let (key, calls) = (ClientKey { database, user, client }, u64::from(run.kind != RunKind::Step));
+        let key = ClientKey { database, user, client };
+        let calls = u64::from(run.kind != RunKind::Step);
         let work = Work { calls, time_us, quartz_us: if run.quartz().is_some() { time_us } else { 0 } };
         if let Some(end_us) = run.end_us {
             self.block.add_to_database(run, end_us, &mut self.recent);
@@ -176,21 +177,22 @@ impl UsageRecorder {
 impl BlockUsage {
     #[inline(always)]
     fn add_to_database(&mut self, run: &StatementRun, end_us: i64, recent: &mut [usize; RECENT_DATABASES]) {
-        let (time_us, place) = (run.duration_us, &mut recent[run.database.bits() as usize % RECENT_DATABASES]);
+        let time_us = run.duration_us;
+        let place = &mut recent[run.database.bits() as usize % RECENT_DATABASES];
         let is_same =
             |(database, at_us, _): &(NameId, i64, Activity)| *database == run.database && share_a_bin(*at_us, end_us);
         if !self.activities.get(*place).is_some_and(is_same) {
             *place = self.activities.len();
             self.activities.push((run.database, end_us, Activity::default()));
         }
-        let own = &mut self.activities[*place].2;
-        grow(&mut own.time_us, time_us);
+        let activity = &mut self.activities[*place].2;
+        grow(&mut activity.time_us, time_us);
         match run.quartz() {
             Some((_, Operation::AcquireTriggers)) => {
-                own.polls += u64::from(run.kind != RunKind::Step);
-                grow(&mut own.poll_us, time_us);
+                activity.polls += u64::from(run.kind != RunKind::Step);
+                grow(&mut activity.poll_us, time_us);
             }
-            Some((_, Operation::RowLock)) if time_us <= SECOND_US as u64 => grow(&mut own.waiting_us, time_us),
+            Some((_, Operation::RowLock)) if time_us <= SECOND_US as u64 => grow(&mut activity.waiting_us, time_us),
             Some((_, Operation::RowLock)) => {
                 let waiting =
                     |(at_us, waiting_us)| (run.database, at_us, Activity { waiting_us, ..Activity::default() });

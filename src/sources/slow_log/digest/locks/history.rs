@@ -118,7 +118,7 @@ impl Merge for Burst {
         self.filled_cells += other.filled_cells;
         self.moderate_cells += other.moderate_cells;
         for (holder, held) in &other.holders {
-            self.holder(*holder).into_iter().for_each(|own| own.merge(held));
+            self.holder(*holder).into_iter().for_each(|sum| sum.merge(held));
         }
         merge_maps(&mut self.slow_statements, &other.slow_statements);
         merge_maps(&mut self.lock_names, &other.lock_names);
@@ -190,12 +190,12 @@ impl LockHistory {
 impl Packable for LockHistory {
     fn append(&mut self, other: Self) {
         for (set, locks) in other.0 {
-            let own = self.0.entry(set).or_default();
-            own.all.merge(&locks.all);
-            locks.bursts.into_iter().for_each(|burst| own.add_burst(burst));
-            own.has_overflow |= locks.has_overflow;
-            own.reported.merge(&locks.reported);
-            own.unfinished.extend(locks.unfinished);
+            let sum = self.0.entry(set).or_default();
+            sum.all.merge(&locks.all);
+            locks.bursts.into_iter().for_each(|burst| sum.add_burst(burst));
+            sum.has_overflow |= locks.has_overflow;
+            sum.reported.merge(&locks.reported);
+            sum.unfinished.extend(locks.unfinished);
         }
     }
 }

@@ -224,7 +224,8 @@ impl DatabaseWatch {
             };
             if is_holders {
                 if run.duration_us < NO_THRESHOLD_US {
-                    (lock.sees_everything, lock.last_quick_us) = (true, end_us);
+                    lock.sees_everything = true;
+                    lock.last_quick_us = end_us;
                 }
                 // A slow statement's time is taken out of the silence later, whoever ran it.
                 lock.note_activity(if is_slow { end_us } else { start_us }, end_us, run.is_exact);
@@ -258,7 +259,7 @@ impl DatabaseWatch {
     /// The place in `cells` of the set's cell for this time. An earlier cell goes to the history.
     fn open_cell(&mut self, set: SetId, at_us: i64, history: &mut LockHistory) -> usize {
         let number = at_us.div_euclid(CELL_US);
-        let place = self.cells.iter().position(|(own, ..)| *own == set).unwrap_or_else(|| {
+        let place = self.cells.iter().position(|(cells_set, ..)| *cells_set == set).unwrap_or_else(|| {
             self.cells.push((set, number, Burst::default()));
             self.cells.len() - 1
         });
@@ -311,7 +312,8 @@ impl DatabaseWatch {
     }
 
     fn divide(&mut self, index: usize, place: usize, wait: &Range<i64>, is_exact: bool, waits: &mut Waits) {
-        let (lock, wait_us) = (&self.locks[index], wait.end.abs_diff(wait.start));
+        let lock = &self.locks[index];
+        let wait_us = wait.end.abs_diff(wait.start);
         for slow in self.slow_runs.iter().filter(|slow| slow.quartz.is_none_or(|(set, _)| set == lock.set)) {
             let shared_us = overlap_us(&slow.run, wait).min(wait_us - waits.behind_slow_us);
             let operation = slow.quartz.map(|(_, operation)| operation);

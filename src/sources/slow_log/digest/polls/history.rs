@@ -48,7 +48,8 @@ impl Pace {
     fn of(period: &Period) -> Self {
         /// Two nodes can each scan once in the same cell with no storm, so it takes a third scan, or long ones.
         const STORM_SCANS: u64 = 3;
-        let (scans, half_us) = (period.scans.runs(), CELL_US as u64 / 2);
+        let scans = period.scans.runs();
+        let half_us = CELL_US as u64 / 2;
         let is_rapid = scans.calls >= STORM_SCANS || (scans.calls > 1 && scans.time_us >= half_us);
         if is_rapid || period.scans.flags.many_matched { Self::Storm } else { Self::of_polls(period) }
     }
@@ -60,7 +61,8 @@ impl Pace {
             0 => CLEARLY_SLOW_US,
             _ => lookups.typical_us().saturating_mul(LOOKUP_MULTIPLE).clamp(LEAST_SCAN_US, CLEARLY_SLOW_US),
         };
-        let (scanning, cheap) = (polls.scanning(), polls.cheap());
+        let scanning = polls.scanning();
+        let cheap = polls.cheap();
         let is_common = scanning.calls >= cheap.calls || polls.clearly_slow_calls * QUICK_PER_SLOW >= cheap.calls;
         match () {
             () if polls.heavy.runs.calls > 0 => Self::Scanning,
@@ -98,10 +100,11 @@ pub fn runs_of(
     pace: Pace,
     max_gap_us: i64,
 ) -> Vec<Range<usize>> {
-    let (mut runs, mut end_us) = (Vec::<Range<usize>>::new(), None::<i64>);
+    let mut runs = Vec::<Range<usize>>::new();
+    let mut end_us = None::<i64>;
     for (place, segment) in segments.iter().enumerate() {
         match (pace_of(segment), runs.last_mut()) {
-            (own, last) if own == pace => {
+            (segments_pace, last) if segments_pace == pace => {
                 match last.filter(|_| end_us.is_some_and(|end_us| segment.time_us.start - end_us <= max_gap_us)) {
                     Some(run) => run.end = place + 1,
                     None => runs.push(place..place + 1),
@@ -137,14 +140,15 @@ impl SchedulerHistory {
 
     /// `all` counts the segments of every scheduler.
     fn add(&mut self, segment: &Segment, all: &mut usize) {
-        if let Some(own) = self.segments.get_mut(&segment.time_us.start) {
-            own.costs.merge(&segment.costs);
-            own.time_us.end = own.time_us.end.max(segment.time_us.end);
-            own.joined_pace = own.joined_pace.filter(|&pace| segment.pace() == pace || pace != Pace::Quiet);
+        if let Some(known) = self.segments.get_mut(&segment.time_us.start) {
+            known.costs.merge(&segment.costs);
+            known.time_us.end = known.time_us.end.max(segment.time_us.end);
+            known.joined_pace = known.joined_pace.filter(|&pace| segment.pace() == pace || pace != Pace::Quiet);
             return;
         }
-        let is_full = |own: usize, all: usize| {
-            own >= MAX_SCHEDULER_SEGMENTS || (own >= GUARANTEED_SEGMENTS && all >= MAX_SERVER_SEGMENTS)
+        let is_full = |of_scheduler: usize, all: usize| {
+            of_scheduler >= MAX_SCHEDULER_SEGMENTS
+                || (of_scheduler >= GUARANTEED_SEGMENTS && all >= MAX_SERVER_SEGMENTS)
         };
         let before = self.segments.len();
         if self.overflow.is_none() && before >= GUARANTEED_SEGMENTS.max(2 * self.compacted) {
@@ -180,7 +184,9 @@ impl SchedulerHistory {
             let middles: Vec<_> =
                 runs_of(&segments, Segment::pace, pace, max_gap_us).into_iter().filter_map(middle).collect();
             for starts in middles {
-                let (start, mut end, mut costs) = (*starts.start(), i64::MIN, Period::default());
+                let start = *starts.start();
+                let mut end = i64::MIN;
+                let mut costs = Period::default();
                 for (_, segment) in self.segments.extract_if(starts, |_, _| true) {
                     end = end.max(segment.time_us.end);
                     costs.merge(&segment.costs);
@@ -202,8 +208,8 @@ pub struct PollHistory {
 
 impl PollHistory {
     pub fn schedulers_of(&self, set: SetId) -> impl Iterator<Item = (NameId, &SchedulerHistory)> {
-        let own = self.schedulers.range((set, NameId::NONE)..).take_while(move |((own, _), _)| *own == set);
-        own.map(|((_, scheduler), history)| (*scheduler, history))
+        let of_set = self.schedulers.range((set, NameId::NONE)..).take_while(move |((other, _), _)| *other == set);
+        of_set.map(|((_, scheduler), history)| (*scheduler, history))
     }
 
     fn add(&mut self, set: SetId, (scheduler, cell): &(NameId, Segment)) {
@@ -215,13 +221,14 @@ impl Packable for PollHistory {
     fn append(&mut self, other: Self) {
         crate::measures::merge_maps(&mut self.lookups, &other.lookups);
         if self.schedulers.is_empty() {
-            (self.schedulers, self.segments) = (other.schedulers, other.segments);
+            self.schedulers = other.schedulers;
+            self.segments = other.segments;
             return;
         }
         for (key, history) in other.schedulers {
-            let own = self.schedulers.entry(key).or_default();
-            history.segments().for_each(|segment| own.add(segment, &mut self.segments));
-            history.overflow.iter().for_each(|overflow| own.overflow.get_or_insert_default().merge(overflow));
+            let sum = self.schedulers.entry(key).or_default();
+            history.segments().for_each(|segment| sum.add(segment, &mut self.segments));
+            history.overflow.iter().for_each(|overflow| sum.overflow.get_or_insert_default().merge(overflow));
         }
     }
 }
@@ -244,11 +251,11 @@ impl PollWatch {
     pub fn add_poll(&mut self, set: SetId, scheduler: NameId, run: &PollRun) {
         let at_us = run.end_us.unwrap_or(0);
         let cells = &mut self.open.entry(set).or_default().cells;
-        let own = cells.iter().rposition(|(name, _)| *name == scheduler);
-        if let Some((_, cell)) = own.map(|at| &mut cells[at]).filter(|(_, cell)| cell.time_us.contains(&at_us)) {
+        let index = cells.iter().rposition(|(name, _)| *name == scheduler);
+        if let Some((_, cell)) = index.map(|at| &mut cells[at]).filter(|(_, cell)| cell.time_us.contains(&at_us)) {
             return cell.costs.add(run);
         }
-        if let Some(closed) = own.or((cells.len() == SCHEDULERS_PER_LOOKUP).then_some(0)) {
+        if let Some(closed) = index.or((cells.len() == SCHEDULERS_PER_LOOKUP).then_some(0)) {
             self.history.add(set, &cells.remove(closed));
         }
         let start_us = at_us - at_us.rem_euclid(CELL_US);
@@ -260,7 +267,8 @@ impl PollWatch {
 
     #[inline]
     pub fn add_lookup(&mut self, set: SetId, duration_us: u64, end_us: Option<i64>) {
-        let (open, mut lookup) = (self.open.entry(set).or_default(), Timings::default());
+        let open = self.open.entry(set).or_default();
+        let mut lookup = Timings::default();
         lookup.add(duration_us, end_us);
         open.lookups.merge(&lookup);
         for (_, cell) in &mut open.cells {

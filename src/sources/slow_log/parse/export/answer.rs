@@ -61,7 +61,7 @@ impl Paging {
 }
 
 /// The fields that the rows inside an object inherit: its own, and then those that it inherited itself.
-pub fn shared_fields<'a>(own: &Fields<'a>, inherited: &Fields<'a>) -> Fields<'a> {
-    let found = |name: &str| Some((name.to_owned(), *own.get(name).or(inherited.get(name))?));
+pub fn shared_fields<'a>(fields: &Fields<'a>, inherited: &Fields<'a>) -> Fields<'a> {
+    let found = |name: &str| Some((name.to_owned(), *fields.get(name).or(inherited.get(name))?));
     SHARED.into_iter().filter_map(found).collect()
 }

@@ -225,7 +225,7 @@ impl Mapping {
     /// `None` if the columns hold neither statements nor log text.
     pub fn of(headers: &[String], given: &[GivenColumn], any_cell: impl Sample) -> Option<Self> {
         let folded: Vec<_> = headers.iter().map(|header| fold(header)).collect();
-        let position = |name: &str| folded.iter().position(|own| own.name == name);
+        let position = |name: &str| folded.iter().position(|column| column.name == name);
         let vendor = Vendor::of(position, &any_cell);
         let column = |index: usize, unit| {
             let is_utc = folded[index].remark == "utc"
@@ -233,8 +233,8 @@ impl Mapping {
                 || vendor == Some(Vendor::HuaweiRds);
             Column { index, header: headers[index].clone(), unit, is_utc }
         };
-        let (mut mapping, mut taken) =
-            (Self { columns: Default::default(), vendor, has_slow_log_time: false }, Vec::new());
+        let mut mapping = Self { columns: Default::default(), vendor, has_slow_log_time: false };
+        let mut taken = Vec::new();
         for GivenColumn { field, name, unit } in given {
             let exact = headers.iter().position(|header| header.trim() == name);
             if let Some(index) = exact.or_else(|| position(&fold(name).name)) {
@@ -255,7 +255,7 @@ impl Mapping {
                 let is_in_doubt = match name {
                     "querytime" => is_das,
                     // Beside a duration in another unit, it is as likely to be in that one.
-                    "locktime" => is_das || mapping.get(Field::Duration).is_some_and(|own| own.unit != S),
+                    "locktime" => is_das || mapping.get(Field::Duration).is_some_and(|duration| duration.unit != S),
                     _ => false,
                 };
                 let unit = match folded[index].remark.as_str() {
@@ -295,7 +295,8 @@ impl Mapping {
 }
 
 pub fn unit_is_needed(field: Field, column: &Column, lang: Lang) -> String {
-    let (header, field) = (&column.header, format!("{field:?}").to_lowercase());
+    let header = &column.header;
+    let field = format!("{field:?}").to_lowercase();
     say!(
         lang,
         "the column \"{header}\" states no unit; name it with --column '{field}={header}:s' (or :ms, :us)",

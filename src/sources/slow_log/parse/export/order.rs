@@ -24,7 +24,9 @@ impl Order {
         let with_text = || sample.iter().flatten().filter(|entry| !entry.text.is_empty());
         let times: Vec<i64> = with_text().filter_map(|entry| Some(entry.time?.us)).collect();
         let steps = |wanted: fn(i64) -> bool| times.windows(2).filter(|pair| wanted(pair[1] - pair[0])).count();
-        let (forward, back, far_back) = (steps(|us| us > 0), steps(|us| us < 0), steps(|us| us <= -RACE_US));
+        let forward = steps(|us| us > 0);
+        let back = steps(|us| us < 0);
+        let far_back = steps(|us| us <= -RACE_US);
         let is_mixed = with_text().zip(with_text().skip(1)).any(|(one, next)| one.host != next.host);
         let is_newest_first = back > forward;
         Self { is_chronological: !is_mixed && !is_newest_first && far_back * 4 <= forward, is_newest_first }
@@ -37,7 +39,8 @@ fn place(entry: &io::Result<Entry>) -> (bool, &str, Option<i64>) {
 }
 
 pub fn chronological<'a>(mut entries: impl Iterator<Item = io::Result<Entry>> + Send + 'a) -> Entries<'a> {
-    let (mut ready, mut is_in_order) = (VecDeque::new(), false);
+    let mut ready = VecDeque::new();
+    let mut is_in_order = false;
     Box::new(std::iter::from_fn(move || {
         if ready.is_empty() && !is_in_order {
             let mut part: Vec<_> = entries.by_ref().take(SAMPLED_ENTRIES).collect();

@@ -105,8 +105,9 @@ impl<'a> Rows<'a> {
         let text = match named.unwrap_or(Engine::MySql) {
             Engine::MySql => slow_log_record(row, duration_us, self.duration_us(row, Field::Lock)?)?,
             Engine::Postgres => {
-                let (ms, us, sql) =
-                    (duration_us / 1000, duration_us % 1000, String::from_utf8_lossy(row.get(Field::Sql)));
+                let ms = duration_us / 1000;
+                let us = duration_us % 1000;
+                let sql = String::from_utf8_lossy(row.get(Field::Sql));
                 jsonlog_line(row, "LOG", &format!("duration: {ms}.{us:03} ms  statement: {sql}"))
             }
         };
@@ -144,7 +145,8 @@ impl<'a> Rows<'a> {
         if ["mysql.err", "mysql-general.log"].iter().any(|name| row.text(Field::LogName).ends_with(name)) {
             return Entry::foreign(line);
         }
-        let (message, severity) = (row.get(Field::Message), row.text(Field::Severity));
+        let message = row.get(Field::Message);
+        let severity = row.text(Field::Severity);
         // Azure gives the severity and process a field each, and yet leaves the prefix and label in the message.
         let is_whole_line = || {
             find_label(split_line(message).0).is_some_and(|found| {
@@ -231,8 +233,9 @@ fn user_and_client(row: &Row) -> (String, String) {
     };
     // Tencent Cloud's `UserHost` is the host alone.
     let (user, client) = if joined.contains('@') { account(joined.as_bytes()) } else { (&b""[..], joined.as_bytes()) };
-    let either =
-        |own: String, other: &[u8]| if own.is_empty() { String::from_utf8_lossy(other).into_owned() } else { own };
+    let either = |stated: String, other: &[u8]| {
+        if stated.is_empty() { String::from_utf8_lossy(other).into_owned() } else { stated }
+    };
     let client = if client.is_empty() { without_port(row.get(Field::Connection)) } else { client };
     (either(row.text(Field::User), user), either(own_client, client))
 }

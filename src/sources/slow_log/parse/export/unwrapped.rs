@@ -142,7 +142,9 @@ impl Origins {
             if is_repeated && !matches!(event.kind, Kind::Open(Open::Use | Open::Banner)) {
                 event.kind = Kind::Open(Open::Spent);
             }
-            (event.line, event.end, event.host) = (file_line, event.end.or(time), host);
+            event.line = file_line;
+            event.end = event.end.or(time);
+            event.host = host;
             event.shows_errors &= !omits_errors;
             event.session = if event.session == 0 { process } else { event.session };
         }
@@ -162,7 +164,8 @@ pub struct Unwrapped<'a> {
 impl<'a> Unwrapped<'a> {
     /// An earlier run read the first `read_before` entries, and they are passed over.
     pub fn new(entries: Entries<'a>, read_before: u64) -> (Self, Origins) {
-        let (origins, current) = (Origins::default(), Cursor::default());
+        let origins = Origins::default();
+        let current = Cursor::default();
         (Self { entries, current, origins: origins.clone(), line_feeds: 0, in_mid_line: false, read_before }, origins)
     }
 
@@ -186,7 +189,8 @@ impl<'a> Unwrapped<'a> {
         ledger.entries_to_last_text = ledger.entries;
         if !std::mem::replace(&mut self.in_mid_line, last_byte != b'\n') {
             let Entry { line: file_line, time, process, omits_errors, is_repeated, .. } = *entry;
-            let (text_line, host) = (self.line_feeds + 1, ledger.host_number(&entry.host));
+            let text_line = self.line_feeds + 1;
+            let host = ledger.host_number(&entry.host);
             ledger.unclaimed.push_back(Origin {
                 index,
                 text_line,

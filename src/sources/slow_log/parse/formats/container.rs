@@ -7,9 +7,9 @@ use std::io::{self, BufRead};
 use super::syslog::{self, Header};
 use crate::sources::slow_log::parse::export::Entries;
 use crate::sources::slow_log::parse::text::lines;
-use crate::sources::slow_log::parse::{Format, Options, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Options};
 
-pub static FORMAT: Format = Format { name: "container", detect, reading: Reading::Wrapped(entries) };
+pub static FORMAT: Format = Format { name: "container", detect, decoder: Decoder::Wrapped(entries) };
 
 /// A `log_line_prefix` can start with a name and a bar too. But it does not stand before a statement's further lines.
 fn detect(sample: &[u8], options: &Options) -> Option<usize> {

@@ -18,12 +18,12 @@ use crate::sources::slow_log::parse::postgres::prefix::process_of_session;
 use crate::sources::slow_log::parse::text::{
     Cursor, Parsed, integer, is_blank, leading, lines, split_line, without_padding,
 };
-use crate::sources::slow_log::parse::{Format, Grammar, Options, Parsing, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Grammar, Options, Parsing};
 
 pub static FORMAT: Format = Format {
     name: "csvlog",
     detect,
-    reading: Reading::Native(Grammar { engine: Engine::Postgres, starts_record, is_finished, parse }),
+    decoder: Decoder::Native(Grammar { engine: Engine::Postgres, starts_record, is_finished, parse }),
 };
 
 const TIME: usize = 0;
@@ -89,10 +89,12 @@ impl<'a> Field<'a> {
             return self.raw;
         }
         let text = arena.alloc_slice_copy(self.raw);
-        let (mut length, mut from) = (0, 0);
+        let mut length = 0;
+        let mut from = 0;
         for end in memchr_iter(b'"', self.raw).step_by(2).chain([self.raw.len()]) {
             text.copy_within(from..end, length);
-            (length, from) = (length + end - from, end + 1);
+            length = length + end - from;
+            from = end + 1;
         }
         &text[..length]
     }
@@ -109,7 +111,8 @@ fn field(input: &[u8], separator: u8) -> Parsed<'_, Field<'_>> {
             input.split_at(find(input, 0, |lanes| lanes.is(separator) | lanes.is(b'\n')).unwrap_or(input.len()));
         return Ok((rest, Field { raw, ..Field::default() }));
     };
-    let (mut field, mut at) = (Field::default(), 0);
+    let mut field = Field::default();
+    let mut at = 0;
     loop {
         at = find(body, at, |lanes| lanes.is(b'"') | lanes.is(b'\n')).ok_or(nom::Err::Error(()))?;
         match &body[at..] {
@@ -125,13 +128,15 @@ fn field(input: &[u8], separator: u8) -> Parsed<'_, Field<'_>> {
 #[inline]
 fn record<'a>(mut input: &'a [u8], fields: &mut [Field<'a>; COLUMNS]) -> Option<(&'a [u8], u64)> {
     let separator = separator(input)?;
-    let (mut count, mut line_feeds) = (0, 0);
+    let mut count = 0;
+    let mut line_feeds = 0;
     loop {
         let (rest, field) = field(input, separator).ok()?;
         if let Some(slot) = fields.get_mut(count) {
             *slot = field;
         }
-        (count, line_feeds) = (count + 1, line_feeds + u64::from(field.line_feeds));
+        count = count + 1;
+        line_feeds = line_feeds + u64::from(field.line_feeds);
         match rest.split_first() {
             Some((&next, rest)) if next == separator => input = rest,
             _ if count < COLUMNS => return None,
@@ -145,7 +150,9 @@ fn record<'a>(mut input: &'a [u8], fields: &mut [Field<'a>; COLUMNS]) -> Option<
 }
 
 fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
-    let (mut cursor, mut fields, mut in_stray_text) = (Cursor::new(block), [Field::default(); COLUMNS], false);
+    let mut cursor = Cursor::new(block);
+    let mut fields = [Field::default(); COLUMNS];
+    let mut in_stray_text = false;
     while !cursor.rest.is_empty() {
         cursor.rest = without_padding(cursor.rest);
         let line = cursor.line;
@@ -158,7 +165,8 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
             }
             continue;
         };
-        (cursor, in_stray_text) = (Cursor { rest, line: line + line_feeds }, false);
+        cursor = Cursor { rest, line: line + line_feeds };
+        in_stray_text = false;
         let Some(severity) = Label::named(fields[SEVERITY].raw) else {
             parsing.skip(
                 line,

@@ -10,12 +10,12 @@ use crate::sources::slow_log::parse::innodb::{
 };
 use crate::sources::slow_log::parse::innodb_waits::{Status, is_gap, read_waits, starts_transaction};
 use crate::sources::slow_log::parse::text::{Cursor, lines, split_line};
-use crate::sources::slow_log::parse::{Caches, Format, Grammar, Options, Parsing, Reading};
+use crate::sources::slow_log::parse::{Caches, Decoder, Format, Grammar, Options, Parsing};
 
 pub static FORMAT: Format = Format {
     name: "innodb",
     detect,
-    reading: Reading::Native(Grammar { engine: Engine::MySql, starts_record, is_finished, parse }),
+    decoder: Decoder::Native(Grammar { engine: Engine::MySql, starts_record, is_finished, parse }),
 };
 
 const LIST_HEADING: &[u8] = b"LIST OF TRANSACTIONS FOR EACH SESSION:";
@@ -38,7 +38,8 @@ fn starts_record(_: &[u8], ahead: &[u8]) -> bool {
 }
 
 fn is_finished(record: &[u8]) -> bool {
-    let (options, arena) = (Options::default(), Bump::new());
+    let options = Options::default();
+    let arena = Bump::new();
     record.ends_with(b"\n")
         && read(&mut Cursor::new(record), &mut Parsing::new(&arena, &mut Caches::new(&options), Vec::new()))
 }
@@ -116,7 +117,8 @@ mod tests {
 
     /// `time user@client database: victim < other sides`, with each statement as its first word.
     fn deadlocks(log: &[u8]) -> Vec<String> {
-        let (options, arena) = (Options::default(), Bump::new());
+        let options = Options::default();
+        let arena = Bump::new();
         let mut caches = Caches::new(&options);
         let mut parsing = Parsing::new(&arena, &mut caches, Vec::new());
         parse(log, &mut parsing);
@@ -128,7 +130,9 @@ mod tests {
         let describe = |event: &crate::sources::slow_log::parse::Event| {
             let time = event.end.map(|end| jiff::Timestamp::from_second(end.us / 1_000_000).unwrap().to_string());
             let others: Vec<_> = event.deadlock.unwrap().other_statements.iter().map(verb).collect();
-            let (user, client, database) = (text(event.user), text(event.client), text(event.database.unwrap()));
+            let user = text(event.user);
+            let client = text(event.client);
+            let database = text(event.database.unwrap());
             format!(
                 "{} {user}@{client} {database}: {} < {}",
                 time.unwrap_or_default(),

@@ -14,9 +14,9 @@ use crate::sources::slow_log::parse::export::row::Rows;
 use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines, start_time};
 use crate::sources::slow_log::parse::postgres::language::find_label;
 use crate::sources::slow_log::parse::text::{is_blank, lines, without_padding};
-use crate::sources::slow_log::parse::{Format, Options, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Options};
 
-pub static FORMAT: Format = Format { name: "json", detect, reading: Reading::Wrapped(entries) };
+pub static FORMAT: Format = Format { name: "json", detect, decoder: Decoder::Wrapped(entries) };
 
 /// Rows lie at most four levels down in every vendor's answer. Each level is read once more, so depth must be bounded.
 const MAX_DEPTH: usize = 6;
@@ -51,10 +51,9 @@ fn is_from_server(line: &[u8]) -> bool {
 }
 
 fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
-    let (mut splitter, mut reader) = (
-        Splitter::default(),
-        Reader { rows: Rows::new(options), options, last: None, paging: Paging::default(), entries: Vec::new() },
-    );
+    let mut splitter = Splitter::default();
+    let mut reader =
+        Reader { rows: Rows::new(options), options, last: None, paging: Paging::default(), entries: Vec::new() };
     let lines = numbered_lines(source).map(Some).chain([None]);
     Ok(chronological(start_time::settled(lines.flat_map(move |line| {
         let mut found = |line, object: Result<&[u8], Skip>| reader.object(line, object);
@@ -101,7 +100,10 @@ impl Splitter {
         if line.starts_with(b"{\"") || self.object.len() > MAX_RECORD_BYTES {
             self.abandon(found);
         }
-        let (mut start, mut in_string, mut is_escaped, mut has_stray_text) = (0, false, false, false);
+        let mut start = 0;
+        let mut in_string = false;
+        let mut is_escaped = false;
+        let mut has_stray_text = false;
         for (at, &byte) in line.iter().enumerate() {
             match (byte, self.depth) {
                 (b'{', 0) => (start, self.first_line, self.depth, self.holds_rows) = (at, number, 1, false),
@@ -240,7 +242,9 @@ impl Reader<'_> {
     }
 
     fn row<'v>(&mut self, fields: impl Iterator<Item = (String, &'v RawValue)>, line: u64) -> bool {
-        let (mut is_answer, mut names, mut cells) = (false, Vec::new(), Vec::new());
+        let mut is_answer = false;
+        let mut names = Vec::new();
+        let mut cells = Vec::new();
         for (name, value) in fields {
             let cell = match value.get() {
                 // Cloud SQL names the server in there.

@@ -12,12 +12,12 @@ use crate::sources::slow_log::parse::postgres::message::Message;
 use crate::sources::slow_log::parse::text::{
     Cursor, Parsed, integer, is_blank, leading, lines, skip_spaces, without_padding,
 };
-use crate::sources::slow_log::parse::{Format, Grammar, Options, Parsing, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Grammar, Options, Parsing};
 
 pub static FORMAT: Format = Format {
     name: "jsonlog",
     detect,
-    reading: Reading::Native(Grammar { engine: Engine::Postgres, starts_record, is_finished, parse }),
+    decoder: Decoder::Native(Grammar { engine: Engine::Postgres, starts_record, is_finished, parse }),
 };
 
 fn detect(sample: &[u8], _: &Options) -> Option<usize> {
@@ -57,8 +57,11 @@ impl<'a> Value<'a> {
         if !self.has_escapes {
             return Some(self.bare());
         }
-        let (escaped, mut backslashes) = (self.bare(), Finder::default());
-        let (text, mut from, mut length) = (arena.alloc_slice_copy(escaped), 0, 0);
+        let escaped = self.bare();
+        let mut backslashes = Finder::default();
+        let text = arena.alloc_slice_copy(escaped);
+        let mut from = 0;
+        let mut length = 0;
         while let Some(at) = backslashes.next(escaped, from, |lanes| lanes.is(b'\\')) {
             text[length..][..at - from].copy_from_slice(&escaped[from..at]);
             length += at - from + 1;
@@ -88,13 +91,15 @@ fn value<'a>(line: &'a [u8], mut at: usize, marks: &mut Finder) -> Option<(Value
         let bare: Parsed<_> = take_till1(|byte| matches!(byte, b',' | b'}' | b'{' | b'[' | b' ')).parse(&line[at..]);
         return bare.ok().map(|(_, raw)| (Value { raw, has_escapes: false }, at + raw.len()));
     }
-    let (mut end, mut has_escapes) = (at + 1, false);
+    let mut end = at + 1;
+    let mut has_escapes = false;
     loop {
         end = marks.next(line, end, |lanes| lanes.is(b'"') | lanes.is(b'\\'))?;
         if line[end] == b'"' {
             return Some((Value { raw: &line[at..=end], has_escapes }, end + 1));
         }
-        (end, has_escapes) = (end + 2, true);
+        end = end + 2;
+        has_escapes = true;
     }
 }
 
@@ -114,7 +119,9 @@ struct Record<'a> {
 
 #[inline]
 fn record(line: &[u8]) -> Option<Record<'_>> {
-    let (mut record, mut marks, mut at) = (Record::default(), Finder::default(), line.starts_with(b"{").then_some(1)?);
+    let mut record = Record::default();
+    let mut marks = Finder::default();
+    let mut at = line.starts_with(b"{").then_some(1)?;
     loop {
         let (key, colon) = value(line, at, &mut marks).filter(|&(_, colon)| line.get(colon) == Some(&b':'))?;
         let (value, end) = value(line, colon + 1, &mut marks)?;
@@ -142,7 +149,8 @@ fn record(line: &[u8]) -> Option<Record<'_>> {
 fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
     let mut cursor = Cursor::new(block);
     while !cursor.rest.is_empty() {
-        let (number, line) = (cursor.line, without_padding(cursor.take_line()));
+        let number = cursor.line;
+        let line = without_padding(cursor.take_line());
         if !is_blank(line) && deliver(line, number, parsing).is_none() {
             parsing.skip(number, if line.starts_with(b"{") { Skip::Malformed } else { Skip::Stray });
         }
@@ -151,7 +159,8 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
 }
 
 fn deliver<'a>(text: &'a [u8], line: u64, parsing: &mut Parsing<'a, '_>) -> Option<()> {
-    let (record, arena) = (record(text)?, parsing.arena);
+    let record = record(text)?;
+    let arena = parsing.arena;
     let message = Message {
         severity: Label::named(record.severity.bare())?,
         text: record.message.text(arena)?,

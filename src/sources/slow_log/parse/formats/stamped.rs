@@ -12,9 +12,9 @@ use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines};
 use crate::sources::slow_log::parse::innodb::{is_error_log, starts_deadlock};
 use crate::sources::slow_log::parse::postgres::language::find_label;
 use crate::sources::slow_log::parse::text::lines;
-use crate::sources::slow_log::parse::{Format, Options, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Options};
 
-pub static FORMAT: Format = Format { name: "stamped", detect, reading: Reading::Wrapped(entries) };
+pub static FORMAT: Format = Format { name: "stamped", detect, decoder: Decoder::Wrapped(entries) };
 
 /// CloudWatch's limit.
 const MAX_EVENT_BYTES: usize = 1 << 20;
@@ -39,7 +39,8 @@ fn detect(sample: &[u8], _: &Options) -> Option<usize> {
 }
 
 fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, _: &'a Options) -> io::Result<Entries<'a>> {
-    let (mut clock, mut lines) = (Clock::new(None), numbered_lines(source).peekable());
+    let mut clock = Clock::new(None);
+    let mut lines = numbered_lines(source).peekable();
     Ok(chronological(std::iter::from_fn(move || {
         let (line, mut text) = match lines.next()? {
             Ok((line, Some(text))) => (line, text),

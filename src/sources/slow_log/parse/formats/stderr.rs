@@ -9,13 +9,13 @@ use crate::sources::slow_log::parse::event::{Event, Skip};
 use crate::sources::slow_log::parse::postgres::language::{Label, find_label};
 use crate::sources::slow_log::parse::postgres::message::{Message, holds_sql};
 use crate::sources::slow_log::parse::text::{Cursor, is_blank, lines, split_line, without_padding};
-use crate::sources::slow_log::parse::{Format, Grammar, Options, Parsing, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Grammar, Options, Parsing};
 use crate::sql;
 
 pub static FORMAT: Format = Format {
     name: "stderr",
     detect,
-    reading: Reading::Native(Grammar { engine: Engine::Postgres, starts_record, is_finished, parse }),
+    decoder: Decoder::Native(Grammar { engine: Engine::Postgres, starts_record, is_finished, parse }),
 };
 
 /// Applications write `ERROR: ` and `INFO:    ` too. Only the server writes exactly two spaces, or a statement.
@@ -48,7 +48,8 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
     let mut in_stray_text = false;
     while !cursor.rest.is_empty() {
         cursor.rest = without_padding(cursor.rest);
-        let (start, number) = (cursor.rest, cursor.line);
+        let start = cursor.rest;
+        let number = cursor.line;
         let line = cursor.take_long_line();
         let Some(found) = parsing.caches.prefixes.split(line) else {
             if !is_blank(line) && (!std::mem::replace(&mut in_stray_text, true) || is_lost_statement(line)) {
@@ -71,7 +72,8 @@ fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
                     message.deliver(*event, parsing);
                 }
                 let event = parsing.caches.prefixes.layout().read(found.prefix, number, &mut parsing.caches.clock);
-                (open, in_stray_text) = (Some((Message::new(label, text), event)), false);
+                open = Some((Message::new(label, text), event));
+                in_stray_text = false;
             }
         }
     }

@@ -14,9 +14,9 @@ use crate::sources::slow_log::parse::export::order::chronological;
 use crate::sources::slow_log::parse::export::row::Rows;
 use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines, start_time};
 use crate::sources::slow_log::parse::text::{is_blank, lines, split_line};
-use crate::sources::slow_log::parse::{Format, Options, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Options};
 
-pub static FORMAT: Format = Format { name: "table", detect, reading: Reading::Wrapped(entries) };
+pub static FORMAT: Format = Format { name: "table", detect, decoder: Decoder::Wrapped(entries) };
 
 /// A title and a few notes may stand above the header.
 const MAX_TITLE_LINES: usize = 20;
@@ -181,7 +181,8 @@ fn quoted_rows<'a>(
     ends_in_crlf: bool,
     options: &'a Options,
 ) -> Cells<'a> {
-    let (mut reader, mut record) = (csv_reader(source.take(0), separator), csv::ByteRecord::new());
+    let mut reader = csv_reader(source.take(0), separator);
+    let mut record = csv::ByteRecord::new();
     Box::new(std::iter::from_fn(move || {
         reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
         let line = reader.position().line();
@@ -211,7 +212,9 @@ fn escaped_rows<'a>(source: impl BufRead + Send + 'a, separator: u8) -> Cells<'a
 }
 
 fn escaped_cells(line: &[u8], separator: u8) -> Vec<Vec<u8>> {
-    let (mut cells, mut cell, mut is_quoted) = (Vec::new(), Vec::new(), false);
+    let mut cells = Vec::new();
+    let mut cell = Vec::new();
+    let mut is_quoted = false;
     let mut bytes = line.iter().copied();
     while let Some(byte) = bytes.next() {
         match byte {

@@ -81,7 +81,8 @@ pub fn find_label(line: &[u8]) -> Option<Labelled<'_>> {
         let word = common.or_else(|| {
             labels().map(|(word, _)| word).filter(|word| head.ends_with(word)).max_by_key(|word| word.len())
         })?;
-        let (prefix, has_two_spaces) = (&head[..colon - word.len()], tail.starts_with(b":  "));
+        let prefix = &head[..colon - word.len()];
+        let has_two_spaces = tail.starts_with(b":  ");
         let text_start = colon + 2 + usize::from(has_two_spaces);
         (has_two_spaces || !prefix.last().is_some_and(|last| last.is_ascii_alphabetic() || *last == b'_'))
             .then_some(Labelled { prefix, label: Label::named(word)?, text_start, has_two_spaces })

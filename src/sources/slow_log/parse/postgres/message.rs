@@ -98,7 +98,8 @@ impl<'a> Message<'a> {
 
     #[inline]
     fn execution(&self, event: &mut Event<'a>, kind: Kind) -> Kind {
-        (event.text_hash, event.parameters) = (text_hash(event.sql), self.detail);
+        event.text_hash = text_hash(event.sql);
+        event.parameters = self.detail;
         kind
     }
 

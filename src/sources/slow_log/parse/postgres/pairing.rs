@@ -270,13 +270,15 @@ impl Backend {
     #[inline]
     fn execution<'a>(&mut self, event: &mut Event<'a>, arena: &'a Bump) -> Option<EarlyPlan> {
         if let Some((_, counted_us)) = self.counted_plan.take().filter(|(hash, _)| *hash == event.text_hash) {
-            (event.kind, event.duration_us) = (Kind::Step, event.duration_us.saturating_sub(counted_us));
+            event.kind = Kind::Step;
+            event.duration_us = event.duration_us.saturating_sub(counted_us);
             return None;
         }
         match &self.early_plan {
             Some(plan) if plan.numbers.text_hash == event.text_hash => {
                 let Event { rows_examined, rows_sent, rows_changed, plan, .. } = plan.release(arena);
-                (*event, self.early_plan) = (Event { rows_examined, rows_sent, rows_changed, plan, ..*event }, None);
+                *event = Event { rows_examined, rows_sent, rows_changed, plan, ..*event };
+                self.early_plan = None;
                 None
             }
             waiting => {
@@ -313,7 +315,8 @@ impl Backend {
         if let Some(place) =
             self.newest_first().find(|&place| self.recent[place].0 == event.text_hash).filter(|_| !is_announced)
         {
-            (event.kind, event.line) = (Kind::Plan, std::mem::take(&mut self.recent[place]).1);
+            event.kind = Kind::Plan;
+            event.line = std::mem::take(&mut self.recent[place]).1;
             return None;
         }
         event.kind = Kind::Open(Open::Spent);

@@ -82,7 +82,8 @@ pub fn read<'a>(text: &'a [u8], event: &mut Event<'a>, arena: &'a Bump) -> Optio
 fn from_text(text: &[u8]) -> Option<(&[u8], Vec<Node<'_>>)> {
     let text = text.strip_prefix(b"Query Text: ")?;
     static COST: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"  (cost="));
-    let (mut sql_end, mut nodes) = (None, Vec::<Node>::new());
+    let mut sql_end = None;
+    let mut nodes = Vec::<Node>::new();
     // Nothing marks the end of the statement, which has the first line at least.
     for (offset, line) in lines(text).skip(1) {
         let indent = line.len() - line.trim_ascii_start().len();
@@ -172,7 +173,8 @@ fn from_json<'a>(text: &[u8], arena: &'a Bump) -> Option<(&'a [u8], Vec<Node<'a>
     let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::Borrowed);
     let plan: JsonPlan = serde_json::from_str(&text).ok()?;
     let keep = |text: &str| arena.alloc_str(text).as_bytes();
-    let (mut nodes, mut unvisited) = (Vec::new(), vec![(0, &plan.top)]);
+    let mut nodes = Vec::new();
+    let mut unvisited = vec![(0, &plan.top)];
     while let Some((indent, node)) = unvisited.pop() {
         nodes.push(Node {
             name: node.name_as_text(arena),

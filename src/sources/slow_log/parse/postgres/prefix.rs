@@ -34,7 +34,9 @@ impl std::str::FromStr for LinePrefix {
 
     fn from_str(setting: &str) -> Result<Self, Self::Err> {
         const STAMP: &str = r"0000-00-00 00:00:00(?:\.000)? [^\s:,]+?";
-        let (mut pattern, mut optional_tails, mut named) = (String::from("(?s-u)^"), 0, Vec::new());
+        let mut pattern = String::from("(?s-u)^");
+        let mut optional_tails = 0;
+        let mut named = Vec::new();
         let mut characters = setting.trim_end().chars();
         while let Some(character) = characters.next() {
             let escape =
@@ -46,7 +48,8 @@ impl std::str::FromStr for LinePrefix {
                     continue;
                 }
                 Some('q') => {
-                    (pattern, optional_tails) = (pattern + "(?:", optional_tails + 1);
+                    pattern = pattern + "(?:";
+                    optional_tails = optional_tails + 1;
                     continue;
                 }
                 Some('t' | 'm') => ("time", STAMP),
@@ -146,7 +149,9 @@ impl Layout {
             Some(start) => leading(integer, &prefix[start..]),
             None => process_of_session(text(&self.session)),
         };
-        let (user, database, client) = (text(&self.user), Some(text(&self.database)), text(&self.client));
+        let user = text(&self.user);
+        let database = Some(text(&self.database));
+        let client = text(&self.client);
         Event { line, end, session: session.unwrap_or(0), user, database, client, ..Event::default() }
     }
 }
@@ -219,7 +224,8 @@ mod tests {
 
     fn fields(prefix: &str, given: Option<&str>) -> String {
         let given = given.map(|setting| setting.parse().unwrap());
-        let (mut prefixes, line) = (Prefixes::new(given.as_ref()), format!("{prefix}LOG:  text"));
+        let mut prefixes = Prefixes::new(given.as_ref());
+        let line = format!("{prefix}LOG:  text");
         let labelled = prefixes.split(line.as_bytes()).unwrap();
         let event = prefixes.layout().read(labelled.prefix, 0, &mut Clock::new(None));
         let text = String::from_utf8_lossy;

@@ -54,7 +54,9 @@ impl<'a> Header<'a> {
 
     #[inline(always)]
     pub fn read(cursor: &mut Cursor<'a>, event: &mut Event<'a>, clock: &mut Clock) -> Self {
-        let (mut header, mut last_opener, mut after_semicolon) = (Self::default(), None, false);
+        let mut header = Self::default();
+        let mut last_opener = None;
+        let mut after_semicolon = false;
         while cursor.rest.first() == Some(&b'#') || (header.has_duration && is_header_without_mark(cursor.rest)) {
             let opener = Opener::of(cursor.rest);
             let ends_header = match opener {
@@ -97,10 +99,13 @@ impl<'a> Header<'a> {
     #[inline(always)]
     fn measures(&mut self, text: &'a [u8], cursor: &mut Cursor<'a>, event: &mut Event<'a>) -> &'a [u8] {
         let Ok((mut rest, duration_us)) = decimal::<6>(skip_spaces(text)) else { return cursor.finish_line(text) };
-        (self.has_duration, event.duration_us) = (true, duration_us);
+        self.has_duration = true;
+        event.duration_us = duration_us;
         if let Ok((after, (lock_us, sent, examined))) = usual_measures(rest) {
-            (rest, event.lock_us, event.rows_sent, event.rows_examined) =
-                (after, Some(lock_us), Some(sent), Some(examined));
+            rest = after;
+            event.lock_us = Some(lock_us);
+            event.rows_sent = Some(sent);
+            event.rows_examined = Some(examined);
         }
         let further = cursor.finish_line(rest);
         if !further.is_empty() {
@@ -223,7 +228,8 @@ fn usual_user_line<'a>(line: &'a [u8], event: &mut Event<'a>) -> Option<()> {
     if !rest.is_empty() {
         event.session = leading(integer, skip_spaces(skip_spaces(rest).strip_prefix(b"Id:")?))?;
     }
-    (event.user, event.client) = (user, client);
+    event.user = user;
+    event.client = client;
     Some(())
 }
 

@@ -21,7 +21,7 @@ use crate::sources::slow_log::parse::innodb::{is_error_log, read_deadlock, start
 use crate::sources::slow_log::parse::text::{
     Cursor, Parsed, integer, is_blank, leading, lines, split_line, without_padding,
 };
-use crate::sources::slow_log::parse::{Format, Grammar, Options, Parsing, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Grammar, Options, Parsing};
 use header::{ADMINISTRATOR_COMMAND, Header, Opener, ends_statement};
 
 /// Opens a transaction in InnoDB's report of a deadlock, which can share a stream with the slow log.
@@ -30,7 +30,7 @@ const STATUS_TRANSACTION: &[u8] = b"TRANSACTION ";
 pub static FORMAT: Format = Format {
     name: "mysql",
     detect,
-    reading: Reading::Native(Grammar { engine: Engine::MySql, starts_record, is_finished, parse }),
+    decoder: Decoder::Native(Grammar { engine: Engine::MySql, starts_record, is_finished, parse }),
 };
 
 fn detect(sample: &[u8], _: &Options) -> Option<usize> {
@@ -61,7 +61,8 @@ fn is_finished(record: &[u8]) -> bool {
 }
 
 fn parse<'a>(block: &'a [u8], parsing: &mut Parsing<'a, '_>) -> u64 {
-    let (mut cursor, mut in_stray_text) = (Cursor::new(block), false);
+    let mut cursor = Cursor::new(block);
+    let mut in_stray_text = false;
     while !cursor.rest.is_empty() {
         if let Some(event) = usual::read_header(&mut cursor, &mut parsing.caches.clock) {
             in_stray_text = !body(event, &Header::with_duration(), &mut cursor, parsing);
@@ -221,7 +222,9 @@ fn take_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
 
 #[inline(never)]
 fn take_any_statement<'a>(cursor: &mut Cursor<'a>) -> &'a [u8] {
-    let (start, mut after_semicolon, mut last_whole) = (cursor.rest, true, None);
+    let start = cursor.rest;
+    let mut after_semicolon = true;
+    let mut last_whole = None;
     while !cursor.rest.is_empty() {
         let next = without_padding(cursor.rest);
         if (Opener::of(next).is_some() && (after_semicolon || has_header(next)))

@@ -23,7 +23,10 @@ pub fn read_header<'a>(cursor: &mut Cursor<'a>, clock: &mut Clock) -> Option<Eve
     let body = rest.strip_prefix(b"\n").filter(|body| body.starts_with(b"SET ") || body.starts_with(b"use "))?;
     let line = cursor.line;
     *cursor = Cursor { rest: body, line: line + HEADER_LINES };
-    let (end, lock_us, rows_sent, rows_examined) = (Some(end), Some(lock_us), Some(sent), Some(examined));
+    let end = Some(end);
+    let lock_us = Some(lock_us);
+    let rows_sent = Some(sent);
+    let rows_examined = Some(examined);
     Some(Event { line, end, user, client, session, duration_us, lock_us, rows_sent, rows_examined, ..Event::default() })
 }
 
@@ -32,7 +35,10 @@ pub fn read_header<'a>(cursor: &mut Cursor<'a>, clock: &mut Clock) -> Option<Eve
 pub fn account(text: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
     let mut marks = positions(text, |lanes| lanes.is(b'[') | lanes.is(b']') | lanes.is(b'\n'));
     let mut next = |bracket: u8| marks.next().filter(|&at| text[at] == bracket);
-    let (login, login_end, address, address_end) = (next(b'[')? + 1, next(b']')?, next(b'[')? + 1, next(b']')?);
+    let login = next(b'[')? + 1;
+    let login_end = next(b']')?;
+    let address = next(b'[')? + 1;
+    let address_end = next(b']')?;
     let host = text[login_end..address - 1].strip_prefix(b"] @ ").filter(|_| login < login_end)?;
     let client = if address == address_end { host.trim_ascii() } else { &text[address..address_end] };
     Some((&text[address_end + 1..], &text[login..login_end], client))
@@ -50,7 +56,9 @@ mod tests {
 
     /// Asserts that `Header` reads the same, and says whether the header was a usual one.
     fn is_read_alike(text: &[u8]) -> bool {
-        let (mut cursor, mut other_cursor, mut other) = (Cursor::new(text), Cursor::new(text), Event::default());
+        let mut cursor = Cursor::new(text);
+        let mut other_cursor = Cursor::new(text);
+        let mut other = Event::default();
         let Some(event) = read_header(&mut cursor, &mut Clock::new(None)) else { return false };
         assert!(Header::read(&mut other_cursor, &mut other, &mut Clock::new(None)).has_duration);
         let results =

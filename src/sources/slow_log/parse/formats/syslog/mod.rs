@@ -17,13 +17,13 @@ use crate::sources::slow_log::parse::event::Skip;
 use crate::sources::slow_log::parse::export::{Entries, Entry, numbered_lines};
 use crate::sources::slow_log::parse::postgres::language::find_label;
 use crate::sources::slow_log::parse::text::{is_blank, lines, split_line, without_padding};
-use crate::sources::slow_log::parse::{Format, Options, Reading};
+use crate::sources::slow_log::parse::{Decoder, Format, Options};
 pub(super) use header::Header;
 use header::{Sender, is_foreign};
 use relayed::Role;
 pub use relayed::starts_mysql_record;
 
-pub static FORMAT: Format = Format { name: "syslog", detect, reading: Reading::Wrapped(entries) };
+pub static FORMAT: Format = Format { name: "syslog", detect, decoder: Decoder::Wrapped(entries) };
 
 /// No mark flags a message's last piece. It is taken as whole once this many lines have passed without another.
 const PATIENCE_LINES: u64 = 2000;
@@ -153,7 +153,8 @@ impl Assembly<'_> {
     }
 
     fn add_piece(&mut self, header: &Header) {
-        let (piece, numbers) = (header.text(), header.numbers());
+        let piece = header.text();
+        let numbers = header.numbers();
         if self.is_cut_off && !header.has_mark() && (piece.is_empty() || piece.starts_with(b"[")) {
             // The file ends inside the mark, so there is no telling which message the piece belongs to.
             return self.skip(Skip::Malformed);
@@ -175,7 +176,8 @@ impl Assembly<'_> {
     }
 
     fn add_relayed(&mut self, header: &Header) {
-        let (text, sender) = (header.text(), header.sender());
+        let text = header.text();
+        let sender = header.sender();
         let place = self.newest.get(&sender).map(|index| index - self.released);
         let open = self.engine.zip(place.map(|place| &self.waiting[place].entry.text[..]));
         match (relayed::role(&text, open), place) {
@@ -215,7 +217,8 @@ impl Assembly<'_> {
 
     fn extend(&mut self, place: usize, piece: &[u8], is_new_line: bool) {
         let message = &mut self.waiting[place];
-        (message.last_piece_line, message.is_cut_off) = (self.line, self.is_cut_off);
+        message.last_piece_line = self.line;
+        message.is_cut_off = self.is_cut_off;
         if message.entry.skipped.is_some() || message.entry.text.len() > MAX_RECORD_BYTES {
             message.entry = Entry::skipped(message.entry.line, Skip::TooLarge);
             return;
