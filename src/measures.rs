@@ -20,8 +20,8 @@ pub trait Merge: Default {
     }
 }
 
-pub fn merge_maps<K: Copy + Ord, V: Merge>(own: &mut BTreeMap<K, V>, other: &BTreeMap<K, V>) {
-    other.iter().for_each(|(key, value)| own.entry(*key).or_default().merge(value));
+pub fn merge_maps<K: Copy + Ord, V: Merge>(sums: &mut BTreeMap<K, V>, other: &BTreeMap<K, V>) {
+    other.iter().for_each(|(key, value)| sums.entry(*key).or_default().merge(value));
 }
 
 #[inline]
@@ -134,7 +134,7 @@ impl Merge for Span {
 }
 
 /// Some executions, and when they ran.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Timings {
     pub calls: u64,
     pub time_us: u64,

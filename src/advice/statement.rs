@@ -8,7 +8,7 @@ use super::query::{self, Names, Query, Relation, Session, Unreadable};
 use crate::engine::Engine;
 use crate::limits::{MAX_ADVISED_FAMILIES, MAX_ADVISED_SHARDS, MAX_TEXT_CHARS};
 use crate::measures::SECOND_US;
-use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, Specimen, Sums};
+use crate::sources::slow_log::digest::{Class, ClassId, Digest, EventKind, Percentiles, Specimen, Sums};
 use crate::sql::{self, Lexer};
 use crate::workload::family::Family;
 
@@ -37,16 +37,13 @@ pub struct Measured {
 }
 
 impl Measured {
-    pub fn of(classes: &[&Class]) -> Self {
-        let [quick_us, median_us, _] =
-            Sums::joint_percentiles_at_us(classes.iter().map(|class| &class.sums), [10, 50, 90])
-                .map(Option::unwrap_or_default);
+    fn of(classes: &[&Class], percentiles: Percentiles) -> Self {
         Self {
             calls: sum(classes, |sums| Some(sums.calls)).unwrap_or(0),
             time_us: sum(classes, |sums| Some(sums.time_us)).unwrap_or(0),
             wait_us: sum(classes, |sums| sums.lock_us).unwrap_or(0),
-            median_us,
-            quick_us,
+            median_us: percentiles.p50_us.unwrap_or_default(),
+            quick_us: percentiles.p10_us.unwrap_or_default(),
             rows_read: Self::rows_read(classes),
             rows_sent: per_call(classes, |sums| sums.rows_sent),
         }
@@ -74,14 +71,14 @@ fn per_call(classes: &[&Class], rows: fn(&Sums) -> Option<u64>) -> Option<f64> {
 
 /// How much one call reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reading {
+pub enum RowsRead {
     Counted(f64),
     /// The log has no count, or one that the time belies. These are the rows that could be read in that time.
     Timed(f64),
     Little,
 }
 
-impl Reading {
+impl RowsRead {
     pub fn rows(self) -> Option<f64> {
         match self {
             Self::Counted(rows) | Self::Timed(rows) => Some(rows),
@@ -118,7 +115,11 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
     }
     let statement = |family: &Family<'a>| {
         let classes = alike(&family.classes);
-        let mut measured = Measured::of(&classes);
+        let percentiles = match classes.len() == family.classes.len() {
+            true => family.percentiles,
+            false => Sums::joint_percentiles(classes.iter().map(|class| &class.sums)),
+        };
+        let mut measured = Measured::of(&classes, percentiles);
         let reported_us =
             classes.iter().filter_map(|class| waits_us.get(&class.id)).fold(0, |a, b| u64::saturating_add(a, *b));
         measured.wait_us = measured.wait_us.max(reported_us).min(measured.time_us);
@@ -148,7 +149,9 @@ pub fn costliest<'a>(families: &[&Family<'a>], digest: &'a Digest, scan_rows: f6
 /// A shard that has the index is not slow for the reason that the costliest one is, and would blur its figures.
 fn alike<'a>(classes: &[&'a Class]) -> Vec<&'a Class> {
     const ALIKE_RATIO: f64 = 100.0;
-    let rows = |class: &Class| Measured::rows_read(&[class]).unwrap_or_else(|| Measured::of(&[class]).rows_or_time());
+    let rows = |class: &Class| {
+        Measured::rows_read(&[class]).unwrap_or_else(|| Measured::of(&[class], class.sums.percentiles()).rows_or_time())
+    };
     let least_rows = rows(classes[0]) / ALIKE_RATIO;
     classes.iter().copied().filter(|class| class.is_application_sql() && rows(class) >= least_rows).collect()
 }
@@ -237,14 +240,14 @@ impl<'a> Statement<'a> {
         self.measured.median_us >= SLOW_US
     }
 
-    pub fn reading(&self) -> Reading {
+    pub fn reading(&self) -> RowsRead {
         // A scan costs every call, unless a limit can end it. A wait spares many.
         let may_stop = self.query.as_ref().is_ok_and(|query| query.blocks.iter().any(|block| block.limit.is_some()));
         let timed_rows = if may_stop { self.measured.median_us } else { self.measured.quick_us } as f64 * ROWS_PER_US;
         match self.rows_read() {
-            Some(rows) if rows >= self.scan_rows => Reading::Counted(rows),
-            _ if timed_rows >= self.heavy_rows() && !self.mostly_waits() => Reading::Timed(timed_rows),
-            _ => Reading::Little,
+            Some(rows) if rows >= self.scan_rows => RowsRead::Counted(rows),
+            _ if timed_rows >= self.heavy_rows() && !self.mostly_waits() => RowsRead::Timed(timed_rows),
+            _ => RowsRead::Little,
         }
     }
 
@@ -254,7 +257,7 @@ impl<'a> Statement<'a> {
 
     pub fn is_costly(&self) -> bool {
         let is_heavy = self.measured.rows_or_time().max(self.rows_read().unwrap_or(0.0)) >= self.heavy_rows();
-        let may_be_heavy = is_heavy || self.mostly_waits() || matches!(self.reading(), Reading::Timed(_));
+        let may_be_heavy = is_heavy || self.mostly_waits() || matches!(self.reading(), RowsRead::Timed(_));
         self.is_notable() || (may_be_heavy && (self.share >= LEAST_SHARE || self.share_of_costliest >= NOTABLE_SHARE))
     }
 
