@@ -94,3 +94,27 @@ impl Lookalike {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Lookalike::{self, *};
+
+    #[test]
+    fn each_kind_is_told_by_its_first_lines() {
+        for (text, wanted) in [
+            ("\nReading mysql slow query log from a\nCount: 3  Time=1.50s (4s)  Lock=0.00s (0s)", Some(Mysqldumpslow)),
+            ("# 120ms user time\n# Overall: 1.20k total, 9 unique, 0.5 QPS\n", Some(PtQueryDigest)),
+            ("<!DOCTYPE html>\n<title>pgBadger :: PostgreSQL Log Analyzer</title>", Some(Pgbadger)),
+            ("Thread 9972: (state = BLOCKED)\n - java.lang.Object.wait(long) @bci=0", Some(ForcedDump)),
+            ("\"main\" #1\n   java.lang.Thread.State: RUNNABLE\n\tat a.B.c(B.java:1)", Some(OtherDump)),
+            ("java.lang.NullPointerException\n\tat a.B.c(B.java:1)", Some(OtherTrace)),
+            ("create table orders (id int);", Some(SqlScript)),
+            ("package shop;\n", Some(SourceCode)),
+            ("<?xml version=\"1.0\"?>", Some(Markup)),
+            ("192.0.2.1 - - [04/Mar/2025:00:00:00 +0000] \"GET / HTTP/1.1\" 200 5", Some(AccessLog)),
+            ("statement,took\nSELECT 1,2\n", None),
+        ] {
+            assert_eq!(Lookalike::of(text.as_bytes()), wanted, "{text}");
+        }
+    }
+}

@@ -149,6 +149,9 @@ pub struct Dump {
     /// The scheduler's other threads are there, and it is not shutting down.
     #[serde(default)]
     pub has_lost_scheduler_thread: bool,
+    /// Someone has picked its threads, so there may be more workers.
+    #[serde(default)]
+    pub is_excerpt: bool,
     #[serde(default)]
     pub memory: Memory,
     /// The only kind of pool that the process shows.
@@ -302,14 +305,14 @@ fn thread_heading(line: &str) -> Option<(&str, &str)> {
     after_number.map_or(Some(line), |rest| rest.strip_prefix(' '))?.strip_prefix('"')?.rsplit_once('"')
 }
 
-fn has_heading(text: &str) -> bool {
-    memchr::memmem::find_iter(text.as_bytes(), HEADING).any(|start| start == 0 || text[..start].ends_with('\n'))
+fn heading_start(text: &str) -> Option<usize> {
+    memchr::memmem::find_iter(text.as_bytes(), HEADING).find(|&start| start == 0 || text[..start].ends_with('\n'))
 }
 
 /// Where a dump starts in a text, or some threads that were copied from one.
 pub fn start_in(text: &str) -> Option<usize> {
-    if has_heading(text) {
-        return Some(0);
+    if let Some(start) = heading_start(text) {
+        return Some(start);
     }
     let mut searched = 0;
     loop {
@@ -362,15 +365,7 @@ fn listed_threads(text: &str) -> Vec<Thread<'_>> {
 
 pub fn of_text(text: &str) -> Vec<Dump> {
     let threads = listed_threads(text);
-    // The JVM lists its own threads last, and the misfire handler after the scheduler's thread.
-    let comes_after_scheduler =
-        |thread: &Thread| thread.name == COLLECTOR_THREADS[0] || thread.name.ends_with("_MisfireHandler");
-    let extent = match () {
-        () if !has_heading(text) => Extent::Excerpt,
-        () if threads.iter().any(comes_after_scheduler) => Extent::Whole,
-        () => Extent::Cut,
-    };
-    of_threads(&threads, extent, heap::used_percent(text))
+    of_threads(&threads, Extent::of(&threads, heading_start(text).is_some()), heap::used_percent(text))
 }
 
 /// How much of a dump a text has.
@@ -381,6 +376,22 @@ enum Extent {
     Cut,
     /// Someone has picked its threads.
     Excerpt,
+}
+
+impl Extent {
+    /// Java 8 lists the newest thread first, and so `main` after the scheduler's. Later versions list the oldest first, and
+    /// so the misfire handler and the thread that replaces `main` after it. Both list the JVM's own threads last.
+    fn of(threads: &[Thread], has_heading: bool) -> Self {
+        let mut after_workers = threads.iter().rev().take_while(|thread| !thread.is_worker());
+        let is_whole = after_workers
+            .any(|thread| ["main", "DestroyJavaVM", COLLECTOR_THREADS[0]].contains(&thread.name))
+            || threads.iter().any(|thread| thread.name.ends_with("_MisfireHandler"));
+        match () {
+            () if !has_heading => Self::Excerpt,
+            () if is_whole => Self::Whole,
+            () => Self::Cut,
+        }
+    }
 }
 
 /// Whether a text starts like the actuator's JSON, or like that of `jcmd Thread.dump_to_file`.
@@ -408,8 +419,7 @@ pub fn of_document(document: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
     let of_one = |dump: &str| {
         let threads = listed_threads(dump);
         let heading = FILE_HEADING.captures(dump);
-        // This form does not list the threads in the order of their starts, and has no last line.
-        let extent = if heading.is_some() { Extent::Cut } else { Extent::Excerpt };
+        let extent = Extent::of(&threads, heading.is_some());
         let of_first_thread = || threads.first()?.details.rsplit(' ').next();
         let at_us = heading.as_ref().map(|heading| &heading[1]).or_else(|| of_first_thread()).and_then(epoch_us);
         of_threads(&threads, extent, None).into_iter().map(move |dump| dump.taken_at(at_us))
@@ -490,7 +500,7 @@ fn pool_of(threads: &[Thread]) -> Option<PoolKind> {
 
 fn of_threads(threads: &[Thread], extent: Extent, heap_used_percent: Option<u64>) -> Vec<Dump> {
     let memory = Memory { heap_used_percent, collector_ms: threads.iter().filter_map(Thread::collector_ms).max() };
-    let mut process = Dump { memory, pool: pool_of(threads), ..Dump::default() };
+    let mut process = Dump { memory, is_excerpt: extent == Extent::Excerpt, pool: pool_of(threads), ..Dump::default() };
     for thread in threads {
         match thread.wait() {
             Some(Wait::Connection) => process.waiting_for_connection += 1,

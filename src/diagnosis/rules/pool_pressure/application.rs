@@ -246,9 +246,14 @@ fn emptied<'a>(cluster: &Cluster, timeouts: &[Logged<'a>], all_evidence: &Eviden
     periods.sort_by_key(|period| period.bounds());
 
     let cause = is_leak.then(|| PoolCause::Leak.cause());
-    Some(Finding {
+    let severity = match () {
         // Without a connection Quartz fires nothing.
-        severity: if is_leak || !victims.is_empty() { Severity::Critical } else { Severity::Warning },
+        () if is_leak || !victims.is_empty() => Severity::Critical,
+        () if may_be_other_pool && cluster.logged(|sign| *sign == Sign::Misfires).is_empty() => Severity::Info,
+        () => Severity::Warning,
+    };
+    Some(Finding {
+        severity,
         confidence,
         calls: Some(total.count),
         has_own_cause: is_leak,
@@ -388,6 +393,36 @@ mod tests {
         let log = [started(0, "a"), repeated(240..260, POOL_TIMEOUT), repeated(270..300, abandoned)].concat();
         let summary = Inputs::application(&log).with_pool_size(10).summary();
         assert!(summary.ends_with("taken in shop.ExportJob.execute(ExportJob.java:8)"), "{summary}");
+    }
+
+    #[test]
+    fn a_small_pool_that_has_lost_all_it_had_is_a_leak() {
+        let found = |lost: i64, size: u64| {
+            let timeout =
+                POOL_TIMEOUT.replace("30000ms.", &format!("30000ms (total={size}, active={size}, idle=0, waiting=1)"));
+            Inputs::application(&(repeated(200..200 + lost, LEAK) + &logged(240, &timeout))).findings().remove(0)
+        };
+        assert_eq!([found(3, 3), found(5, 50)], ["pool-pressure:leak likely", "pool-pressure confirmed"]);
+    }
+
+    #[test]
+    fn another_pools_timeouts_are_not_quartzs() {
+        let with_pools = |names: &[&str], further: &str| {
+            let starts: String = names.iter().map(|name| logged(0, &format!("{name} - Start completed."))).collect();
+            Inputs::application(
+                &[starts, started(1, "a"), repeated(240..260, POOL_TIMEOUT), further.to_owned()].concat(),
+            )
+        };
+        assert_eq!(with_pools(&["HikariPool-1"], "").findings(), ["pool-pressure confirmed"]);
+        let named = with_pools(&["HikariPool-1", "quartzPool"], &logged(250, MISFIRES));
+        assert_eq!(named.findings(), ["misfires confirmed"]);
+
+        let unnamed = |further: &str| with_pools(&["HikariPool-1", "HikariPool-2"], further);
+        assert!(unnamed("").findings().is_empty());
+        assert_eq!(unnamed(&logged(250, MISFIRES)).findings(), ["pool-pressure possible"]);
+        let timeout_of = |pool| POOL_TIMEOUT.replace("Request failed\n", "").replace("HikariPool-1", pool);
+        let summary = |pool| unnamed(&logged(250, &failed_poll(&timeout_of(pool)))).summary();
+        assert!(summary("HikariPool-1").ends_with("21 times") && summary("HikariPool-2").ends_with("once"));
     }
 
     #[test]

@@ -16,6 +16,9 @@ sentences! {
         WaitsForIdle { name: String, node: String, workers: u64 } =>
             "On {node} the scheduler thread of \"{name}\" waited for a free worker, though all {workers} were idle",
             "{node} 上调度器“{name}”的调度线程在等待空闲的工作线程，而 {workers} 个工作线程全都空闲";
+        WaitsForUnseen { name: String, node: String } =>
+            "On {node} the scheduler thread of \"{name}\" waited for a free worker, and the threads that were copied show no job",
+            "{node} 上调度器“{name}”的调度线程在等待空闲的工作线程，而摘录的线程中没有正在执行的任务";
         Deadlocked { name: String, node: String } =>
             "On {node} the scheduler thread of \"{name}\" is in a Java deadlock",
             "{node} 上调度器“{name}”的调度线程陷入了 Java 死锁";
@@ -39,6 +42,10 @@ const RESTART: Text = Text(
 const LOOK_AT_DATABASE: Text = Text(
     "Take a snapshot to see whether the database is reachable, and who holds its locks and the pool's connections. If the server has no session that waits, the connection has died unnoticed: restart the node, and give the driver a socketTimeout.",
     "请采集快照，确认数据库是否可达，以及锁和连接池的连接被谁占用。若服务器上没有正在等待的会话，说明连接已在不知不觉中断开：请重启节点，并给驱动设置 socketTimeout。",
+);
+const GIVE_WHOLE_DUMP: Text = Text(
+    "Give two whole dumps, 30 s apart. They show what each worker does, and whether it moves.",
+    "请提供两份间隔 30 秒的完整线程转储，以确认每个工作线程在做什么、是否有进展。",
 );
 const LOOK_AT_DUMP: Text = Text(
     "Look at the stack of QuartzSchedulerThread in the dump, and at the thread that it waits for. Restarting the node ends the wait.",
@@ -74,6 +81,9 @@ fn finding(cluster: &Cluster, node: &Node, dump: &Dump) -> Option<Finding> {
         // A single worker may have become free at that very moment.
         Some(Wait::Worker) if dump.jobs.is_empty() && dump.workers > 1 => {
             (ThreadSeen::WaitsForIdle { name, node: node_name, workers: dump.workers }, Confidence::Likely, RESTART)
+        }
+        Some(Wait::Worker) if dump.jobs.is_empty() && dump.is_excerpt && !has_fired => {
+            (ThreadSeen::WaitsForUnseen { name, node: node_name }, Confidence::Possible, GIVE_WHOLE_DUMP)
         }
         Some(Wait::Worker) if 2 * completing > dump.jobs.len() && !has_fired => {
             let summary = ThreadSeen::Completing { name, node: node_name, workers: completing as u64 };

@@ -22,8 +22,8 @@ fn unloadable(cluster: &Cluster, error: StoreError, cause: StuckCause) -> Option
         Sign::StoreFailed { step: Step::Misfires, .. } => Some((StuckLogged::BlocksMisfires, logged.total().span)),
         _ => None,
     });
-    // A trigger that another node deletes at that very moment gives the same error, once.
     if let Some((fact, span)) = blocked {
+        // A trigger that another node deletes at that very moment lacks its detail row too, once.
         finding.severity = if finding.calls > Some(1) { Severity::Critical } else { Severity::Warning };
         finding.evidence.insert(0, Observation::in_application_log(fact, span));
     }
@@ -101,6 +101,40 @@ fn in_error(cluster: &Cluster) -> Option<Finding> {
 mod tests {
     use crate::diagnosis::testing::*;
     use crate::sources::application::testing::*;
+
+    #[test]
+    fn a_trigger_that_could_not_be_set_to_error_is_not_in_error() {
+        let announced = |cause| format!("Error retrieving job, setting trigger state to ERROR.\n{cause}");
+        let lacks_class = logged(100, &announced("java.lang.ClassNotFoundException: shop.NewJob"));
+        let lost = "java.net.SocketException: Connection reset";
+        let unable = logged(101, &format!("Unable to set trigger state to ERROR.\n{lost}"));
+        let found = |log: &[&str]| Inputs::application(&log.concat()).findings();
+        assert_eq!(found(&[&lacks_class, &unable]), ["statement-failure:no-connection confirmed"]);
+        let both = found(&[&lacks_class, &logged(101, &announced(lost)), &unable]);
+        assert!(both.len() == 2 && both.contains(&"stuck-triggers:error confirmed".to_owned()), "{both:?}");
+    }
+
+    #[test]
+    fn a_trigger_that_cannot_be_loaded_is_critical_where_it_holds_up_the_others() {
+        let cause = "org.quartz.JobPersistenceException: No record found for selection of Trigger with key: 'g.n'";
+        let failed =
+            |message| Inputs::application(&(repeated(0..2, &format!("{message}\n{cause}")) + &logged(1, MISFIRES)));
+        for (message, is_critical) in [
+            ("MisfireHandler: Error handling misfires: failed", true),
+            ("Error retrieving the misfired trigger: g.n", false),
+        ] {
+            assert_eq!(failed(message).findings(), ["stuck-triggers:no-detail-row confirmed"]);
+            assert_eq!(failed(message).is_critical(), is_critical);
+        }
+    }
+
+    #[test]
+    fn a_job_that_the_executor_rejects_gets_its_own_remedy() {
+        let refused = logged(0, "ThreadPool.runInThread() return false!");
+        assert_eq!(Inputs::application(&refused).findings(), ["stuck-triggers:error confirmed"]);
+        let rejected = logged(0, "Task has been rejected by TaskExecutor") + &refused;
+        assert!(Inputs::application(&rejected).remedy().contains("taskExecutor unset"));
+    }
 
     #[test]
     fn a_missing_class_is_a_problem_until_a_later_snapshot_has_no_trigger_in_error() {

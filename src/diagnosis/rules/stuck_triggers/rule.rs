@@ -124,8 +124,8 @@ sentences! {
             "Deploy a build with that class to every node of this scheduler, or give an application that lacks it a scheduler name of its own. Then call resetTriggerFromErrorState for each trigger in ERROR.",
             "把包含该类的版本部署到这个调度器的每个节点，或让缺少该类的应用改用自己的调度器名称。然后对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
         RestoreClass =>
-            "Deploy a build with that class to every node of this scheduler, or give an application that lacks it a scheduler name of its own. If the class was renamed or removed, deploy it under its old name once more, and delete or replace its jobs through Quartz's API before it goes.",
-            "把包含该类的版本部署到这个调度器的每个节点，或让缺少该类的应用改用自己的调度器名称。若该类已改名或删除，请先以原名再部署一次，通过 Quartz 的 API 删除或替换它的任务之后再移除。";
+            "Deploy a build with that class to every node of this scheduler, or give an application that lacks it a scheduler name of its own. If the class was renamed or removed, remove its jobs with deleteJob, which does not load the class, and schedule those that are still needed again.",
+            "把包含该类的版本部署到这个调度器的每个节点，或让缺少该类的应用改用自己的调度器名称。若该类已改名或删除，请用 deleteJob 删除它的任务（该方法不会加载这个类），再重新调度仍然需要的任务。";
         FindOrphans =>
             "The exception in the log names one such trigger, and the report of a snapshot has the check SQL that lists them all.",
             "日志中的异常给出了其中一个触发器；快照的报告中有列出全部此类触发器的检查 SQL。";

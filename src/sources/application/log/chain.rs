@@ -15,6 +15,9 @@ const WRAPPER_MARKS: [&str; 2] = ["Wrapped by: ", "Causing: "];
 /// Quartz, Spring and .NET also name a cause inside a message.
 const INLINE_MARKS: [&str; 3] = ["[See nested exception: ", "nested exception is ", " ---> "];
 
+/// Real chains have a few. The limit keeps a damaged line from costing more than its length.
+const MAX_INLINE_CAUSES: usize = 32;
+
 /// One exception.
 #[derive(Clone, Copy, Default)]
 pub struct Link<'a> {
@@ -129,6 +132,8 @@ impl<'a> Chain<'a> {
                     announces_cause = false;
                     bounds.push(Bounds { class, start: end - heading.len(), frames_start: None, end });
                 }
+                // The link's frames have ended before its suppressed exceptions.
+                _ if suppressed_indent.is_some() => {}
                 kind => {
                     let last = bounds.last_mut().unwrap_or(&mut message);
                     last.end = end;
@@ -164,7 +169,9 @@ impl<'a> Chain<'a> {
         if let Some(&root) = links.last() {
             let mut starts: Vec<usize> = INLINE_MARKS
                 .iter()
-                .flat_map(|mark| root.heading.match_indices(mark).map(|(start, mark)| start + mark.len()))
+                .flat_map(|mark| {
+                    root.heading.match_indices(mark).map(|(start, mark)| start + mark.len()).take(MAX_INLINE_CAUSES)
+                })
                 .collect();
             starts.sort_unstable();
             let causes = starts.into_iter().map(|start| &root.heading[start..]);
@@ -228,6 +235,8 @@ mod tests {
              \tCaused by: a.OtherException\n\t\tat a.B.other(B.java:4)\nCaused by: a.Root\n\tat a.B.inner(B.java:2)",
             "Failed\n! a.FirstException: x [See nested exception: a.Root: y]\n! at a.B.inner(B.java:2)\n\
              ! Causing: a.OuterException: x\n! at a.B.outer(B.java:1)",
+            "a.OuterException: x\n\tat a.B.outer(B.java:1)\nCaused by: a.Root\n\tat a.B.inner(B.java:2)\n\
+             \tSuppressed: a.CloseException\n\t\tat a.B.close(B.java:3)\n",
             "a.OuterException: x ---> a.Root: y\n   at a.B.inner()\n   --- End of inner exception stack trace ---\n   at a.B.outer()",
             "a.OuterException: x\n ---> a.Root (0x80004005): y\n   at a.B.inner()\n   at a.B.outer()",
         ] {

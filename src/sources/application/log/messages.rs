@@ -61,7 +61,7 @@ const MISFIRED_TRIGGER: &[&str] =
 static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("Full thread dump", Message::ThreadDump),
     ("$WorkerThread.run(", Message::ThreadDump),
-    ("QuartzSchedulerThread.run(", Message::ThreadDump),
+    ("zSchedulerThread.run(", Message::ThreadDump),
     ("h instanceId", Message::Banner),
     ("Using thread pool", Message::Setup),
     ("Using job", Message::Setup),
@@ -91,7 +91,7 @@ static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("leak detection triggered", Message::Leak),
     ("ked suspect, possibly abandoned", Message::Leak),
     (", open stackTrace", Message::LeakReclaimed("abandon connection")),
-    ("been abandoned ", Message::LeakReclaimed("Connection has been abandoned")),
+    ("n abandoned ", Message::LeakReclaimed("Connection has been abandoned")),
     ("k-out stack trace", Message::LeakReclaimed("Overdue resource")),
     ("ked-out resource is overdue", Message::LeakReclaimed("will be destroyed")),
     ("wing code has not been returned", Message::LeakReclaimed("Pooled object created")),
@@ -100,11 +100,13 @@ static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("mumPoolSize....", Message::PoolSize),
     ("xPoolSize -> ", Message::PoolSize),
     ("- Start completed.", Message::PoolStarted),
+    ("} inited", Message::PoolStarted),
+    ("c3p0 pool...", Message::PoolStarted),
     ("Attempt Failed!!!", Message::CannotConnect(&["Acquisition Attempt"])),
-    ("create connection ", Message::CannotConnect(&["connection SQLException", "connection RuntimeException"])),
-    ("during pool initialization", Message::CannotConnect(&["Exception during pool"])),
+    ("n SQLException, url", Message::CannotConnect(&["create connection SQLException"])),
+    ("g pool initialization", Message::CannotConnect(&["Exception during pool"])),
     ("available, request timed out after", Message::PoolTimeout),
-    ("wait millis ", Message::PoolTimeout),
+    ("t millis ", Message::PoolTimeout),
     ("xWaitThreadCount ", Message::PoolTimeout),
     ("kout a Connection has timed out", Message::PoolTimeout),
     (", pool e", Message::PoolTimeout),
@@ -186,6 +188,9 @@ fn chain_events(chain: &Chain, text: &str) -> Vec<Event> {
     if chain.message.contains(" threw an exception.") && chain.says("Job threw an unhandled exception") {
         return events;
     }
+    if messages.contains(&Message::PoolStarted) {
+        events.extend(pools::started(chain.message).map(|pool| Event::Sign(Sign::PoolStarted(pool), 1)));
+    }
     if messages.contains(&Message::OutOfMemory) {
         events.extend(trace::shortage(chain).map(|shortage| Event::Sign(Sign::OutOfMemory(shortage), 1)));
     }
@@ -235,13 +240,17 @@ impl Record<'_> {
         let Self { chain, text, pools_error } = *self;
         let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| chain.says(phrase));
         let sign = match message {
-            Message::ThreadDump | Message::PoolTimeout | Message::OutOfMemory | Message::FullCollection => return None,
+            Message::ThreadDump
+            | Message::PoolStarted
+            | Message::PoolTimeout
+            | Message::OutOfMemory
+            | Message::FullCollection => return None,
             Message::Banner => return lifecycle::banner(text).map(Event::Lifecycle),
             Message::Setup => return Setup::of(text).map(Event::Setup),
             Message::Lifecycle => return lifecycle::change(text).map(Event::Lifecycle),
             Message::PoolSize => return pools::size(text).map(Event::PoolSize),
             Message::Misfires => return Some(Event::Sign(Sign::Misfires, misfires(text)?)),
-            Message::PoolStarted => pools::started(text)?,
+
             Message::Takeover => Sign::Takeover { node: TAKEOVER.captures(text)?[1].to_owned() },
             Message::TakenForDead => Sign::TakenForDead { node: TAKEN_FOR_DEAD.captures(text)?[1].to_owned() },
             // Any step can fail at the lock.

@@ -99,9 +99,13 @@ fn name_before(words: &str, message: &str) -> Option<String> {
     (is_plain && (1..=MAX_NAME_BYTES).contains(&name.len())).then(|| name.to_owned())
 }
 
-pub fn started(message: &str) -> Option<Sign> {
-    let name = name_before(message, " - Start completed.")?;
-    Some(Sign::PoolStarted(PoolId { kind: Some(PoolKind::Hikari), name }))
+pub fn started(message: &str) -> Option<PoolId> {
+    let (kind, name) = match () {
+        () if message.contains("Initializing c3p0 pool...") => (PoolKind::C3p0, String::new()),
+        () if message.contains("{dataSource-") => (PoolKind::Druid, String::new()),
+        () => (PoolKind::Hikari, name_before(message, " - Start completed.")?),
+    };
+    Some(PoolId { kind: Some(kind), name })
 }
 
 pub fn size(message: &str) -> Option<u64> {

@@ -122,6 +122,92 @@ fn each_json_layout_gives_its_time_and_its_stack_trace() {
 }
 
 #[test]
+fn an_exception_that_is_an_object_reads_like_its_text() {
+    let wanted = signs(&logged(
+        0,
+        "Failed\na.OuterException: x\n\tat org.quartz.core.JobRunShell.run(A.java:1)\nCaused by: a.RootException: y\n\tat shop.SyncJob.execute()",
+    ));
+    let shell = json!([{"class": "org.quartz.core.JobRunShell", "method": "run", "file": "A.java", "line": 1}]);
+    let job = json!([{"class": "shop.SyncJob", "method": "execute", "line": -1}]);
+    let of_log4j = json!({"instant": {"epochSecond": 1}, "loggerName": "a", "message": "Failed", "thrown": {
+        "name": "a.OuterException", "extendedStackTrace": shell, "cause": {"name": "a.RootException", "extendedStackTrace": job}}});
+    let of_quarkus = json!({"timestamp": 1, "loggerName": "a", "message": "Failed", "exception": {
+        "exceptionType": "a.OuterException", "frames": shell, "causedBy": {"exception": {"exceptionType": "a.RootException", "frames": job}}}});
+    for text in [format!("{of_log4j}\n"), format!("{of_log4j:#}\n"), format!("{of_quarkus}\n")] {
+        assert!(has_json_layout(text.as_bytes()), "{text}");
+        assert_eq!((signs(&text), wanted.len()), (wanted.clone(), 1), "{text}");
+    }
+}
+
+#[test]
+fn an_error_is_told_by_its_classes_frames_and_codes_before_its_words() {
+    use StoreError::*;
+    let postgres = "org.postgresql.util.PSQLException";
+    for (cause, wanted) in [
+        (format!("{postgres}: ?\nCaused by: java.io.EOFException"), Unreachable),
+        (format!("{postgres}: ?\n\tat org.postgresql.jdbc.PgConnection.checkClosed(PgConnection.java:1)"), Unreachable),
+        (format!("{postgres}: FATAL: ?"), Unreachable),
+        ("Npgsql.PostgresException (0x80004005): 57P01: ?".into(), Unreachable),
+        ("java.sql.SQLNonTransientConnectionException: ?".into(), Unreachable),
+        (format!("{postgres}: ?\n\tat org.postgresql.jdbc.PgResultSet.getBlob(PgResultSet.java:1)"), WrongDelegate),
+        (format!("{postgres}: Mauvaise valeur pour le type long : \\xaced"), WrongDelegate),
+        (format!("{postgres}: 错误: 检测到死锁"), Deadlock),
+        ("a.SqlException: SQL state [40001]; error code [1205]; ?".into(), LockTimeout),
+        ("Npgsql.PostgresException (0x80004005): 25006: ?".into(), ReadOnly),
+        ("java.sql.SQLSyntaxErrorException: Table 'a.QRTZ_LOCKS' doesn't exist".into(), MissingTable),
+        (format!("{postgres}: ERROR: relation \"qrtz_locks\" does not exist"), MissingTable),
+        ("com.mysql.cj.jdbc.exceptions.MySQLTimeoutException: ?".into(), Cancelled),
+        ("a.StoreException: a required class was not found: shop.OldJob".into(), MissingClass),
+        ("java.io.EOFException\n\tat java.io.ObjectInputStream.readStreamHeader(A.java:1)".into(), Other),
+        ("java.lang.ClassNotFoundException: org.postgresql.Driver".into(), Other),
+        (format!("{postgres}: ERROR: column \"a\" of relation \"qrtz_triggers\" does not exist"), Other),
+    ] {
+        let [(Sign::StoreFailed { error, .. }, 1)] = signs(&logged(0, &failed_poll(&cause)))[..] else {
+            panic!("{cause}")
+        };
+        assert_eq!(error, wanted, "{cause}");
+    }
+}
+
+#[test]
+fn a_trace_tells_its_step_under_any_message_and_a_clean_up_counts_for_nothing() {
+    let trace =
+        |class, method| format!("{class}: ?\n\tat org.quartz.impl.jdbcjobstore.JobStoreSupport.{method}(A.java:1)\n");
+    let steps = |text: &str| {
+        let step = |(sign, _)| if let Sign::StoreFailed { step, .. } = sign { step } else { panic!("{sign:?}") };
+        Vec::from_iter(signs(text).into_iter().map(step))
+    };
+    let of_store = |method| trace("org.quartz.JobPersistenceException", method);
+    assert_eq!(steps(&(of_store("triggersFired") + &of_store("doCheckin"))), [Step::Fire, Step::Checkin]);
+    assert_eq!(steps(&logged(0, &format!("Oh no\n{}", of_store("triggeredJobComplete")))), [Step::Complete]);
+    assert_eq!(steps(&logged(0, &format!("Oh no\n{}", of_store("storeJob")))), []);
+    assert_eq!(steps(&logged(0, &format!("Couldn't rollback\n{}", trace("java.sql.SQLException", "doCheckin")))), []);
+}
+
+#[test]
+fn the_newer_banner_and_takeover_of_quartz_net_are_read_with_and_without_serilogs_quotes() {
+    for quote in ["", "\""] {
+        let text = [
+            "Quartz Scheduler 3.14.0.0 - '~main~' with instanceId '~web1~' initialized",
+            "Using thread pool '~Quartz.Simpl.DefaultThreadPool~', size: 12",
+            "Using job store '~Quartz.Impl.AdoJobStore.JobStoreTX~', supports persistence: True, clustered: False",
+            "ClusterManager: Scanning for instance ~web2~'s failed in-progress jobs.",
+        ];
+        let log = node_log(&text.map(|message| logged(0, &message.replace('~', quote))).concat());
+        let version = "3.14.0.0".to_owned();
+        let phase = Phase::Created {
+            version,
+            workers: Some(12),
+            is_persistent: Some(true),
+            is_clustered: Some(false),
+            is_dotnet: true,
+        };
+        assert_eq!(log.lifecycle[0].fact, Lifecycle { scheduler: "main".into(), node: "web1".into(), phase });
+        assert_eq!(counts(&log), [(Sign::Takeover { node: "web2".into() }, 1)]);
+    }
+}
+
+#[test]
 fn a_template_of_serilog_is_filled_in() {
     let record = json!({"@t": "2025-03-04T01:00:00Z", "@mt": "Handling {Count} trigger(s) that missed their scheduled fire-time.", "Count": 3});
     assert_eq!(signs(&format!("{record}\n")), [(Sign::Misfires, 3)]);
@@ -194,6 +280,16 @@ fn each_pool_tells_a_timeout_from_a_failure_to_connect() {
             "Npgsql.NpgsqlException (0x80004005): The connection pool has been exhausted, either raise 'Max Pool Size' (currently 50) or 'Timeout' (currently 15 seconds) in your connection string.".into(),
             Sign::PoolTimeout,
             level(50, None, Some(50)),
+        ),
+        (
+            "java.sql.SQLException: Acquisition timeout while waiting for new connection".into(),
+            Sign::CannotConnect,
+            None,
+        ),
+        (
+            "MySql.Data.MySqlClient.MySqlException (0x80004005): error connecting: Timeout expired. This may have occurred because all pooled connections were in use and max pool size was reached.".into(),
+            Sign::PoolTimeout,
+            None,
         ),
         (
             "MySqlConnector.MySqlException (0x80004005): Connect Timeout expired. All pooled connections are in use.".into(),

@@ -108,6 +108,10 @@ public class Stage {
             default -> {}
         }
         TimeUnit.SECONDS.sleep(4);
+        // The report advises this for a class that is gone.
+        if (fault.endsWith("-class") && !scheduler.deleteJob(JobKey.jobKey("canary-tick"))) {
+            Runtime.getRuntime().halt(1);
+        }
         System.out.flush();
         Runtime.getRuntime().halt(0);
     }
