@@ -1,9 +1,8 @@
 //! The part of a script that describes the application's tables, and measures the columns that a report asks about.
 
-use std::sync::LazyLock;
+use askama::Template;
 
-use regex::{Captures, Regex};
-
+use super::{bounds, dialect};
 use crate::engine::Engine;
 use crate::sources::snapshot::request::{CatalogRequest, RequestedTable};
 use crate::sql::catalog::HASH_DIGITS;
@@ -15,26 +14,18 @@ const SLICES: u32 = 200;
 /// Of a name without its database or schema. Two would show that the name is ambiguous.
 const MAX_NAMESAKES: u32 = 3;
 
-/// Each has its placeholder.
-const BOUNDS: [(&str, u32); 11] = [
-    ("<SAMPLE_ROWS>", SAMPLE_ROWS),
-    ("<SLICES>", SLICES),
-    ("<LAST_SLICE_OFFSET>", SAMPLE_ROWS / SLICES - 1),
-    ("<MAX_NAMESAKES>", MAX_NAMESAKES),
-    ("<HASH_DIGITS>", HASH_DIGITS as u32),
-    // With 50 rows to a page, these hold as many rows as MySQL's sample.
-    ("<SAMPLE_PAGES>", 400),
-    // After this long no further table is sampled. The costliest tables come first.
-    ("<SAMPLING_S>", 60),
-    // A state or a type has no more values than this.
-    ("<FEW_VALUES>", 50),
-    // A hash can be guessed by trying values, so it is printed only for a value that is no one person's.
-    ("<LEAST_SHARING_ROWS>", 20),
-    // A run of equal values fills a slice or two, however rare that value is in the table.
-    ("<LEAST_SLICES>", 3),
-    // InnoDB reads a TEXT or BLOB whole, so these are measured only where the average row is no longer than this.
-    ("<MAX_ROW_BYTES>", 2048),
-];
+/// With 50 rows to a page, these hold as many rows as MySQL's sample.
+const SAMPLE_PAGES: u32 = 400;
+/// After this long no further table is sampled. The costliest tables come first.
+const SAMPLING_S: u32 = 60;
+/// A state or a type has no more values than this.
+const FEW_VALUES: u32 = 50;
+/// A hash can be guessed by trying values, so it is printed only for a value that is no one person's.
+const LEAST_SHARING_ROWS: u32 = 20;
+/// A run of equal values fills a slice or two, however rare that value is in the table.
+const LEAST_SLICES: u32 = 3;
+/// InnoDB reads a TEXT or BLOB whole, so these are measured only where the average row is no longer than this.
+const MAX_ROW_BYTES: u32 = 2048;
 /// In a column with many values, a rarer one than this makes no difference to the choice of an index.
 const COMMON_SHARE: f64 = 0.01;
 
@@ -48,95 +39,91 @@ const POSTGRES_TEXT: &str = "CASE typname WHEN 'bool' THEN (left(value, 1) = 't'
 /// The same as a number, or as a time's seconds. Infinity and NaN start with no digit.
 const POSTGRES_AMOUNT: &str = "CASE WHEN value !~ '^-?[0-9]' THEN NULL WHEN kind = 'number' THEN value::numeric
       WHEN kind = 'time' THEN extract(epoch FROM value::timestamptz)::numeric END";
-const POSTGRES_HASH: &str = "left(encode(sha256(convert_to(salt || <TEXT>, 'UTF8')), 'hex'), <HASH_DIGITS>)";
 
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"<(?<name>RUN_PLANNED|RUN|ITEM|LENGTH|ROUNDED) (?<argument>[^>]+)>").expect("a valid pattern")
-});
+#[derive(Template)]
+#[template(
+    ext = "txt",
+    whitespace = "preserve",
+    source = r#"
+        {%- match (engine, is_one_query) -%}
+        {%- when (Engine::MySql, false) %}{% include "catalog_mysql.sql" %}
+        {%- when (Engine::MySql, true) %}{% include "definitions_mysql.sql" %}
+        {%- when (Engine::Postgres, false) %}{% include "catalog_postgres.sql" %}
+        {%- when (Engine::Postgres, true) %}{% include "definitions_postgres.sql" %}
+        {%- endmatch %}"#
+)]
+struct Catalog<'a> {
+    engine: Engine,
+    request: &'a CatalogRequest,
+    is_one_query: bool,
+}
+
+impl Catalog<'_> {
+    /// A MySQL script cannot loop, so it repeats a table's steps this many times.
+    fn most_tables(&self) -> u32 {
+        self.request.tables.iter().map(|table| if table.database.is_some() { 1 } else { MAX_NAMESAKES }).sum()
+    }
+
+    fn requests(&self) -> String {
+        requests(self.engine, self.request)
+    }
+}
 
 /// The steps of the full script. They use variables that its earlier steps have set.
 pub fn steps(engine: Engine, request: &CatalogRequest) -> String {
-    if request.tables.is_empty() {
-        return String::new();
+    match request.tables.is_empty() {
+        true => String::new(),
+        false => format!("{}\n", Catalog { engine, request, is_one_query: false }),
     }
-    let text = match engine {
-        Engine::MySql => {
-            let template = include_str!("catalog_mysql.sql");
-            let (before, rest) = template.split_once("<EACH_TABLE>").expect("the template marks a table's steps");
-            let (each, after) = rest.split_once("<END_EACH>").expect("the template marks a table's steps");
-            let matches = |table: &RequestedTable| if table.database.is_some() { 1 } else { MAX_NAMESAKES as usize };
-            format!("{before}{}{after}", each.repeat(request.tables.iter().map(matches).sum()))
-        }
-        Engine::Postgres => include_str!("catalog_postgres.sql").to_owned(),
-    };
-    filled(&text, engine, request)
 }
 
 /// One SELECT for the definitions, the sizes and the server's own statistics.
 pub fn query(engine: Engine, request: &CatalogRequest) -> String {
-    let text = match engine {
-        Engine::MySql => definitions(engine).replace("{is_table}", "<IS_REQUESTED>"),
-        Engine::Postgres => definitions(engine).to_owned(),
-    };
-    filled(&text, engine, request)
+    Catalog { engine, request, is_one_query: true }.to_string().replace("{is_table}", &mysql_is_requested(request))
 }
 
-fn definitions(engine: Engine) -> &'static str {
-    match engine {
-        Engine::MySql => include_str!("definitions_mysql.sql").trim_end(),
-        Engine::Postgres => include_str!("definitions_postgres.sql").trim_end(),
-    }
-}
-
-fn filled(text: &str, engine: Engine, request: &CatalogRequest) -> String {
+/// A MySQL table with a row for each slice.
+fn slots() -> String {
     let digits =
         |count: u32| Vec::from_iter((0..count).map(|number| format!("SELECT {number} AS n"))).join(" UNION ALL ");
-    let slots = format!(
+    format!(
         "(SELECT tens.n * 10 + ones.n AS n FROM ({}) tens, ({}) ones LIMIT {SLICES}) slots",
         digits(SLICES / 10),
         digits(10)
-    );
-    let texts = [
-        ("<DEFINITIONS>", definitions(engine)),
-        ("<FOUND>", include_str!("found_postgres.sql").trim_end()),
-        ("<HASH>", POSTGRES_HASH),
-        ("<TEXT>", POSTGRES_TEXT),
-        ("<AMOUNT>", POSTGRES_AMOUNT),
-        ("<NOT_PLAIN>", MYSQL_NOT_PLAIN),
-        ("<IS_OWN_COLUMN_GRANT>", MYSQL_IS_OWN_COLUMN_GRANT),
-        ("<SLOTS>", &slots),
-        ("<COMMON_SHARE>", &COMMON_SHARE.to_string()),
-        ("<REQUESTS>", &requests(engine, request)),
-        ("<IS_REQUESTED>", &mysql_is_requested(request)),
-    ];
-    let text = texts.iter().fold(text.to_owned(), |text, (name, value)| text.replace(name, value));
-    let text = BOUNDS.iter().fold(text, |text, (name, bound)| text.replace(name, &bound.to_string()));
-    PLACEHOLDER.replace_all(&text, |found: &Captures| expansion(&found["name"], &found["argument"])).into_owned()
+    )
 }
 
-fn expansion(name: &str, argument: &str) -> String {
-    const EXECUTE: &str = "SET @sql = IFNULL(@sql, 'DO 0'); PREPARE step FROM @sql; EXECUTE step";
-    // A MySQL script cannot branch, so a step that does not apply runs a statement that does nothing.
-    let run = || {
-        let (template, condition) = argument.split_once(" IF ").expect("a step has a condition");
-        let words = ["is_table", "table", "label", "indexed", "key"];
-        let sql = words
-            .iter()
-            .fold(template.to_owned(), |sql, word| format!("REPLACE({sql}, '{{{word}}}', IFNULL(@{word}, ''))"));
-        format!("SET @sql = IF({condition}, {sql}, NULL); {EXECUTE}")
-    };
-    match name {
-        "RUN" => run() + "//",
-        // The first statement only writes the second one.
-        "RUN_PLANNED" => format!("{}; {EXECUTE}//", run()),
-        "ITEM" => {
-            let (list, index) = argument.split_once(", ").expect("an item has a list and an index");
-            format!("SUBSTRING_INDEX(SUBSTRING_INDEX({list}, ';', {index} + 1), ';', -1)")
-        }
-        "LENGTH" => format!("(1 + LENGTH({argument}) - LENGTH(REPLACE({argument}, ';', '')))"),
-        // Two significant digits of a difference are no value of the table.
-        _ => format!("round({argument}, 1 - floor(log(greatest({argument}, 1e-9)))::int)"),
-    }
+/// A MySQL script cannot branch, so a step that does not apply runs a statement that does nothing.
+const MYSQL_EXECUTE: &str = "SET @sql = IFNULL(@sql, 'DO 0'); PREPARE step FROM @sql; EXECUTE step";
+
+/// Fills in the words of the statement in `variable`, and runs it.
+fn execution_if(variable: &str, condition: &str) -> String {
+    let fill = |sql, word: &&str| format!("REPLACE({sql}, '{{{word}}}', IFNULL(@{word}, ''))");
+    let sql = ["is_table", "table", "label", "indexed", "key"].iter().fold(variable.to_owned(), fill);
+    format!("SET @sql = IF({condition}, {sql}, NULL); {MYSQL_EXECUTE}")
+}
+
+fn run_if(variable: &str, condition: &str) -> String {
+    execution_if(variable, condition) + "//"
+}
+
+/// The statement in `variable` only writes a second one, which is run too.
+fn run_planned_if(variable: &str, condition: &str) -> String {
+    format!("{}; {MYSQL_EXECUTE}//", execution_if(variable, condition))
+}
+
+/// An item of a list whose items are divided by semicolons.
+fn item(list: &str, index: &str) -> String {
+    format!("SUBSTRING_INDEX(SUBSTRING_INDEX({list}, ';', {index} + 1), ';', -1)")
+}
+
+fn length(list: &str) -> String {
+    format!("(1 + LENGTH({list}) - LENGTH(REPLACE({list}, ';', '')))")
+}
+
+/// Two significant digits of a difference are no value of the table.
+fn rounded(difference: &str) -> String {
+    format!("round({difference}, 1 - floor(log(greatest({difference}, 1e-9)))::int)")
 }
 
 /// The request's names are plain, so quotes around them are enough.

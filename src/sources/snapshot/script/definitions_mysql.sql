@@ -9,7 +9,7 @@ FROM (
   UNION ALL SELECT CONVERT(TABLE_SCHEMA USING utf8mb4), CONVERT(TABLE_NAME USING utf8mb4), 'key', NULL, NULL, NULL
   FROM information_schema.STATISTICS WHERE {is_table}
   UNION ALL SELECT CONVERT(TABLE_SCHEMA USING utf8mb4), CONVERT(TABLE_NAME USING utf8mb4), 'partial grant', NULL, NULL, NULL
-  FROM information_schema.COLUMN_PRIVILEGES WHERE {is_table} AND <IS_OWN_COLUMN_GRANT>) parts
+  FROM information_schema.COLUMN_PRIVILEGES WHERE {is_table} AND {{ MYSQL_IS_OWN_COLUMN_GRANT }}) parts
 GROUP BY HEX(db), HEX(name), db, name HAVING NOT MAX(part = 'partial grant')
 UNION ALL SELECT JSON_OBJECT('qrtz', 'catalog_column', 'schema', CONVERT(TABLE_SCHEMA USING utf8mb4), 'table', CONVERT(TABLE_NAME USING utf8mb4),
   'position', ORDINAL_POSITION, 'name', CONVERT(COLUMN_NAME USING utf8mb4), 'type', CONVERT(DATA_TYPE USING utf8mb4),

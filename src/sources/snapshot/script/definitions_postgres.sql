@@ -1,4 +1,4 @@
-<FOUND>
+{% include "found_postgres.sql" %}
 SELECT (label || jsonb_build_object('qrtz', 'catalog_table', 'is_view', relkind IN ('v', 'm'),
   'rows', CASE WHEN row_count > 0 OR pages > 0 THEN row_count END, 'data_bytes', nullif(pages, 0) * current_setting('block_size')::bigint,
   'columns', (SELECT count(DISTINCT attnum) FROM described WHERE described.oid = found.oid),
@@ -27,10 +27,10 @@ CROSS JOIN generate_series(1, indnatts) k LEFT JOIN pg_attribute ON attrelid = f
 /* What ANALYZE found. The view has only the columns that the user may read. */
 UNION ALL SELECT (label || jsonb_build_object('qrtz', 'catalog_statistics', 'column', attname, 'distinct', distinct_values, 'null_share', null_frac,
   'mean_bytes', avg_width, 'salt', salt,
-  'span', (SELECT <ROUNDED max(amount) - min(amount)> FROM unnest(common || bounds) value, LATERAL (SELECT <AMOUNT> AS amount) amounts),
-  'age_days', (SELECT round((extract(epoch FROM now()) - max(<AMOUNT>)) / 86400) FROM unnest(common || bounds) value WHERE kind = 'time'),
-  'shares', (SELECT string_agg(<HASH> || ':' || share, ',') FROM unnest(common, most_common_freqs) listed (value, share)
-    WHERE share * row_count >= <LEAST_SHARING_ROWS> AND (distinct_values <= <FEW_VALUES> OR share >= <COMMON_SHARE>))))::json
+  'span', (SELECT {{ self::rounded("max(amount) - min(amount)") }} FROM unnest(common || bounds) value, LATERAL (SELECT {{ POSTGRES_AMOUNT }} AS amount) amounts),
+  'age_days', (SELECT round((extract(epoch FROM now()) - max({{ POSTGRES_AMOUNT }})) / 86400) FROM unnest(common || bounds) value WHERE kind = 'time'),
+  'shares', (SELECT string_agg(left(encode(sha256(convert_to(salt || {{ POSTGRES_TEXT }}, 'UTF8')), 'hex'), {{ HASH_DIGITS }}) || ':' || share, ',') FROM unnest(common, most_common_freqs) listed (value, share)
+    WHERE share * row_count >= {{ LEAST_SHARING_ROWS }} AND (distinct_values <= {{ FEW_VALUES }} OR share >= {{ COMMON_SHARE }}))))::json
 FROM described JOIN sizes ON root = oid, salted, LATERAL (
   SELECT null_frac, avg_width, most_common_freqs, most_common_vals::text::text[] AS common, histogram_bounds::text::text[] AS bounds,
     CASE WHEN n_distinct < 0 THEN -n_distinct * row_count ELSE n_distinct END AS distinct_values

@@ -1,10 +1,10 @@
 WITH RECURSIVE found AS MATERIALIZED (
-  SELECT matches.*, wanted_columns, json_build_object('schema', nspname, 'table', relname)::jsonb AS label, oid = ANY (<LOCKED>) AS is_locked
-  FROM (VALUES <REQUESTS>) requests (wanted_database, wanted_schema, wanted_name, wanted_columns), LATERAL (
+  SELECT matches.*, wanted_columns, json_build_object('schema', nspname, 'table', relname)::jsonb AS label, oid = ANY ({{ dialect::POSTGRES_LOCKED }}) AS is_locked
+  FROM (VALUES {{ requests() }}) requests (wanted_database, wanted_schema, wanted_name, wanted_columns), LATERAL (
     SELECT c.oid, nspname, relname, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relname = wanted_name::name AND relkind IN ('r', 'p', 'v', 'm') AND relpersistence <> 't'
       AND coalesce(nspname = wanted_schema, true) AND nspname NOT IN ('pg_catalog', 'information_schema')
-    ORDER BY nspname <> 'public', nspname LIMIT <MAX_NAMESAKES>) matches
+    ORDER BY nspname <> 'public', nspname LIMIT {{ MAX_NAMESAKES }}) matches
   WHERE coalesce(wanted_database = current_database(), true)
 ), tree AS (
   SELECT DISTINCT oid AS root, oid FROM found

@@ -1,15 +1,15 @@
 -- Settings of this session only. Plain reads at READ COMMITTED take no row locks.
 SET NAMES utf8mb4;
-SET SESSION sql_mode = '', autocommit = 1, time_zone = 'SYSTEM', lock_wait_timeout = <LOCK_TIMEOUT_S>, sql_big_selects = 1,
-  sql_select_limit = 1000000, group_concat_max_len = 67108864, long_query_time = <STATEMENT_TIMEOUT_S>;
+SET SESSION sql_mode = '', autocommit = 1, time_zone = 'SYSTEM', lock_wait_timeout = {{ bounds::LOCK_TIMEOUT_S }}, sql_big_selects = 1,
+  sql_select_limit = 1000000, group_concat_max_len = 67108864, long_query_time = {{ bounds::STATEMENT_TIMEOUT_S }};
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY;
 SET @mariadb = VERSION() LIKE '%MariaDB%';
-SET @sql = IF(@mariadb, 'SET max_statement_time = <STATEMENT_TIMEOUT_S>', 'SET max_execution_time = <STATEMENT_TIMEOUT_S>000');
+SET @sql = IF(@mariadb, 'SET max_statement_time = {{ bounds::STATEMENT_TIMEOUT_S }}', 'SET max_execution_time = {{ bounds::STATEMENT_TIMEOUT_S }}000');
 PREPARE step FROM @sql; EXECUTE step;
-SET @start_ms = <NOW_MS>;
+SET @start_ms = {{ sql().now_ms() }};
 
-SELECT JSON_OBJECT('qrtz', 'snapshot', 'format', <FORMAT>, 'revision', <REVISION>, 'engine', 'mysql', 'backslash', '\\',
-  'samples', <SAMPLES>, 'max_sets', <MAX_SETS>, 'at_ms', UNIX_TIMESTAMP() * 1000) AS qrtz_digest_snapshot;
+SELECT JSON_OBJECT('qrtz', 'snapshot', 'format', {{ FORMAT_VERSION }}, 'revision', {{ REVISION }}, 'engine', 'mysql', 'backslash', '\\',
+  'samples', {{ samples() }}, 'max_sets', {{ bounds::MAX_SETS }}, 'at_ms', UNIX_TIMESTAMP() * 1000) AS qrtz_digest_snapshot;
 
 -- The client stops at the first error, so each privilege is tested before it is used.
 -- USER_PRIVILEGES leaves out what a role gives, but only PROCESS shows the sessions of other users.
@@ -94,7 +94,7 @@ PREPARE step FROM @sql; EXECUTE step;
 -- @table_in_text finds the name of one of the tables in the column `statement`.
 SET @table_sets = '', @set_count = 0, @table_in_text = '', @databases = '';
 SET @sql = CONCAT("
-  SELECT IFNULL(GROUP_CONCAT(line ORDER BY db, prefix SEPARATOR '\\n'), ''), LEAST(COUNT(*), <MAX_SETS>) INTO @table_sets, @set_count FROM (
+  SELECT IFNULL(GROUP_CONCAT(line ORDER BY db, prefix SEPARATOR '\\n'), ''), LEAST(COUNT(*), {{ bounds::MAX_SETS }}) INTO @table_sets, @set_count FROM (
     SELECT db, prefix, CONCAT('{', GROUP_CONCAT(CONCAT(JSON_QUOTE(kind), ':', JSON_ARRAY(CONCAT('`', db, '`.`', name, '`'), key_collation))), ',',
       SUBSTRING(JSON_OBJECT('label', CONCAT_WS(', ', QUOTE('schema'), QUOTE(db), QUOTE('prefix'), QUOTE(prefix)),
         'has_sched_name', MIN(has_sched_name) + 0, 'has_sched_time', MAX(has_sched_time) + 0), 2)) AS line
@@ -108,16 +108,16 @@ SET @sql = CONCAT("
 PREPARE step FROM @sql; EXECUTE step;
 
 -- What is read from each set of tables, in four passes. Words in braces are filled in for each set.
-SET @counts = <PARTS counts>;
-SET @nodes = <PARTS nodes>;
-SET @jobs = <PARTS jobs>;
-SET @orphans = <PARTS orphans>;
+SET @counts = {{ pass_definition("counts") }};
+SET @nodes = {{ pass_definition("nodes") }};
+SET @jobs = {{ pass_definition("jobs") }};
+SET @orphans = {{ pass_definition("orphans") }};
 
 -- @expand fills @template in for each line of @batch. It leaves out a part that needs a table which cannot be read.
 -- Quartz 1.x has no SCHED_NAME, and SCHED_TIME came with 2.2.
 SET @batch = '', @template = '', @pass = '', @pass_name = '', @reading = 0, @watch_ms = @start_ms,
   @size = 0, @done = 0, @suspect_end = 0, @has_failed = 0, @error = 0;
-SET @numbers = '(<NUMBERS>)';
+SET @numbers = '({{ dialect::mysql_numbers(bounds::BATCH_SETS) }})';
 SET @expand = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM (
   SELECT REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(
       IF(has_sched_name, body, REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(body, 'IS_NONCONCURRENT', 'IS_STATEFUL'), 'IS_UPDATE_DATA', 'IS_STATEFUL'),
@@ -126,13 +126,13 @@ SET @expand = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM 
       '{table}', own), '{TRIGGERS}', polled), '{FIRED_TRIGGERS}', IFNULL(fired, '{')), '{JOB_DETAILS}', IFNULL(jobs, '{')),
       '{set}', label) AS filled
   FROM (
-    SELECT REPLACE(<JSON_TEXT part, '$[1]'>, 'f.SCHED_TIME', IF(<JSON_TEXT line, '$.has_sched_time'> = '1', 'f.SCHED_TIME', 'NULL')) AS body,
-      <JSON_TEXT line, '$.has_sched_name'> = '1' AS has_sched_name, <JSON_TEXT line, '$.label'> AS label,
-      <JSON_TEXT line, '$.TRIGGERS[0]'> AS polled, <JSON_TEXT line, '$.FIRED_TRIGGERS[0]'> AS fired,
-      <JSON_TEXT line, '$.JOB_DETAILS[0]'> AS jobs,
-      <JSON_TEXT line, CONCAT('$.', kind, '[0]')> AS own, <JSON_TEXT line, CONCAT('$.', kind, '[1]')> AS key_collation
+    SELECT REPLACE({{ dialect::mysql_json_text("part, '$[1]'") }}, 'f.SCHED_TIME', IF({{ dialect::mysql_json_text("line, '$.has_sched_time'") }} = '1', 'f.SCHED_TIME', 'NULL')) AS body,
+      {{ dialect::mysql_json_text("line, '$.has_sched_name'") }} = '1' AS has_sched_name, {{ dialect::mysql_json_text("line, '$.label'") }} AS label,
+      {{ dialect::mysql_json_text("line, '$.TRIGGERS[0]'") }} AS polled, {{ dialect::mysql_json_text("line, '$.FIRED_TRIGGERS[0]'") }} AS fired,
+      {{ dialect::mysql_json_text("line, '$.JOB_DETAILS[0]'") }} AS jobs,
+      {{ dialect::mysql_json_text("line, CONCAT('$.', kind, '[0]')") }} AS own, {{ dialect::mysql_json_text("line, CONCAT('$.', kind, '[1]')") }} AS key_collation
     FROM (SELECT SUBSTRING_INDEX(SUBSTRING_INDEX(@batch, '\\n', n + 1), '\\n', -1) AS line FROM ", @numbers, " numbers WHERE n < @size LIMIT 1000) batch,
-      (SELECT JSON_EXTRACT(@template, CONCAT('$[', n, ']')) AS part, <JSON_TEXT @template, CONCAT('$[', n, '][0]')> AS kind
+      (SELECT JSON_EXTRACT(@template, CONCAT('$[', n, ']')) AS part, {{ dialect::mysql_json_text("@template, CONCAT('$[', n, '][0]')") }} AS kind
         FROM ", @numbers, " numbers WHERE n < JSON_LENGTH(@template) LIMIT 1000) parts LIMIT 10000) pairs LIMIT 10000) qrtz_digest_snapshot
   WHERE LOCATE('{', filled) = 0");
 
@@ -142,7 +142,7 @@ SET @expand = CONCAT("SELECT GROUP_CONCAT(filled SEPARATOR '{}') INTO @sql FROM 
 PREPARE after_failure FROM "SET @done = @done + (@has_failed AND @size = 1),
   @suspect_end = IF(@has_failed, IF(@size > 1, @done + @size, 0), @suspect_end)";
 PREPARE choose_size FROM "SET @has_failed = 1, @error = 0, @size = GREATEST(0,
-  IF(@done < @suspect_end, CEIL((@suspect_end - @done) / 2), LEAST(CEIL(@set_count / <BATCHES>), @set_count - @done)))";
+  IF(@done < @suspect_end, CEIL((@suspect_end - @done) / 2), LEAST(CEIL(@set_count / {{ bounds::BATCHES }}), @set_count - @done)))";
 PREPARE choose_batch FROM "SET @template = JSON_EXTRACT(@pass, '$.tables'), @expand_batch = IF(@size > 0, @expand, 'SET @sql = NULL'),
   @batch = IF(@size > 0, SUBSTRING_INDEX(SUBSTRING_INDEX(@table_sets, '\\n', @done + @size), '\\n', -CAST(@size AS SIGNED)), '')";
 PREPARE plan_opening FROM "SET @sql = IFNULL(CONCAT('CHECKSUM TABLE ', REPLACE(@sql, '{}', ', '), ' QUICK'), 'DO 0')";
@@ -150,8 +150,8 @@ PREPARE plan_opening FROM "SET @sql = IFNULL(CONCAT('CHECKSUM TABLE ', REPLACE(@
 PREPARE choose_parts FROM "SET @error = IF(@size > 0 AND @error <> 1758, @error, 0), @template = CASE
   WHEN @size = 0 THEN '[]'
   WHEN @error IN (0, 1758) THEN REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(JSON_EXTRACT(@pass, '$.parts') USING utf8mb4),
-    '{max_groups}', GREATEST(<MAX_GROUPS> DIV GREATEST(@set_count, 1), <LEAST_GROUPS>)),
-    '{reading}', @reading), '{now_ms}', <NOW_MS>), '{start_ms}', @start_ms), '{watch_ms}', @watch_ms)
+    '{max_groups}', GREATEST({{ bounds::MAX_GROUPS }} DIV GREATEST(@set_count, 1), {{ bounds::LEAST_GROUPS }})),
+    '{reading}', @reading), '{now_ms}', {{ sql().now_ms() }}), '{start_ms}', @start_ms), '{watch_ms}', @watch_ms)
   WHEN @size = 1 THEN JSON_ARRAY(JSON_ARRAY('TRIGGERS', CONCAT('SELECT JSON_OBJECT(''qrtz'', ''unread'', {set}, ''pass'', ',
     QUOTE(@pass_name), ', ''is_locked'', ', @error = 1205, ') AS qrtz_digest_snapshot')))
   ELSE '[]' END";
@@ -159,9 +159,9 @@ PREPARE plan_reading FROM "SET @sql = IFNULL(REPLACE(@sql, '{}', ' UNION ALL '),
 PREPARE after_reading FROM "SET @has_failed = @error <> 0, @done = @done + IF(@error = 0, @size, 0)";
 
 -- Between the samples, the nodes of the first sets are read again and again, until one of their tables is locked.
-SET @pass = @nodes, @size = LEAST(@set_count, <BATCH_SETS>);
+SET @pass = @nodes, @size = LEAST(@set_count, {{ bounds::BATCH_SETS }});
 EXECUTE choose_batch; PREPARE expand FROM @expand_batch; EXECUTE expand; EXECUTE plan_opening;
-SET @open_nodes = @sql, @template = REPLACE(REPLACE(JSON_EXTRACT(@pass, '$.parts'), '{now_ms}', '<NOW_MS>'), '{start_ms}', @start_ms);
+SET @open_nodes = @sql, @template = REPLACE(REPLACE(JSON_EXTRACT(@pass, '$.parts'), '{now_ms}', '{{ sql().now_ms() }}'), '{start_ms}', @start_ms);
 EXECUTE expand; EXECUTE plan_reading;
 SET @read_nodes = @sql;
 PREPARE check_nodes FROM "SET @open_nodes = IF(@error IN (0, 1758), @open_nodes, 'DO 0'), @read_nodes = IF(@error IN (0, 1758), @read_nodes, 'DO 0')";
@@ -170,7 +170,7 @@ PREPARE check_nodes FROM "SET @open_nodes = IF(@error IN (0, 1758), @open_nodes,
 -- Of a running statement it keeps only its kind, Quartz's operation, and which of Quartz's tables it names.
 SET @bare = "TRIM(UPPER(REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(LEFT(
   IF(LEFT({text}, 2) = '/*', SUBSTRING({text}, LOCATE('*/', {text}) + 2), {text}), 4000) USING utf8mb4), '`', ''), '\\n', ' '), '\\r', ' '), '\\t', ' ')))";
-SET @operation = "IF(tbl IS NULL, NULL, <OPERATION>)";
+SET @operation = "IF(tbl IS NULL, NULL, {{ patterns::operation_case() }})";
 SET @qualifier = "IF(LOCATE(CONCAT('.', tbl), statement), SUBSTRING_INDEX(LEFT(statement, LOCATE(CONCAT('.', tbl), statement) - 1), ' ', -1), NULL)";
 SET @qualifier = CONCAT('IF(FIND_IN_SET(', @qualifier, ', @databases), ', @qualifier, ', LEFT(', @qualifier, ', 0))');
 SET @table_in_text = CONCAT("CONVERT(IF(statement LIKE '%TRIGGERS%' OR statement LIKE '%LOCKS%' OR statement LIKE '%JOB_DETAILS%'
@@ -181,12 +181,12 @@ SET @other_table = REPLACE("IF(wait_kind IS NULL OR tbl IS NOT NULL, NULL, LOWER
   WHEN {head} LIKE 'UPDATE %' THEN SUBSTRING({head}, 8)
   WHEN {head} REGEXP '^(INSERT|REPLACE).* INTO +[A-Z_]' THEN SUBSTRING({head}, LOCATE(' INTO ', {head}) + 6)
   WHEN LOCATE(' FROM ', {head}) THEN SUBSTRING({head}, LOCATE(' FROM ', {head}) + 6) END), ' ', 1), '(', 1), 129)))", '{head}', @head);
-SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'sample', 'at_ms', <NOW_MS>) AS qrtz_digest_snapshot",
+SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'sample', 'at_ms', {{ sql().now_ms() }}) AS qrtz_digest_snapshot",
   IF(@sees_sessions, CONCAT(" UNION ALL
-    SELECT JSON_OBJECT('qrtz', 'session', 'at_ms', <NOW_MS>, 'user', user, 'host', host, 'database', db, 'connections', COUNT(*),
+    SELECT JSON_OBJECT('qrtz', 'session', 'at_ms', {{ sql().now_ms() }}, 'user', user, 'host', host, 'database', db, 'connections', COUNT(*),
       'id', busy_id, 'lock_id', MAX(trx_id), 'transaction', MAX(trx_id), 'transaction_ms', MAX(trx_ms), 'is_running', MAX(is_running),
       'is_waiting', MAX(wait_kind IS NOT NULL), 'wait', MAX(wait_kind), 'state_ms', MAX(state_ms), 'newest_state_ms', MIN(state_ms),
-      'table', MAX(tbl), 'other_table', MAX(", @other_table, "), 'qualifier', MAX(", @qualifier, "), 'operation', MAX(", @operation, "), 'kind', MAX(<KIND>))
+      'table', MAX(tbl), 'other_table', MAX(", @other_table, "), 'qualifier', MAX(", @qualifier, "), 'operation', MAX(", @operation, "), 'kind', MAX({{ patterns::kind_case() }}))
     FROM (SELECT connected.*, ", @table_in_text, " AS tbl FROM (
       SELECT CONVERT(p.USER USING utf8mb4) AS user, CONVERT(p.DB USING utf8mb4) AS db,
         CONVERT(IF(p.HOST REGEXP ':[0-9]+$', LEFT(p.HOST, CHAR_LENGTH(p.HOST) - LOCATE(':', REVERSE(p.HOST))), p.HOST) USING utf8mb4) AS host,
@@ -201,11 +201,11 @@ SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'sample', 'at_ms', <NOW_MS>) AS qr
       WHERE p.ID <> CONNECTION_ID() AND p.USER NOT IN ('system user', 'event_scheduler')
         AND p.COMMAND NOT IN ('Daemon', 'Binlog Dump', 'Binlog Dump GTID') LIMIT 1000000) connected) sessions
     GROUP BY user, host, db, busy_id"), ''),
-  IFNULL(CONCAT(" UNION ALL SELECT JSON_OBJECT('qrtz', 'wait', 'at_ms', <NOW_MS>,
+  IFNULL(CONCAT(" UNION ALL SELECT JSON_OBJECT('qrtz', 'wait', 'at_ms', {{ sql().now_ms() }},
     'waiter', CONVERT(CONCAT(waiter) USING utf8mb4), 'holder', CONVERT(CONCAT(holder) USING utf8mb4))
-    FROM (", @lock_waits, " LIMIT <MAX_LOCKS>) waits"), ''),
+    FROM (", @lock_waits, " LIMIT {{ bounds::MAX_LOCKS }}) waits"), ''),
   IF(@sees_threads AND FIND_IN_SET('metadata_locks', @granted), " UNION ALL
-    SELECT JSON_OBJECT('qrtz', 'lock', 'at_ms', <NOW_MS>, 'object', object, 'scope', CONVERT(OBJECT_TYPE USING utf8mb4),
+    SELECT JSON_OBJECT('qrtz', 'lock', 'at_ms', {{ sql().now_ms() }}, 'object', object, 'scope', CONVERT(OBJECT_TYPE USING utf8mb4),
       'mode', CONVERT(LOCK_TYPE USING utf8mb4), 'is_granted', LOCK_STATUS = 'GRANTED', 'id', PROCESSLIST_ID,
       'user', CONVERT(PROCESSLIST_USER USING utf8mb4), 'host', CONVERT(PROCESSLIST_HOST USING utf8mb4),
       'is_running', PROCESSLIST_COMMAND <> 'Sleep', 'state_ms', PROCESSLIST_TIME * 1000)
@@ -214,7 +214,7 @@ SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'sample', 'at_ms', <NOW_MS>) AS qr
         SELECT DISTINCT CRC32(CONCAT_WS('.', OBJECT_TYPE, OBJECT_SCHEMA, OBJECT_NAME)) AS object FROM performance_schema.metadata_locks
         WHERE LOCK_STATUS = 'PENDING' AND OBJECT_TYPE IN ('TABLE', 'SCHEMA', 'GLOBAL', 'COMMIT', 'BACKUP', 'BACKUP LOCK')) awaited
       STRAIGHT_JOIN performance_schema.metadata_locks ON object = CRC32(CONCAT_WS('.', OBJECT_TYPE, OBJECT_SCHEMA, OBJECT_NAME))
-      WHERE LOCK_STATUS IN ('GRANTED', 'PENDING') ORDER BY LOCK_STATUS LIMIT <MAX_LOCKS>) locks
+      WHERE LOCK_STATUS IN ('GRANTED', 'PENDING') ORDER BY LOCK_STATUS LIMIT {{ bounds::MAX_LOCKS }}) locks
     JOIN performance_schema.threads ON THREAD_ID = OWNER_THREAD_ID WHERE PROCESSLIST_ID <> CONNECTION_ID()", ''));
 PREPARE sample FROM @sql;
 
@@ -223,7 +223,7 @@ SET @recent = "(SELECT THREAD_ID, EVENT_ID, EVENT_NAME, TIMER_START, CURRENT_SCH
   UNION ALL SELECT THREAD_ID, EVENT_ID, EVENT_NAME, TIMER_START, CURRENT_SCHEMA, SQL_TEXT FROM performance_schema.events_statements_current
   ) recent JOIN performance_schema.threads USING (THREAD_ID) WHERE PROCESSLIST_ID <> CONNECTION_ID()";
 SET @sql = IF(@sees_history, CONCAT("
-  SELECT JSON_OBJECT('qrtz', 'ran', 'at_ms', <NOW_MS>, 'user', user, 'host', host, 'database', db, 'table', tbl, 'qualifier', qualifier,
+  SELECT JSON_OBJECT('qrtz', 'ran', 'at_ms', {{ sql().now_ms() }}, 'user', user, 'host', host, 'database', db, 'table', tbl, 'qualifier', qualifier,
     'operation', operation, 'ms_ago', MIN(ms_ago)) AS qrtz_digest_snapshot
   FROM (SELECT named.*, ", @qualifier, " AS qualifier, ", @operation, " AS operation FROM (SELECT texts.*, ", @table_in_text, " AS tbl FROM (
     SELECT CONVERT(PROCESSLIST_USER USING utf8mb4) AS user, CONVERT(PROCESSLIST_HOST USING utf8mb4) AS host,
@@ -232,7 +232,7 @@ SET @sql = IF(@sees_history, CONCAT("
         - CAST(TIMER_START DIV 1000000000 AS SIGNED) AS ms_ago
     FROM ", @recent, " LIMIT 1000000) texts LIMIT 1000000) named) operations
   WHERE operation IS NOT NULL AND ms_ago IS NOT NULL GROUP BY user, host, db, tbl, qualifier, operation
-  UNION ALL SELECT JSON_OBJECT('qrtz', 'locker', 'at_ms', <NOW_MS>, 'id', MAX(PROCESSLIST_ID),
+  UNION ALL SELECT JSON_OBJECT('qrtz', 'locker', 'at_ms', {{ sql().now_ms() }}, 'id', MAX(PROCESSLIST_ID),
     'user', CONVERT(MAX(PROCESSLIST_USER) USING utf8mb4), 'host', CONVERT(MAX(PROCESSLIST_HOST) USING utf8mb4),
     'kind', IF(MAX(EVENT_NAME = 'statement/sql/flush'), 'flush', 'lock'),
     'is_running', MAX(PROCESSLIST_COMMAND <> 'Sleep'), 'state_ms', MAX(PROCESSLIST_TIME) * 1000)
@@ -246,7 +246,7 @@ PREPARE history FROM @history;
 -- Those keep their values, so plain strings and numbers are removed here. A text with any other string or a comment is not printed.
 SET @prepared_text = IF(VERSION() LIKE '5.%', 'NULL', "IF(HEX(SQL_TEXT) REGEXP '^(..)*(22|23|5C|2D2D|2F2A)' OR OCTET_LENGTH(SQL_TEXT) >= 1000, NULL,
   REGEXP_REPLACE(REGEXP_REPLACE(CONVERT(SQL_TEXT USING utf8mb4), '(''[^'']*'')+', '?'), '(?<![[:alnum:]_$])[0-9][[:alnum:]_.]*', '?'))");
-SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'counters', 'reading', @reading + 0, 'at_ms', <NOW_MS>,
+SET @sql = CONCAT("SELECT JSON_OBJECT('qrtz', 'counters', 'reading', @reading + 0, 'at_ms', {{ sql().now_ms() }},
     'refused_connections', (SELECT CAST(VARIABLE_VALUE AS UNSIGNED)
       FROM ", @system, ".global_status WHERE UPPER(VARIABLE_NAME) = 'CONNECTION_ERRORS_MAX_CONNECTIONS'),
     'uptime_s', (SELECT CAST(VARIABLE_VALUE AS UNSIGNED) FROM ", @system, ".global_status WHERE UPPER(VARIABLE_NAME) = 'UPTIME')) AS qrtz_digest_snapshot",
@@ -275,15 +275,15 @@ PREPARE statistics FROM @sql;
 -- From here on each line goes to the server at once. Steps for which no set is left do nothing.
 -- InnoDB refreshes its list of transactions only after 0.1 s without a reader.
 DELIMITER //
-<FIRST_SAMPLES>
+{{ first_samples() }}
 SET @reading = 1//
-<PASS counts>
-SET @watch_ms = <NOW_MS>; EXECUTE statistics//
-<OTHER_SAMPLES>
+{{ pass_steps("counts") }}
+SET @watch_ms = {{ sql().now_ms() }}; EXECUTE statistics//
+{{ other_samples() }}
 SET @reading = 2; EXECUTE statistics//
-<PASS counts>
-<PASS jobs>
-<PASS orphans>
+{{ pass_steps("counts") }}
+{{ pass_steps("jobs") }}
+{{ pass_steps("orphans") }}
 DELIMITER ;
 
 -- A second scheduler outside a cluster shows only when it polls, and one that found nothing sleeps for up to 30 s. So where
@@ -296,7 +296,7 @@ PREPARE step FROM @sql;
 EXECUTE step;
 SET @sql = IF(@has_peers, @history, 'DO 0');
 PREPARE history FROM @sql;
-<WATCH_PEERS>
-<RUNS>
-<CATALOG>
+{{ watch_of_peers() }}
+{{ runs() }}
+{{ catalog() }}
 SELECT JSON_OBJECT('qrtz', 'end') AS qrtz_digest_snapshot;

@@ -2,10 +2,13 @@
 
 use std::str::FromStr;
 
-use super::catalog;
-use super::parts::{Collations, parts};
+use askama::Template;
+
+use super::dialect::{self, Dialect};
+use super::parts::{Collations, Parts};
+use super::{bounds, catalog};
 use crate::engine::Engine;
-use crate::sources::snapshot::CatalogRequest;
+use crate::sources::snapshot::{CatalogRequest, FORMAT_VERSION, REVISION};
 
 /// The tables of Quartz 2.2 and later whose indexes the rules look at.
 const TABLES: [&str; 9] = [
@@ -79,52 +82,76 @@ impl TablePrefix {
     }
 }
 
-/// The constants in angle brackets are still to be filled in.
-pub fn one_query(engine: Engine, prefix: Option<&TablePrefix>, job_names: bool, request: &CatalogRequest) -> String {
-    let template = match engine {
-        Engine::MySql => include_str!("one_query_mysql.sql"),
-        Engine::Postgres => include_str!("one_query_postgres.sql"),
-    };
-    let catalog = (!request.is_empty()).then(|| {
-        format!("UNION ALL SELECT 8, qrtz_digest_snapshot FROM (\n{}) described\n", catalog::query(engine, request))
-    });
-    template
-        .replace("<IS_CATALOG_ONLY>", &prefix.is_none().to_string())
-        .replace("<QUARTZ>", &prefix.map(|prefix| quartz_rows(engine, prefix, job_names)).unwrap_or_default())
-        .replace("<CATALOG>", &catalog.unwrap_or_default())
+#[derive(Template)]
+#[template(
+    ext = "txt",
+    whitespace = "preserve",
+    source = r#"{% if engine == Engine::MySql %}{% include "one_query_mysql.sql" %}{% else %}{% include "one_query_postgres.sql" %}{% endif %}"#
+)]
+pub struct OneQuery<'a> {
+    pub engine: Engine,
+    pub prefix: Option<&'a TablePrefix>,
+    pub job_names: bool,
+    pub request: &'a CatalogRequest,
 }
 
-fn quartz_rows(engine: Engine, prefix: &TablePrefix, job_names: bool) -> String {
-    let template = match engine {
-        Engine::MySql => include_str!("one_query_quartz_mysql.sql"),
-        Engine::Postgres => include_str!("one_query_quartz_postgres.sql"),
-    };
-    let names = TABLES.map(|table| format!("'{}'", prefix.name(table, engine)));
-    let job_passes: &[&str] = if job_names { &["jobs", "names"] } else { &["jobs"] };
-    template
-        .replace("<COUNTS>", &union(engine, prefix, &["counts"]))
-        .replace("<JOBS>", &union(engine, prefix, job_passes))
-        .replace("<ORPHANS>", &union(engine, prefix, &["orphans"]))
-        .replace("<NAMES>", &names.join(", "))
-        .replace("<WATCH_MS>", "0")
-        .replace("{set}", &format!("'schema', {{schema}}, 'prefix', '{}'", prefix.name("", engine)))
-        .replace("{schema}", &prefix.schema_sql(engine))
+impl OneQuery<'_> {
+    fn sql(&self) -> Dialect {
+        Dialect(self.engine)
+    }
+
+    fn catalog(&self) -> String {
+        if self.request.is_empty() {
+            return String::new();
+        }
+        let query = catalog::query(self.engine, self.request);
+        format!("UNION ALL SELECT 8, qrtz_digest_snapshot FROM (\n{query}) described\n")
+    }
+
+    /// No script runs here, so the words that the server would fill in are filled in now.
+    fn quartz_rows(&self) -> String {
+        let Self { engine, prefix: Some(prefix), job_names, .. } = *self else { return String::new() };
+        let now_ms = self.sql().now_ms();
+        let words = [
+            ("{set}", &*format!("'schema', {{schema}}, 'prefix', '{}'", prefix.name("", engine))),
+            ("{schema}", &prefix.schema_sql(engine)),
+            ("{TRIGGERS}", &prefix.qualified("TRIGGERS", engine)),
+            ("{FIRED_TRIGGERS}", &prefix.qualified("FIRED_TRIGGERS", engine)),
+            ("{JOB_DETAILS}", &prefix.qualified("JOB_DETAILS", engine)),
+            ("{max_groups}", &MAX_GROUPS.to_string()),
+            ("{reading}", "2"),
+            ("{now_ms}", now_ms),
+            ("{start_ms}", now_ms),
+            ("{watch_ms}", now_ms),
+        ];
+        let rows = format!("{}\n", QuartzRows { engine, prefix, job_names });
+        words.iter().fold(rows, |rows, (word, value)| rows.replace(word, value))
+    }
 }
 
-fn union(engine: Engine, prefix: &TablePrefix, passes: &[&str]) -> String {
-    let statements = parts(engine, passes, Collations::Unknown).into_iter();
-    let statements: Vec<_> =
-        statements.map(|part| part.sql.replace("{table}", &prefix.qualified(&part.table, engine))).collect();
-    statements
-        .join("\nUNION ALL ")
-        .replace("{TRIGGERS}", &prefix.qualified("TRIGGERS", engine))
-        .replace("{FIRED_TRIGGERS}", &prefix.qualified("FIRED_TRIGGERS", engine))
-        .replace("{JOB_DETAILS}", &prefix.qualified("JOB_DETAILS", engine))
-        .replace("{max_groups}", &MAX_GROUPS.to_string())
-        .replace("{reading}", "2")
-        .replace("{now_ms}", "<NOW_MS>")
-        .replace("{start_ms}", "<NOW_MS>")
-        .replace("{watch_ms}", "<NOW_MS>")
+#[derive(Template)]
+#[template(
+    ext = "txt",
+    whitespace = "preserve",
+    source = r#"{% if engine == Engine::MySql %}{% include "one_query_quartz_mysql.sql" %}{% else %}{% include "one_query_quartz_postgres.sql" %}{% endif %}"#
+)]
+struct QuartzRows<'a> {
+    engine: Engine,
+    prefix: &'a TablePrefix,
+    job_names: bool,
+}
+
+impl QuartzRows<'_> {
+    fn table_names(&self) -> String {
+        TABLES.map(|table| format!("'{}'", self.prefix.name(table, self.engine))).join(", ")
+    }
+
+    fn union_of(&self, pass: &str) -> String {
+        let parts = Parts { sql: Dialect(self.engine), watch_ms: 0 }.of_pass(pass, self.job_names, Collations::Unknown);
+        let statements =
+            parts.iter().map(|part| part.sql.replace("{table}", &self.prefix.qualified(&part.table, self.engine)));
+        Vec::from_iter(statements).join("\nUNION ALL ")
+    }
 }
 
 #[cfg(test)]

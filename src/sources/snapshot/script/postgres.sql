@@ -12,14 +12,14 @@
 
 -- Each step is a read-only transaction with its own limits. No setting outlives it, so a connection pooler passes none on.
 SELECT $$BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;
-  SET LOCAL statement_timeout = '<STATEMENT_TIMEOUT_S>s'; SET LOCAL lock_timeout = '<LOCK_TIMEOUT_S>s'; SET LOCAL search_path = pg_catalog, pg_temp;
+  SET LOCAL statement_timeout = '{{ bounds::STATEMENT_TIMEOUT_S }}s'; SET LOCAL lock_timeout = '{{ bounds::LOCK_TIMEOUT_S }}s'; SET LOCAL search_path = pg_catalog, pg_temp;
   SET LOCAL standard_conforming_strings = on; SET LOCAL row_security = off; SET LOCAL jit = off;
   SET LOCAL max_parallel_workers_per_gather = 0;$$ AS begin,
-  <NOW_MS> AS start_ms \gset
+  {{ sql().now_ms() }} AS start_ms \gset
 
 :begin
-SELECT json_build_object('qrtz', 'snapshot', 'format', <FORMAT>, 'revision', <REVISION>, 'engine', 'postgres', 'backslash', chr(92),
-  'samples', <SAMPLES>, 'max_sets', <MAX_SETS>, 'at_ms', :start_ms) AS qrtz_digest_snapshot;
+SELECT json_build_object('qrtz', 'snapshot', 'format', {{ FORMAT_VERSION }}, 'revision', {{ REVISION }}, 'engine', 'postgres', 'backslash', chr(92),
+  'samples', {{ samples() }}, 'max_sets', {{ bounds::MAX_SETS }}, 'at_ms', :start_ms) AS qrtz_digest_snapshot;
 -- Without pg_monitor the sessions of other users have no state, which must not count as idle.
 SELECT pg_has_role('pg_read_all_stats', 'USAGE') AND current_setting('track_activities')::bool AS sees_sessions,
   coalesce((SELECT c.oid::regclass::text FROM pg_extension e JOIN pg_class c ON c.relnamespace = e.extnamespace AND c.relname = e.extname
@@ -70,7 +70,7 @@ SELECT $$WITH RECURSIVE qrtz_digest_snapshot AS MATERIALIZED (
         WHERE attrelid = found.oid AND attname IN ('trigger_name', 'job_name') LIMIT 1), '"default"'))) AS readable
   FROM found WHERE is_granted AND (kind <> 'JOB_DETAILS' OR columns @> CASE WHEN has_sched_name
     THEN '{job_name,job_group,job_data,is_nonconcurrent,is_update_data}' ELSE '{job_name,job_group,job_data,is_stateful}' END::name[])
-  GROUP BY schema, prefix HAVING bool_or(kind = 'TRIGGERS') ORDER BY schema, prefix LIMIT <MAX_SETS>
+  GROUP BY schema, prefix HAVING bool_or(kind = 'TRIGGERS') ORDER BY schema, prefix LIMIT {{ bounds::MAX_SETS }}
 )$$ AS tables \gset
 
 :begin
@@ -87,17 +87,17 @@ ROLLBACK;
 SELECT json_build_object('qrtz', 'index', 'schema', schema, 'table', name, 'name', min(index), 'columns', columns, 'is_hidden', is_hidden)
 FROM (
   SELECT schema, name, stored.oid, partitions, (SELECT relname::text FROM pg_class WHERE oid = indexrelid) AS index,
-    <INDEX_IS_HIDDEN> AS is_hidden,
-    <INDEX_COLUMNS> AS columns
+    {{ dialect::POSTGRES_INDEX_IS_HIDDEN }} AS is_hidden,
+    {{ dialect::POSTGRES_INDEX_COLUMNS }} AS columns
   FROM stored, LATERAL (SELECT * FROM pg_index WHERE indrelid = stored.oid OFFSET 0) i
 ) indexes GROUP BY schema, name, columns, is_hidden, partitions HAVING count(DISTINCT oid) = partitions;
 ROLLBACK;
 
 -- What is read from each set of tables, in four passes. Words in braces are filled in for each set.
-SELECT <PARTS counts> AS counts \gset
-SELECT <PARTS nodes> AS nodes \gset
-SELECT <PARTS jobs> AS jobs \gset
-SELECT <PARTS orphans> AS orphans \gset
+SELECT {{ pass_definition("counts") }} AS counts \gset
+SELECT {{ pass_definition("nodes") }} AS nodes \gset
+SELECT {{ pass_definition("jobs") }} AS jobs \gset
+SELECT {{ pass_definition("orphans") }} AS orphans \gset
 
 -- Given `this` pass, `plans` has one statement for each set. It leaves out a part that needs a table which cannot be read.
 -- Quartz 1.x has no SCHED_NAME, and SCHED_TIME came with 2.2.
@@ -107,18 +107,18 @@ SELECT $plans$plans AS MATERIALIZED (
         LATERAL (SELECT replace(part ->> 1, 'f.SCHED_TIME', CASE WHEN has_sched_time THEN 'f.SCHED_TIME' ELSE 'NULL::bigint' END) AS body) dated,
         LATERAL (SELECT replace(replace(replace(replace(replace(replace(replace(replace(replace(replace(replace(CASE WHEN has_sched_name THEN body
             ELSE regexp_replace(regexp_replace(body, 'IS_NONCONCURRENT|IS_UPDATE_DATA', 'IS_STATEFUL', 'g'), '[tfo][.]SCHED_NAME', $$''::text$$, 'g') END,
-          '{reading}', reading::text), '{start_ms}', start_ms || '::bigint'), '{watch_ms}', watch_ms || '::bigint'), '{now_ms}', '(SELECT <NOW_MS>)'),
+          '{reading}', reading::text), '{start_ms}', start_ms || '::bigint'), '{watch_ms}', watch_ms || '::bigint'), '{now_ms}', '(SELECT {{ sql().now_ms() }})'),
           '{collation}', readable -> (part ->> 0) ->> 'collation'), '{table}', readable -> (part ->> 0) ->> 'name'),
           '{TRIGGERS}', readable -> 'TRIGGERS' ->> 'name'), '{FIRED_TRIGGERS}', coalesce(readable -> 'FIRED_TRIGGERS' ->> 'name', '')),
           '{JOB_DETAILS}', coalesce(readable -> 'JOB_DETAILS' ->> 'name', '')),
-          '{max_groups}', greatest(<MAX_GROUPS> / (SELECT count(*) FROM table_sets), <LEAST_GROUPS>)::text),
+          '{max_groups}', greatest({{ bounds::MAX_GROUPS }} / (SELECT count(*) FROM table_sets), {{ bounds::LEAST_GROUPS }})::text),
           '{set}', label) AS filled) filling
       WHERE (readable ? 'FIRED_TRIGGERS' OR strpos(body, '{FIRED_TRIGGERS}') = 0)
         AND (readable ? 'JOB_DETAILS' OR strpos(body, '{JOB_DETAILS}') = 0)) AS statement,
     ARRAY(SELECT (readable -> (used ->> 0) ->> 'oid')::oid FROM jsonb_array_elements(pass -> 'tables') used) AS oids
   FROM this, table_sets)$plans$ AS plans \gset
 -- These tables are locked against readers.
-SELECT $$<LOCKED>$$ AS locked \gset
+SELECT $${{ dialect::POSTGRES_LOCKED }}$$ AS locked \gset
 -- Each set is read in a transaction of its own, so that its error loses no other.
 SELECT format($$%s SELECT %L, CASE WHEN oids && %s THEN format(%L, label, pass_name) ELSE statement END, 'ROLLBACK' FROM this, plans
   WHERE statement IS NOT NULL$$, :'plans', :'begin', :'locked',
@@ -129,7 +129,7 @@ SELECT format($$%s SELECT %L, CASE WHEN oids && %s THEN format(%L, label, pass_n
 :tables, this AS (SELECT :'nodes'::jsonb AS pass, 0 AS reading, :start_ms AS start_ms, :start_ms AS watch_ms), :plans
 SELECT format('SELECT %L AS qrtz_digest_snapshot, %L, %L WHERE NOT %L::oid[] && %s', :'begin', string_agg(statement, ' UNION ALL '), 'ROLLBACK',
     '{' || string_agg(array_to_string(oids, ','), ',') || '}', :'locked') || CASE count(*) WHEN 0 THEN ' AND false' ELSE '' END AS watch_nodes
-FROM (SELECT * FROM plans WHERE statement IS NOT NULL LIMIT <BATCH_SETS>) first \gset
+FROM (SELECT * FROM plans WHERE statement IS NOT NULL LIMIT {{ bounds::BATCH_SETS }}) first \gset
 ROLLBACK;
 
 -- One sample: a row for each connection in use, a row for each client's idle ones, and who waits for whom.
@@ -144,8 +144,8 @@ SELECT :'begin' || replace(replace($$
     FROM pg_stat_activity, upper(regexp_replace(regexp_replace(query, '^[[:space:]]*(/[*][^*]*[*]/|--[^\n]*)?[[:space:](]*', ''), '[[:space:]]+', ' ', 'g')) statement
     WHERE {sees_sessions} AND backend_type = 'client backend' AND pid <> pg_backend_pid()
   ), relations AS MATERIALIZED (SELECT pid, relation FROM pg_locks WHERE locktype = 'relation')
-  SELECT json_build_object('qrtz', 'sample', 'at_ms', <NOW_MS>) AS qrtz_digest_snapshot UNION ALL
-  SELECT json_build_object('qrtz', 'session', 'at_ms', <NOW_MS>, 'user', usename,
+  SELECT json_build_object('qrtz', 'sample', 'at_ms', {{ sql().now_ms() }}) AS qrtz_digest_snapshot UNION ALL
+  SELECT json_build_object('qrtz', 'session', 'at_ms', {{ sql().now_ms() }}, 'user', usename,
     'host', coalesce(host(client_addr), 'localhost'), 'database', datname, 'connections', count(*), 'id', busy_id, 'lock_id', busy_id::text,
     'transaction', extract(epoch FROM max(xact_start))::text,
     'transaction_ms', (extract(epoch FROM clock_timestamp() - max(xact_start)) * 1000)::bigint,
@@ -159,18 +159,18 @@ SELECT :'begin' || replace(replace($$
     'qualifier', max(CASE WHEN is_waiting AND named IS NOT NULL AND datname = current_database() THEN (
       SELECT CASE count(DISTINCT nspname) WHEN 1 THEN min(nspname::text) END FROM relations JOIN pg_class c ON c.oid = relation
       JOIN pg_namespace n ON n.oid = relnamespace WHERE relations.pid = sessions.pid AND lower(relname) = named) END),
-    'operation', max(CASE WHEN busy_id IS NOT NULL AND named IS NOT NULL THEN <OPERATION> END),
-    'kind', max(CASE WHEN busy_id IS NOT NULL THEN <KIND> END))
+    'operation', max(CASE WHEN busy_id IS NOT NULL AND named IS NOT NULL THEN {{ patterns::operation_case() }} END),
+    'kind', max(CASE WHEN busy_id IS NOT NULL THEN {{ patterns::kind_case() }} END))
   FROM sessions GROUP BY usename, client_addr, datname, busy_id UNION ALL
-  SELECT json_build_object('qrtz', 'wait', 'at_ms', <NOW_MS>, 'waiter', pid::text, 'holder', holder::text)
+  SELECT json_build_object('qrtz', 'wait', 'at_ms', {{ sql().now_ms() }}, 'waiter', pid::text, 'holder', holder::text)
   FROM (SELECT pid FROM sessions WHERE is_waiting ORDER BY named IS NULL, state_change LIMIT 50) waiters, unnest(pg_blocking_pids(pid)) holder;
-  ROLLBACK; SELECT FROM pg_sleep(<PAUSE_S>) AS qrtz_digest_snapshot;$$,
+  ROLLBACK; SELECT FROM pg_sleep({{ PAUSE_S }}) AS qrtz_digest_snapshot;$$,
   '{sees_sessions}', quote_literal(:'sees_sessions')), '{names}', quote_literal(:'names')) AS sample \gset
 
 -- The server's own statistics. After a reset, prepared statements are stored with their strings, so plain ones are removed.
 -- A statement whose text still has a string or a comment is left out.
 SELECT :'tables' || $$
-  SELECT json_build_object('qrtz', 'counters', 'reading', reading, 'at_ms', <NOW_MS>, 'deadlocks', deadlocks,
+  SELECT json_build_object('qrtz', 'counters', 'reading', reading, 'at_ms', {{ sql().now_ms() }}, 'deadlocks', deadlocks,
     'uptime_s', extract(epoch FROM now() - pg_postmaster_start_time())::bigint) AS qrtz_digest_snapshot
   FROM pg_stat_database, this WHERE datname = current_database() UNION ALL
   SELECT json_build_object('qrtz', 'usage', 'reading', reading, 'schema', schema, 'table', name,
@@ -199,16 +199,16 @@ SELECT :'tables' || $$
 SELECT replace(:'statistics', 'WITH RECURSIVE ', 'WITH RECURSIVE this AS (SELECT 1 AS reading), ') AS first_statistics,
   replace(:'statistics', 'WITH RECURSIVE ', 'WITH RECURSIVE this AS (SELECT 2 AS reading), ') AS last_statistics \gset
 
-<FIRST_SAMPLES>
+{{ first_samples() }}
 SELECT :start_ms AS watch_ms, 1 AS reading \gset
-<PASS counts>
-SELECT <NOW_MS> AS watch_ms, 2 AS reading \gset
+{{ pass_steps("counts") }}
+SELECT {{ sql().now_ms() }} AS watch_ms, 2 AS reading \gset
 :begin :first_statistics; ROLLBACK;
-<OTHER_SAMPLES>
+{{ other_samples() }}
 :begin :last_statistics; ROLLBACK;
-<PASS counts>
-<PASS jobs>
-<PASS orphans>
+{{ pass_steps("counts") }}
+{{ pass_steps("jobs") }}
+{{ pass_steps("orphans") }}
 
 -- What keeps vacuum from removing dead rows, oldest first.
 :begin
@@ -224,6 +224,6 @@ FROM (
 ) holders (kind, id, owner, host, age, since) WHERE age IS NOT NULL ORDER BY age DESC, since LIMIT 3);
 ROLLBACK;
 
-<RUNS>
-<CATALOG>
+{{ runs() }}
+{{ catalog() }}
 SELECT json_build_object('qrtz', 'end');

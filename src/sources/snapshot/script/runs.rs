@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use askama::Template;
+
 use crate::engine::Engine;
 
 /// These take well under a second to read by the primary key, and hold a day of a job that runs every two seconds.
@@ -121,23 +123,35 @@ fn first_of(choices: &[Choice]) -> String {
     format!("CASE{} END", choices.iter().map(when).collect::<String>())
 }
 
+#[derive(Template)]
+#[template(
+    ext = "txt",
+    whitespace = "preserve",
+    source = r#"{% if engine == Engine::MySql %}{% include "runs_mysql.sql" %}{% else %}{% include "runs_postgres.sql" %}{% endif %}"#
+)]
+struct Runs<'a> {
+    engine: Engine,
+    table: &'a RunsTable,
+}
+
+impl Runs<'_> {
+    fn task(&self) -> String {
+        first_of(&tasks(self.engine))
+    }
+
+    fn failed(&self) -> String {
+        first_of(&failures(self.engine))
+    }
+
+    fn time(&self) -> String {
+        first_of(&times())
+    }
+
+    fn duration(&self) -> String {
+        first_of(&durations(self.engine))
+    }
+}
+
 pub fn steps(engine: Engine, table: Option<&RunsTable>) -> String {
-    let Some(RunsTable { schema, name }) = table else { return String::new() };
-    let template = match engine {
-        Engine::MySql => include_str!("runs_mysql.sql"),
-        Engine::Postgres => include_str!("runs_postgres.sql"),
-    };
-    let values = [
-        ("<TASK>", first_of(&tasks(engine))),
-        ("<FAILED>", first_of(&failures(engine))),
-        ("<TIME>", first_of(&times())),
-        ("<DURATION>", first_of(&durations(engine))),
-        ("<RUNS_SCHEMA>", schema.clone()),
-        ("<RUNS_TABLE>", name.clone()),
-        ("<MAX_ROWS>", MAX_ROWS.to_string()),
-        ("<MAX_TABLES>", MAX_TABLES.to_string()),
-        ("<MAX_SUMS>", MAX_SUMS.to_string()),
-        ("<RECENT_RUNS>", RECENT_RUNS.to_string()),
-    ];
-    values.iter().fold(template.to_owned(), |text, (placeholder, value)| text.replace(placeholder, value))
+    table.map(|table| format!("{}\n", Runs { engine, table })).unwrap_or_default()
 }

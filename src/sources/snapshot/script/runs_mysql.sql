@@ -1,23 +1,23 @@
 -- The application's own table of runs. It reads the newest rows by the primary key, and prints only sums for each task.
 -- A name that is not that of a bean, a class or a method is left out, and so are arguments and messages.
 SET @is_wanted = "TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')
-  AND '<RUNS_SCHEMA>' IN ('', LOWER(TABLE_SCHEMA)) AND IF('<RUNS_TABLE>' <> '', LOWER(TABLE_NAME) = '<RUNS_TABLE>',
+  AND '{{ table.schema }}' IN ('', LOWER(TABLE_SCHEMA)) AND IF('{{ table.name }}' <> '', LOWER(TABLE_NAME) = '{{ table.name }}',
     LOWER(TABLE_NAME) REGEXP 'job|task|quartz|sched' OR LOCATE(CONCAT('2C', HEX(UPPER(TABLE_SCHEMA)), '2C'), HEX(CONCAT(',', @databases, ','))))";
 SET @sums = "(SELECT JSON_OBJECT('qrtz', 'runs', {label}, 'task', task, 'day', day, 'runs', COUNT(*), 'failures', CAST(SUM(failed) AS UNSIGNED),
     'first', DATE_FORMAT(MIN(at), '%Y-%m-%dT%T'), 'last', DATE_FORMAT(MAX(at), '%Y-%m-%dT%T'),
-    'recent', CONVERT(LEFT(GROUP_CONCAT(failed ORDER BY id DESC SEPARATOR ''), <RECENT_RUNS>) USING utf8mb4),
+    'recent', CONVERT(LEFT(GROUP_CONCAT(failed ORDER BY id DESC SEPARATOR ''), {{ RECENT_RUNS }}) USING utf8mb4),
     'p95_ms', CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(GROUP_CONCAT(ms ORDER BY ms), ',', CEIL(0.95 * COUNT(ms))), ',', -1) AS SIGNED)) AS qrtz_digest_snapshot
   FROM (SELECT id, IF(name REGEXP '^[A-Za-z_][A-Za-z0-9_$.]*(#[A-Za-z0-9_$]*)?$', name, '') AS task, failed, at, ms, {day} AS day FROM (
     SELECT t.{id} AS id, CONVERT(LEFT(TRIM({task}), 200) USING utf8mb4) AS name, {failed} AS failed, {at} AS at, FLOOR({ms}) AS ms
-    FROM {table} t FORCE INDEX (PRIMARY) ORDER BY t.{id} DESC LIMIT <MAX_ROWS>) newest WHERE failed IS NOT NULL) named
-  GROUP BY task, day ORDER BY MAX(id) DESC LIMIT <MAX_SUMS>)";
+    FROM {table} t FORCE INDEX (PRIMARY) ORDER BY t.{id} DESC LIMIT {{ MAX_ROWS }}) newest WHERE failed IS NOT NULL) named
+  GROUP BY task, day ORDER BY MAX(id) DESC LIMIT {{ MAX_SUMS }})";
 SET @sums = CONCAT(' UNION ALL ', REPLACE(@sums, '{day}', 'NULL'), ' UNION ALL ', REPLACE(@sums, '{day}', "DATE_FORMAT(at, '%Y-%m-%d')"));
 SET @run_tables = NULL, @run_sums = NULL;
 SET @sql = CONCAT("SELECT GROUP_CONCAT(quoted), GROUP_CONCAT(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(@sums USING utf8mb4),
     '{task}', task), '{failed}', failed), '{at}', at), '{ms}', IFNULL(ms, 'NULL')), '{id}', CONCAT('`', id, '`')), '{table}', quoted),
     '{label}', CONCAT_WS(', ', QUOTE('schema'), QUOTE(db), QUOTE('table'), QUOTE(name))) SEPARATOR '') INTO @run_tables, @run_sums
   FROM (SELECT * FROM (
-    SELECT db, name, id, CONCAT('`', db, '`.`', name, '`') AS quoted, <TASK> AS task, <FAILED> AS failed, <TIME> AS at, <DURATION> AS ms
+    SELECT db, name, id, CONCAT('`', db, '`.`', name, '`') AS quoted, {{ task() }} AS task, {{ failed() }} AS failed, {{ time() }} AS at, {{ duration() }} AS ms
     FROM (
       SELECT db, name, MAX(IF(is_key, col, NULL)) AS id, CONCAT(',', GROUP_CONCAT(CONCAT(col, kind)), ',') AS names
       FROM (
@@ -32,7 +32,7 @@ SET @sql = CONCAT("SELECT GROUP_CONCAT(quoted), GROUP_CONCAT(REPLACE(REPLACE(REP
       GROUP BY HEX(db), HEX(name), db, name
       HAVING MAX(is_innodb) AND MIN(is_granted) AND SUM(has_key) = 1 AND MAX(is_key AND kind = ':n')) described
     WHERE HEX(CONCAT(db, name, id)) NOT REGEXP '^(..)*(22|27|5C|60|7B)' LIMIT 1000000) chosen
-  WHERE task IS NOT NULL AND failed IS NOT NULL AND at IS NOT NULL ORDER BY db, name LIMIT <MAX_TABLES>) qrtz_digest_snapshot");
+  WHERE task IS NOT NULL AND failed IS NOT NULL AND at IS NOT NULL ORDER BY db, name LIMIT {{ MAX_TABLES }}) qrtz_digest_snapshot");
 PREPARE step FROM @sql; EXECUTE step;
 DELIMITER //
 SET @error = 0, @sql = IFNULL(CONCAT('CHECKSUM TABLE ', @run_tables, ' QUICK'), 'DO 0'); PREPARE step FROM @sql; EXECUTE step;
