@@ -38,7 +38,8 @@ Examples:
   qrtz-digest snapshot mysql --one-query > query.sql
   qrtz-digest analyze db1.snapshot";
 
-/// Finds Quartz scheduler problems in MySQL and PostgreSQL slow logs and snapshots, and writes the SQL that fixes them.
+/// Finds out why Quartz jobs are late and why statements are slow on MySQL and PostgreSQL, and says what to change.
+/// It reads slow logs, read-only snapshots, and the application's log, thread dumps and configuration.
 #[derive(Parser)]
 #[command(name = "qrtz-digest", version, after_help = EXAMPLES, max_term_width = 120)]
 pub struct Cli {

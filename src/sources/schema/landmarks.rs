@@ -1,5 +1,6 @@
 //! Finds a dump's statements among whatever else a client printed.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -33,12 +34,18 @@ static ESCAPED_STATEMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"CREATE TABLE [^\n(]*\(\\n.*").expect("a valid pattern"));
 
 /// Lines may end in CR alone, and a dump copied from a web page has no-break spaces.
-pub fn cleaned(dump: &str) -> String {
-    let dump = dump.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+static UNUSUAL_TEXT: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n?|\u{a0}").expect("a valid pattern"));
+
+/// A dump with its data can be large, so it is copied only if something in it changes.
+pub fn cleaned(dump: &str) -> Cow<'_, str> {
+    let dump = UNUSUAL_TEXT.replace_all(dump, |found: &Captures| if found[0].starts_with('\r') { "\n" } else { " " });
     let unescaped = |found: &Captures| {
         Vec::from_iter(found[0].split(r"\\").map(|piece| piece.replace(r"\n", " "))).join(r"\") + ";"
     };
-    ESCAPED_STATEMENT.replace_all(&dump, unescaped).into_owned()
+    match ESCAPED_STATEMENT.replace_all(&dump, unescaped) {
+        Cow::Owned(changed) => changed.into(),
+        Cow::Borrowed(_) => dump,
+    }
 }
 
 pub fn find(dump: &str) -> Vec<Landmark<'_>> {

@@ -69,10 +69,14 @@ pub fn time(text: &str, is_utc: bool, clock: &mut Clock) -> Option<Stamp> {
     if matches!(text.as_bytes(), [.., b'A' | b'P' | b'a' | b'p', b'M' | b'm']) {
         return None;
     }
-    let text = text.replace("GMT+", "+").replace("GMT-", "-").replace("UTC+", "+").replace("UTC-", "-");
+    let named_offset = text.rfind(['+', '-']).and_then(|sign| {
+        let (before, offset) = text.split_at(sign);
+        Some([before.strip_suffix("GMT").or(before.strip_suffix("UTC"))?, offset].concat())
+    });
+    let text = named_offset.as_deref().unwrap_or(text);
     let mut whole = |text: &str| clock.read(text.as_bytes()).filter(|(rest, _)| rest.is_empty()).map(|(_, time)| time);
     let in_utc = if is_utc { whole(&format!("{text}Z")) } else { None };
-    in_utc.or_else(|| whole(&text)).or_else(|| epoch_time(text.as_bytes()))
+    in_utc.or_else(|| whole(text)).or_else(|| epoch_time(text.as_bytes()))
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! One row of an export as native text: a slow log record, a jsonlog line, or the text that the row carries.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::columns::{Field, Mapping, Unit, unit_is_needed};
@@ -57,8 +58,13 @@ impl Row<'_> {
         }
     }
 
-    fn text(&self, field: Field) -> String {
-        String::from_utf8_lossy(self.get(field)).trim().replace(['\n', '\r'], " ")
+    /// The cell as one line. Each row has a dozen of these, so a cell that is such a line already is not copied.
+    fn text(&self, field: Field) -> Cow<'_, str> {
+        let cell = self.get(field);
+        match str::from_utf8(cell).map(str::trim) {
+            Ok(line) if !line.bytes().any(|byte| byte == b'\n' || byte == b'\r') => line.into(),
+            _ => String::from_utf8_lossy(cell).trim().replace(['\n', '\r'], " ").into(),
+        }
     }
 
     fn count(&self, field: Field) -> Option<u64> {
@@ -227,22 +233,25 @@ fn is_placeholder(sql: &[u8]) -> bool {
 
 fn user_and_client(row: &Row) -> (String, String) {
     // Azure's `Host` holds the user too.
-    let (joined, own_client) = match row.text(Field::Client) {
-        host if host.contains(" @ ") => (host, String::new()),
+    let (joined, stated_client) = match row.text(Field::Client) {
+        host if host.contains(" @ ") => (host, Cow::default()),
         host => (row.text(Field::UserHost), host),
     };
     // Tencent Cloud's `UserHost` is the host alone.
     let (user, client) = if joined.contains('@') { account(joined.as_bytes()) } else { (&b""[..], joined.as_bytes()) };
-    let either = |stated: String, other: &[u8]| {
-        if stated.is_empty() { String::from_utf8_lossy(other).into_owned() } else { stated }
+    let either = |stated: Cow<str>, other: &[u8]| {
+        if stated.is_empty() { String::from_utf8_lossy(other).into_owned() } else { stated.into_owned() }
     };
     let client = if client.is_empty() { without_port(row.get(Field::Connection)) } else { client };
-    (either(row.text(Field::User), user), either(own_client, client))
+    (either(row.text(Field::User), user), either(stated_client, client))
 }
 
 fn slow_log_record(row: &Row, duration_us: u64, lock_us: Option<u64>) -> io::Result<Vec<u8>> {
     let seconds = |us: u64| format!("{}.{:06}", us / 1_000_000, us % 1_000_000);
-    let (mut record, (user, client)) = (Vec::new(), user_and_client(row));
+    /// The header of a record is seldom longer, so the record need not grow.
+    const HEADER_BYTES: usize = 200;
+    let mut record = Vec::with_capacity(HEADER_BYTES + row.get(Field::Sql).len());
+    let (user, client) = user_and_client(row);
     writeln!(record, "# User@Host: [{user}] @ [{client}]  Id: {}", row.count(Field::Session).unwrap_or(0))?;
     writeln!(record, "# Schema: {}", row.text(Field::Database).replace([':', ';'], " "))?;
     write!(record, "# Query_time: {}", seconds(duration_us))?;
@@ -262,7 +271,8 @@ fn slow_log_record(row: &Row, duration_us: u64, lock_us: Option<u64>) -> io::Res
         record.extend([b"\n# administrator command: ", sql].concat());
     } else {
         // Indented, so that no line of the statement can pass for a header.
-        sql.split(|&byte| byte == b'\n').for_each(|line| record.extend([b"\n ", line].concat()));
+        sql.split(|&byte| byte == b'\n')
+            .for_each(|line| [b"\n ", line].iter().for_each(|part| record.extend_from_slice(part)));
     }
     record.extend(b";\n");
     Ok(record)
@@ -282,7 +292,8 @@ fn stderr_lines(row: &Row, severity: &str) -> Vec<u8> {
 }
 
 fn jsonlog_line(row: &Row, severity: &str, message: &str) -> Vec<u8> {
-    let (text, (user, client)) = (|field| String::from_utf8_lossy(row.get(field)), user_and_client(row));
+    let text = |field| String::from_utf8_lossy(row.get(field));
+    let (user, client) = user_and_client(row);
     let record = serde_json::json!({
         "timestamp": "in the envelope", "user": user, "dbname": text(Field::Database), "pid": text(Field::Session), "remote_host": client,
         "error_severity": severity, "message": message, "detail": text(Field::Detail), "context": text(Field::Context),

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead};
 
+use encoding_rs::UTF_8;
 use serde_json::value::RawValue;
 
 use crate::lang::say;
@@ -171,7 +172,7 @@ impl Lines<'_> {
 impl Reader<'_> {
     fn object(&mut self, line: u64, object: Result<&[u8], Skip>) {
         let skipped = object.and_then(|bytes| {
-            let text = String::from_utf8_lossy(bytes);
+            let text = UTF_8.decode_without_bom_handling(bytes).0;
             let mut lines = Lines { text: &text, offset: 0, line };
             self.search(&text, 0, &Fields::new(), &mut lines).then_some(()).ok_or(Skip::Malformed)
         });
