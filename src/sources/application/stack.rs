@@ -25,7 +25,7 @@ const REFLECTION_HELPERS: [&str; 3] = ["ReflectionUtils", "ReflectUtil", "Method
 const SPRING_DISPATCHER: &str = "org.springframework.util.MethodInvoker";
 
 /// The word before a frame. .NET Framework translates it.
-const FRAME_WORDS: [&str; 7] = ["at ", "在 ", "場所 ", "bei ", "à ", "en ", "в "];
+const FRAME_WORDS: [&str; 8] = ["at ", "在 ", "於 ", "場所 ", "bei ", "à ", "en ", "в "];
 /// Anything longer is no name of a class, a method or a file, and may be data.
 const MAX_NAME_BYTES: usize = 300;
 

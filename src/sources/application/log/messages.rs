@@ -45,6 +45,8 @@ enum Message {
     WorkerFrame,
     /// An exception or a frame of the job store's, under any message or none.
     StoreTrace,
+    /// A frame of the scheduler's thread, in a trace or a dump.
+    SchedulerFrame,
 }
 
 /// Shorter pauses are ordinary, and take most of the time only when the heap is full, which is counted by itself.
@@ -61,7 +63,6 @@ const MISFIRED_TRIGGER: &[&str] =
 static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("Full thread dump", Message::ThreadDump),
     ("$WorkerThread.run(", Message::ThreadDump),
-    ("zSchedulerThread.run(", Message::ThreadDump),
     ("h instanceId", Message::Banner),
     ("Using thread pool", Message::Setup),
     ("Using job", Message::Setup),
@@ -118,8 +119,10 @@ static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("Pause Full", Message::FullCollection),
     ("[Full GC", Message::FullCollection),
     ("JobRunShell", Message::WorkerFrame),
+    ("zScheduler.notify", Message::WorkerFrame),
     ("JobPersistenceException", Message::StoreTrace),
     ("JobStoreSupport", Message::StoreTrace),
+    ("zSchedulerThread.run(", Message::SchedulerFrame),
 ]));
 
 pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> = LazyLock::new(|| FRAGMENTS.pattern.clone());
@@ -259,6 +262,7 @@ impl Record<'_> {
             }
             Message::StoreFailed(step, wordings) => says_any(wordings).then(|| self.store_failure(step))?,
             Message::StoreTrace => self.store_trace()?,
+            Message::SchedulerFrame => self.scheduler_trace()?,
             Message::ListenerThrew => chain
                 .says("Unable to notify")
                 .then(|| trace::listener_failure(chain, chain.says("that was executed")))?,
@@ -292,8 +296,23 @@ impl Record<'_> {
         if chain.passes_through("JobRunShell.initialize") {
             return Some(trace::unloadable_job(chain));
         }
-        let is_listeners = chain.says("Listener '") && chain.says("' threw exception");
-        is_listeners.then(|| trace::listener_failure(chain, !chain.passes_through("ListenersBeginning")))
+        let passes_any = |methods: [&str; 2]| methods.iter().any(|method| chain.passes_through(method));
+        let is_before_job = passes_any(["ListenersToBeExecuted", "ListenersFired"]);
+        let is_after_job = passes_any(["ListenersWasExecuted", "ListenersComplete"]);
+        let is_listeners =
+            chain.says("Listener '") && chain.says("' threw exception") && (is_before_job || is_after_job);
+        is_listeners.then(|| trace::listener_failure(chain, is_after_job))
+    }
+
+    /// What a trace through the scheduler's thread shows if the job store has no part in it, and Quartz's message is missing.
+    fn scheduler_trace(&self) -> Option<Sign> {
+        let chain = self.chain;
+        if chain.passes_through("TaskExecutorThreadPool.runInThread(") && chain.says("Rejected") {
+            return Some(Sign::JobRejected);
+        }
+        // An Error ends the thread, which other rules report.
+        let is_exception = chain.root_class()?.ends_with("Exception");
+        (is_exception && chain.message.trim().is_empty()).then(|| self.store_failure(Step::FiringLoop))
     }
 
     /// A failure of the job store under a message that is not known, or under none.

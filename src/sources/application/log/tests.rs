@@ -185,6 +185,30 @@ fn a_trace_tells_its_step_under_any_message_and_a_clean_up_counts_for_nothing() 
 }
 
 #[test]
+fn a_pasted_trace_says_what_it_would_under_quartzs_message() {
+    let thread = "\tat org.quartz.core.QuartzSchedulerThread.run(A.java:1)";
+    for (message, trace) in [
+        (
+            "Runtime error occurred in main trigger firing loop.",
+            format!("java.lang.IllegalStateException: ?\n{thread}"),
+        ),
+        (
+            "Task has been rejected by TaskExecutor",
+            format!("a.TaskRejectedException: ?\n\tat a.LocalTaskExecutorThreadPool.runInThread(A.java:1)\n{thread}"),
+        ),
+        (
+            "Unable to notify TriggerListener(s) while firing trigger (Trigger and Job will NOT be fired!).",
+            "org.quartz.SchedulerException: TriggerListener 'a' threw exception: ?\n\
+             \tat org.quartz.core.QuartzScheduler.notifyTriggerListenersFired(A.java:1)"
+                .to_owned(),
+        ),
+    ] {
+        let wanted = signs(&logged(0, &format!("{message}\n{trace}")));
+        assert_eq!((signs(&trace), wanted.len()), (wanted, 1), "{message}");
+    }
+}
+
+#[test]
 fn the_newer_banner_and_takeover_of_quartz_net_are_read_with_and_without_serilogs_quotes() {
     for quote in ["", "\""] {
         let text = [
