@@ -27,7 +27,8 @@ pub fn add_failed_firings(finding: &mut Finding, evidence: &Evidence) {
     if !is_logged || !finding.is_problem() || finding.rule.risk.is_some() || finding.effect_on_jobs().is_some() {
         return;
     }
-    let is_failed_firing = |sign: &Sign| matches!(sign, Sign::StoreFailed { step: Step::Poll | Step::Fire, .. });
+    let is_failed_firing =
+        |sign: &Sign| matches!(sign, Sign::StoreFailed { step: Step::Poll | Step::Fire | Step::FiringLoop, .. });
     let clusters = evidence.clusters().into_iter().filter(|cluster| cluster.subject().may_be(&finding.subject));
     let mut failures: Vec<Span> =
         clusters.flat_map(|cluster| cluster::periods(&cluster.logged(is_failed_firing))).collect();

@@ -58,6 +58,15 @@ sentences! {
         PoolTimedOut { times: u64 } =>
             "The pool, which had run empty earlier, timed out {times:+}",
             "此前已耗尽的连接池超时了 {times} 次";
+        OtherPoolTimedOut { times: u64 } =>
+            "A pool that Quartz does not use timed out {times:+}",
+            "Quartz 没有使用的另一个连接池超时了 {times} 次";
+        JobRejected { times: u64 } =>
+            "The executor rejected a job {times:+}",
+            "线程池有 {times} 次拒绝了任务";
+        ListenerFailed { times: u64 } =>
+            "A listener threw an exception {times:+}",
+            "监听器抛出了 {times} 次异常";
         CannotConnect { times: u64 } =>
             "The pool could not connect to the database {times:+}",
             "连接池有 {times} 次连不上数据库";
@@ -102,7 +111,8 @@ sentences! {
 
 pub fn events(node: &Node) -> Vec<Observation> {
     let bursts = bursts_by_event(node);
-    let logged = bursts.iter().flat_map(|(sign, bursts)| bursts.iter().map(move |burst| log_event(node, sign, burst)));
+    let logged =
+        bursts.iter().flat_map(|(sign, bursts)| bursts.iter().filter_map(move |burst| log_event(node, sign, burst)));
     let of_runs = node.runs().flat_map(run_events).filter(|seen| node.is_in_period(seen.span.last()));
     logged.chain(of_runs).chain(dump_events(node)).collect()
 }
@@ -112,7 +122,12 @@ fn bursts_by_event(node: &Node) -> BTreeMap<Sign, Vec<Burst>> {
     let mut by_event = BTreeMap::<Sign, Vec<Burst>>::new();
     for (sign, bursts) in &node.log.signs {
         let of_task = |task: &str| Sign::JobFailed { class: Some(task.to_owned()), trace: JobTrace::default() };
-        by_event.entry(sign.failed_task().map_or_else(|| sign.kind(), of_task)).or_default().extend(bursts);
+        let event = match sign {
+            // These are the timeouts of a pool that Quartz does not use.
+            Sign::TimeoutOf { .. } => sign.clone(),
+            _ => sign.failed_task().map_or_else(|| sign.kind(), of_task),
+        };
+        by_event.entry(event).or_default().extend(bursts);
     }
     for bursts in by_event.values_mut() {
         bursts.sort_by_key(|burst| burst.span.first());
@@ -139,7 +154,7 @@ fn run_events(run: &Run) -> impl Iterator<Item = Observation> {
     events.into_iter().flatten().map(|(fact, span)| Observation::in_application_log(fact, span))
 }
 
-fn log_event(node: &Node, sign: &Sign, &Burst { count: times, mut span }: &Burst) -> Observation {
+fn log_event(node: &Node, sign: &Sign, &Burst { count: times, mut span }: &Burst) -> Option<Observation> {
     let fact = match sign {
         Sign::Misfires | Sign::MisfiresAtStart => LogEvent::Misfires { triggers: times },
         Sign::Takeover { node } => LogEvent::Takeover { node: node.clone() },
@@ -163,8 +178,12 @@ fn log_event(node: &Node, sign: &Sign, &Burst { count: times, mut span }: &Burst
         Sign::OutOfMemory(_) => LogEvent::OutOfMemory { times },
         Sign::FullHeap => LogEvent::FullHeap { collections: times },
         Sign::CollectionPause => LogEvent::CollectionPause { pause: times.saturating_mul(1000).into() },
+        Sign::TimeoutOf { .. } => LogEvent::OtherPoolTimedOut { times },
+        Sign::JobRejected => LogEvent::JobRejected { times },
+        Sign::ListenerFailed { .. } => LogEvent::ListenerFailed { times },
+        Sign::PoolStarted(_) => return None,
     };
-    Observation::in_application_log(fact, span)
+    Some(Observation::in_application_log(fact, span))
 }
 
 /// Dumps that follow each other and show the same make one event.

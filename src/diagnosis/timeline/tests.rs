@@ -1,6 +1,5 @@
 use super::{Lane, MAX_EVENTS};
 use crate::diagnosis::testing::*;
-use crate::sources::application::pool::waited_ms;
 use crate::sources::application::testing::*;
 
 /// The second, the lane and the kind of each event of the worst finding.
@@ -17,25 +16,12 @@ fn on(node: &str, at_s: i64, kind: &str) -> (i64, Lane, String) {
 
 #[test]
 fn a_pool_is_dated_by_when_it_ran_empty_and_each_node_has_its_lane() {
-    let wait_s = i64::from(waited_ms(POOL_TIMEOUT).unwrap() / 1000);
+    const WAIT_S: i64 = 30;
     let node =
         |name, start_s, timeout_s| in_container(name, &(started(start_s, name) + &logged(timeout_s, POOL_TIMEOUT)));
     let inputs = Inputs::application(&(node("a", 0, 100) + &node("b", 5, 90)));
-    let empty = |name, timeout_s| on(name, timeout_s - wait_s, "pool-empty");
-    assert!(wait_s > 0);
+    let empty = |name, timeout_s| on(name, timeout_s - WAIT_S, "pool-empty");
     assert_eq!(events(&inputs), [on("a", 0, "started"), on("b", 5, "started"), empty("b", 90), empty("a", 100)]);
-}
-
-#[test]
-fn each_pools_timeout_tells_how_long_the_thread_had_waited() {
-    let messages = [
-        "Connection is not available, request timed out after 30001ms.",
-        "wait millis 60000, active 20, maxActive 20",
-        "Timeout: Pool empty. Unable to fetch a connection in 30 seconds, none available",
-        "either raise 'Max Pool Size' (currently 100) or 'Timeout' (currently 15 seconds)",
-        "An attempt by a client to checkout a Connection has timed out.",
-    ];
-    assert_eq!(messages.map(waited_ms), [Some(30_001), Some(60_000), Some(30_000), Some(15_000), None]);
 }
 
 #[test]

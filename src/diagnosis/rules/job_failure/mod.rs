@@ -2,6 +2,7 @@
 
 mod absence;
 mod check;
+mod listeners;
 mod pace;
 mod recorded;
 mod rule;

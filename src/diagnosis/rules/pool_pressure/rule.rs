@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     id: "pool-pressure",
     title: Text("Connections are running out", "连接池水位过高"),
     detects: Text(
-        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. Connections that the server refuses are reported too. A snapshot gives the real level for each user and host. Without --pool-size, it reports a host that has five or more connections open and keeps nearly all of them in use, and a server that is at 90% of its connection limit. The application's configuration or log supplies the size where --pool-size does not. Its log also shows each timeout of a pool, and a thread dump shows who waits for a connection.",
-        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。未指定 --pool-size 时，连接池大小取自应用的配置或日志。应用日志还会显示连接池的每次超时，线程转储则显示哪些线程在等待连接。",
+        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. Connections that the server refuses are reported too. A snapshot gives the real level for each user and host. Without --pool-size, it reports a host that has five or more connections open and keeps nearly all of them in use, and a server that is at 90% of its connection limit. The application's configuration or log supplies the size where --pool-size does not. Its log also shows each timeout of a pool, and a thread dump shows who waits for a connection. Where a process has several pools, the timeouts of one that neither Quartz nor a job waited for are `info`, unless triggers misfired and Quartz's pool is not known.",
+        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。未指定 --pool-size 时，连接池大小取自应用的配置或日志。应用日志还会显示连接池的每次超时，线程转储则显示哪些线程在等待连接。进程有多个连接池时，Quartz 和任务都没有等待过的连接池即使超时，级别也只是 info，除非出现了 misfire 且无法确定 Quartz 用的是哪一个。",
     ),
     hurts: Text(
         "A thread that finds the pool empty waits inside the application, where no slow log shows it. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",
@@ -53,6 +53,12 @@ sentences! {
         TimedOut { node: String, timeouts: u64 } =>
             "The pool of {node} ran empty, and timed out at least {timeouts:+}",
             "{node} 的连接池耗尽，至少超时了 {timeouts} 次";
+        OtherPool { node: String, pool: String, timeouts: u64 } =>
+            "On {node} the pool {pool}, which is not Quartz's, timed out at least {timeouts:+}",
+            "{node} 上的连接池 {pool} 至少超时了 {timeouts} 次，它不是 Quartz 使用的连接池";
+        SeveralPools =>
+            "The process has several pools, and its log does not show that Quartz or a job uses the one that timed out.",
+            "该进程有多个连接池，日志无法说明 Quartz 或任务是否使用了超时的那一个。";
         Leaked { node: String, code: CodePlace } =>
             "A leak emptied the pool of {node}: its connections were taken in {code}",
             "连接泄漏耗尽了 {node} 的连接池：取走连接的是 {code}";
@@ -186,6 +192,10 @@ pub const REFUSALS: Text = Text(
 pub const TIMEOUTS: Text = Text(
     "Every connection of the pool was taken, so further threads had to wait. A snapshot or a thread dump from that time shows what held them.",
     "连接池的连接全部被占用，其他线程只能等待。同一时段的快照或线程转储可以看出连接被什么占用。",
+);
+pub const NOT_QUARTZS: Text = Text(
+    "Neither Quartz nor a job waited for that pool, so look at the code that uses it.",
+    "Quartz 和任务都没有等待过该连接池，请排查使用它的代码。",
 );
 pub const NO_TIMEOUTS: Text = Text("pool_timeouts in nodes.csv is 0.", "nodes.csv 中的 pool_timeouts 为 0。");
 pub const NO_REFUSALS: Text = Text("No connection is refused.", "不再有连接被拒绝。");

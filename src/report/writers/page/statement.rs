@@ -34,7 +34,7 @@ pub const MEASURES: [Measure; 6] = [
     },
     Measure { id: "calls", title: Text("Calls", "次数"), value: |entry| Some(entry.class.sums.calls), text: count },
     Measure { id: "mean", title: Text("Mean", "平均"), value: mean_us, text: duration },
-    Measure { id: "p95", title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles_us[1], text: duration },
+    Measure { id: "p95", title: Text("p95", "p95 耗时"), value: |entry| entry.percentiles.p95_us, text: duration },
     Measure {
         id: "longest",
         title: Text("Longest", "最长"),

@@ -35,7 +35,7 @@ impl Merge for Records {
     fn merge(&mut self, other: &Self) {
         if self.all.count == 0 {
             self.owner.clone_from(&other.owner);
-        } else if self.owner != other.owner {
+        } else if !self.owner.is_empty() && self.owner != other.owner {
             self.owner.clear();
         }
         self.all.merge(&other.all);
@@ -144,7 +144,7 @@ impl Counts {
             }
         }
         self.signs.retain(|sign, counts| {
-            let is_needed = sign.is_about_leak() && counts.summed.count > 0;
+            let is_needed = sign.lasts_with_process() && counts.summed.count > 0;
             is_needed || !counts.moments.is_empty() || counts.summed.span.last() > oldest_us
         });
         self.width = 0;

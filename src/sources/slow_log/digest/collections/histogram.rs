@@ -84,10 +84,8 @@ impl Histogram {
                 *self = Self::Counted { first_bucket, counts };
             }
             Self::Counted { first_bucket, counts } => {
-                let (below, length) = (
-                    usize::from(first_bucket.saturating_sub(bucket)),
-                    usize::from(bucket.saturating_sub(*first_bucket)) + 1,
-                );
+                let below = usize::from(first_bucket.saturating_sub(bucket));
+                let length = usize::from(bucket.saturating_sub(*first_bucket)) + 1;
                 counts.reserve_exact(below + length.saturating_sub(counts.len()));
                 counts.resize(counts.len().max(length), 0);
                 counts.splice(..0, (0..below).map(|_| 0));
@@ -98,11 +96,13 @@ impl Histogram {
     }
 
     pub fn merge(&mut self, mut other: Self) {
-        if matches!(self, Self::Listed(own) if own.is_empty() || matches!(other, Self::Counted { .. })) {
+        if matches!(self, Self::Listed(listed) if listed.is_empty() || matches!(other, Self::Counted { .. })) {
             std::mem::swap(self, &mut other);
         }
         match (&mut *self, other) {
-            (Self::Listed(own), Self::Listed(buckets)) if stays_listed(own, buckets.len()) => own.extend(buckets),
+            (Self::Listed(listed), Self::Listed(buckets)) if stays_listed(listed, buckets.len()) => {
+                listed.extend(buckets)
+            }
             (_, Self::Listed(buckets)) => buckets.into_iter().for_each(|bucket| self.count(bucket, 1)),
             (_, Self::Counted { first_bucket, counts }) => {
                 (first_bucket..).zip(counts).for_each(|(bucket, times)| self.count(bucket, times))
@@ -137,7 +137,7 @@ impl Histogram {
     }
 
     /// Of all the histograms together, by nearest rank. `None` if nothing was added.
-    pub fn percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone, percents: [u64; 3]) -> [Option<u64>; 3] {
+    pub fn percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone, percents: [u64; 4]) -> [Option<u64>; 4] {
         // The first pass finds the power of two that holds a rank, and the second the bucket within it.
         const PARTS: usize = 1 << PRECISION_BITS;
         let place = |bucket: u16| (usize::from(bucket) / PARTS, usize::from(bucket) % PARTS);
@@ -147,7 +147,8 @@ impl Histogram {
         let holders =
             percents.map(|percent| holder_of((total * percent).div_ceil(100), &by_power).filter(|_| total > 0));
         // Each wanted power has a list of counts, and all other powers share the last list.
-        let (mut lists, mut by_part) = ([3_u8; PARTS], [[0; PARTS]; 4]);
+        let mut lists = [4_u8; PARTS];
+        let mut by_part = [[0; PARTS]; 5];
         (0..).zip(holders.iter().flatten()).for_each(|(list, &(power, _))| lists[power] = list);
         all.flat_map(Self::buckets).for_each(|(bucket, count)| {
             by_part[usize::from(lists[place(bucket).0])][place(bucket).1] += u64::from(count);
@@ -185,13 +186,14 @@ mod tests {
             mut values in prop::collection::vec((0..48_u32, any::<u64>()).prop_map(|(bits, value)| value % (1 << bits)), 1..4000),
             cut in any::<prop::sample::Index>(),
         ) {
-            let (mut first, mut second) = (Histogram::default(), Histogram::default());
+            let mut first = Histogram::default();
+            let mut second = Histogram::default();
             let (head, tail) = values.split_at(cut.index(values.len()));
             head.iter().for_each(|&value| first.add(value));
             tail.iter().for_each(|&value| second.add(value));
             first.merge(second);
             values.sort_unstable();
-            for (percent, estimate) in [50, 95, 99].into_iter().zip(Histogram::percentiles(std::iter::once(&first), [50, 95, 99])) {
+            for (percent, estimate) in [10, 50, 95, 99].into_iter().zip(Histogram::percentiles(std::iter::once(&first), [10, 50, 95, 99])) {
                 let exact = values[(values.len() * percent).div_ceil(100) - 1];
                 prop_assert!(estimate.unwrap().abs_diff(exact) * 100 <= exact);
             }
