@@ -7,12 +7,7 @@ use crate::sources::application::log::{Borrower, PoolId, Records, Sign};
 /// Whether nothing shows the two to be different pools.
 fn may_be_same(one: &PoolId, other: &PoolId) -> bool {
     one.kind.zip(other.kind).is_none_or(|(one, other)| one == other)
-        && (one.name.is_empty() || other.name.is_empty() || one.name == other.name)
-}
-
-fn is_named_after_quartz(pool: &PoolId) -> bool {
-    let name = pool.name.to_ascii_lowercase();
-    name.contains("quartz") || name.contains("qrtz")
+        && one.name_hash.zip(other.name_hash).is_none_or(|(one, other)| one == other)
 }
 
 /// Turns the timeouts of each pool that Quartz or its jobs may use into `Sign::PoolTimeout`. Says whether those may all be
@@ -27,7 +22,7 @@ pub fn attribute_timeouts<'a>(signs: &mut BTreeMap<&'a Sign, Vec<Records>>) -> b
     let pools_where = |is_wanted: &dyn Fn(&PoolId, Borrower) -> bool| -> BTreeSet<&'a PoolId> {
         seen.iter().filter(|&&(pool, borrower)| is_wanted(pool, borrower)).map(|&(pool, _)| pool).collect()
     };
-    let of_store = pools_where(&|pool, borrower| borrower == Borrower::JobStore || is_named_after_quartz(pool));
+    let of_store = pools_where(&|pool, borrower| borrower == Borrower::JobStore || pool.is_named_after_quartz);
     let of_jobs = pools_where(&|_, borrower| borrower == Borrower::Job);
     let is_related = |pool| of_store.is_empty() || of_store.union(&of_jobs).any(|used| may_be_same(used, pool));
     signs.retain(|sign, _| !matches!(sign, Sign::PoolStarted(_)));

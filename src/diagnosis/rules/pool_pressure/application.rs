@@ -53,9 +53,8 @@ fn come_from_outage(timeouts: &Logged) -> bool {
 fn other_pool(cluster: &Cluster) -> Option<Finding> {
     let timeouts = cluster.logged(|sign| matches!(sign, Sign::TimeoutOf { .. }));
     let first = timeouts.first()?;
-    let Sign::TimeoutOf { pool, .. } = first.sign else { return None };
-    let name = if pool.name.is_empty() { format!("{:?}", pool.kind?) } else { pool.name.clone() };
-    let summary = PoolLogged::OtherPool { node: first.node_name(), pool: name, timeouts: first.total().count };
+
+    let summary = PoolLogged::OtherPool { node: first.node_name(), timeouts: first.total().count };
     Some(Finding {
         severity: Severity::Info,
         reason: TIMEOUTS,

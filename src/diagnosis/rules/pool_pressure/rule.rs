@@ -53,9 +53,9 @@ sentences! {
         TimedOut { node: String, timeouts: u64 } =>
             "The pool of {node} ran empty, and timed out at least {timeouts:+}",
             "{node} 的连接池耗尽，至少超时了 {timeouts} 次";
-        OtherPool { node: String, pool: String, timeouts: u64 } =>
-            "On {node} the pool {pool}, which is not Quartz's, timed out at least {timeouts:+}",
-            "{node} 上的连接池 {pool} 至少超时了 {timeouts} 次，它不是 Quartz 使用的连接池";
+        OtherPool { node: String, timeouts: u64 } =>
+            "On {node} a pool that is not Quartz's timed out at least {timeouts:+}",
+            "{node} 上有一个连接池至少超时了 {timeouts} 次，它不是 Quartz 使用的连接池";
         SeveralPools =>
             "The process has several pools, and its log does not show that Quartz or a job uses the one that timed out.",
             "该进程有多个连接池，日志无法说明 Quartz 或任务是否使用了超时的那一个。";
@@ -194,8 +194,8 @@ pub const TIMEOUTS: Text = Text(
     "连接池的连接全部被占用，其他线程只能等待。同一时段的快照或线程转储可以看出连接被什么占用。",
 );
 pub const NOT_QUARTZS: Text = Text(
-    "Neither Quartz nor a job waited for that pool, so look at the code that uses it.",
-    "Quartz 和任务都没有等待过该连接池，请排查使用它的代码。",
+    "Neither Quartz nor a job waited for that pool, so look at the code that uses it. The log's exceptions name it.",
+    "Quartz 和任务都没有等待过该连接池，请排查使用它的代码。日志中的异常会指明是哪个连接池。",
 );
 pub const NO_TIMEOUTS: Text = Text("pool_timeouts in nodes.csv is 0.", "nodes.csv 中的 pool_timeouts 为 0。");
 pub const NO_REFUSALS: Text = Text("No connection is refused.", "不再有连接被拒绝。");

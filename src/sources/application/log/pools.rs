@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::chain::Chain;
 use super::errors;
@@ -68,8 +69,7 @@ impl Timeout {
             || level.is_some_and(|level| level.active == 0 || level.size.is_some_and(|size| level.active < size))
             || chain.says(AGROAL_CONNECTING)
             || errors::kind(chain) == Some(StoreError::Unreachable);
-        let name = name_before(&chain.words, HIKARI_TIMEOUT).unwrap_or_default();
-        Some(Self { pool: PoolId { kind, name }, level, cannot_connect })
+        Some(Self { pool: pool_id(kind, name_before(&chain.words, HIKARI_TIMEOUT)), level, cannot_connect })
     }
 
     pub fn error(&self) -> StoreError {
@@ -92,20 +92,25 @@ fn level(words: &str) -> Option<PoolLevel> {
 }
 
 /// HikariCP starts each message with the pool's name. Of a name with spaces, the last word is taken.
-fn name_before(words: &str, message: &str) -> Option<String> {
-    const MAX_NAME_BYTES: usize = 64;
-    let name = words[..words.rfind(message)?].rsplit([' ', '\n', '|']).next()?;
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
-    (is_plain && (1..=MAX_NAME_BYTES).contains(&name.len())).then(|| name.to_owned())
+fn name_before<'a>(words: &'a str, message: &str) -> Option<&'a str> {
+    words[..words.rfind(message)?].rsplit([' ', '\n', '|']).next()
+}
+
+fn pool_id(kind: Option<PoolKind>, name: Option<&str>) -> PoolId {
+    let lower = name.unwrap_or_default().to_ascii_lowercase();
+    PoolId {
+        kind,
+        name_hash: name.map(|name| xxh3_64(name.as_bytes())),
+        is_named_after_quartz: lower.contains("quartz") || lower.contains("qrtz"),
+    }
 }
 
 pub fn started(message: &str) -> Option<PoolId> {
-    let (kind, name) = match () {
-        () if message.contains("Initializing c3p0 pool...") => (PoolKind::C3p0, String::new()),
-        () if message.contains("{dataSource-") => (PoolKind::Druid, String::new()),
-        () => (PoolKind::Hikari, name_before(message, " - Start completed.")?),
-    };
-    Some(PoolId { kind: Some(kind), name })
+    Some(match () {
+        () if message.contains("Initializing c3p0 pool...") => pool_id(Some(PoolKind::C3p0), None),
+        () if message.contains("{dataSource-") => pool_id(Some(PoolKind::Druid), None),
+        () => pool_id(Some(PoolKind::Hikari), Some(name_before(message, " - Start completed.")?)),
+    })
 }
 
 pub fn size(message: &str) -> Option<u64> {

@@ -84,8 +84,9 @@ pub enum StoreError {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PoolId {
     pub kind: Option<PoolKind>,
-    /// Only HikariCP's messages have one.
-    pub name: String,
+    /// Only HikariCP's messages have a name. It may be a tenant's, so it is not kept.
+    pub name_hash: Option<u64>,
+    pub is_named_after_quartz: bool,
 }
 
 /// Who asked a pool for a connection.
