@@ -24,6 +24,14 @@ pub(super) fn is_json(source: &mut Source) -> bool {
         || log::has_json_layout(sample)
 }
 
+/// Whether the source opens as the JVM's own dump does. The search for a database's log would take longer than reading it.
+pub(super) fn opens_with_dump(source: &mut Source) -> bool {
+    /// `jcmd` writes the process id and the time before the heading.
+    const OPENING_LINES: usize = 3;
+    let lines = source.peek(OPENING_BYTES).split(|&byte| byte == b'\n');
+    lines.take(OPENING_LINES).any(|line| line.starts_with(threads::HEADING.as_bytes()))
+}
+
 /// Whether the start of a text already shows it to be the application's log.
 pub(super) fn shows_log(sample: &[u8]) -> bool {
     log::has_known_message(sample) && log::has_records(sample)

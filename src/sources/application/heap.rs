@@ -55,7 +55,7 @@ pub fn full_collection(text: &str) -> Option<FullCollection> {
 
 /// How full the heap is by the summary at the end of a thread dump, if it has one.
 pub fn used_percent(dump: &str) -> Option<u64> {
-    let (_, summary) = dump.split_once("\nHeap\n")?;
+    let summary = &dump[memchr::memmem::find(dump.as_bytes(), b"\nHeap\n")?..];
     let sum =
         |name: &str| GENERATION.captures_iter(summary).filter_map(|found| found[name].parse::<u64>().ok()).sum::<u64>();
     sum("used").saturating_mul(100).checked_div(sum("size"))

@@ -154,7 +154,8 @@ impl<'a> FrameText<'a> {
     }
 
     fn is_proxy(&self) -> bool {
-        self.class.contains("$$") || simple_name(self.class).starts_with("$Proxy")
+        let has_dollar = memchr::memchr(b'$', self.class.as_bytes()).is_some();
+        has_dollar && (self.class.contains("$$") || simple_name(self.class).starts_with("$Proxy"))
     }
 
     fn is_reflection(&self) -> bool {
@@ -190,7 +191,7 @@ impl Code {
 }
 
 pub fn simple_name(class: &str) -> &str {
-    class.rsplit('.').next().unwrap_or_default()
+    &class[class.bytes().rposition(|byte| byte == b'.').map_or(0, |dot| dot + 1)..]
 }
 
 /// A table of runs often names a task by its bean, which by Spring's default is its class without the package.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -50,7 +51,7 @@ const NETWORK_WAITS: [(&str, &str); 13] = [
 ];
 /// The threads that run while the application's stand still, by the start of their names.
 const COLLECTOR_THREADS: [&str; 4] = ["VM Thread", "GC Thread#", "GC task thread#", "ParGC Thread#"];
-const HEADING: &str = "Full thread dump";
+pub const HEADING: &str = "Full thread dump";
 const STATE: &str = "java.lang.Thread.State: ";
 /// jstack, `ThreadMXBean` and VisualVM write one of these after a thread's name.
 const THREAD_MARKS: [&str; 5] = [" prio=", " tid=", " Id=", " id=", " Thread t@"];
@@ -494,7 +495,9 @@ fn without_scheduler_thread<'a>(threads: &[Thread<'a>], running: &[&Thread]) -> 
 fn pool_of(threads: &[Thread]) -> Option<PoolKind> {
     let frames = threads.iter().flat_map(|thread| &thread.stack).filter(|frame| is_caller(frame));
     let of_names = threads.iter().filter(|thread| thread.name.ends_with(" housekeeper")).map(|_| PoolKind::Hikari);
-    let kinds: BTreeSet<_> = frames.filter_map(|frame| PoolKind::of_classes(frame.class)).chain(of_names).collect();
+    // The threads of a server stand in the same few classes.
+    let classes: HashSet<&str> = frames.map(|frame| frame.class).collect();
+    let kinds: BTreeSet<_> = classes.into_iter().filter_map(PoolKind::of_classes).chain(of_names).collect();
     kinds.first().copied().filter(|_| kinds.len() == 1)
 }
 

@@ -35,6 +35,8 @@ pub struct Chain<'a> {
     pub links: Vec<Link<'a>>,
     /// The message and each link's heading.
     pub words: String,
+    /// Every line that is no frame.
+    pub prose: String,
 }
 
 /// The qualified class that the text starts with, if what follows it can be an exception's message.
@@ -115,12 +117,15 @@ impl<'a> Chain<'a> {
         let mut is_root_first = false;
         let mut suppressed_indent = None;
         let mut announces_cause = false;
+        let mut prose = String::new();
         let mut start = 0;
         for line in lines(text) {
             let end = start + line.len();
             let indent = || line.len() - unindented(line).len();
             let has_frames = bounds.last().unwrap_or(&message).frames_start.is_some();
-            match Line::of(line) {
+            let kind = Line::of(line);
+            let is_frame = matches!(kind, Line::Frame);
+            match kind {
                 Line::Suppressed => suppressed_indent = suppressed_indent.or(Some(indent())),
                 _ if suppressed_indent.is_some_and(|suppressed| indent() >= suppressed) => {}
                 Line::Exception(..) if has_frames && !announces_cause => break,
@@ -134,18 +139,21 @@ impl<'a> Chain<'a> {
                 }
                 // The link's frames have ended before its suppressed exceptions.
                 _ if suppressed_indent.is_some() => {}
-                kind => {
+                _ => {
                     let last = bounds.last_mut().unwrap_or(&mut message);
                     last.end = end;
-                    last.frames_start = last.frames_start.or(matches!(kind, Line::Frame).then_some(start));
+                    last.frames_start = last.frames_start.or(is_frame.then_some(start));
                     // Quartz 1.x has such a line, and no mark on the cause itself.
                     announces_cause |= line.starts_with("* Nested Exception");
                 }
             }
+            if !is_frame {
+                prose.extend([line, "\n"]);
+            }
             start = end + 1;
         }
         let (text, rest) = text.split_at(start.min(text.len()));
-        (Self::of_parts(text, &message, &bounds, is_root_first), rest)
+        (Self { prose, ..Self::of_parts(text, &message, &bounds, is_root_first) }, rest)
     }
 
     fn of_parts(text: &'a str, message: &Bounds<'a>, bounds: &[Bounds<'a>], is_root_first: bool) -> Self {
@@ -179,7 +187,7 @@ impl<'a> Chain<'a> {
                 causes.filter_map(|heading| Some(Link { class: leading_class(heading)?, heading, frames: "" })),
             );
         }
-        Self { message, links, words }
+        Self { message, links, words, prose: String::new() }
     }
 
     pub fn says(&self, phrase: &str) -> bool {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use encoding_rs::UTF_8;
 use memchr::{memchr, memrchr};
 use regex::bytes::Regex;
 
@@ -236,33 +237,44 @@ pub fn stamp_of_line(text: &[u8]) -> Option<Stamp> {
     line.stamp().filter(|_| !CONTINUATION.is_match(line.header()))
 }
 
+fn json_header(fields: &json::Fields, line: &Line) -> Header {
+    let mut header = json::header(fields);
+    if let Some(collected) = line.collectors_stamp() {
+        header.stamp = Some(header.stamp.map_or(collected, |stamp| stamp.completed_by(collected)));
+    }
+    header
+}
+
+/// `before` is the text before the record, whose last line may have the record's time.
+fn text_header(before: &[u8], line: &Line) -> Header {
+    let line_before = before.len().checked_sub(1).filter(|_| LEVEL_AND_MESSAGE.is_match(line.text));
+    let stamp_before = line_before.and_then(|feed| stamp_of_line(&before[line_start(before, feed)..]));
+    Header::of_text(line.text, stamp_before.or_else(|| line.stamp()))
+}
+
 /// The header of the record that starts at `start`.
 pub fn header_at(text: &[u8], start: usize) -> Header {
     let first = first_line(&text[start..]);
     let line = Line::of(&first);
-    if let Some(fields) = json::parse_indented(&text[start..]).or_else(|| json::parse(line.text)) {
-        let mut header = json::header(&fields);
-        if let Some(collected) = line.collectors_stamp() {
-            header.stamp = Some(header.stamp.map_or(collected, |stamp| stamp.completed_by(collected)));
-        }
-        return header;
+    match json::parse_indented(&text[start..]).or_else(|| json::parse(line.text)) {
+        Some(fields) => json_header(&fields, &line),
+        None => text_header(&text[..start], &line),
     }
-    let line_before = start.checked_sub(1).filter(|_| LEVEL_AND_MESSAGE.is_match(line.text));
-    let stamp_before = line_before.and_then(|feed| stamp_of_line(&text[line_start(text, feed)..]));
-    Header::of_text(line.text, stamp_before.or_else(|| line.stamp()))
 }
 
-/// A record's message and its stack trace, without any prefix or JSON around them.
-pub fn text_of(record: &[u8]) -> String {
-    let record = plain(record);
-    if let Some(fields) = json::parse_indented(&record).or_else(|| json::parse(Line::of(up_to_line_feed(&record)).text))
-    {
-        return json::text(&fields);
+/// A record's header, and its message and stack trace without any prefix or JSON around them.
+pub fn record_at(text: &[u8], range: Range<usize>) -> (Header, String) {
+    let record = plain(&text[range.clone()]);
+    let first = Line::of(up_to_line_feed(&record));
+    if let Some(fields) = json::parse_indented(&record).or_else(|| json::parse(first.text)) {
+        return (json_header(&fields, &first), json::text(&fields));
     }
-    let mut text = Vec::with_capacity(record.len() + 1);
-    for start in line_starts(&record) {
-        text.extend(Line::of(up_to_line_feed(&record[start..])).text.trim_ascii_end());
-        text.push(b'\n');
+    let mut message = Vec::with_capacity(record.len() + 1);
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', &record).chain([record.len()]) {
+        let line = &record[std::mem::replace(&mut start, end + 1)..end];
+        message.extend_from_slice(if line.starts_with(b"\t") { line } else { Line::of(line).text }.trim_ascii_end());
+        message.push(b'\n');
     }
-    String::from_utf8_lossy(&text).into_owned()
+    (text_header(&text[..range.start], &first), UTF_8.decode_without_bom_handling(&message).0.into_owned())
 }

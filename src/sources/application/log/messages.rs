@@ -12,7 +12,7 @@ use super::sign::{Borrower, Lifecycle, PoolLevel, Sign, Step, StoreError};
 use super::{errors, trace};
 use crate::sources::application::pool::PoolKind;
 use crate::sources::application::threads::{self, Dump};
-use crate::sources::application::{heap, pattern};
+use crate::sources::application::{byte_pattern, heap, pattern};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Message {
@@ -62,7 +62,6 @@ const MISFIRED_TRIGGER: &[&str] =
 #[rustfmt::skip]
 static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("Full thread dump", Message::ThreadDump),
-    ("$WorkerThread.run(", Message::ThreadDump),
     ("h instanceId", Message::Banner),
     ("Using thread pool", Message::Setup),
     ("Using job", Message::Setup),
@@ -118,6 +117,12 @@ static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("OutOfMemoryError", Message::OutOfMemory),
     ("Pause Full", Message::FullCollection),
     ("[Full GC", Message::FullCollection),
+]));
+
+/// Most of a trace is frames, so they are searched for these few alone. They come after all others in rank.
+#[rustfmt::skip]
+static FRAME_FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
+    ("$WorkerThread.run(", Message::ThreadDump),
     ("JobRunShell", Message::WorkerFrame),
     ("zScheduler.notify", Message::WorkerFrame),
     ("JobPersistenceException", Message::StoreTrace),
@@ -125,7 +130,8 @@ static FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::new([
     ("zSchedulerThread.run(", Message::SchedulerFrame),
 ]));
 
-pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> = LazyLock::new(|| FRAGMENTS.pattern.clone());
+pub static ANY_FRAGMENT: LazyLock<regex::bytes::Regex> =
+    LazyLock::new(|| byte_pattern(&format!("{}|{}", FRAGMENTS.pattern, FRAME_FRAGMENTS.pattern)));
 
 /// Quartz.NET 4 has no quotation marks around the id.
 static TAKEOVER: LazyLock<Regex> =
@@ -182,7 +188,7 @@ pub fn events(text: &str) -> Vec<Event> {
 
 /// `text` is all of the chain's.
 fn chain_events(chain: &Chain, text: &str) -> Vec<Event> {
-    let messages = FRAGMENTS.meanings_in(text);
+    let messages = [FRAGMENTS.meanings_in(&chain.prose), FRAME_FRAGMENTS.meanings_in(text)].concat();
     let mut events = Vec::new();
     if messages.contains(&Message::FullCollection) {
         events.extend(heap::full_collection(text).into_iter().flat_map(collection_events));

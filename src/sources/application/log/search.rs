@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::calendar::Timing;
 use super::header::{AFTER_PROCESS_ID, HEADER_BYTES, Header, last_number};
-use super::layout::{self, header_at, line_starts, record_around, record_starts, starts_record, text_of};
+use super::layout::{self, header_at, line_starts, record_around, record_starts, starts_record};
 use super::messages::{self, ANY_FRAGMENT, Event};
 use super::stamp::Stamp;
 use crate::limits::MAX_TRACE_BYTES;
@@ -78,8 +78,7 @@ impl<'a> Parser<'a> {
     }
 
     fn parse(&mut self, text: &[u8], range: Range<usize>) -> Record {
-        let header = header_at(text, range.start);
-        let mut message = text_of(&text[range]);
+        let (header, mut message) = layout::record_at(text, range);
         if message.len() > MAX_TRACE_BYTES && !messages::is_thread_dump(&message) {
             message.truncate(message.floor_char_boundary(MAX_TRACE_BYTES));
             self.has_cut_trace = true;

@@ -63,7 +63,7 @@ fn csv_reader<R: Read>(source: R, separator: u8) -> csv::Reader<R> {
 
 fn layout(sample: &[u8], options: &Options) -> Option<Layout> {
     lines(sample).take(MAX_TITLE_LINES).filter(|(_, line)| !is_blank(line)).find_map(|(offset, line)| {
-        let mut separators = [b',', b';', b'\t'].into_iter().filter(|separator| line.contains(separator));
+        let mut separators = [b',', b';', b'\t'].into_iter().filter(|separator| line.trim_ascii().contains(separator));
         slow_log_layout(sample, offset, options)
             .or_else(|| separators.find_map(|separator| header_layout(sample, offset, separator, options)))
     })
