@@ -8,6 +8,7 @@ use crate::engine::Engine;
 use crate::input::{Source, discover};
 use crate::pipeline::{self, Pipeline};
 use crate::report::{self, StatementsWriter};
+pub use crate::sources::application::config;
 use crate::sources::slow_log::digest;
 use crate::sources::slow_log::parse::{self, Caches, FORMATS, Format, Parsing, Reading};
 pub use crate::sql::catalog;
@@ -48,6 +49,23 @@ pub fn fingerprint(sql: &[u8], is_postgres: bool) -> String {
 /// A cron expression's first times in a period. `None` if it cannot be evaluated.
 pub fn fire_times_ms(expression: &str, zone: &str, period_ms: std::ops::Range<i64>, most: usize) -> Option<Vec<i64>> {
     Some(crate::quartz::Cron::parse(expression, zone)?.times(period_ms).take(most).collect())
+}
+
+/// How many of those times every release of Quartz gives, with the first and the last of them.
+pub fn certain_fire_times_ms(expression: &str, zone: &str, period_ms: std::ops::Range<i64>) -> Option<(u64, i64, i64)> {
+    let times = crate::quartz::Cron::parse(expression, zone)?.count_in_every_release(period_ms)?;
+    Some((times.count, times.first_ms, times.last_ms))
+}
+
+/// What the configuration files in a folder come to.
+pub fn configuration_in(folder: PathBuf) -> config::Layers {
+    let settings = pipeline::Settings::default();
+    let naming = Naming::default();
+    let pipeline =
+        Pipeline { settings: &settings, naming: &naming, progress: &|_| (), bookmarks: None, on_execution: &|_, _| () };
+    let mut server = pipeline.run(discover(&[folder], &[])).servers.remove(0);
+    assert_eq!(server.application.configurations.len(), 1, "the folder holds one application's files");
+    server.application.configurations.remove(0).layers
 }
 
 pub fn key(sql: &[u8], is_postgres: bool) -> u64 {

@@ -15,6 +15,8 @@ pub struct Proof {
     pub lasts: Lasts,
     /// The ids of the other rules that need no proof of their own for a healthy verdict, as long as this one stands.
     pub covers: &'static [&'static str],
+    /// The ids of the rule's causes that the source could not judge, and that it therefore does not show to be fixed.
+    pub unjudged_causes: Vec<&'static str>,
     /// The sentence for a healthy verdict that rests on this proof.
     pub headline: Option<Observation>,
     /// Whether its summary is worth a line beside the checklist.
@@ -32,6 +34,7 @@ impl Proof {
             summary,
             lasts,
             covers: &[],
+            unjudged_causes: Vec::new(),
             headline: None,
             is_notable: false,
             is_of_working_scheduler: false,

@@ -151,13 +151,16 @@ impl Pipeline<'_> {
 
 fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log) -> Result<(), Problem> {
     log.application = Some(ApplicationFile::Lost);
-    let layers = syntax.read(text, &log.file_name()).map_err(|error| Problem::BadSyntax { line: error.line })?;
+    let file = syntax.read(text).map_err(|error| Problem::BadSyntax { line: error.line })?;
     log.format = format!("configuration/{}", syntax.name());
     log.bytes = stored_bytes as u64;
-    // Another application's file may lie beside ours, and its database must not be taken for Quartz's.
-    log.application =
-        Some(ApplicationFile::Configuration(if layers.is_relevant() { layers } else { layers.without_settings() }));
+    log.application = Some(ApplicationFile::Configuration(file));
     Ok(())
+}
+
+/// Whether the source is the settings of a .NET program, which could pass for an envelope too.
+pub(super) fn is_json_configuration(source: &mut Source, log: &Log) -> bool {
+    config::is_json(source.peek(SAMPLE_BYTES), &log.file_name())
 }
 
 /// A dump that was pasted without the line that has its time.

@@ -53,6 +53,9 @@ impl Pipeline<'_> {
         }
         let is_allowed = |format: &Format| self.settings.format.is_none_or(|named| named.name == format.name);
         let may_be_applications = self.settings.format.is_none();
+        if may_be_applications && application::is_json_configuration(&mut source, log) {
+            return self.application(source, Content::Text, visit, log).map(|()| Vec::new());
+        }
         let detected = match may_be_applications && application::is_json(&mut source) {
             true => Err(Problem::NotALog(Content::Text)),
             false => self.detect(&mut source, is_allowed),

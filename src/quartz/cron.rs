@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 const SECOND_MS: i64 = 1_000;
 pub const MINUTE_MS: i64 = 60 * SECOND_MS;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
+const DAY_MS: i64 = 24 * HOUR_MS;
 
 const MONTHS: [&str; 12] = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
@@ -43,6 +44,20 @@ impl Times {
     fn followed_by(self, later: Self) -> Self {
         Self { count: self.count + later.count, first_ms: self.first_ms, last_ms: later.last_ms }
     }
+}
+
+/// Some of the minutes of one hour.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub start_ms: i64,
+    /// Bit `n` stands for the minute that starts `n` minutes after `start_ms`.
+    pub minutes: u64,
+}
+
+/// The positions of the bits that are set, from the lowest.
+pub fn set_bits(bits: u64) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 /// Weekdays count from 1 for Sunday.
@@ -142,6 +157,15 @@ impl Days {
         })
     }
 
+    /// The day of the date's month that stands before `W`.
+    fn named_before_nearest_weekday(&self, date: Date) -> Option<i16> {
+        match *self {
+            Self::WeekdayNearest(day) => Some(day),
+            Self::BeforeLast { days, is_nearest_weekday: true } => Some(i16::from(date.days_in_month()) - days),
+            _ => None,
+        }
+    }
+
     fn include(&self, date: Date) -> bool {
         let (day, last) = (i16::from(date.day()), i16::from(date.days_in_month()));
         let own_weekday = i16::from(date.weekday().to_sunday_one_offset());
@@ -165,6 +189,41 @@ fn nearest_weekday(date: Date, target: i16) -> i16 {
         Weekday::Sunday if target == i16::from(date.days_in_month()) => target - 2,
         Weekday::Sunday => target + 1,
         _ => target,
+    }
+}
+
+/// Counts the times of the day, hour or minute that begins `start_ms` into a day by the local clock, whose times
+/// `instant_ms` turns into instants. `fields` are the smaller units' values and lengths. The unit is taken apart only
+/// if it holds an end of the period or a change of the clocks.
+fn count_from(
+    start_ms: i64,
+    fields: &[(&[i16], i64)],
+    period_ms: &Range<i64>,
+    instant_ms: &impl Fn(i64) -> Option<i64>,
+) -> Option<Times> {
+    let offset_ms = |pick: fn(&[i16]) -> Option<&i16>| {
+        fields.iter().map(|&(values, unit_ms)| Some(i64::from(*pick(values)?) * unit_ms)).sum::<Option<i64>>()
+    };
+    let first_offset_ms = offset_ms(<[i16]>::first)?;
+    let last_offset_ms = offset_ms(<[i16]>::last)?;
+    match [first_offset_ms, last_offset_ms].map(|offset_ms| instant_ms(start_ms + offset_ms)) {
+        [Some(first_ms), Some(last_ms)] if last_ms < period_ms.start || first_ms >= period_ms.end => None,
+        [Some(first_ms), Some(last_ms)]
+            if period_ms.contains(&first_ms)
+                && period_ms.contains(&last_ms)
+                && last_ms - first_ms == last_offset_ms - first_offset_ms =>
+        {
+            Some(Times { count: fields.iter().map(|(values, _)| values.len() as u64).product(), first_ms, last_ms })
+        }
+        // The clocks jump over all of it.
+        [None, None] => None,
+        _ => {
+            let (&(values, unit_ms), smaller) = fields.split_first()?;
+            let starts = values.iter().map(|&value| start_ms + i64::from(value) * unit_ms);
+            starts
+                .filter_map(|start_ms| count_from(start_ms, smaller, period_ms, instant_ms))
+                .reduce(Times::followed_by)
+        }
     }
 }
 
@@ -234,14 +293,38 @@ impl Cron {
         self.local(period_ms.start).and_then(|local| self.instant_ms(local)).unwrap_or(period_ms.start)
     }
 
+    /// The instant of `start`, unless the clocks change in the `length_ms` from then on.
+    fn steady_from_ms(&self, start: DateTime, length_ms: i64) -> Option<i64> {
+        let last = start.saturating_add(SignedDuration::from_millis(length_ms - MINUTE_MS));
+        let start_ms = self.instant_ms(start)?;
+        (self.instant_ms(last)? - start_ms == length_ms - MINUTE_MS).then_some(start_ms)
+    }
+
+    /// The minutes in which it fires on the days of the period, in order. The zone is asked about each day, and about
+    /// its hours and minutes only where the clocks change.
+    pub fn stretches(&self, period_ms: &Range<i64>) -> impl Iterator<Item = Stretch> + use<'_> {
+        let minutes = self.minutes.iter().fold(0, |bits, minute| bits | 1 << minute);
+        self.dates(period_ms).flat_map(move |date| {
+            let day_ms = self.steady_from_ms(date.into(), DAY_MS);
+            self.hours.iter().flat_map(move |&hour| {
+                let at = move |minute: i16| date.at(hour as i8, minute as i8, 0, 0);
+                let in_steady_day = day_ms.map(|day_ms| day_ms + i64::from(hour) * HOUR_MS);
+                let hour_ms = in_steady_day.or_else(|| self.steady_from_ms(at(0), HOUR_MS));
+                let singly = if hour_ms.is_some() { &[] } else { &self.minutes[..] };
+                let singly = singly.iter().filter_map(move |&minute| self.instant_ms(at(minute)));
+                let whole = hour_ms.map(|start_ms| Stretch { start_ms, minutes });
+                whole.into_iter().chain(singly.map(|start_ms| Stretch { start_ms, minutes: 1 }))
+            })
+        })
+    }
+
     /// The start of each minute in which it fires, for the minutes that overlap the period.
     pub fn minutes(&self, period_ms: Range<i64>) -> impl Iterator<Item = i64> {
-        let first = self.local(period_ms.start);
-        let hours = self.dates(&period_ms).flat_map(|date| self.hours.iter().map(move |&hour| (date, hour as i8)));
-        hours
-            .filter(move |&hour| Some(hour) >= first.map(|first| (first.date(), first.hour())))
-            .flat_map(|(date, hour)| self.minutes.iter().map(move |&minute| date.at(hour, minute as i8, 0, 0)))
-            .filter_map(|local| self.instant_ms(local))
+        self.stretches(&period_ms)
+            .skip_while(move |stretch| stretch.start_ms + HOUR_MS <= period_ms.start)
+            .flat_map(|Stretch { start_ms, minutes }| {
+                set_bits(minutes).map(move |bit| start_ms + bit as i64 * MINUTE_MS)
+            })
             .skip_while(move |&minute_ms| minute_ms + MINUTE_MS <= period_ms.start)
             .take_while(move |&minute_ms| minute_ms < period_ms.end)
     }
@@ -253,39 +336,39 @@ impl Cron {
             .filter(move |at_ms| (start_ms..period_ms.end).contains(at_ms))
     }
 
-    /// Counts what `times` gives, in about one step for each day.
-    pub fn count(&self, period_ms: Range<i64>) -> Option<Times> {
+    /// Counts the times that every release of Quartz gives, when it goes from the period's start to one after the other.
+    /// That takes about one step for each day.
+    ///
+    /// Quartz 2.5 differs from 2.3 for `W`. It passes over the rest of a month once the day that the expression names is
+    /// over, so a later weekday gets only one run. And it keeps the time of day when it goes on to that day within a month.
+    pub fn count_in_every_release(&self, period_ms: Range<i64>) -> Option<Times> {
         let period_ms = self.start_ms(&period_ms)..period_ms.end;
-        let fields = [(&self.hours[..], HOUR_MS), (&self.minutes[..], MINUTE_MS), (&self.seconds[..], SECOND_MS)];
-        let days = self.dates(&period_ms).filter_map(|date| self.count_from(date.into(), &fields, &period_ms));
-        days.reduce(Times::followed_by)
+        let start = self.local(period_ms.start)?;
+        let on_date = |date: Date| {
+            let Some(named_day) = self.days.named_before_nearest_weekday(date) else {
+                return self.count_on(date, &period_ms);
+            };
+            let is_same_month = date.first_of_month() == start.date().first_of_month();
+            let kept_ms = self.instant_ms(date.to_datetime(start.time())).filter(|_| is_same_month);
+            let from_kept_time = kept_ms.and_then(|kept_ms| self.count_on(date, &(kept_ms..i64::MAX)));
+            let from_ms = from_kept_time.map_or(period_ms.start, |times| times.first_ms);
+            let times = self.count_on(date, &(from_ms..period_ms.end))?;
+            match i16::from(date.day()) > named_day {
+                true if is_same_month && i16::from(start.day()) >= named_day => None,
+                true => Some(Times { count: 1, last_ms: times.first_ms, ..times }),
+                false => Some(times),
+            }
+        };
+        self.dates(&period_ms).filter_map(on_date).reduce(Times::followed_by)
     }
 
-    /// Counts the times of the day, hour or minute that begins at `start`. `fields` are the smaller units' values and lengths.
-    /// The unit is taken apart only if it holds an end of the period or a change of the clocks.
-    fn count_from(&self, start: DateTime, fields: &[(&[i16], i64)], period_ms: &Range<i64>) -> Option<Times> {
-        let after = |offset_ms: i64| start.saturating_add(SignedDuration::from_millis(offset_ms));
-        let offset_ms = |pick: fn(&[i16]) -> Option<&i16>| {
-            fields.iter().map(|&(values, unit_ms)| Some(i64::from(*pick(values)?) * unit_ms)).sum::<Option<i64>>()
-        };
-        let first_offset_ms = offset_ms(<[i16]>::first)?;
-        let last_offset_ms = offset_ms(<[i16]>::last)?;
-        match [first_offset_ms, last_offset_ms].map(|offset_ms| self.instant_ms(after(offset_ms))) {
-            [Some(first_ms), Some(last_ms)] if last_ms < period_ms.start || first_ms >= period_ms.end => None,
-            [Some(first_ms), Some(last_ms)]
-                if period_ms.contains(&first_ms)
-                    && period_ms.contains(&last_ms)
-                    && last_ms - first_ms == last_offset_ms - first_offset_ms =>
-            {
-                Some(Times { count: fields.iter().map(|(values, _)| values.len() as u64).product(), first_ms, last_ms })
-            }
-            // The clocks jump over all of it.
-            [None, None] => None,
-            _ => {
-                let (&(values, unit_ms), smaller) = fields.split_first()?;
-                let starts = values.iter().map(|&value| after(i64::from(value) * unit_ms));
-                starts.filter_map(|start| self.count_from(start, smaller, period_ms)).reduce(Times::followed_by)
-            }
+    fn count_on(&self, date: Date, period_ms: &Range<i64>) -> Option<Times> {
+        let fields = [(&self.hours[..], HOUR_MS), (&self.minutes[..], MINUTE_MS), (&self.seconds[..], SECOND_MS)];
+        match self.steady_from_ms(date.into(), DAY_MS) {
+            Some(day_ms) => count_from(0, &fields, period_ms, &|offset_ms| Some(day_ms + offset_ms)),
+            None => count_from(0, &fields, period_ms, &|offset_ms| {
+                self.instant_ms(DateTime::from(date).saturating_add(SignedDuration::from_millis(offset_ms)))
+            }),
         }
     }
 
@@ -348,13 +431,33 @@ mod tests {
                     let cron = Cron::parse(expression, zone).unwrap();
                     let listed = cron.times(at_ms(start)..at_ms(end));
                     let listed = listed.map(|at_ms| Times { count: 1, first_ms: at_ms, last_ms: at_ms });
-                    let counted = cron.count(at_ms(start)..at_ms(end));
+                    let counted = cron.count_in_every_release(at_ms(start)..at_ms(end));
                     assert_eq!(counted, listed.reduce(Times::followed_by), "{expression} in {zone} from {start}");
                 }
             }
         }
         let decade_ms = at_ms("2016-01-01T00:00Z")..at_ms("2026-01-01T00:00Z");
-        assert_eq!(Cron::parse("* * * * * ?", "UTC").unwrap().count(decade_ms).unwrap().count, 3653 * 86_400);
+        assert_eq!(
+            Cron::parse("* * * * * ?", "UTC").unwrap().count_in_every_release(decade_ms).unwrap().count,
+            3653 * 86_400
+        );
+    }
+
+    #[test]
+    fn the_runs_that_quartz_2_5_drops_are_not_due_in_every_release() {
+        let at_ms = |time: &str| format!("2026-{time}Z").parse::<Timestamp>().unwrap().as_millisecond();
+        // The 15th is a Thursday in January, a Sunday in February and a Saturday in August.
+        for (start, end, count) in [
+            ("01-01T00:00", "01-31T00:00", 2),
+            ("01-05T10:00", "01-31T00:00", 1),
+            ("01-20T10:00", "02-28T00:00", 1),
+            ("02-16T09:01", "02-28T00:00", 0),
+            ("08-14T09:01", "08-28T00:00", 1),
+        ] {
+            let times =
+                Cron::parse("0 0 9,15 15W * ?", "UTC").unwrap().count_in_every_release(at_ms(start)..at_ms(end));
+            assert_eq!(times.map_or(0, |times| times.count), count, "{start}");
+        }
     }
 
     #[test]

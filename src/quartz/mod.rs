@@ -11,7 +11,7 @@ mod tables;
 
 pub use classify::{CHECK_MARK, SNAPSHOT_MARK, Statement, classify};
 pub use columns::Columns;
-pub use cron::{Cron, MINUTE_MS, Times};
+pub use cron::{Cron, MINUTE_MS, Stretch, Times, set_bits};
 pub use indexes::{Client, Fit, IndexSpec, OWN_POLL_INDEX_ENDING, ShippedIndex, is_poll_index_name};
 pub use instance::generated_at_ms;
 pub use operations::{Operation, UnderLock};

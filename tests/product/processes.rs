@@ -355,7 +355,7 @@ fn a_configuration_with_a_syntax_error_is_lost_input_and_fixes_nothing() {
     let resets = "spring:\n  quartz:\n    job-store-type: jdbc\n    jdbc:\n      initialize-schema: always\n";
     let desk = desk_with(&[(
         "application.yml",
-        "spring:\n  quartz:\n    auto-startup: true\norg.quartz.threadPool.threadCount: 5\n".to_owned(),
+        "spring:\n  quartz:\n    auto-startup: true\n    properties.org.quartz.threadPool.threadCount: 5\n".to_owned(),
     )]);
     desk.write("logs/db.snapshot", snapshot(0));
     assert_eq!(desk.write("logs/application-prod.yml", resets).watch(&[]).problems(), ["config-audit:schema-reset"]);

@@ -1,12 +1,13 @@
 use crate::diagnosis::prelude::*;
-use crate::sources::application::config::{Key, Layers, Value};
+use crate::sources::application::config::{Condition, Framework, IgnoredKey, Key, Setup, Standing, Value, Word};
+use crate::wording::name;
 
 pub static RULE: Rule = Rule {
     id: "config-audit",
     title: Text("A setting is known to cause incidents", "配置中有已知会引发故障的设置"),
     detects: Text(
-        "In quartz.properties, or Spring Boot's properties or YAML. A setting that comes from a placeholder, or on which profiles disagree, is unknown and is not judged. A default that only departs from advice is `info`. Code and environment variables can override any file.",
-        "检查 quartz.properties 以及 Spring Boot 的 properties 或 YAML。取自占位符的设置、各 profile 取值不一致的设置视为未知，不做判断。仅仅不符合建议的默认值，级别为 info。代码和环境变量可能覆盖文件中的任何设置。",
+        "In the files of Spring Boot, Quarkus, Quartz.NET or Quartz itself, resolved as that framework does it. A setting that depends on the environment is unknown and is not judged. A mistake that only some of the possible profiles have is `info`, and so is a default that only departs from advice. Code and environment variables can override any file.",
+        "检查 Spring Boot、Quarkus、Quartz.NET 或 Quartz 自己的配置文件，并按相应框架的规则解析。取决于运行环境的设置视为未知，不做判断。只在部分可能的 profile 中存在的错误，以及仅仅不符合建议的默认值，级别为 info。代码和环境变量可能覆盖文件中的任何设置。",
     ),
     hurts: Text(
         "Such a setting can work for months, and then lose jobs or run them twice.",
@@ -29,17 +30,20 @@ causes! {
             "The standard delegate cannot read PostgreSQL's binary columns. It fails with \"Bad value for type long\", and the job does not fire.",
             "标准的 delegate 无法读取 PostgreSQL 的二进制列，会报错“Bad value for type long”，任务因此无法触发。";
         DefaultId = "default-id" =>
-            "Every node that runs with this file has the id NON_CLUSTERED, so Quartz takes them all for one.",
-            "使用这份配置的每个节点的 id 都是 NON_CLUSTERED，Quartz 会把它们当成同一个节点。";
+            "Every node that runs with this file has the same id, so Quartz takes them all for one.",
+            "使用这份配置的每个节点的 id 都相同，Quartz 会把它们当成同一个节点。";
         UnlockedAcquire = "unlocked-acquire" =>
-            "With a batch size of 1, nodes acquire triggers without the lock, and two of them sometimes fire the same one.",
-            "批量大小为 1 时，各节点获取触发器不加锁，偶尔会有两个节点触发同一个触发器。";
+            "A node that asks for a single trigger acquires it without the lock, and two nodes sometimes fire the same one.",
+            "节点只获取一个触发器时不加锁，偶尔会有两个节点触发同一个触发器。";
         SmallPool = "small-pool" =>
             "Each worker needs a connection when its job ends, and Quartz's own three threads need one each.",
             "每个工作线程在任务结束时都需要一个连接，Quartz 自己的三个线程也各需要一个。";
         Serializable = "serializable" =>
             "At this isolation level Quartz's transactions conflict more often, and its row lock makes it unnecessary.",
             "在这个隔离级别下 Quartz 的事务更容易冲突，而它已有行锁，并不需要这个级别。";
+        IgnoredKey = "ignored-key" =>
+            "Quartz takes a key only under its exact name and prefix. It keeps its default in place of any other, or refuses to start.",
+            "Quartz 只认名称和前缀完全正确的配置项。对于其他写法，它要么沿用默认值，要么拒绝启动。";
     }
 }
 
@@ -54,27 +58,75 @@ sentences! {
         DefaultId =>
             "The scheduler is clustered, but has no instanceId of its own",
             "调度器开启了集群，却没有设置自己的 instanceId";
+        MisspelledAuto =>
+            "The scheduler is clustered, but its instanceId is not exactly AUTO, so Quartz takes that text for the id",
+            "调度器开启了集群，但 instanceId 没有严格写成 AUTO，Quartz 会把这段文字直接当作 id";
         UnlockedAcquire =>
             "The scheduler is clustered, but acquireTriggersWithinLock is off",
             "调度器开启了集群，但 acquireTriggersWithinLock 未开启";
         SmallPool { size: u64, workers: u64 } =>
             "The pool has {size} connection{size:#} for {workers} worker thread{workers:#}",
             "连接池只有 {size} 个连接，而工作线程有 {workers} 个";
+        SmallDefaultPool { size: u64, workers: u64 } =>
+            "No file sets the pool's size, and the assumed default of {size} is small for {workers} worker thread{workers:#}",
+            "没有文件设置连接池大小，按默认值 {size} 估计，对 {workers} 个工作线程来说偏小";
+        Ignored { key: String, file: String } =>
+            "The key {key} in {file} does not set what it is meant to",
+            "{file} 中的配置项 {key} 起不到预期的作用";
+        NoFlag { key: String, file: String } =>
+            "The value of {key} in {file} is neither true nor false, and Quartz takes it for false",
+            "{file} 中 {key} 的值既不是 true 也不是 false，Quartz 会把它当作 false";
         Serializable =>
             "txIsolationLevelSerializable is on",
             "txIsolationLevelSerializable 已开启";
-        MayBeOverridden =>
-            "This is what the file says. Code, an environment variable or another profile may override it.",
-            "以上是配置文件中的内容，代码、环境变量或其他 profile 可能会覆盖它。";
         Sound =>
             "The configuration has no setting that is known to cause incidents",
             "配置中没有已知会引发故障的设置";
     }
 
+    enum Basis {
+        InFiles { files: Vec<String> } =>
+            "This follows from {files}. Code, an environment variable or another profile may override it.",
+            "以上结论来自 {files}。代码、环境变量或其他 profile 可能会覆盖它。";
+        NamedProfiles { profiles: Vec<String> } =>
+            "The active profile is {profiles}.",
+            "激活的 profile 是 {profiles}。";
+        IfProfiles { profiles: Vec<String> } =>
+            "It holds if the application is started with the profile {profiles}.",
+            "应用以 profile {profiles} 启动时，此结论成立。";
+        IfPassed { file: String } =>
+            "It holds if the application's code passes the org.quartz keys of {file} to Quartz, which Spring Boot does not do.",
+            "应用代码把 {file} 中的 org.quartz 配置项传给 Quartz 时，此结论成立；Spring Boot 自己不会这样做。";
+        UnlessPassed { file: String } =>
+            "It holds unless the application's code passes the org.quartz keys of {file} to Quartz, which Spring Boot does not do.",
+            "除非应用代码把 {file} 中的 org.quartz 配置项传给了 Quartz，否则此结论成立；Spring Boot 自己不会这样做。";
+        IfRecentBoot =>
+            "It holds from Spring Boot 2.5.7 on. Older releases give Quartz the application's data source, whatever jobStore.class says.",
+            "此结论适用于 Spring Boot 2.5.7 及以上版本。更早的版本不管 jobStore.class 如何设置，都会让 Quartz 使用应用的数据源。";
+        ReplacedDataSource =>
+            "Spring gives Quartz the application's data source, so the one under org.quartz.dataSource is not used.",
+            "Spring 会让 Quartz 使用应用的数据源，因此 org.quartz.dataSource 下的数据源不会被使用。";
+        BatchOfOne { size: u64 } =>
+            "The batch size is {size}, but a node asks for no more triggers than it has free workers. With one free worker it takes no lock.",
+            "批量大小为 {size}，但节点获取的触发器数不会超过空闲线程数。只有一个空闲线程时，它不加锁。";
+        ShippedScript =>
+            "spring.quartz.jdbc.schema names Quartz's own script.",
+            "spring.quartz.jdbc.schema 指向的是 Quartz 自带的脚本。";
+        CopiedScript =>
+            "spring.quartz.jdbc.schema names a file that is called like Quartz's own script. It drops the tables unless its DROP statements were taken out.",
+            "spring.quartz.jdbc.schema 指向的文件与 Quartz 自带的脚本同名。除非其中的 DROP 语句已被删除，否则它会删表。";
+    }
+
     enum Correction {
-        Set { setting: Setting, value: &'static str } =>
-            "Set {setting} to {value} on every node.",
-            "在每个节点上把 {setting}设为 {value}。";
+        Set { key: String, value: &'static str } =>
+            "Set {key} to {value} on every node.",
+            "在每个节点上把 {key} 设为 {value}。";
+        Rename { key: String, wanted: String } =>
+            "Write {wanted} in place of {key}.",
+            "把 {key} 改为 {wanted}。";
+        WriteFlag { key: String } =>
+            "Set {key} to true or false, with no quotes and no comment on its line.",
+            "把 {key} 设为 true 或 false，不要加引号，同一行也不要写注释。";
         KeepSchema =>
             "Create the tables once, and set spring.quartz.jdbc.initialize-schema to never.",
             "只建一次表，然后把 spring.quartz.jdbc.initialize-schema 设为 never。";
@@ -86,22 +138,16 @@ sentences! {
 
 /// Quartz's manual asks for this many connections besides one for each worker.
 const SPARE_CONNECTIONS: u64 = 3;
-/// Spring Boot's default, and that of the file that Quartz ships.
-const DEFAULT_WORKERS: u64 = 10;
-/// The default of HikariCP, and of a pool that Quartz sets up itself.
-const DEFAULT_POOL_SIZE: u64 = 10;
-/// A file proves that an earlier finding is over only if none of these is unknown.
-const JUDGED: [Key; 11] = [
+/// The files prove that an earlier finding is over only if none of these is unknown.
+const JUDGED: [Key; 9] = [
     Key::InitializeSchema,
     Key::Delegate,
     Key::Store,
     Key::IsClustered,
     Key::InstanceId,
     Key::AcquiresWithinLock,
-    Key::BatchSize,
     Key::Workers,
-    Key::QuartzPoolSize,
-    Key::SharedPoolSize,
+    Key::PoolSize,
     Key::IsSerializable,
 ];
 
@@ -110,111 +156,234 @@ struct Found {
     severity: Severity,
     confidence: Confidence,
     summary: Configured,
-    correction: Correction,
+    evidence: Vec<Observation>,
+    corrections: Vec<Correction>,
 }
 
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     // A configuration shows no engine, and must be the same problem with and without the server's files.
     let subject = Subject { engine: None, ..evidence.subject() };
-    let all: Vec<&Layers> = evidence.application.settings().collect();
-    let mut found: Vec<Found> = all.iter().flat_map(|layers| audit(layers)).collect();
-    found.sort_by_key(|own| (own.mistake as usize, std::cmp::Reverse((own.severity, own.confidence))));
-    found.dedup_by_key(|own| own.mistake);
-    let is_known = |layers: &&Layers| JUDGED.iter().all(|&key| layers.get(key) != Some(Value::Unknown));
-    if !all.is_empty() && evidence.application.lost_files.is_empty() && all.iter().all(is_known) {
-        let summary = Observation::in_configuration(Configured::Sound);
-        claims.proofs.push(Proof::new(&RULE, subject.clone(), summary, Lasts::UntilChanged));
+    let schedulers: Vec<&[Setup]> = evidence.application.settings().flat_map(|layers| layers.schedulers()).collect();
+    let mut all: Vec<Found> = schedulers.iter().flat_map(|setups| weigh(setups)).collect();
+    all.sort_by_key(|found| (found.mistake as usize, std::cmp::Reverse((found.severity, found.confidence))));
+    all.dedup_by_key(|found| found.mistake);
+    if evidence.application.lost_files.is_empty() {
+        claims.proofs.extend(proof(&schedulers, subject.clone()));
     }
-    claims.findings.extend(found.into_iter().map(|Found { mistake, severity, confidence, summary, correction }| {
-        Finding {
-            severity,
-            confidence,
-            lasts: Lasts::UntilChanged,
-            evidence: vec![Observation::in_configuration(Configured::MayBeOverridden)],
-            remedy: vec![boxed(correction)],
-            ..Finding::new(&RULE, Some(mistake.cause()), subject.clone(), Observation::in_configuration(summary))
-        }
+    claims.findings.extend(all.into_iter().map(|found| Finding {
+        severity: found.severity,
+        confidence: found.confidence,
+        lasts: Lasts::UntilChanged,
+        evidence: found.evidence,
+        remedy: found.corrections.into_iter().map(boxed).collect(),
+        ..Finding::new(
+            &RULE,
+            Some(found.mistake.cause()),
+            subject.clone(),
+            Observation::in_configuration(found.summary),
+        )
     }));
     claims
 }
 
-fn audit(layers: &Layers) -> Vec<Found> {
-    let has_database = match layers.get(Key::Store) {
-        Some(store) => store == Value::Word("database"),
-        // Code that builds the scheduler itself sets the store, and only a database store takes these settings.
-        None => layers.flag(Key::IsClustered) == Some(true) || layers.get(Key::Delegate).is_some(),
+fn proof(schedulers: &[&[Setup]], subject: Subject) -> Option<Proof> {
+    let setups: Vec<&Setup> =
+        schedulers.iter().copied().flatten().filter(|setup| setup.standing < Standing::Remote).collect();
+    let is_sound = |setup: &&Setup| {
+        setup.is_whole
+            && JUDGED.iter().all(|&key| setup.get(key) != Some(Value::Unknown))
+            && audit(setup).iter().all(|found| found.severity == Severity::Info)
     };
-    let checks = [schema_reset, wrong_delegate, default_id, unlocked_acquire, small_pool, serializable];
-    checks.iter().filter(|_| has_database).filter_map(|check| check(layers)).collect()
+    let summary = Observation::in_configuration(Configured::Sound);
+    let mut proof = Proof::new(&RULE, subject, summary, Lasts::UntilChanged);
+    proof.unjudged_causes = setups.iter().flat_map(|setup| unjudged(setup)).map(|mistake| mistake.cause().id).collect();
+    (!setups.is_empty() && setups.iter().all(is_sound)).then_some(proof)
 }
 
-fn set(layers: &Layers, name: &'static str, value: &'static str) -> Correction {
-    let client = if layers.is_dotnet() { Client::DotNet } else { Client::Java };
-    Correction::Set { setting: Setting { name, client }, value }
+/// The mistakes that rest on something which many files leave to the code or the environment.
+fn unjudged(setup: &Setup) -> impl Iterator<Item = Mistake> {
+    let is_open = |key| matches!(setup.get(key), None | Some(Value::Unknown));
+    let lacks_sizes = setup.number(Key::PoolSize).zip(setup.number(Key::Workers)).is_none();
+    let open = [
+        (Mistake::SmallPool, lacks_sizes),
+        (Mistake::WrongDelegate, setup.is(Key::Delegate, Word::StandardDelegate) && is_open(Key::Engine)),
+        (
+            Mistake::SchemaReset,
+            setup.is(Key::InitializeSchema, Word::Always) && setup.get(Key::SchemaScript) == Some(Value::Unknown),
+        ),
+    ];
+    open.into_iter().filter(|(_, is_unjudged)| *is_unjudged).map(|(mistake, _)| mistake)
 }
 
-/// What a file leaves out is more often set elsewhere than what it spells out.
-fn warning(mistake: Mistake, is_spelled_out: bool, summary: Configured, correction: Correction) -> Found {
-    let confidence = if is_spelled_out { Confidence::Confirmed } else { Confidence::Likely };
-    Found { mistake, severity: Severity::Warning, confidence, summary, correction }
+/// The mistakes of one application. One that a presumed setup does not have is only a note, with its condition.
+fn weigh(setups: &[Setup]) -> Vec<Found> {
+    let audits: Vec<Vec<Found>> = setups.iter().map(audit).collect();
+    let severities = |mistake: Mistake| -> Vec<(Standing, Option<Severity>)> {
+        let severity =
+            |audit: &Vec<Found>| audit.iter().find(|found| found.mistake == mistake).map(|found| found.severity);
+        setups.iter().map(|setup| setup.standing).zip(audits.iter().map(severity)).collect()
+    };
+    let mut ordered: Vec<&Setup> = setups.iter().filter(|setup| setup.standing < Standing::Remote).collect();
+    ordered.sort_by_key(|setup| setup.standing);
+    let mut weighed = Vec::<Found>::new();
+    for setup in ordered {
+        for mut found in audit(setup) {
+            let severities = severities(found.mistake);
+            let presumed = severities.iter().filter(|(standing, _)| *standing == Standing::Presumed);
+            let shared = presumed.map(|(_, severity)| *severity).min().flatten();
+            let is_everywhere = severities.iter().all(|(_, severity)| *severity == shared);
+            if weighed.iter().any(|known| known.mistake == found.mistake)
+                || (shared.is_none() && found.severity == Severity::Info)
+            {
+                continue;
+            }
+            found.confidence = match shared {
+                None => Confidence::Possible,
+                Some(_) if is_everywhere && setup.is_whole => found.confidence,
+                Some(_) => Confidence::Likely,
+            };
+            found.severity = shared.unwrap_or(Severity::Info);
+            let conditions = setup.conditions.iter().filter(|_| !is_everywhere || setups.len() == 1);
+            found.evidence.extend(conditions.filter_map(basis).map(Observation::in_configuration));
+            weighed.push(found);
+        }
+    }
+    weighed
 }
 
-fn schema_reset(layers: &Layers) -> Option<Found> {
-    // A script of the application's own may well keep the tables.
-    let drops_tables =
-        layers.get(Key::InitializeSchema)? == Value::Word("always") && layers.get(Key::SchemaScript).is_none();
-    drops_tables.then(|| warning(Mistake::SchemaReset, true, Configured::SchemaReset, Correction::KeepSchema))
-}
-
-fn wrong_delegate(layers: &Layers) -> Option<Found> {
-    let delegate = layers.get(Key::Delegate);
-    let is_standard = matches!(delegate, None | Some(Value::Word("standard")));
-    (is_standard && layers.get(Key::DatabaseUrl)? == Value::Word("postgres")).then(|| {
-        let correction = set(layers, "jobStore.driverDelegateClass", "org.quartz.impl.jdbcjobstore.PostgreSQLDelegate");
-        warning(Mistake::WrongDelegate, delegate.is_some(), Configured::WrongDelegate, correction)
+fn basis(condition: &Condition) -> Option<Basis> {
+    let shown = |names: &[String]| names.iter().map(|profile| name(profile)).collect();
+    Some(match condition {
+        Condition::Profiles { names, .. } if names.is_empty() => return None,
+        Condition::Profiles { names, is_named: true } => Basis::NamedProfiles { profiles: shown(names) },
+        Condition::Profiles { names, is_named: false } => Basis::IfProfiles { profiles: shown(names) },
+        Condition::CodePassesKeys { file, does: true } => Basis::IfPassed { file: name(file) },
+        Condition::CodePassesKeys { file, does: false } => Basis::UnlessPassed { file: name(file) },
+        Condition::KeepsStoreClass => Basis::IfRecentBoot,
     })
 }
 
-fn default_id(layers: &Layers) -> Option<Found> {
-    let id = layers.get(Key::InstanceId);
-    (layers.flag(Key::IsClustered)? && matches!(id, None | Some(Value::Word("NON_CLUSTERED")))).then(|| {
-        warning(Mistake::DefaultId, id.is_some(), Configured::DefaultId, set(layers, "scheduler.instanceId", "AUTO"))
+fn audit(setup: &Setup) -> Vec<Found> {
+    let checks = [wrong_delegate, default_id, unlocked_acquire, small_pool, serializable];
+    let of_store = checks.iter().filter(|_| setup.is(Key::Store, Word::Database));
+    of_store.filter_map(|check| check(setup)).chain(schema_reset(setup)).chain(ignored_keys(setup)).collect()
+}
+
+fn set(setup: &Setup, key: Key, value: &'static str) -> Option<Correction> {
+    Some(Correction::Set { key: setup.framework.name_of(key)?, value })
+}
+
+/// The first of `keys` is the one at fault. What a file leaves out is more often set elsewhere than what it spells out.
+fn warning(mistake: Mistake, setup: &Setup, keys: &[Key], summary: Configured, correction: Correction) -> Found {
+    let confidence = if setup.file_of(keys[0]).is_some() { Confidence::Confirmed } else { Confidence::Likely };
+    let mut files = Vec::new();
+    for file in keys.iter().filter_map(|&key| setup.file_of(key)).map(name) {
+        files.extend((!files.contains(&file)).then_some(file));
+    }
+    let evidence = Vec::from_iter((!files.is_empty()).then(|| Observation::in_configuration(Basis::InFiles { files })));
+    Found { mistake, severity: Severity::Warning, confidence, summary, evidence, corrections: vec![correction] }
+}
+
+impl Found {
+    fn with(mut self, basis: Option<Basis>) -> Self {
+        self.evidence.extend(basis.map(Observation::in_configuration));
+        self
+    }
+}
+
+/// A script of the application's own may well keep the tables, and an embedded database has none to keep.
+fn schema_reset(setup: &Setup) -> Option<Found> {
+    let keys = [Key::InitializeSchema, Key::SchemaScript];
+    let found = warning(Mistake::SchemaReset, setup, &keys, Configured::SchemaReset, Correction::KeepSchema);
+    let found = match setup.get(Key::SchemaScript) {
+        None => found,
+        Some(Value::Word(Word::ShippedScript)) => found.with(Some(Basis::ShippedScript)),
+        Some(Value::Word(Word::CopiedScript)) => {
+            Found { confidence: Confidence::Likely, ..found }.with(Some(Basis::CopiedScript))
+        }
+        Some(_) => return None,
+    };
+    (setup.is(Key::InitializeSchema, Word::Always) && !setup.is(Key::Engine, Word::Embedded)).then_some(found)
+}
+
+fn wrong_delegate(setup: &Setup) -> Option<Found> {
+    let correction = set(setup, Key::Delegate, "org.quartz.impl.jdbcjobstore.PostgreSQLDelegate")?;
+    (setup.is(Key::Delegate, Word::StandardDelegate) && setup.is(Key::Engine, Word::Postgres)).then(|| {
+        warning(Mistake::WrongDelegate, setup, &[Key::Delegate, Key::Engine], Configured::WrongDelegate, correction)
     })
 }
 
-/// The duplicates were reported for Java's Quartz only.
-fn unlocked_acquire(layers: &Layers) -> Option<Found> {
-    let is_unlocked = !layers.flag(Key::AcquiresWithinLock)? && layers.number(Key::BatchSize, Some(1))? <= 1;
-    (layers.flag(Key::IsClustered)? && is_unlocked && !layers.is_dotnet()).then(|| {
-        let is_spelled_out = layers.get(Key::AcquiresWithinLock).is_some();
-        let correction = set(layers, "jobStore.acquireTriggersWithinLock", "true");
-        warning(Mistake::UnlockedAcquire, is_spelled_out, Configured::UnlockedAcquire, correction)
+fn default_id(setup: &Setup) -> Option<Found> {
+    let summary = match setup.get(Key::InstanceId)? {
+        Value::Word(Word::NonClustered) => Configured::DefaultId,
+        Value::Word(Word::MisspelledAuto) => Configured::MisspelledAuto,
+        _ => return None,
+    };
+    let correction = set(setup, Key::InstanceId, "AUTO")?;
+    let keys = [Key::InstanceId, Key::IsClustered];
+    setup.flag(Key::IsClustered)?.then(|| warning(Mistake::DefaultId, setup, &keys, summary, correction))
+}
+
+/// The duplicates were reported for Java's Quartz only. A node without workers acquires nothing.
+fn unlocked_acquire(setup: &Setup) -> Option<Found> {
+    let acquires = setup.framework != Framework::DotNet && setup.number(Key::Workers) != Some(0);
+    let correction = set(setup, Key::AcquiresWithinLock, "true")?;
+    (acquires && setup.flag(Key::IsClustered)? && !setup.flag(Key::AcquiresWithinLock)?).then(|| {
+        let keys = [Key::AcquiresWithinLock, Key::IsClustered];
+        let batch = setup.number(Key::BatchSize).filter(|&size| size > 1).map(|size| Basis::BatchOfOne { size });
+        warning(Mistake::UnlockedAcquire, setup, &keys, Configured::UnlockedAcquire, correction).with(batch)
     })
 }
 
 /// Most applications run for years a connection or two short of the advice. Fewer connections than workers are a risk.
-fn small_pool(layers: &Layers) -> Option<Found> {
-    let is_default = [Key::QuartzPoolSize, Key::SharedPoolSize].iter().all(|&key| layers.get(key).is_none());
-    let has_default_pool = is_default && layers.is_spring();
-    let size = layers.pool_size().or(has_default_pool.then_some(DEFAULT_POOL_SIZE))?;
-    let workers = layers.number(Key::Workers, Some(DEFAULT_WORKERS))?;
+fn small_pool(setup: &Setup) -> Option<Found> {
+    let size = setup.number(Key::PoolSize)?;
+    let workers = setup.number(Key::Workers).filter(|&workers| workers > 0)?;
     let least = workers + SPARE_CONNECTIONS;
+    let is_default = setup.file_of(Key::PoolSize).is_none();
+    let summary = if is_default {
+        Configured::SmallDefaultPool { size, workers }
+    } else {
+        Configured::SmallPool { size, workers }
+    };
+    let keys = [Key::PoolSize, Key::Workers, Key::Store];
     (size < least).then(|| Found {
         severity: if size < workers && !is_default { Severity::Warning } else { Severity::Info },
-        ..warning(
-            Mistake::SmallPool,
-            !is_default,
-            Configured::SmallPool { size, workers },
-            Correction::GrowPool { least },
-        )
+        ..warning(Mistake::SmallPool, setup, &keys, summary, Correction::GrowPool { least })
+            .with(setup.replaces_data_source.then_some(Basis::ReplacedDataSource))
     })
 }
 
-fn serializable(layers: &Layers) -> Option<Found> {
-    let correction = set(layers, "jobStore.txIsolationLevelSerializable", "false");
-    let found = warning(Mistake::Serializable, true, Configured::Serializable, correction);
-    layers.flag(Key::IsSerializable)?.then_some(Found { severity: Severity::Info, ..found })
+fn serializable(setup: &Setup) -> Option<Found> {
+    let correction = set(setup, Key::IsSerializable, "false")?;
+    let found = warning(Mistake::Serializable, setup, &[Key::IsSerializable], Configured::Serializable, correction);
+    setup.flag(Key::IsSerializable)?.then_some(Found { severity: Severity::Info, ..found })
+}
+
+/// The application's code can read any key, so this is never confirmed.
+fn ignored_keys(setup: &Setup) -> Option<Found> {
+    let mut keys: Vec<&IgnoredKey> = setup.ignored_keys.iter().collect();
+    keys.sort_by_key(|key| !key.matters);
+    let told = |ignored: &&IgnoredKey| {
+        let key = name(&ignored.spelled);
+        let file = name(&ignored.file);
+        let wanted = ignored.wanted.clone();
+        match key == wanted {
+            true => (Configured::NoFlag { key: key.clone(), file }, Correction::WriteFlag { key }),
+            false => (Configured::Ignored { key: key.clone(), file }, Correction::Rename { key, wanted }),
+        }
+    };
+    let (facts, corrections): (Vec<_>, Vec<_>) = keys.iter().map(told).unzip();
+    let mut facts = facts.into_iter();
+    Some(Found {
+        mistake: Mistake::IgnoredKey,
+        severity: if keys.first()?.matters { Severity::Warning } else { Severity::Info },
+        confidence: Confidence::Likely,
+        summary: facts.next()?,
+        evidence: facts.map(|fact| Observation::in_configuration(fact).into_sentence()).collect(),
+        corrections,
+    })
 }
 
 #[cfg(test)]
@@ -224,30 +393,51 @@ mod tests {
     const SOUND: &str = "spring.quartz.job-store-type=jdbc
 spring.datasource.url=jdbc:mysql://db/shop
 spring.datasource.hikari.maximum-pool-size=20
-org.quartz.scheduler.instanceId=AUTO
-org.quartz.jobStore.isClustered=true
-org.quartz.jobStore.acquireTriggersWithinLock=true
+~scheduler.instanceId=AUTO
+~jobStore.isClustered=true
+~jobStore.acquireTriggersWithinLock=true
 ";
 
-    /// `cause severity` of each finding, after `old` has been replaced.
-    fn audited(old: &str, new: &str) -> Vec<String> {
-        let findings = Inputs::application(&SOUND.replace(old, new)).assess().findings;
-        findings.iter().map(|own| format!("{} {:?}", own.cause_id(), own.severity).to_lowercase()).collect()
+    /// `cause severity` of each finding, after `old` has been replaced. `~` stands for the prefix of Quartz's keys.
+    fn audited(old: &str, new: &str) -> String {
+        let text = SOUND.replace(old, new).replace('~', "spring.quartz.properties.org.quartz.");
+        let findings = Inputs::application(&text).assess().findings;
+        let mut labels: Vec<String> = findings
+            .iter()
+            .map(|finding| format!("{} {:?}", finding.cause_id(), finding.severity).to_lowercase())
+            .collect();
+        labels.sort();
+        labels.join(", ")
     }
 
+    const RESET: &str = "=jdbc\nspring.quartz.jdbc.initialize-schema=always\n";
+
     #[test]
-    fn each_mistake_is_found_by_itself() {
+    fn each_mistake_is_found() {
+        let shipped = "spring.quartz.jdbc.schema=classpath:org/quartz/impl/jdbcjobstore/tables_@@platform@@.sql\n";
         for (old, new, found) in [
-            ("=jdbc\n", "=jdbc\nspring.quartz.jdbc.initialize-schema=always\n", "schema-reset warning"),
+            ("=jdbc\n", RESET, "schema-reset warning"),
+            ("=jdbc\n", &format!("{RESET}{shipped}"), "schema-reset warning"),
             ("jdbc:mysql", "jdbc:postgresql", "wrong-delegate warning"),
             ("instanceId=AUTO", "instanceName=main", "default-id warning"),
+            ("=AUTO", "=auto", "default-id warning"),
+            ("=AUTO", "=AUTO # generated", "default-id warning"),
+            ("instanceId", "instance-id", "default-id warning, ignored-key warning"),
+            ("~jobStore.isClustered", "org.quartz.jobStore.isClustered", "ignored-key warning"),
+            ("isClustered=true", "isClustered=true # two nodes", "ignored-key warning"),
+            ("=20\n", "=20\norg.quartz.jobStore.misfireThreshold=60000\n", "ignored-key info"),
             ("WithinLock=true", "WithinLock=false", "unlocked-acquire warning"),
+            (
+                "jobStore.acquireTriggersWithinLock=true",
+                "scheduler.batchTriggerAcquisitionMaxCount=5",
+                "unlocked-acquire warning",
+            ),
             ("size=20", "size=5", "small-pool warning"),
             ("size=20", "size=12", "small-pool info"),
             ("maximum-pool-size=20", "pool-name=a", "small-pool info"),
-            ("=jdbc\n", "=jdbc\norg.quartz.jobStore.txIsolationLevelSerializable=true\n", "serializable info"),
+            ("=jdbc\n", "=jdbc\n~jobStore.txIsolationLevelSerializable=true\n", "serializable info"),
         ] {
-            assert_eq!(audited(old, new), [found], "{new}");
+            assert_eq!(audited(old, new), found, "{new}");
         }
     }
 
@@ -256,13 +446,37 @@ org.quartz.jobStore.acquireTriggersWithinLock=true
         for (old, new) in [
             ("size=20", "size=13"),
             ("size=20", "size=${SIZE:5}"),
+            ("size=20", "size=5\n~threadPool.class=shop.NoWorkers"),
+            ("hikari.maximum-pool-size=20", "druid.initial-size=5"),
             ("=AUTO", "=${HOSTNAME}"),
+            ("~scheduler.instanceId", "shop.quartz.instance-id"),
+            ("~scheduler.instanceId=AUTO", "spring.config.import=nacos:jobs"),
             ("WithinLock=true", "WithinLock=${LOCK}"),
-            ("jobStore.acquireTriggersWithinLock=true", "scheduler.batchTriggerAcquisitionMaxCount=5"),
             ("=jdbc\n", "=memory\nspring.quartz.jdbc.initialize-schema=always\n"),
-            ("=jdbc\n", "=jdbc\nspring.quartz.jdbc.initialize-schema=always\nspring.quartz.jdbc.schema=own.sql\n"),
+            ("=jdbc\n", &format!("{RESET}spring.quartz.jdbc.schema=own.sql\n")),
         ] {
-            assert_eq!(audited(old, new), [""; 0], "{new}");
+            assert_eq!(audited(old, new), "", "{new}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_of_one_profile_weighs_by_how_likely_that_profile_is() {
+        for (active, faulty, sound, found) in [
+            ("prod", "prod", "dev", "schema-reset warning"),
+            ("prod", "dev", "prod", ""),
+            ("dev", "prod", "dev", "schema-reset info"),
+            ("${PROFILE:dev}", "prod", "dev", "schema-reset warning"),
+            ("${PROFILE:dev}", "dev", "prod", ""),
+            ("", "east", "west", "schema-reset info"),
+        ] {
+            let document = |profile, mode| {
+                format!(
+                    "#---\nspring.config.activate.on-profile={profile}\nspring.quartz.jdbc.initialize-schema={mode}\n"
+                )
+            };
+            let documents = document(faulty, "always") + &document(sound, "never");
+            let new = format!("Lock=true\nspring.profiles.active={active}\n{documents}");
+            assert_eq!(audited("Lock=true\n", &new), found, "{active} {faulty}");
         }
     }
 }

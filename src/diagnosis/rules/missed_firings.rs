@@ -238,6 +238,20 @@ mod tests {
     }
 
     #[test]
+    fn a_run_that_quartz_2_5_never_schedules_was_not_skipped() {
+        // The 1st of March is a Sunday, and the 1st of April a Wednesday.
+        let monday_ms = TONIGHT_MS - 2 * DAY_MS - 12 * 3_600_000;
+        let twice = |cron: &str, next_days: i64| {
+            let next_ms = monday_ms + next_days * DAY_MS;
+            nightly(
+                json!({"cron": cron, "first_previous_ms": monday_ms, "last_previous_ms": monday_ms, "next_ms": next_ms}),
+            )
+        };
+        assert!(twice("0 0 11,23 1W * ?", 30).is_healthy());
+        assert_eq!(twice("0 0 11,23 2W * ?", 31).findings(), ["missed-firings:skipped likely"]);
+    }
+
+    #[test]
     fn a_firing_between_the_seconds_of_a_schedule_was_late() {
         let late =
             Inputs::snapshot(&Script::firing(MySql).daily(40, json!({})).last_fired(TONIGHT_MS - DAY_MS + 95_123));

@@ -1,6 +1,7 @@
 //! Advice on a connection pool, in the keys of the pool that the application uses.
 
 use crate::diagnosis::prelude::*;
+use crate::sources::application::config::Framework;
 use crate::sources::application::pool::PoolKind;
 
 sentences! {
@@ -26,6 +27,9 @@ sentences! {
 pub fn size(client: Client, evidence: &Evidence) -> Box<dyn Sentence> {
     let key = match evidence.application.pool_kind() {
         _ if client == Client::DotNet => return boxed(PoolAdvice::DotNetSize),
+        _ if evidence.application.settings().any(|layers| layers.uses(Framework::Quarkus)) => {
+            "quarkus.datasource.jdbc.max-size"
+        }
         None | Some(PoolKind::Hikari) => return boxed(PoolAdvice::JavaSize),
         Some(PoolKind::Druid) => "maxActive (Spring Boot: spring.datasource.druid.max-active)",
         Some(PoolKind::C3p0) => "maxPoolSize (Quartz: org.quartz.dataSource.NAME.maxConnections)",

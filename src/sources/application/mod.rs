@@ -24,7 +24,7 @@ pub const THREAD_DUMP: &str = "thread-dump";
 pub enum ApplicationFile {
     /// It has a stream for each sender and process id. A file of thread dumps is a log with nothing else in it.
     Log(Vec<log::Stream>),
-    Configuration(config::Layers),
+    Configuration(config::File),
     /// It is one of the application's files, or lies among them, and could not be read.
     Lost,
 }

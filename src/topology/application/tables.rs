@@ -67,7 +67,7 @@ impl NodeSettings {
     fn of_configuration(layers: &Layers) -> Self {
         Self {
             misfire_threshold_ms: layers.number(Key::MisfireThresholdMs, None),
-            workers: layers.number(Key::Workers, None),
+            workers: layers.number(Key::Workers, None).filter(|&workers| workers > 0),
         }
     }
 

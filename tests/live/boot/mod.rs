@@ -1,9 +1,11 @@
 //! Quartz as most people run it: in Spring Boot, with each common driver and pool.
 
 mod build;
+mod nearest_weekday;
 mod node;
 mod scenarios;
 mod scene;
+mod settings;
 
 use crate::server::{Kind, Server};
 use scene::Scene;

@@ -1,9 +1,9 @@
-//! The settings that are kept, by the names that Quartz, Quartz.NET and Spring Boot know them by.
+//! The settings that are kept, their keys in each framework, and how a text becomes a value.
 
-use super::{LOGGERS, Layer};
-use crate::sources::application::pool::PoolKind;
+use super::environment::Found;
+use super::setup::Framework;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum Key {
     InstanceId,
     Workers,
@@ -13,138 +13,175 @@ pub enum Key {
     AcquiresWithinLock,
     IsSerializable,
     Delegate,
-    /// Spring Boot's choice between memory and JDBC, or Quartz's class for it.
     Store,
     InitializeSchema,
     SchemaScript,
-    DatabaseUrl,
-    QuartzPoolSize,
-    SharedPoolSize,
+    /// The kind of database that holds Quartz's tables.
+    Engine,
+    /// The size of the pool that Quartz takes its connections from.
+    PoolSize,
 }
 
 /// No variant can hold text from the file, so no password can be kept by mistake.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {
     Number(u64),
     Flag(bool),
-    /// One of the key's `words`.
-    Word(&'static str),
-    /// Any other text.
+    Word(Word),
+    /// Something that is not judged, such as a class of the application's, or a pool that its code sets up.
     Other,
+    /// It depends on what the files do not tell.
     Unknown,
 }
 
-/// In lower case and without `-` and `_`, as Spring Boot accepts each spelling. `quartz.` stands for `org.quartz.` too.
-const NAMES: [(&str, Key); 23] = [
-    ("quartz.scheduler.instanceid", Key::InstanceId),
-    ("quartz.threadpool.threadcount", Key::Workers),
-    ("quartz.threadpool.maxconcurrency", Key::Workers),
-    ("quartz.scheduler.batchtriggeracquisitionmaxcount", Key::BatchSize),
-    ("quartz.jobstore.misfirethreshold", Key::MisfireThresholdMs),
-    ("quartz.jobstore.isclustered", Key::IsClustered),
-    ("quartz.jobstore.clustered", Key::IsClustered),
-    ("quartz.jobstore.acquiretriggerswithinlock", Key::AcquiresWithinLock),
-    ("quartz.jobstore.txisolationlevelserializable", Key::IsSerializable),
-    ("quartz.jobstore.driverdelegateclass", Key::Delegate),
-    ("quartz.jobstore.class", Key::Store),
-    ("quartz.jobstore.type", Key::Store),
-    ("quartz.datasource.*.url", Key::DatabaseUrl),
-    ("quartz.datasource.*.maxconnections", Key::QuartzPoolSize),
-    ("spring.quartz.jobstoretype", Key::Store),
-    ("spring.quartz.jdbc.initializeschema", Key::InitializeSchema),
-    ("spring.quartz.jdbc.schema", Key::SchemaScript),
-    ("spring.datasource.url", Key::DatabaseUrl),
-    ("spring.datasource.druid.url", Key::DatabaseUrl),
-    ("spring.datasource.hikari.maximumpoolsize", Key::SharedPoolSize),
-    ("spring.datasource.druid.maxactive", Key::SharedPoolSize),
-    ("spring.datasource.tomcat.maxactive", Key::SharedPoolSize),
-    ("spring.datasource.dbcp2.maxtotal", Key::SharedPoolSize),
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Word {
+    Generated,
+    NonClustered,
+    /// `AUTO` in another case, or with a comment after it, which Quartz takes for the id itself.
+    MisspelledAuto,
+    StandardDelegate,
+    Database,
+    Memory,
+    Always,
+    /// One of Quartz's scripts, by its place in Quartz's jar.
+    ShippedScript,
+    /// A file of the application's that is named like one of Quartz's scripts.
+    CopiedScript,
+    Postgres,
+    /// A database inside the application's process.
+    Embedded,
+}
+
+/// The keys of Java's Quartz, after `org.quartz.`.
+pub(super) const QUARTZ_KEYS: [(Key, &str); 9] = [
+    (Key::InstanceId, "scheduler.instanceId"),
+    (Key::Workers, "threadPool.threadCount"),
+    (Key::BatchSize, "scheduler.batchTriggerAcquisitionMaxCount"),
+    (Key::MisfireThresholdMs, "jobStore.misfireThreshold"),
+    (Key::IsClustered, "jobStore.isClustered"),
+    (Key::AcquiresWithinLock, "jobStore.acquireTriggersWithinLock"),
+    (Key::IsSerializable, "jobStore.txIsolationLevelSerializable"),
+    (Key::Delegate, "jobStore.driverDelegateClass"),
+    (Key::Store, "jobStore.class"),
 ];
-const PROFILE_NAMES: [&str; 2] = ["spring.config.activate.onprofile", "spring.profiles"];
+pub(super) const QUARTZ_PREFIX: &str = "org.quartz.";
+pub(super) const SPRING_PREFIX: &str = "spring.quartz.properties.";
+pub(super) const SPRING_STORE: &str = "spring.quartz.job-store-type";
+pub(super) const SPRING_INITIALIZE: &str = "spring.quartz.jdbc.initialize-schema";
+pub(super) const SPRING_SCRIPT: &str = "spring.quartz.jdbc.schema";
+
+/// The keys of Quartz.NET, after `quartz.`. A setting's usual key comes first.
+pub(super) const DOTNET_KEYS: [(Key, &str); 10] = [
+    (Key::InstanceId, "scheduler.instanceId"),
+    (Key::Workers, "threadPool.maxConcurrency"),
+    (Key::Workers, "threadPool.threadCount"),
+    (Key::BatchSize, "scheduler.batchTriggerAcquisitionMaxCount"),
+    (Key::MisfireThresholdMs, "jobStore.misfireThreshold"),
+    (Key::IsClustered, "jobStore.clustered"),
+    (Key::IsClustered, "jobStore.clustering.enabled"),
+    (Key::AcquiresWithinLock, "jobStore.acquireTriggersWithinLock"),
+    (Key::IsSerializable, "jobStore.txIsolationLevelSerializable"),
+    (Key::Store, "jobStore.type"),
+];
+
+/// The keys of Quarkus, after `quarkus.quartz.`.
+pub(super) const QUARKUS_KEYS: [(Key, &str); 6] = [
+    (Key::InstanceId, "instance-id"),
+    (Key::Workers, "thread-count"),
+    (Key::BatchSize, "batch-trigger-acquisition-max-count"),
+    (Key::MisfireThresholdMs, "misfire-threshold"),
+    (Key::IsClustered, "clustered"),
+    (Key::Store, "store-type"),
+];
+
+impl Framework {
+    /// The key that sets a setting of Quartz's in this framework's files.
+    pub fn name_of(self, key: Key) -> Option<String> {
+        let (prefixes, keys): ([&str; 2], &[(Key, &str)]) = match self {
+            Self::Spring => ([SPRING_PREFIX, QUARTZ_PREFIX], &QUARTZ_KEYS),
+            Self::Quartz => (["", QUARTZ_PREFIX], &QUARTZ_KEYS),
+            Self::DotNet => (["", "quartz."], &DOTNET_KEYS),
+            Self::Quarkus => (["quarkus.", "quartz."], &QUARKUS_KEYS),
+        };
+        keys.iter().find(|(known, _)| *known == key).map(|(_, name)| prefixes.concat() + name)
+    }
+}
+
+fn word_in(text: &str, words: &[(&str, Word)]) -> Option<Value> {
+    words.iter().find(|(part, _)| text.contains(part)).map(|&(_, word)| Value::Word(word))
+}
+
+fn instance_id(text: &str) -> Value {
+    let first_word = text.split([' ', '\t', '#', ';']).next().unwrap_or_default().trim_matches(['"', '\'']);
+    match text {
+        "AUTO" => Value::Word(Word::Generated),
+        "" | "NON_CLUSTERED" => Value::Word(Word::NonClustered),
+        _ if first_word.eq_ignore_ascii_case("auto") => Value::Word(Word::MisspelledAuto),
+        _ => Value::Other,
+    }
+}
+
+fn script(text: &str) -> Value {
+    let file_name = text.rsplit(['/', ':']).next().unwrap_or(text);
+    let engines = ["mysql", "mysql_innodb", "postgres", "@@platform@@"];
+    match engines.iter().any(|engine| file_name == format!("tables_{engine}.sql")) {
+        true if text.contains("org/quartz/impl/jdbcjobstore/") => Value::Word(Word::ShippedScript),
+        true => Value::Word(Word::CopiedScript),
+        false => Value::Other,
+    }
+}
+
+/// The start of an address tells the engine, whatever placeholders follow it. A driver such as p6spy's wraps another.
+fn engine(address: &str) -> Value {
+    let schemes: Vec<&str> = address.split(['/', '$', '@', ';']).next().unwrap_or_default().split(':').collect();
+    match schemes[..] {
+        ["jdbc", ..] if schemes.contains(&"postgresql") => Value::Word(Word::Postgres),
+        ["jdbc", "h2" | "hsqldb" | "derby", ..] => Value::Word(Word::Embedded),
+        ["jdbc", _, _, ..] => Value::Other,
+        _ => Value::Unknown,
+    }
+}
 
 impl Key {
-    /// What a value may contain, in lower case, and the word that is kept for it.
-    fn words(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Self::InstanceId => &[("non_clustered", "NON_CLUSTERED")],
-            Self::Delegate => &[("org.quartz.impl.jdbcjobstore.stdjdbcdelegate", "standard")],
-            Self::Store => &[
-                ("jdbc", "database"),
-                ("localdatasourcejobstore", "database"),
-                ("adojobstore", "database"),
-                ("memory", "memory"),
-                ("ramjobstore", "memory"),
-            ],
-            Self::InitializeSchema => &[("always", "always")],
-            Self::DatabaseUrl => &[("jdbc:postgresql:", "postgres")],
-            _ => &[],
-        }
+    /// What Quartz takes where nothing sets the key, in Java and in .NET.
+    pub(super) fn default(self) -> Option<Value> {
+        Some(match self {
+            Self::InstanceId => Value::Word(Word::NonClustered),
+            Self::BatchSize => Value::Number(1),
+            Self::IsClustered | Self::AcquiresWithinLock | Self::IsSerializable => Value::Flag(false),
+            Self::Delegate => Value::Word(Word::StandardDelegate),
+            _ => return None,
+        })
     }
 
-    fn value(self, text: &str) -> Value {
-        let text = text.trim().to_ascii_lowercase();
-        let word = self.words().iter().find(|(part, _)| text.contains(part)).map(|&(_, word)| Value::Word(word));
-        // The start of an address tells the engine, whatever placeholders follow it.
-        let is_settled = self == Self::DatabaseUrl && text.starts_with("jdbc:") && word.is_some();
-        let has_placeholder = ["${", "#{", "{{"].iter().any(|start| text.contains(start)) || text.starts_with('@');
+    pub(super) fn value(self, found: &Found) -> Value {
+        let text = found.text.trim();
+        let lower = text.to_ascii_lowercase();
         match self {
-            _ if has_placeholder && !is_settled => Value::Unknown,
-            Self::Workers
-            | Self::BatchSize
-            | Self::MisfireThresholdMs
-            | Self::QuartzPoolSize
-            | Self::SharedPoolSize => text.parse::<u32>().map_or(Value::Unknown, |number| Value::Number(number.into())),
+            Self::Engine => engine(&lower),
+            // Quartz reads `$@name` as the value of another of its keys.
+            _ if !found.is_known() || text.starts_with("$@") => Value::Unknown,
+            Self::Workers | Self::BatchSize | Self::MisfireThresholdMs | Self::PoolSize => {
+                text.parse::<u32>().map_or(Value::Unknown, |number| Value::Number(number.into()))
+            }
             Self::IsClustered | Self::AcquiresWithinLock | Self::IsSerializable => {
-                text.parse().map_or(Value::Unknown, Value::Flag)
+                lower.parse().map_or(Value::Unknown, Value::Flag)
             }
-            _ => word.unwrap_or(Value::Other),
-        }
-    }
-}
-
-fn relaxed(name: &str) -> String {
-    name.replace('[', ".").replace(['-', '_', ']'], "").replace("..", ".").to_ascii_lowercase()
-}
-
-/// The name as `NAMES` has it.
-fn canonical(relaxed: &str) -> String {
-    let name = relaxed.strip_prefix("spring.quartz.properties.").unwrap_or(relaxed);
-    let name = name.strip_prefix("org.").unwrap_or(name);
-    match name.strip_prefix("quartz.datasource.").and_then(|rest| rest.split_once('.')) {
-        Some((_, setting)) => format!("quartz.datasource.*.{setting}"),
-        None => name.to_owned(),
-    }
-}
-
-impl Layer {
-    pub(super) fn add(&mut self, name: &str, text: &str) {
-        let name = relaxed(name);
-        self.is_profile |= PROFILE_NAMES.contains(&name.as_str());
-        let wanted = canonical(&name);
-        self.names_quartz |= wanted.starts_with("quartz.") || wanted.starts_with("spring.quartz.");
-        self.pools.extend(PoolKind::of_key(&name));
-        self.pools.extend(PoolKind::of_classes(text).filter(|_| name == "spring.datasource.type"));
-        if let Some(logger) = name.strip_prefix("logging.level.") {
-            let is_silent =
-                ["warn", "error", "fatal", "off"].iter().any(|level| text.trim().eq_ignore_ascii_case(level));
-            let known = LOGGERS.iter().copied().flatten().find(|known| **known == logger);
-            self.shows_info.extend(known.map(|&known| (known, !is_silent)));
-        }
-        if let Some(&(_, key)) = NAMES.iter().find(|(known, _)| *known == wanted) {
-            self.is_dotnet |= name.starts_with("quartz.");
-            self.is_spring |= name.starts_with("spring.quartz.");
-            self.set(key, key.value(text));
-        }
-    }
-
-    /// Everything under `name` comes from a YAML alias, which is not followed.
-    pub(super) fn add_alias(&mut self, name: &str) {
-        let name = relaxed(name);
-        for (known, key) in NAMES {
-            let spellings = [known.to_owned(), format!("org.{known}"), format!("spring.quartz.properties.org.{known}")];
-            if spellings.iter().any(|own| name.is_empty() || format!("{own}.").starts_with(&format!("{name}."))) {
-                self.values.insert(key, Value::Unknown);
+            Self::InstanceId => instance_id(text),
+            Self::Delegate if text == "org.quartz.impl.jdbcjobstore.StdJDBCDelegate" => {
+                Value::Word(Word::StandardDelegate)
             }
+            Self::Delegate => Value::Other,
+            Self::Store if lower == "ram" => Value::Word(Word::Memory),
+            Self::Store => {
+                let databases = ["jdbc", "localdatasourcejobstore", "adojobstore"].map(|part| (part, Word::Database));
+                let memories = ["memory", "ramjobstore"].map(|part| (part, Word::Memory));
+                word_in(&lower, &databases).or_else(|| word_in(&lower, &memories)).unwrap_or(Value::Other)
+            }
+            Self::InitializeSchema if lower == "always" => Value::Word(Word::Always),
+            Self::InitializeSchema => Value::Other,
+            Self::SchemaScript => script(&lower),
         }
     }
 }

@@ -1,126 +1,107 @@
-//! `quartz.properties`, and Spring Boot's properties and YAML. Only the settings in `keys.rs` are kept.
+//! The configuration of Quartz, Spring Boot, Quarkus and Quartz.NET, resolved as each of them does it.
+//!
+//! `syntax` reads a file into documents. `applications` and `profiles` stack those into an `Environment` for each set of
+//! profiles that may be active, and the framework's module makes a `Setup` of it. Only the settings in `keys` are kept.
 
+mod applications;
+mod data_source;
+mod document;
+mod dotnet;
+mod environment;
+mod ignored;
+mod java;
 mod keys;
+mod profiles;
+mod quarkus;
+mod setup;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use super::pool::PoolKind;
 
-pub use keys::{Key, Value};
-pub use syntax::{MAX_BYTES, Syntax};
+pub use applications::NamedFile;
+pub use document::File;
+pub use keys::{Key, Value, Word};
+pub use setup::{Condition, Framework, IgnoredKey, Setup, Standing};
+pub use syntax::{MAX_BYTES, Syntax, is_json};
 
-/// One file, or one document of a file that has several.
+/// What the layers of some files come to: for each application among them, the ways in which it may be set up.
 #[derive(Clone, Debug, Default)]
-pub struct Layer {
-    values: BTreeMap<Key, Value>,
-    /// It applies only while its Spring profile is active, which no file tells for certain.
-    is_profile: bool,
-    is_dotnet: bool,
-    is_spring: bool,
-    /// It has a key of Quartz's, known or not.
-    names_quartz: bool,
-    pools: BTreeSet<PoolKind>,
-    /// For each logger above one of Quartz's whose level it sets, whether that level shows INFO.
-    shows_info: BTreeMap<&'static str, bool>,
-}
-
-/// Quartz's loggers with those above them, the nearest first. A job store logs under its own class, which Spring replaces.
-const LOGGERS: [&[&str]; 2] = [
-    &["org.springframework.scheduling.quartz", "org.springframework.scheduling", "org.springframework", "org", "root"],
-    &["org.quartz", "org", "root"],
-];
-
-/// The files of one application.
-#[derive(Clone, Debug, Default)]
-pub struct Layers(Vec<Layer>);
-
-impl Layer {
-    /// Two values for one key, as from two data sources, leave it unknown.
-    fn set(&mut self, key: Key, value: Value) {
-        let known = self.values.entry(key).or_insert_with(|| value.clone());
-        if *known != value {
-            *known = Value::Unknown;
-        }
-    }
-}
+pub struct Layers(Vec<Vec<Setup>>);
 
 impl Layers {
-    pub fn extend(&mut self, other: &Self) {
-        self.0.extend(other.0.iter().cloned());
+    /// Adds the applications of one folder.
+    pub fn add_folder(&mut self, files: &[NamedFile]) {
+        self.0.extend(applications::resolve(files));
     }
 
-    /// Whether it sets anything of Quartz's or a pool's. Nearly every application has a database's address.
+    /// The setups of each application that has a key of Quartz's.
+    pub fn schedulers(&self) -> impl Iterator<Item = &[Setup]> {
+        self.0.iter().map(Vec::as_slice).filter(|setups| setups.iter().any(|setup| setup.names_quartz))
+    }
+
+    /// Another application's file may lie beside ours, and its pool must not be taken for Quartz's. Where no file names
+    /// Quartz, the code sets it up, in any of the applications.
+    fn setups(&self) -> impl Iterator<Item = &Setup> {
+        let is_wanted: fn(&Setup) -> bool = match () {
+            () if self.names_quartz() => |setup| setup.names_quartz,
+            () if self.0.iter().flatten().any(Setup::is_relevant) => Setup::is_relevant,
+            () => |_| true,
+        };
+        self.0.iter().filter(move |setups| setups.iter().any(is_wanted)).flatten()
+    }
+
+    fn presumed(&self) -> impl Iterator<Item = &Setup> {
+        self.setups().filter(|setup| setup.standing == Standing::Presumed)
+    }
+
+    /// Whether it sets anything of Quartz's or a pool's.
     pub fn is_relevant(&self) -> bool {
-        self.0.iter().flat_map(|layer| layer.values.keys()).any(|key| *key != Key::DatabaseUrl)
-    }
-
-    /// What remains of use in a file that sets nothing of Quartz's or a pool's.
-    pub fn without_settings(mut self) -> Self {
-        self.0.iter_mut().for_each(|layer| layer.values.clear());
-        self
+        self.setups().any(Setup::is_relevant)
     }
 
     pub fn names_quartz(&self) -> bool {
-        self.0.iter().any(|layer| layer.names_quartz)
+        self.schedulers().next().is_some()
     }
 
     pub fn pools(&self) -> impl Iterator<Item = PoolKind> {
-        self.0.iter().flat_map(|layer| layer.pools.iter().copied())
+        self.presumed().flat_map(|setup| setup.pools.iter().copied())
     }
 
-    /// Those of Quartz's loggers whose INFO messages every file that sets their level hides.
+    /// Those of Quartz's loggers whose INFO messages every presumed setup hides.
     pub fn silenced_loggers(&self) -> Vec<&'static str> {
-        let shows_info = |logger: &&str| self.0.iter().filter_map(|layer| layer.shows_info.get(logger).copied()).max();
-        let silenced = LOGGERS.iter().filter(|loggers| loggers.iter().find_map(shows_info) == Some(false));
-        silenced.map(|loggers| loggers[0]).collect()
+        let mut loggers = self.presumed().next().map(|setup| setup.silenced_loggers.clone()).unwrap_or_default();
+        loggers.retain(|logger| self.presumed().all(|setup| setup.silenced_loggers.contains(logger)));
+        loggers
+    }
+
+    pub fn uses(&self, framework: Framework) -> bool {
+        self.schedulers().flatten().any(|setup| setup.framework == framework)
     }
 
     pub fn is_dotnet(&self) -> bool {
-        self.0.iter().any(|layer| layer.is_dotnet)
+        self.uses(Framework::DotNet)
     }
 
-    /// Whether Spring Boot sets up the scheduler, so that its defaults apply.
-    pub fn is_spring(&self) -> bool {
-        self.0.iter().any(|layer| layer.is_spring)
-    }
-
-    /// `None` if nothing sets it, and `Unknown` if it depends on a placeholder or on which profile is active.
+    /// The value that every setup has, or else `Unknown`.
     pub fn get(&self, key: Key) -> Option<Value> {
-        let of = |is_profile| self.0.iter().filter(move |layer| layer.is_profile == is_profile);
-        let base = agreed(of(false).filter_map(|layer| layer.values.get(&key)).map(Some));
-        let variants = of(true).map(|layer| layer.values.get(&key).or(base.as_ref()));
-        agreed(variants.chain(base.as_ref().map(Some)))
+        let mut values = self.setups().map(|setup| setup.get(key));
+        let first = values.next()?;
+        if values.all(|other| other == first) { first } else { Some(Value::Unknown) }
     }
 
-    /// `default` applies where nothing sets it.
+    /// The number that is written down, or else `default`. The framework's default would be a guess, as code or the
+    /// environment often sets what the files leave out.
     pub fn number(&self, key: Key, default: Option<u64>) -> Option<u64> {
         match self.get(key) {
-            None => default,
+            _ if self.setups().all(|setup| setup.file_of(key).is_none()) => default,
             Some(Value::Number(number)) => Some(number),
-            Some(_) => None,
+            _ => None,
         }
     }
 
-    /// Every flag of Quartz's is off by default.
-    pub fn flag(&self, key: Key) -> Option<bool> {
-        match self.get(key) {
-            None => Some(false),
-            Some(Value::Flag(flag)) => Some(flag),
-            Some(_) => None,
-        }
-    }
-
-    /// The size that is written down. A default would be a guess, as code or the environment often sets it.
     pub fn pool_size(&self) -> Option<u64> {
-        let own_pool = self.get(Key::QuartzPoolSize).map(|_| Key::QuartzPoolSize);
-        self.number(own_pool.unwrap_or(Key::SharedPoolSize), None).filter(|&size| size > 0)
+        self.number(Key::PoolSize, None).filter(|&size| size > 0)
     }
-}
-
-fn agreed<'a>(mut values: impl Iterator<Item = Option<&'a Value>>) -> Option<Value> {
-    let first = values.next()?;
-    if values.all(|other| other == first) { first.cloned() } else { Some(Value::Unknown) }
 }

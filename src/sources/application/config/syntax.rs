@@ -1,45 +1,66 @@
-//! Tells a configuration file by its content, and turns it into names and values.
+//! Tells a configuration file by its content, and turns it into names and texts.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use java_properties::{LineContent, PropertiesIter};
-use regex::NoExpand;
 use regex::bytes::Regex;
 use yaml_rust2::parser::{Event, Parser};
+use yaml_rust2::scanner::TScalarStyle;
 
-use super::{Layer, Layers};
+use super::document::{Document, File, MAX_NAME_BYTES, UNRESOLVED};
 use crate::sources::application::{byte_pattern, pattern};
 
 /// People write these files by hand, so a larger file is something else.
 pub const MAX_BYTES: usize = 1 << 20;
-/// No known setting has a longer name, so what lies deeper in a YAML file need not be named.
-const MAX_NAME_PARTS: usize = 10;
+/// No known setting has more parts to its name, so what lies deeper in a YAML file need not be named.
+const MAX_NAME_PARTS: usize = 12;
+/// No setting has a longer value. The bound keeps aliases from making a small file take much memory.
+const MAX_ALIASED_BYTES: usize = 256;
 
 /// After any comments, the first line sets something or starts a YAML document.
 static OPENING: LazyLock<Regex> =
-    LazyLock::new(|| byte_pattern(r"(?-u)\A(?:\s*[#!][^\n]*\n)*\s*(?:---|[A-Za-z][\w.\[\]-]*[ \t]*[=:])"));
+    LazyLock::new(|| byte_pattern(r#"(?-u)\A(?:\s*[#!][^\n]*\n)*\s*(?:---|["']?%?[A-Za-z][\w.,\[\]"'-]*[ \t]*[=:])"#));
 static TOPIC: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"(?i-u)quartz|hikari|max-?(?:active|total)"));
 static YAML_SECTION: LazyLock<Regex> = LazyLock::new(|| {
-    byte_pattern(r"(?m-u)^(?:spring|org|quartz)[\w.-]*:[ \t]*(?:#[^\n]*)?\r?\n(?:\s*#[^\n]*\n)*\s*^[ \t]+\S")
+    byte_pattern(r"(?m-u)^(?:spring|org|quartz|quarkus)[\w.-]*:[ \t]*(?:#[^\n]*)?\r?\n(?:\s*#[^\n]*\n)*\s*^[ \t]+\S")
 });
-static PROPERTY: LazyLock<Regex> =
-    LazyLock::new(|| byte_pattern(r"(?m-u)^[ \t]*(?:org\.quartz|quartz|spring)\.[\w.\[\]-]+[ \t]*[=:]"));
-/// What Maven and Helm fill in. It is no valid YAML until they have.
-static TEMPLATE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"@[\w.-]+@|\{\{.*?\}\}"));
+static PROPERTY: LazyLock<Regex> = LazyLock::new(|| {
+    byte_pattern(r"(?m-u)^[ \t]*(?:%[\w,-]+\.)?(?:org\.quartz|quartz|spring|quarkus)\.[\w.\[\]-]+[ \t]*[=:]")
+});
+/// What Maven and Helm fill in. It is no valid YAML until they have. `@@platform@@` is Spring Boot's, and stays.
+static TEMPLATE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"(?<kept>@@\w+@@)|@[\w.-]+@|\{\{.*?\}\}"));
 static FILE_NAME: LazyLock<regex::Regex> =
     LazyLock::new(|| pattern(r"^(?:(?<usual>application|bootstrap|quartz)(?:-.*)?|.*)\.(?<ending>properties|ya?ml)$"));
-static PROFILE_FILE: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"^(?:application|bootstrap)-"));
+static JSON_FILE_NAME: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"(?i-u)^appsettings[\w.-]*\.json$"));
+/// A JSON object that is written on several lines, as no record of a log is.
+static JSON_OPENING: LazyLock<Regex> =
+    LazyLock::new(|| byte_pattern(r"(?-u)\A(?:\xEF\xBB\xBF)?(?:\s*//[^\n]*\n)*\s*\{[ \t\r]*\n"));
+static JSON_SECTION: LazyLock<Regex> = LazyLock::new(|| {
+    byte_pattern(r#"(?im-u)^[ \t]*"quartz(?:"\s*:\s*\{|\.(?:scheduler|jobStore|threadPool)\.\w+"\s*:)"#)
+});
+/// .NET allows comments and a comma before a closing bracket. A string is matched so that nothing inside it is.
+static JSON_COMMENT: LazyLock<regex::Regex> =
+    LazyLock::new(|| pattern(r#"(?s)(?<kept>"(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/"#));
+static JSON_LAST_COMMA: LazyLock<regex::Regex> =
+    LazyLock::new(|| pattern(r#"(?s)(?<string>"(?:[^"\\]|\\.)*")|,(?<end>\s*[}\]])"#));
 
 #[derive(Clone, Copy)]
 pub enum Syntax {
     Properties,
     Yaml,
+    Json,
 }
 
 /// A parser's own message may quote the line, and with it a password. So only the line's number is kept.
 #[derive(Debug)]
 pub struct SyntaxError {
     pub line: usize,
+}
+
+/// Whether a text is the settings of a .NET program.
+pub fn is_json(text: &[u8], file_name: &str) -> bool {
+    JSON_FILE_NAME.is_match(file_name) || (JSON_OPENING.is_match(text) && JSON_SECTION.is_match(text))
 }
 
 impl Syntax {
@@ -52,8 +73,11 @@ impl Syntax {
             Some(if &name["ending"] == "properties" { Self::Properties } else { Self::Yaml })
         };
         match () {
+            () if is_json(text, file_name) => Some(Self::Json),
             () if !OPENING.is_match(text) => by_name(),
             () if YAML_SECTION.is_match(text) => Some(Self::Yaml),
+            // YAML may have dotted keys too, and then quotes and comments are not part of a value.
+            () if PROPERTY.is_match(text) && file_name.ends_with("ml") && !text.contains(&b'=') => Some(Self::Yaml),
             () => PROPERTY.is_match(text).then_some(Self::Properties).or_else(by_name),
         }
     }
@@ -62,34 +86,42 @@ impl Syntax {
         match self {
             Self::Properties => "properties",
             Self::Yaml => "yaml",
+            Self::Json => "json",
         }
     }
 
-    pub fn read(self, text: &[u8], file_name: &str) -> Result<Layers, SyntaxError> {
-        let layers = match self {
+    pub fn read(self, text: &[u8]) -> Result<File, SyntaxError> {
+        let documents = match self {
             Self::Properties => properties(text),
-            Self::Yaml => yaml(&TEMPLATE.replace_all(&String::from_utf8_lossy(text), NoExpand("${}"))),
+            Self::Yaml => yaml(&without_templates(&String::from_utf8_lossy(text))),
+            Self::Json => json(&String::from_utf8_lossy(text)),
         };
-        // Any other file tells at most the level of a logger, so nothing is lost if it cannot be read.
-        let mut layers = if TOPIC.is_match(text) { layers? } else { layers.unwrap_or_default() };
-        layers.iter_mut().for_each(|layer| layer.is_profile |= PROFILE_FILE.is_match(file_name.as_bytes()));
-        Ok(Layers(layers))
+        let is_unread = documents.is_err();
+        // Any other file has no setting of Quartz's or a pool's, so it is no error if it cannot be read.
+        let documents = if TOPIC.is_match(text) { documents? } else { documents.unwrap_or_default() };
+        let documents = documents.into_iter().flat_map(Document::with_profiles_apart).collect();
+        Ok(File { documents, is_json: matches!(self, Self::Json), is_unread })
     }
 }
 
-fn properties(text: &[u8]) -> Result<Vec<Layer>, SyntaxError> {
-    let mut layers = Vec::new();
-    let mut layer = Layer::default();
+fn without_templates(text: &str) -> String {
+    let filled = |found: &regex::Captures| found.name("kept").map_or(UNRESOLVED, |kept| kept.as_str()).to_owned();
+    TEMPLATE.replace_all(text, filled).into_owned()
+}
+
+fn properties(text: &[u8]) -> Result<Vec<Document>, SyntaxError> {
+    let mut documents = Vec::new();
+    let mut document = Document::default();
     for line in PropertiesIter::new(text) {
         match line.map_err(|error| SyntaxError { line: error.line_number().unwrap_or(1) })?.consume_content() {
-            LineContent::KVPair(name, value) => layer.add(&name, &value),
+            LineContent::KVPair(name, value) => document.add(&name, &without_templates(&value)),
             // Spring Boot starts another document at this comment.
-            LineContent::Comment(comment) if comment == "---" => layers.push(std::mem::take(&mut layer)),
+            LineContent::Comment(comment) if comment == "---" => documents.push(std::mem::take(&mut document)),
             LineContent::Comment(_) => {}
         }
     }
-    layers.push(layer);
-    Ok(layers)
+    documents.push(document);
+    Ok(documents)
 }
 
 /// A mapping or a list that the YAML parser is inside of.
@@ -99,28 +131,48 @@ enum Open {
     List,
 }
 
-/// `None` inside a list, where no known setting is.
 fn name_of(open: &[Open]) -> Option<String> {
-    let key = |own: &Open| match own {
-        Open::Mapping(key) => key.clone(),
-        Open::List => None,
-    };
-    let keys: Vec<String> = (open.len() <= MAX_NAME_PARTS).then(|| open.iter().map(key).collect::<Option<_>>())??;
-    // `<<` merges another mapping into the one that it stands in.
-    Some(keys.into_iter().filter(|key| key != "<<").collect::<Vec<_>>().join("."))
+    fn part(open: &Open) -> Option<&str> {
+        match open {
+            Open::Mapping(key) => key.as_deref(),
+            Open::List => Some("0"),
+        }
+    }
+    let mut parts: Vec<&str> =
+        (open.len() <= MAX_NAME_PARTS).then(|| open.iter().map(part).collect::<Option<_>>())??;
+    // `<<` merges one mapping, or a list of them, into the one that it stands in.
+    if parts.ends_with(&["<<", "0"]) {
+        parts.pop();
+    }
+    parts.retain(|part| *part != "<<");
+    (parts.iter().map(|part| part.len()).sum::<usize>() <= MAX_NAME_BYTES).then(|| parts.join("."))
+}
+
+/// Spring reads YAML 1.1, which has more words for a flag, and takes a leading zero for octal.
+fn scalar(text: String, style: TScalarStyle) -> String {
+    let is_octal = text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+    match &*text {
+        _ if style != TScalarStyle::Plain => text,
+        "yes" | "Yes" | "YES" | "on" | "On" | "ON" => "true".to_owned(),
+        "no" | "No" | "NO" | "off" | "Off" | "OFF" => "false".to_owned(),
+        "~" | "null" | "Null" | "NULL" => String::new(),
+        _ if is_octal => u64::from_str_radix(&text, 8).map_or(text, |number| number.to_string()),
+        _ => text,
+    }
 }
 
 /// Works on the parser's events and builds no tree, so that aliases cannot make a small file take much memory.
-fn yaml(text: &str) -> Result<Vec<Layer>, SyntaxError> {
+fn yaml(text: &str) -> Result<Vec<Document>, SyntaxError> {
     let mut parser = Parser::new_from_str(text);
-    let mut layers = Vec::new();
-    let mut layer = Layer::default();
+    let mut documents = Vec::new();
+    let mut document = Document::default();
     let mut open = Vec::new();
+    let mut anchored = BTreeMap::new();
     loop {
         let (event, _) = parser.next_token().map_err(|error| SyntaxError { line: error.marker().line() })?;
         match (event, open.last_mut()) {
-            (Event::StreamEnd, _) => return Ok(layers),
-            (Event::DocumentEnd, _) => layers.push(std::mem::take(&mut layer)),
+            (Event::StreamEnd, _) => return Ok(documents),
+            (Event::DocumentEnd, _) => documents.push(std::mem::take(&mut document)),
             (Event::Scalar(key, ..), Some(Open::Mapping(next @ None))) => {
                 *next = Some(key);
                 continue;
@@ -128,12 +180,47 @@ fn yaml(text: &str) -> Result<Vec<Layer>, SyntaxError> {
             (Event::MappingStart(..), _) => open.push(Open::Mapping(None)),
             (Event::SequenceStart(..), _) => open.push(Open::List),
             (Event::MappingEnd | Event::SequenceEnd, _) => drop(open.pop()),
-            (Event::Scalar(value, ..), _) => name_of(&open).into_iter().for_each(|name| layer.add(&name, &value)),
-            (Event::Alias(_), _) => name_of(&open).into_iter().for_each(|name| layer.add_alias(&name)),
+            (Event::Scalar(value, style, anchor, _), _) => {
+                let value = scalar(value, style);
+                name_of(&open).into_iter().for_each(|name| document.add(&name, &value));
+                anchored.extend((anchor > 0 && value.len() <= MAX_ALIASED_BYTES).then_some((anchor, value)));
+            }
+            (Event::Alias(anchor), _) => match (name_of(&open), anchored.get(&anchor)) {
+                (Some(name), Some(value)) => document.add(&name, value),
+                (Some(name), None) => document.add_alias(&name),
+                (None, _) => {}
+            },
             _ => {}
         }
         if let Some(Open::Mapping(key)) = open.last_mut() {
             *key = None;
         }
+    }
+}
+
+fn json(text: &str) -> Result<Vec<Document>, SyntaxError> {
+    // A comment leaves its line feeds behind, so that an error has the right line.
+    let kept = |found: &regex::Captures| match found.name("kept") {
+        Some(string) => string.as_str().to_owned(),
+        None => found[0].matches('\n').collect(),
+    };
+    let text = JSON_COMMENT.replace_all(text.trim_start_matches('\u{feff}'), kept);
+    let text = JSON_LAST_COMMA.replace_all(&text, "${string}${end}");
+    let root = serde_json::from_str(&text).map_err(|error| SyntaxError { line: error.line() })?;
+    let mut document = Document::default();
+    add_json(&mut document, "", &root);
+    Ok(vec![document])
+}
+
+fn add_json(document: &mut Document, name: &str, value: &serde_json::Value) {
+    match value {
+        serde_json::Value::Object(members) if name.len() <= MAX_NAME_BYTES => {
+            for (key, member) in members {
+                add_json(document, format!("{name}.{}", key.replace(':', ".")).trim_start_matches('.'), member);
+            }
+        }
+        serde_json::Value::String(text) => document.add(name, &without_templates(text)),
+        serde_json::Value::Bool(_) | serde_json::Value::Number(_) => document.add(name, &value.to_string()),
+        _ => {}
     }
 }

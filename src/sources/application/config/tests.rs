@@ -1,11 +1,28 @@
 use super::*;
 
-fn named(file_name: &str, text: &str) -> Layers {
-    Syntax::of(text.as_bytes(), "").expect("a configuration").read(text.as_bytes(), file_name).unwrap()
+const QUARTZ: &str = "spring.quartz.properties.org.quartz.";
+const JDBC: &str = "spring.quartz.job-store-type=jdbc\n";
+
+/// `~` in a text stands for the prefix of Quartz's keys in Spring Boot.
+fn folder(files: &[(&str, &str)]) -> Layers {
+    let read = |(path, text): &(&str, &str)| {
+        let text = text.replace('~', QUARTZ);
+        Syntax::of(text.as_bytes(), path.trim_start_matches("config/")).expect(path).read(text.as_bytes()).unwrap()
+    };
+    let read: Vec<File> = files.iter().map(read).collect();
+    let named = files.iter().zip(&read).map(|((path, _), file)| NamedFile {
+        file,
+        name: path.trim_start_matches("config/"),
+        shown_name: (*path).to_owned(),
+        is_in_config_folder: path.starts_with("config/"),
+    });
+    let mut layers = Layers::default();
+    layers.add_folder(&named.collect::<Vec<_>>());
+    layers
 }
 
 fn workers(text: &str) -> Option<Value> {
-    named("application.yml", text).get(Key::Workers)
+    folder(&[("settings", text)]).get(Key::Workers)
 }
 
 fn yaml(value: &str) -> String {
@@ -13,57 +30,174 @@ fn yaml(value: &str) -> String {
 }
 
 #[test]
-fn a_setting_is_found_in_each_spelling() {
+fn a_setting_is_found_in_each_form() {
     for text in [
         "# Quartz\r\norg.quartz.threadPool.threadCount = 25 \r\n",
         "org.quartz.threadPool.threadCount: \\\n  25\n",
         "quartz.threadPool.maxConcurrency=25\n",
-        "spring.quartz.properties.org.quartz.threadPool.threadCount=25\n",
+        "~threadPool.threadCount=25\n",
         "spring.quartz.properties[org.quartz.threadPool.threadCount]=25\n",
         "spring:\n  quartz.properties:\n    org:\n      quartz: {threadPool: {threadCount: '25'}}\n",
         "server:\n  port: 80\nspring:\n  profiles:\n    active: @profile@\n  quartz:\n    properties:\n      '[org.quartz.threadPool.threadCount]': 25\n",
+        &format!("a: &many 25\n{}", yaml("*many")),
+        &format!("shop:\n  workerCount: 25\n{}", yaml("${shop.worker-count:5}")),
+        "%dev.quarkus.quartz.thread-count=2\n%prod,qa.quarkus.quartz.thread-count=25\nquarkus.quartz.thread-count=5\n",
+        "quarkus:\n  quartz:\n    thread-count: 25\n",
+        "{\n  // Workers\n  \"Quartz\": {\"quartz.threadPool.maxConcurrency\": \"25\", \"a\": \"//,}\",},\n}",
+        "{\n  \"Quartz\": {\"ThreadPool\": {\"MaxConcurrency\": 25}}\n}",
     ] {
         assert_eq!(workers(text), Some(Value::Number(25)), "{text}");
     }
 }
 
 #[test]
-fn each_pool_gives_its_size_and_quartzs_own_comes_first() {
-    let size = |text: &str| named("a.properties", text).pool_size();
-    for name in ["hikari.maximum-pool-size", "hikari.maximumPoolSize", "druid.maxActive", "tomcat.max-active"] {
-        let shared = format!("spring.datasource.{name}=30\n");
-        assert_eq!(size(&shared), Some(30), "{name}");
-        assert_eq!(size(&format!("{shared}org.quartz.dataSource.jobs.maxConnections=8\n")), Some(8));
+fn a_key_in_another_spelling_or_place_sets_nothing_and_is_noted() {
+    for key in [
+        "~threadPool.thread-count",
+        "~threadpool.threadCount",
+        "~scheduler.threadCount",
+        "org.quartz.threadPool.threadCount",
+        "spring.quartz.org.quartz.threadPool.threadCount",
+        "spring.quartz.properties.threadPool.threadCount",
+    ] {
+        let layers = folder(&[("application.properties", &format!("{JDBC}{key}=25\n"))]);
+        assert_eq!(layers.get(Key::Workers), Some(Value::Number(10)), "{key}");
+        let ignored = &layers.schedulers().next().unwrap()[0].ignored_keys[0];
+        assert_eq!(ignored.spelled, key.replace('~', QUARTZ));
+        assert_eq!(ignored.wanted, format!("{QUARTZ}threadPool.threadCount"));
     }
-    assert_eq!(size("org.quartz.dataSource.a.maxConnections=8\norg.quartz.dataSource.b.maxConnections=9\n"), None);
-    assert_eq!(size("spring.quartz.job-store-type=jdbc\n"), None);
 }
 
 #[test]
-fn a_placeholder_a_template_and_an_alias_are_unknown() {
-    for value in ["${THREADS}", "${THREADS:25}", "'#{cores * 2}'", "@threads@", "{{ .Values.threads }}", "*many"] {
-        assert_eq!(workers(&format!("a: &many 25\n{}", yaml(value))), Some(Value::Unknown), "{value}");
+fn the_pool_is_the_one_that_quartz_gets() {
+    let own = "~jobStore.dataSource=q\n~dataSource.q.maxConnections=8\n~dataSource.other.maxConnections=9\n";
+    let own_store = "~jobStore.class=org.quartz.impl.jdbcjobstore.JobStoreTX\n";
+    let hikari = "spring.datasource.hikari.maximumPoolSize=30\n";
+    let dynamic = "@dynamic.druid.max-active=30\n@dynamic.datasource.master.url=a\n@dynamic.datasource.b.url=b\n\
+                   @dynamic.datasource.b.druid.max-active=7\n";
+    for (text, size) in [
+        (hikari.to_owned(), Some(30)),
+        ("@druid.maxActive=30\n".to_owned(), Some(30)),
+        ("@tomcat.max-active=30\n".to_owned(), None),
+        (format!("{hikari}@tomcat.max-active=7\n@type=org.apache.tomcat.jdbc.pool.DataSource\n"), Some(7)),
+        (format!("{hikari}@type=com.alibaba.druid.pool.DruidDataSource\n"), None),
+        (format!("{hikari}@druid.max-active=7\n"), None),
+        (format!("{JDBC}{hikari}@quartz.url=jdbc:mysql://db/jobs\n"), None),
+        (format!("{JDBC}{hikari}{own}"), Some(30)),
+        (format!("{hikari}{own}{own_store}"), Some(8)),
+        // Which of the two it is depends on Spring's release.
+        (format!("{JDBC}{hikari}{own}{own_store}"), None),
+        (dynamic.to_owned(), Some(30)),
+        (format!("{dynamic}@dynamic.primary=b\n"), Some(7)),
+        (JDBC.to_owned(), None),
+        ("quarkus.quartz.datasource=q\nquarkus.datasource.\"q\".jdbc.max-size=7\n".to_owned(), Some(7)),
+        (
+            "quartz.jobStore.dataSource=q\nquartz.dataSource.q.connectionString=Host=a;Maximum Pool Size=7\n"
+                .to_owned(),
+            Some(7),
+        ),
+    ] {
+        let text = text.replace('@', "spring.datasource.");
+        assert_eq!(folder(&[("a.properties", &text)]).pool_size(), size, "{text}");
     }
 }
 
 #[test]
-fn profiles_give_a_value_only_where_they_agree() {
-    let profile = |name: &str, settings: &str| format!("---\nspring.config.activate.on-profile: {name}\n{settings}");
-    assert_eq!(workers(&(yaml("5") + &profile("prod", &yaml("5")))), Some(Value::Number(5)));
-    assert_eq!(workers(&(yaml("5") + &profile("prod", "a: 1\n"))), Some(Value::Number(5)));
-    assert_eq!(workers(&(yaml("5") + &profile("prod", &yaml("50")))), Some(Value::Unknown));
-    assert_eq!(workers(&(profile("dev", &yaml("5")) + &profile("prod", "a: 1\n"))), Some(Value::Unknown));
+fn what_the_environment_or_the_build_fills_in_is_unknown() {
+    for value in ["${THREADS}", "${THREADS:25}", "'#{cores * 2}'", "@threads@", "{{ .Values.threads }}", "*map", "${b}"]
+    {
+        assert_eq!(workers(&format!("a: &map {{c: 1}}\nb: ${{b}}\n{}", yaml(value))), Some(Value::Unknown), "{value}");
+    }
+}
 
-    let mut files = named("application.yml", &yaml("5"));
-    files.extend(&named("application-prod.yml", &yaml("50")));
-    assert_eq!(files.get(Key::Workers), Some(Value::Unknown));
+#[test]
+fn documents_apply_by_their_profiles_and_the_last_one_wins() {
+    let with = |active: &str, expression: &str| {
+        let profile = format!("---\nspring.config.activate.on-profile: {expression}\n{}", yaml("50"));
+        workers(&format!("{active}\n{}{profile}", yaml("5")))
+    };
+    for (active, expression, count) in [
+        ("spring.profiles.active: prod", "prod", 50),
+        ("spring.profiles.active: prod", "dev", 5),
+        ("spring.profiles.active: prod", "'!dev'", 50),
+        ("spring.profiles.active: [prod, eu]", "prod & !(us | eu)", 5),
+        ("spring.profiles.active: prod", "[qa, prod]", 50),
+        ("spring.profiles: {active: prod, group: {prod: [db]}}", "db", 50),
+        ("spring.profiles: {active: prod, include: db}", "db", 50),
+    ] {
+        assert_eq!(with(active, expression), Some(Value::Number(count)), "{active} {expression}");
+    }
+    assert_eq!(with("a: 1", "prod"), Some(Value::Unknown));
+    assert_eq!(workers(&format!("{}---\n{}", yaml("5"), yaml("6"))), Some(Value::Number(6)));
+}
+
+#[test]
+fn files_override_each_other_in_springs_order() {
+    let names = [
+        "bootstrap.yml",
+        "application.yml",
+        "application.properties",
+        "jobs.yml",
+        "config/application.yml",
+        "application-a.yml",
+        "application-b.yml",
+    ];
+    let texts: Vec<String> = (1..=names.len())
+        .map(|count| match names[count - 1] {
+            "application.properties" => {
+                format!("spring.config.import=optional:jobs.yml\n~threadPool.threadCount={count}\n")
+            }
+            "bootstrap.yml" => format!("spring.profiles.active: a,b\n{}", yaml("1")),
+            _ => yaml(&count.to_string()),
+        })
+        .collect();
+    for count in 1..=names.len() {
+        let files: Vec<(&str, &str)> = (0..count).rev().map(|index| (names[index], &*texts[index])).collect();
+        assert_eq!(folder(&files).get(Key::Workers), Some(Value::Number(count as u64)), "{}", names[count - 1]);
+    }
+}
+
+#[test]
+fn dotnet_runs_in_production_unless_it_is_told_otherwise() {
+    let [base, production, development] =
+        [5, 25, 2].map(|count| format!("{{\"Quartz\": {{\"quartz.threadPool.maxConcurrency\": {count}}}}}"));
+    let files = [
+        ("appsettings.Development.json", &*development),
+        ("appsettings.json", &*base),
+        ("appsettings.Production.json", &*production),
+    ];
+    assert_eq!(folder(&files).get(Key::Workers), Some(Value::Number(25)));
+    assert_eq!(folder(&files[..2]).get(Key::Workers), Some(Value::Number(5)));
+}
+
+#[test]
+fn quartzs_own_file_is_certain_only_where_spring_boot_has_no_settings_for_quartz() {
+    let beside = |spring: &str| {
+        folder(&[("quartz.properties", "org.quartz.threadPool.threadCount=25\n"), ("application.properties", spring)])
+    };
+    let shared = beside("spring.datasource.hikari.maximum-pool-size=30\n");
+    assert_eq!((shared.number(Key::Workers, None), shared.pool_size()), (Some(25), Some(30)));
+    assert_eq!(beside(JDBC).get(Key::Workers), Some(Value::Unknown));
+}
+
+#[test]
+fn quarkus_counts_a_bare_threshold_in_seconds() {
+    for (text, ms) in [("90", 90_000), ("2m", 120_000), ("PT5S", 5000), ("500ms", 500)] {
+        let layers = folder(&[("application.properties", &format!("quarkus.quartz.misfire-threshold={text}\n"))]);
+        assert_eq!(layers.number(Key::MisfireThresholdMs, None), Some(ms), "{text}");
+    }
 }
 
 #[test]
 fn other_files_are_no_configuration_and_bad_syntax_gives_only_its_line() {
-    for text in ["[mysqld]\nslow_query_log=1\n", "services:\n  quartz:\n    image: a\n", "Set org.quartz.a=1 first.\n"]
-    {
+    for text in [
+        "[mysqld]\nslow_query_log=1\n",
+        "services:\n  quartz:\n    image: a\n",
+        "Set org.quartz.a=1 first.\n",
+        "{\"quartz\": {\"a\": 1}}\n{\"quartz\": {\"a\": 2}}\n",
+    ] {
         assert!(Syntax::of(text.as_bytes(), "").is_none(), "{text}");
     }
-    assert_eq!(Syntax::Yaml.read(yaml("a: b").as_bytes(), "a.yml").unwrap_err().line, 4);
+    assert_eq!(Syntax::Yaml.read(yaml("a: b").as_bytes()).unwrap_err().line, 4);
+    assert_eq!(Syntax::Json.read(b"{/* a\nb */\n\"Quartz\": }").unwrap_err().line, 3);
 }

@@ -74,11 +74,12 @@ impl Group {
             }
     }
 
-    /// The schedule's times in a period that ends no later than the next firing.
+    /// The schedule's times in a period that ends no later than the next firing. A time that some release of Quartz
+    /// never schedules is left out, as its absence is no misfire.
     fn times(&self, period_ms: Range<i64>) -> Option<Times> {
         match self.recurrence {
             _ if period_ms.is_empty() => None,
-            Recurrence::Cron(ref cron) => cron.count(period_ms),
+            Recurrence::Cron(ref cron) => cron.count_in_every_release(period_ms),
             // The triggers of a group are equally far from their next firing, so its earliest one stands for all.
             Recurrence::Every { interval_ms } => {
                 let most_steps = (self.next_ms - period_ms.start) / interval_ms;

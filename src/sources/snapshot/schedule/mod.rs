@@ -159,10 +159,15 @@ impl Group {
         })
     }
 
+    /// The part of the period in which these triggers may fire.
+    fn firing_part(&self, period_ms: Range<i64>) -> Range<i64> {
+        period_ms.start.max(self.next_ms)..period_ms.end.min(self.end_ms + 1)
+    }
+
     /// The start of each minute of the period in which one of these triggers fires, and how often it does.
     /// A calendar may exclude some of them.
     pub fn minutes(&self, period_ms: Range<i64>) -> Box<dyn Iterator<Item = (i64, u64)> + '_> {
-        let (start_ms, end_ms) = (period_ms.start.max(self.next_ms), period_ms.end.min(self.end_ms + 1));
+        let Range { start: start_ms, end: end_ms } = self.firing_part(period_ms);
         match self.recurrence {
             _ if start_ms >= end_ms => Box::new(std::iter::empty()),
             Recurrence::Cron(ref cron) => {
