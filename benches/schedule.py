@@ -40,13 +40,16 @@ def snapshot(group: Callable[[int], Record]) -> str:
     server: Record = {"qrtz": "server", "version": "8.4.2", "account": "monitor", "max_connections": 151}
     records: list[Record] = [
         {**header, "samples": 0, "max_sets": 2000, "at_ms": NOW_MS},
-        {**server, "is_read_only": False, "sees_sessions": 1, "keeps_statements": 1, "sees_statements": 1},
+        {**server, "is_read_only": False, "sees_sessions": 1, "keeps_statements": 0, "sees_statements": 0},
         {"qrtz": "done", "part": "tables"},
+        {"qrtz": "done", "part": "indexes"},
+        {"qrtz": "done", "part": "orphans", **tables},
     ]
     access: Record = {"has_sched_name": 1, "is_granted": 1, "is_safe": True}
     records += [{"qrtz": "table", **tables, "name": f"QRTZ_{name}", **access} for name in TABLES]
     idle: Record = dict.fromkeys(["due", "overdue", "misfired", "due_soon", "due_soon_again", "late", "passed_over"], 0)
     for reading in (1, 2):
+        records.append({"qrtz": "counters", "reading": reading, "at_ms": NOW_MS + 100 * reading, "uptime_s": 90_000})
         records.append({"qrtz": "counted", **tables, "reading": reading, "at_ms": NOW_MS + 100 * reading})
         waiting: Record = {"state": "WAITING", "total": GROUPS, "next_fire": NOW_MS + 1000, "last_fire": NOW_MS}
         records.append({"qrtz": "triggers", **scheduler, "reading": reading, **waiting, **idle})

@@ -5,6 +5,7 @@ mod application;
 mod browser;
 mod cli;
 mod clones;
+mod configurations;
 mod containers;
 mod deadlocks;
 mod episodes;

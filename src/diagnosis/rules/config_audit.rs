@@ -103,6 +103,9 @@ sentences! {
         IfRecentBoot =>
             "It holds from Spring Boot 2.5.7 on. Older releases give Quartz the application's data source, whatever jobStore.class says.",
             "此结论适用于 Spring Boot 2.5.7 及以上版本。更早的版本不管 jobStore.class 如何设置，都会让 Quartz 使用应用的数据源。";
+        IfNotExcluded { file: String } =>
+            "It holds only where QuartzAutoConfiguration is on, and {file} excludes it.",
+            "只有启用 QuartzAutoConfiguration 时此结论才成立，而 {file} 排除了它。";
         ReplacedDataSource =>
             "Spring gives Quartz the application's data source, so the one under org.quartz.dataSource is not used.",
             "Spring 会让 Quartz 使用应用的数据源，因此 org.quartz.dataSource 下的数据源不会被使用。";
@@ -261,6 +264,7 @@ fn basis(condition: &Condition) -> Option<Basis> {
         Condition::CodePassesKeys { file, does: true } => Basis::IfPassed { file: name(file) },
         Condition::CodePassesKeys { file, does: false } => Basis::UnlessPassed { file: name(file) },
         Condition::KeepsStoreClass => Basis::IfRecentBoot,
+        Condition::NotExcluded { file } => Basis::IfNotExcluded { file: name(file) },
     })
 }
 
@@ -426,6 +430,12 @@ spring.datasource.hikari.maximum-pool-size=20
             ("~jobStore.isClustered", "org.quartz.jobStore.isClustered", "ignored-key warning"),
             ("isClustered=true", "isClustered=true # two nodes", "ignored-key warning"),
             ("=20\n", "=20\norg.quartz.jobStore.misfireThreshold=60000\n", "ignored-key info"),
+            ("=20\n", "=20\n~jobStore.is-clustered=true\n", "ignored-key warning"),
+            (
+                "=jdbc\n",
+                &format!("{RESET}spring.autoconfigure.exclude=a.QuartzAutoConfiguration\n"),
+                "schema-reset info",
+            ),
             ("WithinLock=true", "WithinLock=false", "unlocked-acquire warning"),
             (
                 "jobStore.acquireTriggersWithinLock=true",
@@ -451,6 +461,7 @@ spring.datasource.hikari.maximum-pool-size=20
             ("=AUTO", "=${HOSTNAME}"),
             ("~scheduler.instanceId", "shop.quartz.instance-id"),
             ("~scheduler.instanceId=AUTO", "spring.config.import=nacos:jobs"),
+            ("=20\n", "=20\nspring.quartz.threadCount=5\n~threadPool.threadCount=${spring.quartz.threadCount}\n"),
             ("WithinLock=true", "WithinLock=${LOCK}"),
             ("=jdbc\n", "=memory\nspring.quartz.jdbc.initialize-schema=always\n"),
             ("=jdbc\n", &format!("{RESET}spring.quartz.jdbc.schema=own.sql\n")),

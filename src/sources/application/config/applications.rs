@@ -96,6 +96,8 @@ struct Loader<'a, 'b> {
     framework: Framework,
     layers: Vec<Layer<'a>>,
     loaded: BTreeSet<&'a str>,
+    /// The imported files whose own files for the profiles are still to be loaded.
+    imported: Vec<&'b Member<'a>>,
     extent: Extent,
 }
 
@@ -126,13 +128,21 @@ impl<'a, 'b> Loader<'a, 'b> {
         }
     }
 
+    /// An imported file has files for the profiles too, and Spring lets those override the application's own.
+    fn load_profiles_of_imports(&mut self) {
+        while !self.imported.is_empty() {
+            let imported = self.imported.remove(0);
+            let is_variant = |member: &&Member| member.family == stem(imported.name) && member.rank == imported.rank;
+            self.load_all(self.folder.iter().filter(is_variant));
+        }
+    }
+
     fn import(&mut self, location: &str) {
         let name = imported_name(location);
         let folder = self.folder;
         if let Some(imported) = folder.iter().find(|member| member.name == name) {
             self.load(imported);
-            let is_variant = |member: &&Member| member.family == stem(name) && member.rank == imported.rank;
-            return self.load_all(folder.iter().filter(is_variant));
+            return self.imported.push(imported);
         }
         let path = location.strip_prefix("optional:");
         let is_local = |path: &str| !path.contains(':') || path.starts_with("file:") || path.starts_with("classpath:");
@@ -160,9 +170,11 @@ impl<'a, 'b> Family<'a, 'b> {
             framework: self.framework,
             layers: Vec::new(),
             loaded: BTreeSet::new(),
+            imported: Vec::new(),
             extent: Extent::Whole,
         };
         loader.load_all(self.members.iter().copied());
+        loader.load_profiles_of_imports();
         (Environment(loader.layers), loader.loaded, loader.extent)
     }
 
@@ -170,7 +182,9 @@ impl<'a, 'b> Family<'a, 'b> {
     fn setups(&self, quartz_file: Option<&Member<'a>>) -> Vec<Setup> {
         let (mut base, loaded, _) = self.load(&[]);
         base.0.retain(|layer| profiles::condition_of(layer.document).is_none());
-        let imported = self.folder.iter().filter(|member| loaded.contains(member.shown_name));
+        let is_loaded = |member: &&Member| loaded.contains(member.shown_name);
+        let families: BTreeSet<&str> = self.folder.iter().filter(is_loaded).map(|member| member.family).collect();
+        let imported = self.folder.iter().filter(|member| families.contains(member.family));
         let members: Vec<&Member> = self.members.iter().copied().chain(imported).collect();
         let choices = Profiles { framework: self.framework, members: &members, base: &base }.choices();
         let mentioned = profiles::mentioned(&members);

@@ -1,6 +1,6 @@
 //! A configuration file as names and texts, before any framework has given them a meaning.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 /// No known setting has a longer name. The bound keeps deep nesting from making a small file take much memory.
@@ -29,7 +29,7 @@ pub(super) struct Document {
     /// The texts by the relaxed name, and then by the name as it is spelled.
     entries: BTreeMap<String, BTreeMap<String, String>>,
     /// The relaxed names under which a YAML alias stands for a mapping. Such an alias is not followed.
-    aliases: Vec<String>,
+    aliases: BTreeSet<String>,
 }
 
 /// The name with dots between all its parts, whether brackets or quotes divided them.
@@ -43,6 +43,11 @@ pub(super) fn relaxed(name: &str) -> String {
 }
 
 impl Document {
+    /// A document that may set any key.
+    pub fn unknown() -> Self {
+        Self { aliases: BTreeSet::from([String::new()]), ..Self::default() }
+    }
+
     /// The items of a list are joined by commas, which is the other way to write one.
     pub fn add(&mut self, name: &str, text: &str) {
         let name = dotted(name);
@@ -57,7 +62,7 @@ impl Document {
     }
 
     pub fn add_alias(&mut self, name: &str) {
-        self.aliases.push(relaxed(name));
+        self.aliases.insert(relaxed(name));
     }
 
     /// Each spelling of a relaxed name, with its text.
@@ -66,11 +71,14 @@ impl Document {
     }
 
     pub fn may_hide(&self, relaxed_name: &str) -> bool {
-        let is_above = |alias: &String| {
-            let rest = relaxed_name.strip_prefix(alias);
-            alias.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        self.aliases.iter().any(is_above)
+        let above = relaxed_name.match_indices('.').map(|(at, _)| &relaxed_name[..at]);
+        !self.aliases.is_empty() && above.chain(["", relaxed_name]).any(|name| self.aliases.contains(name))
+    }
+
+    pub fn has_key_under(&self, relaxed_prefix: &str) -> bool {
+        let first = self.entries.range(relaxed_prefix.to_owned()..).next();
+        first.is_some_and(|(name, _)| name.starts_with(relaxed_prefix))
+            || self.aliases.iter().any(|alias| format!("{alias}.").starts_with(relaxed_prefix))
     }
 
     pub fn text(&self, name: &str) -> Option<&str> {
@@ -103,6 +111,6 @@ impl Document {
 
 impl File {
     pub(super) fn has_key_under(&self, relaxed_prefix: &str) -> bool {
-        self.documents.iter().flat_map(Document::entries).any(|(name, ..)| name.starts_with(relaxed_prefix))
+        self.documents.iter().any(|document| document.has_key_under(relaxed_prefix))
     }
 }

@@ -65,6 +65,11 @@ impl<'a> Environment<'a> {
         Some(if is_overridden { Found::unknown(exact.file) } else { exact })
     }
 
+    /// The value of this very spelling, whatever another one is set to.
+    pub fn get_spelled(&self, name: &str) -> Option<Found<'a>> {
+        self.resolved(name, &|spelled| spelled == name, &mut { MAX_PLACEHOLDERS })
+    }
+
     fn resolved(&self, name: &str, is_spelling: &dyn Fn(&str) -> bool, budget: &mut u32) -> Option<Found<'a>> {
         let key = relaxed(name);
         self.0.iter().rev().find_map(|layer| {
@@ -104,6 +109,6 @@ impl<'a> Environment<'a> {
     }
 
     pub fn has_key_under(&self, relaxed_prefix: &str) -> bool {
-        self.names().any(|(name, _)| name.starts_with(relaxed_prefix))
+        self.0.iter().any(|layer| layer.document.has_key_under(relaxed_prefix))
     }
 }

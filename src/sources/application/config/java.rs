@@ -5,6 +5,7 @@ use super::environment::{Environment, Found};
 use super::ignored;
 use super::keys::{
     Key, QUARTZ_KEYS, QUARTZ_PREFIX, SPRING_INITIALIZE, SPRING_PREFIX, SPRING_SCRIPT, SPRING_STORE, Value, Word,
+    with_capital,
 };
 use super::setup::{Condition, Framework, IgnoredKey, Setup, Standing};
 
@@ -28,10 +29,8 @@ impl<'a> Properties<'a, '_> {
             let from_spring = self.spring.and_then(|spring| spring.get_exact(SPRING_PREFIX, &name));
             from_spring.or_else(|| self.plain?.get_exact("", &name))
         };
-        // These parts get their keys through setters, so a capital first letter works too, in an order that is not defined.
-        let by_setter = name.split_once('.').filter(|(part, _)| ["jobStore", "threadPool"].contains(part));
-        let capitalised = by_setter.map(|(part, key)| format!("{part}.{}{}", key[..1].to_uppercase(), &key[1..]));
-        capitalised.and_then(|name| exact(&name)).map(|found| Found::unknown(found.file)).or_else(|| exact(name))
+        // Which of the two spellings wins, or whether a default does, is not defined.
+        with_capital(name).and_then(|name| exact(&name)).map(|found| Found::unknown(found.file)).or_else(|| exact(name))
     }
 
     /// The spelled names after `org.quartz.`.
@@ -85,13 +84,27 @@ pub(super) fn plain_setup(environment: &Environment) -> Setup {
     setup
 }
 
+/// An application that turns Spring Boot's scheduler off has none, or one that its code sets up from any keys it likes.
+pub(super) fn spring_setups(spring: &Environment, quartz_file: Option<&Environment>) -> Vec<Setup> {
+    let mut setups = setups_by_source(spring, quartz_file);
+    let excluded = spring.get("spring.autoconfigure.exclude").filter(|_| spring.has_key_under("spring.quartz."));
+    if let Some(excluded) = excluded.filter(|classes| classes.text.contains(".QuartzAutoConfiguration")) {
+        for setup in &mut setups {
+            setup.standing = setup.standing.max(Standing::Possible);
+            setup.conditions.push(Condition::NotExcluded { file: excluded.file.to_owned() });
+        }
+        setups.push(Setup::unknown(Framework::Spring, excluded.file));
+    }
+    setups
+}
+
 /// Spring Boot reads neither `quartz.properties` nor a key without its prefix, but many applications' code does. That is
 /// presumed where the keys would otherwise have no purpose.
-pub(super) fn spring_setups(spring: &Environment, quartz_file: Option<&Environment>) -> Vec<Setup> {
+fn setups_by_source(spring: &Environment, quartz_file: Option<&Environment>) -> Vec<Setup> {
     let is_boots = spring.has_key_under("spring.quartz.");
     let has_plain_keys = !is_boots && spring.has_key_under(QUARTZ_PREFIX);
     let Some(plain) = quartz_file.or(has_plain_keys.then_some(spring)) else { return setups_with(spring, None) };
-    let layer = plain.0.iter().find(|layer| Environment(vec![**layer]).has_key_under(QUARTZ_PREFIX));
+    let layer = plain.0.iter().find(|layer| layer.document.has_key_under(QUARTZ_PREFIX));
     let file = layer.map_or("", |layer| layer.file);
     let unread_standing = match () {
         () if spring.has_key_under(SPRING_PREFIX) => Some(Standing::Presumed),

@@ -95,6 +95,12 @@ pub(super) const QUARKUS_KEYS: [(Key, &str); 6] = [
     (Key::Store, "store-type"),
 ];
 
+/// The job store and the thread pool get their keys through setters, so a capital first letter works for them too.
+pub(super) fn with_capital(name: &str) -> Option<String> {
+    let (part, key) = name.split_once('.').filter(|(part, _)| ["jobStore", "threadPool"].contains(part))?;
+    Some(format!("{part}.{}{}", key[..1].to_uppercase(), &key[1..]))
+}
+
 impl Framework {
     /// The key that sets a setting of Quartz's in this framework's files.
     pub fn name_of(self, key: Key) -> Option<String> {

@@ -51,6 +51,8 @@ pub enum Condition {
     CodePassesKeys { file: String, does: bool },
     /// Spring keeps the configured job store, as it has done since Spring Boot 2.5.7.
     KeepsStoreClass,
+    /// Spring Boot sets up the scheduler, though this file excludes its auto-configuration.
+    NotExcluded { file: String },
 }
 
 #[derive(Clone, Debug)]

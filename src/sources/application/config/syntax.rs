@@ -15,13 +15,17 @@ use crate::sources::application::{byte_pattern, pattern};
 pub const MAX_BYTES: usize = 1 << 20;
 /// No known setting has more parts to its name, so what lies deeper in a YAML file need not be named.
 const MAX_NAME_PARTS: usize = 12;
+/// No one divides a file into more parts. Each part adds to the cost of every lookup.
+const MAX_DOCUMENTS: usize = 256;
 /// No setting has a longer value. The bound keeps aliases from making a small file take much memory.
 const MAX_ALIASED_BYTES: usize = 256;
 
 /// After any comments, the first line sets something or starts a YAML document.
 static OPENING: LazyLock<Regex> =
     LazyLock::new(|| byte_pattern(r#"(?-u)\A(?:\s*[#!][^\n]*\n)*\s*(?:---|["']?%?[A-Za-z][\w.,\[\]"'-]*[ \t]*[=:])"#));
-static TOPIC: LazyLock<Regex> = LazyLock::new(|| byte_pattern(r"(?i-u)quartz|hikari|max-?(?:active|total)"));
+/// One of these words is in a key, and not just in a value, as the name of a database is.
+static TOPIC: LazyLock<Regex> =
+    LazyLock::new(|| byte_pattern(r"(?im-u)^[^=:#\n]*(?:quartz|hikari|max-?(?:active|total))"));
 static YAML_SECTION: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(r"(?m-u)^(?:spring|org|quartz|quarkus)[\w.-]*:[ \t]*(?:#[^\n]*)?\r?\n(?:\s*#[^\n]*\n)*\s*^[ \t]+\S")
 });
@@ -99,7 +103,11 @@ impl Syntax {
         let is_unread = documents.is_err();
         // Any other file has no setting of Quartz's or a pool's, so it is no error if it cannot be read.
         let documents = if TOPIC.is_match(text) { documents? } else { documents.unwrap_or_default() };
-        let documents = documents.into_iter().flat_map(Document::with_profiles_apart).collect();
+        let mut documents: Vec<Document> = documents.into_iter().flat_map(Document::with_profiles_apart).collect();
+        if documents.len() > MAX_DOCUMENTS {
+            documents.truncate(MAX_DOCUMENTS);
+            documents.push(Document::unknown());
+        }
         Ok(File { documents, is_json: matches!(self, Self::Json), is_unread })
     }
 }

@@ -141,6 +141,7 @@ fn files_override_each_other_in_springs_order() {
         "config/application.yml",
         "application-a.yml",
         "application-b.yml",
+        "jobs-a.yml",
     ];
     let texts: Vec<String> = (1..=names.len())
         .map(|count| match names[count - 1] {
@@ -198,6 +199,7 @@ fn other_files_are_no_configuration_and_bad_syntax_gives_only_its_line() {
     ] {
         assert!(Syntax::of(text.as_bytes(), "").is_none(), "{text}");
     }
+    assert!(Syntax::of(b"url=jdbc:mysql://db/quartz\n", "jdbc.properties").is_some());
     assert_eq!(Syntax::Yaml.read(yaml("a: b").as_bytes()).unwrap_err().line, 4);
     assert_eq!(Syntax::Json.read(b"{/* a\nb */\n\"Quartz\": }").unwrap_err().line, 3);
 }

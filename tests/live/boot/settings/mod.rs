@@ -59,7 +59,7 @@ fn settings_are_those_that_the_scheduler_reports() {
             *count += 1;
             match agrees(&layers, name, theirs) {
                 Some(true) => *resolved.entry(theirs).or_default() += 1,
-                Some(false) => faults.push(format!("{name} is {theirs}\n{case}\n{layers:?}")),
+                Some(false) => faults.push(format!("{name} is {theirs}\n{case}")),
                 None => {}
             }
         }
