@@ -36,9 +36,12 @@ impl Application {
         logged.chain(configured).chain(&self.lost_files).copied().collect()
     }
 
-    /// The configurations that set anything of Quartz's or a pool's.
+    /// The configurations that set anything of Quartz's or a pool's. Beside one that names Quartz, the others are other programs'.
     pub fn settings(&self) -> impl Iterator<Item = &Layers> {
-        self.configurations.iter().map(|configuration| &configuration.layers).filter(|layers| layers.is_relevant())
+        let all = self.configurations.iter().map(|configuration| &configuration.layers);
+        let relevant = all.filter(|layers| layers.is_relevant());
+        let names_quartz = relevant.clone().any(Layers::names_quartz);
+        relevant.filter(move |layers| layers.names_quartz() || !names_quartz)
     }
 
     /// The logs, which are expected to go on. Someone takes a dump or copies a configuration only now and then.

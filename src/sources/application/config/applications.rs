@@ -11,6 +11,8 @@ use super::{dotnet, java, quarkus};
 const IMPORT: &str = "spring.config.import";
 /// The name of Spring Boot's and Quarkus's files. Spring Cloud reads `bootstrap` files beneath them.
 const MAIN_NAME: &str = "application";
+/// In one folder, a file with a later ending overrides one with an earlier ending.
+const ENDINGS: [&str; 3] = [".yaml", ".yml", ".properties"];
 const DOTNET_NAME: &str = "appsettings";
 
 /// A file with what its path says.
@@ -49,7 +51,7 @@ impl<'a> Member<'a> {
         let mut splits = whole.match_indices(if named.file.is_json { '.' } else { '-' });
         let split = splits.find(|&(at, _)| is_family(&whole[..at])).map(|(at, _)| at);
         let family = split.map_or(whole, |at| &whole[..at]);
-        let ending_rank = [".yaml", ".yml", ".properties"].iter().position(|ending| named.name.ends_with(ending));
+        let ending_rank = ENDINGS.iter().position(|ending| named.name.ends_with(ending));
         Self {
             file: named.file,
             shown_name: &named.shown_name,
@@ -64,11 +66,19 @@ impl<'a> Member<'a> {
 
 fn framework_of(members: &[&Member]) -> Framework {
     let has = |prefix| members.iter().any(|member| member.file.has_key_under(prefix));
+    // A Java application may have keys of its own under `quartz`, so its kinds of file need one that only .NET has.
+    let has_javas_ending = members.iter().any(|member| ENDINGS.iter().any(|ending| member.name.ends_with(ending)));
+    let has_dotnets_keys = match has_javas_ending {
+        true => ["quartz.jobstore.type", "quartz.jobstore.clustered", "quartz.threadpool.maxconcurrency"]
+            .into_iter()
+            .any(has),
+        false => has("quartz."),
+    };
     match () {
         () if members.iter().any(|member| member.file.is_json) => Framework::DotNet,
         () if has("quarkus.") && !has("spring.quartz.") => Framework::Quarkus,
         () if has("spring.") || members.iter().any(|member| member.family.starts_with(MAIN_NAME)) => Framework::Spring,
-        () if has("quartz.") && !has("org.quartz.") => Framework::DotNet,
+        () if has_dotnets_keys && !has("org.quartz.") => Framework::DotNet,
         () => Framework::Quartz,
     }
 }

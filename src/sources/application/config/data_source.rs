@@ -78,8 +78,10 @@ pub(super) fn read_quartzs(setup: &mut Setup, properties: Properties) {
 /// Reads the data source of Spring's that the scheduler is given. `is_boots` if Spring Boot gives it, and not the code.
 pub(super) fn read_springs(setup: &mut Setup, spring: &Environment, is_boots: bool) {
     let is_address = |name: &&str| {
-        let is_data_source = name.contains("datasource") || name.contains("quartz");
-        is_data_source && !name.contains("org.quartz.") && (name.ends_with(".url") || name.ends_with(".jdbcurl"))
+        let is_jdbc = || spring.get(name).is_some_and(|address| address.text.starts_with("jdbc:"));
+        (name.ends_with(".url") || name.ends_with(".jdbcurl"))
+            && !name.contains("org.quartz.")
+            && (name.contains("datasource") || (name.contains("quartz") && is_jdbc()))
     };
     let names: BTreeSet<&str> = spring.names().map(|(name, _)| name).filter(is_address).collect();
     let addresses = |is_wanted: &dyn Fn(&str) -> bool| -> Vec<Found> {

@@ -10,6 +10,7 @@ use super::setup::{Framework, Standing};
 pub(super) const ON_PROFILE: &str = "spring.config.activate.on-profile";
 /// Before Spring Boot 2.4, this key did what `ON_PROFILE` does.
 const OLD_ON_PROFILE: &str = "spring.profiles";
+const ACTIVE: &str = "spring.profiles.active";
 const ON_PLATFORM: &str = "spring.config.activate.on-cloud-platform";
 /// No application has more. With more, nothing is resolved, as each profile costs a pass over all documents.
 const MAX_PROFILES: usize = 64;
@@ -108,7 +109,7 @@ impl Profiles<'_> {
         let named = match self.framework {
             Framework::Quarkus => self.list("quarkus.profile").or_else(|| Some(vec!["prod".to_owned()])),
             Framework::DotNet => Some(vec!["production".to_owned()]),
-            _ => self.list("spring.profiles.active"),
+            _ => self.list(ACTIVE),
         };
         named.filter(|names| !self.base.0.is_empty() && names.iter().all(|name| !name.contains(UNRESOLVED)))
     }
@@ -184,7 +185,13 @@ impl Profiles<'_> {
         };
         let plain_standing = if has_only_development { Standing::Presumed } else { Standing::Remote };
         let plain = (has_base || candidates.is_empty()).then(|| choice(&[], plain_standing, candidates.is_empty()));
-        plain.into_iter().chain(candidates.iter().map(|name| of_candidate(name, standing(name)))).collect()
+        // A placeholder may also name a profile that has no file, and then the default profile does not apply.
+        let without_file = self.list(ACTIVE).map(|_| of_candidate(&UNRESOLVED.to_owned(), Standing::Remote));
+        plain
+            .into_iter()
+            .chain(without_file)
+            .chain(candidates.iter().map(|name| of_candidate(name, standing(name))))
+            .collect()
     }
 }
 

@@ -71,9 +71,12 @@ impl Syntax {
     /// The name decides only where the content does not, as in a file that is damaged or has no key of Spring's.
     pub fn of(text: &[u8], file_name: &str) -> Option<Self> {
         let by_name = || {
-            // Any other file of these kinds counts only if nothing in it could be of use, so that its syntax cannot matter.
-            let is_unrelated = || OPENING.is_match(text) && !TOPIC.is_match(text);
-            let name = FILE_NAME.captures(file_name).filter(|name| name.name("usual").is_some() || is_unrelated())?;
+            // Many tools have YAML files. Another one counts only if nothing in it could be of use, so that its syntax
+            // cannot matter.
+            let is_plain = |ending: &str| OPENING.is_match(text) && (ending == "properties" || !TOPIC.is_match(text));
+            let name = FILE_NAME
+                .captures(file_name)
+                .filter(|name| name.name("usual").is_some() || is_plain(&name["ending"]))?;
             Some(if &name["ending"] == "properties" { Self::Properties } else { Self::Yaml })
         };
         match () {

@@ -83,6 +83,7 @@ fn the_pool_is_the_one_that_quartz_gets() {
         (format!("{hikari}@type=com.alibaba.druid.pool.DruidDataSource\n"), None),
         (format!("{hikari}@druid.max-active=7\n"), None),
         (format!("{JDBC}{hikari}@quartz.url=jdbc:mysql://db/jobs\n"), None),
+        (format!("{JDBC}{hikari}shop.quartz.callback.url=https://shop.example\n"), Some(30)),
         (format!("{JDBC}{hikari}{own}"), Some(30)),
         (format!("{hikari}{own}{own_store}"), Some(8)),
         // Which of the two it is depends on Spring's release.
@@ -98,7 +99,7 @@ fn the_pool_is_the_one_that_quartz_gets() {
         ),
     ] {
         let text = text.replace('@', "spring.datasource.");
-        assert_eq!(folder(&[("a.properties", &text)]).pool_size(), size, "{text}");
+        assert_eq!(folder(&[("settings", &text)]).pool_size(), size, "{text}");
     }
 }
 
@@ -127,6 +128,7 @@ fn documents_apply_by_their_profiles_and_the_last_one_wins() {
     ] {
         assert_eq!(with(active, expression), Some(Value::Number(count)), "{active} {expression}");
     }
+    assert_eq!(with("spring.profiles.active: ${PROFILE}", "default"), Some(Value::Unknown));
     assert_eq!(with("a: 1", "prod"), Some(Value::Unknown));
     assert_eq!(workers(&format!("{}---\n{}", yaml("5"), yaml("6"))), Some(Value::Number(6)));
 }
@@ -172,6 +174,12 @@ fn dotnet_runs_in_production_unless_it_is_told_otherwise() {
 }
 
 #[test]
+fn a_java_applications_own_keys_under_quartz_are_not_dotnets() {
+    assert!(!folder(&[("jobs.properties", "quartz.cron=0 0 1 * * ?\nquartz.scheduler.instanceName=a\n")]).is_dotnet());
+    assert!(folder(&[("quartz.properties", "quartz.jobStore.clustered=true\n")]).is_dotnet());
+}
+
+#[test]
 fn quartzs_own_file_is_certain_only_where_spring_boot_has_no_settings_for_quartz() {
     let beside = |spring: &str| {
         folder(&[("quartz.properties", "org.quartz.threadPool.threadCount=25\n"), ("application.properties", spring)])
@@ -199,7 +207,7 @@ fn other_files_are_no_configuration_and_bad_syntax_gives_only_its_line() {
     ] {
         assert!(Syntax::of(text.as_bytes(), "").is_none(), "{text}");
     }
-    assert!(Syntax::of(b"url=jdbc:mysql://db/quartz\n", "jdbc.properties").is_some());
+    assert!(Syntax::of(b"url=jdbc:mysql://db/quartz\nmaxActive=9\n", "jdbc.properties").is_some());
     assert_eq!(Syntax::Yaml.read(yaml("a: b").as_bytes()).unwrap_err().line, 4);
     assert_eq!(Syntax::Json.read(b"{/* a\nb */\n\"Quartz\": }").unwrap_err().line, 3);
 }

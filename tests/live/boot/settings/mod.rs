@@ -15,7 +15,7 @@ use crate::process::output;
 use crate::run::in_project;
 use random::Case;
 
-const CASES: usize = 300;
+const CASES: usize = 900;
 const KEYS: [Key; 11] = [
     Key::InstanceId,
     Key::Workers,
