@@ -421,7 +421,7 @@ pub fn of_document(document: &[u8]) -> Result<Vec<Dump>, serde_json::Error> {
         let heading = FILE_HEADING.captures(dump);
         let extent = Extent::of(&threads, heading.is_some());
         let of_first_thread = || threads.first()?.details.rsplit(' ').next();
-        let at_us = heading.as_ref().map(|heading| &heading[1]).or_else(|| of_first_thread()).and_then(epoch_us);
+        let at_us = heading.as_ref().map(|heading| &heading[1]).or_else(of_first_thread).and_then(epoch_us);
         of_threads(&threads, extent, None).into_iter().map(move |dump| dump.taken_at(at_us))
     };
     Ok(bounds.windows(2).flat_map(|bounds| of_one(&text[bounds[0]..bounds[1]])).collect())
