@@ -192,8 +192,8 @@ impl<'a> Blocks<'a> {
                 let gone = record..searched - BEHIND_BYTES;
                 dropped.add(&buffer.bytes[gone.clone()]);
                 buffer.bytes.copy_within(gone.end..buffer.filled, record);
-                buffer.filled = buffer.filled - gone.len();
-                searched = searched - gone.len();
+                buffer.filled -= gone.len();
+                searched -= gone.len();
             }
             buffer.fill(reader, buffer.filled + (buffer.filled - record).clamp(MARGIN_BYTES, MAX_GROWTH_BYTES));
         };

@@ -94,7 +94,7 @@ fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
         });
         let family: &mut Family = &mut families[place];
         family.classes.push(class);
-        family.calls = family.calls + class.sums.calls;
+        family.calls += class.sums.calls;
         family.time_us = family.time_us.saturating_add(class.sums.time_us);
     }
     families.par_iter_mut().filter(|family| family.classes.len() > 1).for_each(|family| {

@@ -76,7 +76,7 @@ impl<'a> Cursor<'a> {
     pub fn finish_line(&mut self, rest: &'a [u8]) -> &'a [u8] {
         if let [b'\n', next @ ..] = rest {
             self.rest = next;
-            self.line = self.line + 1;
+            self.line += 1;
             return b"";
         }
         self.rest = rest;

@@ -135,8 +135,8 @@ fn record<'a>(mut input: &'a [u8], fields: &mut [Field<'a>; COLUMNS]) -> Option<
         if let Some(slot) = fields.get_mut(count) {
             *slot = field;
         }
-        count = count + 1;
-        line_feeds = line_feeds + u64::from(field.line_feeds);
+        count += 1;
+        line_feeds += u64::from(field.line_feeds);
         match rest.split_first() {
             Some((&next, rest)) if next == separator => input = rest,
             _ if count < COLUMNS => return None,

@@ -98,7 +98,7 @@ fn value<'a>(line: &'a [u8], mut at: usize, marks: &mut Finder) -> Option<(Value
         if line[end] == b'"' {
             return Some((Value { raw: &line[at..=end], has_escapes }, end + 1));
         }
-        end = end + 2;
+        end += 2;
         has_escapes = true;
     }
 }

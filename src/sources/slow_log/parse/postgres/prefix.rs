@@ -48,8 +48,8 @@ impl std::str::FromStr for LinePrefix {
                     continue;
                 }
                 Some('q') => {
-                    pattern = pattern + "(?:";
-                    optional_tails = optional_tails + 1;
+                    pattern += "(?:";
+                    optional_tails += 1;
                     continue;
                 }
                 Some('t' | 'm') => ("time", STAMP),
