@@ -24,6 +24,14 @@ pub(super) fn is_json(source: &mut Source) -> bool {
         || log::has_json_layout(sample)
 }
 
+/// Whether the source opens as the JVM's own dump does. The search for a database's log would take longer than reading it.
+pub(super) fn opens_with_dump(source: &mut Source) -> bool {
+    /// `jcmd` writes the process id and the time before the heading.
+    const OPENING_LINES: usize = 3;
+    let lines = source.peek(OPENING_BYTES).split(|&byte| byte == b'\n');
+    lines.take(OPENING_LINES).any(|line| line.starts_with(threads::HEADING.as_bytes()))
+}
+
 /// Whether the start of a text already shows it to be the application's log.
 pub(super) fn shows_log(sample: &[u8]) -> bool {
     log::has_known_message(sample) && log::has_records(sample)
@@ -154,13 +162,16 @@ impl Pipeline<'_> {
 
 fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log) -> Result<(), Problem> {
     log.application = Some(ApplicationFile::Lost);
-    let layers = syntax.read(text, &log.file_name()).map_err(|error| Problem::BadSyntax { line: error.line })?;
+    let file = syntax.read(text).map_err(|error| Problem::BadSyntax { line: error.line })?;
     log.format = format!("configuration/{}", syntax.name());
     log.bytes = stored_bytes as u64;
-    // Another application's file may lie beside ours, and its database must not be taken for Quartz's.
-    log.application =
-        Some(ApplicationFile::Configuration(if layers.is_relevant() { layers } else { layers.without_settings() }));
+    log.application = Some(ApplicationFile::Configuration(file));
     Ok(())
+}
+
+/// Whether the source is the settings of a .NET program, which could pass for an envelope too.
+pub(super) fn is_json_configuration(source: &mut Source, log: &Log) -> bool {
+    config::is_json(source.peek(SAMPLE_BYTES), &log.file_name())
 }
 
 fn starts_with_trace(sample: &[u8]) -> bool {
