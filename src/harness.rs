@@ -31,7 +31,8 @@ pub fn format_names() -> impl Iterator<Item = &'static str> {
 /// Runs a native format's parser alone, and returns the number of events.
 pub fn parse(format: &str, block: &[u8]) -> usize {
     let Some(Format { decoder: Decoder::Native(grammar), .. }) = format_named(format) else { return 0 };
-    let (options, arena) = (parse::Options::default(), bumpalo::Bump::new());
+    let options = parse::Options::default();
+    let arena = bumpalo::Bump::new();
     let mut caches = Caches::new(&options);
     let mut parsing = Parsing::new(&arena, &mut caches, Vec::new());
     (grammar.parse)(block, &mut parsing);

@@ -101,7 +101,8 @@ impl Finder {
             }
         }
         while at < text.len() {
-            (self.mask, self.end) = (wide_mask_at(text, at, &test), at + WIDE);
+            self.mask = wide_mask_at(text, at, &test);
+            self.end = at + WIDE;
             if self.mask != 0 {
                 return Some(at + self.mask.trailing_zeros() as usize);
             }
@@ -114,7 +115,8 @@ impl Finder {
 /// The offsets of all the bytes that pass `test`.
 #[inline(always)]
 pub fn positions(text: &[u8], test: impl Fn(Lanes) -> u8x16) -> impl Iterator<Item = usize> {
-    let (mut start, mut mask) = (0, wide_mask_at(text, 0, &test));
+    let mut start = 0;
+    let mut mask = wide_mask_at(text, 0, &test);
     std::iter::from_fn(
         #[inline(always)]
         move || {
@@ -162,7 +164,8 @@ mod tests {
         for length in 0..140 {
             for (place, from) in (0..=length).flat_map(|place| (0..=length + 1).map(move |from| (place, from))) {
                 let text: Vec<u8> = (0..length).map(|at| u8::from(at != place)).collect();
-                let (expected, mut finder) = ((from..length).contains(&place).then_some(place), Finder::default());
+                let expected = (from..length).contains(&place).then_some(place);
+                let mut finder = Finder::default();
                 assert_eq!(find(&text, from, |lanes| lanes.is(0)), expected);
                 assert_eq!(finder.next(&text, 0, |lanes| lanes.is(0)), (place < length).then_some(place));
                 assert_eq!(finder.next(&text, from.max(place.min(length)), |lanes| lanes.is(0)), expected);

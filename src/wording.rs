@@ -164,7 +164,7 @@ impl Wording {
         }
     }
 
-    /// In a `strftime` pattern.
+    /// `pattern` is one of `strftime`'s.
     pub fn time_as(&self, pattern: &str, us: i64) -> String {
         self.zoned(us).strftime(pattern).to_string()
     }

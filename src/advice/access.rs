@@ -324,7 +324,7 @@ fn is_function(operand: &Operand, function: &str) -> bool {
     })
 }
 
-/// Of equals, the first wins.
+/// Of accesses that cost the same, the first wins.
 pub fn cheapest(accesses: impl Iterator<Item = Access>) -> Option<Access> {
     accesses.reduce(|best, next| if next.cost + next.risk < best.cost + best.risk { next } else { best })
 }

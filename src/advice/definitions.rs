@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::engine::Engine;
 use crate::sql::catalog::{Catalog, Table, TablePath};
 
-/// By the table's name in lower case.
+/// The key is the table's name in lower case.
 pub struct Definitions<'a>(HashMap<String, Vec<&'a Table>>);
 
 impl<'a> Definitions<'a> {

@@ -20,7 +20,7 @@ pub struct ServerAdvice<'a> {
     pub unjudged_us: u64,
     /// The costliest first.
     pub statements: Vec<AdvisedStatement<'a>>,
-    /// The one that saves most first.
+    /// The index that saves most comes first.
     pub indexes: Vec<AdvisedIndex>,
     /// What a snapshot should describe, the costliest first.
     pub wanted_tables: Vec<WantedTable>,
@@ -180,10 +180,10 @@ pub struct AdvisedIndex {
     pub is_ready: bool,
     /// The `query_id` of each statement that it serves, the one that gains most first.
     pub served: Vec<u64>,
-    /// Those that it may make slower.
+    /// The ids of the statements that the index may make slower.
     pub hurt: Vec<u64>,
     pub saving_us: u64,
-    /// For one shard.
+    /// The size of the index on one shard.
     pub size_bytes: Option<u64>,
     /// The table's changed rows, by the server's counters.
     pub writes_per_s: Option<f64>,

@@ -92,7 +92,7 @@ pub struct Statement<'a> {
     /// The costliest first. That one stands for them all.
     pub classes: Vec<&'a Class>,
     pub measured: Measured,
-    /// Its share of the time of its server's log.
+    /// The family's share of the time of its server's log.
     pub share: f64,
     /// Its time beside that of the costliest family.
     share_of_costliest: f64,

@@ -16,7 +16,7 @@ pub type TableId = usize;
 
 /// One table, or all shards of one.
 pub struct Table<'a> {
-    /// That of the costliest statement first.
+    /// The shard of the costliest statement comes first.
     pub paths: Vec<TablePath>,
     pub definition: Option<&'a catalog::Table>,
     /// The indexes that the planner can use. Without a definition they are assumed.

@@ -1,10 +1,11 @@
 //! What `explain` prints. `docs/rules.md` is made of the same text.
 
 use crate::diagnosis;
-use crate::diagnosis::Rule;
+use crate::diagnosis::{Rule, Threshold};
 use crate::engine::Engine;
 use crate::lang::{Lang, Text, say};
 use crate::quartz::{Client, Columns, IndexSpec, Operation, Table, UnderLock};
+use crate::report::source_word;
 
 const COLUMNS: usize = 110;
 
@@ -58,15 +59,36 @@ fn contents(lang: Lang) -> String {
     )
 }
 
+/// A list after an empty line, or nothing if there are no items.
+fn list(items: impl Iterator<Item = String>) -> String {
+    let lines: String = items.map(|item| format!("- {item}\n")).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
+}
+
+fn thresholds(rule: &Rule, lang: Lang) -> String {
+    if rule.thresholds.is_empty() {
+        return String::new();
+    }
+    let row = |Threshold { source, measure, value }: &Threshold| {
+        format!("| {} | {} | {} |\n", source_word(*source, lang), measure.get(lang), value.get(lang))
+    };
+    let rows: String = rule.thresholds.iter().map(row).collect();
+    let heading = lang.pick("| Source | Measure | Threshold |", "| 来源 | 指标 | 阈值 |");
+    format!("\n{heading}\n|---|---|---|\n{rows}")
+}
+
 fn rule(rule: &Rule, lang: Lang) -> String {
-    let causes: String =
-        rule.causes.iter().map(|cause| format!("- `{}`{}{}\n", cause.id, lang.colon(), cause.text.get(lang))).collect();
+    let causes =
+        list(rule.causes.iter().map(|cause| format!("`{}`{}{}", cause.id, lang.colon(), cause.text.get(lang))));
     [
-        format!("## {}{}{}\n", rule.id, lang.colon(), rule.title.get(lang)),
+        format!("## {}\n\n{}\n", rule.id, rule.title.get(lang)),
         paragraph(Text("What it finds", "检查内容"), rule.detects.get(lang), lang),
+        thresholds(rule, lang),
+        list(rule.notes.iter().map(|note| note.get(lang).to_owned())),
+        paragraph(Text("Example", "示例"), rule.example.get(lang), lang),
         paragraph(Text("Why it hurts", "危害"), rule.hurts.get(lang), lang),
         paragraph(Text("What to do", "处理方法"), rule.remedy.get(lang), lang),
-        if causes.is_empty() { causes } else { say!(lang, "\nCauses:\n\n{causes}", "\n原因：\n\n{causes}") },
+        if causes.is_empty() { causes } else { say!(lang, "\nCauses:\n{causes}", "\n原因：\n{causes}") },
     ]
     .concat()
 }

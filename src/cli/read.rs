@@ -11,7 +11,7 @@ use crate::input::discover;
 use crate::lang::{Lang, say};
 use crate::pipeline::Pipeline;
 use crate::report::problem_text;
-use crate::sources::outcome::Log;
+use crate::sources::outcome::Input;
 use crate::state::Bookmarks;
 use crate::topology::{Analysis, Naming};
 use crate::tracking::Memory;
@@ -87,7 +87,7 @@ fn read_files(
 
 /// Names what was lost, and fails if nothing at all was read, unless that silence is itself to be reported.
 fn check_inputs(analysis: &Analysis, has_stale_server: bool, lang: Lang) -> Result<(), String> {
-    let has_any = analysis.logs.iter().any(Log::was_read);
+    let has_any = analysis.logs.iter().any(Input::was_read);
     for log in analysis.logs.iter().filter(|log| log.lost_input() || !has_any).take(MAX_COMPLAINTS) {
         complain(&format!("{}: {}", printable(&log.name), problem_text(log, lang)));
     }

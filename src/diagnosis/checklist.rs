@@ -54,7 +54,7 @@ fn has_source(evidence: &Evidence, source: Source) -> bool {
     let mut nodes = evidence.application.nodes.iter();
     match source {
         Source::Log => !evidence.logs.is_empty(),
-        Source::Schema => evidence.sets.iter().any(|set| !set.dumped.is_empty()),
+        Source::Schema => evidence.sets.iter().any(|set| !set.definitions.is_empty()),
         Source::Snapshot => !evidence.snapshots.is_empty(),
         Source::ApplicationLog => nodes.chain(&evidence.application.quiet_nodes).any(|node| node.has_log),
         Source::ThreadDump => nodes.any(|node| node.dumps().next().is_some()),

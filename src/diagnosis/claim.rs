@@ -1,6 +1,6 @@
 //! What the checks conclude from one source each, before anything is weighed against anything else.
 
-use super::finding::{Figure, Finding, Lasts};
+use super::finding::{Figure, Finding, TimeScope};
 use super::rule::Rule;
 use super::sentences::{Observation, Sentence};
 use crate::measures::Span;
@@ -12,7 +12,7 @@ pub struct Proof {
     pub subject: Subject,
     pub figures: Vec<Figure>,
     pub summary: Observation,
-    pub lasts: Lasts,
+    pub time_scope: TimeScope,
     /// The ids of the other rules that need no proof of their own for a healthy verdict, as long as this one stands.
     pub covers: &'static [&'static str],
     /// The ids of the rule's causes that the source could not judge, and that it therefore does not show to be fixed.
@@ -28,13 +28,13 @@ pub struct Proof {
 }
 
 impl Proof {
-    pub fn new(rule: &'static Rule, subject: Subject, summary: Observation, lasts: Lasts) -> Self {
+    pub fn new(rule: &'static Rule, subject: Subject, summary: Observation, time_scope: TimeScope) -> Self {
         Self {
             rule,
             subject,
             figures: Vec::new(),
             summary,
-            lasts,
+            time_scope,
             covers: &[],
             unjudged_causes: Vec::new(),
             headline: None,
@@ -49,7 +49,7 @@ impl Proof {
     pub fn can_clear(&self, was_seen_at_moments_only: bool) -> bool {
         self.clears_problems
             && self.is_of_working_scheduler
-            && (self.lasts != Lasts::Moment || was_seen_at_moments_only)
+            && (self.time_scope != TimeScope::Moment || was_seen_at_moments_only)
             && (self.subject.statement_id().is_some() || !self.rule.is_about_statements)
     }
 }
@@ -60,7 +60,7 @@ pub struct Caveat {
     pub subject: Subject,
     /// A clause that can follow "cannot tell:".
     pub why: Observation,
-    pub lasts: Lasts,
+    pub time_scope: TimeScope,
 }
 
 #[derive(Default)]
@@ -85,6 +85,6 @@ impl Claims {
     /// Adds a doubt, if there is one, about something that happened in the logs.
     pub fn doubt_in_log(&mut self, rule: &'static Rule, subject: Subject, why: Option<impl Sentence + 'static>) {
         let why = why.map(|why| Observation::in_log(why, Span::default()));
-        self.doubts.extend(why.map(|why| Caveat { rule, subject, why, lasts: Lasts::Period }));
+        self.doubts.extend(why.map(|why| Caveat { rule, subject, why, time_scope: TimeScope::Period }));
     }
 }

@@ -41,7 +41,7 @@ pub enum Confidence {
 
 /// How much time a claim speaks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lasts {
+pub enum TimeScope {
     /// A direct look at the system, for a few seconds. It is certain about those, and says nothing of other times.
     Moment,
     /// A record of what ran over a stretch of time, from which the cause has to be inferred.
@@ -89,7 +89,7 @@ pub struct Finding {
     pub calls: Option<u64>,
     pub time_us: Option<u64>,
     pub periods: Vec<Span>,
-    pub lasts: Lasts,
+    pub time_scope: TimeScope,
     /// When the processes that were in this state stopped or restarted without it.
     pub ended_us: Option<i64>,
     /// The evidence shows why it happens, so it is no other problem's effect.
@@ -135,7 +135,7 @@ impl Finding {
             calls: None,
             time_us: None,
             periods: Vec::new(),
-            lasts: Lasts::Period,
+            time_scope: TimeScope::Period,
             ended_us: None,
             has_own_cause: false,
             is_followed: false,
@@ -171,8 +171,8 @@ impl Finding {
 
     /// The rules that it shows to have a problem, muted or not, each with the sentence that says so.
     pub fn failed_rules(&self) -> impl Iterator<Item = (&'static Rule, &Observation)> {
-        let own = (self.severity > Severity::Info).then_some((self.rule, &self.summary));
-        own.into_iter().chain(self.effects.iter().map(|effect| (effect.rule, &effect.summary)))
+        let itself = (self.severity > Severity::Info).then_some((self.rule, &self.summary));
+        itself.into_iter().chain(self.effects.iter().map(|effect| (effect.rule, &effect.summary)))
     }
 
     /// The finding itself, and then its effects.
@@ -200,7 +200,7 @@ impl Finding {
 
     /// Its cause was inferred from a log, and a direct look may show another.
     pub fn is_guess(&self) -> bool {
-        self.lasts == Lasts::Period && self.confidence < Confidence::Confirmed
+        self.time_scope == TimeScope::Period && self.confidence < Confidence::Confirmed
     }
 
     pub fn is_problem(&self) -> bool {

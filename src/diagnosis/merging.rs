@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::finding::{Confidence, Finding, Lasts, Severity};
+use super::finding::{Confidence, Finding, Severity, TimeScope};
 use super::sentences::{At, Observation, sentences};
 use super::settings::Mute;
 use crate::measures::{Merge, Span};
@@ -71,7 +71,9 @@ fn absorb_where(
 ) -> Vec<Finding> {
     let mut slots: Vec<Option<Finding>> = findings.into_iter().map(Some).collect();
     for place in 0..slots.len() {
-        let Some(mut direct) = slots[place].take_if(|finding| finding.lasts != Lasts::Period) else { continue };
+        let Some(mut direct) = slots[place].take_if(|finding| finding.time_scope != TimeScope::Period) else {
+            continue;
+        };
         for slot in &mut slots {
             if let Some(other) =
                 slot.take_if(|other| direct.subject.may_be(&other.subject) && is_related(&direct, other))
@@ -91,7 +93,7 @@ fn is_same_problem(direct: &Finding, other: &Finding) -> bool {
 /// Only then can the figures of one finding stand beside the words of the other.
 fn has_same_target(one: &Finding, other: &Finding) -> bool {
     // An event that the application logs does not name the table of its statement.
-    let names_no_table = |own: &Finding| own.lasts == Lasts::Events && own.table.is_none();
+    let names_no_table = |finding: &Finding| finding.time_scope == TimeScope::Events && finding.table.is_none();
     one.rule.id == other.rule.id
         && (one.table == other.table || names_no_table(one) || names_no_table(other))
         && one.subject.may_be_about_same(&other.subject)
@@ -107,7 +109,8 @@ fn corrects(direct: &Finding, other: &Finding) -> bool {
 fn is_cause_of(direct: &Finding, other: &Finding) -> bool {
     let is_listed = direct.rule.explains(direct.cause_id(), other.rule.id, other.cause_id());
     // What came due in the meantime is handled after a restart, so only a state must not outlast its cause.
-    let goes_on_without = other.lasts != Lasts::Events && direct.ended_us.is_some_and(|end_us| outlasts(other, end_us));
+    let goes_on_without =
+        other.time_scope != TimeScope::Events && direct.ended_us.is_some_and(|end_us| outlasts(other, end_us));
     is_listed
         && !other.has_own_cause
         && !goes_on_without
@@ -119,7 +122,7 @@ fn is_cause_of(direct: &Finding, other: &Finding) -> bool {
 fn replaces_guess(direct: &Finding, other: &Finding) -> bool {
     other.is_guess()
         && direct.confidence >= other.confidence
-        && (direct.lasts == Lasts::UntilChanged || is_simultaneous(direct, other))
+        && (direct.time_scope == TimeScope::UntilChanged || is_simultaneous(direct, other))
 }
 
 /// A direct look describes its own moment, so it can explain only a problem that went on at that time and no other.
@@ -146,41 +149,62 @@ fn add_effect(mut cause: Finding, mut effect: Finding) -> Finding {
 fn join(direct: Finding, other: Finding) -> Finding {
     let is_same_target = has_same_target(&direct, &other);
     let is_same_cause = is_same_target && direct.cause_id() == other.cause_id();
-    let weight = |own: &Finding| (own.confidence, own.severity, own.lasts != Lasts::Events);
+    let weight = |finding: &Finding| (finding.confidence, finding.severity, finding.time_scope != TimeScope::Events);
     let other_leads = is_same_cause && weight(&other) > weight(&direct);
     let ended_us =
         direct.ended_us.max(other.ended_us).filter(|&end_us| !outlasts(&direct, end_us) && !outlasts(&other, end_us));
-    let (mut kept, gone) = if other_leads { (other, direct) } else { (direct, other) };
+    let (mut kept, mut gone) = if other_leads { (other, direct) } else { (direct, other) };
+    kept.ended_us = ended_us;
     kept.joined_sources.extend(gone.sources());
-    if is_same_target && gone.lasts == Lasts::Period {
+    if is_same_target {
+        take_costs_and_fixes(&mut kept, &mut gone);
+    }
+    if is_same_cause {
+        take_target(&mut kept, &gone);
+    }
+    take_extent(&mut kept, &mut gone);
+    take_evidence(&mut kept, gone, is_same_cause);
+    kept
+}
+
+/// Only a record of a whole period can tell what the problem cost.
+fn take_costs_and_fixes(kept: &mut Finding, gone: &mut Finding) {
+    if gone.time_scope == TimeScope::Period {
         kept.calls = gone.calls;
         kept.time_us = gone.time_us;
         kept.query_id = gone.query_id;
-        kept.figures.splice(..0, gone.figures);
+        kept.figures.splice(..0, gone.figures.drain(..));
     }
-    if is_same_cause {
-        kept.table = kept.table.or(gone.table);
-        if gone.subject.job_class().is_some() {
-            kept.subject.about = gone.subject.about.clone();
-        }
+    kept.harm = kept.harm.take().or(gone.harm.take());
+    gone.fixes.retain(|fix| !kept.fixes.contains(fix));
+    kept.fixes.append(&mut gone.fixes);
+}
+
+/// One source may know the table or the job class where the other does not.
+fn take_target(kept: &mut Finding, gone: &Finding) {
+    kept.table = kept.table.or(gone.table);
+    if gone.subject.job_class().is_some() {
+        kept.subject.about = gone.subject.about.clone();
     }
-    kept.harm = kept.harm.or(gone.harm.filter(|_| is_same_target));
-    kept.sightings.extend(gone.sightings);
-    kept.ended_us = ended_us;
+}
+
+/// The problem is as severe, as wide and as long as either source saw it.
+fn take_extent(kept: &mut Finding, gone: &mut Finding) {
     kept.has_own_cause |= gone.has_own_cause;
     kept.severity = kept.severity.max(gone.severity);
-    kept.subject.extend(gone.subject);
-    kept.periods.extend(gone.periods);
+    kept.subject.extend(gone.subject.clone());
+    kept.sightings.append(&mut gone.sightings);
+    kept.periods.append(&mut gone.periods);
     kept.periods.sort_by_key(|period| period.bounds());
     kept.periods.dedup();
-    let new_fixes: Vec<_> = gone.fixes.into_iter().filter(|fix| is_same_target && !kept.fixes.contains(fix)).collect();
-    kept.fixes.extend(new_fixes);
-    // What was offered as proof of another cause, or in place of one, no longer holds.
+}
+
+/// What was offered as proof of another cause, or in place of one, no longer holds.
+fn take_evidence(kept: &mut Finding, gone: Finding, is_same_cause: bool) {
     let still_holds = is_same_cause && gone.confidence == Confidence::Confirmed && kept.evidence.len() < MAX_EVIDENCE;
     kept.evidence.push(gone.summary.into_sentence());
     kept.evidence.extend(gone.evidence.into_iter().filter(|_| still_holds));
     kept.evidence.truncate(2 * MAX_EVIDENCE);
-    kept
 }
 
 #[cfg(test)]

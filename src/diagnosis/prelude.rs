@@ -2,9 +2,9 @@
 
 pub use super::claim::{Caveat, Claims, Proof};
 pub use super::evidence::{cluster::Cluster, server::Evidence, snapshot_view::SnapshotView, table_set::TableSet};
-pub use super::finding::{Confidence, Figure, Finding, Fix, Lasts, Severity};
+pub use super::finding::{Confidence, Figure, Finding, Fix, Severity, TimeScope};
 pub use super::measure::Measure;
-pub(super) use super::rule::{Cause, Rule, causes};
+pub(super) use super::rule::{Cause, Rule, Threshold, causes};
 pub(super) use super::sentences::{
     Assignment, At, Count, Micros, Observation, Quoted, Sentence, Setting, Share, Source, boxed, sentences,
 };

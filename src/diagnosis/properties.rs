@@ -116,7 +116,8 @@ proptest! {
         is_postgres: bool,
         delays in prop::collection::vec((0..40_usize, any::<bool>(), -1.0..3.5_f64), 30),
     ) {
-        let (mut times_ms, mut was_healthy) = (vec![(0.05, 0.05); 40], true);
+        let mut times_ms = vec![(0.05, 0.05); 40];
+        let mut was_healthy = true;
         prop_assert!(timed_log(is_postgres, &times_ms).is_healthy());
         for (second, is_poll, magnitude) in delays {
             let (poll_ms, lock_ms) = &mut times_ms[second];
@@ -187,8 +188,8 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
     for slot in 0..4 {
         let start_s = slot * SLOT_S;
         for fault in faults {
-            if let Fault::Log(incident, own) = *fault
-                && own == slot
+            if let Fault::Log(incident, its_slot) = *fault
+                && its_slot == slot
             {
                 inputs =
                     (0..20).fold(inputs, |log, age_s| sick_second(log, incident, start_s + age_s, age_s, |log| log));
@@ -204,7 +205,7 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
         let daily = json!({"cron": null, "zone": null, "interval_ms": DAY_MS, "misfire": 0});
         let healthy = healthy.daily(40, daily).last_fired(TONIGHT_MS - DAY_MS);
         let script = faults.iter().fold(healthy, |script, fault| match *fault {
-            Fault::Snapshot(fault, own) if own == place => SNAPSHOT_FAULTS[fault](script),
+            Fault::Snapshot(fault, its_index) if its_index == place => SNAPSHOT_FAULTS[fault](script),
             _ => script,
         });
         inputs = inputs.with_snapshot(start_s, &script);
@@ -283,7 +284,7 @@ proptest! {
         prop_assert!(with(0).is_healthy());
         for count in 1..=added.len() {
             // A newer snapshot may show that a state which the older one saw has ended.
-            let may_have_ended = |fault: &Fault| matches!(*fault, Fault::Snapshot(_, own) if own + 1 != snapshots_s.len());
+            let may_have_ended = |fault: &Fault| matches!(*fault, Fault::Snapshot(_, index) if index + 1 != snapshots_s.len());
             prop_assert!(!with(count).is_healthy() || (with(count - 1).is_healthy() && may_have_ended(&added[count - 1])));
             prop_assert!(fixed(&with(count), &baseline).is_subset(&fixed(&with(count - 1), &baseline)));
         }

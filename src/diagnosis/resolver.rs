@@ -3,7 +3,7 @@
 //! The verdict, the checklist and the comparison with earlier runs all read the result, and decide nothing again.
 
 use super::claim::{Caveat, Claims, Proof};
-use super::finding::{Finding, Lasts, Severity};
+use super::finding::{Finding, Severity, TimeScope};
 use super::merging;
 use super::rule::Rule;
 use super::settings::Mute;
@@ -33,7 +33,7 @@ pub fn resolve(claims: Claims, mutes: &[Mute]) -> Claims {
     let working = BySubject::new(&working, |subject| subject);
     for proof in &mut proofs {
         // A log's proof rests on statements that ran. A look at a quiet moment shows nothing of the kind by itself.
-        let was_seen_working = proof.lasts != Lasts::Moment || working.about(&proof.subject).next().is_some();
+        let was_seen_working = proof.time_scope != TimeScope::Moment || working.about(&proof.subject).next().is_some();
         proof.is_of_working_scheduler = was_seen_working && !is_against(&proof.subject, &|rule| rule.is_symptom);
     }
     Claims { findings, proofs, doubts, unknowns }
@@ -43,7 +43,7 @@ pub fn resolve(claims: Claims, mutes: &[Mute]) -> Claims {
 fn answers(proof: &Proof, doubt: &Caveat) -> bool {
     let times = proof.summary.span.last().zip(doubt.why.span.first());
     proof.rule.id == doubt.rule.id
-        && doubt.lasts == Lasts::UntilChanged
+        && doubt.time_scope == TimeScope::UntilChanged
         && times.is_some_and(|(proof_us, doubt_us)| proof_us >= doubt_us)
 }
 
@@ -52,7 +52,7 @@ pub enum Status<'a> {
     Proven(&'a Proof),
     /// The proof of another rule stands in for it.
     Covered(&'a Proof),
-    /// With the reason, where a source gave one.
+    /// The caveat is the reason, where a source gave one.
     Unproven(Option<&'a Caveat>),
 }
 
@@ -75,10 +75,11 @@ impl<'a> Statuses<'a> {
     }
 
     pub fn of(&self, rule: &Rule, subject: &Subject) -> Status<'a> {
-        let own =
+        let latest_proof =
             self.proofs.about(subject).find(|proof| proof.rule.id == rule.id && proof.subject.statement_id().is_none());
         let covering = self.proofs.about(subject).find(|proof| proof.covers.contains(&rule.id));
-        own.map(Status::Proven)
+        latest_proof
+            .map(Status::Proven)
             .or(covering.map(Status::Covered))
             .unwrap_or_else(|| Status::Unproven(self.caveat(rule, subject)))
     }

@@ -11,6 +11,12 @@ pub struct Rule {
     pub id: &'static str,
     pub title: Text,
     pub detects: Text,
+    /// Reaching any one of these makes a finding.
+    pub thresholds: &'static [Threshold],
+    /// What does not count, what changes the severity, and what else a reader should know.
+    pub notes: &'static [Text],
+    /// The summary of a typical finding.
+    pub example: Text,
     pub hurts: Text,
     pub remedy: Text,
     pub causes: &'static [Cause],
@@ -60,11 +66,14 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// For the fields that a rule leaves out.
+    /// The values of the fields that a rule leaves out.
     pub const DEFAULTS: Self = Self {
         id: "",
         title: Text("", ""),
         detects: Text("", ""),
+        thresholds: &[],
+        notes: &[],
+        example: Text("", ""),
         hurts: Text("", ""),
         remedy: Text("", ""),
         causes: &[],
@@ -96,6 +105,12 @@ impl Rule {
             .iter()
             .any(|(causes, effects)| has_label(causes, self.id, cause) && has_label(effects, other_rule, other_cause))
     }
+}
+
+pub struct Threshold {
+    pub source: Source,
+    pub measure: Text,
+    pub value: Text,
 }
 
 pub fn has_label(labels: &[&str], rule: &str, cause: &str) -> bool {

@@ -34,7 +34,7 @@ pub struct Mute {
 
 impl Mute {
     pub fn applies_to(&self, finding: &Finding) -> bool {
-        let matches = |wanted: &Option<String>, own: &str| wanted.as_ref().is_none_or(|wanted| wanted == own);
+        let matches = |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|wanted| wanted == found);
         self.rule == finding.rule.id
             && matches(&self.cause, finding.cause_id())
             && matches(&self.server, &finding.subject.server)
@@ -52,7 +52,7 @@ impl Mute {
 pub struct Freshness {
     pub limit_us: u64,
     pub now_us: i64,
-    /// Of this run and of earlier ones.
+    /// Each server's last record, from this run and from earlier ones.
     pub last_records: LastRecords,
 }
 

@@ -34,7 +34,7 @@ pub struct Framing {
 pub struct Block {
     /// Blocks are numbered from 0 without gaps. Some are empty.
     pub index: u64,
-    /// In the worker's buffer.
+    /// Where the block lies in the worker's buffer.
     pub text: Range<usize>,
     /// Bytes of the source that the block accounts for.
     pub source_bytes: u64,

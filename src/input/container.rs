@@ -65,7 +65,7 @@ pub struct Opener<'a> {
 pub struct StoredText {
     path: PathBuf,
     encoding: Option<&'static Encoding>,
-    /// Its number among the texts of the file.
+    /// The member's number among the texts of the file.
     index: usize,
     pub(super) is_member: bool,
     /// The copy of a pipe is removed once nothing refers to it.

@@ -9,7 +9,7 @@ use crate::sources::application::config::{self, Syntax};
 use crate::sources::application::log::{self, LogContent, Prefix, Stream, Timing};
 use crate::sources::application::stack::FrameText;
 use crate::sources::application::{ApplicationFile, THREAD_DUMP, pasted, threads};
-use crate::sources::outcome::{Content, Log, Problem};
+use crate::sources::outcome::{Content, Input, Problem};
 use crate::state::{ResumePoint, Share};
 
 /// Enough for a banner, or for a slice that starts inside a long stack trace.
@@ -61,7 +61,7 @@ impl Pipeline<'_> {
         mut source: Source,
         content: Content,
         visit: &mut Visit,
-        log: &mut Log,
+        log: &mut Input,
     ) -> Result<(), Problem> {
         let prefix = visit.prefix;
         let stored = source.peek(config::MAX_BYTES + 1);
@@ -107,7 +107,7 @@ impl Pipeline<'_> {
     }
 
     /// Reads the text that was inside an `envelope`, and says whether it was the application's log.
-    pub(super) fn wrapped_application_log(&self, mut text: Source, envelope: &str, log: &mut Log) -> bool {
+    pub(super) fn wrapped_application_log(&self, mut text: Source, envelope: &str, log: &mut Input) -> bool {
         let may_be_quiet = log::has_library_layout(text.peek(SAMPLE_BYTES));
         let read = self.application_log(text, None, false, log);
         let is_applications = read.has_messages || may_be_quiet;
@@ -118,7 +118,7 @@ impl Pipeline<'_> {
         is_applications
     }
 
-    fn timing(&self, log: &Log) -> Timing {
+    fn timing(&self, log: &Input) -> Timing {
         let options = &self.settings.parse;
         let modified = log.modified_us.and_then(|at_us| jiff::Timestamp::from_microsecond(at_us).ok());
         Timing {
@@ -129,7 +129,13 @@ impl Pipeline<'_> {
         }
     }
 
-    fn application_log(&self, source: Source, prefix: Option<Prefix>, is_resumed_later: bool, log: &Log) -> LogContent {
+    fn application_log(
+        &self,
+        source: Source,
+        prefix: Option<Prefix>,
+        is_resumed_later: bool,
+        log: &Input,
+    ) -> LogContent {
         let ends_line: fn(&[u8]) -> bool = |record| record.ends_with(b"\n");
         let framing = Framing {
             block_bytes: self.settings.block_bytes,
@@ -160,7 +166,7 @@ impl Pipeline<'_> {
     }
 }
 
-fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log) -> Result<(), Problem> {
+fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Input) -> Result<(), Problem> {
     log.application = Some(ApplicationFile::Lost);
     let file = syntax.read(text).map_err(|error| Problem::BadSyntax { line: error.line })?;
     log.format = format!("configuration/{}", syntax.name());
@@ -170,7 +176,7 @@ fn configuration(syntax: Syntax, text: &[u8], stored_bytes: usize, log: &mut Log
 }
 
 /// Whether the source is the settings of a .NET program, which could pass for an envelope too.
-pub(super) fn is_json_configuration(source: &mut Source, log: &Log) -> bool {
+pub(super) fn is_json_configuration(source: &mut Source, log: &Input) -> bool {
     config::is_json(source.peek(SAMPLE_BYTES), &log.file_name())
 }
 
@@ -185,7 +191,7 @@ fn shows_piece(sample: &[u8]) -> bool {
     log::has_known_message(sample) && String::from_utf8_lossy(sample).lines().any(is_of_trace)
 }
 
-fn note(mut read: LogContent, is_dump_file: bool, log: &mut Log) {
+fn note(mut read: LogContent, is_dump_file: bool, log: &mut Input) {
     // Its records may have no time, or none in the chosen period. It is still a node's file, and gets a verdict.
     if read.streams.is_empty() && read.bytes > 0 && !log.is_resumed {
         read.streams.push(Stream { has_log: !is_dump_file, ..Stream::default() });

@@ -7,7 +7,7 @@ use crate::diagnosis::{Assessment, Evidence, LogFacts};
 use crate::topology::{Analysis, Naming, Server};
 
 impl Analysis {
-    /// In the order of `servers`.
+    /// The assessments are in the order of `servers`.
     pub fn assess(&self, naming: &Naming, settings: &diagnosis::Settings) -> Vec<Assessment> {
         let assess = |server: &Server| {
             let facts = server.parts.iter().filter_map(|part| {
@@ -19,8 +19,8 @@ impl Analysis {
                     is_resumed: log.is_resumed,
                 })
             });
-            let dumped = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.quartz_tables).collect();
-            diagnosis::assess(&Evidence::new(server, facts.collect(), dumped, settings))
+            let definitions = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.quartz_tables).collect();
+            diagnosis::assess(&Evidence::new(server, facts.collect(), definitions, settings))
         };
         self.servers.par_iter().map(assess).collect()
     }

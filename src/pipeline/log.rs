@@ -5,7 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 use super::{Part, Pipeline, Visit, application, snapshots};
 use crate::input::{Blocks, Framing, Source};
 use crate::sources::application::log::Prefix;
-use crate::sources::outcome::{Content, Log, Problem};
+use crate::sources::outcome::{Content, Input, Problem};
 use crate::sources::slow_log::digest::Listing;
 use crate::sources::slow_log::parse::export::Origins;
 use crate::sources::slow_log::parse::{self, Carry, Decoder, Format, Grammar, Skip, Skipped};
@@ -41,7 +41,12 @@ fn format_with(prefix: Prefix) -> &'static Format {
 }
 
 impl Pipeline<'_> {
-    pub(super) fn log(&self, mut source: Source, visit: &mut Visit, log: &mut Log) -> Result<Vec<HostDigest>, Problem> {
+    pub(super) fn log(
+        &self,
+        mut source: Source,
+        visit: &mut Visit,
+        log: &mut Input,
+    ) -> Result<Vec<HostDigest>, Problem> {
         match (visit.part, visit.prefix) {
             (Part::Applications, _) => return self.application(source, Content::Text, visit, log).map(|()| Vec::new()),
             (_, Some(prefix)) => return self.database_log(source, format_with(prefix), visit, log),
@@ -100,7 +105,7 @@ impl Pipeline<'_> {
         mut source: Source,
         format: &'static Format,
         visit: &mut Visit,
-        log: &mut Log,
+        log: &mut Input,
     ) -> Result<Vec<HostDigest>, Problem> {
         self.start_input(
             visit,
@@ -122,7 +127,7 @@ impl Pipeline<'_> {
             return Ok(hosts);
         };
         if !log.is_resumed && self.is_other_text(&progress, &log.totals.skipped) {
-            *log = Log::new(&log.name, log.position, log.is_named);
+            *log = Input::new(&log.name, log.position, log.is_named);
             return Err(Problem::NotALog(if is_general_log { Content::GeneralLog } else { Content::Text }));
         }
         if let (Some(mut marks), Some(resume_point), Some(engine)) = (self.marks(), resume_point, log.engine) {
@@ -143,7 +148,7 @@ impl Pipeline<'_> {
         name: &str,
         grammar: &'static Grammar,
         resume_point: Option<&ResumePoint>,
-        log: &mut Log,
+        log: &mut Input,
     ) -> Result<Pass<'s>, Problem> {
         log.format = name.to_owned();
         let text = source.reopened();
@@ -170,7 +175,8 @@ impl Pipeline<'_> {
             }
         }
         let sample = source.peek(SAMPLE_BYTES[1]);
-        let (is_empty, content) = (sample.trim_ascii().is_empty(), Content::of(sample));
+        let is_empty = sample.trim_ascii().is_empty();
+        let content = Content::of(sample);
         let opens_record = content == Content::Text && parse::opens_unfinished_record(sample);
         match (source.take_error(), self.settings.format.filter(|format| is_allowed(format))) {
             (Some(error), _) => Err(Problem::Unreadable(error)),
@@ -202,7 +208,7 @@ impl Pipeline<'_> {
         grammar: &'static Grammar,
         origins: Option<Origins>,
         resume_point: Option<&ResumePoint>,
-        log: &mut Log,
+        log: &mut Input,
     ) -> (Vec<HostDigest>, ReadProgress) {
         let framing = Framing {
             block_bytes: self.settings.block_bytes,
@@ -237,7 +243,7 @@ impl Pipeline<'_> {
     }
 }
 
-fn note(progress: ReadProgress, log: &mut Log) {
+fn note(progress: ReadProgress, log: &mut Input) {
     log.server_version = progress.carry.server_version().to_owned();
     log.assumed.zone |= progress.assumed_zone;
     log.problems.extend(progress.error.map(Problem::Unreadable));
@@ -247,7 +253,7 @@ fn note(progress: ReadProgress, log: &mut Log) {
     }
 }
 
-pub(super) fn note_skipped(records: u64, log: &mut Log) {
+pub(super) fn note_skipped(records: u64, log: &mut Input) {
     let Skipped { count, ref first, .. } = log.totals.skipped;
     let is_most = match records {
         0 => count > SLICE_ENDS || first.iter().any(|&(_, reason)| reason == Skip::OtherEncoding),

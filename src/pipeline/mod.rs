@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use self::visit::{Part, Visit};
 use crate::input::{Found, OpenError, Opener, Progress, Source};
 use crate::limits::MAX_RECORD_BYTES;
-use crate::sources::outcome::{Log, Problem};
+use crate::sources::outcome::{Input, Problem};
 use crate::sources::slow_log::digest::{self, Execution, Position};
 use crate::sources::slow_log::parse::{self, Format};
 use crate::state::{Bookmarks, Exports, InputPlace, may_share_server};
@@ -65,7 +65,7 @@ pub struct Pipeline<'a> {
 #[derive(Default)]
 struct ReadLogs {
     series: AllSeries,
-    logs: Vec<(Log, Place)>,
+    logs: Vec<(Input, Place)>,
 }
 
 impl ReadLogs {
@@ -79,7 +79,7 @@ impl ReadLogs {
 type NumberedFile = (u32, Found);
 
 /// One text of a file or an archive.
-struct Input<'a> {
+struct NamedText<'a> {
     name: &'a str,
     /// The number of its file on the command line.
     file: u32,
@@ -129,7 +129,7 @@ impl Pipeline<'_> {
         let mut read = ReadLogs::default();
         let exports = Mutex::default();
         for (file, source) in (0..).zip(sources) {
-            let input = Input { name: "log", file, is_named: true, place: Place::of("log", None) };
+            let input = NamedText { name: "log", file, is_named: true, place: Place::of("log", None) };
             self.add(&mut read, Ok(source), &input, &mut Visit::new(input_place(&input.place), &exports, true));
         }
         self.finish(read)
@@ -195,7 +195,7 @@ impl Pipeline<'_> {
                 if !is_postponed {
                     let place = self.naming.place(name, root.as_deref());
                     let mut visit = Visit::new(input_place(&place), exports, is_in_order);
-                    let input = Input { name, file: index, is_named: is_named && !is_member, place };
+                    let input = NamedText { name, file: index, is_named: is_named && !is_member, place };
                     self.add(&mut read, source, &input, &mut visit);
                     is_postponed = visit.is_postponed;
                 }
@@ -205,11 +205,11 @@ impl Pipeline<'_> {
     }
 
     /// Reads one text, and reads it again for each further log that is mixed into it.
-    fn add(&self, read: &mut ReadLogs, source: Result<Source, OpenError>, input: &Input, visit: &mut Visit) {
+    fn add(&self, read: &mut ReadLogs, source: Result<Source, OpenError>, input: &NamedText, visit: &mut Visit) {
         let modified_us = source.as_ref().ok().and_then(|source| source.modified_us);
         let mut add_part = |source: Result<Source, Problem>, visit: &mut Visit| {
             let position = Position { file: input.file, member: read.logs.len() as u32, line: 0 };
-            let mut log = Log { modified_us, ..Log::new(input.name, position, input.is_named) };
+            let mut log = Input { modified_us, ..Input::new(input.name, position, input.is_named) };
             match source.and_then(|source| self.log(source, visit, &mut log)) {
                 Ok(_) if visit.part == Part::Databases && log.engine.is_none() => return,
                 Ok(hosts) => hosts.into_iter().for_each(|host| read.series.add(&log, &input.place, host)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Pipeline;
 use crate::input::Source;
 use crate::limits::MAX_RECORD_BYTES;
-use crate::sources::outcome::{Log, Problem};
+use crate::sources::outcome::{Input, Problem};
 use crate::sources::snapshot::{self, Snapshot};
 
 /// A client may print its warnings and the output of its start-up file first.
@@ -19,10 +19,10 @@ pub(super) fn is_snapshot(source: &mut Source, name: &str) -> bool {
 }
 
 impl Pipeline<'_> {
-    pub(super) fn snapshots(&self, mut source: Source, log: &mut Log) -> Result<(), Problem> {
+    pub(super) fn snapshots(&self, mut source: Source, log: &mut Input) -> Result<(), Problem> {
         let resume_point = self.marks().map(|mut marks| marks.resume_point(&mut source));
-        let (read_before, mut bytes) =
-            (resume_point.as_ref().map_or(0, |resume_point| resume_point.read_bytes()), Vec::new());
+        let read_before = resume_point.as_ref().map_or(0, |resume_point| resume_point.read_bytes());
+        let mut bytes = Vec::new();
         let text = source.reopened();
         // A snapshot is read whole, so it has the limit of one record. Past that it counts as cut off.
         let read = source.take(MAX_RECORD_BYTES as u64).read_to_end(&mut bytes);
@@ -32,7 +32,8 @@ impl Pipeline<'_> {
             _ if read_before > 0 && new.is_empty() => Vec::new(),
             snapshots => snapshots.map_err(Problem::NoSnapshot)?,
         };
-        (log.format, log.bytes) = (snapshot::FORMAT_NAME.to_owned(), new.len() as u64);
+        log.format = snapshot::FORMAT_NAME.to_owned();
+        log.bytes = new.len() as u64;
         log.problems
             .extend(snapshots.iter().find_map(|snapshot| snapshot.damage.clone()).map(Problem::DamagedSnapshot));
         // One that is incomplete may still be being written, so the next run reads it again.
@@ -40,7 +41,8 @@ impl Pipeline<'_> {
             marks.advance(resume_point, log.bytes, false, text.as_ref(), Default::default());
         }
         for snapshot in snapshots.into_iter().filter_map(|snapshot| self.selected(snapshot)) {
-            (log.engine, log.server_version) = (Some(snapshot.engine), snapshot.server.version.clone());
+            log.engine = Some(snapshot.engine);
+            log.server_version = snapshot.server.version.clone();
             [snapshot.started_ms, snapshot.ended_ms].into_iter().for_each(|ms| log.totals.span.add(Some(ms * 1000)));
             log.snapshots.push(Arc::new(snapshot));
         }

@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use super::log::{Pass, note_skipped};
 use super::{Part, Pipeline, Visit, application};
 use crate::input::Source;
-use crate::sources::outcome::{Content, Log, Problem};
+use crate::sources::outcome::{Content, Input, Problem};
 use crate::sources::slow_log::parse::export::repeats::Repeats;
 use crate::sources::slow_log::parse::export::{Entries, Origins, Unwrapped};
 use crate::sources::slow_log::parse::{self, Decoder, Format};
@@ -35,7 +35,7 @@ impl Pipeline<'_> {
         unwrap: Unwrap,
         mut resume_point: Option<&mut ResumePoint>,
         visit: &mut Visit,
-        log: &mut Log,
+        log: &mut Input,
     ) -> Result<Pass<'static>, Problem> {
         let export_engine = match visit.part {
             Part::SecondEngine(engine) => Some(engine),
@@ -74,7 +74,7 @@ impl Pipeline<'_> {
         name: &str,
         origins: &Origins,
         resume_point: Option<&ResumePoint>,
-        log: &mut Log,
+        log: &mut Input,
     ) -> Result<Pass<'static>, Problem> {
         let is_known =
             || resume_point.is_some_and(|resume_point| resume_point.read_bytes() > 0) || origins.has_repeats();
@@ -113,7 +113,7 @@ impl Pipeline<'_> {
     }
 }
 
-fn nothing_new(format: &str, origins: &Origins, log: &mut Log) -> Pass<'static> {
+fn nothing_new(format: &str, origins: &Origins, log: &mut Input) -> Pass<'static> {
     log.format = format.to_owned();
     log.totals.skipped = origins.remarks().0;
     // The skipped entries of a repeated export are weighed against its rows, as they were the first time.

@@ -25,7 +25,7 @@ pub struct Statement {
     pub limits: bool,
     /// Quartz.NET names an index of the poll in `FORCE INDEX`.
     pub hints_poll_index: bool,
-    /// That index's name, in upper case.
+    /// The name of the index that the statement forces, in upper case.
     pub forced_index: Option<Box<str>>,
     /// The shape is Quartz 1.x's row lock, but an application's own lock table can look the same.
     pub needs_quartz_lock_name: bool,

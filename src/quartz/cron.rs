@@ -167,7 +167,8 @@ impl Days {
     }
 
     fn include(&self, date: Date) -> bool {
-        let (day, last) = (i16::from(date.day()), i16::from(date.days_in_month()));
+        let day = i16::from(date.day());
+        let last = i16::from(date.days_in_month());
         let own_weekday = i16::from(date.weekday().to_sunday_one_offset());
         match *self {
             Self::OfMonth(ref days) => days.contains(&day),

@@ -40,7 +40,8 @@ pub struct TableFacts {
 }
 
 const fn detail(table: Table, name: &'static str, role: Text) -> TableFacts {
-    let (key, parent) = (C::TRIGGER_KEY, Some(Table::Triggers));
+    let key = C::TRIGGER_KEY;
+    let parent = Some(Table::Triggers);
     TableFacts { table, name, key, telling: &[C::TRIGGER_GROUP], parent, handbook_pool_impact: None, role }
 }
 
@@ -48,7 +49,7 @@ const fn standalone(table: Table, name: &'static str, key: C, telling: &'static 
     TableFacts { table, name, key, telling, parent: None, handbook_pool_impact: None, role }
 }
 
-/// In the order of `Table`.
+/// The entries are in the order of `Table`.
 static FACTS: [TableFacts; 14] = [
     TableFacts {
         handbook_pool_impact: Some("low"),

@@ -6,6 +6,7 @@ pub mod writers;
 pub use model::build::build;
 pub use model::document::Report;
 pub use model::inputs::{describe_io_error, problem_text};
+pub use model::words::source_word;
 pub use writers::csv::statements::StatementsWriter;
 pub use writers::folder::Folder;
 pub use writers::metrics::metrics;

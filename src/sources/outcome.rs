@@ -18,7 +18,7 @@ use crate::engine::Engine;
 use crate::input::OpenError;
 
 #[derive(Debug)]
-pub struct Log {
+pub struct Input {
     pub name: String,
     pub position: Position,
     /// The user named it, so it is meant to be a log.
@@ -29,12 +29,12 @@ pub struct Log {
     pub has_repeated_rows: bool,
     /// One for each host, if it is an export.
     pub export_links: Vec<ExportLink>,
-    /// Empty if it was not read as a log.
+    /// The format is empty if the input was not read as a log.
     pub format: String,
     pub engine: Option<Engine>,
-    /// From MySQL's banner.
+    /// The version that MySQL's banner gives.
     pub server_version: String,
-    /// Of text, after decompression.
+    /// The bytes of text, after decompression.
     pub bytes: u64,
     /// The time of modification of its file, or of its member of an archive.
     pub modified_us: Option<i64>,
@@ -152,7 +152,7 @@ impl From<OpenError> for Problem {
     }
 }
 
-impl Log {
+impl Input {
     pub fn new(name: &str, position: Position, is_named: bool) -> Self {
         let (format, server_version, totals, assumed, problems) = Default::default();
         Self {

@@ -23,7 +23,7 @@ pub struct TableName {
 }
 
 impl TableName {
-    /// In lower case and without quotes.
+    /// The same token in lower case and without quotes.
     pub fn folded(&self) -> Self {
         let fold = |name: &str| name.trim_matches('"').to_ascii_lowercase();
         Self { schema: self.schema.as_deref().map(fold), name: fold(&self.name) }

@@ -6,7 +6,7 @@ use super::application::LogSeries;
 use super::names::Renames;
 use super::naming::Locations;
 use super::servers::Server;
-use crate::sources::outcome::Log;
+use crate::sources::outcome::Input;
 use crate::sources::slow_log::digest::Position;
 
 /// The time of each server's newest record or snapshot, in microseconds since the epoch. `None` if it has had none.
@@ -14,17 +14,17 @@ pub type LastRecords = BTreeMap<String, Option<i64>>;
 
 #[derive(Default)]
 pub struct Analysis {
-    /// In the order of their names.
+    /// The servers are in the order of their names.
     pub servers: Vec<Server>,
-    /// In the order of the inputs.
-    pub logs: Vec<Log>,
+    /// The logs are in the order of the inputs.
+    pub logs: Vec<Input>,
     pub renames: Renames,
     /// What later runs need to know of the application's processes. It is empty unless the run is one of a series.
     pub series: Vec<LogSeries>,
 }
 
 impl Analysis {
-    pub fn log_at(&self, position: Position) -> Option<&Log> {
+    pub fn log_at(&self, position: Position) -> Option<&Input> {
         let index = self.logs.binary_search_by_key(&Position { line: 0, ..position }, |log| log.position);
         index.ok().map(|index| &self.logs[index])
     }

@@ -8,7 +8,7 @@ use super::naming::KnownFolders;
 use super::places::{Folder, Place};
 use super::series::{AllSeries, Origin, Part, Series, add_series};
 use crate::engine::Engine;
-use crate::sources::outcome::Log;
+use crate::sources::outcome::Input;
 use crate::sources::slow_log::digest::Position;
 use crate::sources::snapshot::{Identity, Snapshot};
 
@@ -16,7 +16,7 @@ use crate::sources::snapshot::{Identity, Snapshot};
 #[derive(Default)]
 pub struct ServerFolder {
     pub root_depth: usize,
-    /// By engine and host.
+    /// The key is the engine and the host.
     pub series: BTreeMap<(Engine, String), Vec<Series>>,
     /// Logs that were empty or lost, and so show no engine.
     pub silent: Vec<Part>,
@@ -59,7 +59,7 @@ pub fn is_stray(folder: &[String], known: &KnownFolders) -> bool {
 }
 
 impl<'a> Folders<'a> {
-    pub fn new(series: AllSeries, logs: &[(Log, Place)], known: &'a KnownFolders<'a>) -> Self {
+    pub fn new(series: AllSeries, logs: &[(Input, Place)], known: &'a KnownFolders<'a>) -> Self {
         let mut folders = Self { all: BTreeMap::new(), known };
         // A folder sorts before its subfolders, so it is there when they look for it.
         series.by_origin.into_iter().for_each(|(origin, series)| folders.add_logs(origin, series));
@@ -103,7 +103,7 @@ impl<'a> Folders<'a> {
 
     /// A snapshot belongs to the folder that it is in. One that was named itself, or lies above the servers' folders,
     /// belongs to the only server of its engine. Any other folder is a server of its own, though it has no log.
-    fn add_snapshots(&mut self, log: &Log, place: &Place) {
+    fn add_snapshots(&mut self, log: &Input, place: &Place) {
         let (folder, root_depth) = place.sorted_under();
         let has_logs = |inputs: &ServerFolder| inputs.series.keys().any(|(engine, _)| Some(*engine) == log.engine);
         let only = match self.all.iter().filter(|(_, inputs)| has_logs(inputs)).collect::<Vec<_>>()[..] {
@@ -127,7 +127,7 @@ impl<'a> Folders<'a> {
         }
     }
 
-    fn add_silent(&mut self, log: &Log, place: &Place) {
+    fn add_silent(&mut self, log: &Input, place: &Place) {
         let (folder, root_depth) = place.sorted_under();
         let part = Part { log: log.position, host: 0, totals: log.totals.clone(), export_keys: Vec::new() };
         let is_above = self.all.range(folder.clone()..).next().is_some_and(|(below, _)| below.starts_with(&folder));

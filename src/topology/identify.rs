@@ -11,7 +11,7 @@ use super::naming::{KnownFolders, Location, Naming};
 use super::places::{Folder, Place, configured_name};
 use super::series::AllSeries;
 use super::servers::Server;
-use crate::sources::outcome::{Log, Problem};
+use crate::sources::outcome::{Input, Problem};
 use crate::sources::schema::Schema;
 use crate::wording::join_present;
 
@@ -19,7 +19,7 @@ use crate::wording::join_present;
 const MAX_KNOWN_FILES: usize = 64;
 
 /// `logs` are in the order of the inputs.
-pub fn identify(series: AllSeries, mut logs: Vec<(Log, Place)>, naming: &Naming, times: &TimeSettings) -> Analysis {
+pub fn identify(series: AllSeries, mut logs: Vec<(Input, Place)>, naming: &Naming, times: &TimeSettings) -> Analysis {
     let known = naming.known_folders(logs.iter().map(|(_, place)| place));
     application::adopt_silent_files(&mut logs, &known);
     let mut folders = Folders::new(series, &logs, &known).all;

@@ -16,7 +16,7 @@ use crate::sources::schema::Schema;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Location {
     pub folder: Folder,
-    /// As in `Place`.
+    /// This is the `root_depth` of its `Place`.
     pub root_depth: usize,
     pub engine: Option<Engine>,
     /// As its logs name it. Empty where they do not.
@@ -31,7 +31,7 @@ pub struct Location {
     pub given: Option<String>,
 }
 
-/// By the name of the server.
+/// The key is the name of the server.
 pub type Locations = BTreeMap<String, Location>;
 
 /// The known servers that this run's paths can hold, by their folders.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::places::{Folder, Place};
 use crate::engine::Engine;
 use crate::measures::SECOND_US;
-use crate::sources::outcome::{ExportKey, Log};
+use crate::sources::outcome::{ExportKey, Input};
 use crate::sources::slow_log::digest::{Digest, Position, Totals};
 use crate::sources::slow_log::workers::HostDigest;
 
@@ -24,7 +24,7 @@ const MAX_OPEN_SERIES: usize = 4;
 #[derive(Clone)]
 pub struct Part {
     pub log: Position,
-    /// As in `Execution::host`.
+    /// The host's number in its log, as in `Execution::host`.
     pub host: u16,
     pub totals: Totals,
     /// Exports that share rows have a key in common.
@@ -100,7 +100,7 @@ pub struct AllSeries {
 }
 
 impl AllSeries {
-    pub fn add(&mut self, log: &Log, place: &Place, host: HostDigest) {
+    pub fn add(&mut self, log: &Input, place: &Place, host: HostDigest) {
         let Some(engine) = log.engine else { return };
         let (folder, root_depth) = place.sorted_under();
         let link = log.export_links.iter().find(|link| link.host == host.name);

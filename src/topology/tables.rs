@@ -23,8 +23,8 @@ pub struct TableInputs<'a> {
     pub ids: Vec<SetId>,
     /// By total time. Empty for tables that are not in the logs.
     pub classes: Vec<(&'a Class, &'a Statement)>,
-    pub dumped: BTreeMap<Table, &'a definition::Table>,
-    /// Oldest first.
+    pub definitions: BTreeMap<Table, &'a definition::Table>,
+    /// The oldest snapshot comes first.
     pub snapshots: Vec<(&'a Snapshot, &'a Tables)>,
     /// A snapshot has these tables under another set, as the log names them in two ways or does not name their schema.
     pub is_in_another_set: bool,
@@ -35,11 +35,11 @@ pub struct TableInputs<'a> {
 /// `snapshots` are oldest first.
 pub fn match_tables<'a>(
     digest: &'a Digest,
-    dumped: &[&'a definition::Table],
+    definitions: &[&'a definition::Table],
     snapshots: &[&'a Snapshot],
 ) -> Vec<TableInputs<'a>> {
     let mut sets = logged_sets(digest);
-    add_dumped_tables(&mut sets, dumped);
+    add_dumped_tables(&mut sets, definitions);
     for snapshot in snapshots {
         add_snapshot(&mut sets, snapshot);
     }
@@ -89,8 +89,9 @@ fn add_dumped_tables<'a>(sets: &mut Vec<TableInputs<'a>>, schema: &[&'a definiti
     let mut unclaimed: Vec<&definition::Table> = schema.iter().copied().filter(is_triggers).collect();
     for set in sets.iter_mut().filter(|set| !set.is_ambiguous) {
         set.find_in(schema);
-        unclaimed
-            .retain(|table| set.dumped.get(&Table::Triggers).is_none_or(|claimed| !std::ptr::eq(*claimed, *table)));
+        unclaimed.retain(|table| {
+            set.definitions.get(&Table::Triggers).is_none_or(|claimed| !std::ptr::eq(*claimed, *table))
+        });
     }
     for table in unclaimed {
         if let Some(prefix) = table.name.folded().to_string().strip_suffix("triggers") {
@@ -149,7 +150,7 @@ impl<'a> TableInputs<'a> {
             is_only_database: false,
             ids: Vec::new(),
             classes: Vec::new(),
-            dumped: BTreeMap::new(),
+            definitions: BTreeMap::new(),
             snapshots: Vec::new(),
             is_in_another_set: false,
             is_ambiguous: false,
@@ -175,20 +176,22 @@ impl<'a> TableInputs<'a> {
         }
     }
 
-    fn may_have(&self, table: Table, dumped: &definition::Table) -> bool {
-        let folded = dumped.name.folded();
+    fn may_have(&self, table: Table, definitions: &definition::Table) -> bool {
+        let folded = definitions.name.folded();
         let prefix = folded.name.strip_suffix(&table.name().to_ascii_lowercase());
-        dumped.engine == self.engine
-            && prefix
-                .is_some_and(|prefix| self.may_be_named(dumped.database.as_deref(), folded.schema.as_deref(), prefix))
+        definitions.engine == self.engine
+            && prefix.is_some_and(|prefix| {
+                self.may_be_named(definitions.database.as_deref(), folded.schema.as_deref(), prefix)
+            })
     }
 
     fn find_in(&mut self, schema: &[&'a definition::Table]) {
         for table in Table::all() {
-            let candidates: Vec<_> = schema.iter().copied().filter(|dumped| self.may_have(table, dumped)).collect();
+            let candidates: Vec<_> =
+                schema.iter().copied().filter(|definitions| self.may_have(table, definitions)).collect();
             // With two candidates the log does not tell which one it ran on.
             if let [only] = candidates[..] {
-                self.dumped.insert(table, only);
+                self.definitions.insert(table, only);
             }
         }
     }

@@ -60,7 +60,7 @@ impl Baseline {
     /// Releases up to b4d77db noted no quiet days. Their logs are taken to have arrived daily until the last record.
     pub fn estimate_quiet_days(&mut self, last_records: &LastRecords) {
         for problem in self.problems.iter_mut().filter(|problem| !problem.is_only_in_snapshot) {
-            let Some(lifecycle) = problem.lifecycle.as_mut().filter(|own| own.quiet_days_us.is_none()) else {
+            let Some(lifecycle) = problem.lifecycle.as_mut().filter(|stored| stored.quiet_days_us.is_none()) else {
                 continue;
             };
             let times = problem.last_seen_us.zip(last_records.get(&problem.server).copied().flatten());
@@ -86,9 +86,12 @@ impl Baseline {
             let is_newest = !is_outlived(old);
             let [old, new] = [old, new].map(|server| name(server));
             move_problems(&mut self.problems, &old, &new);
-            self.recently_fixed.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
-            self.queries.retain(|own| own.server != *if is_newest { &new } else { &old });
-            self.queries.iter_mut().filter(|own| own.server == old).for_each(|own| own.server.clone_from(&new));
+            self.recently_fixed
+                .iter_mut()
+                .filter(|problem| problem.server == old)
+                .for_each(|problem| problem.server.clone_from(&new));
+            self.queries.retain(|query| query.server != *if is_newest { &new } else { &old });
+            self.queries.iter_mut().filter(|query| query.server == old).for_each(|query| query.server.clone_from(&new));
             self.statements.retain(|followed| followed.server != *if is_newest { &new } else { &old });
             let renamed = self.statements.iter_mut().filter(|followed| followed.server == old);
             renamed.for_each(|followed| followed.server.clone_from(&new));

@@ -47,7 +47,7 @@ struct Line {
 }
 
 impl Line {
-    /// By least squares.
+    /// The line is fitted by least squares.
     fn through(points: &[(f64, f64)]) -> Self {
         let sum = |of: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(x, y)| of(x, y)).sum::<f64>();
         let mean_x = sum(&|x, _| x) / points.len() as f64;
@@ -68,7 +68,7 @@ fn days_to_limit(points: &[Point], limit: f64) -> Option<f64> {
     }
     let steady = |scale: fn(f64) -> f64| {
         let scaled: Vec<_> =
-            points.iter().map(|own| (days_between(first.day, own.day) as f64, scale(own.value))).collect();
+            points.iter().map(|point| (days_between(first.day, point.day) as f64, scale(point.value))).collect();
         let line = Line::through(&scaled);
         let recent = Line::through(&scaled[scaled.len() - RECENT_DAYS..]);
         (line.slope > 0.0 && line.fit >= LEAST_FIT && recent.slope >= line.slope * LEAST_RECENT_SLOPE)
@@ -106,10 +106,10 @@ fn forecast(series: &Series, limit: f64) -> Option<Forecast> {
 /// Soonest first. `trend` is ordered by server.
 pub fn all(trend: &[Series], pool_size: impl Fn(&str) -> Option<u64>) -> Vec<Forecast> {
     let mut forecasts = Vec::new();
-    for own in trend.chunk_by(|a, b| a.server == b.server) {
+    for of_server in trend.chunk_by(|a, b| a.server == b.server) {
         let last_day = |series: &Series| series.points.last().map(|point| point.day);
-        let newest = own.iter().filter_map(last_day).max();
-        forecasts.extend(own.iter().filter_map(|series| {
+        let newest = of_server.iter().filter_map(last_day).max();
+        forecasts.extend(of_server.iter().filter_map(|series| {
             let limit = match series.measure {
                 Measure::PollMsPerCall => POLL_LIMIT_MS,
                 Measure::PeakConnections => pool_size(&series.server)? as f64,

@@ -69,7 +69,7 @@ pub struct Tables {
 #[derive(Clone, PartialEq)]
 pub struct Schedulers {
     pub tables: Tables,
-    /// Empty if no source has named any.
+    /// The list is empty if no source has named any.
     pub names: Vec<String>,
 }
 
@@ -134,7 +134,7 @@ impl Scope {
         }
     }
 
-    /// Empty where it is unknown.
+    /// The database is empty where it is unknown.
     pub fn database(&self) -> &str {
         self.tables().and_then(|tables| tables.database.as_deref()).unwrap_or_default()
     }

@@ -67,10 +67,10 @@ impl<T: Copy> ByDatabase<T> {
 
     /// A slice of MySQL's log may not name its database, so `is_loose` lets an empty name match any other.
     pub fn find(&self, server: &str, database: &str, is_loose: bool) -> impl Iterator<Item = T> {
-        self.0.get(server).into_iter().flat_map(move |own| {
-            let any = own.values().take_while(move |_| database.is_empty());
-            let loose = own.get("").into_iter().chain(any).take_while(move |_| is_loose);
-            own.get(database).into_iter().chain(loose).flatten().copied()
+        self.0.get(server).into_iter().flat_map(move |by_database| {
+            let any = by_database.values().take_while(move |_| database.is_empty());
+            let loose = by_database.get("").into_iter().chain(any).take_while(move |_| is_loose);
+            by_database.get(database).into_iter().chain(loose).flatten().copied()
         })
     }
 }

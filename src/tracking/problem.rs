@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::key::{Key, Kind, Schedulers, Scope, ScopeName, Tables};
-use crate::diagnosis::{self, Figure, Finding, Lasts, Observation, POOL_PRESSURE, Rule, Severity, Source};
+use crate::diagnosis::{self, Figure, Finding, Observation, POOL_PRESSURE, Rule, Severity, Source, TimeScope};
 use crate::engine::Engine;
 use crate::quartz::Table;
 use crate::wording::{name, query_id_text};
@@ -110,7 +110,8 @@ impl TrackedProblem {
         let mut observations = finding.evidence.iter().chain([&finding.summary]);
         // A snapshot sees the same states as the application's files do, but not the events in its log.
         let is_seen_by_snapshots = |seen: &Observation| {
-            seen.source == Source::Snapshot || (seen.source.is_applications() && finding.lasts != Lasts::Events)
+            seen.source == Source::Snapshot
+                || (seen.source.is_applications() && finding.time_scope != TimeScope::Events)
         };
         let sources = finding.sources();
         // Where findings were joined, the figures of the slow log come first.
@@ -270,9 +271,9 @@ impl TrackedProblem {
             std::mem::swap(self, &mut other);
         }
         self.related.append(&mut other.related);
-        if let Some((own, other)) = self.lifecycle.as_mut().zip(other.lifecycle) {
-            own.first_seen_us = own.first_seen_us.min(other.first_seen_us);
-            own.last_reported_us = own.last_reported_us.max(other.last_reported_us);
+        if let Some((kept, other)) = self.lifecycle.as_mut().zip(other.lifecycle) {
+            kept.first_seen_us = kept.first_seen_us.min(other.first_seen_us);
+            kept.last_reported_us = kept.last_reported_us.max(other.last_reported_us);
         }
     }
 

@@ -6,7 +6,7 @@ use super::key::{Scope, Tables};
 use super::matching::ByDatabase;
 use super::problem::TrackedProblem;
 use super::times::EvidenceTimes;
-use crate::diagnosis::{Assessment, Lasts, Proof, STALE_INPUT, Source};
+use crate::diagnosis::{Assessment, Proof, STALE_INPUT, Source, TimeScope};
 use crate::sources::application::stack::is_same_task;
 use crate::topology::{Server, Subject};
 use crate::wording::name;
@@ -31,7 +31,7 @@ fn needs_application_log(proof: &Proof, old: &TrackedProblem) -> bool {
         Source::Snapshot => old.is_only_in_snapshot,
         _ => true,
     };
-    old.is_from_application() && !could_see && proof.lasts != Lasts::UntilChanged
+    old.is_from_application() && !could_see && proof.time_scope != TimeScope::UntilChanged
 }
 
 /// The health of another scheduler in the same tables, or of another statement, clears nothing.

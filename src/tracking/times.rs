@@ -11,7 +11,7 @@ use crate::topology::{Analysis, Server};
 use crate::wording::{name, query_id_text};
 
 pub struct EvidenceTimes<'a> {
-    /// By the name that a stored problem has.
+    /// The key is the server's name as a stored problem has it.
     servers: BTreeMap<String, &'a Server>,
     /// For each server, the sorted times at which each source was watching.
     inputs_us: BTreeMap<String, BTreeMap<Source, Vec<i64>>>,

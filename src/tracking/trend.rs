@@ -71,7 +71,7 @@ pub struct Trend {
     pub series: Vec<Series>,
     /// Without a history, the series have only the days that this run read.
     pub has_history: bool,
-    /// Empty without a history.
+    /// The list is empty without a history.
     pub task_days: Vec<history::TaskDay>,
     /// The days of this run's costliest families, by the server's name and the family's id.
     pub families: BTreeMap<(String, u64), Vec<FamilyDay>>,
@@ -124,10 +124,10 @@ fn series(days: &[Day], snapshots: &[SnapshotCounts], logged: &[ApplicationDay],
             all.entry((&day.server, &day.database, measure)).or_default().insert(day.day, point);
         }
     }
-    for own in snapshots.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)) {
-        for (day, measure, value) in trigger_counts(own, zone).chain(poll_costs(own, zone)) {
+    for of_database in snapshots.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)) {
+        for (day, measure, value) in trigger_counts(of_database, zone).chain(poll_costs(of_database, zone)) {
             let point = Point { day, value, source: Source::Snapshot };
-            all.entry((&own[0].server, &own[0].database, measure)).or_default().insert(day, point);
+            all.entry((&of_database[0].server, &of_database[0].database, measure)).or_default().insert(day, point);
         }
     }
     for ApplicationDay { server, day, counted, count } in logged {
@@ -167,11 +167,11 @@ fn in_logs(Day { sums, peak_connections, .. }: &Day) -> impl Iterator<Item = (Me
 }
 
 fn trigger_counts(snapshots: &[SnapshotCounts], zone: &TimeZone) -> impl Iterator<Item = (Date, Measure, f64)> {
-    let counts = snapshots.iter().flat_map(|own| {
+    let counts = snapshots.iter().flat_map(|snapshot| {
         [
-            (own.taken_us, Measure::Triggers, own.triggers),
-            (own.taken_us, Measure::OverdueTriggers, own.overdue_triggers),
-            (own.taken_us, Measure::StartLatenessMs, own.start_lateness_ms),
+            (snapshot.taken_us, Measure::Triggers, snapshot.triggers),
+            (snapshot.taken_us, Measure::OverdueTriggers, snapshot.overdue_triggers),
+            (snapshot.taken_us, Measure::StartLatenessMs, snapshot.start_lateness_ms),
         ]
     });
     counts.filter_map(|(taken_us, measure, count)| Some((day_of(taken_us, zone)?, measure, count? as f64)))

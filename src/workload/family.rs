@@ -11,7 +11,7 @@ use crate::wording::printable;
 pub struct Family<'a> {
     pub server: &'a Server,
     pub id: u64,
-    /// By total time.
+    /// The classes are sorted by total time.
     pub classes: Vec<&'a Class>,
     pub calls: u64,
     pub time_us: u64,

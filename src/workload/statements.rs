@@ -74,7 +74,7 @@ impl<'a> Statements<'a> {
         Self { families: families(&entries), entries, total_us }
     }
 
-    /// By the server's name, the costliest first.
+    /// The key is the server's name. Its costliest family comes first.
     pub fn families_by_server(&self) -> HashMap<&str, Vec<&Family<'a>>> {
         let mut by_server = HashMap::<_, Vec<_>>::default();
         self.families.iter().for_each(|family| by_server.entry(family.server.name.as_str()).or_default().push(family));

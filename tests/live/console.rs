@@ -40,7 +40,8 @@ pub fn audit_restores_indexes(server: &Server, dba: &Dba) {
     assert_eq!(vital.fix(), 1);
 
     // What is left is only a suggestion, which the script comments out. InnoDB indexes a foreign key by itself.
-    let (lesser, lacking) = (audit(), server.pick(1, 2));
+    let lesser = audit();
+    let lacking = server.pick(1, 2);
     assert_eq!((lesser.fix(), lesser.apply("fix_sql")), (0, lacking));
     assert!(!audit().run.files["findings.csv"].contains("index-audit"));
     assert_eq!((lesser.apply("undo_sql"), vital.apply("undo_sql")), (-lacking, -1));

@@ -188,7 +188,8 @@ fn postgres_finishes_or_undoes_a_fix_that_was_interrupted() {
 fn postgres_drops_what_a_failed_build_left() {
     let server = Server::postgres();
     let store = Store::create(&server, "failing", 50, Indexes::None);
-    let (fix, before) = (&poll_finding(&store, "")["fix_sql"], store.indexes());
+    let fix = &poll_finding(&store, "")["fix_sql"];
+    let before = store.indexes();
     let invalid = || store.sql("SELECT count(*) FROM pg_index WHERE NOT indisvalid;").trim().to_owned();
     // The build waits for a writer, and the timeout cancels it there.
     let writer = Transaction::begin(&store, "LOCK QRTZ_TRIGGERS IN ROW EXCLUSIVE MODE;");
@@ -240,7 +241,8 @@ fn mysql_makes_an_invisible_index_visible() {
 fn mysql_gives_up_behind_a_transaction_and_repeats_no_earlier_change() {
     let server = Server::mysql();
     let store = Store::create(&server, "failing", 50, Indexes::None);
-    let (finding, before) = (poll_finding(&store, ""), store.indexes());
+    let finding = poll_finding(&store, "");
+    let before = store.indexes();
     let reader = Transaction::begin(&store, "SELECT COUNT(*) FROM QRTZ_TRIGGERS;");
     assert!(attempt(&mut server.client(None), &finding["fix_sql"]).unwrap_err().contains("ERROR 1205"));
     drop(reader);
@@ -258,7 +260,8 @@ fn mysql_gives_up_behind_a_transaction_and_repeats_no_earlier_change() {
 fn mysql_rolls_back_a_transaction_that_overlaps_the_fix_as_the_report_warns() {
     let server = Server::mysql();
     let store = Store::create(&server, "overlap", 50, Indexes::None);
-    let (finding, before) = (poll_finding(&store, ""), store.indexes());
+    let finding = poll_finding(&store, "");
+    let before = store.indexes();
     assert!(poll_report(&store, "").files["fixes.sql"].contains("deadlock error"));
     assert!(finding.values().any(|cell| cell.contains("deadlock error")), "{finding:?}");
 
@@ -281,7 +284,8 @@ fn mysql_rolls_back_a_transaction_that_overlaps_the_fix_as_the_report_warns() {
 fn galera_is_not_blocked_unless_the_dba_says_so() {
     let server = Server::galera();
     let store = Store::create(&server, "galera", 50, Indexes::None);
-    let (finding, before) = (poll_finding(&store, ""), store.indexes());
+    let finding = poll_finding(&store, "");
+    let before = store.indexes();
     let printed = store.sql(&interleaved(&finding["fix_sql"], "SELECT 1 FROM DUAL WHERE FALSE;"));
     assert!(printed.contains("blocks writes on every node") && printed.contains("ADD INDEX"), "{printed}");
     assert_eq!(store.indexes(), before);

@@ -44,7 +44,7 @@ fn tells_a_problem_once_and_then_its_fix(server: &Server) {
     assert!(first.stdout.contains("- poll-full-scan"), "{}", first.stdout);
     let second = night();
     assert!(!second.stdout.contains("poll-full-scan"), "{}", second.stdout);
-    assert_eq!(second.stdout.is_empty(), second.problems().iter().all(|own| first.problems().contains(own)));
+    assert_eq!(second.stdout.is_empty(), second.problems().iter().all(|problem| first.problems().contains(problem)));
     let trend = second.cells("trend.csv", &["measure", "source"]);
     assert!(trend.contains(&"poll_ms_per_call|snapshot".into()), "{trend:?}");
 

@@ -15,7 +15,8 @@ struct Poll {
 fn measure(report: &Report, when: &str) -> Poll {
     let queries = report.run.rows("queries.csv");
     let row = queries.iter().find(|row| row["operation"] == "acquire-triggers").expect("polls are in the log");
-    let (calls, median_ms) = (row["calls"].parse::<f64>().unwrap(), row["p50_ms"].parse().unwrap());
+    let calls = row["calls"].parse::<f64>().unwrap();
+    let median_ms = row["p50_ms"].parse().unwrap();
     let rows = row["rows_examined"].parse::<f64>().ok().filter(|_| row["engine"] == "mysql").map(|rows| rows / calls);
     let read = rows.map_or(String::new(), |rows| format!(", {rows:.0} rows each"));
     println!("{when} the fix: {calls} polls, median {median_ms} ms{read}");
@@ -40,7 +41,8 @@ pub fn is_cured_by_the_fix(server: &Server, dba: &Dba) {
     let cured_log = log_of_run(&store);
     let cured = dba.analyze(&store, &cured_log, None, &[]);
     cured.assert_lacks(&["poll-full-scan", "trigger-backlog"]);
-    let (before, after) = (measure(&sick, "before"), measure(&cured, "after"));
+    let before = measure(&sick, "before");
+    let after = measure(&cured, "after");
     match server.kind {
         Kind::Postgres => assert!(after.median_ms * 10.0 <= before.median_ms),
         _ => assert!(after.rows.unwrap() * 100.0 <= before.rows.unwrap()),

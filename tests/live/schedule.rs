@@ -35,7 +35,8 @@ fn field(dice: &mut TestRng, least: u32, most: u32) -> String {
 }
 
 fn expression(dice: &mut TestRng) -> String {
-    let (weekday, day) = (dice.random_range(1..=7), dice.random_range(1..=27));
+    let weekday = dice.random_range(1..=7);
+    let day = dice.random_range(1..=27);
     let days = match dice.next_u32() % 16 {
         0 => "L MONTH ?".to_owned(),
         1 => "LW MONTH ?".to_owned(),
@@ -208,7 +209,8 @@ impl<'a> Backlog<'a> {
         let _cluster = Cluster::start_with(store, properties);
         // The JVM is slow until it has compiled Quartz.
         _cluster.fire(40);
-        let (snapshot, seen_at) = (take(store, "monitor", 6), Instant::now());
+        let snapshot = take(store, "monitor", 6);
+        let seen_at = Instant::now();
         let finding = Dba::default().analyze(store, snapshot.as_bytes(), None, &[]).finding("trigger-backlog:due");
         println!("{}\n{}", finding["evidence"], finding["remedy"]);
         Self { store, _cluster, finding, seen_at }
@@ -227,8 +229,8 @@ impl<'a> Backlog<'a> {
 
     fn assert_clears_as_forecast(self) {
         assert!(eventually(|| still_due(self.store) == 0));
-        let (forecast_s, real_s) =
-            (self.number_before(r"s\. .snapshot. The (workers|limit)"), self.seen_at.elapsed().as_secs_f64());
+        let forecast_s = self.number_before(r"s\. .snapshot. The (workers|limit)");
+        let real_s = self.seen_at.elapsed().as_secs_f64();
         println!("The forecast was {forecast_s} s, and it took {real_s:.1} s.");
         assert!((forecast_s / real_s - 1.0).abs() <= 0.3);
     }
@@ -239,7 +241,8 @@ fn pace(store: &Store, properties: &[&str]) -> f64 {
     make_due(store, 60, "-1");
     let cluster = Cluster::start_with(store, properties);
     cluster.fire(40);
-    let (before, start) = (still_due(store), Instant::now());
+    let before = still_due(store);
+    let start = Instant::now();
     std::thread::sleep(Duration::from_secs(6));
     let per_s = f64::from(before - still_due(store)) / start.elapsed().as_secs_f64();
     println!("{per_s:.1} a second with {properties:?}");
@@ -247,7 +250,8 @@ fn pace(store: &Store, properties: &[&str]) -> f64 {
 }
 
 fn more_workers_halve_the_time(server: &Server) {
-    let (store, slow_jobs) = (indexed_store(server, 250), "-DjobMillis=1000");
+    let store = indexed_store(server, 250);
+    let slow_jobs = "-DjobMillis=1000";
     let backlog = Backlog::start(&store, &[slow_jobs]);
     let advice = backlog.advice();
     assert_eq!(advice, ["-Dorg.quartz.threadPool.threadCount=15"]);
@@ -260,7 +264,8 @@ fn batches_halve_the_time_where_the_poll_is_the_limit(server: &Server) {
     let store = indexed_store(server, 60_000);
     let within_lock = "-Dorg.quartz.jobStore.acquireTriggersWithinLock=true";
     let backlog = Backlog::start(&store, &[within_lock]);
-    let (advice, per_s) = (backlog.advice(), backlog.number_before("jobs a second"));
+    let advice = backlog.advice();
+    let per_s = backlog.number_before("jobs a second");
     assert!(advice[0].contains("batchTriggerAcquisitionMaxCount"), "{advice:?}");
     drop(backlog);
     assert!(pace(&store, &[within_lock, &advice[0], &advice[1]]) >= 2.0 * per_s);

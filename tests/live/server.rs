@@ -54,7 +54,8 @@ impl Server {
 
     /// A cluster of one node.
     pub fn galera() -> Self {
-        let (port, state_port) = (free_port(), free_port());
+        let port = free_port();
+        let state_port = free_port();
         let options =
             format!("gmcast.listen_addr=tcp://127.0.0.1:{port};ist.recv_addr=127.0.0.1:{state_port};gcache.size=8M");
         let flags = [
@@ -70,7 +71,8 @@ impl Server {
 
     fn mysql_with(mysqld: OsString, extra_flags: &[&str]) -> Self {
         let is_mariadb = output(Command::new(&mysqld).arg("--version"), "").contains("MariaDB");
-        let (home, port) = (TempDir::new().unwrap(), free_port());
+        let home = TempDir::new().unwrap();
+        let port = free_port();
         let folder = home.path().display();
         let mut common = vec!["--no-defaults".to_owned(), format!("--datadir={folder}/data")];
         // A server that starts deletes the temporary tables in its tmpdir, also those of another server.
@@ -101,14 +103,17 @@ impl Server {
     }
 
     pub fn postgres() -> Self {
-        let (home, port, programs) = (TempDir::new().unwrap(), free_port(), postgres_programs());
+        let home = TempDir::new().unwrap();
+        let port = free_port();
+        let programs = postgres_programs();
         let mut initdb = Command::new(programs.join("initdb"));
         let mut postgres = until_input_closes(programs.join("postgres"), "QUIT");
         for command in [&mut initdb, &mut postgres] {
             command.current_dir(&home).args(["-D", "data"]);
             // PostgreSQL refuses to run as root.
             if id(&["-u"]) == 0 {
-                let (user, group) = (id(&["-u", "postgres"]), id(&["-g", "postgres"]));
+                let user = id(&["-u", "postgres"]);
+                let group = id(&["-g", "postgres"]);
                 std::os::unix::fs::chown(&home, Some(user), Some(group)).unwrap();
                 command.uid(user).gid(group);
             }

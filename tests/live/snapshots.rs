@@ -23,7 +23,8 @@ fn script(server: &Server, seconds: u32) -> String {
 /// The client as a DBA starts it, with nothing but where to connect and as whom.
 pub fn client(store: &Store, user: &str) -> Command {
     let mut client = store.server.tool(store.server.pick("mariadb", "psql"));
-    let (port, login) = (format!("--port={}", store.server.port), store.server.pick("--user", "--username"));
+    let port = format!("--port={}", store.server.port);
+    let login = store.server.pick("--user", "--username");
     client.args(["-h", "127.0.0.1", &port, &format!("{login}={user}"), store.name]);
     client
 }
@@ -178,7 +179,8 @@ fn finds_stuck_triggers(server: &Server, dba: &Dba) {
     set("ACQUIRED", 5);
     store.sql("DELETE FROM QRTZ_CRON_TRIGGERS WHERE TRIGGER_NAME = 'report-6';");
     let states = || store.sql("SELECT TRIGGER_STATE, COUNT(*) FROM QRTZ_TRIGGERS GROUP BY 1 ORDER BY 1;");
-    let (stuck, before) = (inspect(&store, dba), states());
+    let stuck = inspect(&store, dba);
+    let before = states();
     for (cause, name) in
         [("error", "report-3"), ("blocked", "report-4"), ("acquired", "report-5"), ("no-detail-row", "report-6")]
     {
@@ -205,7 +207,8 @@ fn finds_a_shared_id_and_large_job_data(server: &Server, dba: &Dba) {
         "UPDATE QRTZ_JOB_DETAILS SET JOB_DATA = REPEAT('x', 2000000)::bytea WHERE JOB_NAME = 'report-7';",
     ));
     store.sql("UPDATE QRTZ_TRIGGERS SET PREV_FIRE_TIME = START_TIME WHERE JOB_NAME = 'report-7';");
-    let (_first, _second) = (Cluster::start(&store), Cluster::start(&store));
+    let _first = Cluster::start(&store);
+    let _second = Cluster::start(&store);
     let report = dba.analyze(&store, take(&store, "monitor", 14).as_bytes(), None, &[]);
     report.finding("unsafe-cluster:shared-id");
     let listed = store.sql(&report.finding("large-job-data")["check_sql"]);
@@ -217,7 +220,9 @@ fn names_the_holder_and_measures_the_pool(server: &Server, dba: &Dba) {
     let gauge = server.path("gauge");
     let cluster = Cluster::start_with(&store, &[&format!("-Dgauge={}", gauge.display())]);
     let measure = |when: &str| {
-        let (start_ms, snapshot, end_ms) = (now_ms(), take(&store, "monitor", 10), now_ms());
+        let start_ms = now_ms();
+        let snapshot = take(&store, "monitor", 10);
+        let end_ms = now_ms();
         let report = dba.analyze(&store, snapshot.as_bytes(), None, &[]);
         let readings = std::fs::read_to_string(&gauge).unwrap();
         let during = |line: &str| {

@@ -45,7 +45,8 @@ fn tables(quartz_jar: &Path, server: &Server, indexes: Indexes) -> String {
 
 /// Up to 100,000 jobs in 500 groups, each with a cron trigger that sleeps for a day or more.
 fn rows(triggers: u32, job_class: &str) -> String {
-    let (now, key) = (now_ms(), "CONCAT('report-', n), CONCAT('tenant-', n % 500)");
+    let now = now_ms();
+    let key = "CONCAT('report-', n), CONCAT('tenant-', n % 500)";
     format!(
         "CREATE TABLE digits (d INT);
          INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);

@@ -19,7 +19,8 @@ pub fn paste(server: &Server, text: &str) -> String {
     terminal.env_clear().env("TERM", "xterm").env("PSQL_HISTORY", server.path("history")).stdout(Stdio::piped());
     let mut session =
         Tethered::spawn(terminal.args(["-qc", &format!("{} -X -P pager=off", words.join(" ")), "/dev/null"]));
-    let (screen, mut output) = (Arc::new(Mutex::new(String::new())), session.0.stdout.take().unwrap());
+    let screen = Arc::new(Mutex::new(String::new()));
+    let mut output = session.0.stdout.take().unwrap();
     let written = Arc::clone(&screen);
     std::thread::spawn(move || {
         let mut bytes = [0; 4096];

@@ -222,7 +222,8 @@ fn runs_something(script: &str) -> bool {
 #[test]
 fn only_a_known_table_gets_sql_that_runs() {
     let log = calls(SCAN, "SELECT id FROM member WHERE login = 'a b'");
-    let (alone, defined) = (analyze(&log, &[]), with_schema(&log));
+    let alone = analyze(&log, &[]);
+    let defined = with_schema(&log);
     assert_eq!(
         [&alone, &defined].map(|run| run.cells("indexes.csv", &["confidence"]).concat()),
         ["likely", "confirmed"]

@@ -175,7 +175,7 @@ proptest! {
         for flags in stores {
             let run = desk.analyze(&[&["in", "--show-literals"], flags].concat());
             prop_assert!(run.code == 0 && run.files["jobs.csv"].contains("a.MailJob"), "{}", run.stderr);
-            let entries = walkdir::WalkDir::new(desk.path("")).into_iter().filter_entry(|own| own.file_name() != "in");
+            let entries = walkdir::WalkDir::new(desk.path("")).into_iter().filter_entry(|entry| entry.file_name() != "in");
             let written = entries.filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
             for bytes in written.chain([(run.stdout + &run.stderr).into_bytes()]) {
                 let text = String::from_utf8_lossy(&bytes);

@@ -22,7 +22,8 @@ fn look(browser: &Browser, steps: &str) -> Value {
 
 /// A frame can be narrower than any window, and `sandbox` can turn the page's script off.
 fn look_in_frame(browser: &Browser, page: &str, width: u32, sandbox: &str, steps: &str) -> Value {
-    let (desk, page) = (Desk::new(), page.replace('&', "&amp;").replace('"', "&quot;"));
+    let desk = Desk::new();
+    let page = page.replace('&', "&amp;").replace('"', "&quot;");
     desk.write(
         "frame.html",
         format!("<meta charset=utf-8><iframe {sandbox} width={width} height=700 srcdoc=\"{page}\"></iframe>"),

@@ -103,7 +103,8 @@ fn a_cut_off_archive_is_lost_input() {
     for length in [1024, 1100, 1600] {
         assert_ends(&listed(&whole[..length], &[]), 3, "cut off");
     }
-    let (packed, zipped) = (gz(&whole), zip(&members));
+    let packed = gz(&whole);
+    let zipped = zip(&members);
     assert_ends(&listed(&packed[..packed.len() - 4], &[]), 3, "cut off");
     assert_ends(&listed(&zipped[..zipped.len() - 30], &[]), 2, "cut off");
 }
@@ -203,7 +204,8 @@ fn a_file_as_windows_or_copytruncate_leaves_it_gives_the_same_result() {
     let mysql = record(1, "订单") + &record(2, "订单");
     for text in [mysql, (statement(1) + &statement(2)).replace("jobs", "订单")] {
         let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-        let (marked, half) = (format!("\u{feff}{text}"), text.len() / 2);
+        let marked = format!("\u{feff}{text}");
+        let half = text.len() / 2;
         let clean = listed(&text, &[]);
         assert_eq!(clean.cells("queries.csv", &["database", "calls"]), ["订单|2"]);
         for (form, content, flags) in [

@@ -58,7 +58,8 @@ fn a_deadlock_between_the_records_of_a_slow_log_is_read_too() {
 
 #[test]
 fn a_status_that_repeats_its_latest_deadlock_counts_it_once() {
-    let (desk, status) = (Desk::new(), capture("mysql-status"));
+    let desk = Desk::new();
+    let status = capture("mysql-status");
     let run = |copies| desk.write("status", status.repeat(copies)).analyze(&["status", "--state", "state.json"]);
     assert_eq!(deadlocks(&run(3)), ["jobs|1"]);
     assert_eq!(deadlocks(&run(4)), [""; 0]);

@@ -84,8 +84,8 @@ fn relayed(header: &str, text: &str) -> String {
 
 #[test]
 fn a_relay_s_own_lines_stay_out_of_the_log_that_it_passes_on() {
-    let own = "2025-03-04 01:15:02,511 INFO: no action. I am hush, the leader\n\thush\n";
-    let stderr = statement(1).replace(" WHERE", "\n\tWHERE") + own + &statement(2);
+    let of_patroni = "2025-03-04 01:15:02,511 INFO: no action. I am hush, the leader\n\thush\n";
+    let stderr = statement(1).replace(" WHERE", "\n\tWHERE") + of_patroni + &statement(2);
     let slow_log = record(1, "jobs").replace(" WHERE", "\nWHERE") + &record(2, "jobs").replace("use jobs;\n", "");
     for (format, text) in [("stderr", stderr), ("mysql", slow_log)] {
         for header in [
@@ -132,7 +132,8 @@ fn a_syslog_with_both_engines_gives_both() {
 
 #[test]
 fn postgres_comes_out_of_each_envelope() {
-    let (text, message) = (statement(2), format!("duration: 2500.000 ms  statement: {SQL}"));
+    let text = statement(2);
+    let message = format!("duration: 2500.000 ms  statement: {SQL}");
     let (start, end) = text.split_at(text.find(" WHERE").unwrap());
     let long = format!("{start}{}", " ".repeat((16 << 10) - start.len()));
     let operator =
@@ -374,7 +375,9 @@ fn the_rows_of_mysql_slow_log_tell_what_start_time_means() {
 #[test]
 fn each_vendor_s_layout_gives_the_same_execution() {
     let account = "sched[sched] @  [192.0.2.10]";
-    let (start, end, local_end) = ("2025-03-04T01:15:00Z", "2025-03-04T01:15:02Z", "2025-03-04 09:15:02");
+    let start = "2025-03-04T01:15:00Z";
+    let end = "2025-03-04T01:15:02Z";
+    let local_end = "2025-03-04 09:15:02";
     #[rustfmt::skip]
     let answers = [
         json!({"Items": {"SQLSlowRecord": [{"ExecutionStartTime": start, "QueryTimeMS": 2000, "QueryTimes": 2, "LockTimeMS": 250, "LockTimes": 0,
@@ -560,7 +563,8 @@ fn state_reads_a_growing_wrapped_file_exactly_once() {
         // Newer MariaDB gives the start, so that its times step back.
         [9, 5, 7, 1].map(|second| slow_log_row(second, SQL)).concat(),
     ] {
-        let (desk, mut read) = (Desk::new(), Vec::new());
+        let desk = Desk::new();
+        let mut read = Vec::new();
         // Once its format shows, the file is met at the end of every line and twice inside it.
         let ends: Vec<usize> = log.match_indices('\n').map(|(at, _)| at + 1).collect();
         let first = if log.contains("# Time") { 2 } else { 0 };
@@ -590,7 +594,8 @@ fn state_keeps_what_each_host_of_a_syslog_said_last() {
         (["jobs", "shop"].map(|database| record(1, database)), bare, "database"),
         (["jobs", "shop"].map(announced), postgres::line(3, 41, "LOG:  duration: 2.0 ms"), "query"),
     ] {
-        let (desk, start) = (Desk::new(), from("db1", &first[0]) + &from("db2", &first[1]));
+        let desk = Desk::new();
+        let start = from("db1", &first[0]) + &from("db2", &first[1]);
         let run = |log: &str| desk.write("syslog", log).analyze(&["syslog", "--state", "state.json"]);
         assert_eq!(run(&start).code, 0);
         let mut found =

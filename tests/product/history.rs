@@ -18,7 +18,8 @@ fn content(desk: &Desk) -> Vec<String> {
 
 #[test]
 fn late_logs_and_repeated_runs_give_the_days_of_one_run() {
-    let (nightly, at_once) = (Desk::new(), Desk::new());
+    let nightly = Desk::new();
+    let at_once = Desk::new();
     for (day, rows) in [(2, 30_000), (0, 10_000), (3, HEALTHY), (1, 20_000)] {
         nightly.after_night(day, rows);
         assert_eq!(nightly.watch(&[]).statements(), 0);
@@ -38,7 +39,8 @@ fn late_logs_and_repeated_runs_give_the_days_of_one_run() {
 
 #[test]
 fn a_day_is_that_of_the_zone_and_adds_up_over_runs() {
-    let (desk, zone) = (Desk::new(), ["--timezone", "Asia/Kolkata"]);
+    let desk = Desk::new();
+    let zone = ["--timezone", "Asia/Kolkata"];
     // Midnight there is at 18:30 UTC.
     let midnight_s = 20_148 * DAY_S + 18 * 3600 + 1800;
     desk.write("logs/slow.log.1", polls_from(midnight_s - 250, 1000)).watch(&zone);
@@ -84,7 +86,8 @@ fn runs_that_are_killed_and_repeated_leave_the_history_of_one_clean_run() {
     let clean = before_the_second_night();
     let started = Instant::now();
     clean.watch(&WITH_ALL_FILES);
-    let (length, mut cut_short) = (started.elapsed(), 0);
+    let length = started.elapsed();
+    let mut cut_short = 0;
     for kill in 0..KILLS {
         let desk = before_the_second_night();
         let arguments = [&["analyze"], &WATCH[..], &WITH_ALL_FILES].concat();
@@ -106,7 +109,8 @@ fn a_kill_or_a_full_disk_at_any_write_leaves_the_history_of_one_clean_run() {
     // Returns how many calls there were to fail.
     let fail_each = |call: &str, fault: &str| {
         let fails = |number: &usize| {
-            let (desk, injection) = (before_the_second_night(), format!("inject={call}:{fault}:when={number}"));
+            let desk = before_the_second_night();
+            let injection = format!("inject={call}:{fault}:when={number}");
             let mut strace = std::process::Command::new("strace");
             strace.args(["-f", "-o", "trace", "-e", &format!("trace={call}"), "-e", &injection]);
             strace.args([crate::run::BINARY, "analyze", "--threads", "1"]).args(WATCH).args(WITH_ALL_FILES);
@@ -142,7 +146,8 @@ fn a_report_that_cannot_be_written_leaves_the_history_as_it_is() {
 #[test]
 fn a_history_that_is_damaged_newer_or_in_use_is_refused_and_left_as_it_is() {
     let desk = before_the_second_night();
-    let (path, report) = (desk.path("history.db"), desk.run(&["--version"]).files);
+    let path = desk.path("history.db");
+    let report = desk.run(&["--version"]).files;
     let good = std::fs::read(&path).unwrap();
     let after = |sql: &str| {
         std::fs::write(&path, &good).unwrap();
@@ -254,7 +259,9 @@ fn snapshot_of(day: i64, since_s: Option<i64>, calls: u64, time_ms: u64) -> Stri
     let moved = |found: &regex::Captures| (found[0].parse::<i64>().unwrap() + (day - 30) * DAY_S * 1000).to_string();
     let text = crate::snapshot_input::healthy();
     let text = regex::Regex::new(r"\b17983\d{8}\b").unwrap().replace_all(&text, moved);
-    let (since, time_us, rows) = (serde_json::json!(since_s), time_ms * 1000, calls * 9);
+    let since = serde_json::json!(since_s);
+    let time_us = time_ms * 1000;
+    let rows = calls * 9;
     text.replace(
         r#""calls": 42, "errors": 0, "reading": 2, "time_us": 71307, "database": "app", "rows_examined": 378"#,
         &format!(

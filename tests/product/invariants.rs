@@ -81,7 +81,8 @@ fn more_classes_and_seconds_than_a_worker_keeps_all_add_up() {
     const CLASSES: usize = 20_000;
     const CALLS: usize = 10;
     let record = |second: usize, rows: usize, sql: &str| {
-        let (duration_s, time) = (second / CLASSES + 1, 1_741_046_400 + second);
+        let duration_s = second / CLASSES + 1;
+        let time = 1_741_046_400 + second;
         format!(
             "# Query_time: {duration_s}  Lock_time: 0 Rows_sent: 0  Rows_examined: {rows}\nSET timestamp={time};\n{sql};\n"
         )

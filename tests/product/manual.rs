@@ -1,6 +1,6 @@
 //! The docs say what the product does.
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 #[cfg(unix)]
 use crate::run::BINARY;
@@ -31,34 +31,32 @@ fn the_rule_pages_are_what_explain_prints() {
     }
 }
 
-#[test]
-fn the_readmes_show_real_output() {
-    for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
-        let stdout = Desk::new().analyze(&[in_project("samples").to_str().unwrap(), "--lang", lang]).stdout;
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            let verdicts_and_first_problem = stdout.split("\n\n").take(2).collect::<Vec<_>>().join("\n\n");
-            let updated = page(path).replace(&fenced(path, "text"), &format!("{verdicts_and_first_problem}\n...\n"));
-            std::fs::write(in_project(path), updated).unwrap();
-        }
-        let shown = fenced(path, "text");
-        assert!(
-            shown.split("...\n").all(|part| stdout.contains(part)) && stdout.starts_with(shown.lines().next().unwrap()),
-            "{path} is out of date; run `UPDATE_DOCS=1 cargo test readmes`"
-        );
-    }
+/// A paragraph's fields with these indexes. A field is a line, and the lines that are indented further below it.
+fn fields(paragraph: &str, indexes: impl Fn(usize) -> Vec<usize>) -> String {
+    let lines: Vec<&str> = paragraph.lines().collect();
+    let all: Vec<&[&str]> = lines.chunk_by(|_, next| next.starts_with("   ")).collect();
+    indexes(all.len()).into_iter().flat_map(|index| all[index]).map(|line| format!("{line}\n")).collect()
 }
 
 #[test]
-fn the_readmes_show_real_advice() {
+fn the_readmes_show_real_answers() {
+    let block = Regex::new(r"(?s)```text\n.*?```").unwrap();
     for (path, lang) in [("README.md", "en"), ("README.zh-CN.md", "zh-CN")] {
-        let stdout = Desk::new().analyze(&[in_project("samples/db-store").to_str().unwrap(), "--lang", lang]).stdout;
+        let paragraphs = |sample: &str| {
+            let stdout = Desk::new().analyze(&[in_project(sample).to_str().unwrap(), "--lang", lang]).stdout;
+            Vec::from_iter(stdout.split("\n\n").map(str::to_owned))
+        };
+        let statement = fields(&paragraphs("samples/db-store")[2], |count| (2..count).collect());
+        let leak = paragraphs("samples/db-shop").into_iter().find(|text| text.contains("pool-pressure:leak"));
+        let job = fields(&leak.unwrap(), |count| vec![0, 1, count - 1]);
+        let mut answers = [statement, job].into_iter();
         let text = page(path);
-        let shown = text.rsplit_once("```text\n").unwrap().1.split_once("```").unwrap().0;
-        let expected = stdout.split("\n\n").take(3).collect::<Vec<_>>().join("\n\n") + "\n...\n";
-        match std::env::var_os("UPDATE_DOCS") {
-            Some(_) => std::fs::write(in_project(path), text.replace(shown, &expected)).unwrap(),
-            None => assert_eq!(shown, expected, "{path} is out of date; run `UPDATE_DOCS=1 cargo test real_advice`"),
+        let expected = block.replace_all(&text, |_: &Captures| format!("```text\n{}```", answers.next().unwrap()));
+        assert_eq!(answers.next(), None, "{path} lacks an answer");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(in_project(path), &*expected).unwrap();
         }
+        assert!(page(path) == expected, "{path} is out of date; run `UPDATE_DOCS=1 cargo test readmes`");
     }
 }
 
@@ -71,7 +69,8 @@ fn the_commands_of_the_readmes_and_the_guides_run() {
     let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "review.zh-CN", "ticket", "verify", "snapshots"]
         .map(|name| format!("docs/{name}.md"));
     for path in guides.iter().map(String::as_str).chain(["README.md", "README.zh-CN.md"]) {
-        let (desk, text) = (Desk::new(), page(path));
+        let desk = Desk::new();
+        let text = page(path);
         for log in ["slow.log", "logs.zip", "logs/db1/slow.log", "logs/db2/slow.log"] {
             desk.write(log, sample("mysql-no-index"));
         }
@@ -136,8 +135,9 @@ fn no_message_lacks_its_translation() {
         r"(?s)(?:say!\(\s*[\w.]+,|=>|\bText\(|\bt\(|\b(?:Always|Sometimes|Never))\s*{STRING},?\s*{STRING}"
     ))
     .unwrap();
-    let (placeholder, chinese, prose) =
-        (Regex::new(r"\{\w+").unwrap(), Regex::new(r"\p{Han}").unwrap(), Regex::new(r"[a-z]{2}").unwrap());
+    let placeholder = Regex::new(r"\{\w+").unwrap();
+    let chinese = Regex::new(r"\p{Han}").unwrap();
+    let prose = Regex::new(r"[a-z]{2}").unwrap();
     let placeholders = |text: &str| {
         placeholder.find_iter(text).map(|found| found.as_str().to_owned()).collect::<std::collections::BTreeSet<_>>()
     };

@@ -48,8 +48,10 @@ const BANNER: &str = "/rdsdbbin/oscar/bin/mysqld, Version: 8.0.32 (Source distri
 fn each_server_gives_the_same_execution() {
     let user = "# User@Host: sched[sched] @ app1 [192.0.2.10]";
     let measures = "# Query_time: 2.000000  Lock_time: 0.250000 Rows_sent: 1  Rows_examined: 70";
-    let (old, iso) = ("# Time: 250304  9:15:02", "# Time: 2025-03-04T01:15:02.000000Z");
-    let (at_end, at_start) = ("SET timestamp=1741050902;", "SET timestamp=1741050900;");
+    let old = "# Time: 250304  9:15:02";
+    let iso = "# Time: 2025-03-04T01:15:02.000000Z";
+    let at_end = "SET timestamp=1741050902;";
+    let at_start = "SET timestamp=1741050900;";
     for (server, header) in [
         ("5.0", format!("{old} {user}\n# Query_time: 2  Lock_time: 0  Rows_sent: 1  Rows_examined: 70\nuse jobs;")),
         ("5.5", format!("{user}\n{measures}\nuse jobs;\nSET last_insert_id=7,insert_id=9,timestamp=1741050902;")),

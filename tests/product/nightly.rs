@@ -49,7 +49,8 @@ const POSTGRES: &str = "2025-03-04 01:00:00 UTC [1] a@b LOG:  statement: SELECT 
 #[test]
 fn a_log_that_grows_a_few_bytes_at_a_time_is_read_exactly_once() {
     for log in [MYSQL, POSTGRES] {
-        let (desk, mut nights) = (Desk::new(), Totals::new());
+        let desk = Desk::new();
+        let mut nights = Totals::new();
         let line_ends = log.match_indices('\n').map(|(at, _)| at + 1);
         let mut lengths: Vec<usize> = line_ends.chain((0..log.len()).step_by(23)).collect();
         lengths.sort_unstable();
@@ -67,8 +68,10 @@ fn a_log_that_grows_a_few_bytes_at_a_time_is_read_exactly_once() {
 
 #[test]
 fn a_log_is_known_by_its_content_through_every_kind_of_rotation() {
-    let (first, second) = (sample("mysql-no-index"), sample("mysql-healthy"));
-    let (desk, mut nights) = (Desk::new(), Totals::new());
+    let first = sample("mysql-no-index");
+    let second = sample("mysql-healthy");
+    let desk = Desk::new();
+    let mut nights = Totals::new();
     let mut night = |expected: Option<u64>| {
         let run = desk.analyze(&NIGHT);
         assert!(expected.is_none_or(|statements| statements == run.statements()), "{expected:?}: {}", run.stdout);
@@ -104,7 +107,8 @@ fn a_run_killed_at_any_moment_loses_nothing() {
     desk.write("logs/slow.log", sample("mysql-no-index"));
     let started = Instant::now();
     let whole = desk.analyze(&["logs"]);
-    let (length, mut cut_short) = (started.elapsed(), 0);
+    let length = started.elapsed();
+    let mut cut_short = 0;
     for kill in 0..KILLS {
         _ = std::fs::remove_file(desk.path("state.json"));
         desk.write("old.log", MYSQL).analyze(&["old.log"]);
@@ -116,7 +120,8 @@ fn a_run_killed_at_any_moment_loses_nothing() {
         cut_short += u32::from(!child.wait().unwrap().success());
         let left = desk.run(&["--version"]);
         assert!([2, 2209].contains(&left.statements()), "a report file is the old one or the new one");
-        let (was_saved, next) = (desk.path("state.json").exists(), desk.analyze(&NIGHT));
+        let was_saved = desk.path("state.json").exists();
+        let next = desk.analyze(&NIGHT);
         let (reported, rest) = if was_saved { (&left, 0) } else { (&next, 2209) };
         assert_eq!((totals_of(reported), next.statements()), (totals_of(&whole), rest));
     }
@@ -202,7 +207,8 @@ fn replaced(log: &[u8], pattern: &str, text: &str) -> Vec<u8> {
 
 #[test]
 fn only_the_health_of_the_same_database_and_scheduler_is_a_fix() {
-    let (sick, healthy) = (sample("mysql-no-index"), sample("mysql-healthy"));
+    let sick = sample("mysql-no-index");
+    let healthy = sample("mysql-healthy");
     let truncated = replaced(&healthy, r"(?m)^use \w+;\n", "");
     for (before, after, status) in [
         (sick.clone(), truncated.clone(), "fixed"),

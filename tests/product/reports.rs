@@ -44,7 +44,8 @@ fn what_the_log_does_not_tell_is_an_empty_cell() {
 #[test]
 fn no_literal_is_shown_unless_asked_for() {
     let secret = regex::Regex::new(r"canary-7f3a|63616e617279|sync-\d|PAID|订单").unwrap();
-    let (desk, samples) = (Desk::new(), in_project("samples"));
+    let desk = Desk::new();
+    let samples = in_project("samples");
     let run = desk.analyze(&[samples.to_str().unwrap(), "--statements", "--state", "state.json"]);
     let state = std::fs::read_to_string(desk.path("state.json")).unwrap();
     for text in run.files.values().chain([&run.stdout, &state]) {

@@ -40,8 +40,9 @@ fn totals_by_user_and_host_agree_with_pt_query_digest() {
         let arguments =
             ["--no-version-check", "--group-by", attribute, "--limit", "100%", "--output", "json", "slow.log"];
         let theirs: Value = serde_json::from_slice(&output(&desk, "pt-query-digest", &arguments)).unwrap();
-        let (calls, seconds, classes) =
-            (ours(&run, column, "calls"), ours(&run, column, "total_time_s"), theirs["classes"].as_array().unwrap());
+        let calls = ours(&run, column, "calls");
+        let seconds = ours(&run, column, "total_time_s");
+        let classes = theirs["classes"].as_array().unwrap();
         assert!(classes.len() > 1 && classes.len() == calls.len(), "{theirs}");
         for class in classes {
             let name = class["fingerprint"].as_str().unwrap();
@@ -54,11 +55,11 @@ fn totals_by_user_and_host_agree_with_pt_query_digest() {
 fn pgbadger(desk: &Desk, prefix: &str) -> Value {
     // pgBadger refuses to start while another has its pid file, and tests run side by side.
     let folder = desk.path("").display().to_string();
-    let own = ["--pid-dir", &folder, "--tempdir", &folder];
+    let folders = ["--pid-dir", &folder, "--tempdir", &folder];
     output(
         desk,
         "pgbadger",
-        &[&own[..], &["-q", "-f", "stderr", "-p", prefix, "-o", "badger.json", "pg.log"]].concat(),
+        &[&folders[..], &["-q", "-f", "stderr", "-p", prefix, "-o", "badger.json", "pg.log"]].concat(),
     );
     // It writes control characters and bytes that are not UTF-8 into its strings as they are.
     let text =
@@ -77,7 +78,8 @@ fn totals_by_user_and_host_agree_with_pgbadger() {
         .unwrap()
         .replace_all(&sample("postgres-healthy"), with_host)
         .into_owned();
-    let (run, theirs) = (desk.write("pg.log", log).analyze(&["pg.log"]), pgbadger(&desk, "%m [%p] %q%u@%d %h "));
+    let run = desk.write("pg.log", log).analyze(&["pg.log"]);
+    let theirs = pgbadger(&desk, "%m [%p] %q%u@%d %h ");
     for (section, column) in [("user_info", "user"), ("host_info", "client")] {
         let calls = ours(&run, column, "calls");
         let counted = theirs[section]["postgres"]
@@ -94,8 +96,8 @@ fn totals_by_user_and_host_agree_with_pgbadger() {
 #[ignore = "needs pgBadger"]
 fn counts_of_events_agree_with_pgbadger() {
     let desk = Desk::new();
-    let (run, theirs) =
-        (desk.write("pg.log", EVENTS.repeat(3)).analyze(&["pg.log"]), pgbadger(&desk, "%m [%p] %q%u@%d "));
+    let run = desk.write("pg.log", EVENTS.repeat(3)).analyze(&["pg.log"]);
+    let theirs = pgbadger(&desk, "%m [%p] %q%u@%d ");
     let ours = |kind: &str, column: &str| {
         let rows = run.rows("events.csv").into_iter().filter(|row| row["kind"] == kind);
         rows.map(|row| row[column].parse::<f64>().unwrap()).sum::<f64>()

@@ -54,11 +54,11 @@ fn sql(is_postgres: bool) -> impl Strategy<Value = String> {
         "SELECT f(<1>) AS a, <2> FROM notes WHERE b IN (<3>) ORDER BY a",
         "SET a = <secret>; SELECT <1>",
     ];
-    let own = match is_postgres {
+    let of_engine = match is_postgres {
         true => "SET LOCAL app.tenant TO \"<secret>\", <secret>",
         false => "SELECT a FROM notes WHERE b = ? AND c = <1> [arguments: (<secret>, <2>)]",
     };
-    let templates = select([&shared[..], &[own]].concat());
+    let templates = select([&shared[..], &[of_engine]].concat());
     (templates, [value(is_postgres), value(is_postgres), value(is_postgres)]).prop_map(|(template, [a, b, c])| {
         template.replace("<secret>", SECRET).replace("<1>", &a).replace("<2>", &b).replace("<3>", &c)
     })
@@ -91,7 +91,8 @@ fn logs_of_cut_statements() -> [(&'static str, Vec<u8>); 4] {
             (0..STATEMENTS).map(|_| sql(is_postgres).new_tree(&mut runner).unwrap().current()).collect();
         whole.iter().flat_map(|sql| cuts(sql)).map(|cut| String::from_utf8_lossy(cut).into_owned()).collect()
     };
-    let (mysql, postgres) = (all_cuts(false), all_cuts(true));
+    let mysql = all_cuts(false);
+    let postgres = all_cuts(true);
     let slow_log: String = mysql.iter().map(|cut| record(1, "jobs").replace(SQL, cut)).collect();
     let rows = mysql.iter().map(|cut| format!("2025-03-04 01:15:02,2,\"{}\"\n", cut.replace('"', "\"\"")));
     let messages = (100..).zip(&postgres).flat_map(|(process, cut)| {

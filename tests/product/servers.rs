@@ -114,11 +114,12 @@ proptest! {
 
     #[test]
     fn other_servers_and_the_order_of_files_change_no_diagnosis(
-        own in 0..SAMPLES.len(),
+        sample_index in 0..SAMPLES.len(),
         others in [0..SAMPLES.len(), 0..SAMPLES.len()],
         paths in Just(vec!["own/1.log", "own/2.log", "x/slow.log", "y/slow.log"]).prop_shuffle(),
     ) {
-        let (desk, log_of_own) = (Desk::new(), log(SAMPLES[own]));
+        let desk = Desk::new();
+        let log_of_own = log(SAMPLES[sample_index]);
         let middle = log_of_own.len() / 2;
         let cut = middle + log_of_own[middle..].windows(7).position(|text| text == b"# Time:").unwrap();
         desk.write("own/1.log", &log_of_own[..cut]).write("own/2.log", &log_of_own[cut..]);

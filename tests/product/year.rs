@@ -245,7 +245,8 @@ fn each_episode_of_a_year_is_delivered_once_and_nothing_else_is() {
     assert_eq!(Vec::from_iter(delivered.keys()), Vec::from_iter(planted.keys()), "{delivered:?}");
     for (key, due) in &planted {
         let is_as_due = |((status, due), (told, night)): (&(&str, Option<i64>), &(String, i64))| {
-            status == told && due.is_none_or(|due| working_nights.iter().find(|&&own| own >= due) == Some(night))
+            status == told
+                && due.is_none_or(|due| working_nights.iter().find(|&&working| working >= due) == Some(night))
         };
         let told = &delivered[key];
         assert!(due.len() == told.len() && due.iter().zip(told).all(is_as_due), "{key}:\n{due:?}\n{told:?}");

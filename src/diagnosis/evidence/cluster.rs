@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::table_set::TableSet;
-use crate::diagnosis::finding::{Finding, Lasts};
+use crate::diagnosis::finding::{Finding, TimeScope};
 use crate::diagnosis::rule::{Cause, Rule};
 use crate::diagnosis::sentences::Observation;
 use crate::measures::{Merge, Span};
@@ -37,12 +37,12 @@ impl Logged<'_> {
 }
 
 pub fn total(logged: &[Logged]) -> Burst {
-    Burst::sum(logged.iter().flat_map(|own| own.bursts))
+    Burst::sum(logged.iter().flat_map(|records| records.bursts))
 }
 
-/// In the order of time.
+/// The periods are in the order of time.
 pub fn periods(logged: &[Logged]) -> Vec<Span> {
-    let spans = logged.iter().flat_map(|own| own.bursts).map(|burst| burst.span);
+    let spans = logged.iter().flat_map(|records| records.bursts).map(|burst| burst.span);
     let bounds: BTreeSet<(i64, i64)> = spans.filter_map(Span::bounds).collect();
     bounds.into_iter().map(|(first, last)| Span::between(first, last)).collect()
 }
@@ -70,12 +70,12 @@ impl<'a> Cluster<'a> {
 
     /// The earliest comes first.
     pub fn logged(&self, is_wanted: impl Fn(&Sign) -> bool) -> Vec<Logged<'a>> {
-        let signs = self.nodes.iter().flat_map(|&node| node.log.signs.iter().map(move |own| (node, own)));
+        let signs = self.nodes.iter().flat_map(|&node| node.log.signs.iter().map(move |sign| (node, sign)));
         let mut logged: Vec<Logged> = signs
             .filter(|(_, (sign, _))| is_wanted(sign))
             .map(|(node, (sign, bursts))| Logged { node, sign, bursts })
             .collect();
-        logged.sort_by_key(|own| own.total().span.first());
+        logged.sort_by_key(|records| records.total().span.first());
         logged
     }
 
@@ -98,7 +98,7 @@ impl<'a> Cluster<'a> {
     pub fn was_seen_firing_after(&self, scheduler: &str, at_us: Option<i64>) -> bool {
         let newest = self.set.and_then(|set| set.snapshots.last()).filter(|view| view.span().first() >= at_us);
         let mut schedulers = newest.iter().flat_map(|view| &view.tables.schedulers);
-        schedulers.any(|own| own.name == scheduler && super::progress::Progress::of(own).has_fired)
+        schedulers.any(|known| known.name == scheduler && super::progress::Progress::of(known).has_fired)
     }
 
     /// A finding about events that the nodes have logged. `table` is named only where the tables are known.
@@ -112,7 +112,7 @@ impl<'a> Cluster<'a> {
         Finding {
             table: table.filter(|_| self.set.is_some()),
             periods: Vec::from_iter(summary.span.first().map(|_| summary.span)),
-            lasts: Lasts::Events,
+            time_scope: TimeScope::Events,
             ..Finding::new(rule, cause, self.subject(), summary)
         }
     }

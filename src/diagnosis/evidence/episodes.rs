@@ -125,10 +125,10 @@ pub fn of(
     let mut polling =
         Polling { lookups: Timings::sum(ids.iter().filter_map(|id| history.lookups.get(id))), ..Polling::default() };
     let mut schedulers = BTreeMap::<NameId, Vec<&Segment>>::new();
-    for (name, own) in ids.iter().flat_map(|&id| history.schedulers_of(id)) {
-        schedulers.entry(name).or_default().extend(own.segments());
-        polling.totals.entry(name).or_default().merge(&own.total());
-        polling.has_overflow |= own.overflow.is_some();
+    for (name, polled) in ids.iter().flat_map(|&id| history.schedulers_of(id)) {
+        schedulers.entry(name).or_default().extend(polled.segments());
+        polling.totals.entry(name).or_default().merge(&polled.total());
+        polling.has_overflow |= polled.overflow.is_some();
     }
     let client = client(&Period::sum(polling.totals.values()), classes);
     let mut polls = classes.iter().filter(|(_, statement)| statement.operation == Operation::AcquireTriggers);
@@ -146,7 +146,7 @@ pub fn of(
 
 struct Scheduler<'a> {
     name: NameId,
-    /// In the order of time.
+    /// The segments are in the order of time.
     segments: Vec<&'a Segment>,
     forces_index: bool,
     /// The quickest of Quartz's statements in these tables. The log's threshold is no higher.
@@ -156,7 +156,8 @@ struct Scheduler<'a> {
 
 impl Scheduler<'_> {
     fn episodes(&self) -> Vec<Episode> {
-        let (mut storms, mut storm_ends) = (Vec::new(), BTreeMap::new());
+        let mut storms = Vec::new();
+        let mut storm_ends = BTreeMap::new();
         for run in runs_of(&self.segments, Segment::pace, Pace::Storm, STORM_GAP_US) {
             let Range { start, end } = self.time_of(&run);
             let with_edges = self.starting_in(start - CELL_US..end + CELL_US);
@@ -170,7 +171,8 @@ impl Scheduler<'_> {
             let is_in_storm = storm_ends.range(..=start_us).next_back().is_some_and(|(_, &end_us)| start_us < end_us);
             if is_in_storm { Pace::Storm } else { segment.poll_pace() }
         };
-        let (mut scanning, mut brief_runs) = (Vec::new(), Vec::<Range<usize>>::new());
+        let mut scanning = Vec::new();
+        let mut brief_runs = Vec::<Range<usize>>::new();
         let mut may_chain = false;
         for run in runs_of(&self.segments, pace, Pace::Scanning, EPISODE_GAP_US) {
             let found = self.scanning(&run);
@@ -218,7 +220,8 @@ impl Scheduler<'_> {
 
     fn episode(&self, run: &Range<usize>) -> Episode {
         let costs = Period::sum(self.segments[run.clone()].iter().map(|segment| &segment.costs));
-        let (span, time_us) = (costs.polls.scanning().span, self.time_of(run));
+        let span = costs.polls.scanning().span;
+        let time_us = self.time_of(run);
         let around = &self.segments[self.starting_in(time_us.start - EPISODE_GAP_US..time_us.end + EPISODE_GAP_US)];
         let cheap = Span::sum(around.iter().map(|segment| &segment.costs.polls.cheap().span));
         Episode {
@@ -250,7 +253,8 @@ impl Scheduler<'_> {
 
     /// Whether enough polls scanned to rule out a passing choice of the planner, or a few outliers in time.
     fn scans(episode: &Episode) -> bool {
-        let (polls, scanning) = (&episode.costs.polls, episode.costs.polls.scanning());
+        let polls = &episode.costs.polls;
+        let scanning = episode.costs.polls.scanning();
         match polls.has_rows() {
             _ if scanning.calls == 0 => false,
             true => scanning.calls >= LEAST_SCANS || !(episode.is_cheap_before && episode.is_cheap_after),
@@ -270,7 +274,8 @@ impl Scheduler<'_> {
     /// Brief runs of scans, none of which is an episode by itself.
     fn intermittent(&self, chain: &Range<usize>) -> Option<Episode> {
         let episode = Some(self.episode(chain)).filter(Self::scans)?;
-        let (polls, basis) = (&episode.costs.polls, self.settled_by_schema(Basis::Intermittent, &episode));
+        let polls = &episode.costs.polls;
+        let basis = self.settled_by_schema(Basis::Intermittent, &episode);
         (polls.scanning().calls * CHEAP_PER_SCAN >= polls.cheap().calls).then_some(Episode {
             cause: basis.cause(),
             basis,

@@ -58,7 +58,7 @@ pub fn needed(set: &TableSet) -> Vec<ForcedIndex> {
 
 /// Whether the table has a visible index of that name. `None` without a schema for the table.
 pub fn is_in_schema(set: &TableSet, forced: &ForcedIndex) -> Option<bool> {
-    let indexes = &set.dumped.get(&Table::Triggers)?.indexes;
+    let indexes = &set.definitions.get(&Table::Triggers)?.indexes;
     Some(indexes.iter().any(|index| !index.is_hidden && index.name.eq_ignore_ascii_case(&forced.name)))
 }
 

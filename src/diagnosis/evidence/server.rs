@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::cluster::Cluster;
 use super::table_set::TableSet;
 use crate::diagnosis::claim::Proof;
-use crate::diagnosis::finding::Lasts;
+use crate::diagnosis::finding::TimeScope;
 use crate::diagnosis::rule::Rule;
 use crate::diagnosis::sentences::{Observation, sentences};
 use crate::diagnosis::settings::Settings;
@@ -33,7 +33,7 @@ pub struct Evidence<'a> {
     pub logs: Vec<LogFacts<'a>>,
     pub settings: &'a Settings,
     pub sets: Vec<TableSet<'a>>,
-    /// Oldest first.
+    /// The oldest snapshot comes first.
     pub snapshots: Vec<&'a Snapshot>,
     pub application: &'a Application,
     /// The application's nodes, by the place in `sets` of the tables that they use.
@@ -49,7 +49,7 @@ impl<'a> Evidence<'a> {
     pub fn new(
         server: &'a Server,
         logs: Vec<LogFacts<'a>>,
-        dumped: Vec<&'a definition::Table>,
+        definitions: Vec<&'a definition::Table>,
         settings: &'a Settings,
     ) -> Self {
         let Server { name, engine, digest, application, .. } = server;
@@ -60,7 +60,7 @@ impl<'a> Evidence<'a> {
         let is_tidb = versions.any(|version| version.product == Product::TiDb);
         let last_quick_us = digest.last_quick_us_by_database();
         let session_failures = digest.quartz_session_failures_by_database();
-        let matched = match_tables(digest, &dumped, &snapshots);
+        let matched = match_tables(digest, &definitions, &snapshots);
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
         application.nodes.iter().for_each(|node| nodes.entry(tables_of(node, &matched)).or_default().push(node));
         let configured = node_settings(application, &matched);
@@ -139,7 +139,7 @@ impl<'a> Evidence<'a> {
         self.logs.iter().map(|log| log.totals.statements).sum()
     }
 
-    /// Those in logs that give no duration at all.
+    /// Counts the statements in logs that give no duration at all.
     pub fn untimed_statements(&self) -> u64 {
         self.logs.iter().map(|log| log.totals.untimed_statements()).sum()
     }
@@ -151,7 +151,7 @@ impl<'a> Evidence<'a> {
 
     /// A proof from the logs. What was lost or never logged could hold the very problem, so a part of a log gives none.
     pub fn log_proof(&self, rule: &'static Rule, subject: Subject, summary: Observation) -> Option<Proof> {
-        (!self.has_partial_log).then(|| Proof::new(rule, subject, summary, Lasts::Period))
+        (!self.has_partial_log).then(|| Proof::new(rule, subject, summary, TimeScope::Period))
     }
 
     /// The proof of a rule whose problem the logs would have shown on these tables, and do not.

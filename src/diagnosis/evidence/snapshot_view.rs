@@ -27,7 +27,7 @@ pub struct SnapshotView<'a> {
 /// What some statements cost between the two readings.
 #[derive(Default)]
 pub struct Cost {
-    /// Those that succeeded.
+    /// The calls that succeeded.
     pub calls: u64,
     pub time_us: u64,
     /// For each call. MySQL counts rows, and PostgreSQL pages.
@@ -80,7 +80,7 @@ impl<'a> SnapshotView<'a> {
         Observation::in_snapshot(fact, self.span())
     }
 
-    /// Those that ran between the two readings.
+    /// The statements that ran between the two readings.
     pub fn ran(&self) -> impl Iterator<Item = &'a StatementCost> + Clone {
         self.statements.iter().flatten().copied().filter(|cost| cost.calls > 0)
     }
@@ -101,7 +101,8 @@ impl<'a> SnapshotView<'a> {
         if let Some(rows) = cost.rows {
             return Some(reads_too_much(rows, cost.returned, scan_rows));
         }
-        let (pages, usage) = (cost.pages?, self.tables.usage.get(&table)?);
+        let pages = cost.pages?;
+        let usage = self.tables.usage.get(&table)?;
         let is_large = reads_too_much(usage.live_rows, cost.returned, scan_rows);
         match () {
             // The size is from the last VACUUM or ANALYZE, and 0 before the first.

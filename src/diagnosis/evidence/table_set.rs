@@ -26,7 +26,7 @@ pub struct TableSet<'a> {
     /// By total time. Empty for tables that are not in the logs.
     pub classes: Vec<(&'a Class, &'a Statement)>,
     /// From the newest snapshot, or else from a dump.
-    pub dumped: BTreeMap<Table, &'a definition::Table>,
+    pub definitions: BTreeMap<Table, &'a definition::Table>,
     pub polling: Polling,
     pub locks: Locks,
     pub deadlocks: Timings,
@@ -34,7 +34,7 @@ pub struct TableSet<'a> {
     pub last_quick_us: Option<i64>,
     /// How often each kind happened to the users who run Quartz's statements in its database.
     pub session_failures: BTreeMap<EventKind, u64>,
-    /// Oldest first.
+    /// The oldest snapshot comes first.
     pub snapshots: Vec<SnapshotView<'a>>,
     pub is_tidb: bool,
     /// From the application's configuration, or else Quartz's default.
@@ -43,8 +43,8 @@ pub struct TableSet<'a> {
     /// Known only from the application's files.
     pub workers_per_node: Option<u64>,
     is_in_another_set: bool,
-    /// The snapshot that `dumped` is from, by its place in `snapshots`.
-    dumped_by: Option<usize>,
+    /// The snapshot that `definitions` is from, by its place in `snapshots`.
+    defined_by: Option<usize>,
 }
 
 impl<'a> TableSet<'a> {
@@ -73,7 +73,7 @@ impl<'a> TableSet<'a> {
             deadlocks: Timings::sum(inputs.ids.iter().filter_map(|id| digest.deadlocks.get(id))),
             ids: inputs.ids,
             classes: inputs.classes,
-            dumped: inputs.dumped,
+            definitions: inputs.definitions,
             polling: Polling::default(),
             last_quick_us: None,
             session_failures: BTreeMap::new(),
@@ -83,7 +83,7 @@ impl<'a> TableSet<'a> {
             is_threshold_assumed: true,
             workers_per_node: None,
             is_in_another_set: inputs.is_in_another_set,
-            dumped_by: None,
+            defined_by: None,
         };
         let fit = |client| set.fit(Table::Triggers, &set.poll_index(client));
         set.polling = episodes::of(&set.ids, &set.classes, polls, fit);
@@ -97,8 +97,8 @@ impl<'a> TableSet<'a> {
 
     fn add_snapshot(&mut self, view: SnapshotView<'a>) {
         if !view.tables.definitions.is_empty() && (!view.is_outdated || self.classes.is_empty()) {
-            self.dumped = view.tables.definitions.iter().map(|(&table, definition)| (table, definition)).collect();
-            self.dumped_by = Some(self.snapshots.len());
+            self.definitions = view.tables.definitions.iter().map(|(&table, definition)| (table, definition)).collect();
+            self.defined_by = Some(self.snapshots.len());
         }
         self.snapshots.push(view);
     }
@@ -117,9 +117,9 @@ impl<'a> TableSet<'a> {
         self.is_judged() && !(self.classes.is_empty() && self.snapshots.is_empty())
     }
 
-    /// An observation about `dumped`.
+    /// An observation about `definitions`.
     pub fn in_schema(&self, fact: impl Sentence + 'static) -> Observation {
-        match self.dumped_by {
+        match self.defined_by {
             Some(place) => self.snapshots[place].saw(fact),
             None => Observation::in_schema(fact),
         }
@@ -138,9 +138,9 @@ impl<'a> TableSet<'a> {
     pub fn table_name(&self, table: Table) -> Option<TableName> {
         let logged =
             self.classes.iter().find(|(_, statement)| statement.table == table).map(|(_, statement)| &statement.named);
-        let dumped = self.dumped.get(&table).map(|dumped| &dumped.name);
-        let name = logged.or(dumped)?;
-        Some(TableName { schema: name.schema.clone().or_else(|| dumped?.schema.clone()), name: name.name.clone() })
+        let definitions = self.definitions.get(&table).map(|definitions| &definitions.name);
+        let name = logged.or(definitions)?;
+        Some(TableName { schema: name.schema.clone().or_else(|| definitions?.schema.clone()), name: name.name.clone() })
     }
 
     pub fn shown_name(&self, table: Table) -> String {
@@ -150,7 +150,7 @@ impl<'a> TableSet<'a> {
     /// Quartz 1.x has no such column.
     pub fn has_sched_name(&self) -> bool {
         self.classes.iter().any(|(_, statement)| statement.filtered.has(Columns::SCHED_NAME))
-            || self.dumped.values().any(|table| Columns::named(&table.columns).has(Columns::SCHED_NAME))
+            || self.definitions.values().any(|table| Columns::named(&table.columns).has(Columns::SCHED_NAME))
     }
 
     pub fn client(&self) -> Client {
@@ -172,7 +172,7 @@ impl<'a> TableSet<'a> {
 
     /// `None` without a schema for the table.
     pub fn fit(&self, table: Table, index: &IndexSpec) -> Option<Fit> {
-        self.dumped.get(&table).map(|dumped| index.best_of(&dumped.indexes).0)
+        self.definitions.get(&table).map(|definitions| index.best_of(&definitions.indexes).0)
     }
 
     /// With no threshold, most of Quartz's statements take under a millisecond. One or two prove nothing, as a session
@@ -185,8 +185,8 @@ impl<'a> TableSet<'a> {
     /// This set's part of a map that is kept by set and class, largest first.
     pub fn by_class(&self, map: &BTreeMap<(SetId, ClassId), Timings>) -> Vec<(ClassId, Timings)> {
         let entries = self.ids.iter().flat_map(|&id| map.range((id, ClassId::MIN)..=(id, ClassId::MAX)));
-        let mut own: Vec<_> = entries.map(|((_, class), timings)| (*class, *timings)).collect();
-        own.sort_by_key(|(_, timings)| std::cmp::Reverse((timings.time_us, timings.calls)));
-        own
+        let mut by_time: Vec<_> = entries.map(|((_, class), timings)| (*class, *timings)).collect();
+        by_time.sort_by_key(|(_, timings)| std::cmp::Reverse((timings.time_us, timings.calls)));
+        by_time
     }
 }

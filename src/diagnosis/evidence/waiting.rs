@@ -112,7 +112,8 @@ impl Waiting {
         else {
             return false;
         };
-        let (start, end) = (start - CELL_US, end + CELL_US);
+        let start = start - CELL_US;
+        let end = end + CELL_US;
         match (self.cause, self.slowest()) {
             (HolderState::SlowStatement, Some(Some(operation))) if operation.is_polling() => {
                 first <= end && start <= last
@@ -125,7 +126,8 @@ impl Waiting {
 }
 
 fn cause(waits: &Waits) -> HolderState {
-    let (mut silence_us, mut turns_us) = (waits.behind_silence_us, waits.behind_turns_us);
+    let mut silence_us = waits.behind_silence_us;
+    let mut turns_us = waits.behind_turns_us;
     // Times in whole seconds hide short holds. If the log has every attempt, the share that waited tells instead:
     // in a queue nearly all do, and behind one long holder few.
     if waits.are_complete() {
@@ -161,16 +163,16 @@ pub fn of(ids: &[SetId], digest: &Digest, history: &LockHistory, end_us: Option<
     // A wait that a status showed is counted from the slow log, if that has waits at that time.
     let is_logged = |wait: &Unfinished| {
         let is_timed = wait.span.bounds().is_some();
-        waiting.values().flat_map(|own| &own.periods).any(|period| is_timed && period.is_near(wait.span, CELL_US))
+        waiting.values().flat_map(|waits| &waits.periods).any(|period| is_timed && period.is_near(wait.span, CELL_US))
     };
     let is_open = |wait: &&Unfinished| if wait.is_from_status { !is_logged(wait) } else { wait.span.last() >= end_us };
     let open = histories().flat_map(|locks| &locks.unfinished).filter(is_open);
     let (on_lock, unfinished_on_rows): (Vec<Unfinished>, _) = open.partition(|wait| wait.is_row_lock);
     let open = unfinished(&on_lock);
     if waits_matter(&open.waits.waited, open.waits.long_calls) {
-        let own = waiting.entry(HolderState::Unknown).or_insert_with(|| Waiting::new(HolderState::Unknown));
-        own.add(&open);
-        own.unfinished = open.waits.waited;
+        let unexplained = waiting.entry(HolderState::Unknown).or_insert_with(|| Waiting::new(HolderState::Unknown));
+        unexplained.add(&open);
+        unexplained.unfinished = open.waits.waited;
     }
     Locks {
         all,
@@ -223,7 +225,8 @@ fn by_cause(bursts: &[Burst]) -> BTreeMap<HolderState, Waiting> {
     let main = major.iter().max().map_or(HolderState::Unknown, |(_, cause)| *cause);
     let mut by_cause = BTreeMap::new();
     for burst in bursts {
-        let cause = Some(cause(&burst.waits)).filter(|own| major.iter().any(|(_, known)| known == own)).unwrap_or(main);
+        let cause =
+            Some(cause(&burst.waits)).filter(|found| major.iter().any(|(_, known)| known == found)).unwrap_or(main);
         by_cause.entry(cause).or_insert_with(|| Waiting::new(cause)).add(burst);
     }
     by_cause

@@ -9,6 +9,10 @@ pub static RULE: Rule = Rule {
         "In the files of Spring Boot, Quarkus, Quartz.NET or Quartz itself, resolved as that framework does it. A setting that depends on the environment is unknown and is not judged. A mistake that only some of the possible profiles have is `info`, and so is a default that only departs from advice. Code and environment variables can override any file.",
         "检查 Spring Boot、Quarkus、Quartz.NET 或 Quartz 自己的配置文件，并按相应框架的规则解析。取决于运行环境的设置视为未知，不做判断。只在部分可能的 profile 中存在的错误，以及仅仅不符合建议的默认值，级别为 info。代码和环境变量可能覆盖文件中的任何设置。",
     ),
+    example: Text(
+        "The database is PostgreSQL, but Quartz is not configured with PostgreSQLDelegate",
+        "数据库是 PostgreSQL，但 Quartz 没有配置 PostgreSQLDelegate",
+    ),
     hurts: Text(
         "Such a setting can work for months, and then lose jobs or run them twice.",
         "这类设置可能几个月都相安无事，然后突然导致任务丢失或重复执行。",
@@ -178,7 +182,7 @@ fn check(evidence: &Evidence) -> Claims {
     claims.findings.extend(all.into_iter().map(|found| Finding {
         severity: found.severity,
         confidence: found.confidence,
-        lasts: Lasts::UntilChanged,
+        time_scope: TimeScope::UntilChanged,
         evidence: found.evidence,
         remedy: found.corrections.into_iter().map(boxed).collect(),
         ..Finding::new(
@@ -200,7 +204,7 @@ fn proof(schedulers: &[&[Setup]], subject: Subject) -> Option<Proof> {
             && audit(setup).iter().all(|found| found.severity == Severity::Info)
     };
     let summary = Observation::in_configuration(Configured::Sound);
-    let mut proof = Proof::new(&RULE, subject, summary, Lasts::UntilChanged);
+    let mut proof = Proof::new(&RULE, subject, summary, TimeScope::UntilChanged);
     proof.unjudged_causes = setups.iter().flat_map(|setup| unjudged(setup)).map(|mistake| mistake.cause().id).collect();
     (!setups.is_empty() && setups.iter().all(is_sound)).then_some(proof)
 }

@@ -5,8 +5,13 @@ pub static RULE: Rule = Rule {
     id: "cron-expression-scan",
     title: Text("A filter on CRON_EXPRESSION scans the table", "按 CRON_EXPRESSION 过滤导致全表扫描"),
     detects: Text(
-        "A statement that filters on CRON_EXPRESSION scans CRON_TRIGGERS three times or more. Quartz never filters on it, so the SQL is the application's.",
-        "按 CRON_EXPRESSION 过滤的语句三次以上扫描了 CRON_TRIGGERS。Quartz 自己从不按它过滤，因此这条 SQL 来自应用。",
+        "A statement that filters on CRON_EXPRESSION scans CRON_TRIGGERS. Quartz never filters on it, so the SQL is the application's.",
+        "按 CRON_EXPRESSION 过滤的语句扫描了 CRON_TRIGGERS。Quartz 自己从不按它过滤，因此这条 SQL 来自应用。",
+    ),
+    thresholds: &[Threshold { source: Source::Log, measure: Text("Scans", "扫描次数"), value: Text("3", "3 次") }],
+    example: Text(
+        "A filter on CRON_EXPRESSION read 20,004 rows of QRTZ_CRON_TRIGGERS in 18 of 18 calls",
+        "18 次按 CRON_EXPRESSION 过滤的查询中有 18 次扫描了 QRTZ_CRON_TRIGGERS 的 20,004 行",
     ),
     hurts: Text(
         "The table ships with only its primary key, so each such statement reads every cron trigger.",

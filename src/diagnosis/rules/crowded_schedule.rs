@@ -7,9 +7,28 @@ use crate::sources::snapshot::{Group, Minute, Schedule, Scheduler, WEEK_MINUTES}
 pub static RULE: Rule = Rule {
     id: "crowded-schedule",
     title: Text("Too many triggers are due together", "同时到期的触发器过多"),
-    detects: Text(
-        "In a snapshot: one minute of the coming week has more triggers than the scheduler can start within the misfire threshold, and three times as many as the average minute. The scheduler's pace is known from the last time that those triggers were due. Otherwise the finding is `info`, and is given where their jobs would have to take under a second each.",
-        "快照显示：未来一周内的某一分钟，到期的触发器多于调度器在 misfire 阈值内能启动的数量，且达到平均每分钟的三倍。调度器的速度根据这些触发器上一次到期时的表现得出；无从得知时，若每个任务必须在一秒内完成才来得及，则报告为 info。",
+    detects: Text("One minute of the coming week has too many triggers.", "未来一周内的某一分钟到期的触发器过多。"),
+    thresholds: &[Threshold {
+        source: Source::Snapshot,
+        measure: Text("The triggers that are due in one minute", "一分钟内到期的触发器数"),
+        value: Text(
+            "more than can start within the misfire threshold, and 3 times the average minute's",
+            "多于 misfire 阈值内能启动的数量，且达到平均每分钟的三倍",
+        ),
+    }],
+    notes: &[
+        Text(
+            "The scheduler's pace is known from the last time that those triggers were due.",
+            "调度器的速度根据这些触发器上一次到期时的表现得出。",
+        ),
+        Text(
+            "Without that the finding is `info`, and is given where their jobs would have to take under a second each.",
+            "无从得知时，若每个任务必须在一秒内完成才来得及，则报告为 info。",
+        ),
+    ],
+    example: Text(
+        "409 triggers are due at 2027-01-03 18:06:00 +08:00, and about 329 of them will misfire",
+        "409 个触发器在 2027-01-03 18:06:00 +08:00 到期，其中约 329 个会 misfire",
     ),
     hurts: Text(
         "The triggers that still wait after the threshold misfire, and are skipped or run late. Every other job waits behind them.",
@@ -82,7 +101,8 @@ const HEADROOM: u64 = 2;
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
-        let found: Vec<Finding> = context.schedulers().iter().filter_map(|own| finding(&context, own)).collect();
+        let found: Vec<Finding> =
+            context.schedulers().iter().filter_map(|scheduler| finding(&context, scheduler)).collect();
         if found.is_empty() {
             let proof = context
                 .proof(CrowdSeen::Busiest { triggers: schedule::known_triggers(&context) }, vec![figure(Count::ZERO)]);
@@ -101,7 +121,7 @@ fn figure(triggers: Count) -> Figure {
 
 /// The first of the week's fullest minutes, if it stands out.
 fn peak(schedule: &Schedule) -> Option<Minute<'_>> {
-    let week = Some(schedule).filter(|own| own.triggers() > LEAST_MISSED)?.week();
+    let week = Some(schedule).filter(|schedule| schedule.triggers() > LEAST_MISSED)?.week();
     let mean = week.iter().fold(0, |sum, minute| minute.triggers.saturating_add(sum)) / WEEK_MINUTES as u64;
     let peak = week.into_iter().rev().max_by_key(|minute| minute.triggers)?;
     (peak.triggers / CROWD_RATIO >= mean).then_some(peak)
@@ -122,7 +142,8 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Option<Finding> 
     let threshold_ms = context.set.misfire_threshold_ms.max(1);
     let threshold = Micros::from_ms(threshold_ms);
     let longest_ms = workers.saturating_mul(threshold_ms.unsigned_abs()) / peak.triggers.max(1);
-    let (due, at) = (peak.triggers, At { epoch_us: peak.start_ms * 1000 });
+    let due = peak.triggers;
+    let at = At { epoch_us: peak.start_ms * 1000 };
     let due_together = Count { value: due, is_lower_bound: schedule.is_partial() };
     let can_misfire = triggers(crowd.iter().filter(|group| !group.ignores_misfires));
     let (severity, summary, basis, remedy) = if missed >= LEAST_MISSED && (1..due).contains(&started) {
@@ -188,9 +209,9 @@ mod tests {
     }
 
     fn said(inputs: &Inputs) -> Option<String> {
-        let finding = inputs.assess().findings.into_iter().find(|own| own.rule.id == "crowded-schedule")?;
+        let finding = inputs.assess().findings.into_iter().find(|found| found.rule.id == "crowded-schedule")?;
         let sentences = [&*finding.summary.fact].into_iter().chain(finding.remedy.iter().map(|step| &**step));
-        Some(sentences.map(|own| own.text(&Default::default())).collect::<Vec<_>>().join(" "))
+        Some(sentences.map(|sentence| sentence.text(&Default::default())).collect::<Vec<_>>().join(" "))
     }
 
     #[test]

@@ -8,8 +8,34 @@ pub static RULE: Rule = Rule {
     id: "index-audit",
     title: Text("The indexes differ from what Quartz needs", "索引与 Quartz 的需要不符"),
     detects: Text(
-        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs. Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it. Where a snapshot shows fewer than --scan-rows triggers, a missing index for the poll is `info`, and its SQL is still offered. Empty tables are not audited where the application keeps its jobs in memory.",
-        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。快照显示触发器少于 --scan-rows 个时，缺少轮询索引的级别为 info，但仍会给出 SQL。应用把任务保存在内存中时，不检查空表。",
+        "With a snapshot or --schema: a table lacks its primary key, the poll's index, or the index that finds a job's triggers or a group's jobs.",
+        "有快照或指定 --schema 后：表缺少主键、轮询所需的索引，或按任务查触发器、按组查任务所需的索引。",
+    ),
+    thresholds: &[Threshold {
+        source: Source::Snapshot,
+        measure: Text(
+            "The triggers from which a missing index for the poll is a warning",
+            "缺少轮询索引时，级别为警告所需的触发器数",
+        ),
+        value: Text("--scan-rows", "--scan-rows"),
+    }],
+    notes: &[
+        Text(
+            "With fewer triggers it is `info`, and its SQL is still offered.",
+            "触发器更少时级别为 info，但仍会给出 SQL。",
+        ),
+        Text(
+            "Indexes are compared by their columns and order, because the same index name has had different columns in different Quartz releases. The name matters only where Quartz.NET forces it.",
+            "比较的是索引的列和顺序而不是名字，因为同一个自带索引名在不同版本里对应不同的列。只有 Quartz.NET 强制指定索引名时才比较名字。",
+        ),
+        Text(
+            "Empty tables are not audited where the application keeps its jobs in memory.",
+            "应用把任务保存在内存中时，不检查空表。",
+        ),
+    ],
+    example: Text(
+        "QRTZ_TRIGGERS has no usable index on (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME)",
+        "QRTZ_TRIGGERS 没有可用的 (SCHED_NAME, TRIGGER_STATE, NEXT_FIRE_TIME) 索引",
     ),
     hurts: Text(
         "The statement that needs the index scans the table. That is cheap while the table is small, and gets slower as it grows.",
@@ -103,7 +129,7 @@ struct Gap {
 fn gaps(set: &TableSet) -> Vec<Gap> {
     let with_sched_name = |columns| IndexSpec { after_sched_name: set.has_sched_name(), ..IndexSpec::on(columns) };
     let mut gaps = Vec::new();
-    for &table in set.dumped.keys() {
+    for &table in set.definitions.keys() {
         let poll = (table == Table::Triggers).then(|| (set.poll_index(set.client()), true, false));
         let key = (with_sched_name(table.facts().key), true, true);
         let lookups = IndexSpec::lookups_on(table).iter().map(|&columns| (with_sched_name(columns), false, false));
@@ -119,15 +145,15 @@ fn gaps(set: &TableSet) -> Vec<Gap> {
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     let is_in_memory = evidence.application.nodes.iter().any(|node| node.run_in_memory().is_some());
-    for set in evidence.sets.iter().filter(|set| !set.dumped.is_empty() && (set.is_judged() || !is_in_memory)) {
+    for set in evidence.sets.iter().filter(|set| !set.definitions.is_empty() && (set.is_judged() || !is_in_memory)) {
         let mut gaps = gaps(set);
         let missing_names = forced_indexes::missing(set);
         claims.findings.extend(forced_name(&missing_names, set));
         // The fix adds only the essential indexes, so it has worked although lesser ones are still missing.
         let has_essentials = gaps.iter().all(|gap| !gap.is_essential);
-        if has_essentials && missing_names.is_empty() && set.dumped.contains_key(&Table::Triggers) {
+        if has_essentials && missing_names.is_empty() && set.definitions.contains_key(&Table::Triggers) {
             let fact = if gaps.is_empty() { AuditFact::Complete } else { AuditFact::HasEssentials };
-            let proof = Proof::new(&RULE, set.subject(), set.in_schema(fact), Lasts::UntilChanged);
+            let proof = Proof::new(&RULE, set.subject(), set.in_schema(fact), TimeScope::UntilChanged);
             claims.proofs.push(Proof { is_notable: gaps.is_empty(), ..proof });
         }
         // One root cause makes one finding. Where the log shows a statement that suffers, its rule reports the gap.
@@ -185,7 +211,7 @@ fn finding(cause: GapCause, gaps: &[&Gap], set: &TableSet, scan_rows: u64) -> Op
         let columns = gap.index.column_list();
         if gap.is_key { Lack::Key { table, columns } } else { Lack::Index { table, columns } }
     };
-    let describe = |gap: &&Gap| match gap.index.best_of(&set.dumped[&gap.table].indexes).1 {
+    let describe = |gap: &&Gap| match gap.index.best_of(&set.definitions[&gap.table].indexes).1 {
         Some(closest) if gap.fit != Fit::Missing => AuditFact::Closest { lack: lack(gap), name: closest.name.clone() },
         _ => AuditFact::Lacks { lack: lack(gap) },
     };

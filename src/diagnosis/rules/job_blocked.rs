@@ -9,8 +9,32 @@ pub static RULE: Rule = Rule {
     id: "job-blocked",
     title: Text("A task waits for a lock on the application's table", "任务在等待应用表上的锁"),
     detects: Text(
-        "In a snapshot: a statement has waited 10 s for a lock on a table that is not Quartz's, or 2 s behind a session that has been idle for 10 s, and a job has been running meanwhile. The server does not know whose statement it is. So the finding is `info` unless a thread dump shows a task waiting for the database, or the job is as old as the wait. Busy workers and a full pool are listed as its effects.",
-        "快照显示：某条语句在非 Quartz 的表上等锁达 10 秒（若持锁的会话已空闲 10 秒，则为 2 秒），其间有任务在执行。服务器不知道这条语句属于谁，因此只有线程转储显示任务在等待数据库，或任务的运行时长与等待时长一致时才报告为问题，否则级别为 info。工作线程占满和连接池耗尽会作为它的后果列出。",
+        "A statement waits for a lock on a table that is not Quartz's, while a job is running.",
+        "某条语句在非 Quartz 的表上等锁，其间有任务在执行。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Snapshot, measure: Text("The wait", "等锁时间"), value: Text("10 s", "10 秒")
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "The wait behind a session that has been idle for 10 s",
+                "持锁的会话已空闲 10 秒时的等锁时间",
+            ),
+            value: Text("2 s", "2 秒"),
+        },
+    ],
+    notes: &[
+        Text(
+            "The server does not know whose statement it is. So the finding is `info` unless a thread dump shows a task waiting for the database, or the job is as old as the wait.",
+            "服务器不知道这条语句属于谁，因此只有线程转储显示任务在等待数据库，或任务的运行时长与等待时长一致时才报告为问题，否则级别为 info。",
+        ),
+        Text("Busy workers and a full pool are listed as its effects.", "工作线程占满和连接池耗尽会作为它的后果列出。"),
+    ],
+    example: Text(
+        "The task shop.StockTask has waited 50.0 s for a lock on one of the application's tables, behind session 88 (ops@127.0.0.1), which has been idle for 71.0 s",
+        "任务 shop.StockTask 在应用的表上等锁已有 50.0 s，持锁者是会话 88（ops@127.0.0.1，已空闲 71.0 s）",
     ),
     hurts: Text(
         "Each run that waits keeps a worker and a connection, so in the end no other job can start.",

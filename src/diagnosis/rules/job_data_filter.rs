@@ -8,6 +8,10 @@ pub static RULE: Rule = Rule {
         "A WHERE clause tests the JOB_DATA blob. Quartz never does, so the SQL is the application's.",
         "WHERE 条件中用到了 JOB_DATA 大字段。Quartz 自己从不这样做，因此这条 SQL 来自应用。",
     ),
+    example: Text(
+        "A filter on JOB_DATA read 20,008 rows of QRTZ_JOB_DETAILS in 18 of 18 calls",
+        "18 次按 JOB_DATA 过滤的查询中有 18 次扫描了 QRTZ_JOB_DETAILS 的 20,008 行",
+    ),
     hurts: Text(
         "No index can serve a search inside a serialised blob, so the server reads the blob of every row that the other conditions match.",
         "序列化的大字段无法用索引检索，服务器只能把其他条件筛剩的每一行的大字段都读一遍。",

@@ -8,6 +8,15 @@ pub static RULE: Rule = Rule {
         "A statement that filters on JOB_GROUP without JOB_NAME reads far more rows than it returns.",
         "只按 JOB_GROUP 而不带 JOB_NAME 过滤的语句，扫描的行数远多于返回的行数。",
     ),
+    thresholds: &[Threshold {
+        source: Source::Log,
+        measure: Text("The rows that a call examines", "一次执行扫描的行数"),
+        value: Text("--scan-rows, and 10 times those that it returns", "--scan-rows，且达到返回行数的 10 倍"),
+    }],
+    example: Text(
+        "A filter on JOB_GROUP read 20,008 rows of QRTZ_JOB_DETAILS in 18 of 18 calls",
+        "18 次按 JOB_GROUP 过滤的查询中有 18 次扫描了 QRTZ_JOB_DETAILS 的 20,008 行",
+    ),
     hurts: Text(
         "JOB_GROUP comes last in the primary key, which therefore cannot find a group. Quartz's own index starts with SCHED_NAME, so only statements that also filter on SCHED_NAME can use it.",
         "JOB_GROUP 位于主键的最后一列，无法靠主键定位。自带的二级索引以 SCHED_NAME 开头，只有同时带上该条件的语句才用得上。",

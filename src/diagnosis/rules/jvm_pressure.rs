@@ -9,8 +9,55 @@ pub static RULE: Rule = Rule {
     id: "jvm-pressure",
     title: Text("The JVM is short of memory", "JVM 内存不足"),
     detects: Text(
-        "In the application's log: an OutOfMemoryError. In a GC log of the Serial, Parallel, CMS or G1 collector: three full collections close together leave the heap 85% full, or full collections stop the process for half of a minute. In thread dumps: the collector's threads ran for half of the time, or the summary that `kill -3` prints shows the heap 97% full. A GC log goes to the node in whose folder it lies.",
-        "应用日志显示：发生了 OutOfMemoryError。GC 日志（Serial、Parallel、CMS 或 G1）显示：接连三次 Full GC 之后堆的占用仍达 85%，或一分钟内有一半时间在 Full GC。线程转储显示：GC 线程有一半的时间在运行，或 `kill -3` 输出的堆摘要显示占用达 97%。GC 日志归属于所在目录的节点。",
+        "The JVM has run out of memory, or spends its time on garbage collection.",
+        "JVM 内存耗尽，或把时间都花在了垃圾回收上。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text("OutOfMemoryError", "OutOfMemoryError"),
+            value: Text("1", "1 次"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "The heap in use after each of three full collections close together, in a GC log",
+                "GC 日志中，接连三次 Full GC 之后堆的占用",
+            ),
+            value: Text("85%", "85%"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "The time in full collections within one minute, in a GC log",
+                "GC 日志中，一分钟内 Full GC 的时间",
+            ),
+            value: Text("30 s", "30 秒"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text("The share of the time for which the collector's threads ran", "GC 线程运行的时间占比"),
+            value: Text("50%", "50%"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text(
+                "The heap in use, in the summary that `kill -3` prints",
+                "`kill -3` 输出的堆摘要中，堆的占用",
+            ),
+            value: Text("97%", "97%"),
+        },
+    ],
+    notes: &[
+        Text(
+            "The GC logs of the Serial, Parallel, CMS and G1 collectors are read.",
+            "可以读取 Serial、Parallel、CMS 和 G1 的 GC 日志。",
+        ),
+        Text("A GC log goes to the node in whose folder it lies.", "GC 日志归属于所在目录的节点。"),
+    ],
+    example: Text(
+        "The heap of app1 was still nearly full after each of 53 full collections",
+        "app1 的堆在 53 次 Full GC 之后仍然接近占满",
     ),
     hurts: Text(
         "The process stands still, so jobs and check-ins come late. An OutOfMemoryError can also end the scheduler's thread, which Quartz never starts again.",
@@ -118,14 +165,14 @@ fn judge_collectors(cluster: &Cluster, claims: &mut Claims) {
         Some(share) if percent(&share) < SOUND_COLLECTOR_PERCENT => {
             let summary = Observation::in_thread_dump(Pressure::LittleCollecting { share }, span);
             // After a restart, a heap that leaks is sound for a while.
-            let proof = Proof { clears_problems: false, ..Proof::new(&RULE, subject, summary, Lasts::Moment) };
+            let proof = Proof { clears_problems: false, ..Proof::new(&RULE, subject, summary, TimeScope::Moment) };
             return claims.proofs.push(proof);
         }
         Some(share) => Pressure::MuchCollecting { share },
         None => Pressure::NotMeasured,
     };
     let why = Observation::in_thread_dump(why, span);
-    claims.unknowns.push(Caveat { rule: &RULE, subject, why, lasts: Lasts::Moment });
+    claims.unknowns.push(Caveat { rule: &RULE, subject, why, time_scope: TimeScope::Moment });
 }
 
 fn finding(cluster: &Cluster) -> Option<Finding> {

@@ -6,9 +6,25 @@ use crate::sources::snapshot::{JobClass, NameReason, Scheduler};
 pub static RULE: Rule = Rule {
     id: "large-job-data",
     title: Text("A job's JOB_DATA is large", "任务的 JOB_DATA 过大"),
-    detects: Text(
-        "In a snapshot: a job has 1 MB of JOB_DATA or more. Measuring a blob means reading it, so only the jobs that are running or fired last are measured. It is reported for each job class, and can be muted with `job_class`.",
-        "快照显示：某个任务的 JOB_DATA 达到 1 MB。测量大字段就要读取它，因此只测量正在执行和最近触发的任务。按任务类分别报告，可用 `job_class` 静音。",
+    detects: Text("A job carries much data in JOB_DATA.", "某个任务在 JOB_DATA 中保存了大量数据。"),
+    thresholds: &[Threshold {
+        source: Source::Snapshot,
+        measure: Text("The JOB_DATA of one job", "单个任务的 JOB_DATA"),
+        value: Text("1 MB", "1 MB"),
+    }],
+    notes: &[
+        Text(
+            "Measuring a blob means reading it, so only the jobs that are running or fired last are measured.",
+            "测量大字段就要读取它，因此只测量正在执行和最近触发的任务。",
+        ),
+        Text(
+            "It is reported for each job class, and can be muted with `job_class`.",
+            "按任务类分别报告，可用 `job_class` 静音。",
+        ),
+    ],
+    example: Text(
+        "A job of shop.ImportJob has 4,194,304 bytes of JOB_DATA",
+        "shop.ImportJob 的一个任务有 4,194,304 字节的 JOB_DATA",
     ),
     hurts: Text(
         "Quartz reads the data at each firing while it holds the cluster's lock, so every other job waits meanwhile.",
@@ -55,8 +71,10 @@ const LARGE_BYTES: u64 = 1_000_000;
 fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
-        let classes =
-            context.schedulers().iter().flat_map(|own| jobs::classes(own).iter().map(move |class| (own, class)));
+        let classes = context
+            .schedulers()
+            .iter()
+            .flat_map(|scheduler| jobs::classes(scheduler).iter().map(move |class| (scheduler, class)));
         let largest = classes.clone().filter_map(|(_, class)| class.largest_data).map(|data| data.bytes).max();
         let found = classes.filter_map(|(scheduler, class)| finding(&context, scheduler, class, evidence)).collect();
         let proof = largest.map(|bytes| context.proof(DataSeen::Small { bytes }, vec![figure(bytes)]));

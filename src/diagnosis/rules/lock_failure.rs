@@ -7,10 +7,23 @@ use crate::sources::slow_log::digest::{Digest, LONG_WAIT_US};
 pub static RULE: Rule = Rule {
     id: "lock-failure",
     title: Text("Quartz statements fail on locks", "Quartz 语句因锁而失败"),
-    detects: Text(
-        "A statement on a Quartz table ended in a deadlock, a lock timeout or a serialization failure. PostgreSQL always logs these. MySQL's slow log shows them only with log_slow_extra, or on Percona Server. Deadlocks are also read from SHOW ENGINE INNODB STATUS and from the error log.",
-        "访问 Quartz 表的语句因死锁、锁超时或串行化冲突而失败。PostgreSQL 总会记录这类错误；MySQL 的慢日志需要开启 log_slow_extra，或使用 Percona Server。死锁也可以从 SHOW ENGINE INNODB STATUS 的输出和错误日志中读取。",
-    ),
+    detects: Text("A statement on a Quartz table failed because of a lock.", "访问 Quartz 表的语句因锁而失败。"),
+    thresholds: &[Threshold {
+        source: Source::Log,
+        measure: Text("Deadlocks, lock timeouts and serialization failures", "死锁、锁超时或串行化冲突"),
+        value: Text("1", "1 次"),
+    }],
+    notes: &[
+        Text(
+            "PostgreSQL always logs these. MySQL's slow log shows them only with log_slow_extra, or on Percona Server.",
+            "PostgreSQL 总会记录这类错误；MySQL 的慢日志需要开启 log_slow_extra，或使用 Percona Server。",
+        ),
+        Text(
+            "Deadlocks are also read from SHOW ENGINE INNODB STATUS and from the error log.",
+            "死锁也可以从 SHOW ENGINE INNODB STATUS 的输出和错误日志中读取。",
+        ),
+    ],
+    example: Text("10 Quartz statements failed on a lock timeout", "10 条 Quartz 语句因锁超时而失败"),
     hurts: Text(
         "Quartz rolls back and tries again after a pause, so firings come late, and a call from the application fails.",
         "Quartz 会回滚并在暂停后重试，触发因此延迟；来自应用的调用则直接报错。",
@@ -111,7 +124,7 @@ fn check(evidence: &Evidence) -> Claims {
 fn deadlocks(set: &TableSet, digest: &Digest) -> Option<Finding> {
     const LISTED: usize = 3;
     let parties = set.by_class(&digest.deadlock_parties).into_iter();
-    let (own, others): (Vec<_>, Vec<_>) = parties
+    let (of_quartz, others): (Vec<_>, Vec<_>) = parties
         .filter_map(|(class, deadlocks)| Some((digest.class(class)?, deadlocks.calls)))
         .partition(|(class, _)| class.set().is_some());
     let side = |&(class, deadlocks)| FailureFact::OtherSide { statement: Quoted::of(class), deadlocks };
@@ -120,7 +133,7 @@ fn deadlocks(set: &TableSet, digest: &Digest) -> Option<Finding> {
         if others.is_empty() { ConflictRemedy::AcquireWithinLock { setting } } else { ConflictRemedy::LockOrder };
     let total = set.deadlocks.calls;
     let other_sides = others.iter().take(LISTED).map(side).collect();
-    let failures = Failures { set, classes: own, total, span: set.deadlocks.span, other_sides };
+    let failures = Failures { set, classes: of_quartz, total, span: set.deadlocks.span, other_sides };
     let finding = failures.finding(&RULE, LockFailure::Deadlock.cause(), FailureFact::Deadlocks { total })?;
     Some(Finding { remedy: vec![boxed(remedy)], ..finding })
 }
@@ -201,8 +214,8 @@ mod tests {
 
     #[test]
     fn names_the_applications_side_of_a_deadlock_whichever_was_rolled_back() {
-        let own = "update orders set state = 'secret'";
-        for (victim, other) in [(LOCK, own), (own, LOCK)] {
+        let update = "update orders set state = 'secret'";
+        for (victim, other) in [(LOCK, update), (update, LOCK)] {
             let detail = format!("DETAIL:  Process 7 waits for a lock.\n\tProcess 7: {victim}\n\tProcess 8: {other}");
             let log = Inputs::postgres()
                 .error(&format!("deadlock detected\n2025-03-04 00:00:00.000 UTC [7] scheduler@jobs {detail}"), victim);

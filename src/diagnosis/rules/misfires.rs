@@ -7,8 +7,27 @@ pub static RULE: Rule = Rule {
     id: "misfires",
     title: Text("Triggers missed their time", "触发器错过了触发时间"),
     detects: Text(
-        "In the application's log: Quartz handled triggers that were later than the misfire threshold. Where another finding gives the reason, this is listed under it. Misfires that begin within 10 s of a start and end within two minutes are only `info`, as they come from the downtime.",
-        "应用日志显示：Quartz 处理了延迟超过 misfire 阈值的触发器。若其他问题能解释原因，本项会列在该问题之下。启动后 10 秒内开始、两分钟内结束的 misfire 来自停机期间，级别为 info。",
+        "Quartz handled triggers that were later than the misfire threshold.",
+        "Quartz 处理了延迟超过 misfire 阈值的触发器。",
+    ),
+    thresholds: &[Threshold {
+        source: Source::ApplicationLog,
+        measure: Text("Misfires", "misfire"),
+        value: Text("1", "1 次"),
+    }],
+    notes: &[
+        Text(
+            "Where another finding gives the reason, this is listed under it.",
+            "若其他问题能解释原因，本项会列在该问题之下。",
+        ),
+        Text(
+            "Misfires that begin within 10 s of a start and end within two minutes are only `info`, as they come from the downtime.",
+            "启动后 10 秒内开始、两分钟内结束的 misfire 来自停机期间，级别为 info。",
+        ),
+    ],
+    example: Text(
+        "The log shows 2 misfires, each a trigger that was later than the misfire threshold",
+        "日志中有 2 次 misfire，即触发器的延迟超过了 misfire 阈值",
     ),
     hurts: Text(
         "Each of these jobs ran late, or was skipped, as its trigger's misfire policy decides.",
@@ -60,9 +79,9 @@ fn finding(cluster: &Cluster, evidence: &Evidence) -> Option<Finding> {
         Some(threshold_ms) => Misfired::LaterThan { triggers, threshold: (threshold_ms * 1000).into() },
         None => Misfired::Late { triggers },
     };
-    let on_node = |own: &Logged| {
-        let fact = Misfired::OnNode { node: own.node_name(), triggers: own.total().count };
-        Observation::in_application_log(fact, own.total().span)
+    let on_node = |records: &Logged| {
+        let fact = Misfired::OnNode { node: records.node_name(), triggers: records.total().count };
+        Observation::in_application_log(fact, records.total().span)
     };
     let periods = cluster::periods(&logged);
     Some(Finding {

@@ -11,8 +11,42 @@ pub static RULE: Rule = Rule {
     id: "missed-firings",
     title: Text("Jobs missed their time", "任务错过了执行时间"),
     detects: Text(
-        "In a snapshot: a trigger's schedule had a time since its last firing and Quartz passed over it, or its last firing was a misfire. This shows until the trigger next fires on time. A trigger that has never fired is counted from its START_TIME, or from the start of the youngest node if that is later. A START_TIME that is over a month old is not trusted alone. Paused triggers do not count. Triggers whose earlier times cannot be judged, as a calendar may exclude them, are counted, and the check then does not pass. A trigger that was paused and then resumed leaves the same trace, so the finding is `likely` from 20 triggers, and `possible` for fewer. Where two snapshots are analysed together, a cron trigger whose time zone has changed between them is `info`.",
-        "快照显示：自上次触发以来，触发器有计划时间被 Quartz 跳过，或者上次触发是 misfire 之后的补跑。在触发器下一次按时触发之前都能发现。从未触发过的触发器从 START_TIME 算起；若最新的节点启动得更晚，则从该节点启动时算起。早于一个月的 START_TIME 不单独作为依据。已暂停的触发器不计在内。此前的计划时间无法判断的触发器（例如可能被日历排除）会单独计数，此时该项检查不算通过。暂停后又恢复的触发器会留下同样的痕迹，因此涉及 20 个及以上的触发器时结论为 likely，更少时为 possible。同时分析两份快照时，若 cron 触发器的时区发生了变化，会给出 info 级别的提示。",
+        "A trigger's schedule had a time since its last firing and Quartz passed over it, or its last firing was a misfire. This shows until the trigger next fires on time.",
+        "自上次触发以来，触发器有计划时间被 Quartz 跳过，或者上次触发是 misfire 之后的补跑。在触发器下一次按时触发之前都能发现。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("Triggers with such a trace, for a `possible` finding", "结论为 possible 所需的触发器数"),
+            value: Text("1", "1 个"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("Triggers with such a trace, for a `likely` finding", "结论为 likely 所需的触发器数"),
+            value: Text("20", "20 个"),
+        },
+    ],
+    notes: &[
+        Text(
+            "A trigger that was paused and then resumed leaves the same trace. Paused triggers do not count.",
+            "暂停后又恢复的触发器会留下同样的痕迹。已暂停的触发器不计在内。",
+        ),
+        Text(
+            "A trigger that has never fired is counted from its START_TIME, or from the start of the youngest node if that is later. A START_TIME that is over a month old is not trusted alone.",
+            "从未触发过的触发器从 START_TIME 算起；若最新的节点启动得更晚，则从该节点启动时算起。早于一个月的 START_TIME 不单独作为依据。",
+        ),
+        Text(
+            "Triggers whose earlier times cannot be judged, as a calendar may exclude them, are counted, and the check then does not pass.",
+            "此前的计划时间无法判断的触发器（例如可能被日历排除）会单独计数，此时该项检查不算通过。",
+        ),
+        Text(
+            "Where two snapshots are analysed together, a cron trigger whose time zone has changed between them is `info`.",
+            "同时分析两份快照时，若 cron 触发器的时区发生了变化，会给出 info 级别的提示。",
+        ),
+    ],
+    example: Text(
+        "The scheduler \"main\" skipped 4,319 runs, due at 2026-12-28 12:57:00 to 2026-12-31 12:55:00 UTC",
+        "调度器“main”跳过了 4,319 次执行，计划时间为 2026-12-28 12:57:00 至 2026-12-31 12:55:00 UTC",
     ),
     hurts: Text(
         "Quartz raises no error for a misfire, so work can stay undone for days before anybody notices.",
@@ -103,8 +137,11 @@ fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
         let found = context.schedulers().iter().flat_map(|scheduler| {
-            let (skipped, late): (Vec<_>, Vec<_>) =
-                scheduler.schedule.iter().flat_map(|own| own.misses()).partition(|miss| miss.kind == MissKind::Skipped);
+            let (skipped, late): (Vec<_>, Vec<_>) = scheduler
+                .schedule
+                .iter()
+                .flat_map(|schedule| schedule.misses())
+                .partition(|miss| miss.kind == MissKind::Skipped);
             [skipped, late].map(|misses| finding(&context, scheduler, &misses))
         });
         let proof = context
@@ -179,7 +216,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler, misses: &[Miss]) ->
     };
     let mut by_class: BTreeMap<&str, Vec<&Miss>> = BTreeMap::new();
     misses.iter().for_each(|miss| by_class.entry(&miss.group.class).or_default().push(miss));
-    let mut classes: Vec<_> = by_class.into_iter().map(|(class, own)| (class, total(own))).collect();
+    let mut classes: Vec<_> = by_class.into_iter().map(|(class, of_class)| (class, total(of_class))).collect();
     classes.sort_by_key(|&(_, (runs, _))| Reverse(runs));
     let facts = classes.iter().map(|&(class, (runs, due))| MissSeen::OfClass {
         class: class.to_owned(),

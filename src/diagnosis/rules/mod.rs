@@ -85,7 +85,7 @@ mod tests {
     fn every_rule_is_explained_and_names_only_rules_and_causes_that_exist() {
         for rule in all() {
             assert!(
-                [rule.title, rule.detects, rule.hurts, rule.remedy].iter().all(|text| !text.1.is_empty()),
+                [rule.title, rule.detects, rule.example, rule.hurts, rule.remedy].iter().all(|text| !text.1.is_empty()),
                 "{}",
                 rule.id
             );

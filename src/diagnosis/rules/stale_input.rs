@@ -6,8 +6,20 @@ pub static RULE: Rule = Rule {
     id: STALE_INPUT,
     title: Text("A server's input has stopped arriving", "服务器的输入已中断"),
     detects: Text(
-        "A server's newest record or snapshot is older than --stale-after allows. This includes a server of earlier runs whose folder has vanished.",
-        "指定了 --stale-after，而某台服务器最新的记录或快照早于该时限。以前出现过、但目录已消失的服务器也包括在内。",
+        "A server's input has stopped coming. This includes a server of earlier runs whose folder has vanished.",
+        "某台服务器的输入中断了。以前出现过、但目录已消失的服务器也包括在内。",
+    ),
+    thresholds: &[Threshold {
+        source: Source::Log,
+        measure: Text(
+            "The age of the newest record, or of the newest snapshot if that is later",
+            "最新的记录或快照距今的时间",
+        ),
+        value: Text("--stale-after", "--stale-after"),
+    }],
+    example: Text(
+        "No record or snapshot has arrived since 2026-12-25 15:28:35 UTC",
+        "自 2026-12-25 15:28:35 UTC 起没有新的记录或快照",
     ),
     hurts: Text(
         "Nothing is known about the server since then, so a quiet night does not mean that it is healthy.",
@@ -54,7 +66,7 @@ fn check(evidence: &Evidence) -> Claims {
         None => return claims,
         Some(&last_us) if !freshness.is_stale(last_us) => {
             let summary = Observation::in_log(Silence::Fresh { limit }, Span::default());
-            claims.proofs.push(Proof::new(&RULE, subject, summary, Lasts::UntilChanged));
+            claims.proofs.push(Proof::new(&RULE, subject, summary, TimeScope::UntilChanged));
             return claims;
         }
         Some(&Some(last_us)) => (

@@ -11,8 +11,42 @@ pub static RULE: Rule = Rule {
     id: "statement-failure",
     title: Text("Quartz statements are cancelled or fail", "Quartz 语句被取消或执行出错"),
     detects: Text(
-        "One of Quartz's own statements was cancelled by a timeout, or three or more ended in an error that is not about locks. PostgreSQL always logs these. MySQL shows them only with log_slow_extra, or on Percona Server. In the application's log: a step of the job store or the firing loop ended in an exception, or the pool could open no connection. The chain of exceptions tells a lost connection, a wrong delegate, a missing table and a read-only server apart, and any other error is reported with its innermost class.",
-        "Quartz 自己的语句因超时被取消，或出现三次以上与锁无关的错误。PostgreSQL 总会记录这类错误；MySQL 需要开启 log_slow_extra，或使用 Percona Server。应用日志显示：任务存储的某个步骤或触发循环抛出了异常，或连接池无法建立连接。根据异常链可区分连接中断、delegate 不匹配、缺表和服务器只读，其他错误则报告最内层的异常类。",
+        "Quartz's own statements fail, for a reason other than a lock.",
+        "Quartz 自己的语句因与锁无关的原因而失败。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Log,
+            measure: Text("Statements that a timeout cancelled", "因超时被取消的语句"),
+            value: Text("1", "1 条"),
+        },
+        Threshold {
+            source: Source::Log,
+            measure: Text("Statements that ended in another error", "出现其他错误的语句"),
+            value: Text("3", "3 条"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "Steps of the job store or the firing loop that ended in an exception, and pools that could open no connection",
+                "任务存储或触发循环中抛出异常的步骤，以及无法建立连接的连接池",
+            ),
+            value: Text("1", "1 次"),
+        },
+    ],
+    notes: &[
+        Text(
+            "The chain of exceptions tells a lost connection, a wrong delegate, a missing table and a read-only server apart. Any other error is reported with its innermost class.",
+            "根据异常链可以区分连接中断、delegate 配置错误、表不存在和服务器只读；其他错误会连同最内层的异常类一起报告。",
+        ),
+        Text(
+            "PostgreSQL always logs these. MySQL shows them only with log_slow_extra, or on Percona Server.",
+            "PostgreSQL 总会记录这类错误；MySQL 需要开启 log_slow_extra，或使用 Percona Server。",
+        ),
+    ],
+    example: Text(
+        "A timeout or a client cancelled 500 Quartz statements",
+        "500 条 Quartz 语句因超时或客户端请求被取消",
     ),
     hurts: Text(
         "A poll that fails fires nothing, and Quartz pauses before it tries again. The statements that did finish can still look fast.",
@@ -189,9 +223,9 @@ fn restart(evidence: &Evidence) -> Option<Finding> {
     let epoch_us = *starts_us.last()?;
     let is_older = |node: &Node| {
         let process = node.last_process();
-        let dumped = process.dumps.iter().filter_map(|dump| Some(dump.at_us? - dump.age_us?));
+        let definitions = process.dumps.iter().filter_map(|dump| Some(dump.at_us? - dump.age_us?));
         let logged = process.runs.iter().filter_map(|run| run.firing.first());
-        node.is_dated && node.is_news(Some(epoch_us)) && dumped.chain(logged).any(|start_us| start_us < epoch_us)
+        node.is_dated && node.is_news(Some(epoch_us)) && definitions.chain(logged).any(|start_us| start_us < epoch_us)
     };
     let summary = NodeFailure::Restarted { at: At { epoch_us } };
     let summary = Observation::in_snapshot(summary, Span::between(epoch_us, epoch_us));
@@ -274,8 +308,9 @@ fn as_errors(finding: Finding, set: &TableSet) -> Finding {
 
 /// Errors of whole sessions name no table. The application may share Quartz's user, so they are a doubt and not a finding.
 fn doubt(set: &TableSet) -> Option<FailureDoubt> {
-    let has_any =
-        |failure| set.classes.iter().any(|(class, own)| is_own(own, failure) && class.sums.failed(failure).0 > 0);
+    let has_any = |failure| {
+        set.classes.iter().any(|(class, statement)| is_own(statement, failure) && class.sums.failed(failure).0 > 0)
+    };
     let has_failures = has_any(Failure::Other) || has_any(Failure::StatementTimeout);
     let count = |kind| set.session_failures.get(&kind).copied().filter(|&calls| calls >= LEAST_ERRORS);
     (has_failures.then_some(FailureDoubt::Failures))

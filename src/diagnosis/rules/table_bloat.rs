@@ -7,8 +7,21 @@ pub static RULE: Rule = Rule {
     id: "table-bloat",
     title: Text("Dead rows are slowing Quartz's tables", "死元组拖慢了 Quartz 的表"),
     detects: Text(
-        "In a snapshot of PostgreSQL: one of Quartz's tables has 10,000 dead rows or more, at least half as many as live ones, and vacuum is not keeping up. It names the transaction or replication slot that holds vacuum back.",
-        "PostgreSQL 的快照显示：Quartz 的某张表有一万个以上的死元组，达到存活行数的一半以上，而 vacuum 没有及时清理。报告会指出阻碍 vacuum 的事务或复制槽。",
+        "On PostgreSQL, one of Quartz's tables is full of dead rows, and vacuum is not keeping up.",
+        "PostgreSQL 上，Quartz 的某张表积累了大量死元组，而 vacuum 没有及时清理。",
+    ),
+    thresholds: &[Threshold {
+        source: Source::Snapshot,
+        measure: Text("The dead rows of one table", "单张表的死元组数"),
+        value: Text("10,000, and half as many as live ones", "一万个，且达到存活行数的一半"),
+    }],
+    notes: &[Text(
+        "It names the transaction or replication slot that holds vacuum back.",
+        "报告会指出阻碍 vacuum 的事务或复制槽。",
+    )],
+    example: Text(
+        "qrtz_fired_triggers has 250,000 dead rows, and 12 live ones",
+        "qrtz_fired_triggers 有 250,000 个死元组，存活的行只有 12 个",
     ),
     hurts: Text(
         "Each firing leaves dead rows at the very place where the next poll starts, so polls get slower although the index is used.",

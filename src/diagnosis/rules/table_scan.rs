@@ -5,8 +5,27 @@ pub static RULE: Rule = Rule {
     id: "table-scan",
     title: Text("A statement scans a Quartz table", "语句扫描了 Quartz 的表"),
     detects: Text(
-        "Any other statement reads far more rows of a Quartz table than it returns or changes, such as a detail table read without its key. Three or more scans make it a warning.",
-        "其他语句扫描 Quartz 表的行数远多于返回或修改的行数，例如不带主键查询明细表。出现三次以上时为警告。",
+        "Any other statement reads far more rows of a Quartz table than it returns or changes, such as a detail table read without its key.",
+        "其他语句扫描 Quartz 表的行数远多于返回或修改的行数，例如不带主键查询明细表。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Log,
+            measure: Text("The rows that a call examines", "一次执行扫描的行数"),
+            value: Text(
+                "--scan-rows, and 10 times those that it returns or changes",
+                "--scan-rows，且达到返回或修改行数的 10 倍",
+            ),
+        },
+        Threshold {
+            source: Source::Log,
+            measure: Text("Scans, for a warning", "级别为警告所需的扫描次数"),
+            value: Text("3", "3 次"),
+        },
+    ],
+    example: Text(
+        "A statement in QRTZ_TRIGGERS took 74 ms on average, in 12 calls",
+        "QRTZ_TRIGGERS 上的 12 次同类语句平均耗时 74 ms",
     ),
     hurts: Text(
         "No index serves the statement's filter. Its cost grows with the table, and if it runs under Quartz's lock, every node waits for it.",

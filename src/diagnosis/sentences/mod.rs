@@ -56,7 +56,7 @@ impl Source {
 pub struct Observation {
     pub fact: Arc<dyn Sentence>,
     pub source: Source,
-    /// Empty where the source gives no time.
+    /// The span is empty where the source gives no time.
     pub span: Span,
 }
 

@@ -241,7 +241,8 @@ impl Setting {
 
 impl Show for Setting {
     fn show(&self, wording: &Wording) -> String {
-        let (name, lang) = (self.own_name(), wording.lang);
+        let name = self.own_name();
+        let lang = wording.lang;
         match self.client {
             // In Chinese, text goes on after a bracket without a space, and after a Latin word with one.
             Client::DotNet => format!("quartz.{name}{}", lang.pick("", " ")),

@@ -137,9 +137,10 @@ impl<'a> CountedErrors<'a> {
         let is_quartz = |cost: &&StatementCost| {
             cost.statement.operation != Operation::Unrecognised && !may_fail(&cost.statement, Failure::Other)
         };
-        let own = context.view.ran().filter(is_quartz).filter(|cost| may_have_met_lock(cost, context.view) == of_locks);
-        let calls = own.clone().fold(0, |sum, cost| cost.calls.saturating_add(sum));
-        Self { context, calls, failed: own.filter(|cost| cost.errors > 0).collect() }
+        let costs =
+            context.view.ran().filter(is_quartz).filter(|cost| may_have_met_lock(cost, context.view) == of_locks);
+        let calls = costs.clone().fold(0, |sum, cost| cost.calls.saturating_add(sum));
+        Self { context, calls, failed: costs.filter(|cost| cost.errors > 0).collect() }
     }
 
     pub fn total(&self) -> u64 {

@@ -44,7 +44,7 @@ pub fn running<'a>(classes: impl IntoIterator<Item = &'a JobClass>) -> Vec<JobFa
 
 /// Job names can be an application's data, so they need both `snapshot --job-names` and `--show-literals`.
 pub fn names(class: &JobClass, reason: NameReason, evidence: &Evidence) -> Option<JobFact> {
-    let own = class.names.iter().filter(|job| job.reason == reason && evidence.settings.shows_literals);
-    let names: Vec<String> = own.take(LISTED).map(|job| format!("{}.{}", job.group, job.name)).collect();
+    let shown = class.names.iter().filter(|job| job.reason == reason && evidence.settings.shows_literals);
+    let names: Vec<String> = shown.take(LISTED).map(|job| format!("{}.{}", job.group, job.name)).collect();
     (!names.is_empty()).then(|| JobFact::Names { class: class.name.clone(), names })
 }

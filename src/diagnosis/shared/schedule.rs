@@ -29,12 +29,13 @@ pub fn unjudged_triggers(context: &SnapshotContext) -> Option<u64> {
 
 fn gap(scheduler: &Scheduler) -> Option<Gap> {
     let Some(schedule) = &scheduler.schedule else { return Some(Gap::NotRead) };
-    let (unread, not_evaluated) = (schedule.unread, schedule.not_evaluated);
+    let unread = schedule.unread;
+    let not_evaluated = schedule.not_evaluated;
     let triggers = unread.saturating_add(not_evaluated);
     (triggers > 0).then_some(Gap::LeftOut { triggers, unread, not_evaluated })
 }
 
-/// For a finding's evidence.
+/// The note goes into a finding's evidence.
 pub fn note_on_gap(view: &SnapshotView, scheduler: &Scheduler) -> Option<Observation> {
     gap(scheduler).map(|gap| view.saw(Gap::Note { gap: view.saw(gap) }))
 }

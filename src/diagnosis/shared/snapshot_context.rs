@@ -114,7 +114,7 @@ impl<'a> SnapshotContext<'a> {
     ) -> Finding {
         Finding {
             periods: vec![self.view.span()],
-            lasts: Lasts::Moment,
+            time_scope: TimeScope::Moment,
             ..Finding::new(self.rule, cause, self.subject_of(scheduler), self.view.saw(summary))
         }
     }
@@ -125,7 +125,7 @@ impl<'a> SnapshotContext<'a> {
 
     pub fn proof(&self, summary: impl Sentence + 'static, figures: Vec<Figure>) -> Proof {
         let subject = self.subject_of(&self.view.tables.schedulers);
-        Proof { figures, ..Proof::new(self.rule, subject, self.view.saw(summary), Lasts::Moment) }
+        Proof { figures, ..Proof::new(self.rule, subject, self.view.saw(summary), TimeScope::Moment) }
     }
 
     /// Why the triggers' counts show nothing, if that is so.
@@ -204,7 +204,7 @@ impl<'a> SnapshotContext<'a> {
 
     fn caveat(&self, fact: Arc<dyn Sentence>) -> Caveat {
         let why = Observation { fact, source: Source::Snapshot, span: self.view.span() };
-        Caveat { rule: self.rule, subject: self.set.subject(), why, lasts: Lasts::Moment }
+        Caveat { rule: self.rule, subject: self.set.subject(), why, time_scope: TimeScope::Moment }
     }
 }
 

@@ -58,7 +58,7 @@ fn in_turn(first: Fix, second: Fix) -> Fix {
 
 /// The name of a MySQL index that would serve if it were visible.
 pub fn invisible_index<'a>(set: &TableSet<'a>, table: Table, index: &IndexSpec) -> Option<&'a str> {
-    match index.best_of(&set.dumped.get(&table)?.indexes) {
+    match index.best_of(&set.definitions.get(&table)?.indexes) {
         (Fit::Unusable, Some(found)) if set.engine == Engine::MySql && found.is_hidden => Some(&found.name),
         _ => None,
     }

@@ -59,10 +59,12 @@ impl Target {
     }
 
     /// The table `other` with the same prefix, where this is `own`. Neither a log nor a snapshot need name every table.
-    pub fn sibling(&self, own: Table, other: Table) -> Self {
+    pub fn sibling(&self, this_table: Table, other: Table) -> Self {
         let bare = self.name.trim_end_matches('"');
-        let (prefix, ending) = bare.split_at(bare.floor_char_boundary(bare.len().saturating_sub(own.name().len())));
-        let other = if ending == own.name() { other.name().to_owned() } else { other.name().to_ascii_lowercase() };
+        let (prefix, ending) =
+            bare.split_at(bare.floor_char_boundary(bare.len().saturating_sub(this_table.name().len())));
+        let other =
+            if ending == this_table.name() { other.name().to_owned() } else { other.name().to_ascii_lowercase() };
         Self { name: format!("{prefix}{other}{}", &self.name[bare.len()..]), ..self.clone() }
     }
 

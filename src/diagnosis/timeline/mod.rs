@@ -36,7 +36,7 @@ pub struct Event {
 }
 
 pub struct Timeline {
-    /// Oldest first.
+    /// The oldest snapshot comes first.
     pub events: Vec<Event>,
     /// The number of further events, for which there was no room.
     pub left_out: usize,

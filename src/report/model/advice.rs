@@ -102,7 +102,7 @@ pub struct Advice {
     /// By the statement's time. The rows of one statement follow each other, the main cause first.
     #[serde(rename = "advice")]
     pub rows: Vec<AdviceRow>,
-    /// The one that saves most first.
+    /// The index that saves most comes first.
     pub indexes: Vec<IndexRow>,
     pub catalog_request: Vec<RequestedTable>,
     /// What the indexes would save, in a sentence.

@@ -588,7 +588,8 @@ pub fn headline(advice: &Advice, servers: &[ServerAdvice], lang: Lang) -> String
     /// A smaller rest would not change what to do first.
     const NOTABLE_PART: u64 = 10;
     let sum = |time_us: fn(&ServerAdvice) -> u64| servers.iter().map(time_us).fold(0, u64::saturating_add);
-    let (total_us, unjudged_us) = (sum(|server| server.total_us), sum(|server| server.unjudged_us));
+    let total_us = sum(|server| server.total_us);
+    let unjudged_us = sum(|server| server.unjudged_us);
     let rest = (unjudged_us > total_us / NOTABLE_PART).then(|| {
         say!(
             lang,

@@ -13,7 +13,7 @@ use crate::wording::{Wording, name};
 
 pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) -> Vec<CheckRow> {
     let servers = analysis.servers.iter().zip(assessments);
-    let checks = servers.flat_map(|(server, own)| own.checklist.iter().map(move |check| (server, check)));
+    let checks = servers.flat_map(|(server, assessment)| assessment.checklist.iter().map(move |check| (server, check)));
     checks
         .map(|(server, check)| {
             let seen = check.figure.as_ref();
@@ -104,13 +104,16 @@ impl Report<'_> {
     fn tally(&self, rows: &[&CheckRow]) -> Option<Tally> {
         let lang = self.wording.lang;
         let worst = *rows.iter().min_by_key(|row| row.status)?;
-        let (check, status, result) = (worst.title, worst.status, worst.status.word(lang).to_owned());
+        let check = worst.title;
+        let status = worst.status;
+        let result = worst.status.word(lang).to_owned();
         let lacks = rows.iter().find_map(|row| row.lacks);
         if !self.is_fleet() {
             return Some(Tally { check, status, result, lines: vec![self.grounds(worst)], lacks });
         }
         let with = |status| rows.iter().copied().filter(move |row| row.status == status);
-        let (alike, all) = (with(status).count(), rows.len());
+        let alike = with(status).count();
+        let all = rows.len();
         let result = say!(lang, "{result} on {alike} of {all}", "{all} 台中 {alike} 台{result}");
         let mut lines = match status {
             CheckStatus::Passed => self.lines_by_grounds(with(status).take(1), ""),
@@ -128,10 +131,10 @@ impl Report<'_> {
         let mut lines = Vec::<(String, Vec<&str>)>::new();
         for row in rows {
             let mut grounds = self.grounds(row);
-            if lines.len() >= MAX_LINES && lines.iter().all(|(own, _)| *own != grounds) {
+            if lines.len() >= MAX_LINES && lines.iter().all(|(listed, _)| *listed != grounds) {
                 grounds = say!(lang, "see checklist.csv", "见 checklist.csv");
             }
-            match lines.iter_mut().find(|(own, _)| *own == grounds) {
+            match lines.iter_mut().find(|(listed, _)| *listed == grounds) {
                 Some((_, servers)) => servers.push(&row.server),
                 None => lines.push((grounds, vec![&row.server])),
             }
@@ -163,7 +166,7 @@ impl Report<'_> {
 }
 
 fn each_snapshot(servers: &[Server]) -> impl Iterator<Item = (&Server, &Snapshot)> {
-    servers.iter().flat_map(|server| server.snapshots.iter().map(move |(_, own)| (server, &**own)))
+    servers.iter().flat_map(|server| server.snapshots.iter().map(move |(_, snapshot)| (server, &**snapshot)))
 }
 
 /// Each server's snapshots in the order of time, and in each the busiest client first.

@@ -43,7 +43,7 @@ pub struct Report<'a> {
     pub healthy: Vec<Healthy>,
     pub checklist: Vec<CheckRow>,
     pub snapshots: Vec<SnapshotRow>,
-    /// From snapshots.
+    /// The pools' levels come from snapshots.
     pub pools: Vec<PoolRow>,
     pub jobs: Vec<JobRow>,
     pub tasks: Vec<super::tasks::TaskRow>,
@@ -85,7 +85,7 @@ pub struct Report<'a> {
     pub trend: Option<&'a [Series]>,
     #[serde(skip)]
     pub family_trends: Option<&'a Trend>,
-    /// Empty without a history.
+    /// The list is empty without a history.
     #[serde(skip)]
     pub task_days: &'a [crate::tracking::history::TaskDay],
     pub forecasts: Vec<ForecastRow<'a>>,
@@ -128,14 +128,14 @@ pub struct ServerRow {
     pub engine: Option<Engine>,
     pub version: String,
     pub verdict: Verdict,
-    /// Of its worst problem.
+    /// The severity of the server's worst problem.
     pub severity: Option<Severity>,
     pub problems: u64,
     pub statements: u64,
     pub total_time_us: u64,
     pub first_seen: Option<String>,
     pub last_seen: Option<String>,
-    /// The same two times.
+    /// The times of the first and the last record, as numbers.
     #[serde(skip)]
     pub logged: Span,
     pub snapshot_at: Option<String>,
@@ -405,7 +405,7 @@ impl Report<'_> {
             line(cost(share, duration(row.total_time_us), row.calls), &row.server, &row.query)
         });
         let changes = self.query_changes.into_iter().flatten().take(LISTED);
-        let changed: String = changes.map(|own| line(own.text(lang), &own.server, &own.query)).collect();
+        let changed: String = changes.map(|change| line(change.text(lang), &change.server, &change.query)).collect();
         // The advice lists the costliest statements itself.
         let costliest = costliest.filter(|_| !self.leads_with_statements || self.advice.rows.is_empty());
         let lists = [(label::COSTLIEST.get(lang), costliest.collect()), (label::QUERY_CHANGES.get(lang), changed)];

@@ -75,7 +75,7 @@ pub fn healthy(assessments: &[Assessment], wording: &Wording) -> Vec<Healthy> {
         rule: proof.rule.id,
         place: place(&proof.subject, None, wording.lang),
     };
-    assessments.iter().flat_map(|own| &own.proofs).filter(|proof| proof.is_notable).map(row).collect()
+    assessments.iter().flat_map(|assessment| &assessment.proofs).filter(|proof| proof.is_notable).map(row).collect()
 }
 
 fn place(subject: &Subject, table: Option<Table>, lang: Lang) -> String {

@@ -8,7 +8,7 @@ use crate::lang::{Lang, Text, say};
 use crate::limits::{MAX_NESTING, MAX_RECORD_BYTES};
 use crate::measures::{Merge, Span};
 use crate::sources::application::log::Dating;
-use crate::sources::outcome::{Content, Log, Problem};
+use crate::sources::outcome::{Content, Input, Problem};
 use crate::sources::slow_log::parse::Skip;
 use crate::sources::slow_log::parse::export::answer::Page;
 use crate::sources::slow_log::parse::export::start_time::Meaning;
@@ -83,7 +83,7 @@ fn refusal_text(refusal: &Refusal, lang: Lang) -> String {
 }
 
 /// Empty for a log that was read without remark.
-pub fn problem_text(log: &Log, lang: Lang) -> String {
+pub fn problem_text(log: &Input, lang: Lang) -> String {
     let describe = |problem: &Problem| match problem {
         Problem::Unreadable(error) if log.was_read() => {
             say!(lang, "read only in part: {cause}", "只读取了一部分：{cause}", cause = describe_io_error(error, lang))
@@ -192,14 +192,14 @@ pub fn rows(analysis: &Analysis, wording: &Wording) -> Vec<InputRow> {
         server.application.files().into_iter().for_each(|file| servers.entry(file).or_default().push(&server.name));
     }
     // A log that mixes servers belongs to no one of them.
-    let server = |log: &Log| match servers.get(&log.position).map(Vec::as_slice) {
+    let server = |log: &Input| match servers.get(&log.position).map(Vec::as_slice) {
         Some([only]) => name(only),
         _ => String::new(),
     };
     analysis.logs.iter().map(|log| row(log, server(log), wording)).collect()
 }
 
-fn row(log: &Log, server: String, wording: &Wording) -> InputRow {
+fn row(log: &Input, server: String, wording: &Wording) -> InputRow {
     let known = |value| log.was_read().then_some(value);
     InputRow {
         server,
@@ -218,7 +218,7 @@ fn row(log: &Log, server: String, wording: &Wording) -> InputRow {
     }
 }
 
-pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage {
+pub fn coverage(logs: &[Input], entries: &[Entry], wording: &Wording) -> Coverage {
     let lang = wording.lang;
     let statements = entries.iter().map(|entry| entry.class.sums.calls).sum();
     let quartz = || entries.iter().map(|entry| entry.class).filter(|class| class.set().is_some());
@@ -230,18 +230,19 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
         let spans = of_servers().filter(|log| log.is_snapshot() == is_snapshot).map(|log| &log.totals.span);
         wording.span(Span::sum(spans)).map(|span| format!("{}{span}", lang.pick(", ", "，")))
     };
-    let (period, read) = (period_of(false), of_servers().filter(|log| log.was_read() && !log.is_snapshot()).count());
-    let of_snapshots = logs.iter().any(Log::is_snapshot).then(|| {
+    let period = period_of(false);
+    let read = of_servers().filter(|log| log.was_read() && !log.is_snapshot()).count();
+    let of_snapshots = logs.iter().any(Input::is_snapshot).then(|| {
         let number = counted(logs.iter().map(|log| log.snapshots.len() as u64).sum(), "snapshot", lang);
         say!(lang, "{number}{period}.", "{number} 份快照{period}。", period = period_of(true).unwrap_or_default())
     });
     let of_quartz = match quartz_statements {
         0 => say!(lang, "None of them is Quartz's.", "其中没有 Quartz 的语句。"),
-        own => say!(
+        of_quartz => say!(
             lang,
-            "Quartz ran {own} of them, which took {quartz_time} of the total {all_time}.",
-            "其中 Quartz 的有 {own} 条，占总耗时 {all_time} 中的 {quartz_time}。",
-            own = count(own)
+            "Quartz ran {of_quartz} of them, which took {quartz_time} of the total {all_time}.",
+            "其中 Quartz 的有 {of_quartz} 条，占总耗时 {all_time} 中的 {quartz_time}。",
+            of_quartz = count(of_quartz)
         ),
     };
     let of_logs = say!(
@@ -257,7 +258,7 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
     let summary = lang.sentences(&of_snapshots.into_iter().chain(of_logs).chain(of_application).collect::<Vec<_>>());
     let cautions = cautions(logs, wording);
     Coverage {
-        is_complete: !logs.iter().any(Log::lost_input),
+        is_complete: !logs.iter().any(Input::lost_input),
         statements,
         quartz_statements,
         summary,
@@ -267,7 +268,7 @@ pub fn coverage(logs: &[Log], entries: &[Entry], wording: &Wording) -> Coverage 
     }
 }
 
-fn brief(logs: &[Log], statements: u64, wording: &Wording) -> String {
+fn brief(logs: &[Input], statements: u64, wording: &Wording) -> String {
     let lang = wording.lang;
     let read = || logs.iter().filter(|log| log.was_read());
     let slow_logs = read().filter(|log| log.application.is_none() && !log.is_snapshot()).count() as u64;
@@ -284,7 +285,7 @@ fn brief(logs: &[Log], statements: u64, wording: &Wording) -> String {
 }
 
 /// The notes on what went as the user would expect.
-fn remarks(logs: &[Log], wording: &Wording) -> Vec<String> {
+fn remarks(logs: &[Input], wording: &Wording) -> Vec<String> {
     let lang = wording.lang;
     let others = logs.iter().filter(|log| !log.was_read() && !log.lost_input()).count() as u64;
     let skipped = (others > 0).then(|| {
@@ -310,17 +311,17 @@ fn remarks(logs: &[Log], wording: &Wording) -> Vec<String> {
     [skipped, overlap, zone].into_iter().flatten().collect()
 }
 
-fn application_summary(logs: &[Log], wording: &Wording) -> Option<String> {
+fn application_summary(logs: &[Input], wording: &Wording) -> Option<String> {
     let lang = wording.lang;
-    let own = || logs.iter().filter(|log| log.application.is_some() && log.was_read());
-    let files = counted(Some(own().count() as u64).filter(|&files| files > 0)?, "file", lang);
-    let period = wording.span(Span::sum(own().map(|log| &log.totals.span)));
+    let read_logs = || logs.iter().filter(|log| log.application.is_some() && log.was_read());
+    let files = counted(Some(read_logs().count() as u64).filter(|&files| files > 0)?, "file", lang);
+    let period = wording.span(Span::sum(read_logs().map(|log| &log.totals.span)));
     let period = period.map(|span| format!("{}{span}", lang.pick(", ", "，"))).unwrap_or_default();
     Some(say!(lang, "{files} of the application{period}.", "{files} 份应用的文件{period}。"))
 }
 
 /// Two logs with the same totals: a file beside its archive, or a server's stderr log beside its csvlog.
-fn copies(logs: &[Log]) -> Option<(&Log, &Log)> {
+fn copies(logs: &[Input]) -> Option<(&Input, &Input)> {
     let mut seen = HashMap::new();
     logs.iter().filter(|log| log.totals.statements > 0).find_map(|log| {
         let totals = (log.totals.statements, log.totals.time_us, log.totals.span.bounds());
@@ -329,12 +330,12 @@ fn copies(logs: &[Log]) -> Option<(&Log, &Log)> {
 }
 
 /// The notes on what was lost, left out or assumed.
-fn cautions(logs: &[Log], wording: &Wording) -> Vec<String> {
+fn cautions(logs: &[Input], wording: &Wording) -> Vec<String> {
     const MAX_PATH_BYTES: usize = 300;
     let lang = wording.lang;
-    let mut troubled: Vec<&Log> = logs.iter().filter(|log| log.deserves_note()).collect();
+    let mut troubled: Vec<&Input> = logs.iter().filter(|log| log.deserves_note()).collect();
     troubled.sort_by_key(|log| !log.lost_input());
-    let note = |log: &&Log| {
+    let note = |log: &&Input| {
         format!(
             "{}{}{}",
             shown(&log.name, MAX_PATH_BYTES),
@@ -344,7 +345,7 @@ fn cautions(logs: &[Log], wording: &Wording) -> Vec<String> {
     };
     let mut notes: Vec<String> = troubled.iter().take(MAX_NOTED_FILES).map(note).collect();
     let mut note_if = |number: u64, text: String| notes.extend((number > 0).then_some(text));
-    let files = |test: &dyn Fn(&Log) -> bool| logs.iter().filter(|log| test(log)).count() as u64;
+    let files = |test: &dyn Fn(&Input) -> bool| logs.iter().filter(|log| test(log)).count() as u64;
 
     let more = troubled.len().saturating_sub(MAX_NOTED_FILES) as u64;
     note_if(

@@ -67,10 +67,14 @@ pub(super) fn schedulers(server: &Server) -> impl Iterator<Item = (SchedulerName
     let mut seen = BTreeSet::new();
     let sets = server.snapshots.iter().rev().flat_map(|(_, snapshot)| &snapshot.sets);
     sets.filter(move |&set: &&Tables| seen.insert(set.id())).flat_map(|set| {
-        set.schedulers.iter().map(|own| {
+        set.schedulers.iter().map(|found| {
             (
-                SchedulerName { server: name(&server.name), database: name(&set.database), scheduler: name(&own.name) },
-                own,
+                SchedulerName {
+                    server: name(&server.name),
+                    database: name(&set.database),
+                    scheduler: name(&found.name),
+                },
+                found,
             )
         })
     })
@@ -94,7 +98,12 @@ pub fn job_rows(servers: &[Server]) -> Vec<JobRow> {
     for (of, scheduler) in servers.iter().flat_map(schedulers) {
         let Some(jobs) = &scheduler.jobs else { continue };
         let mut skipped = BTreeMap::new();
-        for miss in scheduler.schedule.iter().flat_map(|own| own.misses()).filter(|own| own.kind == MissKind::Skipped) {
+        for miss in scheduler
+            .schedule
+            .iter()
+            .flat_map(|missed| missed.misses())
+            .filter(|missed| missed.kind == MissKind::Skipped)
+        {
             grow(skipped.entry(&miss.group.class).or_default(), miss.runs);
         }
         let lower_bounds = lower_bounds(scheduler, jobs.cut);

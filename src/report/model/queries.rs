@@ -44,7 +44,7 @@ pub struct QueryRow {
 }
 
 pub struct Queries<'a> {
-    /// By total time.
+    /// The entries are sorted by total time.
     pub entries: &'a [Entry<'a>],
     pub total_us: u64,
     pub analysis: &'a Analysis,
@@ -63,7 +63,8 @@ impl<'a> Queries<'a> {
     pub fn row(&self, entry: &Entry) -> QueryRow {
         let Entry { server, class, .. } = *entry;
         let heaviest = |top: Option<NameId>| top.map(|id| name(server.digest.name(id))).unwrap_or_default();
-        let table = |own: &NamedTable| name(&join_present(&[own.database.as_deref().unwrap_or(""), &own.name], "."));
+        let table =
+            |named: &NamedTable| name(&join_present(&[named.database.as_deref().unwrap_or(""), &named.name], "."));
         let Self { total_us, analysis, wording, .. } = *self;
         let sums = &class.sums;
         let Percentiles { p50_us, p95_us, p99_us, .. } = entry.percentiles;

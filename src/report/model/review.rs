@@ -110,8 +110,12 @@ fn tables(entries: &[Entry]) -> Vec<TableLoad> {
     for Entry { server, class, tables, .. } in entries.iter().filter(|entry| entry.class.sums.calls > 0) {
         let count = counts.entry(&server.name).or_default();
         for table in tables {
-            let own = (server.name.as_str(), table.database.as_deref().unwrap_or(&class.database), &*table.name);
-            let key = if *count < MAX_TABLE_ROWS || places.contains_key(&own) { own } else { (own.0, "", OTHER) };
+            let full_key = (server.name.as_str(), table.database.as_deref().unwrap_or(&class.database), &*table.name);
+            let key = if *count < MAX_TABLE_ROWS || places.contains_key(&full_key) {
+                full_key
+            } else {
+                (full_key.0, "", OTHER)
+            };
             let place = *places.entry(key).or_insert_with(|| {
                 *count += 1;
                 let [server, database, table] = [key.0, key.1, key.2].map(name);

@@ -14,11 +14,11 @@ pub struct Week<'a> {
     pub schedule: &'a Schedule,
 }
 
-/// Those with the most triggers come first.
+/// The weeks with the most triggers come first.
 pub fn weeks(servers: &[Server]) -> Vec<Week<'_>> {
     let all = servers.iter().flat_map(schedulers);
     let mut weeks: Vec<Week> =
-        all.filter_map(|(of, own)| Some(Week { of, schedule: own.schedule.as_ref()? })).collect();
+        all.filter_map(|(of, scheduler)| Some(Week { of, schedule: scheduler.schedule.as_ref()? })).collect();
     weeks.sort_by_cached_key(|week| Reverse(week.schedule.triggers()));
     weeks.truncate(MAX_SCHEDULERS);
     weeks

@@ -50,8 +50,8 @@ pub fn rows(analysis: &Analysis, assessments: &[Assessment], wording: &Wording) 
         }
     };
     let mut rows: Vec<_> = analysis.servers.iter().zip(assessments).map(row).zip(assessments).collect();
-    rows.sort_by_cached_key(|(row, own)| {
-        (row.verdict, own.findings.first().filter(|worst| worst.is_problem()).map(diagnosis::rank))
+    rows.sort_by_cached_key(|(row, assessment)| {
+        (row.verdict, assessment.findings.first().filter(|worst| worst.is_problem()).map(diagnosis::rank))
     });
     rows.into_iter().map(|(row, _)| row).collect()
 }

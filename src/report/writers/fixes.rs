@@ -18,8 +18,9 @@ fn engine_file(engine: Option<Engine>, has_both: bool) -> String {
 
 /// The script that holds a finding's fixes.
 pub fn file_name(report: &Report, finding: &Finding) -> String {
-    let own = report.servers.iter().find(|row| row.server == finding.server).and_then(|row| row.fix_file.clone());
-    own.unwrap_or_else(|| engine_file(finding.engine, engines(report).len() > 1))
+    let servers_file =
+        report.servers.iter().find(|row| row.server == finding.server).and_then(|row| row.fix_file.clone());
+    servers_file.unwrap_or_else(|| engine_file(finding.engine, engines(report).len() > 1))
 }
 
 pub fn files(report: &Report) -> Vec<(String, String)> {
@@ -27,8 +28,8 @@ pub fn files(report: &Report) -> Vec<(String, String)> {
     let engines: Vec<Option<Engine>> = engines(report).into_iter().map(Some).collect();
     let mut files = Vec::new();
     for &engine in if engines.is_empty() { &[None] } else { &engines[..] } {
-        let (file, findings) =
-            (engine_file(engine, engines.len() > 1), listed().filter(|finding| finding.engine == engine));
+        let file = engine_file(engine, engines.len() > 1);
+        let findings = listed().filter(|finding| finding.engine == engine);
         let is_shared = report.servers.iter().filter(|server| server.engine == engine).count() > 1;
         files.push((file.clone(), script(report, &file, engine, findings.collect(), is_shared)));
     }

@@ -56,13 +56,13 @@ fn single(metric: &str, help: &str, value: f64) -> String {
 
 /// The server's statistics cover every poll, so they win over a log of the same days.
 fn current_values(trend: &[Series], measure: Measure) -> impl Iterator<Item = (&str, f64)> {
-    trend.chunk_by(|a, b| a.server == b.server).filter_map(move |own| {
-        let newest = own.iter().filter_map(|series| series.points.last()).map(|point| point.day).max()?;
-        let values = own.iter().filter(|series| series.measure == measure).filter_map(|series| {
+    trend.chunk_by(|a, b| a.server == b.server).filter_map(move |of_server| {
+        let newest = of_server.iter().filter_map(|series| series.points.last()).map(|point| point.day).max()?;
+        let values = of_server.iter().filter(|series| series.measure == measure).filter_map(|series| {
             let current = series.points.iter().filter(|point| days_between(point.day, newest) <= CURRENT_DAYS);
             current.max_by_key(|point| (point.source != Source::Log, point.day)).map(|point| point.value)
         });
-        Some((own[0].server.as_str(), values.max_by(f64::total_cmp)?))
+        Some((of_server[0].server.as_str(), values.max_by(f64::total_cmp)?))
     })
 }
 
@@ -72,13 +72,12 @@ fn problems(report: &Report, servers: &BTreeSet<&str>) -> String {
     let mut by_rule = Samples::new();
     let with_severity = |server: &str, severity: Severity| labels(&[("server", server), ("severity", severity.id())]);
     for server in servers {
-        by_severity.extend([Severity::Warning, Severity::Critical].map(|own| (with_severity(server, own), 0.0)));
+        by_severity
+            .extend([Severity::Warning, Severity::Critical].map(|severity| (with_severity(server, severity), 0.0)));
     }
-    for problem in report
-        .baseline
-        .iter()
-        .filter(|own| !own.is_muted && own.severity > Severity::Info && servers.contains(own.server.as_str()))
-    {
+    for problem in report.baseline.iter().filter(|problem| {
+        !problem.is_muted && problem.severity > Severity::Info && servers.contains(problem.server.as_str())
+    }) {
         *by_severity.entry(with_severity(&problem.server, problem.worst_severity())).or_default() += 1.0;
         *by_rule.entry(labels(&[("server", &problem.server), ("rule", &problem.rule)])).or_default() += 1.0;
     }
@@ -101,8 +100,9 @@ pub fn metrics(report: &Report, trend: &[Series], now_us: i64) -> String {
         shown.map(|(server, value)| (labels(&[("server", server)]), value)).collect()
     };
     let verdicts = report.servers.iter().take(MAX_METRIC_SERVERS).flat_map(|row| {
-        [Verdict::Problems, Verdict::CannotTell, Verdict::Healthy]
-            .map(|own| (labels(&[("server", &row.server), ("verdict", &id(own))]), f64::from(own == row.verdict)))
+        [Verdict::Problems, Verdict::CannotTell, Verdict::Healthy].map(|verdict| {
+            (labels(&[("server", &row.server), ("verdict", &id(verdict))]), f64::from(verdict == row.verdict))
+        })
     });
     let mut records = last_records.iter().map(|(server, us)| (server.as_str(), (us.unwrap_or(0) / SECOND_US) as f64));
     // The soonest of a server's forecasts is written last, and so stays.

@@ -13,7 +13,7 @@ use crate::wording::name;
 const MAX_IN_FULL: usize = 5;
 const MAX_LINES: usize = 100;
 
-/// Empty where there is no news.
+/// The notice is empty where there is no news.
 pub fn notice(report: &Report, folder: &Path) -> String {
     let lang = report.wording.lang;
     let news: Vec<&Change> = report.changes.into_iter().flatten().filter(|change| change.is_news).collect();
@@ -48,7 +48,8 @@ pub fn notice(report: &Report, folder: &Path) -> String {
     let problems: Vec<_> = report.problems().filter(|finding| finding.is_news).take(MAX_IN_FULL).collect();
     text.extend(problems.iter().map(|finding| format!("\n{}", problem(finding, report))));
     text.push('\n');
-    let forecasts = report.forecasts.iter().filter(|row| problems.iter().any(|own| own.server == row.forecast.server));
+    let forecasts =
+        report.forecasts.iter().filter(|row| problems.iter().any(|problem| problem.server == row.forecast.server));
     text.extend(forecasts.take(MAX_IN_FULL).map(|row| labelled(label::FORECAST, &row.line(lang), lang)));
     text + &of_statements + &page_line(folder, lang)
 }

@@ -208,7 +208,7 @@ struct Thread<'a> {
     name: &'a str,
     /// What jstack writes after the name.
     details: &'a str,
-    /// Innermost first.
+    /// The innermost frame comes first.
     stack: Vec<FrameText<'a>>,
     /// It waits to enter a `synchronized` block.
     is_blocked: bool,
@@ -531,7 +531,7 @@ fn of_threads(threads: &[Thread], extent: Extent, heap_used_percent: Option<u64>
         let helper_prefix = format!("QuartzScheduler_{name}-");
         // Workers can be given any name, which matters only where the process has several schedulers.
         let is_own = |thread: &&Thread| schedulers.len() == 1 || thread.name.starts_with(&worker_prefix);
-        let own = threads.iter().filter(is_own);
+        let of_scheduler = threads.iter().filter(is_own);
         let node = |thread: &Thread| {
             Some(thread.name.strip_prefix(&helper_prefix)?.strip_suffix("_MisfireHandler")?.to_owned())
         };
@@ -540,8 +540,8 @@ fn of_threads(threads: &[Thread], extent: Extent, heap_used_percent: Option<u64>
             age_us: THREAD_AGE.captures(details).and_then(|age| Some(age[1].parse::<i64>().ok()? * SECOND_US)),
             scheduler: name.to_owned(),
             node: threads.iter().find_map(node),
-            workers: own.clone().filter(|thread| thread.is_worker()).count() as u64,
-            jobs: own.filter_map(Thread::running_job).collect(),
+            workers: of_scheduler.clone().filter(|thread| thread.is_worker()).count() as u64,
+            jobs: of_scheduler.filter_map(Thread::running_job).collect(),
             // Between two polls the scheduler's thread waits for a signal, which is no fault.
             scheduler_wait: scheduler.and_then(Thread::wait).filter(|&wait| wait != Wait::Thread),
             scheduler_stack_hash: scheduler.map_or(0, Thread::stack_hash),

@@ -11,7 +11,7 @@ const MAX_KEY_DEPTH: u32 = 8;
 pub struct IndexDefinition {
     /// Its name is empty where the server chooses one.
     pub index: Index,
-    /// For each key, the collation that it names.
+    /// The collation that each key names.
     pub collations: Vec<Option<String>>,
     pub origin: Origin,
 }

@@ -21,7 +21,7 @@ use crate::limits::MAX_HOSTS_IN_LOG;
 /// What a log holds of one server.
 pub struct HostDigest {
     pub number: u16,
-    /// Empty if the log does not name it.
+    /// The name is empty if the log does not name the host.
     pub name: String,
     pub digest: Digest,
     pub totals: Totals,

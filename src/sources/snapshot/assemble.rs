@@ -85,7 +85,7 @@ struct Parts {
     settings: BTreeMap<String, String>,
     done: BTreeSet<(String, Option<Reading>, Option<SetKey>)>,
     tables: BTreeMap<SetKey, Vec<record::Table>>,
-    /// By schema and table, as is `usage`.
+    /// The key is the schema and the table, as in `usage`.
     indexes: BTreeMap<(String, String), Vec<record::Index>>,
     usage: BTreeMap<(String, String), BTreeMap<Reading, record::Usage>>,
     samples: BTreeMap<i64, Sample>,
@@ -93,7 +93,7 @@ struct Parts {
     counts: BTreeMap<SetKey, BTreeMap<String, BTreeMap<Reading, Counts>>>,
     orphans: BTreeMap<(SetKey, String), u64>,
     unread: BTreeMap<SetKey, BTreeMap<Pass, Unread>>,
-    /// By set and scheduler, as is `classes`.
+    /// The key is the set and the scheduler, as in `classes`.
     watched: BTreeMap<(SetKey, String), BTreeMap<String, Watched>>,
     classes: BTreeMap<(SetKey, String), ClassRecords>,
     groups: BTreeMap<(SetKey, String), Vec<OfClass<record::Group>>>,
@@ -395,7 +395,8 @@ impl Parts {
 
     fn usage_of(&self, table: &record::Table) -> Option<TableUsage> {
         let readings = self.usage.get(&(table.set.schema.clone(), table.name.clone()))?;
-        let (first, last) = (readings.values().next()?, readings.values().last()?);
+        let first = readings.values().next()?;
+        let last = readings.values().last()?;
         Some(TableUsage {
             rows_read: last.rows_read.saturating_sub(first.rows_read),
             live_rows: last.live_rows,

@@ -90,7 +90,7 @@ fn is_table_name(word: &str) -> bool {
 }
 
 impl Snapshot {
-    /// Those that were seen most often come first.
+    /// The chains that were seen most often come first.
     pub fn lock_chains(&self, set: &Tables) -> Vec<LockChain> {
         self.chains_of(set, &|session| self.awaited(session, set).is_some())
     }

@@ -10,7 +10,7 @@ use super::script::MAX_CLASSES;
 /// They are read once, after the last count of the triggers. Ages are at that moment.
 #[derive(Debug)]
 pub struct Jobs {
-    /// By name.
+    /// The classes are sorted by name.
     pub classes: Vec<JobClass>,
     /// False where the tables have more triggers than the script looks up. Each class then has at least `triggers`.
     pub counts_all_triggers: bool,

@@ -35,7 +35,7 @@ pub struct Hold {
     /// The age of its transaction when it was last seen.
     pub open_ms: Option<i64>,
     pub samples: usize,
-    /// Those in which it ran no statement.
+    /// The samples in which the holder ran no statement.
     pub idle_samples: usize,
     /// Those in which it ran a statement on one of Quartz's tables.
     pub quartz_samples: usize,
@@ -95,7 +95,8 @@ impl Snapshot {
                     first_seen_ms: sample.at_ms - blocked_ms,
                     ..Hold::default()
                 });
-                (hold.blocking_ms, hold.open_ms) = (sample.at_ms - hold.first_seen_ms, head.transaction_ms);
+                hold.blocking_ms = sample.at_ms - hold.first_seen_ms;
+                hold.open_ms = head.transaction_ms;
                 hold.samples += 1;
                 hold.idle_samples += usize::from(!head.is_running);
                 hold.quartz_samples += usize::from(head.is_running && head.table.is_some());

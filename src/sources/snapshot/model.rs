@@ -21,7 +21,7 @@ pub struct Snapshot {
     pub is_one_query: bool,
     /// It describes the application's tables, and says nothing of Quartz.
     pub is_catalog_only: bool,
-    /// By the server's clock.
+    /// The snapshot's start, by the server's clock.
     pub started_ms: i64,
     pub ended_ms: i64,
     pub server: Server,
@@ -35,7 +35,7 @@ pub struct Snapshot {
     pub runs: Option<Vec<TaskRuns>>,
     pub(super) samples: Vec<Sample>,
     pub(super) history: Vec<Ran>,
-    /// By MySQL user, between the readings.
+    /// Each MySQL user's executions of prepared statements between the readings.
     pub(super) prepared_executions: BTreeMap<String, u64>,
     /// `None` without both readings of the server's statement statistics.
     pub statements: Option<Vec<StatementCost>>,
@@ -43,7 +43,7 @@ pub struct Snapshot {
     pub refused_connections: Option<u64>,
     pub deadlocks: Option<u64>,
     pub uptime_s: Option<u64>,
-    /// Oldest first.
+    /// The oldest holder comes first.
     pub horizon: Vec<Horizon>,
     pub damage: Option<Damage>,
 }

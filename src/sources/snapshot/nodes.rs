@@ -27,7 +27,7 @@ pub struct NodeActivity {
 }
 
 impl Scheduler {
-    /// By name.
+    /// The nodes are sorted by name.
     pub fn nodes(&self) -> Vec<NodeActivity> {
         let watched = self.watched.iter().flatten();
         let working = watched.filter(|(_, node)| !node.work.is_empty()).map(|(name, _)| name);

@@ -58,7 +58,7 @@ pub fn read(text: &str) -> Result<Vec<Snapshot>, Refusal> {
 #[derive(Default)]
 struct Reader {
     runs: Vec<Run>,
-    /// From before the first run's header.
+    /// The damage that lies before the first run's header.
     early_damage: Option<Damage>,
 }
 

@@ -98,7 +98,7 @@ pub enum Record {
     CatalogStatistics(OfTable<catalog::Statistics>),
     CatalogSample(OfTable<catalog::Sample>),
     End,
-    /// From a later release.
+    /// A later release wrote this kind.
     #[serde(other)]
     Unknown,
 }
@@ -130,7 +130,7 @@ pub enum Pass {
     Jobs,
     /// Triggers that lack their row in a detail table.
     Orphans,
-    /// From a later release.
+    /// A later release wrote this kind.
     #[serde(other)]
     Other,
 }
@@ -432,7 +432,7 @@ pub struct Triggers {
     /// These are 0 before revision 1. Those that are due now, or will be late by the next reading unless they fire.
     #[serde(default)]
     pub due_soon: u64,
-    /// Those of `due_soon` that have fired before.
+    /// The triggers of `due_soon` that have fired before.
     #[serde(default)]
     pub due_soon_again: u64,
     /// Due for `LATE_MS` or longer.

@@ -13,7 +13,7 @@ const CHECKIN_GRACE_MS: i64 = 7_500;
 
 #[derive(Debug)]
 pub struct Scheduler {
-    /// Empty for Quartz 1.x.
+    /// The name is empty for Quartz 1.x.
     pub name: String,
     pub first: Counts,
     pub last: Counts,
@@ -23,7 +23,7 @@ pub struct Scheduler {
     pub jobs: Option<Jobs>,
     /// `None` where `jobs` is, and from a script that did not read it.
     pub schedule: Option<Schedule>,
-    /// By node. `None` before revision 1.
+    /// The key is the node. Snapshots before revision 1 have `None`.
     pub(super) watched: Option<BTreeMap<String, Watched>>,
     /// False where more nodes have rows in FIRED_TRIGGERS than the script lists.
     pub(super) lists_all_work: bool,
@@ -160,7 +160,8 @@ impl Scheduler {
 
     /// Whether a trigger was acquired, fired or handled as a misfire between the readings.
     pub fn fired_during_snapshot(&self) -> bool {
-        let (before, after) = (self.first.waiting(), self.last.waiting());
+        let before = self.first.waiting();
+        let after = self.last.waiting();
         self.last.last_fire() > self.first.last_fire()
             || after.due < before.due
             || (before.due > 0 && after.next_fire > before.next_fire)

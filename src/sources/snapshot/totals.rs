@@ -12,7 +12,7 @@ pub struct SetTotals {
     pub database: String,
     /// Only on PostgreSQL.
     pub schema: Option<String>,
-    /// In the letter case of the tables.
+    /// The prefix is in the letter case of the tables.
     pub prefix: String,
     /// These two are `None` where the triggers could not be counted.
     pub triggers: Option<u64>,

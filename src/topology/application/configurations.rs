@@ -8,7 +8,7 @@ use super::file_names::{home, stem};
 use super::node::Node;
 use crate::sources::application::ApplicationFile;
 use crate::sources::application::config::{File, Layers, NamedFile};
-use crate::sources::outcome::Log;
+use crate::sources::outcome::Input;
 use crate::sources::slow_log::digest::Position;
 use crate::topology::names::only;
 use crate::topology::places::{Folder, Place};
@@ -34,7 +34,7 @@ fn is_for_tests(folder: &[String]) -> bool {
 }
 
 /// Resolves the files of each real folder. Of the copies that several days left of one file, the newest counts.
-fn layers_of(files: &[(&Log, &Place, &File)]) -> Layers {
+fn layers_of(files: &[(&Input, &Place, &File)]) -> Layers {
     let mut files = files.to_vec();
     files.sort_by_key(|(log, ..)| (Path::new(&log.name).parent(), Reverse(log.name.len()), &log.name));
     let mut folders = BTreeMap::<&[String], BTreeMap<_, NamedFile>>::new();
@@ -52,7 +52,7 @@ fn layers_of(files: &[(&Log, &Place, &File)]) -> Layers {
     layers
 }
 
-pub fn of_files<'a>(logs: &[(Log, Place)], nodes: impl Iterator<Item = &'a Node>) -> Vec<Configuration> {
+pub fn of_files<'a>(logs: &[(Input, Place)], nodes: impl Iterator<Item = &'a Node>) -> Vec<Configuration> {
     let labels: BTreeSet<(&[String], &str)> = nodes.map(|node| (node.home(), node.label.as_str())).collect();
     let files = || {
         logs.iter().filter_map(|(log, place)| match &log.application {
@@ -78,7 +78,7 @@ pub fn of_files<'a>(logs: &[(Log, Place)], nodes: impl Iterator<Item = &'a Node>
         let node = (labels.contains(&(home(&folder), &stem)) && stem != "application").then_some(stem);
         groups.entry((folder, node)).or_default().push(found);
     }
-    let configuration = |((folder, node), mut group): (_, Vec<(&Log, &Place, &File)>)| {
+    let configuration = |((folder, node), mut group): (_, Vec<(&Input, &Place, &File)>)| {
         let files = group.iter().map(|(log, ..)| log.position).collect();
         group.retain(|(_, place, _)| !is_left_out(place));
         Configuration { folder, node, files, layers: layers_of(&group) }

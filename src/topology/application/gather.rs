@@ -12,7 +12,7 @@ use crate::measures::{Merge, Span};
 use crate::sources::application::ApplicationFile;
 use crate::sources::application::log::{Dating, Stream};
 use crate::sources::application::threads::Dump;
-use crate::sources::outcome::Log;
+use crate::sources::outcome::Input;
 use crate::topology::names::only;
 use crate::topology::naming::KnownFolders;
 use crate::topology::places::{Folder, Place};
@@ -42,8 +42,8 @@ impl FoundNode {
 }
 
 /// An empty or unreadable file shows no format. Among the application's files it is one of them, and not a server's log.
-pub fn adopt_silent_files(logs: &mut [(Log, Place)], known: &KnownFolders) {
-    let homes = |is_wanted: fn(&Log) -> bool| -> BTreeSet<Folder> {
+pub fn adopt_silent_files(logs: &mut [(Input, Place)], known: &KnownFolders) {
+    let homes = |is_wanted: fn(&Input) -> bool| -> BTreeSet<Folder> {
         logs.iter().filter(|(log, _)| is_wanted(log)).map(|(_, place)| home(&place.sorted_under().0).to_vec()).collect()
     };
     let of_applications = homes(|log| log.application.is_some());
@@ -61,7 +61,7 @@ pub fn adopt_silent_files(logs: &mut [(Log, Place)], known: &KnownFolders) {
     }
 }
 
-pub fn gather(logs: &mut [(Log, Place)], known: &[LogSeries], settings: &TimeSettings) -> Gathered {
+pub fn gather(logs: &mut [(Input, Place)], known: &[LogSeries], settings: &TimeSettings) -> Gathered {
     let mut files = BTreeMap::<(Folder, &str), Vec<_>>::new();
     let mut pieces = take_pieces(logs);
     for (log, place) in logs.iter().filter(|(log, _)| log.was_read()) {
@@ -103,7 +103,7 @@ pub fn gather(logs: &mut [(Log, Place)], known: &[LogSeries], settings: &TimeSet
 }
 
 /// A log whose start has been read, in a folder that is new, has moved there from the only other folder that had such a log.
-fn follow_moved_folders(known: &mut [LogSeries], logs: &[(Log, Place)], present_homes: &BTreeSet<&[String]>) {
+fn follow_moved_folders(known: &mut [LogSeries], logs: &[(Input, Place)], present_homes: &BTreeSet<&[String]>) {
     let known_homes: BTreeSet<Folder> = known.iter().map(|series| series.home().to_vec()).collect();
     let resumed = logs.iter().filter(|(log, _)| log.is_resumed && log.application.is_some());
     let newcomers: BTreeSet<(Folder, &String)> =
@@ -121,7 +121,7 @@ fn follow_moved_folders(known: &mut [LogSeries], logs: &[(Log, Place)], present_
     }
 }
 
-fn take_pieces(logs: &mut [(Log, Place)]) -> Vec<Piece> {
+fn take_pieces(logs: &mut [(Input, Place)]) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for (log, place) in logs {
         let Some(ApplicationFile::Log(streams)) = &mut log.application else { continue };
@@ -166,7 +166,7 @@ fn by_process(mut stream: Stream) -> Vec<Stream> {
     processes.into_iter().map(of_process).collect()
 }
 
-fn snapshot_times(logs: &[(Log, Place)]) -> SnapshotTimes {
+fn snapshot_times(logs: &[(Input, Place)]) -> SnapshotTimes {
     let mut times = SnapshotTimes::new();
     for (log, place) in logs.iter().filter(|(log, _)| log.is_snapshot()) {
         if let Some(last_us) = log.totals.span.last() {
@@ -197,7 +197,7 @@ fn apply_period(stream: &mut Stream, TimeSettings { period, .. }: &TimeSettings)
 }
 
 /// Tells each input the time that it covers, and what had to be assumed for that.
-fn note_times(logs: &mut [(Log, Place)], pieces: &[Piece], settings: &TimeSettings) {
+fn note_times(logs: &mut [(Input, Place)], pieces: &[Piece], settings: &TimeSettings) {
     let mut streams = BTreeMap::<_, Vec<&Stream>>::new();
     pieces.iter().for_each(|piece| streams.entry(piece.file).or_default().push(&piece.stream));
     for (log, _) in logs {

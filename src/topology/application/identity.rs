@@ -96,7 +96,8 @@ impl<'a> Identity<'a> {
 
     /// Whether the two have different containers, or different process ids at the same time.
     fn has_other_writer(&self, other: &Self) -> bool {
-        let (one, other) = (self.stream, other.stream);
+        let one = self.stream;
+        let other = other.stream;
         let has_other_id = |&(id, span): &(u32, Span)| {
             let later =
                 &other.process_ids[other.process_ids.partition_point(|(_, other)| other.last() < span.first())..];
@@ -167,7 +168,8 @@ impl<'a> Identity<'a> {
 
     /// Whether most of the records that one of the two has in their common time stand in the other too.
     pub fn shares_records(&self, other: &Self) -> bool {
-        let (one, other) = (self.stream, other.stream);
+        let one = self.stream;
+        let other = other.stream;
         let least_us = if one.is_imprecise || other.is_imprecise { SECOND_US } else { 1 };
         let width_us = one.counts.width_us().max(other.counts.width_us()).max(least_us);
         let common = one.span.first().max(other.span.first()).unwrap_or(0) - width_us
@@ -178,7 +180,8 @@ impl<'a> Identity<'a> {
                 .map(|(hash, at_us)| (hash, at_us.div_euclid(width_us)))
                 .collect()
         };
-        let (one, other) = (moments(one), moments(other));
+        let one = moments(one);
+        let other = moments(other);
         2 * one.intersection(&other).count() > one.len().min(other.len())
     }
 }

@@ -239,7 +239,7 @@ impl Node {
         (!has_store).then_some(run)
     }
 
-    /// Its newest instance id, or else its label.
+    /// The node's newest instance id, or else its label.
     pub fn name(&self) -> &str {
         let logged = self.main_run().map(|run| &run.node);
         let id = logged.or_else(|| self.all_dumps().rev().find_map(|dump| dump.node.as_ref()));

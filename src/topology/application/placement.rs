@@ -11,7 +11,7 @@ use super::process::RunState;
 use super::series::LogSeries;
 use super::tables::{Fit, best_fit, fit};
 use crate::sources::application::ApplicationFile;
-use crate::sources::outcome::Log;
+use crate::sources::outcome::Input;
 use crate::topology::names::{UNPLACED, only};
 use crate::topology::naming::{KnownFolders, Naming};
 use crate::topology::places::{Folder, Place, configured_name};
@@ -34,7 +34,7 @@ pub fn place(
     servers: &mut Vec<Server>,
     mut nodes: Vec<FoundNode>,
     configurations: Vec<Configuration>,
-    logs: &[(Log, Place)],
+    logs: &[(Input, Place)],
     naming: &Naming,
     known: &KnownFolders,
 ) {

@@ -81,7 +81,7 @@ impl NodeSettings {
 
     fn agreed(all: &[Self]) -> Self {
         let agreed = |setting: fn(&Self) -> Option<u64>| only(all.iter().map(setting).collect::<BTreeSet<_>>())?;
-        Self { misfire_threshold_ms: agreed(|own| own.misfire_threshold_ms), workers: agreed(|own| own.workers) }
+        Self { misfire_threshold_ms: agreed(|node| node.misfire_threshold_ms), workers: agreed(|node| node.workers) }
     }
 }
 

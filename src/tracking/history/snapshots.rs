@@ -51,7 +51,7 @@ fn of_database(server: &str, database: &str, taken_us: i64, sets: &[(&Tables, Se
         triggers: sum(|totals| totals.triggers),
         overdue_triggers: sum(|totals| totals.overdue_triggers),
         polls: sets.iter().filter_map(|(_, totals)| totals.polls).reduce(PollTotals::plus),
-        start_lateness_ms: schedulers.filter_map(|own| own.firing()?.start_lateness_ms).max().map(loaded),
+        start_lateness_ms: schedulers.filter_map(|scheduler| scheduler.firing()?.start_lateness_ms).max().map(loaded),
     }
 }
 

@@ -47,7 +47,8 @@ fn application(file: &[u8]) {
 /// Where dropping one byte keeps the cache key, it keeps the fingerprint.
 fn lexer(data: &[u8]) {
     let [dialect, place, sql @ ..] = data else { return };
-    let (is_postgres, mut shorter) = (dialect % 2 == 1, sql.to_vec());
+    let is_postgres = dialect % 2 == 1;
+    let mut shorter = sql.to_vec();
     if usize::from(*place) < sql.len() {
         shorter.remove(usize::from(*place));
     }

@@ -43,7 +43,7 @@ fn is_healthy(report: &Report) -> bool {
 
 /// Fails if the report names any problem but `expected` and the effects of load.
 fn assert_only(report: &Report, expected: &[&str]) {
-    let is_true = |label: &String| expected.iter().chain(&EFFECTS_OF_LOAD).any(|own| label.starts_with(own));
+    let is_true = |label: &String| expected.iter().chain(&EFFECTS_OF_LOAD).any(|allowed| label.starts_with(allowed));
     assert!(report.run.problems().iter().all(is_true), "{}", report.run.stdout);
 }
 
@@ -83,7 +83,7 @@ pub fn healthy_run_is_healthy(scene: &Scene) {
         }
         if has_been_healthy == [true; 2] {
             let mut problems = scene.analyze_files(&files, ".").problems();
-            problems.retain(|label| !EFFECTS_OF_LOAD.iter().any(|own| label.starts_with(own)));
+            problems.retain(|label| !EFFECTS_OF_LOAD.iter().any(|effect| label.starts_with(effect)));
             if has_fix_caused_deadlock {
                 problems.retain(|label| label != "lock-failure:deadlock");
             }

@@ -108,7 +108,8 @@ impl<'a> Scene<'a> {
         let snapshot = take(&self.store, "monitor", SNAPSHOT_SECONDS);
         let threads = self.node.thread_dump();
         after();
-        let (slow_log, application_log) = (self.log_from(first_byte), self.node.log());
+        let slow_log = self.log_from(first_byte);
+        let application_log = self.node.log();
         let files = Files { slow_log, first_byte, snapshot, threads, application_log };
         if let Some(root) = std::env::var_os("QRTZ_LIVE_KEEP") {
             self.save(&files, &Path::new(&root).join(format!("{}-{scenario}", self.stack.name)));

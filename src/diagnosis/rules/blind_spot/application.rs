@@ -8,7 +8,7 @@ use crate::diagnosis::prelude::*;
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     let application = evidence.application;
-    let caveat = |why| Caveat { rule: &RULE, subject: evidence.subject(), why, lasts: Lasts::Events };
+    let caveat = |why| Caveat { rule: &RULE, subject: evidence.subject(), why, time_scope: TimeScope::Events };
     if let Some(node) = application.nodes.iter().find(|node| node.log.is_partial) {
         let seen = |fact| Observation::in_application_log(fact, node.log.span);
         let node = node.name().to_owned();

@@ -17,7 +17,7 @@ pub fn check(evidence: &Evidence) -> Claims {
         claims.doubt_in_log(&RULE, set.subject(), slow.or_else(|| slow_commits(set, evidence)));
     }
     let why = Observation::in_log(general_limit(evidence), Span::default());
-    claims.unknowns.push(Caveat { rule: &RULE, subject: evidence.subject(), why, lasts: Lasts::Period });
+    claims.unknowns.push(Caveat { rule: &RULE, subject: evidence.subject(), why, time_scope: TimeScope::Period });
     claims
 }
 

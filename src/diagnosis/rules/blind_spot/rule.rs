@@ -9,6 +9,10 @@ pub static RULE: Rule = Rule {
         "The server's settings keep something out of the log, or the user's privileges keep it out of a snapshot. It is always `info`.",
         "服务器的配置使某些情况不会记入日志，或用户的权限使快照看不到某些内容。级别始终为 info。",
     ),
+    example: Text(
+        "The log has no row counts, so scans were detected by their duration",
+        "日志中没有扫描行数，只能按耗时判断是否全表扫描",
+    ),
     hurts: Text(
         "A problem of that kind would go unreported, so a report without findings does not prove that Quartz is healthy.",
         "没有记录不等于没有问题：这一类问题即使存在也不会被发现。",

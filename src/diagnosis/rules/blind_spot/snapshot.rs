@@ -8,7 +8,7 @@ use crate::sources::snapshot::{Snapshot, Tables, Unread};
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: spots(evidence), ..Claims::default() };
-    let caveat = |why| Caveat { rule: &RULE, subject: evidence.subject(), why, lasts: Lasts::Moment };
+    let caveat = |why| Caveat { rule: &RULE, subject: evidence.subject(), why, time_scope: TimeScope::Moment };
     // What is missing from a damaged snapshot could be the very problem, whatever the other sources show.
     let damaged = evidence.snapshots.iter().find(|snapshot| snapshot.damage.is_some());
     claims
@@ -54,7 +54,8 @@ fn no_tables(snapshot: &Snapshot) -> Found {
 
 /// The account as the server quoted it, or a placeholder where that is not plainly a name.
 fn account(snapshot: &Snapshot) -> String {
-    let (quote, account) = (if snapshot.engine == Engine::MySql { '\'' } else { '"' }, &snapshot.server.account);
+    let quote = if snapshot.engine == Engine::MySql { '\'' } else { '"' };
+    let account = &snapshot.server.account;
     let is_name = |part: &str| {
         let quoted = part.strip_prefix(quote).and_then(|part| part.strip_suffix(quote));
         let allowed = if quoted.is_some() { "_-.%:/$ " } else { "_" };

@@ -28,10 +28,12 @@ pub fn check(evidence: &Evidence) -> Claims {
             let summary = NoFailure::InLogs { nodes: cluster.nodes.len() as u64, period };
             let summary = Observation::in_application_log(summary, period);
             // The task that failed on an earlier night may not have run since.
-            claims.proofs.push(Proof { clears_problems: false, ..Proof::new(&RULE, subject, summary, Lasts::Period) });
+            claims
+                .proofs
+                .push(Proof { clears_problems: false, ..Proof::new(&RULE, subject, summary, TimeScope::Period) });
         } else {
             let why = Observation::in_application_log(NoFailure::MayBeHidden, period);
-            claims.unknowns.push(Caveat { rule: &RULE, subject, why, lasts: Lasts::Period });
+            claims.unknowns.push(Caveat { rule: &RULE, subject, why, time_scope: TimeScope::Period });
         }
     }
     claims

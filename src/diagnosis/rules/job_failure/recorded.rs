@@ -29,7 +29,10 @@ pub fn add(claims: &mut Claims, evidence: &Evidence) {
             let is_sound = |other: &TaskRuns| other.task != runs.task || has_recovered(other);
             let summary = Observation::in_snapshot(Failed::Succeeds { task: runs.task.clone() }, span);
             claims.proofs.extend(
-                tasks.iter().all(is_sound).then(|| Proof::new(&RULE, subject.clone(), summary, Lasts::UntilChanged)),
+                tasks
+                    .iter()
+                    .all(is_sound)
+                    .then(|| Proof::new(&RULE, subject.clone(), summary, TimeScope::UntilChanged)),
             );
         }
         if runs.sums.failures == 0 {
@@ -51,7 +54,7 @@ pub fn add(claims: &mut Claims, evidence: &Evidence) {
         let summary = Failed::Recorded { task, failures: runs.sums.failures, runs: runs.sums.runs };
         claims.findings.push(Finding {
             severity,
-            lasts: Lasts::UntilChanged,
+            time_scope: TimeScope::UntilChanged,
             periods: vec![span],
             evidence: vec![fact],
             remedy: vec![boxed(READ_TABLE)],

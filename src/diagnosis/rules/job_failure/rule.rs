@@ -7,9 +7,48 @@ pub static RULE: Rule = Rule {
     id: "job-failure",
     title: Text("A task fails", "任务执行失败"),
     detects: Text(
-        "A task fails at most of its runs, or three times running. Rarer failures are `info`. Each stack trace that passes through Quartz's worker is a failure, whoever logged it, unless its level is DEBUG. A log does not show the runs that succeed, so failures count as running where they follow each other at the pace of the job's schedule, or of a usual one, or where ten fall into one minute. The application's own table of runs, which `snapshot --runs` reads, tells for certain. Each task is a finding, and can be muted with `task`. A listener that throws before a job is a warning at once, as that run is lost.",
-        "某个任务的多数执行都失败，或连续失败三次；更少见的失败级别为 info。凡是经过 Quartz 工作线程的异常堆栈都算一次失败，无论由谁记录（DEBUG 级别除外）。日志看不到成功的执行，因此失败的间隔符合该任务的调度周期或常见的周期，或一分钟内失败十次，才视为连续失败。`snapshot --runs` 读取的应用自己的执行记录表则能直接确认。每个任务单独报告，可用 `task` 静音。监听器在任务执行前抛出异常时，这次执行会丢失，因此出现一次即为 warning。",
+        "A task fails at most of its runs, or several times running. Rarer failures are `info`.",
+        "某个任务的多数执行都失败，或连续失败；更少见的失败级别为 info。",
     ),
+    thresholds: &[
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "Failures that follow each other at the pace of the job's schedule, or of a usual one",
+                "间隔符合该任务的调度周期或常见周期的连续失败",
+            ),
+            value: Text("3", "3 次"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text("Failures within one minute", "一分钟内的失败"),
+            value: Text("10", "10 次"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "Failures running, in the table of runs that `snapshot --runs` reads",
+                "`snapshot --runs` 读取的执行记录表中的连续失败",
+            ),
+            value: Text("3, or most runs", "3 次，或多数执行"),
+        },
+    ],
+    notes: &[
+        Text(
+            "Each stack trace that passes through Quartz's worker is a failure, whoever logged it, unless its level is DEBUG.",
+            "凡是经过 Quartz 工作线程的异常堆栈都算一次失败，无论由谁记录（DEBUG 级别除外）。",
+        ),
+        Text(
+            "A log does not show the runs that succeed. The application's own table of runs tells for certain.",
+            "日志看不到成功的执行，应用自己的执行记录表则能直接确认。",
+        ),
+        Text("Each task is a finding, and can be muted with `task`.", "每个任务单独报告，可用 `task` 静音。"),
+        Text(
+            "A listener that throws before a job is a warning at once, as that run is lost.",
+            "监听器在任务执行前抛出异常时，该次执行会丢失，因此一次即为 warning。",
+        ),
+    ],
+    example: Text("The task shop.InvoiceTask failed 8 times", "任务 shop.InvoiceTask 失败了 8 次"),
     hurts: Text(
         "Quartz fires the job on time and does not run it again, so the scheduler looks healthy while the work stays undone.",
         "Quartz 按时触发了任务，失败后也不会重试，因此调度器看起来一切正常，工作却没有完成。",

@@ -24,7 +24,7 @@ pub fn check(evidence: &Evidence) -> Claims {
                 rule: &RULE,
                 subject: cluster.subject(),
                 why,
-                lasts: Lasts::Events,
+                time_scope: TimeScope::Events,
             }));
             continue;
         }

@@ -6,8 +6,62 @@ pub static RULE: Rule = Rule {
     id: "lock-wait",
     title: Text("Nodes wait for Quartz's lock", "Quartz 锁等待"),
     detects: Text(
-        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. That means two waits of 0.5 s or more, 5 s of waiting within 10 s, or waits of 0.1 s or more that add up to 10% of a minute. On PostgreSQL it includes waits that have not ended. The waiting statement is the victim. The cause is what the lock's holder did meanwhile. A snapshot names the holder, and follows a table or metadata lock to the head of its chain. In a snapshot the rule needs two waits of 0.5 s, one of 2 s, one of 1 s behind an idle holder, or waits in half of the samples. In thread dumps, the scheduler must wait for the lock in two that are 5 s apart.",
-        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发：出现两次 0.5 秒以上的等待，或十秒内一半时间都在等待，或 0.1 秒以上的等待持续一分钟、占到 10% 的时间。PostgreSQL 上尚未结束的等待也包括在内。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。快照能指出持锁者，对表锁和元数据锁还会追溯到阻塞链的源头。快照的判断标准是两次 0.5 秒以上的等待、一次 2 秒以上的等待、一次被空闲持锁者阻塞 1 秒以上的等待，或半数采样中都有等待。在线程转储中，需要相隔 5 秒以上的两次转储里调度线程都在等锁。",
+        "Waits for rows of the LOCKS table, or of any other Quartz table, are long enough to delay firing. The waiting statement is the victim. The cause is what the lock's holder did meanwhile.",
+        "对 LOCKS 表或其他 Quartz 表的行锁等待已足以延迟触发。等锁的语句只是被阻塞的一方，根因要看持锁者当时在做什么。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Log,
+            measure: Text("Waits of 0.5 s or more", "0.5 秒以上的等待"),
+            value: Text("2", "2 次"),
+        },
+        Threshold {
+            source: Source::Log,
+            measure: Text("The waiting within 10 s", "10 秒内的等待时间"),
+            value: Text("5 s", "5 秒"),
+        },
+        Threshold {
+            source: Source::Log,
+            measure: Text(
+                "The share of a minute that waits of 0.1 s or more fill",
+                "0.1 秒以上的等待在一分钟内的时间占比",
+            ),
+            value: Text("10%", "10%"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("Waits of 0.5 s or more", "0.5 秒以上的等待"),
+            value: Text("2", "2 次"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("One wait", "单次等待"),
+            value: Text("2 s, or 1 s behind an idle holder", "2 秒；持锁者空闲时为 1 秒"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The share of the samples that have a wait", "有等待的采样占比"),
+            value: Text("50%", "50%"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text(
+                "The time between two dumps in which the scheduler waits for the lock",
+                "调度线程都在等锁的两次转储的间隔",
+            ),
+            value: Text("5 s", "5 秒"),
+        },
+    ],
+    notes: &[
+        Text("On PostgreSQL it includes waits that have not ended.", "PostgreSQL 上尚未结束的等待也包括在内。"),
+        Text(
+            "A snapshot names the holder, and follows a table or metadata lock to the head of its chain.",
+            "快照能指出持锁者，对表锁和元数据锁还会追溯到阻塞链的源头。",
+        ),
+    ],
+    example: Text(
+        "5 waits for TRIGGER_ACCESS took up to 2.2 s each, and 10.0 s in total",
+        "TRIGGER_ACCESS 上发生 5 次锁等待，最长 2.2 s，合计 10.0 s",
     ),
     hurts: Text(
         "One lock serves the whole cluster, so nothing fires while it is held. Each waiting thread holds a pooled connection too.",

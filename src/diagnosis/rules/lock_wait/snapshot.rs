@@ -70,9 +70,9 @@ fn main_operation(hold: &Hold) -> Option<&'static str> {
 /// head of the chain has only that row.
 fn held_table(view: &SnapshotView, hold: Option<&Hold>) -> Option<Table> {
     let chains = view.snapshot.lock_chains(view.tables);
-    let own =
+    let on_rows =
         chains.iter().filter(|chain| chain.holder().zip(hold).is_some_and(|(head, hold)| head.session == hold.session));
-    let tables: Vec<Table> = own.filter_map(|chain| chain.waiter.table).collect();
+    let tables: Vec<Table> = on_rows.filter_map(|chain| chain.waiter.table).collect();
     view.waits.table.filter(|table| tables.is_empty() || tables.contains(table)).or(tables.first().copied())
 }
 

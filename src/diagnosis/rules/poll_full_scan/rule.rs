@@ -8,8 +8,39 @@ pub static RULE: Rule = Rule {
     id: "poll-full-scan",
     title: Text("The trigger poll scans the whole table", "触发器轮询发生全表扫描"),
     detects: Text(
-        "Quartz's poll on TRIGGER_STATE and NEXT_FIRE_TIME reads the whole TRIGGERS table, and an index would prevent that. The rule uses rows examined, and not the server's full-scan flag, because MySQL does not set that flag when it reads every trigger through the primary key. Without row counts, the rule compares the poll's time with that of a key lookup. A snapshot confirms it: the table has --scan-rows triggers or more, and no index that can serve the poll.",
-        "Quartz 按 TRIGGER_STATE 和 NEXT_FIRE_TIME 轮询时扫描了整张 TRIGGERS 表，而加索引可以解决。判断依据是扫描行数，而不是服务器自己的标志：MySQL 会沿主键读完所有触发器，却不把它记为全表扫描。日志没有行数时，则把耗时与主键查询相比较。快照可以直接确认：表中的触发器不少于 --scan-rows 个，却没有可供轮询使用的索引。",
+        "Quartz's poll on TRIGGER_STATE and NEXT_FIRE_TIME reads the whole TRIGGERS table, and an index would prevent that.",
+        "Quartz 按 TRIGGER_STATE 和 NEXT_FIRE_TIME 轮询时扫描了整张 TRIGGERS 表，而加索引可以解决。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Log,
+            measure: Text("The rows that a poll examines", "一次轮询扫描的行数"),
+            value: Text("--scan-rows", "--scan-rows"),
+        },
+        Threshold {
+            source: Source::Log,
+            measure: Text("The time of a poll, where the log has no row counts", "日志没有行数时，一次轮询的耗时"),
+            value: Text(
+                "30 times a key lookup's, and at least 1 ms; or 5 ms",
+                "主键查询的 30 倍且不少于 1 毫秒；或 5 毫秒",
+            ),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "The triggers in a table without an index that can serve the poll",
+                "没有可供轮询使用的索引时，表中的触发器数",
+            ),
+            value: Text("--scan-rows", "--scan-rows"),
+        },
+    ],
+    notes: &[Text(
+        "The rule does not use the server's full-scan flag, because MySQL does not set it when it reads every trigger through the primary key.",
+        "判断依据不是服务器自己的标志：MySQL 会沿主键读完所有触发器，却不把它记为全表扫描。",
+    )],
+    example: Text(
+        "QRTZ_TRIGGERS has 20,008 triggers, and no index that can serve the poll",
+        "QRTZ_TRIGGERS 有 20,008 个触发器，却没有可供轮询使用的索引",
     ),
     hurts: Text(
         "Every node polls once for each batch that it fires. So the scan delays every firing, holds a pooled connection meanwhile, and gets slower with each trigger added.",

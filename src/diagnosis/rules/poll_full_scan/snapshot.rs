@@ -28,8 +28,11 @@ pub fn check(evidence: &Evidence) -> Claims {
             }
             None => PollSeen::Indexed { columns: set.poll_index(set.client()).column_list() },
         };
-        let proof =
-            Proof { lasts: Lasts::UntilChanged, is_notable: true, ..context.proof(summary, cost_figures(&cost)) };
+        let proof = Proof {
+            time_scope: TimeScope::UntilChanged,
+            is_notable: true,
+            ..context.proof(summary, cost_figures(&cost))
+        };
         context.conclude(&mut claims, Vec::from_iter(found), inconclusive(&context, &cost, scan_rows), proof);
     }
     claims
@@ -52,7 +55,7 @@ fn inconclusive(
     let fit = polls::fit_in(view, set);
     let rows_read = view.tables.usage.get(&Table::Triggers).map_or(0, |usage| usage.rows_read);
     let is_read_often = (scan_rows..rows_read / UNEXPLAINED_TABLE_READS).contains(&view.tables.triggers());
-    let has_failed = view.ran().any(|own| own.statement.operation == Operation::AcquireTriggers && own.errors > 0);
+    let has_failed = view.ran().any(|cost| cost.statement.operation == Operation::AcquireTriggers && cost.errors > 0);
     match () {
         () if has_failed => Some(Inconclusive::doubt(PollDoubt::Failures)),
         () if polls::is_rejected(set) => Some(Inconclusive::doubt(PollCaveat::NoIndex)),
@@ -73,7 +76,7 @@ fn measured(context: &SnapshotContext, cause: PollCause, cost: &Cost, summary: P
     Finding {
         severity: if cost.mean_us() >= CRAWLING_US { Severity::Critical } else { Severity::Warning },
         table: Some(Table::Triggers),
-        lasts: Lasts::UntilChanged,
+        time_scope: TimeScope::UntilChanged,
         calls: Some(cost.calls).filter(|&calls| calls > 0),
         time_us: Some(cost.time_us).filter(|_| cost.calls > 0),
         figures: cost_figures(cost).into_iter().chain([size]).collect(),

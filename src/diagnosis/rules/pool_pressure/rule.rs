@@ -7,8 +7,63 @@ pub static RULE: Rule = Rule {
     id: "pool-pressure",
     title: Text("Connections are running out", "连接池水位过高"),
     detects: Text(
-        "With --pool-size: one client host's statements in flight, the application's included, fill 80% of the pool for a second or more. That is a lower bound, as a log shows neither idle connections nor statements under its threshold. Connections that the server refuses are reported too. A snapshot gives the real level for each user and host. Without --pool-size, it reports a host that has five or more connections open and keeps nearly all of them in use, and a server that is at 90% of its connection limit. The application's configuration or log supplies the size where --pool-size does not. Its log also shows each timeout of a pool, and a thread dump shows who waits for a connection. Where a process has several pools, the timeouts of one that neither Quartz nor a job waited for are `info`, unless triggers misfired and Quartz's pool is not known.",
-        "指定 --pool-size 后：某台客户端主机上正在执行的语句（包括应用的语句）占到连接池的 80%，并持续一秒以上。这只是下限，因为日志看不到空闲连接和低于阈值的语句。服务器拒绝连接时也会报告。快照能给出每个用户和主机的真实水位；即使不指定 --pool-size，若五个以上已打开的连接几乎一直全部占用，或连接数达到服务器上限的 90%，也会报告。未指定 --pool-size 时，连接池大小取自应用的配置或日志。应用日志还会显示连接池的每次超时，线程转储则显示哪些线程在等待连接。进程有多个连接池时，Quartz 和任务都没有等待过的连接池即使超时，级别也只是 info，除非出现了 misfire 且无法确定 Quartz 用的是哪一个。",
+        "The application's connection pool is full, or the server has no connections left.",
+        "应用的连接池已满，或服务器已没有可用的连接。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Log,
+            measure: Text(
+                "The share of the pool that one client host's statements in flight fill for a second",
+                "某台客户端主机上正在执行的语句持续一秒占用连接池的比例",
+            ),
+            value: Text("80%", "80%"),
+        },
+        Threshold {
+            source: Source::Log,
+            measure: Text("Connections that the server refused", "被服务器拒绝的连接"),
+            value: Text("1", "1 个"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "The open connections of a host that keeps nearly all of them in use, where the pool's size is unknown",
+                "连接池大小未知时，某台主机几乎一直全部占用的连接数",
+            ),
+            value: Text("5", "5 个"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The share of the server's connection limit that is in use", "已用连接占服务器上限的比例"),
+            value: Text("90%", "90%"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text("Timeouts of the pool", "连接池超时"),
+            value: Text("1", "1 次"),
+        },
+    ],
+    notes: &[
+        Text(
+            "The pool's size comes from --pool-size, or else from the application's configuration or log.",
+            "连接池大小取自 --pool-size；未指定时取自应用的配置或日志。",
+        ),
+        Text(
+            "A slow log gives a lower bound, as it shows neither idle connections nor statements under its threshold. The application's statements count too.",
+            "慢日志只能给出下限，因为它看不到空闲连接和低于阈值的语句。应用自己的语句也计算在内。",
+        ),
+        Text(
+            "A snapshot gives the real level for each user and host, and a thread dump shows who waits for a connection.",
+            "快照能给出每个用户和主机的真实水位，线程转储则显示哪些线程在等待连接。",
+        ),
+        Text(
+            "Where a process has several pools, the timeouts of one that neither Quartz nor a job waited for are `info`, unless triggers misfired and Quartz's pool is not known.",
+            "进程有多个连接池时，若 Quartz 和任务都没有等待过某个连接池，它的超时级别为 info；除非出现了 misfire，且无法确定 Quartz 使用的是哪个连接池。",
+        ),
+    ],
+    example: Text(
+        "A leak emptied the pool of app1: its connections were taken in shop.ExportJob.executeInternal(ExportJob.java:23)",
+        "连接泄漏耗尽了 app1 的连接池：取走连接的是 shop.ExportJob.executeInternal(ExportJob.java:23)",
     ),
     hurts: Text(
         "A thread that finds the pool empty waits inside the application, where no slow log shows it. Check-ins can come so late that the node counts as failed, and where the pool is shared, the application stalls too.",

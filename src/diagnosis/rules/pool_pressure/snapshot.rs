@@ -4,10 +4,9 @@ use super::rule::{IN_USE, LOWER_MEAN, NO_REFUSALS, PoolFact, PoolRemedy, PoolSee
 use crate::diagnosis::evidence::snapshot_view::span_of;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::pools;
+use crate::sources::slow_log::digest::FULL_POOL_SHARE;
 use crate::sources::snapshot::{PoolLevel, Snapshot};
 
-/// As for a log: a pool is full from 80% on.
-const FULL_SHARE: f64 = 0.8;
 /// This many samples in a row are about a second.
 const LEAST_FULL_SAMPLES: usize = 8;
 /// Without `--pool-size` only a pool that never has a connection to spare counts, and a few busy connections are no pool.
@@ -22,17 +21,19 @@ pub fn check(evidence: &Evidence) -> Claims {
     let levels: Vec<_> = evidence.snapshots.iter().map(|&snapshot| (snapshot, snapshot.pool_levels())).collect();
     let mut reported = Vec::<&PoolLevel>::new();
     for context in SnapshotContext::all(&RULE, &evidence.sets) {
-        let all =
-            levels.iter().filter(|(own, _)| std::ptr::eq(*own, context.view.snapshot)).flat_map(|(_, levels)| levels);
+        let all = levels
+            .iter()
+            .filter(|(snapshot, _)| std::ptr::eq(*snapshot, context.view.snapshot))
+            .flat_map(|(_, levels)| levels);
         // A session in another database can reach these tables only on MySQL, by their full name.
         let is_elsewhere =
             |level: &PoolLevel| context.view.snapshot.sets.iter().any(|set| level.databases.contains(&set.database));
-        let own: Vec<&PoolLevel> = all
+        let of_database: Vec<&PoolLevel> = all
             .filter(|level| {
                 level.databases.contains(&context.view.tables.database) || (level.runs_quartz && !is_elsewhere(level))
             })
             .collect();
-        let full = own.iter().find_map(|&level| Some((level, filled(&context, level, evidence)?)));
+        let full = of_database.iter().find_map(|&level| Some((level, filled(&context, level, evidence)?)));
         // One pool may serve the tables of many tenants.
         if let Some((level, finding)) = full {
             if !reported.iter().any(|&other| std::ptr::eq(other, level)) {
@@ -41,7 +42,7 @@ pub fn check(evidence: &Evidence) -> Claims {
             }
             continue;
         }
-        let busiest = own.iter().find(|level| level.runs_quartz).or(own.first());
+        let busiest = of_database.iter().find(|level| level.runs_quartz).or(of_database.first());
         let proof = match busiest {
             Some(level) => context.proof(described(level), vec![figure(level)]),
             None => context.proof(PoolSeen::NoClient, Vec::new()),
@@ -65,7 +66,7 @@ fn described(level: &PoolLevel) -> PoolSeen {
 fn filled(context: &SnapshotContext, level: &PoolLevel, evidence: &Evidence) -> Option<Finding> {
     let (limit, confidence) = match evidence.pool_size {
         Some(size) => {
-            let mut runs = level.in_use.split(|&in_use| f64::from(in_use) < FULL_SHARE * size as f64);
+            let mut runs = level.in_use.split(|&in_use| f64::from(in_use) < FULL_POOL_SHARE * size as f64);
             let is_one_pool = u64::from(level.open) <= size;
             runs.any(|run| run.len() >= LEAST_FULL_SAMPLES).then_some(match is_one_pool && level.runs_quartz {
                 true => (PoolSeen::OfSize { size }, Confidence::Confirmed),
@@ -105,7 +106,7 @@ fn server_limit(snapshot: &Snapshot, evidence: &Evidence) -> Option<Finding> {
         .map(|level| PoolSeen::Largest { client: format!("{}@{}", level.user, level.host), open: level.open.into() });
     Some(Finding {
         periods: vec![span],
-        lasts: Lasts::Moment,
+        time_scope: TimeScope::Moment,
         evidence: Vec::from_iter(largest.map(|fact| Observation::in_snapshot(fact, span))),
         reason: SERVER_LIMIT,
         remedy: vec![boxed(PoolRemedy::StayBelowLimit)],

@@ -61,7 +61,12 @@ fn standby(cluster: &Cluster, scheduler: &str, claims: &mut Claims) -> Option<Fi
     let has_working_node = paused().all(is_stood_in_for);
     if let Some((node, span)) = recent.into_iter().next().filter(|_| lasting.is_empty() && !has_working_node) {
         let why = Observation::in_application_log(NodeStall::JustPaused { node }, span);
-        claims.doubts.push(Caveat { rule: &RULE, subject: cluster.subject(), why, lasts: Lasts::UntilChanged });
+        claims.doubts.push(Caveat {
+            rule: &RULE,
+            subject: cluster.subject(),
+            why,
+            time_scope: TimeScope::UntilChanged,
+        });
     }
     let nodes = lasting.iter().take(LISTED).map(|(node, _)| node.clone()).collect();
     let span = Span::sum(lasting.iter().map(|(_, span)| span));
@@ -79,7 +84,7 @@ fn standby(cluster: &Cluster, scheduler: &str, claims: &mut Claims) -> Option<Fi
     };
     Some(Finding {
         severity,
-        lasts: Lasts::UntilChanged,
+        time_scope: TimeScope::UntilChanged,
         evidence: lasting.into_iter().take(LISTED).filter_map(fact).collect(),
         remedy: vec![boxed(StallRemedy::LeaveStandby)],
         ..cluster.finding(&RULE, Some(StallCause::Standby.cause()), Some(Table::Triggers), summary)
@@ -177,7 +182,8 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     let places = dumps.iter().take(LISTED).filter_map(|(node, dump)| workers_fact(node, dump));
     let evidence = places.chain(tasks::wait_facts(all_jobs(), span)).collect();
     let misfires = cluster.logged(|sign| matches!(sign, Sign::Misfires | Sign::MisfiresAtStart));
-    let has_misfires = misfires.iter().flat_map(|own| own.bursts).any(|burst| burst.span.is_near(span, MISFIRE_GAP_US));
+    let has_misfires =
+        misfires.iter().flat_map(|logged| logged.bursts).any(|burst| burst.span.is_near(span, MISFIRE_GAP_US));
     let is_harmless =
         has_free_node || cluster.was_seen_firing_after(scheduler, span.last().map(|at_us| at_us - SAME_VISIT_US));
     let (severity, confidence) = match () {
@@ -198,7 +204,7 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     let mut finding = Finding {
         severity,
         confidence,
-        lasts: Lasts::Moment,
+        time_scope: TimeScope::Moment,
         ended_us: end_us,
         has_own_cause: is_stuck && !waits_for_database,
         evidence,

@@ -30,7 +30,7 @@ fn polls_stop(set: &TableSet) -> Option<Caveat> {
         .min_by_key(|(last_us, _)| *last_us)?;
     let length = silent.last()?.abs_diff(last_poll_us).into();
     let why = Observation::in_log(StallCaveat::Silence { since: At { epoch_us: last_poll_us }, length }, silent);
-    Some(Caveat { rule: &RULE, subject: set.subject(), why, lasts: Lasts::UntilChanged })
+    Some(Caveat { rule: &RULE, subject: set.subject(), why, time_scope: TimeScope::UntilChanged })
 }
 
 /// The time in which the log would surely have had another of one scheduler's `polls`.

@@ -7,8 +7,66 @@ pub static RULE: Rule = Rule {
     id: "scheduler-stalled",
     title: Text("The scheduler is not firing", "调度器已停止触发"),
     detects: Text(
-        "In a snapshot: a trigger has been due for 5 s (35 s if it has never fired), and no trigger has fired for 30 s. That is a problem even where the cause is unknown. Check-ins do not count as work, because they go on in standby and while every worker hangs. It also reports a node that has stopped checking in, and a scheduler whose triggers are all paused. A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`. In the application's log: a scheduler was paused, and the log goes on for a minute without a start or a shutdown. In a thread dump: the scheduler waits for a free worker. Two dumps 30 s apart tell workers that hang from busy ones. Both are `info` while another node fires, unless the workers hang. A dump also shows a stall where the scheduler's thread has died, or where it waits at one place for 30 s though every worker is idle. Once its process has stopped or restarted, a hang is at most a warning, and a standby is `info`.",
-        "快照显示：有触发器已到期 5 秒（从未触发过的为 35 秒），且 30 秒内没有任何触发器触发。即使原因不明，这也是一个问题。心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。节点停止心跳、调度器的触发器全部暂停时也会报告。若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。应用日志显示：调度器被暂停后，日志又持续了一分钟，其间既没有启动也没有关闭。线程转储显示：调度线程在等待空闲的工作线程；间隔 30 秒的两次转储可以区分工作线程是卡住还是繁忙。若其他节点仍在触发且工作线程没有卡住，这两种情况的级别为 info。调度线程已经终止，或工作线程全部空闲而调度线程在同一处等待了 30 秒，也属于停止触发。进程停止或重启之后，工作线程卡住的级别最高为 warning，standby 的级别为 info。",
+        "Triggers are due, and none fires. That is a problem even where the cause is unknown. The rule also reports a node that has stopped checking in, a scheduler whose triggers are all paused, and a scheduler whose thread has died.",
+        "有触发器到期，却一个也没有触发。即使原因不明，这也是一个问题。节点停止心跳、调度器的触发器全部暂停、调度线程已经终止时也会报告。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The time without any firing, while a trigger is due", "有触发器到期时，没有任何触发的时间"),
+            value: Text("30 s", "30 秒"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The time for which that trigger has been due", "该触发器已到期的时间"),
+            value: Text("5 s, or 35 s if it has never fired", "5 秒；从未触发过的为 35 秒"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "The time that the log goes on after a pause, without a start or a shutdown",
+                "调度器暂停后日志持续的时间，其间没有启动或关闭",
+            ),
+            value: Text("1 min", "1 分钟"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text(
+                "The time between two dumps that tells workers that hang from busy ones",
+                "区分工作线程卡住还是繁忙所需的两次转储的间隔",
+            ),
+            value: Text("30 s", "30 秒"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text(
+                "The time that the scheduler waits at one place, though every worker is idle",
+                "工作线程全部空闲时，调度线程在同一处等待的时间",
+            ),
+            value: Text("30 s", "30 秒"),
+        },
+    ],
+    notes: &[
+        Text(
+            "Check-ins do not count as work, because they go on in standby and while every worker hangs.",
+            "心跳不能说明调度器在工作，因为 standby 或工作线程全部卡住时心跳仍会继续。",
+        ),
+        Text(
+            "A scheduler that has been silent for a day, while another runs in the same tables, is assumed to have been renamed, and is only `info`.",
+            "若某个调度器已超过一天没有活动，而同一套表中另有调度器在运行，则视为改名前的遗留数据，级别为 info。",
+        ),
+        Text(
+            "A standby, and a scheduler that waits for a free worker, are `info` while another node fires, unless the workers hang.",
+            "若其他节点仍在触发且工作线程没有卡住，standby 和等待空闲工作线程这两种情况的级别为 info。",
+        ),
+        Text(
+            "Once its process has stopped or restarted, a hang is at most a warning, and a standby is `info`.",
+            "进程停止或重启之后，工作线程卡住的级别最高为 warning，standby 的级别为 info。",
+        ),
+    ],
+    example: Text(
+        "The scheduler \"main\" had no free worker: 10 of 10 were in shop.SyncJob.execute(SyncJob.java:9)",
+        "调度器“main”没有空闲的工作线程：10 个中有 10 个停在 shop.SyncJob.execute(SyncJob.java:9)",
     ),
     hurts: Text(
         "Jobs do not run, and no slow log shows that: a scheduler that has stopped sends nothing.",

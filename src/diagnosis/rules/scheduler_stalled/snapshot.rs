@@ -63,7 +63,7 @@ fn sign_of_work(context: &SnapshotContext) -> Result<SignOfWork, Inconclusive> {
 
 fn doubt_about_nodes(context: &SnapshotContext) -> Option<Inconclusive> {
     let mut schedulers = context.schedulers().iter();
-    if schedulers.clone().any(|own| own.live_nodes() > 0 && !own.silent_nodes().is_empty()) {
+    if schedulers.clone().any(|scheduler| scheduler.live_nodes() > 0 && !scheduler.silent_nodes().is_empty()) {
         return Some(Inconclusive::doubt(StallCaveat::MissedCheckin));
     }
     let skew = Micros::from_ms(schedulers.find_map(Scheduler::clock_skew_ms)?);

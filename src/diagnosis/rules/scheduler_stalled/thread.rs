@@ -104,7 +104,7 @@ fn finding(cluster: &Cluster, node: &Node, dump: &Dump) -> Option<Finding> {
     let mut finding = Finding {
         severity: if is_critical { Severity::Critical } else { Severity::Warning },
         confidence,
-        lasts: Lasts::Moment,
+        time_scope: TimeScope::Moment,
         ended_us: node.process_of(dump).end_after(dump),
         reason: if dump.has_lost_scheduler_thread { cause.cause().text } else { THREAD_WAITS },
         remedy: vec![boxed(remedy)],

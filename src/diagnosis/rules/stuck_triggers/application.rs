@@ -35,7 +35,7 @@ fn without_detail_row(cluster: &Cluster) -> Option<Finding> {
     let were_mended = is_gone_after(cluster, Span::sum(&finding.periods), |scheduler| scheduler.orphans == 0);
     Some(Finding {
         severity: if were_mended { Severity::Info } else { finding.severity },
-        lasts: Lasts::UntilChanged,
+        time_scope: TimeScope::UntilChanged,
         remedy: vec![boxed(StuckRemedy::FindOrphans), boxed(StuckRemedy::Reschedule)],
         expected: Some(EXPECTED),
         ..finding
@@ -88,8 +88,8 @@ fn in_error(cluster: &Cluster) -> Option<Finding> {
         is_gone_after(cluster, Span::sum(&periods), |scheduler| scheduler.last.in_state("ERROR").total == 0);
     Some(Finding {
         severity: if were_reset { Severity::Info } else { Severity::Warning },
-        lasts: Lasts::UntilChanged,
-        evidence: others.iter().take(LISTED).map(|own| fact(own).into_sentence()).chain(when(&periods)).collect(),
+        time_scope: TimeScope::UntilChanged,
+        evidence: others.iter().take(LISTED).map(|other| fact(other).into_sentence()).chain(when(&periods)).collect(),
         periods,
         remedy: vec![boxed(remedy)],
         expected: Some(EXPECTED),

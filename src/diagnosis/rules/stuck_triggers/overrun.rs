@@ -86,7 +86,8 @@ pub fn finding(
     let scans = statement.is_some_and(|class| 2 * class.sums.scan_calls > class.sums.calls);
     // A run that began late, because the one before it overran too, is younger than its trigger's delay.
     let behind_ms = behind_ms.filter(|_| scans).unwrap_or(0);
-    let (lost_ms, least_ms) = (running_ms.max(behind_ms), if scans { LEAST_SCANNING_MS } else { LEAST_RUNNING_MS });
+    let lost_ms = running_ms.max(behind_ms);
+    let least_ms = if scans { LEAST_SCANNING_MS } else { LEAST_RUNNING_MS };
     let has_outlasted = period_ms.is_some_and(|period_ms| lost_ms >= (LEAST_PERIODS * period_ms).max(least_ms));
     if !has_outlasted && running_ms.min(late_ms) < context.set.misfire_threshold_ms {
         return None;
@@ -142,7 +143,7 @@ fn deadlock(cluster: &Cluster, worker: Sighting) -> Option<Finding> {
     let summary = Stuck::Deadlocked { task: job.task.clone()?, node: node.name_during(span_of(dump)).to_owned() };
     let summary = Observation::in_thread_dump(summary, span_of(dump));
     let mut finding = Finding {
-        lasts: Lasts::Moment,
+        time_scope: TimeScope::Moment,
         ended_us: node.process_of(dump).end_after(dump),
         evidence: vec![worker.fact()],
         reason: Text(

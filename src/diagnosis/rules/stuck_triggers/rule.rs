@@ -5,9 +5,80 @@ use crate::diagnosis::prelude::*;
 pub static RULE: Rule = Rule {
     id: "stuck-triggers",
     title: Text("Triggers are stuck", "触发器卡住"),
-    detects: Text(
-        "In a snapshot: triggers are in ERROR, are BLOCKED or ACQUIRED with nothing running at both its start and its end, lack their detail row, or have been kept waiting by their own job for longer than the misfire threshold, which is 60 s unless the configuration says otherwise. A job that has outlasted two of its periods and 30 s counts too, and 10 s are enough where a thread dump and the slow log show that its time goes to a statement that scans. Such an overrun is reported for each job class, names its task where a thread dump shows it, and can be muted with `job_class` or `task`. A dump alone shows a task that is in a Java deadlock. In the application's log: a node could not load a job or had it rejected by its executor, and put its trigger into ERROR; or the poll or the misfire handler fails on a missing class or detail row, which is critical where it holds up the other triggers too.",
-        "快照显示：触发器处于 ERROR 状态；或在快照开始和结束时都处于 BLOCKED、ACQUIRED 状态却没有对应的执行记录；或缺少明细行；或被自己尚未结束的任务阻塞，延迟超过了 misfire 阈值（配置中未指定时为 60 秒）。任务的运行时间超过了两个调度周期且达到 30 秒时也会报告；若线程转储和慢日志表明时间花在了全表扫描的语句上，10 秒即可。这类情况按任务类分别报告，有线程转储时会指出具体的任务，可用 `job_class` 或 `task` 静音。仅凭线程转储也能发现陷入 Java 死锁的任务。应用日志显示：某个节点无法加载任务或任务被执行器拒绝，把触发器置为了 ERROR；或轮询、misfire 处理因缺少类或明细行而失败，若其他触发器也因此受阻，级别为 critical。",
+    detects: Text("Some triggers cannot fire, while the scheduler works.", "调度器在工作，但部分触发器无法触发。"),
+    thresholds: &[
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "Triggers that are in ERROR, or lack their detail row",
+                "处于 ERROR 状态或缺少明细行的触发器",
+            ),
+            value: Text("1", "1 个"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "Triggers that are BLOCKED or ACQUIRED with nothing running, at both its start and its end",
+                "快照开始和结束时都处于 BLOCKED 或 ACQUIRED 状态、却没有执行记录的触发器",
+            ),
+            value: Text("1", "1 个"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "The time for which a trigger's own job keeps it waiting",
+                "触发器被自己尚未结束的任务阻塞的时间",
+            ),
+            value: Text("the misfire threshold, by default 60 s", "misfire 阈值，默认为 60 秒"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The time for which a job has run", "任务已运行的时间"),
+            value: Text("two of its periods, and 30 s", "两个调度周期，且达到 30 秒"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text(
+                "The same, where the slow log shows that its time goes to a statement that scans",
+                "同上，且慢日志表明时间花在了全表扫描的语句上",
+            ),
+            value: Text("10 s", "10 秒"),
+        },
+        Threshold {
+            source: Source::ThreadDump,
+            measure: Text("Tasks in a Java deadlock", "陷入 Java 死锁的任务"),
+            value: Text("1", "1 个"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "Jobs that a node could not load, or that its executor rejected, so that their trigger went into ERROR",
+                "节点无法加载或被执行器拒绝、触发器因此被置为 ERROR 的任务",
+            ),
+            value: Text("1", "1 个"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "Failures of the poll or the misfire handler on a missing class or detail row",
+                "轮询或 misfire 处理因缺少类或明细行而失败",
+            ),
+            value: Text("1", "1 次"),
+        },
+    ],
+    notes: &[
+        Text(
+            "A missing class or detail row is critical where it holds up the other triggers too.",
+            "缺少类或明细行连带阻塞了其他触发器时，级别为 critical。",
+        ),
+        Text(
+            "An overrun is reported for each job class, names its task where a thread dump shows it, and can be muted with `job_class` or `task`.",
+            "运行超时按任务类分别报告，有线程转储时会指出具体的任务，可用 `job_class` 或 `task` 静音。",
+        ),
+    ],
+    example: Text(
+        "The task shop.ReportTask has run for at least 45.9 s, and its next run is 36.0 s late",
+        "任务 shop.ReportTask 已运行至少 45.9 s，它的下一次执行已延迟 36.0 s",
     ),
     hurts: Text(
         "Quartz polls only for WAITING triggers. These never fire again, and nothing reports it.",

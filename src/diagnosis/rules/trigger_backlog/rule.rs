@@ -7,8 +7,44 @@ pub static RULE: Rule = Rule {
     id: "trigger-backlog",
     title: Text("Triggers are piling up", "触发器积压"),
     detects: Text(
-        "Polling reads many rows because many triggers are waiting to fire. The index exists: misfire-count is cheap while the poll scans, or the plan uses it. In a misfire storm, misfire-scan runs again and again. A snapshot shows a backlog if the scheduler is firing, and at both its start and its end at least --scan-rows triggers are due, 20 are over a minute late, or one is 35 s late.",
-        "轮询读取大量行，是因为等待触发的触发器本来就很多。索引是存在的：轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引。发生 misfire 风暴时，misfire-scan 会反复执行。快照中的判断标准：调度器在工作，而快照开始和结束时都有至少 --scan-rows 个触发器到期，或有 20 个延迟一分钟以上，或有触发器延迟 35 秒以上。",
+        "Polling reads many rows because many triggers are waiting to fire.",
+        "轮询读取大量行，是因为等待触发的触发器本来就很多。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Log,
+            measure: Text("The rows that a poll examines, although the index exists", "索引存在时，一次轮询扫描的行数"),
+            value: Text("--scan-rows", "--scan-rows"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The triggers that are due", "到期的触发器数"),
+            value: Text("--scan-rows", "--scan-rows"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The triggers that are over a minute late", "延迟一分钟以上的触发器数"),
+            value: Text("20", "20 个"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text("The delay of any one trigger", "任一触发器的延迟"),
+            value: Text("35 s", "35 秒"),
+        },
+    ],
+    notes: &[
+        Text(
+            "A log shows that the index exists if misfire-count is cheap while the poll scans, or if the plan uses it. In a misfire storm, misfire-scan runs again and again.",
+            "轮询扫描期间 misfire-count 开销很小，或者执行计划已经用上了索引，说明索引是存在的。发生 misfire 风暴时，misfire-scan 会反复执行。",
+        ),
+        Text(
+            "In a snapshot the scheduler must be firing, and a threshold must be reached at both its start and its end.",
+            "快照中的调度器必须在工作，且快照开始和结束时都要达到阈值。",
+        ),
+    ],
+    example: Text(
+        "misfire-scan ran 23 times in 8.9 s and fetched 5,895 late triggers each time",
+        "misfire-scan 在 8.9 s 内执行了 23 次，每次取回 5,895 个错过的触发器",
     ),
     hurts: Text(
         "Jobs start late. Each poll sorts the whole backlog to take a few triggers from it, so a larger backlog is cleared more slowly.",

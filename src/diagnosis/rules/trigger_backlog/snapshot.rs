@@ -16,14 +16,19 @@ pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     let scan_rows = evidence.settings.scan_rows;
     for context in SnapshotContext::newest(&RULE, &evidence.sets) {
-        let found =
-            context.schedulers().iter().filter(|own| has_backlog(own, scan_rows)).map(|own| finding(&context, own));
-        let readings = context.schedulers().iter().flat_map(|own| [&own.first, &own.last]);
-        let lateness_ms = context.schedulers().iter().map(|own| Progress::of(own).lateness_ms).max().unwrap_or(0);
+        let found = context
+            .schedulers()
+            .iter()
+            .filter(|scheduler| has_backlog(scheduler, scan_rows))
+            .map(|scheduler| finding(&context, scheduler));
+        let readings = context.schedulers().iter().flat_map(|scheduler| [&scheduler.first, &scheduler.last]);
+        let lateness_ms =
+            context.schedulers().iter().map(|scheduler| Progress::of(scheduler).lateness_ms).max().unwrap_or(0);
         let due = readings.map(|counts| counts.waiting().due).max().unwrap_or(0);
         let late = (lateness_ms >= CLEARLY_LATE_MS || due >= scan_rows)
             .then(|| Inconclusive::doubt(BacklogSeen::Late { due, lateness: Micros::from_ms(lateness_ms) }));
-        let triggers = context.schedulers().iter().map(|own| own.last.waiting().total).fold(0, u64::saturating_add);
+        let triggers =
+            context.schedulers().iter().map(|scheduler| scheduler.last.waiting().total).fold(0, u64::saturating_add);
         let summary = match lateness_ms {
             0 => BacklogSeen::NoneLate { triggers },
             _ => BacklogSeen::OnTime { triggers, lateness: Micros::from_ms(lateness_ms) },

@@ -89,8 +89,9 @@ fn triggers_that_ignore_misfires_are_a_backlog_however_late() {
 
 #[test]
 fn cheap_polls_do_not_show_that_triggers_fire_beside_a_finding_that_they_cannot() {
-    let status =
-        |inputs: Inputs| inputs.assess().checklist.iter().find(|own| own.rule.id == "trigger-backlog").unwrap().status;
+    let status = |inputs: Inputs| {
+        inputs.assess().checklist.iter().find(|check| check.rule.id == "trigger-backlog").unwrap().status
+    };
     let held = |log: Inputs, end_s: f64| log.timed(LOCK, end_s, 20_000.0);
     assert_eq!(status(Inputs::healthy_postgres()), CheckStatus::Passed);
     assert_eq!(status(held(held(Inputs::healthy_postgres(), 80.0), 101.0)), CheckStatus::NotChecked);

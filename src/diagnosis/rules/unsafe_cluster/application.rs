@@ -106,7 +106,7 @@ impl Overlap<'_> {
             severity: Severity::Critical,
             ended_us: self.end_us,
             confidence: Confidence::Likely,
-            lasts: if self.end_us.is_some() { Lasts::Events } else { Lasts::UntilChanged },
+            time_scope: if self.end_us.is_some() { TimeScope::Events } else { TimeScope::UntilChanged },
             evidence: self.sides.into_iter().filter_map(started).chain([caveat]).collect(),
             remedy: vec![boxed(remedy)],
             expected: Some(EXPECTED),
@@ -144,9 +144,9 @@ fn false_failover(cluster: &Cluster) -> Option<Finding> {
     let Sign::TakenForDead { node: id } = first.sign else { return None };
     let mut periods = cluster::periods(&woken);
     let nearby = |is_wanted: &dyn Fn(&Sign) -> bool| {
-        cluster.logged(is_wanted).into_iter().find_map(|own| {
+        cluster.logged(is_wanted).into_iter().find_map(|records| {
             let is_near = |span: &Span| first.bursts.iter().any(|burst| burst.span.is_near(*span, FAILOVER_GAP_US));
-            Some((own.node_name(), own.bursts.iter().map(|burst| burst.span).find(is_near)?))
+            Some((records.node_name(), records.bursts.iter().map(|burst| burst.span).find(is_near)?))
         })
     };
     let mut evidence = Vec::new();
@@ -158,9 +158,9 @@ fn false_failover(cluster: &Cluster) -> Option<Finding> {
     if let Some((node, span)) = nearby(&|sign| *sign == Sign::ProcessPaused) {
         evidence.push(Observation::in_application_log(ClusterLogged::StoodStill { node }, span));
     }
-    evidence.extend(woken.iter().take(LISTED).filter_map(|own| {
-        let Sign::TakenForDead { node } = own.sign else { return None };
-        let total = own.total();
+    evidence.extend(woken.iter().take(LISTED).filter_map(|records| {
+        let Sign::TakenForDead { node } = records.sign else { return None };
+        let total = records.total();
         let fact =
             ClusterLogged::Woke { node: node.clone(), times: total.count, at: At { epoch_us: total.span.first()? } };
         Some(Observation::in_application_log(fact, total.span))

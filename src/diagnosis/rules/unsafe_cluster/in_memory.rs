@@ -61,7 +61,7 @@ fn finding(cluster: &Cluster, node: &Node, evidence: &Evidence) -> Option<Findin
     Some(match is_beside_cluster {
         true => Finding {
             confidence: if used_tables || has_same_name { Confidence::Likely } else { Confidence::Possible },
-            lasts: Lasts::UntilChanged,
+            time_scope: TimeScope::UntilChanged,
             evidence: vec![seen(if used_tables { InMemory::UsedTables } else { InMemory::MayBeOther })],
             remedy: vec![boxed(USE_TABLES)],
             ..finding(InMemory::BesideCluster { node: label, name })

@@ -6,8 +6,72 @@ pub static RULE: Rule = Rule {
     id: "unsafe-cluster",
     title: Text("The nodes are not a safe cluster", "节点没有组成安全的集群"),
     detects: Text(
-        "In a snapshot: two hosts poll or fire the triggers of one scheduler while no node checks in, or one node's row in SCHEDULER_STATE changes twice sooner than its interval. A host that only schedules jobs does not count. In the application's logs: two processes run one scheduler together for 10 s, without clustering or with the same id, or a node logs that it was recovered while it was still active. The takeover that a deployment causes does not count. Logs in different folders count only if a takeover or a snapshot joins them. An overlap that has ended is a warning. A check-in that lies over 7.5 s in the server's future shows a wrong clock, as do two nodes whose check-ins are that much further apart than their interval; where all nodes agree with each other, it is `info`. A node whose only scheduler keeps its jobs in memory is a warning beside nodes that use the tables, and `info` alone.",
-        "快照显示：两台主机都在轮询或触发同一个调度器的触发器，却没有任何节点写心跳；或 SCHEDULER_STATE 中某个节点的记录两次早于心跳间隔就发生了变化。只提交任务的主机不计在内。应用日志显示：两个进程同时运行同一个调度器达 10 秒，且没有开启集群或使用了相同的 id；或某个节点记录了自己仍在运行却被其他节点接管。发布时的正常接管不计在内。不同目录中的日志，只有在接管记录或快照表明它们属于同一集群时才会比较。已经结束的重叠运行，级别为 warning。心跳时间比服务器时间超前 7.5 秒以上，或两个节点的心跳时间之差比心跳间隔多出 7.5 秒以上，说明时钟有误；若各节点彼此一致，级别为 info。某个节点的调度器把任务保存在内存中时，若另有节点在使用数据库表则为 warning，否则为 info。",
+        "Several processes run one scheduler, and are no proper cluster.",
+        "多个进程运行同一个调度器，却没有构成正确的集群。",
+    ),
+    thresholds: &[
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "Hosts that poll or fire the triggers of one scheduler, while no node checks in",
+                "没有节点写心跳时，轮询或触发同一个调度器的主机数",
+            ),
+            value: Text("2", "2 台"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "Changes of one node's row in SCHEDULER_STATE that come sooner than its interval",
+                "SCHEDULER_STATE 中某个节点的记录早于心跳间隔发生变化的次数",
+            ),
+            value: Text("2", "2 次"),
+        },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "How far a check-in lies in the server's future, or two nodes' check-ins lie apart beyond their interval",
+                "心跳时间比服务器时间超前多少，或两个节点的心跳时间之差比心跳间隔多出多少",
+            ),
+            value: Text("over 7.5 s", "超过 7.5 秒"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "The time for which two processes run one scheduler, without clustering or with the same id",
+                "两个进程在未开启集群或使用相同 id 的情况下同时运行同一个调度器的时间",
+            ),
+            value: Text("10 s", "10 秒"),
+        },
+        Threshold {
+            source: Source::ApplicationLog,
+            measure: Text(
+                "Messages of a node that it was recovered while it was still active",
+                "节点记录自己仍在运行却被接管的次数",
+            ),
+            value: Text("1", "1 次"),
+        },
+    ],
+    notes: &[
+        Text(
+            "A host that only schedules jobs does not count, and neither does the takeover that a deployment causes.",
+            "只提交任务的主机和发布时的正常接管不计在内。",
+        ),
+        Text(
+            "Logs in different folders count only if a takeover or a snapshot joins them. An overlap that has ended is a warning.",
+            "不同目录中的日志，只有在接管记录或快照表明它们属于同一集群时才会比较。已经结束的重叠运行，级别为 warning。",
+        ),
+        Text(
+            "A wrong clock is `info` where all nodes agree with each other.",
+            "时钟有误但各节点彼此一致时，级别为 info。",
+        ),
+        Text(
+            "A node whose only scheduler keeps its jobs in memory is a warning beside nodes that use the tables, and `info` alone.",
+            "某个节点唯一的调度器把任务保存在内存中时，若另有节点在使用数据库表则为 warning，否则为 info。",
+        ),
+    ],
+    example: Text(
+        "app1 and app2 ran the scheduler \"main\" at the same time without clustering",
+        "app1 和 app2 同时运行调度器“main”，却没有开启集群",
     ),
     hurts: Text(
         "A job can run twice, and a node that starts or stops can disturb the jobs of another.",

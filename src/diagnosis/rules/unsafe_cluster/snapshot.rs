@@ -26,11 +26,12 @@ pub fn check(evidence: &Evidence) -> Claims {
 
 fn inconclusive(context: &SnapshotContext) -> Option<Inconclusive> {
     let schedulers = context.schedulers();
-    let is_too_short = |own: &Scheduler| own.last.nodes.iter().any(|node| own.watched_ms() < node.interval_ms);
+    let is_too_short =
+        |scheduler: &Scheduler| scheduler.last.nodes.iter().any(|node| scheduler.watched_ms() < node.interval_ms);
     match schedulers.iter().flat_map(Scheduler::nodes).find(|node| early_checkins(node) > 0) {
         Some(node) => Some(Inconclusive::doubt(ClusterSeen::Early { node: node.name })),
         None if context.view.snapshot.revision == 0 => Some(Inconclusive::unknown(SnapshotLimit::OlderScript)),
-        None if schedulers.is_empty() || schedulers.iter().any(|own| own.live_nodes() == 0) => {
+        None if schedulers.is_empty() || schedulers.iter().any(|scheduler| scheduler.live_nodes() == 0) => {
             Some(Inconclusive::unknown(ClusterSeen::NoCheckins))
         }
         None => schedulers.iter().any(is_too_short).then(|| Inconclusive::unknown(ClusterSeen::TooShort)),

@@ -102,9 +102,9 @@ fn cheap(rule: &'static Rule, suspect: &Suspect, set: &TableSet, evidence: &Evid
 pub fn check(rule: &'static Rule, filter: Filter, evidence: &Evidence, adjust: Adjust) -> Claims {
     let mut claims = Claims::default();
     for set in &evidence.sets {
-        let own = candidates(set).filter(|suspect| Filter::of(suspect.statement) == filter);
+        let with_filter = candidates(set).filter(|suspect| Filter::of(suspect.statement) == filter);
         let (suspects, others): (Vec<_>, Vec<_>) =
-            own.partition(|suspect| suspect.scans > 0 || filter == Filter::JobData);
+            with_filter.partition(|suspect| suspect.scans > 0 || filter == Filter::JobData);
         claims.findings.extend(finding(rule, filter, &suspects, set).map(|finding| adjust(finding, &suspects, set)));
         claims.proofs.extend(others.iter().filter_map(|suspect| cheap(rule, suspect, set, evidence)));
         // A log without a threshold has every statement, so it would show a scan.

@@ -9,7 +9,8 @@ use crate::report::writers::file::File;
 use crate::tracking::query_changes::QueryChange;
 
 pub fn files<'a>(report: &'a Report, with_bom: bool) -> Vec<File<'a>> {
-    let (review, total_us) = (&report.review, report.queries.total_us);
+    let review = &report.review;
+    let total_us = report.queries.total_us;
     let mut files = vec![
         File::new("families.csv", move |out| {
             table(out, review.families, |family| family.row(total_us), FAMILIES, with_bom)

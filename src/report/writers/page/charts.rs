@@ -82,7 +82,7 @@ struct Series {
     limit: fn(Option<u64>, Lang) -> Option<Limit>,
 }
 
-/// For the fields that a series leaves out.
+/// The values of the fields that a series leaves out.
 const COUNT: Series = Series {
     title: Text("", ""),
     rules: &[],
@@ -97,7 +97,7 @@ const COUNT: Series = Series {
 const SERIES: [Series; 7] = [
     Series {
         title: Text("Time of all statements", "全部语句的耗时"),
-        value: |own| own.load.time_us,
+        value: |bucket| bucket.load.time_us,
         text: duration,
         least_top: 100_000,
         ..COUNT
@@ -106,7 +106,7 @@ const SERIES: [Series; 7] = [
         title: Text("Mean time of a poll", "轮询平均耗时"),
         rules: &["poll-full-scan", "trigger-backlog"],
         denies: Some("poll-full-scan"),
-        value: |own| own.load.poll_us / own.load.polls.max(1),
+        value: |bucket| bucket.load.poll_us / bucket.load.polls.max(1),
         text: duration,
         least_top: LEAST_POLL_TOP_US,
         join: u64::max,
@@ -116,7 +116,7 @@ const SERIES: [Series; 7] = [
         title: Text("Time that Quartz waited for locks", "Quartz 的锁等待时间"),
         rules: &["lock-wait", "lock-failure"],
         denies: Some("lock-wait"),
-        value: |own| own.load.waiting_us,
+        value: |bucket| bucket.load.waiting_us,
         text: duration,
         least_top: LONG_WAIT_US,
         ..COUNT
@@ -125,7 +125,7 @@ const SERIES: [Series; 7] = [
         title: Text("Pool level of the busiest client host, a lower bound", "最繁忙客户端主机的连接池水位（下限）"),
         rules: &["pool-pressure"],
         denies: Some("pool-pressure"),
-        value: |own| own.load.peak_host_us,
+        value: |bucket| bucket.load.peak_host_us,
         text: |busy_us| format!("{:.1}", busy_us as f64 / SECOND_US as f64),
         least_top: SECOND_US as u64,
         join: u64::max,
@@ -134,18 +134,18 @@ const SERIES: [Series; 7] = [
     Series {
         title: Text("Pool timeouts in the application's log", "应用日志中的连接池超时次数"),
         rules: &["pool-pressure"],
-        value: |own| own.pool_timeouts,
+        value: |bucket| bucket.pool_timeouts,
         ..COUNT
     },
     Series {
         title: Text("Misfires in the application's log", "应用日志中的 misfire 次数"),
         rules: &["scheduler-stalled", "misfires"],
-        value: |own| own.misfires,
+        value: |bucket| bucket.misfires,
         ..COUNT
     },
     Series {
         title: Text("Failed jobs in the application's log", "应用日志中的任务失败次数"),
-        value: |own| own.failures,
+        value: |bucket| bucket.failures,
         ..COUNT
     },
 ];
@@ -184,11 +184,11 @@ impl<'a> Course<'a> {
     }
 
     fn of_server(server: &Server, report: &'a Report) -> Option<Self> {
-        let own = name(&server.name);
-        let timeline = report.timelines.iter().find(|timeline| timeline.server == own);
+        let server_name = name(&server.name);
+        let timeline = report.timelines.iter().find(|timeline| timeline.server == server_name);
         let logs = || server.application.nodes.iter().map(|node| &node.log);
         let width_us =
-            timeline.map(|own| own.width_us).into_iter().chain(logs().map(|log| log.bucket_width_us)).max()?;
+            timeline.map(|load| load.width_us).into_iter().chain(logs().map(|log| log.bucket_width_us)).max()?;
         let mut buckets = Vec::new();
         for log in logs().filter(|log| !log.buckets.is_empty()) {
             let counts = log.buckets.iter();
@@ -200,8 +200,12 @@ impl<'a> Course<'a> {
                 [log.span.first(), log.span.last()].into_iter().flatten().map(|at_us| (at_us, Bucket::default())),
             );
         }
-        let unlogged_rules = unlogged_rules(report.problems().filter(|finding| finding.server == own));
-        Some(Self { pool_size: report.pool_size(&own), unlogged_rules, ..Self::new(width_us, timeline, buckets) })
+        let unlogged_rules = unlogged_rules(report.problems().filter(|finding| finding.server == server_name));
+        Some(Self {
+            pool_size: report.pool_size(&server_name),
+            unlogged_rules,
+            ..Self::new(width_us, timeline, buckets)
+        })
     }
 
     fn of_database(
@@ -230,7 +234,7 @@ pub fn groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
     let courses: Vec<(String, Course)> =
         servers.iter().filter_map(|server| Some((name(&server.name), Course::of_server(server, report)?))).collect();
     let of_servers = |label: String, is_wanted: &dyn Fn(&str) -> bool| {
-        let wanted: Vec<_> = courses.iter().filter(|(server, _)| is_wanted(server)).map(|(_, own)| own).collect();
+        let wanted: Vec<_> = courses.iter().filter(|(server, _)| is_wanted(server)).map(|(_, course)| course).collect();
         let problems: Vec<_> = report.problems().filter(|finding| is_wanted(&finding.server)).collect();
         group(label, &wanted, &problems, wording)
     };
@@ -251,14 +255,14 @@ fn database_groups(report: &Report, servers: &[Server]) -> Vec<ChartGroup> {
     let mut databases = Vec::new();
     for server in servers.iter().filter(|server| server.digest.usage.databases.len() > 1) {
         for (&id, bins) in server.digest.usage.databases.iter().filter(|(id, _)| !server.digest.name(**id).is_empty()) {
-            let own = name(&server.name);
+            let server_name = name(&server.name);
             let database = name(server.digest.name(id));
             let problems: Vec<_> = report
                 .problems()
                 .take(MAX_MARKS)
-                .filter(|found| (&found.server, &found.database) == (&own, &database))
+                .filter(|found| (&found.server, &found.database) == (&server_name, &database))
                 .collect();
-            let label = if own.is_empty() { database } else { format!("{own} / {database}") };
+            let label = if server_name.is_empty() { database } else { format!("{server_name} / {database}") };
             let rank = Reverse((!problems.is_empty(), Activity::sum(bins.values().map(|(_, bin)| bin)).time_us));
             databases.push((rank, label, problems, bins));
         }
@@ -305,7 +309,8 @@ impl Axis {
     }
 
     fn marks(&self, problems: &[&Finding], rules: &[&str]) -> String {
-        let periods = problems.iter().filter(|own| rules.contains(&own.rule)).flat_map(|own| &own.periods_us);
+        let periods =
+            problems.iter().filter(|problem| rules.contains(&problem.rule)).flat_map(|problem| &problem.periods_us);
         let mark =
             |&(from_us, to_us): &(i64, i64)| format!("M{} 0V100H{}V0z", self.place(from_us), self.place(to_us) + 1);
         periods.take(MAX_MARKS).map(mark).collect()
@@ -341,7 +346,8 @@ fn group(label: String, courses: &[&Course], problems: &[&Finding], wording: &Wo
         })
     };
     let charts = SERIES.iter().filter_map(chart).collect();
-    let (bar, start) = (duration(axis.bar_us as u64), wording.time(axis.first_us));
+    let bar = duration(axis.bar_us as u64);
+    let start = wording.time(axis.first_us);
     let mut note = say!(lang, "Each bar is {bar}, from {start}.", "从 {start} 开始，每格 {bar}。");
     if courses.len() > 1 {
         note += lang.pick(

@@ -113,6 +113,17 @@ impl Page<'_> {
         diagnosis::all().filter(|rule| ids.contains(rule.id)).collect()
     }
 
+    fn threshold_text(&self, threshold: &diagnosis::Threshold) -> String {
+        say!(
+            self.lang,
+            "({source}) {measure}: {value}",
+            "（{source}）{measure}：{value}",
+            source = crate::report::source_word(threshold.source, self.lang),
+            measure = threshold.measure.get(self.lang),
+            value = threshold.value.get(self.lang)
+        )
+    }
+
     /// PostgreSQL's plain statement cannot name its database.
     fn plain_fix_note(&self, engine: Option<Engine>, database: &str) -> String {
         let lang = self.lang;
@@ -148,15 +159,16 @@ impl Page<'_> {
 
     /// What a server's problems cost. Two findings can count the same statements, so the costliest stands for them.
     fn cost(&self, server: &ServerRow) -> Option<String> {
-        let own = self.report.problems().filter(|finding| finding.server == server.server);
-        let (time_us, costliest) = own
+        let problems = self.report.problems().filter(|finding| finding.server == server.server);
+        let (time_us, costliest) = problems
             .filter_map(|finding| Some((finding.total_time_us.filter(|&time_us| time_us > 0)?, finding)))
             .max_by_key(|(time_us, _)| *time_us)?;
         let all: Vec<Span> = costliest.periods_us.iter().map(|&(from, to)| Span::between(from, to)).collect();
         // Where a log and a snapshot show one problem, its time is the log's.
         let logged: Vec<Span> = all.iter().copied().filter(|period| period.is_near(server.logged, 0)).collect();
         let periods = if logged.is_empty() { &all } else { &logged };
-        let (lang, time) = (self.lang, duration(time_us));
+        let lang = self.lang;
+        let time = duration(time_us);
         let mut cost = match self.report.wording.span(Span::sum(periods)) {
             Some(period) => say!(lang, "{time} of database time, {period}", "{time} 的数据库时间（{period}）"),
             None => say!(lang, "{time} of database time", "{time} 的数据库时间"),

@@ -52,7 +52,7 @@ pub const MEASURES: [Measure; 6] = [
 pub struct Bucket {
     pub label: &'static str,
     pub calls: u64,
-    /// Of the fullest bucket.
+    /// The bar's height, as a share of the fullest bucket's.
     pub percent: String,
 }
 
@@ -139,7 +139,8 @@ impl Details {
         let finding = cards.find(|(_, finding)| finding.server == row.server && finding.query_id == row.query_id);
         let days =
             report.family_trends.and_then(|trend| trend.families.get(&(entry.server.name.clone(), entry.family_id)));
-        let (sums, lang) = (&entry.class.sums, wording.lang);
+        let sums = &entry.class.sums;
+        let lang = wording.lang;
         let rows = sums.rows_examined.map(|read| {
             let [read, sent] = [read, sums.rows_sent.unwrap_or(0)].map(count);
             say!(lang, "{read} read, {sent} sent", "扫描 {read}，返回 {sent}")
@@ -182,7 +183,8 @@ fn latencies(entry: &Entry) -> Vec<Bucket> {
 fn shares(top: &Top<NameId, 6>, entry: &Entry, lang: Lang) -> String {
     const LISTED_NAMES: usize = 4;
     const NAME_CHARS: usize = 40;
-    let (known, all_us) = (top.known(), executions_us(entry));
+    let known = top.known();
+    let all_us = executions_us(entry);
     // Past six names the shares are lower bounds, and no longer add up.
     let at_least = if known.iter().map(|(_, time_us)| time_us).sum::<u64>() < all_us { "≥ " } else { "" };
     let named = known.into_iter().filter(|(id, _)| *id != NameId::NONE).take(LISTED_NAMES);

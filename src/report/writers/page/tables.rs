@@ -53,7 +53,7 @@ fn row<const N: usize>(name: String, place: &[&str], figures: [String; N]) -> Ro
     Row { name, place: join_present(place, " · "), figures: figures.into() }
 }
 
-/// Those that have rows.
+/// The listings that have rows.
 pub fn listings(report: &Report) -> Vec<Listing> {
     let lang = report.wording.lang;
     let review = &report.review;
@@ -69,33 +69,35 @@ pub fn listings(report: &Report) -> Vec<Listing> {
         ];
         row(brief(&family.query, QUERY_CHARS), &[&family.server], figures)
     });
-    let clients = review.clients.iter().filter(|own| !own.user.is_empty() || !own.client.is_empty()).map(|own| {
-        let account = if own.client.is_empty() { own.user.clone() } else { format!("{}@{}", own.user, own.client) };
-        let figures = [percent(own.total_time_us, total_us), duration(own.total_time_us), count(own.calls)];
-        row(account, &[&own.server, &own.database], figures)
-    });
-    let tables = review.tables.iter().map(|own| {
-        let figures = [duration(own.total_time_us), count(own.reads), count(own.writes)];
-        row(own.table.clone(), &[&own.server, &own.database], figures)
+    let clients =
+        review.clients.iter().filter(|usage| !usage.user.is_empty() || !usage.client.is_empty()).map(|usage| {
+            let account =
+                if usage.client.is_empty() { usage.user.clone() } else { format!("{}@{}", usage.user, usage.client) };
+            let figures = [percent(usage.total_time_us, total_us), duration(usage.total_time_us), count(usage.calls)];
+            row(account, &[&usage.server, &usage.database], figures)
+        });
+    let tables = review.tables.iter().map(|load| {
+        let figures = [duration(load.total_time_us), count(load.reads), count(load.writes)];
+        row(load.table.clone(), &[&load.server, &load.database], figures)
     });
     let is_unlogged = |server: &str| report.log_misses(server, POOL_PRESSURE);
-    let pools = report.clients.iter().filter(|client| !is_unlogged(&client.server)).map(|own| {
-        let client = if own.client.is_empty() { lang.pick("not logged", "未记录") } else { &own.client };
-        let place: [&str; 4] = [&own.server, &own.database, own.main_operation, &own.peak_at];
-        row(client.to_owned(), &place, [format!("{:.2}", own.peak_connections)])
+    let pools = report.clients.iter().filter(|client| !is_unlogged(&client.server)).map(|level| {
+        let client = if level.client.is_empty() { lang.pick("not logged", "未记录") } else { &level.client };
+        let place: [&str; 4] = [&level.server, &level.database, level.main_operation, &level.peak_at];
+        row(client.to_owned(), &place, [format!("{:.2}", level.peak_connections)])
     });
     let mut sampled: Vec<_> = report.pools.iter().collect();
     sampled.sort_by(|a, b| b.mean_in_use.total_cmp(&a.mean_in_use));
-    let sampled = sampled.into_iter().map(|own| {
-        let figures = [own.open.to_string(), format!("{:.2}", own.mean_in_use), own.peak_in_use.to_string()];
-        let remark = if own.runs_quartz { "Quartz" } else { "" };
-        let has_leak = report.problems().any(|finding| finding.server == own.server && finding.label() == LEAK);
+    let sampled = sampled.into_iter().map(|pool| {
+        let figures = [pool.open.to_string(), format!("{:.2}", pool.mean_in_use), pool.peak_in_use.to_string()];
+        let remark = if pool.runs_quartz { "Quartz" } else { "" };
+        let has_leak = report.problems().any(|finding| finding.server == pool.server && finding.label() == LEAK);
         let caveat = if has_leak {
             lang.pick("a leaked connection looks idle here", "泄漏的连接在这里显示为空闲")
         } else {
             ""
         };
-        row(format!("{}@{}", own.user, own.client), &[&own.server, remark, caveat], figures)
+        row(format!("{}@{}", pool.user, pool.client), &[&pool.server, remark, caveat], figures)
     });
     let mut all = vec![
         tasks(report),
@@ -128,13 +130,13 @@ pub fn listings(report: &Report) -> Vec<Listing> {
             Text("Quartz's time by operation", "Quartz 耗时：按操作"),
             "queries.csv",
             &[Text("Operation", "操作"), SHARE, TOTAL, CALLS],
-            quartz(report, |own| (operation_word(own.operation, lang), None)),
+            quartz(report, |query| (operation_word(query.operation, lang), None)),
         ),
         listing(
             Text("Quartz's time by table", "Quartz 耗时：按表"),
             "tables.csv",
             &[TABLE, SHARE, TOTAL, CALLS],
-            quartz(report, |own| (own.table.name().to_owned(), own.table.facts().handbook_pool_impact)),
+            quartz(report, |query| (query.table.name().to_owned(), query.table.facts().handbook_pool_impact)),
         ),
         listing(
             Text("Connection pools during the snapshot", "快照期间的连接池水位"),
@@ -157,20 +159,20 @@ const RUNNING: Text = Text("Running", "执行中");
 const OLDEST: Text = Text("Oldest", "最长已运行");
 
 fn jobs(report: &Report) -> Listing {
-    let rows = report.jobs.iter().map(|own| {
-        let place: [&str; 4] = [&own.of.server, &own.of.database, &own.of.scheduler, &own.nodes.join(", ")];
-        let oldest = own.oldest_running_us.map(duration).unwrap_or_default();
+    let rows = report.jobs.iter().map(|job| {
+        let place: [&str; 4] = [&job.of.server, &job.of.database, &job.of.scheduler, &job.nodes.join(", ")];
+        let oldest = job.oldest_running_us.map(duration).unwrap_or_default();
         let [running, in_error, failures, triggers] = [
-            ("running", own.running),
-            ("in_error", own.in_error),
-            ("failures", own.failures),
-            ("triggers", own.triggers),
+            ("running", job.running),
+            ("in_error", job.in_error),
+            ("failures", job.failures),
+            ("triggers", job.triggers),
         ]
         .map(|(column, number)| {
-            let sign = if own.lower_bounds.contains(&column) { "≥ " } else { "" };
+            let sign = if job.lower_bounds.contains(&column) { "≥ " } else { "" };
             number.map(|number| format!("{sign}{}", count(number))).unwrap_or_default()
         });
-        row(own.job_class.clone(), &place, [running, oldest, in_error, failures, triggers])
+        row(job.job_class.clone(), &place, [running, oldest, in_error, failures, triggers])
     });
     let headings = [
         JOB_CLASS,
@@ -206,16 +208,16 @@ fn tasks(report: &Report) -> Listing {
 }
 
 fn nodes(report: &Report) -> Listing {
-    let rows = report.nodes.iter().map(|own| {
+    let rows = report.nodes.iter().map(|node| {
         let figures = [
-            own.running.map(count),
-            own.oldest_running_us.map(duration),
-            own.checkin_age_us.map(duration),
-            own.pool_timeouts.map(count),
+            node.running.map(count),
+            node.oldest_running_us.map(duration),
+            node.checkin_age_us.map(duration),
+            node.pool_timeouts.map(count),
         ];
         row(
-            own.node.clone(),
-            &[&own.of.server, &own.of.database, &own.of.scheduler],
+            node.node.clone(),
+            &[&node.of.server, &node.of.database, &node.of.scheduler],
             figures.map(Option::unwrap_or_default),
         )
     });
@@ -267,7 +269,8 @@ fn quartz(report: &Report, key: impl Fn(&Statement) -> (String, Option<&'static 
         report.queries.entries.iter().filter_map(|entry| Some((entry.class, entry.class.statement()?)))
     {
         let (calls, time_us) = sums.entry(key(statement)).or_default();
-        (*calls, *time_us) = (*calls + class.sums.calls, time_us.saturating_add(class.sums.time_us));
+        *calls = *calls + class.sums.calls;
+        *time_us = time_us.saturating_add(class.sums.time_us);
     }
     let total_us = sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add);
     let mut sums = Vec::from_iter(sums);

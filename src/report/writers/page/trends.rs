@@ -69,16 +69,16 @@ pub fn groups(report: &Report) -> Vec<ChartGroup> {
     let mut places: Vec<_> = trend.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)).collect();
     let problems = report.problems().map(|finding| (&finding.server, &finding.database));
     let notable: Vec<_> = problems
-        .chain(report.forecasts.iter().map(|own| (&own.forecast.server, &own.forecast.database)))
+        .chain(report.forecasts.iter().map(|row| (&row.forecast.server, &row.forecast.database)))
         .take(MAX_GROUPS)
         .collect();
-    places.sort_by_cached_key(|own| {
+    places.sort_by_cached_key(|series| {
         (
-            notable.iter().position(|&place| place == (&own[0].server, &own[0].database)).unwrap_or(usize::MAX),
-            Reverse(own.len()),
+            notable.iter().position(|&place| place == (&series[0].server, &series[0].database)).unwrap_or(usize::MAX),
+            Reverse(series.len()),
         )
     });
-    places.into_iter().filter_map(|own| group(own, report)).take(MAX_GROUPS).collect()
+    places.into_iter().filter_map(|series| group(series, report)).take(MAX_GROUPS).collect()
 }
 
 fn group(all: &[Series], report: &Report) -> Option<ChartGroup> {
@@ -94,8 +94,8 @@ fn group(all: &[Series], report: &Report) -> Option<ChartGroup> {
         let (title, text) = look(series.measure)?;
         let points: Vec<&Point> = series.comparable_points().filter(|point| point.day >= first).collect();
         let place = |point: &Point| days_between(first, point.day) as usize;
-        let (mut heights, mut values) =
-            (vec![0; times.len()], vec![lang.pick("no data", "无数据").to_owned(); times.len()]);
+        let mut heights = vec![0; times.len()];
+        let mut values = vec![lang.pick("no data", "无数据").to_owned(); times.len()];
         for point in &points {
             (heights[place(point)], values[place(point)]) = ((point.value * STEPS_PER_UNIT) as u64, text(point.value));
         }

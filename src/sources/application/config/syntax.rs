@@ -137,7 +137,7 @@ fn properties(text: &[u8]) -> Result<Vec<Document>, SyntaxError> {
 
 /// A mapping or a list that the YAML parser is inside of.
 enum Open {
-    /// With the key whose value comes next.
+    /// A mapping holds the key whose value comes next.
     Mapping(Option<String>),
     List,
 }

@@ -70,7 +70,7 @@ fn a_key_in_another_spelling_or_place_sets_nothing_and_is_noted() {
 
 #[test]
 fn the_pool_is_the_one_that_quartz_gets() {
-    let own = "~jobStore.dataSource=q\n~dataSource.q.maxConnections=8\n~dataSource.other.maxConnections=9\n";
+    let of_quartz = "~jobStore.dataSource=q\n~dataSource.q.maxConnections=8\n~dataSource.other.maxConnections=9\n";
     let own_store = "~jobStore.class=org.quartz.impl.jdbcjobstore.JobStoreTX\n";
     let hikari = "spring.datasource.hikari.maximumPoolSize=30\n";
     let dynamic = "@dynamic.druid.max-active=30\n@dynamic.datasource.master.url=a\n@dynamic.datasource.b.url=b\n\
@@ -84,10 +84,10 @@ fn the_pool_is_the_one_that_quartz_gets() {
         (format!("{hikari}@druid.max-active=7\n"), None),
         (format!("{JDBC}{hikari}@quartz.url=jdbc:mysql://db/jobs\n"), None),
         (format!("{JDBC}{hikari}shop.quartz.callback.url=https://shop.example\n"), Some(30)),
-        (format!("{JDBC}{hikari}{own}"), Some(30)),
-        (format!("{hikari}{own}{own_store}"), Some(8)),
+        (format!("{JDBC}{hikari}{of_quartz}"), Some(30)),
+        (format!("{hikari}{of_quartz}{own_store}"), Some(8)),
         // Which of the two it is depends on Spring's release.
-        (format!("{JDBC}{hikari}{own}{own_store}"), None),
+        (format!("{JDBC}{hikari}{of_quartz}{own_store}"), None),
         (dynamic.to_owned(), Some(30)),
         (format!("{dynamic}@dynamic.primary=b\n"), Some(7)),
         (JDBC.to_owned(), None),

@@ -132,7 +132,8 @@ impl Prefix {
         // journalctl indents the further lines of a message, and gives them no header.
         let is_indented = |line: &[u8]| self == Self::Syslog && line.starts_with(b"   ");
         let lines = lines.filter(|line| !line.is_empty() && !is_indented(line));
-        let (mut prefixed, mut others) = (Vec::new(), 0_usize);
+        let mut prefixed = Vec::new();
+        let mut others = 0_usize;
         for line in lines {
             match self.split(line).filter(|line| !has_level(&line.name.to_ascii_uppercase())) {
                 Some(line) => prefixed.push(line),
@@ -178,7 +179,7 @@ impl<'a> Unmixer<'a> {
         Self { prefix, tally, batches: Vec::new(), current: 0 }
     }
 
-    /// Takes the next whole lines of the file.
+    /// `lines` are the next whole lines of the file.
     pub fn push(&mut self, lines: &[u8]) {
         let lines = plain(lines);
         let mut start = 0;

@@ -285,7 +285,7 @@ pub enum Counted {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Burst {
     pub count: u64,
-    /// Empty in a log without times.
+    /// The span is empty in a log without times.
     pub span: Span,
 }
 

@@ -101,8 +101,8 @@ fn a_level_starts_a_record_even_after_a_colour_code_that_lost_its_escape() {
 
 #[test]
 fn each_json_layout_gives_its_time_and_its_stack_trace() {
-    let (time, message) =
-        ("2025-03-04T01:02:03.456Z", "An error occurred while scanning for the next trigger to fire.");
+    let time = "2025-03-04T01:02:03.456Z";
+    let message = "An error occurred while scanning for the next trigger to fire.";
     let trace = "org.quartz.JobPersistenceException: failed\n\tat a.B.c(B.java:1)\nCaused by: a.SqlException: deadlock detected";
     for record in [
         json!({"@timestamp": time, "logger_name": "a", "message": message, "stack_trace": trace}),

@@ -28,7 +28,7 @@ pub struct Digest {
     pub(super) admission: Admission,
     pub(super) names: Names,
     pub load: Packed<Timeline<Load>>,
-    /// Empty unless the settings ask for them.
+    /// The days are summed only if the settings ask for them.
     pub days: Days,
     pub polls: Packed<PollHistory>,
     pub locks: Packed<LockHistory>,
@@ -80,7 +80,7 @@ impl Digest {
         counts
     }
 
-    /// By total time.
+    /// The classes are sorted by total time.
     pub fn classes(&self, is_wanted: impl Fn(&Class) -> bool) -> Vec<&Class> {
         let mut classes: Vec<_> = self.classes.values().map(Box::as_ref).filter(|class| is_wanted(class)).collect();
         // Comparing in place would fetch each class from memory many times.

@@ -28,7 +28,7 @@ pub use load::busiest::{BusiestWatch, notable_runs};
 pub use load::class_usage::{CLASS_SHARDS, ClassRecorder, ClassUsage, calls_by_shard};
 pub use load::days::{DaySums, day_of};
 pub use load::events::{EventKind, EventSum};
-pub use load::pool::{PoolLevel, PoolWatch};
+pub use load::pool::{FULL_POOL_SHARE, PoolLevel, PoolWatch};
 pub use load::usage::{Activity, Usage, Work};
 pub use locks::history::{Burst, Holder, HolderSource, LONG_WAIT_US, LockHistory, Unfinished, WAIT_GAP_US, Waits};
 pub use merged::Digest;

@@ -44,7 +44,7 @@ pub struct Settings {
     pub databases: Vec<String>,
     pub users: Vec<String>,
     pub clients: Vec<String>,
-    /// In lower case.
+    /// The prefixes are in lower case.
     pub table_prefixes: Vec<String>,
     pub scan_rows: u64,
     pub keeps_examples: bool,
@@ -121,7 +121,7 @@ pub struct Tally<'s> {
     days: Option<DayRecorder>,
     names: Names,
     usage: UsageRecorder,
-    /// Takes the rare sums.
+    /// The sums that few statements touch, such as deadlocks, go straight into this digest.
     digest: Digest,
     runs: Vec<StatementRun>,
     polls: Vec<Poll>,

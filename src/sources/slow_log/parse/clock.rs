@@ -17,7 +17,7 @@ const MAX_EPOCH_US: u64 = 221_876_928_000 * SECOND_US as u64;
 struct Minute {
     /// As if the zone were UTC.
     wall_us: i64,
-    /// In the zone that the user named.
+    /// The time as it is read in the zone that the user named.
     local_us: i64,
     /// That zone has this minute twice, as its summer time ends. `local_us` is the first.
     is_repeated: bool,

@@ -30,7 +30,7 @@ pub(super) struct CatalogRecords(BTreeMap<(String, String), TableRecords>);
 pub(super) struct TableRecords {
     pub table: Option<record::Table>,
     pub columns: BTreeMap<u32, record::Column>,
-    /// By index and position.
+    /// The key is the index's name and the column's position.
     pub keys: BTreeMap<(String, u32), record::Key>,
     pub writes: Option<record::Writes>,
     pub statistics: BTreeMap<String, record::Statistics>,

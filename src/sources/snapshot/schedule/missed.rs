@@ -22,7 +22,7 @@ pub enum MissKind {
 pub struct Miss<'a> {
     pub group: &'a Group,
     pub kind: MissKind,
-    /// Of all the group's triggers.
+    /// The runs of all the group's triggers.
     pub runs: u64,
     /// When the first and the last of those runs were due.
     pub due_ms: (i64, i64),

@@ -21,7 +21,7 @@ const OLDEST_START_MS: i64 = 31 * 86_400_000;
 pub struct Schedule {
     /// When it was read.
     pub at_ms: i64,
-    /// In the order of their classes.
+    /// The groups are in the order of their job classes.
     pub groups: Vec<Group>,
     /// Triggers whose expression or time zone cannot be evaluated, or does not give their NEXT_FIRE_TIME.
     pub not_evaluated: u64,
@@ -121,40 +121,43 @@ impl Schedule {
 
 impl Group {
     fn new(row: OfClass<record::Group>) -> Option<Self> {
-        let own = row.value;
+        let stored = row.value;
         let known = |at_ms: Option<i64>| at_ms.filter(|at_ms| (1..LATEST_MS).contains(at_ms));
-        let next_ms = known(Some(own.next_ms))?;
-        let mut end_ms = known(own.end_ms).unwrap_or(LATEST_MS);
-        let cron = own.cron.clone().zip(own.zone.clone());
-        let (recurrence, skips_misfires) = match own.cron {
+        let next_ms = known(Some(stored.next_ms))?;
+        let mut end_ms = known(stored.end_ms).unwrap_or(LATEST_MS);
+        let cron = stored.cron.clone().zip(stored.zone.clone());
+        let (recurrence, skips_misfires) = match stored.cron {
             Some(expression) => {
                 // The application's rules for a zone can differ from ours, and people edit the expression in the table.
                 let agrees = |cron: &Cron| !is_whole_second(next_ms) || cron.fires_at(next_ms);
-                let cron = Cron::parse(&expression, &own.zone?).filter(agrees)?;
-                (Recurrence::Cron(Box::new(cron)), own.misfire == CRON_DO_NOTHING)
+                let cron = Cron::parse(&expression, &stored.zone?).filter(agrees)?;
+                (Recurrence::Cron(Box::new(cron)), stored.misfire == CRON_DO_NOTHING)
             }
             None => {
-                let interval_ms = own.interval_ms?.clamp(1, LATEST_MS);
+                let interval_ms = stored.interval_ms?.clamp(1, LATEST_MS);
                 let last_ms =
-                    own.repeats_left.map(|left| next_ms.saturating_add(left.max(0).saturating_mul(interval_ms)));
+                    stored.repeats_left.map(|left| next_ms.saturating_add(left.max(0).saturating_mul(interval_ms)));
                 end_ms = end_ms.min(last_ms.unwrap_or(end_ms));
-                let skips_by_default = own.misfire == SIMPLE_SMART && last_ms.is_none();
-                (Recurrence::Every { interval_ms }, skips_by_default || SIMPLE_RESCHEDULE_NEXT.contains(&own.misfire))
+                let skips_by_default = stored.misfire == SIMPLE_SMART && last_ms.is_none();
+                (
+                    Recurrence::Every { interval_ms },
+                    skips_by_default || SIMPLE_RESCHEDULE_NEXT.contains(&stored.misfire),
+                )
             }
         };
         Some(Self {
             class: row.class,
-            triggers: own.triggers,
+            triggers: stored.triggers,
             skips_misfires,
-            ignores_misfires: own.misfire == IGNORE_MISFIRES,
-            previous_ms: known(own.first_previous_ms).zip(known(own.last_previous_ms)),
+            ignores_misfires: stored.misfire == IGNORE_MISFIRES,
+            previous_ms: known(stored.first_previous_ms).zip(known(stored.last_previous_ms)),
             next_ms,
             cron,
-            start_ms: known(own.first_start_ms).zip(known(own.last_start_ms)),
+            start_ms: known(stored.first_start_ms).zip(known(stored.last_start_ms)),
             counted_from_ms: None,
             end_ms,
             recurrence,
-            has_calendar: own.has_calendar,
+            has_calendar: stored.has_calendar,
             is_nonconcurrent: row.is_nonconcurrent,
         })
     }

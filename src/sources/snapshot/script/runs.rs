@@ -19,7 +19,7 @@ const RECENT_RUNS: u32 = 20;
 #[derive(Clone, Debug)]
 pub struct RunsTable {
     schema: String,
-    /// Empty for any table that has the columns.
+    /// An empty name stands for any table that has the columns.
     name: String,
 }
 

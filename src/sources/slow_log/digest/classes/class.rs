@@ -42,7 +42,7 @@ pub struct Class {
     /// Normalised, and cut at the limit.
     pub text: Box<str>,
     pub role: Role,
-    /// Set where the role is `Quartz`.
+    /// The statement is set where the role is `Quartz`.
     statement: Option<Box<Statement>>,
     pub sums: Sums,
 }
@@ -133,7 +133,7 @@ impl Class {
         SlotRequest { id: self.id, text_bytes: self.text.len(), quota }
     }
 
-    /// Takes every class past the limit.
+    /// This class sums every class past the limit.
     pub fn other(engine: Engine) -> Box<Self> {
         Self::new(engine, b"", OTHER.to_owned(), None, false)
     }

@@ -67,7 +67,7 @@ pub struct EventKey {
     pub kind: EventKind,
     pub database: NameId,
     pub class: Option<ClassId>,
-    /// Set only for the failure of a session.
+    /// The user is set only for the failure of a session.
     pub user: NameId,
 }
 

@@ -22,6 +22,8 @@ const MAX_COUNTED_US: u64 = 256 * SECOND_US as u64;
 
 /// The level is a lower bound, so a pool is full well before the level says so.
 const FULL_TENTHS_PER_CONNECTION: u64 = 8;
+/// The share of a pool's connections from which it counts as full, for every source.
+pub const FULL_POOL_SHARE: f64 = FULL_TENTHS_PER_CONNECTION as f64 / 10.0;
 
 type ByOperation = [u32; Operation::ALL.len()];
 
@@ -116,7 +118,7 @@ struct QuartzClient {
 struct Second {
     start_us: i64,
     quartz: HashMap<(SetId, NameId), QuartzClient>,
-    /// By the host's place in `PoolWatch::hosts`.
+    /// Each host's time, at that host's index in `PoolWatch::hosts`.
     host_us: Vec<u32>,
     /// The places in `host_us` that are not 0.
     busy_hosts: Vec<u16>,
@@ -135,7 +137,7 @@ pub struct PoolWatch {
 }
 
 impl PoolWatch {
-    /// Takes the file's blocks in order.
+    /// The file's blocks must come in order.
     pub fn advance(&mut self, runs: &[StatementRun]) {
         runs.iter().filter(|run| matches!(run.kind, RunKind::Call | RunKind::Step)).for_each(|run| self.add(run));
     }

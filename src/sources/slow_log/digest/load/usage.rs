@@ -90,7 +90,7 @@ impl Usage {
         sums.into_iter().for_each(|(key, work)| self.client(key).merge(&work));
     }
 
-    /// Takes the file's blocks in order.
+    /// The file's blocks must come in order.
     pub fn advance(&mut self, block: &BlockUsage) {
         self.enter(block.clients.iter().copied());
         for (database, at_us, activity) in &block.activities {

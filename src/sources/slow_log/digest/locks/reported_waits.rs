@@ -25,7 +25,7 @@ struct OpenWait {
 
 #[derive(Default)]
 pub struct ReportedWaits {
-    /// By the waiting session.
+    /// The key is the waiting session.
     open: BTreeMap<u64, OpenWait>,
     /// The latest holder of Quartz's lock that was not itself waiting, and when it was reported.
     head: Option<(Holder, i64)>,

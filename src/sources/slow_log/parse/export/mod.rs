@@ -26,7 +26,7 @@ pub type Entries<'a> = Box<dyn Iterator<Item = io::Result<Entry>> + Send + 'a>;
 /// Native text, and what its envelope said of it.
 #[derive(Debug, Default)]
 pub struct Entry {
-    /// In the file as the user has it.
+    /// The line's number in the file as the user has it.
     pub line: u64,
     /// With its line ending, unless the next entry goes on with the same line.
     pub text: Vec<u8>,

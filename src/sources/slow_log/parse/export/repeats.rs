@@ -45,7 +45,7 @@ pub struct HostRows {
 
 /// An earlier export of the same server.
 pub struct Overlap {
-    /// Its place in `EarlierRows::lists`.
+    /// An index into `EarlierRows::lists`.
     pub index: usize,
     /// This export holds all that it held.
     pub is_contained: bool,
@@ -74,7 +74,7 @@ struct Host {
 
 #[derive(Clone, Copy)]
 struct Row {
-    /// Its place in `Repeats::hosts`.
+    /// An index into `Repeats::hosts`.
     host: usize,
     id: RowId,
     end_us: i64,

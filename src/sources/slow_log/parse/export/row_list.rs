@@ -56,7 +56,7 @@ impl Sampling {
 /// This is a part of the state's format.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RowList {
-    /// Empty if the export names none.
+    /// The host is empty if the export names none.
     pub host: String,
     pub first_us: i64,
     pub last_us: i64,

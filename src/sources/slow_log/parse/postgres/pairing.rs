@@ -104,7 +104,7 @@ impl EarlyPlan {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedBackend {
     process: u64,
-    /// Oldest first.
+    /// The oldest hash comes first.
     recent_hashes: Vec<u64>,
     /// The hash and the redacted text.
     announced: Option<(u64, String)>,

@@ -40,7 +40,7 @@ impl Node<'_> {
         self.is_one_of(SCANS)
     }
 
-    /// Of all its loops, as is `rows_read`.
+    /// The rows of all the node's loops together, as in `rows_read`.
     pub fn rows_out(&self) -> Option<u64> {
         Some(self.hundredths_of_rows?.saturating_mul(self.loops) / 100)
     }

@@ -100,7 +100,7 @@ struct Assembly<'a> {
     clock: Clock,
     /// One reading takes one engine: the one that the options name, or else the first to show.
     engine: Option<Engine>,
-    /// In the order of their first pieces.
+    /// The messages are in the order of their first pieces.
     waiting: VecDeque<Message>,
     released: usize,
     /// Each sender's message that may go on, counted from the start of the file.
