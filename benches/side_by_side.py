@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measure what the advice adds to a run: advice.py BINARY_WITHOUT_ADVICE [MEGABYTES]
+"""Time slow logs with this build and another in turns: side_by_side.py OTHER_BINARY [MEGABYTES]
 
-The other binary is a release build of the last commit before the advice. Needs Debian's time.
+Against a build without the advice, that shows what the advice adds. Needs Debian's time.
 """
 
 import random
@@ -41,11 +41,11 @@ def joins() -> Iterator[bytes]:
 
 def compare(title: str, log: Path, other: str) -> None:
     command = analyze(log)
-    without: Command = [other, *command[1:]]
-    before, after = in_turns([without, command], ROUNDS)
+    others: Command = [other, *command[1:]]
+    before, after = in_turns([others, command], ROUNDS)
     print(
-        f"{title}: {before.seconds:.2f} s and {before.peak_mb:.0f} MB without advice, "
-        f"{after.seconds:.2f} s and {after.peak_mb:.0f} MB with it; {after.times(before):.3f} times the time"
+        f"{title}: {before.seconds:.2f} s and {before.peak_mb:.0f} MB with the other, "
+        f"{after.seconds:.2f} s and {after.peak_mb:.0f} MB with this one; {after.times(before):.3f} times the time"
     )
 
 
