@@ -97,7 +97,8 @@ pub fn proposal(
         makes_redundant: redundant.map(|existing| existing.name.clone()).collect(),
         shards: table.paths.clone(),
         keys: index.keys.clone(),
-        sql,
+        columns: sql.columns,
+        statement: sql.fix.statement,
     })
 }
 

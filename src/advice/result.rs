@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::logged_plan::Step;
 use super::query::{Period, Unreadable};
 use super::statement::Measured;
-use crate::diagnosis::{Confidence, NewIndex};
+use crate::diagnosis::Confidence;
 use crate::engine::Engine;
 use crate::sources::slow_log::digest::Class;
 use crate::sql::catalog::{IndexKey, TablePath};
@@ -174,7 +174,10 @@ pub struct AdvisedIndex {
     pub shards: Vec<TablePath>,
     pub keys: Vec<IndexKey>,
     /// It is for the first shard.
-    pub sql: NewIndex,
+    /// The list of keys as SQL, without its parentheses.
+    pub columns: String,
+    /// The plain statement for the first shard.
+    pub statement: String,
     pub confidence: Confidence,
     /// The table's definition shows that the index is missing and can be built.
     pub is_ready: bool,

@@ -38,7 +38,7 @@ pub use rule::{Rule, Threshold, has_label};
 pub use rules::{BLIND_SPOT, POOL_PRESSURE, STALE_INPUT, all, named};
 pub use sentences::{Observation, Sentence, Source};
 pub use settings::{Freshness, Mute, Settings};
-pub use sql::application_index::{NewIndex, add_application_index};
+pub use sql::application_index::add_application_index;
 pub use sql::charset::SET_NAMES;
 pub use timeline::{Lane, Timeline};
 pub use verdict::Verdict;

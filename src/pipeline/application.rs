@@ -185,10 +185,12 @@ fn starts_with_trace(sample: &[u8]) -> bool {
     log::starts_trace(&String::from_utf8_lossy(first_line))
 }
 
-/// A stack trace or a dump's threads, pasted without any line that has a time.
+/// A message, a stack trace or a dump's threads, pasted without any line that has a time.
 fn shows_piece(sample: &[u8]) -> bool {
     let is_of_trace = |line: &str| log::starts_trace(line) || FrameText::of_line(line).is_some();
-    log::has_known_message(sample) && String::from_utf8_lossy(sample).lines().any(is_of_trace)
+    let text = String::from_utf8_lossy(sample);
+    let is_message = || text.trim().lines().nth(1).is_none();
+    log::has_known_message(sample) && (is_message() || text.lines().any(is_of_trace))
 }
 
 fn note(mut read: LogContent, is_dump_file: bool, log: &mut Input) {

@@ -88,7 +88,7 @@ fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
     for &Entry { server, class, family_id: id, percentiles, .. } in
         entries.iter().filter(|entry| entry.class.sums.calls > 0 || entry.class.sums.time_us > 0)
     {
-        let place = *places.entry((server.name.as_str(), id)).or_insert_with(|| {
+        let place = *places.entry((std::ptr::from_ref(server), id)).or_insert_with(|| {
             families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0, percentiles });
             families.len() - 1
         });

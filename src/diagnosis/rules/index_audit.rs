@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
             "The triggers from which a missing index for the poll is a warning",
             "缺少轮询索引时，级别为警告所需的触发器数",
         ),
-        value: Text("--scan-rows", "--scan-rows"),
+        value: Text("the value of --scan-rows", "--scan-rows 的值"),
     }],
     notes: &[
         Text(

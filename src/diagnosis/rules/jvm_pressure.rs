@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
     thresholds: &[
         Threshold {
             source: Source::ApplicationLog,
-            measure: Text("OutOfMemoryError", "OutOfMemoryError"),
+            measure: Text("Times that an OutOfMemoryError was thrown", "抛出 OutOfMemoryError 的次数"),
             value: Text("1", "1 次"),
         },
         Threshold {

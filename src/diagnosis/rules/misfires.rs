@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
     ),
     thresholds: &[Threshold {
         source: Source::ApplicationLog,
-        measure: Text("Misfires", "misfire"),
+        measure: Text("Misfires", "misfire 的次数"),
         value: Text("1", "1 次"),
     }],
     notes: &[

@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
             "The age of the newest record, or of the newest snapshot if that is later",
             "最新的记录或快照距今的时间",
         ),
-        value: Text("--stale-after", "--stale-after"),
+        value: Text("the value of --stale-after", "--stale-after 的值"),
     }],
     example: Text(
         "No record or snapshot has arrived since 2026-12-25 15:28:35 UTC",

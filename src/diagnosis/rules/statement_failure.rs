@@ -122,7 +122,7 @@ sentences! {
             "Take a snapshot while it happens, to see whether the statement scans or waits for a lock. Raising the timeout only hides the cause.",
             "请在问题发生时采集快照，确认该语句是在扫描还是在等锁。调大超时时间只会掩盖问题。";
         ReadException =>
-            "The application's log has the whole exception at that time, with its message.",
+            "The application's log has the whole exception, with its message.",
             "应用日志中对应时间处有完整的异常信息。";
     }
 

@@ -58,7 +58,7 @@ impl Target {
         }
     }
 
-    /// The table `other` with the same prefix, where this is `own`. Neither a log nor a snapshot need name every table.
+    /// The table `other` with the same prefix, where this is `this_table`. Neither a log nor a snapshot need name every table.
     pub fn sibling(&self, this_table: Table, other: Table) -> Self {
         let bare = self.name.trim_end_matches('"');
         let (prefix, ending) =

@@ -36,7 +36,7 @@ pub struct Event {
 }
 
 pub struct Timeline {
-    /// The oldest snapshot comes first.
+    /// The oldest event comes first.
     pub events: Vec<Event>,
     /// The number of further events, for which there was no room.
     pub left_out: usize,
@@ -158,6 +158,7 @@ fn in_order(mut events: Vec<Event>) -> Option<Timeline> {
     let left_out = ranked.len().saturating_sub(MAX_EVENTS);
     ranked.truncate(MAX_EVENTS);
     ranked.sort_by_key(|(_, index, _)| *index);
-    let events: Vec<Event> = ranked.into_iter().map(|(.., event)| event).collect();
+    let mut events: Vec<Event> = ranked.into_iter().map(|(.., event)| event).collect();
+    events.shrink_to_fit();
     (events.len() >= LEAST_EVENTS).then_some(Timeline { events, left_out })
 }

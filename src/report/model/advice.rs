@@ -9,7 +9,7 @@ use super::servers::script_file;
 use super::text::share;
 use super::words::confidence_word;
 use crate::advice::{AdvisedIndex, AdvisedStatement, CauseId, Explanation, ServerAdvice};
-use crate::diagnosis::{Confidence, Fix};
+use crate::diagnosis::{Confidence, Fix, add_application_index};
 use crate::engine::Engine;
 use crate::lang::{Lang, say};
 use crate::sources::slow_log::digest::ClassId;
@@ -77,9 +77,6 @@ pub struct IndexRow {
     /// What it saves, takes up, slows and may hurt, in sentences.
     pub summary: String,
     pub file: String,
-    /// It is for the first shard. The script makes those of the others from `shards` and `keys`.
-    #[serde(skip)]
-    pub fix: Fix,
     #[serde(skip)]
     pub shards: Vec<TablePath>,
     #[serde(skip)]
@@ -220,10 +217,10 @@ fn index_row(index: &AdvisedIndex, sentences: &Sentences) -> IndexRow {
         index_id: index_id_text(index.id),
         table: table_text(path),
 
-        columns: index.sql.columns.clone(),
+        columns: index.columns.clone(),
         confidence: index.confidence,
         is_ready: index.is_ready && index.confidence > Confidence::Possible,
-        statement: index.sql.fix.statement.clone(),
+        statement: index.statement.clone(),
         query_ids: index.served.iter().copied().map(query_id_text).collect(),
         may_hurt: index.hurt.iter().copied().map(query_id_text).collect(),
         saving_us: index.saving_us,
@@ -234,7 +231,6 @@ fn index_row(index: &AdvisedIndex, sentences: &Sentences) -> IndexRow {
         makes_redundant: index.makes_redundant.iter().map(|index| name(index)).collect(),
         summary: printable(&sentences.of_index(index)),
         file: sentences.file.to_owned(),
-        fix: index.sql.fix.clone(),
         shards: index.shards.clone(),
         keys: index.keys.clone(),
     }
@@ -271,6 +267,11 @@ impl AdviceRow {
 }
 
 impl IndexRow {
+    /// The guarded SQL for each shard. It takes kilobytes, so it is made only when it is written.
+    pub fn fixes(&self) -> impl Iterator<Item = Fix> {
+        self.shards.iter().filter_map(|path| Some(add_application_index(self.engine, path, &self.keys)?.fix))
+    }
+
     /// `db1: app.orders (customer_id, created_at)`
     pub fn title(&self) -> String {
         let table = join_present(&[&self.database, &self.table], ".");

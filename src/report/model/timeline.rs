@@ -11,7 +11,7 @@ use crate::wording::{Wording, counted, name};
 
 #[derive(Serialize)]
 pub struct TimelineRows {
-    /// The oldest snapshot comes first.
+    /// The oldest event comes first.
     pub events: Vec<EventRow>,
     pub left_out: usize,
     /// The day and the time zone that the events' clock times are in.

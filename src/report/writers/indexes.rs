@@ -5,7 +5,6 @@ use std::io::{self, Write};
 
 use super::file::File;
 use super::script::Script;
-use crate::diagnosis::add_application_index;
 use crate::lang::{Lang, say};
 use crate::report::model::advice::{INDEXES_FILE, IndexRow};
 use crate::report::model::document::Report;
@@ -51,8 +50,8 @@ fn write(out: &mut dyn Write, file: &str, indexes: &[&IndexRow], lang: Lang) -> 
         script.text += "\n";
         script.comment(&format!("{} ({}): {}", index.index_id, confidence_word(index.confidence, lang), index.title()));
         script.comment(&index.summary);
-        for shard in index.shards.iter().filter_map(|path| add_application_index(index.engine, path, &index.keys)) {
-            script.change(&shard.fix, Some(doubt.as_str()).filter(|_| !index.is_ready));
+        for fix in index.fixes() {
+            script.change(&fix, Some(doubt.as_str()).filter(|_| !index.is_ready));
             out.write_all(std::mem::take(&mut script.text).as_bytes())?;
         }
     }

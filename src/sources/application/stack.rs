@@ -27,7 +27,7 @@ const SPRING_DISPATCHER: &str = "org.springframework.util.MethodInvoker";
 /// The word before a frame. .NET Framework translates it.
 const FRAME_WORDS: [&str; 8] = ["at ", "在 ", "於 ", "場所 ", "bei ", "à ", "en ", "в "];
 /// Anything longer is no name of a class, a method or a file, and may be data.
-const MAX_NAME_BYTES: usize = 300;
+pub const MAX_NAME_BYTES: usize = 300;
 
 /// `LIBRARIES` by their first letter, as every frame of a trace is looked up.
 static LIBRARIES_BY_INITIAL: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {

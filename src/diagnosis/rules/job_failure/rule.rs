@@ -54,7 +54,7 @@ pub static RULE: Rule = Rule {
         "Quartz 按时触发了任务，失败后也不会重试，因此调度器看起来一切正常，工作却没有完成。",
     ),
     remedy: Text(
-        "The application's log has the whole exception at that time, with its message. Fix its cause, and then run the work that failed by hand if it is still needed.",
+        "The application's log has the whole exception, with its message. Fix its cause, and then run the work that failed by hand if it is still needed.",
         "应用日志中对应时间处有完整的异常信息。解决之后，如果仍有必要，请手工补跑失败的工作。",
     ),
     causes: FailureCause::ALL,

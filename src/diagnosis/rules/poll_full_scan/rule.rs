@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
         Threshold {
             source: Source::Log,
             measure: Text("The rows that a poll examines", "一次轮询扫描的行数"),
-            value: Text("--scan-rows", "--scan-rows"),
+            value: Text("the value of --scan-rows", "--scan-rows 的值"),
         },
         Threshold {
             source: Source::Log,
@@ -31,7 +31,7 @@ pub static RULE: Rule = Rule {
                 "The triggers in a table without an index that can serve the poll",
                 "没有可供轮询使用的索引时，表中的触发器数",
             ),
-            value: Text("--scan-rows", "--scan-rows"),
+            value: Text("the value of --scan-rows", "--scan-rows 的值"),
         },
     ],
     notes: &[Text(

@@ -204,7 +204,7 @@ sentences! {
             "Quartz cannot tell when a TaskExecutor is full or shutting down, and keeps handing it jobs. Leave the scheduler's taskExecutor unset, so that it uses its own workers and waits for a free one. Then call resetTriggerFromErrorState for each trigger in ERROR.",
             "Quartz 无法得知 TaskExecutor 已满或正在关闭，会继续向它提交任务。请不要给调度器设置 taskExecutor，让它使用自己的工作线程并等待空闲线程。然后对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
         FixAndReset =>
-            "The log has the whole exception at that time. Fix its cause, and then call resetTriggerFromErrorState for each trigger in ERROR.",
+            "The log has the whole exception. Fix its cause, and then call resetTriggerFromErrorState for each trigger in ERROR.",
             "日志中对应时间处有完整的异常信息。解决之后，对每个处于 ERROR 状态的触发器调用 resetTriggerFromErrorState。";
         ResetErrors =>
             "The application's log has the reason, most often a job class that a node cannot load. Fix that, and then call resetTriggerFromErrorState for each trigger that the check SQL lists. Java's Quartz has that method from 2.3; before that, call rescheduleJob with the same trigger. A trigger in a paused group becomes PAUSED, also with the SQL. The SQL is commented out: it bypasses Quartz's lock, and the jobs may run at once.",

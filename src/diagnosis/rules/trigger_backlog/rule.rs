@@ -14,12 +14,12 @@ pub static RULE: Rule = Rule {
         Threshold {
             source: Source::Log,
             measure: Text("The rows that a poll examines, although the index exists", "索引存在时，一次轮询扫描的行数"),
-            value: Text("--scan-rows", "--scan-rows"),
+            value: Text("the value of --scan-rows", "--scan-rows 的值"),
         },
         Threshold {
             source: Source::Snapshot,
             measure: Text("The triggers that are due", "到期的触发器数"),
-            value: Text("--scan-rows", "--scan-rows"),
+            value: Text("the value of --scan-rows", "--scan-rows 的值"),
         },
         Threshold {
             source: Source::Snapshot,

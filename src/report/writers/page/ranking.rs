@@ -60,11 +60,11 @@ fn first_by(measure: &Measure, entries: &[Entry]) -> Vec<usize> {
 
 fn with_costliest_of_each_server(mut chosen: BTreeSet<usize>, report: &Report) -> BTreeSet<usize> {
     let entries = report.queries.entries;
-    let mut listed = BTreeMap::<&str, usize>::new();
+    let mut listed = BTreeMap::<_, usize>::new();
     let advised: BTreeSet<_> = report.advice.rows.iter().map(|row| row.class_ids[0]).collect();
     let per_server = if report.is_fleet() { PER_SERVER } else { 2 * RANKED };
     for (place, entry) in entries.iter().enumerate() {
-        let listed = listed.entry(&entry.server.name).or_default();
+        let listed = listed.entry(std::ptr::from_ref(entry.server)).or_default();
         *listed += 1;
         if (*listed <= per_server || advised.contains(&entry.class.id) || entries.len() <= ALL_UP_TO)
             && chosen.len() < MAX_WITH_DETAILS

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use memchr::memmem::{self, Finder};
 
-use crate::sources::application::stack::{FrameText, after_frame_word, is_name, lines, simple_name, unindented};
+use crate::sources::application::stack::{
+    FrameText, MAX_NAME_BYTES, after_frame_word, is_name, lines, simple_name, unindented,
+};
 
 /// What stands before the cause of the exception above. .NET writes the arrow.
 const CAUSE_MARKS: [&str; 3] = ["Caused by: ", "---> ", "Caused By: "];
@@ -41,14 +43,19 @@ pub struct Chain<'a> {
 
 /// The qualified class that the text starts with, if what follows it can be an exception's message.
 fn leading_class(text: &str) -> Option<&str> {
-    let (class, rest) = text.split_at(text.find([':', ' ', ']', '\n', '\r']).unwrap_or(text.len()));
+    let opening = &text[..text.floor_char_boundary(MAX_NAME_BYTES + 1)];
+    let (class, rest) = text.split_at(opening.find([':', ' ', ']', '\n', '\r']).unwrap_or(opening.len()));
     let is_class = is_name(class) && class.contains('.') && simple_name(class).starts_with(char::is_uppercase);
     (is_class && (!rest.starts_with(' ') || rest.starts_with(" (") || rest.starts_with(" ["))).then_some(class)
 }
 
 /// Where no mark announces an exception, only its name tells it from a logger.
 fn leading_exception(text: &str) -> Option<&str> {
-    leading_class(text).filter(|class| ["Exception", "Error", "Throwable"].iter().any(|end| class.ends_with(end)))
+    leading_class(text).filter(|class| is_named_as_exception(class))
+}
+
+fn is_named_as_exception(class: &str) -> bool {
+    ["Exception", "Error", "Throwable"].iter().any(|end| class.ends_with(end))
 }
 
 /// Where the first exception starts in a message. JBoss's and NLog's layouts put it on the message's own line.
@@ -127,7 +134,8 @@ impl<'a> Chain<'a> {
             let is_frame = matches!(kind, Line::Frame);
             match kind {
                 Line::Suppressed => suppressed_indent = suppressed_indent.or(Some(indent())),
-                _ if suppressed_indent.is_some_and(|suppressed| indent() >= suppressed) => {}
+                // In a paste that has lost its indentation, a cause is more likely the chain's than the suppressed one's.
+                _ if suppressed_indent.is_some_and(|suppressed| indent() >= suppressed.max(1)) => {}
                 Line::Exception(..) if has_frames && !announces_cause => break,
                 kind @ (Line::Exception(heading, class)
                 | Line::Cause(heading, class)
@@ -194,9 +202,15 @@ impl<'a> Chain<'a> {
         self.words.contains(phrase)
     }
 
-    /// The class of the innermost cause.
+    /// The class of the innermost cause. A message can look like a cause, and hold a user's data in the place of a class.
+    /// So a cause counts only if it is named as an exception, or if frames stand between it and every message before it.
     pub fn root_class(&self) -> Option<String> {
-        self.links.iter().rfind(|link| !link.class.is_empty()).map(|link| link.class.to_owned())
+        let follows_frames = |index: usize| index == 0 || !self.links[index - 1].frames.is_empty();
+        let is_class = |&(index, link): &(usize, &Link)| {
+            is_named_as_exception(link.class)
+                || (!link.class.is_empty() && !link.frames.is_empty() && follows_frames(index))
+        };
+        self.links.iter().enumerate().rfind(is_class).map(|(_, link)| link.class.to_owned())
     }
 
     /// `classes` are without their packages.
@@ -237,19 +251,38 @@ mod tests {
     #[test]
     fn each_way_to_print_a_chain_gives_its_root_and_its_frames() {
         for text in [
-            "Failed\na.OuterException: x\n\tat a.B.outer(B.java:1)\nCaused by: a.Root: y\nmore\n\tat a.B.inner(B.java:2)\n\t... 1 more",
-            "Failed: a.OuterException: x\n at a.B.outer(B.java:1)\n\n Caused by: a.Root\n at a.B.inner(B.java:2)",
+            "Failed\na.OuterException: x\n\tat a.B.outer(B.java:1)\nCaused by: a.RootError: y\nmore\n\tat a.B.inner(B.java:2)\n\t... 1 more",
+            "Failed: a.OuterException: x\n at a.B.outer(B.java:1)\n\n Caused by: a.RootError\n at a.B.inner(B.java:2)",
             "a.OuterException: x\n\tat a.B.outer(B.java:1)\n\tSuppressed: a.CloseException\n\t\tat a.B.close(B.java:3)\n\
-             \tCaused by: a.OtherException\n\t\tat a.B.other(B.java:4)\nCaused by: a.Root\n\tat a.B.inner(B.java:2)",
-            "Failed\n! a.FirstException: x [See nested exception: a.Root: y]\n! at a.B.inner(B.java:2)\n\
+             \tCaused by: a.OtherException\n\t\tat a.B.other(B.java:4)\nCaused by: a.RootError\n\tat a.B.inner(B.java:2)",
+            "Failed\n! a.FirstException: x [See nested exception: a.RootError: y]\n! at a.B.inner(B.java:2)\n\
              ! Causing: a.OuterException: x\n! at a.B.outer(B.java:1)",
-            "a.OuterException: x\n\tat a.B.outer(B.java:1)\nCaused by: a.Root\n\tat a.B.inner(B.java:2)\n\
+            "a.OuterException: x\n\tat a.B.outer(B.java:1)\nCaused by: a.RootError\n\tat a.B.inner(B.java:2)\n\
              \tSuppressed: a.CloseException\n\t\tat a.B.close(B.java:3)\n",
-            "a.OuterException: x ---> a.Root: y\n   at a.B.inner()\n   --- End of inner exception stack trace ---\n   at a.B.outer()",
-            "a.OuterException: x\n ---> a.Root (0x80004005): y\n   at a.B.inner()\n   at a.B.outer()",
+            "a.OuterException: x ---> a.RootError: y\n   at a.B.inner()\n   --- End of inner exception stack trace ---\n   at a.B.outer()",
+            "a.OuterException: x\n ---> a.RootError (0x80004005): y\n   at a.B.inner()\n   at a.B.outer()",
         ] {
-            assert_eq!(outline(text), (Some("a.Root".to_owned()), vec!["inner", "outer"]), "{text}");
+            assert_eq!(outline(text), (Some("a.RootError".to_owned()), vec!["inner", "outer"]), "{text}");
         }
+    }
+
+    #[test]
+    fn a_message_that_looks_like_a_cause_gives_no_class() {
+        let frame = "\n\tat a.B.run(B.java:1)";
+        let root = |text: String| Chain::first(&text).0.root_class().unwrap();
+        assert_eq!(root(format!("a.MoveException: to ---> ann.Smith{frame}")), "a.MoveException");
+        assert_eq!(root(format!("a.MoveException: x\nCaused by: ann.Smith{frame}")), "a.MoveException");
+        assert_eq!(
+            root(format!("a.MoveException: x{frame}\nCaused by: a.Client$NotFound{frame}")),
+            "a.Client$NotFound"
+        );
+    }
+
+    #[test]
+    fn a_paste_without_indentation_keeps_the_cause_after_a_suppressed_exception() {
+        let text = "a.OuterException\nat a.B.outer(B.java:1)\nSuppressed: a.CloseException\nat a.B.close(B.java:3)\n\
+                    Caused by: a.RootError\nat a.B.inner(B.java:2)";
+        assert_eq!(outline(text), (Some("a.RootError".to_owned()), vec!["inner", "outer"]));
     }
 
     #[test]

@@ -25,7 +25,9 @@ const CONNECTION_CLASSES: [&str; 7] = [
 ];
 /// These mean the same as the cause of a driver's exception. Job data that cannot be read ends in some of them too.
 const STREAM_CLASSES: [&str; 3] = ["EOFException", "IOException", "EndOfStreamException"];
+/// These packages also have exceptions that no connection throws, such as that for a malformed URL in a job's data.
 const NETWORK_PACKAGES: [&str; 3] = ["java.net.", "javax.net.", "System.Net.Sockets."];
+const NETWORK_CLASSES: [&str; 4] = ["Socket", "Connect", "Host", "SSL"];
 /// The frames in which a driver opens a connection, or in which it or a pool finds one closed.
 static CONNECTION_FRAMES: LazyLock<Phrases<()>> = LazyLock::new(|| {
     let frames = [
@@ -66,6 +68,10 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
           | (?: [Ee]rror\x20?[Cc]ode | SQL\x20Error ) [\x20:=(\[]+ ([0-9]{4}) \b",
     )
 });
+/// In every language PostgreSQL's driver names the type that it expected, and shows the bytes that it found after a colon.
+/// Only in Italian do the bytes come first.
+static BYTES_FOR_LONG: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\blong\b[^:\n]{0,40}: ?\\x|«\\x[0-9a-f]*»[^\n]{0,40}«long»"));
 static MISSING_CLASS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?mx-u) (?: ClassNotFoundException:\x20 | NoClassDefFoundError:\x20 | class\x20was\x20not\x20found:\x20 | Could\x20not\x20load\x20type\x20' )
@@ -129,7 +135,10 @@ pub fn involves_database(chain: &Chain) -> bool {
 
 fn by_structure(chain: &Chain) -> Option<StoreError> {
     let root = chain.links.last()?;
-    let is_network = |link: &Link| NETWORK_PACKAGES.iter().any(|package| link.class.starts_with(package));
+    let is_network = |link: &Link| {
+        NETWORK_PACKAGES.iter().any(|package| link.class.starts_with(package))
+            && NETWORK_CLASSES.iter().any(|word| simple_name(link.class).contains(word))
+    };
     let mut below_driver = chain.links.iter().skip_while(|link| !is_of_database(link));
     let is_connection =
         |link: &Link| is_of_database(link) && CONNECTION_FRAMES.pattern.is_match(link.frames.as_bytes());
@@ -188,8 +197,9 @@ fn by_words(chain: &Chain) -> Option<StoreError> {
     ERROR_WORDS.meanings_in(words).first().copied().or_else(|| {
         Some(match () {
             () if is_loading_job() => StoreError::MissingClass,
-            // In every language the driver names the type that it expected, and shows the bytes that it found.
-            () if says_both(" long", "\\x") && !chain.passes_through("PostgreSQLDelegate") => StoreError::WrongDelegate,
+            () if BYTES_FOR_LONG.is_match(words) && !chain.passes_through("PostgreSQLDelegate") => {
+                StoreError::WrongDelegate
+            }
             () if lacks_table() => StoreError::MissingTable,
             () => return None,
         })

@@ -183,12 +183,15 @@ pub fn text(fields: &Fields) -> String {
 
 /// logback and Serilog keep a message as a template. logback has its values in a list, and Serilog under their names.
 fn filled(template: &str, fields: &Fields) -> String {
+    /// No known message has more. Without a limit, a damaged record could repeat one large value without end.
+    const MAX_HOLES: usize = 16;
     let mut arguments = fields.get("arguments").and_then(read::<Vec<&RawValue>>).unwrap_or_default().into_iter();
+    let properties = fields.get("Properties").and_then(read::<Fields>);
     let mut value_of = |hole: &str| match hole.trim_start_matches(['@', '$']).split(':').next()? {
         "" => arguments.next(),
-        name => fields.get(name).or_else(|| member(fields.get("Properties")?, name)),
+        name => fields.get(name).or_else(|| properties.as_ref()?.get(name)),
     };
-    let mut pieces = template.split('{');
+    let mut pieces = template.splitn(1 + MAX_HOLES, '{');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         match piece.split_once('}').and_then(|(hole, rest)| Some((value_of(hole)?, rest))) {

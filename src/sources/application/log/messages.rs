@@ -127,6 +127,7 @@ static FRAME_FRAGMENTS: LazyLock<Phrases<Message>> = LazyLock::new(|| Phrases::n
     ("zScheduler.notify", Message::WorkerFrame),
     ("JobPersistenceException", Message::StoreTrace),
     ("JobStoreSupport", Message::StoreTrace),
+    ("StdJDBCDelegate", Message::StoreTrace),
     ("zSchedulerThread.run(", Message::SchedulerFrame),
 ]));
 

@@ -109,9 +109,10 @@ fn level(words: &str) -> Option<PoolLevel> {
     Some(PoolLevel { active: figure("active")?, waiting: figure("waiting"), size: figure("size") })
 }
 
-/// HikariCP starts each message with the pool's name. Of a name with spaces, the last word is taken.
+/// HikariCP starts each message with the pool's name. Whoever wraps the message may put a bracket or a quote before it,
+/// so only the last word of the name is taken.
 fn name_before<'a>(words: &'a str, message: &str) -> Option<&'a str> {
-    words[..words.rfind(message)?].rsplit([' ', '\n', '|']).next()
+    words[..words.rfind(message)?].rsplit(|letter: char| !letter.is_alphanumeric() && !"-_.#$/".contains(letter)).next()
 }
 
 fn pool_id(kind: Option<PoolKind>, name: Option<&str>) -> PoolId {

@@ -41,10 +41,8 @@ pub fn search(text: &[u8], timing: &Timing) -> Found {
     let mut landmarks = landmarks(text, timing).into_iter().peekable();
     let landmark = |start| Record { header: header_at(text, start), events: Arc::default() };
     let mut searched = 0;
-    while let Some(fragment) = ANY_FRAGMENT.find_at(text, searched) {
-        let range = record_around(text, searched, fragment.start());
+    while let Some((range, record)) = parser.next(text, searched) {
         searched = range.end;
-        let record = parser.record(text, range.clone());
         if !record.events.is_empty() {
             records.extend(from_fn(|| landmarks.next_if(|&start| start < range.start)).map(landmark));
             landmarks.next_if_eq(&range.start);
@@ -60,18 +58,42 @@ pub fn search(text: &[u8], timing: &Timing) -> Found {
 struct Parser<'a> {
     /// The key is the text before a record's time, and the text after it.
     known: HashMap<[&'a [u8]; 2], Record>,
+    /// The last record was such a repeat, so the next may well be one, and need not be searched.
+    is_repeating: bool,
     has_cut_trace: bool,
 }
 
 impl<'a> Parser<'a> {
-    fn record(&mut self, text: &'a [u8], range: Range<usize>) -> Record {
-        let Some((stamp, key)) = layout::around_stamp(&text[range.clone()]) else { return self.parse(text, range) };
-        if let Some(Record { header, events }) = self.known.get(&key) {
-            return Record { header: Header { stamp: Some(stamp), ..header.clone() }, events: events.clone() };
+    /// The first record from `start` on that has a fragment of a known message.
+    fn next(&mut self, text: &'a [u8], start: usize) -> Option<(Range<usize>, Record)> {
+        let following = self.is_repeating.then(|| record_around(text, start, start));
+        if let Some(repeat) = following.and_then(|range| Some((range.clone(), self.repeat(&text[range])?))) {
+            return Some(repeat);
         }
-        let record = self.parse(text, range);
+        let range = record_around(text, start, ANY_FRAGMENT.find_at(text, start)?.start());
+        let repeat = self.repeat(&text[range.clone()]);
+        self.is_repeating = repeat.is_some();
+        Some((range.clone(), repeat.unwrap_or_else(|| self.remembered(text, range))))
+    }
+
+    fn stamp_and_key(record: &[u8]) -> Option<(Stamp, [&[u8]; 2])> {
+        /// A longer record has a stack trace, whose message or thread seldom repeats within a block.
+        const MAX_REPEATED_BYTES: usize = 1 << 10;
+        (record.len() <= MAX_REPEATED_BYTES).then(|| layout::around_stamp(record))?
+    }
+
+    fn repeat(&self, record: &'a [u8]) -> Option<Record> {
+        let (stamp, key) = Self::stamp_and_key(record)?;
+        let Record { header, events } = self.known.get(&key)?;
+        Some(Record { header: Header { stamp: Some(stamp), ..header.clone() }, events: events.clone() })
+    }
+
+    fn remembered(&mut self, text: &'a [u8], range: Range<usize>) -> Record {
+        let record = self.parse(text, range.clone());
         // The first time in a line may be a collector's, or another field's.
-        if record.header.stamp == Some(stamp) {
+        if let Some((_, key)) =
+            Self::stamp_and_key(&text[range]).filter(|(stamp, _)| record.header.stamp == Some(*stamp))
+        {
             self.known.insert(key, record.clone());
         }
         record

@@ -151,6 +151,11 @@ fn an_error_is_told_by_its_classes_frames_and_codes_before_its_words() {
         ("java.sql.SQLNonTransientConnectionException: ?".into(), Unreachable),
         (format!("{postgres}: ?\n\tat org.postgresql.jdbc.PgResultSet.getBlob(PgResultSet.java:1)"), WrongDelegate),
         (format!("{postgres}: Mauvaise valeur pour le type long : \\xaced"), WrongDelegate),
+        (format!("{postgres}: 유형 long 에 대한 잘못된 값: \\xaced"), WrongDelegate),
+        (format!("{postgres}: Il valore «\\xaced» non è adeguato al tipo «long»."), WrongDelegate),
+        (format!("{postgres}: ('\\xaced'::bytea) was aborted: ERROR: value too long for type varchar(9)"), Other),
+        ("java.net.MalformedURLException: no protocol".into(), Other),
+        ("java.net.UnknownHostException: db1".into(), Unreachable),
         (format!("{postgres}: 错误: 检测到死锁"), Deadlock),
         ("a.SqlException: SQL state [40001]; error code [1205]; ?".into(), LockTimeout),
         ("Npgsql.PostgresException (0x80004005): 25006: ?".into(), ReadOnly),
@@ -235,6 +240,19 @@ fn the_newer_banner_and_takeover_of_quartz_net_are_read_with_and_without_serilog
 fn a_template_of_serilog_is_filled_in() {
     let record = json!({"@t": "2025-03-04T01:00:00Z", "@mt": "Handling {Count} trigger(s) that missed their scheduled fire-time.", "Count": 3});
     assert_eq!(signs(&format!("{record}\n")), [(Sign::Misfires, 3)]);
+}
+
+#[test]
+fn a_template_is_filled_only_a_few_times() {
+    let line = json!({"@mt": "{a}".repeat(1000), "a": "x".repeat(1000)}).to_string();
+    assert!(json::text(&json::parse(line.as_bytes()).unwrap()).len() < 10 * line.len());
+}
+
+#[test]
+fn a_pool_keeps_its_name_inside_another_librarys_message() {
+    let timeout = "HikariPool-1 - Connection is not available, request timed out after 30000ms";
+    let wrapped = format!("Unable to acquire JDBC Connection [{timeout}] [n/a]");
+    assert_eq!(signs(&logged(0, &wrapped)), signs(&logged(0, timeout)));
 }
 
 #[test]
