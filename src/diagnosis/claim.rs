@@ -1,5 +1,7 @@
 //! What the checks conclude from one source each, before anything is weighed against anything else.
 
+use std::collections::BTreeSet;
+
 use super::finding::{Figure, Finding, TimeScope};
 use super::rule::Rule;
 use super::sentences::{Observation, Sentence};
@@ -15,8 +17,8 @@ pub struct Proof {
     pub time_scope: TimeScope,
     /// The ids of the other rules that need no proof of their own for a healthy verdict, as long as this one stands.
     pub covers: &'static [&'static str],
-    /// The ids of the rule's causes that the source could not judge, and that it therefore does not show to be fixed.
-    pub unjudged_causes: Vec<&'static str>,
+    /// A proof with this speaks of one cause, and says nothing of the rule as a whole.
+    pub only: Option<Cleared>,
     /// The sentence for a healthy verdict that rests on this proof.
     pub headline: Option<Observation>,
     /// Whether its summary is worth a line beside the checklist.
@@ -25,6 +27,22 @@ pub struct Proof {
     pub clears_problems: bool,
     /// The resolver sets this where nothing suggests that the proof comes from a scheduler that does no work.
     pub(super) is_of_working_scheduler: bool,
+}
+
+/// Where one of a rule's separate causes is seen to be absent.
+pub struct Cleared {
+    pub cause: &'static str,
+    /// These are named as the `grounds` of a finding are.
+    pub grounds: BTreeSet<String>,
+    /// The input has no place where the cause could not be judged.
+    pub is_everywhere: bool,
+}
+
+impl Cleared {
+    /// Earlier releases stored no grounds, so their problem may have been anywhere.
+    pub fn covers(&self, cause: &str, grounds: &BTreeSet<String>) -> bool {
+        self.cause == cause && if grounds.is_empty() { self.is_everywhere } else { grounds.is_subset(&self.grounds) }
+    }
 }
 
 impl Proof {
@@ -36,7 +54,7 @@ impl Proof {
             summary,
             time_scope,
             covers: &[],
-            unjudged_causes: Vec::new(),
+            only: None,
             headline: None,
             is_notable: false,
             clears_problems: true,

@@ -96,6 +96,10 @@ pub struct Finding {
     pub has_own_cause: bool,
     /// It is only a note so far, and is followed from run to run as a problem is, until its fix has been applied.
     pub is_followed: bool,
+    /// It is a note only because it may not apply, so it continues an earlier problem with its cause.
+    pub is_conditional: bool,
+    /// The parts of a configuration that it rests on. Only a run that sees them all can show it to be fixed.
+    pub grounds: BTreeSet<String>,
     /// Two runs are compared by the first figure that both have.
     pub figures: Vec<Figure>,
     pub summary: Observation,
@@ -139,6 +143,8 @@ impl Finding {
             ended_us: None,
             has_own_cause: false,
             is_followed: false,
+            is_conditional: false,
+            grounds: BTreeSet::new(),
             figures: Vec::new(),
             summary,
             harm: None,

@@ -23,7 +23,9 @@ pub fn resolve(claims: Claims, mutes: &[Mute]) -> Claims {
         failed.chain(doubted.about(subject).map(|doubt| doubt.rule)).any(test)
     };
     proofs.retain(|proof| {
-        !is_against(&proof.subject, &|rule| rule.id == proof.rule.id || rule.contradicts.contains(&proof.rule.id))
+        // The rule gives no proof for a cause that it finds, and its other causes do not speak against one.
+        let is_own = |rule: &Rule| rule.id == proof.rule.id && proof.only.is_none();
+        !is_against(&proof.subject, &|rule| is_own(rule) || rule.contradicts.contains(&proof.rule.id))
     });
     let working: Vec<Subject> = proofs
         .iter()
@@ -75,8 +77,8 @@ impl<'a> Statuses<'a> {
     }
 
     pub fn of(&self, rule: &Rule, subject: &Subject) -> Status<'a> {
-        let latest_proof =
-            self.proofs.about(subject).find(|proof| proof.rule.id == rule.id && proof.subject.statement_id().is_none());
+        let is_whole = |proof: &Proof| proof.only.is_none() && proof.subject.statement_id().is_none();
+        let latest_proof = self.proofs.about(subject).find(|proof| proof.rule.id == rule.id && is_whole(proof));
         let covering = self.proofs.about(subject).find(|proof| proof.covers.contains(&rule.id));
         latest_proof
             .map(Status::Proven)

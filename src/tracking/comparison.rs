@@ -17,6 +17,7 @@ use super::times::EvidenceTimes;
 use crate::diagnosis::{Assessment, Finding, Ranked, Severity};
 use crate::measures::{DAY_US, Merge, Span};
 use crate::topology::Analysis;
+use crate::wording::name;
 
 /// A problem that the logs have shown neither to last nor to be fixed for this long leaves the baseline.
 const FORGOTTEN_AFTER_US: i64 = 30 * DAY_US;
@@ -134,10 +135,20 @@ impl Run<'_> {
             .is_some_and(|(end_us, seen_us)| end_us.saturating_sub(seen_us) > FORGOTTEN_AFTER_US)
     }
 
+    /// Whether the finding is a note that an earlier problem may still be there.
+    fn goes_on_as(&self, note: &Finding) -> bool {
+        let is_same = |old: &TrackedProblem| {
+            old.rule == note.rule.id && old.cause == note.cause_id() && old.server == name(&note.subject.server)
+        };
+        note.is_conditional && self.earlier.problems.iter().any(is_same)
+    }
+
     /// Each finding that is a problem, followed by its effects.
     fn sightings<'f>(&self, findings: &[Ranked<'f>], recently_fixed: &[TrackedProblem]) -> Vec<Sighting<'f>> {
         let mut problems: Vec<_> = findings.iter().map(|ranked| ranked.finding).enumerate().collect();
-        problems.retain(|(_, finding)| finding.severity > Severity::Info || finding.is_followed);
+        problems.retain(|(_, finding)| {
+            finding.severity > Severity::Info || finding.is_followed || self.goes_on_as(finding)
+        });
         remove_unnamed_twins(&mut problems);
         let mut seen = Vec::new();
         let mut current = Vec::new();
@@ -307,12 +318,24 @@ impl Run<'_> {
         if change.status == Status::Better && change.before.zip(change.after).is_none() && !self.has_eased(sighting) {
             change.status = Status::Unchanged;
         }
+        // An undated piece of the application's files may be any part of what the earlier run saw.
+        let is_undated =
+            sighting.finding.summary.source.is_applications() && Span::sum(&sighting.finding.periods).last().is_none();
+        if let Some(old) = old.as_ref().filter(|_| is_undated && change.status == Status::Better) {
+            change = Change { status: Status::Unchanged, after: None, ..change };
+            new.severity = old.severity;
+            new.measures.clone_from(&old.measures);
+        }
         // A note is never reported, which would keep it new for ever.
-        if change.status == Status::New && old.is_some() && sighting.finding.is_followed {
+        if change.status == Status::New
+            && old.is_some()
+            && (sighting.finding.is_followed || sighting.finding.is_conditional)
+        {
             change.status = Status::Unchanged;
         }
         if let Some(old) = old {
             new.sources.extend(old.sources);
+            new.grounds.extend(old.grounds);
             new.is_only_in_snapshot &= old.is_only_in_snapshot;
         }
         (new, change)

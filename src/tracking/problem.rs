@@ -48,6 +48,9 @@ pub struct TrackedProblem {
     /// The sources that have shown it in this episode. Only these can show that it stays away.
     #[serde(default)]
     pub sources: BTreeSet<Source>,
+    /// The parts of a configuration that it has rested on in this episode.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub grounds: BTreeSet<String>,
     /// Its cause was inferred from a slow log, and a direct look may move it to another rule.
     #[serde(default)]
     pub is_guess: bool,
@@ -140,6 +143,7 @@ impl TrackedProblem {
             is_only_in_snapshot: observations.all(is_seen_by_snapshots),
             scope: Some(ScopeName::of(subject)),
             sources,
+            grounds: finding.grounds.clone(),
             is_guess: finding.is_guess() && finding.fixes.is_empty(),
             is_effect: false,
             related: Vec::new(),

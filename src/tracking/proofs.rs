@@ -84,7 +84,7 @@ impl<'a> Proofs<'a> {
         let has_application_log = !self.times.of_source(server, Source::ApplicationLog).is_empty();
         let can_clear = |proof: &&Proof| {
             proof.rule.id == old.rule
-                && !proof.unjudged_causes.contains(&old.cause.as_str())
+                && proof.only.as_ref().is_none_or(|cleared| cleared.covers(&old.cause, &old.grounds))
                 && proof.can_clear(old.is_only_in_snapshot)
                 && (has_application_log || !needs_application_log(proof, old))
         };

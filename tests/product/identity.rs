@@ -215,7 +215,9 @@ fn each_mistake_in_a_configuration_is_a_problem_of_its_own() {
     desk.write("logs/slow.log", other_work_at(night_s(0)));
     desk.write("logs/application.properties", configuration(true)).watch(&[]);
     let other = configuration(false) + "spring.datasource.url=jdbc:postgresql://db/jobs\n";
-    assert_eq!(told(&desk.write("logs/application.properties", other).watch(&[])), ["new config-audit"]);
+    let mut news = told(&desk.write("logs/application.properties", other).watch(&[]));
+    news.sort();
+    assert_eq!(news, ["fixed config-audit:schema-reset", "new config-audit:wrong-delegate"]);
 }
 
 #[test]
@@ -223,7 +225,7 @@ fn a_configuration_that_stays_away_for_days_is_no_news_when_it_returns() {
     let desk = Desk::new();
     let tonight = |day| desk.write("logs/db.snapshot", healthy_snapshot(night_s(day))).watch(&[]);
     desk.write("logs/application.properties", configuration(true));
-    assert_eq!(told(&tonight(0)), ["new config-audit"]);
+    assert_eq!(told(&tonight(0)), ["new config-audit:schema-reset"]);
     std::fs::remove_file(desk.path("logs/application.properties")).unwrap();
     assert!((1..6).all(|day| tonight(day).stdout.is_empty()));
     desk.write("logs/application.properties", configuration(true));
@@ -243,7 +245,7 @@ fn nothing_is_fixed_on_a_server_whose_input_was_lost() {
         assert_eq!(changes(&run), ["not-seen scheduler-stalled", "not-seen config-audit"], "{lost}");
         std::fs::remove_file(desk.path(&format!("logs/{lost}"))).unwrap();
         let run = desk.write("logs/db.snapshot", healthy_snapshot(night_s(2))).watch(&[]);
-        assert_eq!(told(&run), ["fixed scheduler-stalled", "fixed config-audit"], "{lost}");
+        assert_eq!(told(&run), ["fixed scheduler-stalled", "fixed config-audit:schema-reset"], "{lost}");
     }
 }
 

@@ -1,3 +1,8 @@
+use std::collections::BTreeSet;
+
+use strum::IntoEnumIterator;
+
+use crate::diagnosis::claim::Cleared;
 use crate::diagnosis::prelude::*;
 use crate::sources::application::config::{Condition, Framework, IgnoredKey, Key, Setup, Standing, Value, Word};
 use crate::wording::name;
@@ -60,6 +65,9 @@ sentences! {
         WrongDelegate =>
             "The database is PostgreSQL, but Quartz is not configured with PostgreSQLDelegate",
             "数据库是 PostgreSQL，但 Quartz 没有配置 PostgreSQLDelegate";
+        ForeignDelegate =>
+            "Quartz.NET's delegate is for another kind of database than its provider",
+            "Quartz.NET 的 delegate 与 provider 对应的不是同一种数据库";
         DefaultId =>
             "The scheduler is clustered, but has no instanceId of its own",
             "调度器开启了集群，却没有设置自己的 instanceId";
@@ -146,7 +154,21 @@ sentences! {
 
 /// Quartz's manual asks for this many connections besides one for each worker.
 const SPARE_CONNECTIONS: u64 = 3;
-/// The files prove that an earlier finding is over only if none of these is unknown.
+/// The reason for `wrong-delegate` in Quartz.NET.
+const FOREIGN_SQL: Text = Text(
+    "The delegate writes the poll in the SQL of another database. This one rejects it, and no job fires.",
+    "这个 delegate 按另一种数据库的 SQL 语法生成轮询语句，当前数据库会拒绝执行，任务因此无法触发。",
+);
+/// The mistakes that can be a warning, and so a problem that a later run shows to be fixed.
+const FOLLOWED: [Mistake; 6] = [
+    Mistake::SchemaReset,
+    Mistake::WrongDelegate,
+    Mistake::DefaultId,
+    Mistake::UnlockedAcquire,
+    Mistake::SmallPool,
+    Mistake::IgnoredKey,
+];
+/// The files are called sound only if none of these is unknown.
 const JUDGED: [Key; 9] = [
     Key::InitializeSchema,
     Key::Delegate,
@@ -166,6 +188,29 @@ struct Found {
     summary: Configured,
     evidence: Vec<Observation>,
     corrections: Vec<Correction>,
+    /// The files and settings that it rests on. Its profiles are those of its setup.
+    parts: Vec<Part>,
+}
+
+/// A part of an application's configuration.
+enum Part {
+    File(String),
+    /// The name is empty where no profile with settings of its own is active.
+    Profile(String),
+    /// A setting that a file must spell out, as a default in its place may only mean that the file was cut.
+    Setting(Key),
+}
+
+impl Part {
+    /// Problems are stored with this text.
+    fn ground(&self, setup: &Setup) -> String {
+        let part = match self {
+            Self::File(file) => format!("file {}", name(file)),
+            Self::Profile(profile) => format!("profile {}", name(profile)),
+            Self::Setting(key) => format!("setting {key:?}"),
+        };
+        format!("{:016x} {}", setup.application_id, part.trim_end())
+    }
 }
 
 fn check(evidence: &Evidence) -> Claims {
@@ -176,52 +221,102 @@ fn check(evidence: &Evidence) -> Claims {
     let mut all: Vec<Found> = schedulers.iter().flat_map(|setups| weigh(setups)).collect();
     all.sort_by_key(|found| (found.mistake as usize, std::cmp::Reverse((found.severity, found.confidence))));
     all.dedup_by_key(|found| found.mistake);
-    if evidence.application.lost_files.is_empty() {
-        claims.proofs.extend(proof(&schedulers, subject.clone()));
+    let setups: Vec<&Setup> =
+        schedulers.iter().copied().flatten().filter(|setup| setup.standing < Standing::Remote).collect();
+    let warnings: Vec<(&Setup, Found)> = setups
+        .iter()
+        .flat_map(|&setup| audit(setup).into_iter().map(move |found| (setup, found)))
+        .filter(|(_, found)| found.severity > Severity::Info)
+        .collect();
+    let warnings_of = |mistake: Mistake| warnings.iter().filter(move |(_, found)| found.mistake == mistake);
+    if evidence.application.lost_files.is_empty() && !setups.is_empty() {
+        let summary = || Observation::in_configuration(Configured::Sound);
+        let proof = || Proof::new(&RULE, subject.clone(), summary(), TimeScope::UntilChanged);
+        let is_known =
+            |setup: &&Setup| setup.is_whole && JUDGED.iter().all(|&key| setup.get(key) != Some(Value::Unknown));
+        if warnings.is_empty() && setups.iter().all(is_known) {
+            claims.proofs.push(Proof { clears_problems: false, ..proof() });
+        }
+        let absent = FOLLOWED.into_iter().filter(|&mistake| warnings_of(mistake).next().is_none());
+        claims.proofs.extend(absent.map(|mistake| Proof { only: Some(cleared(mistake, &setups)), ..proof() }));
     }
-    claims.findings.extend(all.into_iter().map(|found| Finding {
-        severity: found.severity,
-        confidence: found.confidence,
-        time_scope: TimeScope::UntilChanged,
-        evidence: found.evidence,
-        remedy: found.corrections.into_iter().map(boxed).collect(),
-        ..Finding::new(
-            &RULE,
-            Some(found.mistake.cause()),
-            subject.clone(),
-            Observation::in_configuration(found.summary),
-        )
+    claims.findings.extend(all.into_iter().map(|found| {
+        let grounds: BTreeSet<String> =
+            warnings_of(found.mistake).flat_map(|(setup, warning)| grounds(setup, &warning.parts)).collect();
+        let is_foreign = matches!(found.summary, Configured::ForeignDelegate);
+        let summary = Observation::in_configuration(found.summary);
+        let finding = Finding::new(&RULE, Some(found.mistake.cause()), subject.clone(), summary);
+        Finding {
+            severity: found.severity,
+            confidence: found.confidence,
+            time_scope: TimeScope::UntilChanged,
+            evidence: found.evidence,
+            reason: if is_foreign { FOREIGN_SQL } else { finding.reason },
+            remedy: found.corrections.into_iter().map(boxed).collect(),
+            is_conditional: found.severity == Severity::Info && !grounds.is_empty(),
+            grounds,
+            ..finding
+        }
     }));
     claims
 }
 
-fn proof(schedulers: &[&[Setup]], subject: Subject) -> Option<Proof> {
-    let setups: Vec<&Setup> =
-        schedulers.iter().copied().flatten().filter(|setup| setup.standing < Standing::Remote).collect();
-    let is_sound = |setup: &&Setup| {
-        setup.is_whole
-            && JUDGED.iter().all(|&key| setup.get(key) != Some(Value::Unknown))
-            && audit(setup).iter().all(|found| found.severity == Severity::Info)
-    };
-    let summary = Observation::in_configuration(Configured::Sound);
-    let mut proof = Proof::new(&RULE, subject, summary, TimeScope::UntilChanged);
-    proof.unjudged_causes = setups.iter().flat_map(|setup| unjudged(setup)).map(|mistake| mistake.cause().id).collect();
-    (!setups.is_empty() && setups.iter().all(is_sound)).then_some(proof)
+/// The grounds for `parts` and for the setup's profiles.
+fn grounds(setup: &Setup, parts: &[Part]) -> Vec<String> {
+    let names = setup.conditions.iter().find_map(|condition| match condition {
+        Condition::Profiles { names, .. } if !names.is_empty() => Some(names.clone()),
+        _ => None,
+    });
+    let profiles: Vec<Part> = names.unwrap_or_else(|| vec![String::new()]).into_iter().map(Part::Profile).collect();
+    parts.iter().chain(&profiles).map(|part| part.ground(setup)).collect()
 }
 
-/// The mistakes that rest on something which many files leave to the code or the environment.
-fn unjudged(setup: &Setup) -> impl Iterator<Item = Mistake> {
-    let is_open = |key| matches!(setup.get(key), None | Some(Value::Unknown));
-    let lacks_sizes = setup.number(Key::PoolSize).zip(setup.number(Key::Workers)).is_none();
-    let open = [
-        (Mistake::SmallPool, lacks_sizes),
-        (Mistake::WrongDelegate, setup.is(Key::Delegate, Word::StandardDelegate) && is_open(Key::Engine)),
-        (
-            Mistake::SchemaReset,
-            setup.is(Key::InitializeSchema, Word::Always) && setup.get(Key::SchemaScript) == Some(Value::Unknown),
-        ),
-    ];
-    open.into_iter().filter(|(_, is_unjudged)| *is_unjudged).map(|(mistake, _)| mistake)
+/// Where the files rule out a mistake that none of the setups has.
+fn cleared(mistake: Mistake, setups: &[&Setup]) -> Cleared {
+    // Such a setup only leaves out some keys of another one, and that one is judged.
+    let omits_keys = |setup: &Setup| {
+        setup.conditions.iter().any(|condition| matches!(condition, Condition::CodePassesKeys { does: false, .. }))
+    };
+    let judged = setups.iter().copied().filter(|setup| !omits_keys(setup));
+    let (sound, open): (Vec<&Setup>, Vec<&Setup>) =
+        judged.partition(|setup| setup.is_whole && rules_out(mistake, setup));
+    // A mistake that needed no profile is over if it is in none of those that the application has by now.
+    let plain = |setup: &Setup| (setup.standing == Standing::Presumed).then(|| Part::Profile(String::new()));
+    let mut cleared = BTreeSet::new();
+    for setup in &sound {
+        let files = setup.files.iter().cloned().map(Part::File);
+        let settings = Key::iter().filter(|&key| setup.file_of(key).is_some()).map(Part::Setting);
+        cleared.extend(grounds(setup, &Vec::from_iter(files.chain(settings).chain(plain(setup)))));
+    }
+    for ground in open.iter().flat_map(|setup| grounds(setup, plain(setup).as_slice())) {
+        cleared.remove(&ground);
+    }
+    Cleared { cause: mistake.cause().id, grounds: cleared, is_everywhere: open.is_empty() && !sound.is_empty() }
+}
+
+/// Whether a file spells out a value that is known to be right. That the audit finds nothing is not enough: the file may
+/// have been cut, or the value may be one that we cannot judge.
+fn rules_out(mistake: Mistake, setup: &Setup) -> bool {
+    let is_set = |key| setup.file_of(key).is_some();
+    let says = |key, value| is_set(key) && setup.get(key) == Some(value);
+    match mistake {
+        Mistake::SchemaReset => says(Key::InitializeSchema, Value::Other),
+        Mistake::IgnoredKey => setup.ignored_keys.iter().all(|ignored| !ignored.matters),
+        _ if !setup.is(Key::Store, Word::Database) => false,
+        Mistake::WrongDelegate => {
+            setup.is(Key::Delegate, Word::PostgresDelegate) || setup.is(Key::Delegate, Word::FittingDelegate)
+        }
+        // Quarkus generates the id unless a file sets one.
+        Mistake::DefaultId => {
+            setup.is(Key::InstanceId, Word::Generated) && (is_set(Key::InstanceId) || is_set(Key::IsClustered))
+        }
+        Mistake::UnlockedAcquire => says(Key::AcquiresWithinLock, Value::Flag(true)),
+        Mistake::SmallPool => {
+            let sizes = setup.number(Key::PoolSize).zip(setup.number(Key::Workers));
+            is_set(Key::PoolSize) && sizes.is_some_and(|(size, workers)| size >= workers)
+        }
+        Mistake::Serializable => says(Key::IsSerializable, Value::Flag(false)),
+    }
 }
 
 /// The mistakes of one application. One that a presumed setup does not have is only a note, with its condition.
@@ -274,7 +369,7 @@ fn basis(condition: &Condition) -> Option<Basis> {
 }
 
 fn audit(setup: &Setup) -> Vec<Found> {
-    let checks = [wrong_delegate, default_id, unlocked_acquire, small_pool, serializable];
+    let checks = [wrong_delegate, foreign_delegate, default_id, unlocked_acquire, small_pool, serializable];
     let of_store = checks.iter().filter(|_| setup.is(Key::Store, Word::Database));
     of_store.filter_map(|check| check(setup)).chain(schema_reset(setup)).chain(ignored_keys(setup)).collect()
 }
@@ -291,10 +386,16 @@ fn warning(mistake: Mistake, setup: &Setup, keys: &[Key], summary: Configured, c
         files.extend((!files.contains(&file)).then_some(file));
     }
     let evidence = Vec::from_iter((!files.is_empty()).then(|| Observation::in_configuration(Basis::InFiles { files })));
-    Found { mistake, severity: Severity::Warning, confidence, summary, evidence, corrections: vec![correction] }
+    let parts = keys.iter().filter_map(|&key| setup.file_of(key)).map(|file| Part::File(file.to_owned())).collect();
+    Found { mistake, severity: Severity::Warning, confidence, summary, evidence, corrections: vec![correction], parts }
 }
 
 impl Found {
+    fn needing(mut self, key: Option<Key>) -> Self {
+        self.parts.extend(key.map(Part::Setting));
+        self
+    }
+
     fn with(mut self, basis: Option<Basis>) -> Self {
         self.evidence.extend(basis.map(Observation::in_configuration));
         self
@@ -320,6 +421,17 @@ fn wrong_delegate(setup: &Setup) -> Option<Found> {
     let correction = set(setup, Key::Delegate, "org.quartz.impl.jdbcjobstore.PostgreSQLDelegate")?;
     (setup.is(Key::Delegate, Word::StandardDelegate) && setup.is(Key::Engine, Word::Postgres)).then(|| {
         warning(Mistake::WrongDelegate, setup, &[Key::Delegate, Key::Engine], Configured::WrongDelegate, correction)
+    })
+}
+
+fn foreign_delegate(setup: &Setup) -> Option<Found> {
+    let value = match setup.is(Key::Engine, Word::Postgres) {
+        true => "Quartz.Impl.AdoJobStore.PostgreSQLDelegate, Quartz",
+        false => "Quartz.Impl.AdoJobStore.MySQLDelegate, Quartz",
+    };
+    setup.is(Key::Delegate, Word::ForeignDelegate).then(|| {
+        let correction = Correction::Set { key: "quartz.jobStore.driverDelegateType".to_owned(), value };
+        warning(Mistake::WrongDelegate, setup, &[Key::Delegate, Key::Engine], Configured::ForeignDelegate, correction)
     })
 }
 
@@ -361,6 +473,7 @@ fn small_pool(setup: &Setup) -> Option<Found> {
         severity: if size < workers && !is_default { Severity::Warning } else { Severity::Info },
         ..warning(Mistake::SmallPool, setup, &keys, summary, Correction::GrowPool { least })
             .with(setup.replaces_data_source.then_some(Basis::ReplacedDataSource))
+            .needing(setup.file_of(Key::Workers).map(|_| Key::Workers))
     })
 }
 
@@ -385,6 +498,8 @@ fn ignored_keys(setup: &Setup) -> Option<Found> {
     };
     let (facts, corrections): (Vec<_>, Vec<_>) = keys.iter().map(told).unzip();
     let mut facts = facts.into_iter();
+    let mattering = keys.iter().filter(|ignored| ignored.matters);
+    let parts = mattering.flat_map(|ignored| [Part::File(ignored.file.clone()), Part::Setting(ignored.key)]).collect();
     Some(Found {
         mistake: Mistake::IgnoredKey,
         severity: if keys.first()?.matters { Severity::Warning } else { Severity::Info },
@@ -392,6 +507,7 @@ fn ignored_keys(setup: &Setup) -> Option<Found> {
         summary: facts.next()?,
         evidence: facts.map(|fact| Observation::in_configuration(fact).into_sentence()).collect(),
         corrections,
+        parts,
     })
 }
 
@@ -427,6 +543,14 @@ spring.datasource.hikari.maximum-pool-size=20
         for (old, new, found) in [
             ("=jdbc\n", RESET, "schema-reset warning"),
             ("=jdbc\n", &format!("{RESET}{shipped}"), "schema-reset warning"),
+            ("=jdbc\n", &format!("{RESET}{}", shipped.replace("@@platform@@", "sqlServer")), "schema-reset warning"),
+            ("=jdbc\n", &format!("{RESET}{}", shipped.replace("@@platform@@", "${DB}")), "schema-reset warning"),
+            ("=jdbc\n", &format!("{RESET}{}", shipped.replace(".sql", ".sql,own.sql")), "schema-reset warning"),
+            (
+                "=jdbc\n",
+                &format!("{RESET}spring.quartz.jdbc.schema=tables_mysql.sql,own.sql\n"),
+                "schema-reset warning",
+            ),
             ("jdbc:mysql", "jdbc:postgresql", "wrong-delegate warning"),
             ("instanceId=AUTO", "instanceName=main", "default-id warning"),
             ("=AUTO", "=auto", "default-id warning"),
@@ -483,6 +607,9 @@ spring.datasource.hikari.maximum-pool-size=20
             ("dev", "prod", "dev", "schema-reset info"),
             ("${PROFILE:dev}", "prod", "dev", "schema-reset warning"),
             ("${PROFILE:dev}", "dev", "prod", ""),
+            ("", "prod-it", "prod-de", "schema-reset info"),
+            ("", "prod-it", "dev", "schema-reset info"),
+            ("dev", "prod-it", "dev", "schema-reset info"),
             ("", "east", "west", "schema-reset info"),
         ] {
             let document = |profile, mode| {

@@ -1,6 +1,6 @@
 //! The words for what changed since earlier runs.
 
-use crate::diagnosis::Measure;
+use crate::diagnosis::{self, Measure};
 use crate::lang::{Lang, Text, say};
 use crate::tracking::change::{Change, Status};
 use crate::tracking::query_changes::{QueryChange, QueryStatus};
@@ -58,7 +58,9 @@ impl Change {
     pub fn line(&self, server: &str, lang: Lang) -> String {
         let place = join_present(&[server, &self.database, &self.table], " ");
         let place = if place.is_empty() { place } else { format!(" ({place})") };
-        say!(lang, "{rule}{place} is {now}", "{rule}{place} {now}", rule = self.rule, now = self.status_text(lang))
+        let has_separate_causes = diagnosis::named(&self.rule).is_some_and(|rule| rule.has_separate_causes);
+        let rule = join_present(&[&self.rule, if has_separate_causes { &self.cause } else { "" }], ":");
+        say!(lang, "{rule}{place} is {now}", "{rule}{place} {now}", now = self.status_text(lang))
     }
 }
 

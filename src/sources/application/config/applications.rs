@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::document::{File, UNRESOLVED};
 use super::environment::{Environment, Layer, items};
 use super::profiles::{self, Choice, Profiles};
@@ -61,6 +63,19 @@ impl<'a> Member<'a> {
             is_bootstrap: family == "bootstrap",
             rank: (named.is_in_config_folder, ending_rank.unwrap_or(0)),
         }
+    }
+
+    /// Stored problems hold this hash. `base` has the documents that apply under any profile.
+    fn application_id(&self, framework: Framework, base: &Environment) -> u64 {
+        let folder = self.shown_name.strip_suffix(self.name).unwrap_or_default();
+        let folder = folder.strip_suffix("config/").unwrap_or(folder);
+        let (platform, name) = match framework {
+            Framework::Spring | Framework::Quartz => ("java", base.get("spring.application.name")),
+            Framework::Quarkus => ("quarkus", base.get("quarkus.application.name")),
+            Framework::DotNet => ("dotnet", None),
+        };
+        let name = name.map(|name| name.text).unwrap_or_default();
+        xxh3_64(format!("{platform} {folder}{} {name}", self.family).as_bytes())
     }
 }
 
@@ -205,9 +220,11 @@ impl<'a, 'b> Family<'a, 'b> {
                 |profile: &String| is_optional(profile) || mentioned.contains(&**profile) || is_group(profile);
             !base.0.is_empty() && choice.profiles.iter().all(is_here)
         };
+        let application_id = self.members[0].application_id(self.framework, &base);
+        let quartz_name = quartz_file.map(|member| member.shown_name);
         let quartz_file = quartz_file.map(|member| Environment(profiles::layers_of(member, &[])));
         let of_choice = |choice: &Choice| {
-            let (environment, _, extent) = self.load(&choice.profiles);
+            let (environment, files, extent) = self.load(&choice.profiles);
             let extent = if profiles::has_remote_source(&environment) { Extent::Open } else { extent };
             let mut setups = match self.framework {
                 Framework::Quarkus => vec![quarkus::setup(&environment)],
@@ -224,6 +241,8 @@ impl<'a, 'b> Family<'a, 'b> {
                 setup.standing = setup.standing.max(choice.standing);
                 setup.conditions.extend((!mentioned.is_empty()).then(|| condition.clone()));
                 setup.is_whole = extent == Extent::Whole && has_files(choice);
+                setup.application_id = application_id;
+                setup.files = files.iter().copied().chain(quartz_name).map(str::to_owned).collect();
                 setup.read_surroundings(&environment);
                 if extent == Extent::Open {
                     setup.forget_defaults();
@@ -266,6 +285,8 @@ pub(super) fn resolve(files: &[NamedFile]) -> Vec<Vec<Setup>> {
         None => {
             let mut setup = java::plain_setup(&Environment(profiles::layers_of(member, &[])));
             setup.is_whole = true;
+            setup.application_id = member.application_id(Framework::Quartz, &Environment::default());
+            setup.files.insert(member.shown_name.to_owned());
             vec![setup]
         }
     };
@@ -277,6 +298,6 @@ pub(super) fn resolve(files: &[NamedFile]) -> Vec<Vec<Setup>> {
 fn chosen_quartz_files<'a, 'b>(members: impl Iterator<Item = &'b Member<'a>>) -> Vec<&'b Member<'a>> {
     let all = members.filter(|member| member.file.has_key_under("org.quartz."));
     let (for_developers, others): (Vec<_>, Vec<_>) =
-        all.partition(|member| profiles::is_development(stem(member.name)));
+        all.partition(|member| profiles::is_only_development(stem(member.name)));
     if others.is_empty() { for_developers } else { others }
 }

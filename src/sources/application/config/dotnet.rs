@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::document::relaxed;
-use super::environment::{Environment, Found};
+use super::environment::{Environment, Found, items};
 use super::ignored;
 use super::keys::{DOTNET_KEYS, Key, Value, Word};
 use super::setup::{Framework, Setup};
@@ -34,10 +34,32 @@ pub(super) fn setup(environment: &Environment) -> Setup {
         let value = if generates.text == "true" { Value::Word(Word::Generated) } else { Value::Unknown };
         setup.put(Key::InstanceId, value, Some(generates.file));
     }
+    read_delegate(&mut setup, environment);
     setup.infer_store();
     setup.set(Key::PoolSize, pool_size(environment));
     ignored::find(&mut setup, environment, Framework::DotNet);
     setup
+}
+
+/// The delegates of these other databases limit the poll with `TOP`, `rownum` or `ROWS`, which ours do not know.
+fn read_delegate(setup: &mut Setup, environment: &Environment) -> Option<()> {
+    const FOREIGN: [&str; 3] = ["SqlServerDelegate", "OracleDelegate", "FirebirdDelegate"];
+    let delegate = get(environment, "jobStore.driverDelegateType")?;
+    let source = get(environment, "jobStore.dataSource")?.text;
+    let provider = get(environment, &format!("dataSource.{source}.provider"))?;
+    let (engine, fitting) = match provider.text.trim() {
+        "Npgsql" => (Value::Word(Word::Postgres), "PostgreSQLDelegate"),
+        "MySql" | "MySqlConnector" => (Value::Other, "MySQLDelegate"),
+        _ => return None,
+    };
+    let value = match items(&delegate.text).next()?.strip_prefix("Quartz.Impl.AdoJobStore.") {
+        Some(class) if class == fitting => Value::Word(Word::FittingDelegate),
+        Some(class) if FOREIGN.contains(&class) => Value::Word(Word::ForeignDelegate),
+        _ => Value::Other,
+    };
+    setup.put(Key::Engine, engine, Some(provider.file));
+    setup.put(Key::Delegate, value, Some(delegate.file));
+    Some(())
 }
 
 fn pool_size<'a>(environment: &Environment<'a>) -> Option<Found<'a>> {

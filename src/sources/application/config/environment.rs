@@ -4,6 +4,10 @@ use super::document::{Document, UNRESOLVED, relaxed};
 
 /// No one chains more placeholders in one value, and a cycle ends here.
 const MAX_PLACEHOLDERS: u32 = 32;
+/// No setting that we read has a longer value, not even a list of classes.
+const MAX_VALUE_BYTES: usize = 16 << 10;
+/// No address is longer. The bound keeps placeholders from making a small file take much memory.
+const MAX_FILLED_BYTES: usize = 2 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layer<'a> {
@@ -78,7 +82,7 @@ impl<'a> Environment<'a> {
             let Some(text) = texts.next() else {
                 return layer.document.may_hide(&key).then(|| Found::unknown(layer.file));
             };
-            Some(match !layer.is_doubtful && texts.all(|other| other == text) {
+            Some(match !layer.is_doubtful && text.len() <= MAX_VALUE_BYTES && texts.all(|other| other == text) {
                 true => Found { text: self.filled_in(text, budget), file: layer.file },
                 false => Found::unknown(layer.file),
             })
@@ -98,6 +102,9 @@ impl<'a> Environment<'a> {
             let is_canonical = !name.contains(|letter: char| letter.is_ascii_uppercase() || letter == '_');
             let found = self.resolved(name, &|spelled| is_canonical || spelled == name, budget);
             filled.push_str(found.as_ref().map_or(UNRESOLVED, |found| &found.text));
+            if filled.len() > MAX_FILLED_BYTES {
+                return UNRESOLVED.to_owned();
+            }
             rest = &after[length + 1..];
         }
         filled + rest

@@ -100,6 +100,7 @@ pub(super) fn find(setup: &mut Setup, environment: &Environment, framework: Fram
         };
         seen.push(key);
         setup.ignored_keys.push(IgnoredKey {
+            key,
             spelled: spelled.to_owned(),
             file: found.file.to_owned(),
             wanted,

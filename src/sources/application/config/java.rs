@@ -51,7 +51,7 @@ impl<'a> Properties<'a, '_> {
                 let spelled = format!("{QUARTZ_PREFIX}{name}");
                 let matters = !found.text.trim().to_ascii_lowercase().starts_with("false");
                 let file = found.file.to_owned();
-                setup.ignored_keys.push(IgnoredKey { wanted: spelled.clone(), spelled, file, matters });
+                setup.ignored_keys.push(IgnoredKey { key, wanted: spelled.clone(), spelled, file, matters });
             }
         }
         match self.get("threadPool.class").filter(|class| class.text.trim() != "org.quartz.simpl.SimpleThreadPool") {

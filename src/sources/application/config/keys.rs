@@ -1,6 +1,6 @@
 //! The settings that are kept, their keys in each framework, and how a text becomes a value.
 
-use super::environment::Found;
+use super::environment::{Found, items};
 use super::setup::Framework;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
@@ -41,6 +41,11 @@ pub enum Word {
     /// `AUTO` in another case, or with a comment after it, which Quartz takes for the id itself.
     MisspelledAuto,
     StandardDelegate,
+    PostgresDelegate,
+    /// Quartz.NET's delegate for the database of its provider.
+    FittingDelegate,
+    /// A delegate of Quartz.NET's whose SQL the database of its provider rejects.
+    ForeignDelegate,
     Database,
     Memory,
     Always,
@@ -128,14 +133,14 @@ fn instance_id(text: &str) -> Value {
     }
 }
 
-fn script(text: &str) -> Value {
-    let file_name = text.rsplit(['/', ':']).next().unwrap_or(text);
-    let engines = ["mysql", "mysql_innodb", "postgres", "@@platform@@"];
-    match engines.iter().any(|engine| file_name == format!("tables_{engine}.sql")) {
-        true if text.contains("org/quartz/impl/jdbcjobstore/") => Value::Word(Word::ShippedScript),
-        true => Value::Word(Word::CopiedScript),
-        false => Value::Other,
-    }
+/// The text is a list of locations, and one script that drops the tables is enough.
+fn script(locations: &str) -> Value {
+    let is_copy = |location: &str| {
+        let file_name = location.rsplit(['/', ':']).next().unwrap_or(location);
+        let engines = ["mysql", "mysql_innodb", "postgres", "@@platform@@"];
+        engines.iter().any(|engine| file_name == format!("tables_{engine}.sql"))
+    };
+    if items(locations).any(is_copy) { Value::Word(Word::CopiedScript) } else { Value::Other }
 }
 
 /// The start of an address tells the engine, whatever placeholders follow it. A driver such as p6spy's wraps another.
@@ -166,6 +171,7 @@ impl Key {
         let lower = text.to_ascii_lowercase();
         match self {
             Self::Engine => engine(&lower),
+            Self::SchemaScript if lower.contains("org/quartz/impl/jdbcjobstore/") => Value::Word(Word::ShippedScript),
             // Quartz reads `$@name` as the value of another of its keys.
             _ if !found.is_known() || text.starts_with("$@") => Value::Unknown,
             Self::Workers | Self::BatchSize | Self::MisfireThresholdMs | Self::PoolSize => {
@@ -178,6 +184,9 @@ impl Key {
             Self::Delegate if text == "org.quartz.impl.jdbcjobstore.StdJDBCDelegate" => {
                 Value::Word(Word::StandardDelegate)
             }
+            Self::Delegate if text == "org.quartz.impl.jdbcjobstore.PostgreSQLDelegate" => {
+                Value::Word(Word::PostgresDelegate)
+            }
             Self::Delegate => Value::Other,
             Self::Store if lower == "ram" => Value::Word(Word::Memory),
             Self::Store => {
@@ -186,7 +195,8 @@ impl Key {
                 word_in(&lower, &databases).or_else(|| word_in(&lower, &memories)).unwrap_or(Value::Other)
             }
             Self::InitializeSchema if lower == "always" => Value::Word(Word::Always),
-            Self::InitializeSchema => Value::Other,
+            Self::InitializeSchema if ["never", "embedded"].contains(&&*lower) => Value::Other,
+            Self::InitializeSchema => Value::Unknown,
             Self::SchemaScript => script(&lower),
         }
     }

@@ -25,12 +25,21 @@ fn has_word(name: &str, is_wanted: impl Fn(&str) -> bool) -> bool {
     name.to_ascii_lowercase().split(['-', '_', '.']).any(is_wanted)
 }
 
-pub(super) fn is_development(name: &str) -> bool {
+fn is_development(name: &str) -> bool {
     has_word(name, |word| DEVELOPMENT_WORDS.split(' ').any(|known| known == word))
 }
 
+fn has_production_word(name: &str) -> bool {
+    has_word(name, |word| PRODUCTION_WORDS.contains(&word))
+}
+
+/// A name such as `prod-it` may be that of a test, or of production in Italy.
+pub(super) fn is_only_development(name: &str) -> bool {
+    is_development(name) && !has_production_word(name)
+}
+
 fn is_production(name: &str) -> bool {
-    has_word(name, |word| PRODUCTION_WORDS.contains(&word)) && !is_development(name)
+    has_production_word(name) && !is_development(name)
 }
 
 /// One set of profiles that the application may run with.
@@ -170,7 +179,9 @@ impl Profiles<'_> {
         let of_candidate = |name: &String, standing| choice(std::slice::from_ref(name), standing, false);
         if let Some(named) = self.named() {
             let is_for_developers = named.iter().any(|name| is_development(name));
-            let others = candidates.iter().filter(|name| is_for_developers && !is_development(name));
+            let others = candidates
+                .iter()
+                .filter(|name| is_for_developers && !is_only_development(name) && !named.contains(name));
             let others = others.map(|name| of_candidate(name, Standing::Possible));
             return std::iter::once(choice(&named, Standing::Presumed, true)).chain(others).collect();
         }
@@ -179,7 +190,8 @@ impl Profiles<'_> {
         let has_base = !self.base.0.is_empty();
         let standing = |name: &str| match () {
             () if has_only_development && !has_base => Standing::Presumed,
-            () if is_development(name) => Standing::Remote,
+            () if is_only_development(name) => Standing::Remote,
+            () if is_development(name) => Standing::Possible,
             () if has_production && !is_production(name) => Standing::Possible,
             () => Standing::Presumed,
         };

@@ -65,6 +65,7 @@ pub struct Setting {
 /// A key that is meant to set a setting, and does not.
 #[derive(Clone, Debug)]
 pub struct IgnoredKey {
+    pub key: Key,
     pub spelled: String,
     pub file: String,
     /// The key that would set it. It is `spelled` itself if the value is at fault.
@@ -80,6 +81,10 @@ pub struct Setup {
     pub conditions: Vec<Condition>,
     /// Every file that the application would read is here.
     pub is_whole: bool,
+    /// A hash that tells the application from others, and is the same in later runs.
+    pub application_id: u64,
+    /// The files that were read for it.
+    pub files: BTreeSet<String>,
     pub ignored_keys: Vec<IgnoredKey>,
     /// The files define a data source for Quartz, and Spring puts the application's in its place.
     pub replaces_data_source: bool,
@@ -99,6 +104,8 @@ impl Setup {
             standing: Standing::Presumed,
             conditions: Vec::new(),
             is_whole: false,
+            application_id: 0,
+            files: BTreeSet::new(),
             ignored_keys: Vec::new(),
             replaces_data_source: false,
             names_quartz: false,

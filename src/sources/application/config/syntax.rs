@@ -33,7 +33,9 @@ static PROPERTY: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(r"(?m-u)^[ \t]*(?:%[\w,-]+\.)?(?:org\.quartz|quartz|spring|quarkus)\.[\w.\[\]-]+[ \t]*[=:]")
 });
 /// What Maven and Helm fill in. It is no valid YAML until they have. `@@platform@@` is Spring Boot's, and stays.
-static TEMPLATE: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"(?<kept>@@\w+@@)|@[\w.-]+@|\{\{.*?\}\}"));
+/// A template ends before the next `{{`, so that one which is never closed is not searched to the end again and again.
+static TEMPLATE: LazyLock<regex::Regex> =
+    LazyLock::new(|| pattern(r"(?<kept>@@\w+@@)|@[\w.-]+@|\{\{(?:[^{\n]|\{[^{\n])*?\}\}"));
 static FILE_NAME: LazyLock<regex::Regex> =
     LazyLock::new(|| pattern(r"^(?:(?<usual>application|bootstrap|quartz)(?:-.*)?|.*)\.(?<ending>properties|ya?ml)$"));
 static JSON_FILE_NAME: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"(?i-u)^appsettings[\w.-]*\.json$"));
@@ -44,10 +46,11 @@ static JSON_SECTION: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(r#"(?im-u)^[ \t]*"quartz(?:"\s*:\s*\{|\.(?:scheduler|jobStore|threadPool)\.\w+"\s*:)"#)
 });
 /// .NET allows comments and a comma before a closing bracket. A string is matched so that nothing inside it is.
+/// A string or a comment that is never closed takes the rest of the text, which keeps the search linear.
 static JSON_COMMENT: LazyLock<regex::Regex> =
-    LazyLock::new(|| pattern(r#"(?s)(?<kept>"(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/"#));
+    LazyLock::new(|| pattern(r#"(?s)(?<kept>"(?:[^"\\]|\\.)*(?:"|\\?\z))|//[^\n]*|/\*.*?(?:\*/|\z)"#));
 static JSON_LAST_COMMA: LazyLock<regex::Regex> =
-    LazyLock::new(|| pattern(r#"(?s)(?<string>"(?:[^"\\]|\\.)*")|,(?<end>\s*[}\]])"#));
+    LazyLock::new(|| pattern(r#"(?s)(?<string>"(?:[^"\\]|\\.)*(?:"|\\?\z))|,(?<end>\s*[}\]])"#));
 
 #[derive(Clone, Copy)]
 pub enum Syntax {

@@ -112,6 +112,26 @@ fn what_the_environment_or_the_build_fills_in_is_unknown() {
 }
 
 #[test]
+fn a_text_that_placeholders_make_huge_is_unknown() {
+    let padded = |bytes| format!("spring.a={}x\n~scheduler.instanceId=${{spring.a}}${{spring.a}}\n", "x".repeat(bytes));
+    let ids = [10, 2000, 50_000].map(|bytes| folder(&[("settings", &padded(bytes))]).get(Key::InstanceId));
+    assert_eq!(ids, [Value::Other, Value::Unknown, Value::Unknown].map(Some));
+}
+
+/// A search to the end of the text for each opening would take minutes.
+#[test]
+fn what_is_never_closed_is_read_in_linear_time() {
+    let start = std::time::Instant::now();
+    let text = format!("~threadPool.threadCount=25\na={}\n", "{{@a@".repeat(40_000));
+    assert_eq!(workers(&text), Some(Value::Number(25)));
+    for opening in ["/* \"\"", "\\\"//\n,]"] {
+        let text = format!("{{\"Quartz\": {}", opening.repeat(40_000));
+        assert!(Syntax::Json.read(text.as_bytes()).is_err(), "{opening}");
+    }
+    assert!(start.elapsed().as_secs() < 30);
+}
+
+#[test]
 fn documents_apply_by_their_profiles_and_the_last_one_wins() {
     let with = |active: &str, expression: &str| {
         let profile = format!("---\nspring.config.activate.on-profile: {expression}\n{}", yaml("50"));

@@ -105,6 +105,7 @@ fn agrees(layers: &Layers, name: &str, theirs: &str) -> Option<bool> {
         (_, Value::Word(Word::NonClustered)) => theirs == "NON_CLUSTERED",
         (_, Value::Word(Word::MisspelledAuto)) => theirs.to_lowercase().starts_with("auto"),
         (_, Value::Word(Word::StandardDelegate)) => is_standard,
+        (_, Value::Word(Word::PostgresDelegate)) => theirs.ends_with(".PostgreSQLDelegate"),
         (_, Value::Word(Word::Postgres)) => theirs == "PostgreSQL",
         (_, Value::Word(word)) => format!("{word:?}") == theirs,
         (Key::InstanceId, _) => theirs.starts_with("node"),
