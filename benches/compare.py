@@ -39,28 +39,28 @@ def against_wc(name: str, log: Path, rounds: int = ROUNDS) -> float:
         analyze(log, "--threads", "1"),
         twice_at_once(log),
     ]
-    counting, own, alone, twice = in_turns(commands, rounds)
+    counting, ours, alone, twice = in_turns(commands, rounds)
     print(
-        f"{name}: {own.seconds:.2f} s (at best {min(cost.seconds for cost in own.costs):.2f}), "
-        f"{own.times(counting):.1f} times wc -l; "
-        f"{alone.times(own):.2f} times one thread's speed (two separate runs: {2 * alone.times(twice):.2f}); "
-        f"{own.peak_mb:.0f} MB, or {once(analyze(log, '--threads', '32')).peak_mb:.0f} MB on 32 threads"
+        f"{name}: {ours.seconds:.2f} s (at best {min(cost.seconds for cost in ours.costs):.2f}), "
+        f"{ours.times(counting):.1f} times wc -l; "
+        f"{alone.times(ours):.2f} times one thread's speed (two separate runs: {2 * alone.times(twice):.2f}); "
+        f"{ours.peak_mb:.0f} MB, or {once(analyze(log, '--threads', '32')).peak_mb:.0f} MB on 32 threads"
     )
-    return own.seconds
+    return ours.seconds
 
 
 def against_decompressors(log: Path) -> None:
     for program, suffix, rounds in (("zstd", "zst", ROUNDS), ("gzip", "gz", FEW_ROUNDS)):
         subprocess.run([program, "-qkf", log], check=True)
         packed = Path(f"{log}.{suffix}")
-        own, unpacking, plain = in_turns([analyze(packed), [program, "-dc", packed], analyze(log)], rounds)
+        ours, unpacking, plain = in_turns([analyze(packed), [program, "-dc", packed], analyze(log)], rounds)
         print(
-            f"  as {suffix}: {own.seconds:.2f} s, {own.times(unpacking):.2f} times {program} -dc, "
-            f"{own.times(plain):.2f} times the plain file"
+            f"  as {suffix}: {ours.seconds:.2f} s, {ours.times(unpacking):.2f} times {program} -dc, "
+            f"{ours.times(plain):.2f} times the plain file"
         )
 
 
-def against_rival(log_format: str, folder: Path, own_mb_per_s: float) -> None:
+def against_rival(log_format: str, folder: Path, our_mb_per_s: float) -> None:
     log = logs.write(folder / "small.log", logs.copies(log_format), RIVAL_MEGABYTES)
     result = folder / "rival.json"
     command: Command
@@ -78,7 +78,7 @@ def against_rival(log_format: str, folder: Path, own_mb_per_s: float) -> None:
     once(analyze(log))
     if counted != statements_reported(log):
         raise SystemExit(f"{name} counts {counted} statements, and qrtz-digest {statements_reported(log)}")
-    print(f"  {name}: {rate:.1f} MB/s, {own_mb_per_s / rate:.0f} times slower; both count {counted:,} statements")
+    print(f"  {name}: {rate:.1f} MB/s, {our_mb_per_s / rate:.0f} times slower; both count {counted:,} statements")
 
 
 def many_small_files(folder: Path) -> None:

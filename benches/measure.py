@@ -59,7 +59,7 @@ class Runs:
         return max(cost.peak_mb for cost in self.costs)
 
     def times(self, other: "Runs") -> float:
-        return median(own.seconds / theirs.seconds for own, theirs in zip(self.costs, other.costs, strict=True))
+        return median(ours.seconds / theirs.seconds for ours, theirs in zip(self.costs, other.costs, strict=True))
 
 
 def in_turns(commands: list[Command], rounds: int) -> list[Runs]:

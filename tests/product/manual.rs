@@ -66,8 +66,9 @@ fn the_readmes_show_real_answers() {
 fn the_commands_of_the_readmes_and_the_guides_run() {
     const CLIENTS: &str = "mysql() { cat >/dev/null; cat snapshot; }; psql() { mysql; }";
     let snapshot = page("samples/db-orders/mysql-no-index.snapshot");
-    let guides = ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "review.zh-CN", "ticket", "verify", "snapshots"]
-        .map(|name| format!("docs/{name}.md"));
+    let guides =
+        ["late-jobs", "late-jobs.zh-CN", "inspect", "review", "review.zh-CN", "ticket", "verify", "snapshots", "tasks"]
+            .map(|name| format!("docs/{name}.md"));
     for path in guides.iter().map(String::as_str).chain(["README.md", "README.zh-CN.md"]) {
         let desk = Desk::new();
         let text = page(path);

@@ -269,7 +269,7 @@ fn quartz(report: &Report, key: impl Fn(&Statement) -> (String, Option<&'static 
         report.queries.entries.iter().filter_map(|entry| Some((entry.class, entry.class.statement()?)))
     {
         let (calls, time_us) = sums.entry(key(statement)).or_default();
-        *calls = *calls + class.sums.calls;
+        *calls += class.sums.calls;
         *time_us = time_us.saturating_add(class.sums.time_us);
     }
     let total_us = sums.values().map(|(_, time_us)| *time_us).fold(0, u64::saturating_add);
