@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import logs
@@ -57,7 +57,7 @@ def lines_of(frames: list[str], jar: str = "") -> str:
 def frames_of(task: int) -> list[str]:
     """About forty frames, of which each fifth is the application's."""
     calls = [[f"com.example.shop.Step{step}.run(Step{step}.java:{task + 20})", *PROXY] for step in range(8)]
-    return [*sum(calls, []), f"com.example.shop.Task{task}Job.executeInternal(Task{task}Job.java:31)"]
+    return [*chain.from_iterable(calls), f"com.example.shop.Task{task}Job.executeInternal(Task{task}Job.java:31)"]
 
 
 def failures(layout: Layout) -> Iterator[bytes]:
