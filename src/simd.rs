@@ -162,13 +162,14 @@ mod tests {
     #[test]
     fn finds_a_byte_at_every_place_of_every_length() {
         for length in 0..140 {
-            for (place, from) in (0..=length).flat_map(|place| (0..=length + 1).map(move |from| (place, from))) {
-                let text: Vec<u8> = (0..length).map(|at| u8::from(at != place)).collect();
-                let expected = (from..length).contains(&place).then_some(place);
+            for (position, from) in (0..=length).flat_map(|position| (0..=length + 1).map(move |from| (position, from)))
+            {
+                let text: Vec<u8> = (0..length).map(|at| u8::from(at != position)).collect();
+                let expected = (from..length).contains(&position).then_some(position);
                 let mut finder = Finder::default();
                 assert_eq!(find(&text, from, |lanes| lanes.is(0)), expected);
-                assert_eq!(finder.next(&text, 0, |lanes| lanes.is(0)), (place < length).then_some(place));
-                assert_eq!(finder.next(&text, from.max(place.min(length)), |lanes| lanes.is(0)), expected);
+                assert_eq!(finder.next(&text, 0, |lanes| lanes.is(0)), (position < length).then_some(position));
+                assert_eq!(finder.next(&text, from.max(position.min(length)), |lanes| lanes.is(0)), expected);
             }
         }
     }

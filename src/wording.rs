@@ -140,7 +140,7 @@ pub fn index_id_text(id: u64) -> String {
 
 /// The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
 fn id_text(letter: char, id: u64) -> String {
-    let digits = (0..16).rev().map(|place| char::from(b"0123456789abcdef"[(id >> (4 * place)) as usize % 16]));
+    let digits = (0..16).rev().map(|position| char::from(b"0123456789abcdef"[(id >> (4 * position)) as usize % 16]));
     std::iter::once(letter).chain(digits).collect()
 }
 

@@ -28,10 +28,10 @@ pub struct WhatIf<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// A place in the table's indexes.
+    /// A position in the table's indexes.
     Existing(usize),
     Implied,
-    /// A place in `WhatIf::indexes`.
+    /// A position in `WhatIf::indexes`.
     New(usize),
 }
 
@@ -126,9 +126,9 @@ impl<'a> Request<'a> {
         let Self { model, source, what_if, .. } = *self;
         let table = model.tables[source];
         let existing =
-            table.into_iter().flat_map(|(_, table)| table.indexes.iter().enumerate()).map(move |(place, index)| {
+            table.into_iter().flat_map(|(_, table)| table.indexes.iter().enumerate()).map(move |(position, index)| {
                 IndexView {
-                    origin: Origin::Existing(place),
+                    origin: Origin::Existing(position),
                     keys: &index.keys,
                     included: &index.included,
                     is_unique: index.is_unique,
@@ -142,7 +142,7 @@ impl<'a> Request<'a> {
             .iter()
             .enumerate()
             .filter(move |_| takes_new)
-            .map(|(place, index)| (Origin::New(place), *index));
+            .map(|(position, index)| (Origin::New(position), *index));
         let others = model.implied.iter().map(|index| (Origin::Implied, index)).chain(new);
         let on_table = others.filter(move |(_, index)| Some(index.table) == table.map(|(id, _)| id));
         existing.chain(on_table.map(|(origin, index)| IndexView {

@@ -341,7 +341,7 @@ impl Judge<'_> {
         let now = &self.study.now;
         let source = main_source(now);
         let used = now.steps.iter().find_map(|step| match step.access.indexes.first()? {
-            Origin::Existing(place) => Some(&model.table(step.source)?.indexes[*place].name),
+            Origin::Existing(position) => Some(&model.table(step.source)?.indexes[*position].name),
             _ => None,
         });
         let is_write = query.write.is_some() || query.locks_rows;

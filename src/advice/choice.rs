@@ -62,9 +62,9 @@ pub fn choose<'a>(workload: &'a Workload<'a>) -> Vec<&'a Candidate> {
     };
     search.possible_saving_us = (0..workload.statements.len()).map(|number| search.room_us(number)).sum();
     let mut moves = search.moves();
-    while let Some(place) = search.best_move(&mut moves) {
+    while let Some(position) = search.best_move(&mut moves) {
         let before_us = search.times_us.clone();
-        search.make(&moves.swap_remove(place));
+        search.make(&moves.swap_remove(position));
         let room_us: f64 = (0..workload.statements.len()).map(|number| search.room_us(number)).sum();
         if room_us <= LAST_SHARE * search.possible_saving_us {
             search.least_saving_share = LEAST_LAST_SAVING_SHARE;
@@ -172,16 +172,16 @@ impl<'a> Search<'a> {
         let mut bounds: Vec<(f64, usize)> = moves.iter().map(bound).zip(0..).collect();
         bounds.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut best = (0.0, None);
-        for (bound, place) in bounds {
+        for (bound, position) in bounds {
             if bound <= best.0 || (self.work > MAX_WORK && best.1.is_some()) || self.work > 2 * MAX_WORK {
                 break;
             }
-            let step = &mut moves[place];
+            let step = &mut moves[position];
             let gain_us = step.gain_us.unwrap_or_else(|| self.gain_us(step));
             step.gain_us = Some(gain_us);
             let score = self.score(step, gain_us);
             if score > best.0 {
-                best = (score, Some(place));
+                best = (score, Some(position));
             }
         }
         best.1

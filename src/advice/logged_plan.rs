@@ -85,8 +85,9 @@ impl Step {
     pub fn tests(&self, column: &str) -> bool {
         self.conditions.iter().any(|condition| {
             let tokens: Vec<_> = Lexer::new(condition.as_bytes(), Engine::Postgres).collect();
-            let is_unqualified = |place: usize| place == 0 || !matches!(tokens[place - 1].text(), b"." | b"::");
-            (0..tokens.len()).any(|place| tokens[place].is_named(column) && is_unqualified(place))
+            let is_unqualified =
+                |position: usize| position == 0 || !matches!(tokens[position - 1].text(), b"." | b"::");
+            (0..tokens.len()).any(|position| tokens[position].is_named(column) && is_unqualified(position))
         })
     }
 

@@ -35,7 +35,7 @@ impl Abilities {
     }
 }
 
-/// Each list is by the source's, the filter's or the link's place in the query.
+/// Each list is by the source's, the filter's or the link's position in the query.
 #[derive(Clone)]
 pub struct Model<'a> {
     pub query: &'a Query,
@@ -118,8 +118,8 @@ impl<'a> Model<'a> {
             let mut broad: Vec<FilterId> =
                 self.query.sources[source].filters.iter().copied().filter(is_broad).collect();
             broad.sort_by(|&a, &b| self.shares[a].value.total_cmp(&self.shares[b].value));
-            for (filter, place) in broad.into_iter().zip(0..) {
-                self.shares[filter].value = self.shares[filter].value.powf(0.5_f64.powi(place));
+            for (filter, rank) in broad.into_iter().zip(0..) {
+                self.shares[filter].value = self.shares[filter].value.powf(0.5_f64.powi(rank));
             }
         }
     }

@@ -43,14 +43,14 @@ impl Names for KnownNames<'_> {
     fn likely_owner(&self, tables: &[&TablePath], column: &str) -> Option<usize> {
         let by_initials = || {
             let initials = initials(column)?;
-            let abbreviated = (0..tables.len()).filter(|&place| abbreviates(&initials, &tables[place].name));
-            abbreviated.min_by_key(|&place| tables[place].name.len())
+            let abbreviated = (0..tables.len()).filter(|&position| abbreviates(&initials, &tables[position].name));
+            abbreviated.min_by_key(|&position| tables[position].name.len())
         };
         // A name that the innermost table has is never an outer table's.
         tables
             .iter()
             .position(|table| self.seen.has(table, column))
-            .filter(|&place| place == 0 || self.is_only(tables, column))
+            .filter(|&position| position == 0 || self.is_only(tables, column))
             .or_else(by_initials)
     }
 }

@@ -47,14 +47,15 @@ pub struct Step {
 }
 
 impl Plan {
-    /// The places in `WhatIf::indexes` of those that it uses, each once.
+    /// The positions in `WhatIf::indexes` of those that it uses, each once.
     pub fn new_indexes(&self) -> Vec<usize> {
         let origins = self.steps.iter().flat_map(|step| &step.access.indexes);
-        let mut places: Vec<usize> =
-            origins.filter_map(|origin| if let Origin::New(place) = origin { Some(*place) } else { None }).collect();
-        places.sort_unstable();
-        places.dedup();
-        places
+        let mut positions: Vec<usize> = origins
+            .filter_map(|origin| if let Origin::New(position) = origin { Some(*position) } else { None })
+            .collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions
     }
 
     fn add_step(&mut self, source: SourceId, access: Access, times: f64, ends_early: bool) {
@@ -163,7 +164,7 @@ impl<'a> Join<'a> {
         let tried = drivers
             .iter()
             .enumerate()
-            .filter(|&(place, &source)| place < MAX_DRIVERS || orders(source))
+            .filter(|&(position, &source)| position < MAX_DRIVERS || orders(source))
             .map(|(_, source)| source);
         let plans = tried
             .chain(sources.first().filter(|_| drivers.is_empty()))

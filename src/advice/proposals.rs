@@ -30,7 +30,7 @@ pub enum Effect {
 
 pub fn effect(study: &Study, chosen: &[&Candidate]) -> Effect {
     let plan = plan_with(study, chosen);
-    let indexes = plan.new_indexes().into_iter().map(|place| chosen[place].clone()).collect();
+    let indexes = plan.new_indexes().into_iter().map(|position| chosen[position].clone()).collect();
     match study.share_left(&plan) {
         left if left <= 1.0 - MATERIAL_SHARE && study.wants_index => Effect::Serves(Outcome { plan, indexes }),
         left if left >= HURT_RATIO && plan.cost - study.now.cost >= LEAST_HARM => Effect::Hurts(indexes),

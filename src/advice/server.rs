@@ -77,10 +77,10 @@ pub fn advise<'a>(
         advised(statement, causes::explain(statement, study.as_ref(), &context))
     });
     let advised: Vec<AdvisedStatement> = explained.collect();
-    for (place, (candidate, index)) in proposed.iter_mut().enumerate() {
+    for (position, (candidate, index)) in proposed.iter_mut().enumerate() {
         let explanations = advised.iter().flat_map(|statement| &statement.explanations);
-        let served =
-            explanations.filter(|explanation| explanation.indexes.iter().any(|needed| needed.proposal == Some(place)));
+        let served = explanations
+            .filter(|explanation| explanation.indexes.iter().any(|needed| needed.proposal == Some(position)));
         let table = &tables.all[candidate.table];
         let most = if table.definition.is_some() {
             Confidence::Confirmed
@@ -131,7 +131,7 @@ fn parse(statements: &mut [Statement], definitions: &Definitions) -> SeenColumns
     seen
 }
 
-/// Each place in a join's order is tried with each inner table, and each of those with each link.
+/// Each position in a join's order is tried with each inner table, and each of those with each link.
 fn planning_work(query: &Query) -> usize {
     let inner = query.sources.iter().filter(|source| source.role != Role::Outer).count();
     inner.pow(2) * (1 + query.links.len()) + query.sources.len().pow(2)

@@ -116,7 +116,7 @@ fn is_heavy(statement: &Statement, model: &Model, now: &Plan) -> bool {
 fn best(model: &Model, candidates: &[Candidate], removed: &[Obstacle], cost_now: f64) -> Outcome {
     let with = |indexes: &[&Candidate]| {
         let plan = plan(model, WhatIf { indexes, removed });
-        Outcome { indexes: plan.new_indexes().into_iter().map(|place| indexes[place].clone()).collect(), plan }
+        Outcome { indexes: plan.new_indexes().into_iter().map(|position| indexes[position].clone()).collect(), plan }
     };
     let mut outcome = with(&candidates.iter().collect::<Vec<_>>());
     for index in outcome.indexes.clone() {

@@ -149,8 +149,8 @@ impl<'a> Tables<'a> {
             if table.paths.len() >= MAX_ADVISED_SHARDS && self.ids.contains_key(&folded(&first)) {
                 break;
             }
-            let std::collections::hash_map::Entry::Vacant(place) = self.ids.entry(folded(&path)) else { continue };
-            place.insert(id);
+            let std::collections::hash_map::Entry::Vacant(entry) = self.ids.entry(folded(&path)) else { continue };
+            entry.insert(id);
             if let Some(definition) = definitions.of(&path) {
                 path.name.clone_from(&definition.path.name);
                 path.schema = definition.path.schema.clone().or(path.schema);
@@ -269,9 +269,9 @@ impl<'s> Shards<'s> {
     fn of_table(&self, path: &TablePath) -> Vec<TablePath> {
         let Statement { classes, logged_texts, .. } = self.statement;
         let engine = self.statement.engine();
-        let place = self.names[0].iter().position(|table| table.name.eq_ignore_ascii_case(path.name.as_bytes()));
+        let position = self.names[0].iter().position(|table| table.name.eq_ignore_ascii_case(path.name.as_bytes()));
         let in_class = |number: usize| {
-            let table = self.names[number].get(place?)?;
+            let table = self.names[number].get(position?)?;
             let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
             let mut name = TableName { schema: table.qualifier.map(text), name: text(table.name) };
             if let Some(logged) = logged_texts[number].filter(|_| engine == Engine::MySql) {

@@ -36,8 +36,8 @@ pub struct Assessment {
 
 /// The order in which findings are listed, within one server or across several.
 pub fn rank(finding: &Finding) -> impl Ord + use<> {
-    let place = rules::all().position(|rule| rule.id == finding.rule.id);
-    (!finding.is_problem(), Reverse(finding.severity), place, Reverse(finding.time_us))
+    let position = rules::all().position(|rule| rule.id == finding.rule.id);
+    (!finding.is_problem(), Reverse(finding.severity), position, Reverse(finding.time_us))
 }
 
 /// A finding, with the server that it is on and that server's assessment.

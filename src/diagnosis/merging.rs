@@ -70,8 +70,8 @@ fn absorb_where(
     absorb: fn(Finding, Finding) -> Finding,
 ) -> Vec<Finding> {
     let mut slots: Vec<Option<Finding>> = findings.into_iter().map(Some).collect();
-    for place in 0..slots.len() {
-        let Some(mut direct) = slots[place].take_if(|finding| finding.time_scope != TimeScope::Period) else {
+    for position in 0..slots.len() {
+        let Some(mut direct) = slots[position].take_if(|finding| finding.time_scope != TimeScope::Period) else {
             continue;
         };
         for slot in &mut slots {
@@ -81,7 +81,7 @@ fn absorb_where(
                 direct = absorb(direct, other);
             }
         }
-        slots[place] = Some(direct);
+        slots[position] = Some(direct);
     }
     slots.into_iter().flatten().collect()
 }

@@ -199,13 +199,13 @@ fn mixed(logs_everything: bool, snapshots_s: &[i64], faults: &[Fault]) -> Inputs
             inputs = quiet(inputs, start_s + 30..start_s + SLOT_S);
         }
     }
-    for (place, &start_s) in snapshots_s.iter().enumerate() {
+    for (position, &start_s) in snapshots_s.iter().enumerate() {
         // Some statement succeeds in each, or a fault that adds a slow one would be the first evidence against failures.
         let healthy = Script::firing(MySql).statement(READ, json!({"id": "quick"}));
         let daily = json!({"cron": null, "zone": null, "interval_ms": DAY_MS, "misfire": 0});
         let healthy = healthy.daily(40, daily).last_fired(TONIGHT_MS - DAY_MS);
         let script = faults.iter().fold(healthy, |script, fault| match *fault {
-            Fault::Snapshot(fault, its_index) if its_index == place => SNAPSHOT_FAULTS[fault](script),
+            Fault::Snapshot(fault, its_index) if its_index == position => SNAPSHOT_FAULTS[fault](script),
             _ => script,
         });
         inputs = inputs.with_snapshot(start_s, &script);

@@ -19,7 +19,8 @@ impl Analysis {
                     is_resumed: log.is_resumed,
                 })
             });
-            let definitions = server.schemas.iter().flat_map(|&place| &naming.schemas[place].1.quartz_tables).collect();
+            let definitions =
+                server.schemas.iter().flat_map(|&position| &naming.schemas[position].1.quartz_tables).collect();
             diagnosis::assess(&Evidence::new(server, facts.collect(), definitions, settings))
         };
         self.servers.par_iter().map(assess).collect()

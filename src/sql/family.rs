@@ -67,10 +67,10 @@ fn folded_name(name: &str, is_table: bool) -> String {
     let mut parts: Vec<Cow<str>> = name
         .split(['_', '-'])
         .enumerate()
-        .map(|(place, part)| match part {
-            _ if is_random(part) && (place > 0 || is_table) => "#".into(),
-            _ if place > 1 && part.len() == 4 && is_hex(part) && name.contains('-') => "#".into(),
-            _ if is_table => without_number(part, place),
+        .map(|(position, part)| match part {
+            _ if is_random(part) && (position > 0 || is_table) => "#".into(),
+            _ if position > 1 && part.len() == 4 && is_hex(part) && name.contains('-') => "#".into(),
+            _ if is_table => without_number(part, position),
             _ => part.into(),
         })
         .collect();
@@ -95,13 +95,13 @@ fn is_random(part: &str) -> bool {
 }
 
 /// Folds `0042`, `p20260304` and `orders17`, but not `v2`, `s3`, `oauth2` or `sha256`.
-fn without_number(part: &str, place: usize) -> Cow<'_, str> {
+fn without_number(part: &str, position: usize) -> Cow<'_, str> {
     /// A shorter word with one digit is usually a name or a version.
     const LEAST_STEM_CHARS: usize = 4;
     const NUMBERED_NAMES: [&str; 9] = ["oauth", "sha", "utf", "ipv", "base", "iso", "crc", "saml", "v"];
     let stem = part.trim_end_matches(|character: char| character.is_ascii_digit());
     let digits = part.len() - stem.len();
-    let is_partition = place > 0 && ["", "p", "y", "m", "d", "q", "w"].contains(&stem);
+    let is_partition = position > 0 && ["", "p", "y", "m", "d", "q", "w"].contains(&stem);
     let is_shard = !NUMBERED_NAMES.contains(&stem) && (digits > 1 || stem.len() >= LEAST_STEM_CHARS);
     if digits > 0 && (is_partition || is_shard) { format!("{stem}#").into() } else { part.into() }
 }

@@ -136,8 +136,9 @@ mod tests {
             let mut seen = HashMap::new();
             for length in 1..=5 {
                 for choice in 0..pieces.len().pow(length) {
-                    let sql: String =
-                        (0..length).map(|place| pieces[choice / pieces.len().pow(place) % pieces.len()]).collect();
+                    let sql: String = (0..length)
+                        .map(|position| pieces[choice / pieces.len().pow(position) % pieces.len()])
+                        .collect();
                     let text = normalise(sql.as_bytes(), engine);
                     let (first_sql, first_text) =
                         seen.entry(key(sql.as_bytes(), engine)).or_insert((sql.clone(), text.clone()));

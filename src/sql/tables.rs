@@ -59,7 +59,7 @@ pub fn tables(normalised: &str, engine: Engine) -> Vec<TableUse<'_>> {
     // `Some` where the next name is a table's, with whether it is written.
     let mut expected = None;
     for (index, &token) in tokens.iter().enumerate() {
-        let before = index.checked_sub(1).map(|place| tokens[place]);
+        let before = index.checked_sub(1).map(|position| tokens[position]);
         let after = &tokens[index + 1..];
         match token {
             Token::Symbol(b"(") => {

@@ -77,9 +77,9 @@ impl Analysis {
     /// Adds those of `names` that are not there as servers without evidence.
     pub fn add_absent<'n>(&mut self, names: impl Iterator<Item = &'n String>, locations: &Locations) {
         for name in names {
-            if let Err(place) = self.servers.binary_search_by(|server| server.name.cmp(name)) {
+            if let Err(index) = self.servers.binary_search_by(|server| server.name.cmp(name)) {
                 let location = locations.get(name).cloned().unwrap_or_default();
-                self.servers.insert(place, Server { name: name.clone(), location, ..Server::default() });
+                self.servers.insert(index, Server { name: name.clone(), location, ..Server::default() });
             }
         }
     }

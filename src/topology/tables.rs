@@ -108,12 +108,12 @@ fn add_snapshot<'a>(sets: &mut Vec<TableInputs<'a>>, snapshot: &'a Snapshot) {
     let matches: Vec<usize> = sets.iter().map(count_matches).collect();
     for tables in &snapshot.sets {
         let known = (0..matches.len())
-            .find(|&place| matches[place] == 1 && !sets[place].is_ambiguous && sets[place].may_be(tables));
-        let place = known.unwrap_or_else(|| {
+            .find(|&position| matches[position] == 1 && !sets[position].is_ambiguous && sets[position].may_be(tables));
+        let position = known.unwrap_or_else(|| {
             sets.push(TableInputs::new(snapshot.engine, &tables.database, prefix_in(snapshot, tables)));
             sets.len() - 1
         });
-        let set = &mut sets[place];
+        let set = &mut sets[position];
         // A log need not name its database, and the fix must run in the right one.
         if set.database.is_empty() {
             set.database.clone_from(&tables.database);

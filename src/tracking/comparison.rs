@@ -67,7 +67,7 @@ impl Sighting<'_> {
 enum Head {
     /// The index of an earlier problem.
     Earlier(usize),
-    /// A problem that has no such index, by its place among those that were found.
+    /// A problem that has no such index, by its position among those that were found.
     Found(usize),
 }
 
@@ -392,12 +392,12 @@ impl Run<'_> {
     /// Puts each problem under its head. Where the head is gone, a problem that was found or reported takes its place.
     fn nest(&self, open: Vec<Open>, fates: &[Fate]) -> Vec<TrackedProblem> {
         let (heads, related): (Vec<Open>, Vec<Open>) = open.into_iter().partition(|open| open.id == open.head);
-        let mut places: BTreeMap<Head, usize> =
-            heads.iter().enumerate().map(|(place, head)| (head.id, place)).collect();
+        let mut positions: BTreeMap<Head, usize> =
+            heads.iter().enumerate().map(|(position, head)| (head.id, position)).collect();
         let mut nested: Vec<TrackedProblem> = heads.into_iter().map(|head| head.problem).collect();
         for Open { mut problem, head, is_found, .. } in related {
-            if let Some(&place) = places.get(&head) {
-                nested[place].related.push(problem);
+            if let Some(&position) = positions.get(&head) {
+                nested[position].related.push(problem);
             } else if is_found || problem.was_reported() {
                 // A head that was only forgotten hands on its report, so that the incident is not told again.
                 if let (Head::Earlier(index), Some(lifecycle)) = (head, &mut problem.lifecycle)
@@ -406,7 +406,7 @@ impl Run<'_> {
                     let reported_us = self.earlier.problems[index].lifecycle_so_far(self.times.now_us).last_reported_us;
                     lifecycle.last_reported_us = lifecycle.last_reported_us.or(reported_us);
                 }
-                places.insert(head, nested.len());
+                positions.insert(head, nested.len());
                 nested.push(problem);
             }
         }

@@ -84,15 +84,15 @@ impl<'a> Statements<'a> {
 
 fn families<'a>(entries: &[Entry<'a>]) -> Vec<Family<'a>> {
     let mut families = Vec::new();
-    let mut places = HashMap::default();
+    let mut positions = HashMap::default();
     for &Entry { server, class, family_id: id, percentiles, .. } in
         entries.iter().filter(|entry| entry.class.sums.calls > 0 || entry.class.sums.time_us > 0)
     {
-        let place = *places.entry((std::ptr::from_ref(server), id)).or_insert_with(|| {
+        let position = *positions.entry((std::ptr::from_ref(server), id)).or_insert_with(|| {
             families.push(Family { server, id, classes: Vec::new(), calls: 0, time_us: 0, percentiles });
             families.len() - 1
         });
-        let family: &mut Family = &mut families[place];
+        let family: &mut Family = &mut families[position];
         family.classes.push(class);
         family.calls += class.sums.calls;
         family.time_us = family.time_us.saturating_add(class.sums.time_us);

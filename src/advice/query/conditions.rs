@@ -316,8 +316,8 @@ impl Lowering<'_> {
         let mut found = Vec::new();
         match condition {
             Expr::In { expr, target: InTarget::List(rows), negated: false, .. } if let Some(columns) = row(expr) => {
-                for (place, column) in columns.iter().enumerate() {
-                    let values = rows.iter().map(|values| self.fixed_value(row(values)?.get(place)?, block));
+                for (position, column) in columns.iter().enumerate() {
+                    let values = rows.iter().map(|values| self.fixed_value(row(values)?.get(position)?, block));
                     found.extend(self.operand(column).zip(values.collect::<Option<_>>().map(Comparison::Equal)));
                 }
             }
@@ -351,7 +351,7 @@ impl Lowering<'_> {
                 right: pattern,
             } => (&**expr, value(pattern)?.text().filter(|text| !text.starts_with('^')).map(|_| Comparison::Contains)?),
             Expr::BinaryOp { left, op: BinaryOperator::Gt, right } if let Some(text) = searched(left) => {
-                (text, value(right)?.number().filter(|&place| place == 0.0).map(|_| Comparison::Contains)?)
+                (text, value(right)?.number().filter(|&position| position == 0.0).map(|_| Comparison::Contains)?)
             }
             Expr::BinaryOp { left, op, right } => return self.binary(left, op, right, block),
             Expr::In { expr, target: InTarget::List(list), negated, .. } => {

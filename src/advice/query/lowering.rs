@@ -338,7 +338,7 @@ impl Lowering<'_> {
         outputs
     }
 
-    /// ORDER BY and GROUP BY may name an item of the select list, by its name or its place.
+    /// ORDER BY and GROUP BY may name an item of the select list, by its name or its position.
     fn key_column(&mut self, key: &Expr, outputs: &Outputs, block: BlockId) -> Option<Column> {
         let output = match key {
             Expr::Identifier(name) => outputs.named.iter().find(|(output, _)| output.eq_ignore_ascii_case(&name.value)),
@@ -472,7 +472,7 @@ impl Lowering<'_> {
                 let alias = alias.as_ref().map_or(path.name.clone(), |alias| self.name(&alias.name));
                 let is_common = |table: &Rc<ast::Cte>| name.0.len() == 1 && self.name(&table.alias.name) == path.name;
                 let target = match self.common_tables.iter().rposition(is_common) {
-                    Some(place) => self.common_table(place, block, role),
+                    Some(position) => self.common_table(position, block, role),
                     None if path.name.eq_ignore_ascii_case("dual") => return,
                     None => {
                         let source = self.add_source(Relation::Table(path), &alias, role, block);
@@ -510,17 +510,17 @@ impl Lowering<'_> {
     }
 
     /// Inside its own definition, the name of a recursive query stands for its working table.
-    fn common_table(&mut self, place: usize, block: BlockId, role: Role) -> Target {
-        let table = Rc::clone(&self.common_tables[place]);
+    fn common_table(&mut self, position: usize, block: BlockId, role: Role) -> Target {
+        let table = Rc::clone(&self.common_tables[position]);
         if table.from.is_some() {
             return Target::Source(self.add_source(Relation::Unknown, "", role, block));
         }
-        let later = self.common_tables.split_off(place);
+        let later = self.common_tables.split_off(position);
         if matches!(*table.query.body, SetExpr::SetOperation { .. }) {
             self.common_tables.push(Rc::new(ast::Cte { from: Some(table.alias.name.clone()), ..(*table).clone() }));
         }
         let target = self.derived_table(&table.query, Some(&table.alias), block, role);
-        self.common_tables.truncate(place);
+        self.common_tables.truncate(position);
         self.common_tables.extend(later);
         target
     }

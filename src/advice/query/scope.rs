@@ -85,7 +85,7 @@ impl Resolver<'_> {
             let running = open.iter().copied().chain(outer);
             let (bindings, tables): (Vec<_>, Vec<_>) = running.filter_map(|binding| self.with_table(binding)).unzip();
             return match (self.names.likely_owner(&tables, name), &open[..]) {
-                (Some(place), _) => self.in_binding(bindings[place], name),
+                (Some(position), _) => self.in_binding(bindings[position], name),
                 (None, [only]) => self.in_binding(only, name),
                 (None, _) => Found::Unplaced,
             };

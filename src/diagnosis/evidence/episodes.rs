@@ -214,8 +214,8 @@ impl Scheduler<'_> {
     }
 
     fn starting_in(&self, time_us: Range<i64>) -> Range<usize> {
-        let place = |at_us| self.segments.partition_point(|segment| segment.time_us.start < at_us);
-        place(time_us.start)..place(time_us.end)
+        let position = |at_us| self.segments.partition_point(|segment| segment.time_us.start < at_us);
+        position(time_us.start)..position(time_us.end)
     }
 
     fn episode(&self, run: &Range<usize>) -> Episode {

@@ -36,7 +36,7 @@ pub struct Evidence<'a> {
     /// The oldest snapshot comes first.
     pub snapshots: Vec<&'a Snapshot>,
     pub application: &'a Application,
-    /// The application's nodes, by the place in `sets` of the tables that they use.
+    /// The application's nodes, by the position in `sets` of the tables that they use.
     nodes: BTreeMap<Option<usize>, Vec<&'a Node>>,
     /// From `--pool-size`, or else from the application's files.
     pub pool_size: Option<u64>,
@@ -99,8 +99,8 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn clusters(&self) -> Vec<Cluster<'_>> {
-        let cluster = |(place, nodes): (&Option<usize>, &Vec<&'a Node>)| {
-            let set = place.map(|place| &self.sets[place]);
+        let cluster = |(position, nodes): (&Option<usize>, &Vec<&'a Node>)| {
+            let set = position.map(|position| &self.sets[position]);
             Cluster { set, nodes: nodes.clone(), subject: set.map_or_else(|| self.unknown_tables(), TableSet::subject) }
         };
         self.nodes.iter().map(cluster).collect()

@@ -43,7 +43,7 @@ pub struct TableSet<'a> {
     /// Known only from the application's files.
     pub workers_per_node: Option<u64>,
     is_in_another_set: bool,
-    /// The snapshot that `definitions` is from, by its place in `snapshots`.
+    /// The snapshot that `definitions` is from, by its position in `snapshots`.
     defined_by: Option<usize>,
 }
 
@@ -120,7 +120,7 @@ impl<'a> TableSet<'a> {
     /// An observation about `definitions`.
     pub fn in_schema(&self, fact: impl Sentence + 'static) -> Observation {
         match self.defined_by {
-            Some(place) => self.snapshots[place].saw(fact),
+            Some(position) => self.snapshots[position].saw(fact),
             None => Observation::in_schema(fact),
         }
     }

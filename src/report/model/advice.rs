@@ -124,7 +124,9 @@ impl Advice {
             let sentences = Sentences { server, analysis, lang: wording.lang, file: &file };
             advice.indexes.extend(server.indexes.iter().map(|index| index_row(index, &sentences)));
             for statement in &server.statements {
-                advice.rows.extend((0..statement.explanations.len()).map(|place| row(statement, place, &sentences)));
+                advice
+                    .rows
+                    .extend((0..statement.explanations.len()).map(|position| row(statement, position, &sentences)));
             }
             advice.catalog_request.extend(server.wanted_tables.iter().map(|table| RequestedTable {
                 server: name(&server.server.name),
@@ -168,9 +170,9 @@ fn whole(rows: Option<f64>) -> Option<u64> {
     rows.map(|rows| rows.round() as u64)
 }
 
-fn row(statement: &AdvisedStatement, place: usize, sentences: &Sentences) -> AdviceRow {
+fn row(statement: &AdvisedStatement, position: usize, sentences: &Sentences) -> AdviceRow {
     let server = sentences.server;
-    let explanation: &Explanation = &statement.explanations[place];
+    let explanation: &Explanation = &statement.explanations[position];
     let class = statement.classes[0];
     let measured = &statement.measured;
     let proposed = explanation.indexes.iter().filter_map(|index| index.proposal);
@@ -181,7 +183,7 @@ fn row(statement: &AdvisedStatement, place: usize, sentences: &Sentences) -> Adv
         family_id: family_id_text(statement.family_id),
         classes: statement.classes.len() as u64,
         cause: explanation.cause.id(),
-        is_main_cause: place == 0,
+        is_main_cause: position == 0,
         confidence: explanation.confidence,
         table: explanation.table.as_ref().map(table_text).unwrap_or_default(),
         calls: measured.calls,
@@ -191,16 +193,16 @@ fn row(statement: &AdvisedStatement, place: usize, sentences: &Sentences) -> Adv
         rows_returned_per_call: whole(measured.rows_read.and(measured.rows_sent)),
         expected_rows_per_call: whole(explanation.expected_rows),
         job: statement.job.as_deref().map(name).unwrap_or_default(),
-        summary: printable(&sentences.summary(statement, explanation, place == 0)),
+        summary: printable(&sentences.summary(statement, explanation, position == 0)),
         remedy: printable(&sentences.remedy(statement, explanation)),
         rewrite: printable(explanation.rewrite.as_deref().unwrap_or_default()),
         expected: sentences.expected(statement, explanation),
-        index_ids: proposed.map(|place| index_id_text(server.indexes[place].id)).collect(),
+        index_ids: proposed.map(|position| index_id_text(server.indexes[position].id)).collect(),
         query: with_clauses(&statement.text),
         plan: statement
             .plan
             .iter()
-            .filter(|_| place == 0)
+            .filter(|_| position == 0)
             .flat_map(|step| text::plan_lines(step, sentences.lang))
             .collect(),
         class_ids: statement.classes.iter().map(|class| class.id).collect(),

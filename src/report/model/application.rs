@@ -44,14 +44,14 @@ pub fn with_logged_nodes(mut rows: Vec<NodeRow>, servers: &[Server]) -> Vec<Node
         let is_its_row = |row: &NodeRow| {
             row.node == own_name || (node.ids().is_empty() && node.has_instance(&row.of.scheduler, &row.node))
         };
-        let known = unmatched.iter().position(|&place| may_be(&rows[place].of, &of) && is_its_row(&rows[place]));
-        let place = known.map(|known| unmatched.remove(known)).unwrap_or_else(|| {
+        let known = unmatched.iter().position(|&index| may_be(&rows[index].of, &of) && is_its_row(&rows[index]));
+        let position = known.map(|known| unmatched.remove(known)).unwrap_or_else(|| {
             rows.push(NodeRow { of, node: own_name, ..NodeRow::default() });
             rows.len() - 1
         });
         let dump = node.dumps().next_back();
         let scheduler = node.main_run().map_or("", |run| &run.scheduler);
-        let row = &mut rows[place];
+        let row = &mut rows[position];
         row.version = node.runs().rev().find_map(|run| run.version.as_deref().map(name));
         row.workers = (node.runs().rev().filter(|run| run.scheduler == scheduler).find_map(|run| run.workers))
             .or(dump.map(|dump| dump.workers).filter(|&workers| workers > 0))
@@ -70,17 +70,17 @@ pub fn with_logged_jobs(mut rows: Vec<JobRow>, servers: &[Server]) -> Vec<JobRow
             rows.iter_mut().filter(|row| may_be(&row.of, &of)).for_each(|row| _ = row.failures.get_or_insert(0));
         }
         for (class, (failures, running)) in classes_of(node) {
-            let place =
+            let position =
                 rows.iter().position(|row| may_be(&row.of, &of) && row.job_class == class).unwrap_or_else(|| {
                     rows.push(JobRow { of: of.clone(), job_class: class, ..JobRow::default() });
                     rows.len() - 1
                 });
-            let row = &mut rows[place];
+            let row = &mut rows[position];
             if node.has_log {
                 row.failures = Some(row.failures.unwrap_or(0).saturating_add(failures));
             }
             // A snapshot has counted the running jobs of all nodes, at a moment of its own.
-            if running > 0 && place >= in_snapshots {
+            if running > 0 && position >= in_snapshots {
                 row.running = Some(row.running.unwrap_or(0) + running);
                 row.nodes.push(name(node.name()));
             }

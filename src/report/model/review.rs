@@ -105,24 +105,24 @@ impl<'a> Review<'a> {
 
 fn tables(entries: &[Entry]) -> Vec<TableLoad> {
     let mut rows = Vec::new();
-    let mut places = HashMap::default();
+    let mut positions = HashMap::default();
     let mut counts = HashMap::<&str, usize>::default();
     for Entry { server, class, tables, .. } in entries.iter().filter(|entry| entry.class.sums.calls > 0) {
         let count = counts.entry(&server.name).or_default();
         for table in tables {
             let full_key = (server.name.as_str(), table.database.as_deref().unwrap_or(&class.database), &*table.name);
-            let key = if *count < MAX_TABLE_ROWS || places.contains_key(&full_key) {
+            let key = if *count < MAX_TABLE_ROWS || positions.contains_key(&full_key) {
                 full_key
             } else {
                 (full_key.0, "", OTHER)
             };
-            let place = *places.entry(key).or_insert_with(|| {
+            let position = *positions.entry(key).or_insert_with(|| {
                 *count += 1;
                 let [server, database, table] = [key.0, key.1, key.2].map(name);
                 rows.push(TableLoad { server, database, table, reads: 0, writes: 0, total_time_us: 0 });
                 rows.len() - 1
             });
-            let row: &mut TableLoad = &mut rows[place];
+            let row: &mut TableLoad = &mut rows[position];
             *if table.is_written { &mut row.writes } else { &mut row.reads } += class.sums.calls;
             row.total_time_us = row.total_time_us.saturating_add(class.sums.time_us);
         }

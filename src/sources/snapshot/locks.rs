@@ -66,7 +66,7 @@ impl Snapshot {
     pub fn lock_waits(&self, set: &Tables) -> LockWaits {
         let mut waits = LockWaits::default();
         let (mut tables, mut holds) = (BTreeMap::<Table, usize>::new(), BTreeMap::<_, Hold>::new());
-        // By waiting transaction: when it was first seen, and its place in `lengths_ms`.
+        // By waiting transaction: when it was first seen, and its position in `lengths_ms`.
         let mut under_way = BTreeMap::<_, (i64, usize)>::new();
         for sample in self.full_samples() {
             let (mut still_waiting, mut heads) = (BTreeMap::new(), BTreeMap::<_, (&Session, i64)>::new());
@@ -74,12 +74,12 @@ impl Snapshot {
                 let Some(table) = self.awaited(session, set) else { continue };
                 *tables.entry(table).or_default() += 1;
                 let key = (session.id, &session.transaction);
-                let (since_ms, place) = under_way.get(&key).copied().unwrap_or_else(|| {
+                let (since_ms, position) = under_way.get(&key).copied().unwrap_or_else(|| {
                     waits.lengths_ms.push(0);
                     (sample.at_ms - self.certain_ms(session.state_ms), waits.lengths_ms.len() - 1)
                 });
-                waits.lengths_ms[place] = sample.at_ms - since_ms;
-                still_waiting.insert(key, (since_ms, place));
+                waits.lengths_ms[position] = sample.at_ms - since_ms;
+                still_waiting.insert(key, (since_ms, position));
                 if let Some(head) = sample.path_from(session).named_head() {
                     // An idle holder has had the lock for as long as it has been idle.
                     let blocked_ms = if head.is_running { 0 } else { self.certain_ms(head.state_ms) };

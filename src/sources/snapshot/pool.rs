@@ -38,9 +38,9 @@ impl Snapshot {
                 level.mean_waiting += if session.is_waiting { share } else { 0.0 };
                 level.runs_quartz = level.runs_quartz || self.names_any_set(session);
                 if let Some(database) = &session.database
-                    && let Err(place) = level.databases.binary_search(database)
+                    && let Err(position) = level.databases.binary_search(database)
                 {
-                    level.databases.insert(place, database.clone());
+                    level.databases.insert(position, database.clone());
                 }
             }
             for (client, (open, in_use)) in now {

@@ -40,19 +40,19 @@ fn has_schedulers(set: &TableInputs) -> bool {
     newest(set).is_some_and(|tables| !tables.schedulers.is_empty())
 }
 
-/// The places in `sets` of the tables that some scheduler may be using.
+/// The positions in `sets` of the tables that some scheduler may be using.
 fn in_use(sets: &[TableInputs]) -> Vec<usize> {
     let is_unread = |set: &TableInputs| newest(set).is_some_and(|tables| !tables.is_counted);
     let is_in_use = |set: &TableInputs| has_schedulers(set) || is_unread(set) || !set.classes.is_empty();
-    (0..sets.len()).filter(|&place| is_in_use(&sets[place])).collect()
+    (0..sets.len()).filter(|&position| is_in_use(&sets[position])).collect()
 }
 
-/// The place in `sets` of the tables that a node uses: those whose snapshot has its scheduler, or else the only ones in
+/// The position in `sets` of the tables that a node uses: those whose snapshot has its scheduler, or else the only ones in
 /// use, unless their snapshot shows that they are another scheduler's.
 pub fn tables_of(node: &Node, sets: &[TableInputs]) -> Option<usize> {
     let in_use = in_use(sets);
-    let may_be_its = |&place: &usize| node.schedulers().is_empty() || !has_schedulers(&sets[place]);
-    best_fit(&in_use, |place| newest(&sets[place]).and_then(|tables| fit(tables, node)))
+    let may_be_its = |&position: &usize| node.schedulers().is_empty() || !has_schedulers(&sets[position]);
+    best_fit(&in_use, |position| newest(&sets[position]).and_then(|tables| fit(tables, node)))
         .or_else(|| only(in_use.iter().copied()).filter(may_be_its))
 }
 
@@ -90,12 +90,12 @@ impl NodeSettings {
 pub fn node_settings(application: &Application, sets: &[TableInputs]) -> Vec<NodeSettings> {
     let mut of_sets = vec![Vec::new(); sets.len()];
     for node in &application.nodes {
-        if let Some(place) = tables_of(node, sets) {
-            of_sets[place].push(NodeSettings::of_node(node));
+        if let Some(position) = tables_of(node, sets) {
+            of_sets[position].push(NodeSettings::of_node(node));
         }
     }
-    if let Some(place) = only(in_use(sets)).filter(|_| application.nodes.is_empty()) {
-        of_sets[place].extend(application.settings().map(NodeSettings::of_configuration));
+    if let Some(position) = only(in_use(sets)).filter(|_| application.nodes.is_empty()) {
+        of_sets[position].extend(application.settings().map(NodeSettings::of_configuration));
     }
     of_sets.iter().map(|all| NodeSettings::agreed(all)).collect()
 }

@@ -27,9 +27,9 @@ pub fn check(evidence: &Evidence) -> Claims {
 
 fn spots(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (place, snapshot) in evidence.snapshots.iter().enumerate() {
+    for (position, snapshot) in evidence.snapshots.iter().enumerate() {
         let is_replaced =
-            evidence.snapshots[place + 1..].iter().any(|later| later.server.database == snapshot.server.database);
+            evidence.snapshots[position + 1..].iter().any(|later| later.server.database == snapshot.server.database);
         if is_replaced || !snapshot.has_table_list {
             continue;
         }

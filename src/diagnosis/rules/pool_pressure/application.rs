@@ -185,8 +185,8 @@ mod tests {
         let joined = alone.with_snapshot(245, &dead(idle_pool()));
         assert_eq!(joined.findings()[0], "pool-pressure:leak confirmed");
         let story = joined.evidence();
-        let places = ["leak detector", "was empty", "all 10 connections"].map(|words| story.find(words).unwrap());
-        assert!(places.is_sorted(), "{story}");
+        let positions = ["leak detector", "was empty", "all 10 connections"].map(|words| story.find(words).unwrap());
+        assert!(positions.is_sorted(), "{story}");
     }
 
     #[test]

@@ -35,17 +35,18 @@ pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims { findings: Vec::from_iter(refused(evidence)), ..Claims::default() };
     let (Some(pool_size), pools) = (evidence.pool_size, &evidence.digest.pools) else { return claims };
     let mut sets_by_host = BTreeMap::<NameId, Vec<usize>>::new();
-    for (place, set) in evidence.sets.iter().enumerate() {
+    for (position, set) in evidence.sets.iter().enumerate() {
         set.ids
             .iter()
             .flat_map(|&id| pools.hosts_of(id))
-            .for_each(|host| sets_by_host.entry(host).or_default().push(place));
+            .for_each(|host| sets_by_host.entry(host).or_default().push(position));
     }
     // A host has one pool, which is reported with the tables that were busiest. `None` has hosts that ran none of Quartz.
     let mut full = BTreeMap::<Option<usize>, Vec<FullPool>>::new();
     for (host, level) in pools.hosts.iter().filter(|(_, level)| level.full_seconds(pool_size) > 0) {
-        let time_us = |place: &&usize| evidence.sets[**place].classes.first().map(|(class, _)| class.sums.time_us);
-        let set = sets_by_host.get(host).and_then(|places| places.iter().max_by_key(time_us)).copied();
+        let time_us =
+            |position: &&usize| evidence.sets[**position].classes.first().map(|(class, _)| class.sums.time_us);
+        let set = sets_by_host.get(host).and_then(|positions| positions.iter().max_by_key(time_us)).copied();
         let is_mixed = set.is_none()
             || pools.users_as_hosts.contains(host)
             || connections(level) > pool_size as f64 * ROUNDING_RATIO;
@@ -61,9 +62,9 @@ pub fn check(evidence: &Evidence) -> Claims {
     if evidence.shortest_us() < Some(LEAST_SCAN_US) && evidence.logged_sets().all(|set| !set.may_have_threshold()) {
         full.remove(&None);
     }
-    for (place, mut hosts) in full {
+    for (position, mut hosts) in full {
         hosts.sort_by_key(|pool| Reverse((pool.severity(), pool.full_seconds, pool.level.peak_us)));
-        claims.findings.extend(filled(&hosts, pool_size, place.map(|place| &evidence.sets[place]), evidence));
+        claims.findings.extend(filled(&hosts, pool_size, position.map(|position| &evidence.sets[position]), evidence));
     }
     for set in evidence.sets.iter().filter(|set| set.polling.lookups.calls > 0 && !set.may_have_threshold()) {
         let levels = set.ids.iter().flat_map(|&id| pools.hosts_of(id)).filter_map(|host| pools.hosts.get(&host));

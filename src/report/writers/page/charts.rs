@@ -289,12 +289,12 @@ impl Axis {
         Some(Self { first_us, last_us, bar_us: ((last_us - first_us) / width_us + MAX_BARS) / MAX_BARS * width_us })
     }
 
-    fn place(&self, at_us: i64) -> usize {
+    fn position(&self, at_us: i64) -> usize {
         ((at_us.clamp(self.first_us, self.last_us) - self.first_us) / self.bar_us) as usize
     }
 
     fn bars(&self) -> usize {
-        self.place(self.last_us) + 1
+        self.position(self.last_us) + 1
     }
 
     fn times(&self, wording: &Wording) -> Vec<String> {
@@ -304,15 +304,16 @@ impl Axis {
 
     fn sums(&self, course: &Course) -> Vec<Bucket> {
         let mut sums = vec![Bucket::default(); self.bars()];
-        course.buckets().for_each(|(start_us, bucket)| sums[self.place(start_us)].merge(&bucket));
+        course.buckets().for_each(|(start_us, bucket)| sums[self.position(start_us)].merge(&bucket));
         sums
     }
 
     fn marks(&self, problems: &[&Finding], rules: &[&str]) -> String {
         let periods =
             problems.iter().filter(|problem| rules.contains(&problem.rule)).flat_map(|problem| &problem.periods_us);
-        let mark =
-            |&(from_us, to_us): &(i64, i64)| format!("M{} 0V100H{}V0z", self.place(from_us), self.place(to_us) + 1);
+        let mark = |&(from_us, to_us): &(i64, i64)| {
+            format!("M{} 0V100H{}V0z", self.position(from_us), self.position(to_us) + 1)
+        };
         periods.take(MAX_MARKS).map(mark).collect()
     }
 }
@@ -327,7 +328,7 @@ fn group(label: String, courses: &[&Course], problems: &[&Finding], wording: &Wo
         let drawn = || sums.iter().zip(courses).filter(|(_, course)| !course.would_mislead(series));
         let value = |bar: usize| drawn().map(|(sums, _)| (series.value)(&sums[bar])).fold(0, series.join);
         let values: Vec<u64> = (0..times.len()).map(value).collect();
-        let (peak_place, &peak) =
+        let (peak_position, &peak) =
             values.iter().enumerate().rev().max_by_key(|(_, value)| **value).filter(|(_, value)| **value > 0)?;
         let texts = values.iter().map(|&value| if value == 0 { String::new() } else { (series.text)(value) });
         Some(Chart {
@@ -337,9 +338,9 @@ fn group(label: String, courses: &[&Course], problems: &[&Finding], wording: &Wo
                 "Peak {value} at {time}",
                 "峰值 {value}（{time}）",
                 value = (series.text)(peak),
-                time = times[peak_place]
+                time = times[peak_position]
             ),
-            peak_place,
+            peak_position,
             plot: Plot::new(&values, series.least_top, (series.limit)(pool_size, lang), series.text),
             marks: axis.marks(problems, series.rules),
             values: texts.collect::<Vec<_>>().join("|"),

@@ -5,8 +5,8 @@ use std::fmt::Write;
 /// An SVG path of upright lines, in a plot that is as wide as there are values and 100 high.
 pub fn bars(values: &[u64], top: u64) -> String {
     let mut path = String::new();
-    for (place, &value) in values.iter().enumerate().filter(|&(_, &value)| value > 0) {
-        _ = write!(path, "M{place}.5 100v-{:.0}", height(value, top).max(2.0));
+    for (position, &value) in values.iter().enumerate().filter(|&(_, &value)| value > 0) {
+        _ = write!(path, "M{position}.5 100v-{:.0}", height(value, top).max(2.0));
     }
     path
 }
@@ -42,7 +42,7 @@ pub struct Chart {
     pub title: &'static str,
     /// The highest value and its time. The script shows the value under the cursor in its place.
     pub reading: String,
-    pub peak_place: usize,
+    pub peak_position: usize,
     pub plot: Plot,
     /// A path that shades the periods of the problems.
     pub marks: String,

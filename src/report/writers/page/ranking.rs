@@ -32,13 +32,13 @@ impl<'a> Ranking<'a> {
         let entries = report.queries.entries;
         let leaders: BTreeSet<usize> = MEASURES.par_iter().flat_map_iter(|by| first_by(by, entries)).collect();
         let with_details = with_costliest_of_each_server(leaders.clone(), report);
-        let others = (0..entries.len()).filter(|place| !with_details.contains(place));
+        let others = (0..entries.len()).filter(|position| !with_details.contains(position));
         let mut rows = BTreeMap::new();
-        for place in leaders.iter().chain(with_details.difference(&leaders)).copied().chain(others) {
-            let row = ListedStatement::new(&entries[place], with_details.contains(&place), report).render()?;
+        for position in leaders.iter().chain(with_details.difference(&leaders)).copied().chain(others) {
+            let row = ListedStatement::new(&entries[position], with_details.contains(&position), report).render()?;
             let Some(rest) = free_bytes.checked_sub(row.len()) else { break };
             free_bytes = rest;
-            rows.insert(place, (&entries[place], row.as_str().into()));
+            rows.insert(position, (&entries[position], row.as_str().into()));
         }
         Ok(Self {
             left_out: entries.len() - rows.len(),
@@ -50,12 +50,12 @@ impl<'a> Ranking<'a> {
 
 fn first_by(measure: &Measure, entries: &[Entry]) -> Vec<usize> {
     let values =
-        entries.iter().enumerate().filter_map(|(place, entry)| Some((Reverse((measure.value)(entry)?), place)));
+        entries.iter().enumerate().filter_map(|(position, entry)| Some((Reverse((measure.value)(entry)?), position)));
     let mut ranked: Vec<_> = values.collect();
     if ranked.len() > RANKED {
         ranked.select_nth_unstable(RANKED);
     }
-    ranked.into_iter().take(RANKED).map(|(_, place)| place).collect()
+    ranked.into_iter().take(RANKED).map(|(_, position)| position).collect()
 }
 
 fn with_costliest_of_each_server(mut chosen: BTreeSet<usize>, report: &Report) -> BTreeSet<usize> {
@@ -63,13 +63,13 @@ fn with_costliest_of_each_server(mut chosen: BTreeSet<usize>, report: &Report) -
     let mut listed = BTreeMap::<_, usize>::new();
     let advised: BTreeSet<_> = report.advice.rows.iter().map(|row| row.class_ids[0]).collect();
     let per_server = if report.is_fleet() { PER_SERVER } else { 2 * RANKED };
-    for (place, entry) in entries.iter().enumerate() {
+    for (position, entry) in entries.iter().enumerate() {
         let listed = listed.entry(std::ptr::from_ref(entry.server)).or_default();
         *listed += 1;
         if (*listed <= per_server || advised.contains(&entry.class.id) || entries.len() <= ALL_UP_TO)
             && chosen.len() < MAX_WITH_DETAILS
         {
-            chosen.insert(place);
+            chosen.insert(position);
         }
     }
     chosen

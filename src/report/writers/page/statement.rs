@@ -176,8 +176,12 @@ fn latencies(entry: &Entry) -> Vec<Bucket> {
     let most = calls.into_iter().max().unwrap_or(0);
     let used = calls.iter().position(|&calls| calls > 0).unwrap_or(1)
         ..=calls.iter().rposition(|&calls| calls > 0).unwrap_or(0);
-    used.map(|place| Bucket { label: LABELS[place], calls: calls[place], percent: percent(calls[place], most) })
-        .collect()
+    used.map(|position| Bucket {
+        label: LABELS[position],
+        calls: calls[position],
+        percent: percent(calls[position], most),
+    })
+    .collect()
 }
 
 fn shares(top: &Top<NameId, 6>, entry: &Entry, lang: Lang) -> String {

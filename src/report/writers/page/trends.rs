@@ -66,19 +66,22 @@ fn limit(series: &Series, report: &Report) -> Option<Limit> {
 /// Those with a problem or a forecast come first, and then those with the most measures.
 pub fn groups(report: &Report) -> Vec<ChartGroup> {
     let trend = report.trend.unwrap_or_default();
-    let mut places: Vec<_> = trend.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)).collect();
+    let mut databases: Vec<_> = trend.chunk_by(|a, b| (&a.server, &a.database) == (&b.server, &b.database)).collect();
     let problems = report.problems().map(|finding| (&finding.server, &finding.database));
     let notable: Vec<_> = problems
         .chain(report.forecasts.iter().map(|row| (&row.forecast.server, &row.forecast.database)))
         .take(MAX_GROUPS)
         .collect();
-    places.sort_by_cached_key(|series| {
+    databases.sort_by_cached_key(|series| {
         (
-            notable.iter().position(|&place| place == (&series[0].server, &series[0].database)).unwrap_or(usize::MAX),
+            notable
+                .iter()
+                .position(|&database| database == (&series[0].server, &series[0].database))
+                .unwrap_or(usize::MAX),
             Reverse(series.len()),
         )
     });
-    places.into_iter().filter_map(|series| group(series, report)).take(MAX_GROUPS).collect()
+    databases.into_iter().filter_map(|series| group(series, report)).take(MAX_GROUPS).collect()
 }
 
 fn group(all: &[Series], report: &Report) -> Option<ChartGroup> {
@@ -93,11 +96,12 @@ fn group(all: &[Series], report: &Report) -> Option<ChartGroup> {
     let chart = |series: &Series| {
         let (title, text) = look(series.measure)?;
         let points: Vec<&Point> = series.comparable_points().filter(|point| point.day >= first).collect();
-        let place = |point: &Point| days_between(first, point.day) as usize;
+        let position = |point: &Point| days_between(first, point.day) as usize;
         let mut heights = vec![0; times.len()];
         let mut values = vec![lang.pick("no data", "无数据").to_owned(); times.len()];
         for point in &points {
-            (heights[place(point)], values[place(point)]) = ((point.value * STEPS_PER_UNIT) as u64, text(point.value));
+            (heights[position(point)], values[position(point)]) =
+                ((point.value * STEPS_PER_UNIT) as u64, text(point.value));
         }
         let newest = points.last().filter(|_| heights.iter().any(|&height| height > 0))?;
         let least_top = (least_top(series.measure) * STEPS_PER_UNIT) as u64;
@@ -111,7 +115,7 @@ fn group(all: &[Series], report: &Report) -> Option<ChartGroup> {
                 day = newest.day,
                 source = source_word(newest.source, lang)
             ),
-            peak_place: place(newest),
+            peak_position: position(newest),
             plot: Plot::new(&heights, least_top, limit(series, report), |top| text(top as f64 / STEPS_PER_UNIT)),
             marks: String::new(),
             values: values.join("|"),

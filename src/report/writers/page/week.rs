@@ -35,7 +35,7 @@ fn group(week: &Week, wording: &Wording) -> Option<ChartGroup> {
     let chart = Chart {
         title: lang.pick("Triggers due in the fullest minute of each hour", "每小时最繁忙一分钟内到期的触发器数"),
         reading: say!(lang, "Peak {most} at {time}", "峰值 {most}（{time}）", time = time(&peak)),
-        peak_place: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
+        peak_position: hours.iter().position(|minute| minute.start_ms == peak.start_ms)?,
         plot: Plot::new(&heights, LEAST_TOP.max(mean.saturating_mul(LEAST_TOP_TO_MEAN)), None, count),
         marks: String::new(),
         values: heights.iter().map(|&triggers| count(triggers)).collect::<Vec<_>>().join("|"),

@@ -17,7 +17,7 @@ use super::runs::{RunKind, StatementRun};
 
 pub(super) struct Poll {
     /// How many of the batch's runs came before it.
-    pub place: usize,
+    pub position: usize,
     pub set: SetId,
     pub scheduler: NameId,
     pub run: PollRun,
@@ -56,7 +56,7 @@ impl Sequence {
         batch.final_ids = self.admission.final_ids();
         let mut done = 0;
         for poll in &batch.polls {
-            self.add_runs(&batch.runs[std::mem::replace(&mut done, poll.place)..poll.place]);
+            self.add_runs(&batch.runs[std::mem::replace(&mut done, poll.position)..poll.position]);
             self.polls.add_poll(poll.set, poll.scheduler, &poll.run);
         }
         self.add_runs(&batch.runs[done..]);

@@ -142,9 +142,9 @@ impl<'s> Tally<'s> {
         let mut lookups = self.lookups(events);
         self.rows.look_up(&mut lookups);
         let mut events_of_runs = Vec::with_capacity(events.len());
-        for (place, event) in events.iter().enumerate() {
-            self.rows.prefetch(&events[place..], &lookups[place..]);
-            self.add_any(event, lookups[place]);
+        for (index, event) in events.iter().enumerate() {
+            self.rows.prefetch(&events[index..], &lookups[index..]);
+            self.add_any(event, lookups[index]);
             if events_of_runs.len() < self.runs.len() {
                 events_of_runs.push(event);
             }
@@ -444,7 +444,7 @@ impl<'s> Tally<'s> {
                 let is_bound = matches!(scheduler, Some(Compared::Parameter(_)));
                 let run = PollRun::new(event, operation, scan_rows, is_bound, client_by_fire_time(event));
                 let scheduler = self.names.add(value_of(scheduler, event));
-                self.polls.push(Poll { place: self.runs.len(), set, scheduler, run });
+                self.polls.push(Poll { position: self.runs.len(), set, scheduler, run });
             }
             Kind::Statement if operation == Operation::RowLock => {
                 let [scheduler, name] = sql::compared_with(event.sql, self.engine, ["SCHED_NAME", "LOCK_NAME"])

@@ -156,8 +156,8 @@ pub fn fraction<const PLACES: usize>(input: &[u8]) -> (&[u8], u64) {
 #[inline(never)]
 fn uneven_fraction<const PLACES: usize>(input: &[u8]) -> (usize, u64) {
     let digits = &input[..input.iter().take_while(|byte| byte.is_ascii_digit()).count()];
-    let digit = |place: usize| digits.get(place).map_or(0, |digit| u64::from(digit - b'0'));
-    (digits.len(), (0..PLACES).fold(0, |value, place| value * 10 + digit(place)))
+    let digit = |position: usize| digits.get(position).map_or(0, |digit| u64::from(digit - b'0'));
+    (digits.len(), (0..PLACES).fold(0, |value, position| value * 10 + digit(position)))
 }
 
 /// A decimal number in units of `10^-PLACES`: 6 places turn seconds into microseconds, 3 do so for milliseconds.

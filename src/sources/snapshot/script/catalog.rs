@@ -133,12 +133,12 @@ fn literal(name: Option<&str>) -> String {
 
 /// The requested tables as the rows of a table.
 fn requests(engine: Engine, request: &CatalogRequest) -> String {
-    let row = |(place, table): (usize, &RequestedTable)| {
+    let row = |(position, table): (usize, &RequestedTable)| {
         let database = literal(table.database.as_deref());
         let name = &table.table;
         match engine {
             Engine::MySql => format!(
-                "SELECT {place} AS place, {database} AS wanted_db, '{name}' AS wanted_name, '{}' AS wanted_columns",
+                "SELECT {position} AS place, {database} AS wanted_db, '{name}' AS wanted_name, '{}' AS wanted_columns",
                 table.columns.join(",")
             ),
             Engine::Postgres => {

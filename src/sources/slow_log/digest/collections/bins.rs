@@ -33,17 +33,17 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     #[inline(always)]
     pub fn at(&mut self, at_us: i64) -> &mut T {
         // A class's calls reach a new bin at moments that the processor cannot foresee, so that takes no branch.
-        let place = (at_us >> self.shift).wrapping_sub(self.first) as u64;
-        if place < N as u64 && self.used > 0 {
-            self.used = self.used.max(place as u16 + 1);
+        let position = (at_us >> self.shift).wrapping_sub(self.first) as u64;
+        if position < N as u64 && self.used > 0 {
+            self.used = self.used.max(position as u16 + 1);
         } else {
             self.extend_to(at_us);
         }
-        &mut self.values[Self::place(at_us >> self.shift)]
+        &mut self.values[Self::position(at_us >> self.shift)]
     }
 
     #[inline(always)]
-    fn place(number: i64) -> usize {
+    fn position(number: i64) -> usize {
         number.rem_euclid(N as i64) as usize
     }
 
@@ -72,7 +72,9 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
     fn widen(&mut self) {
         let numbers = self.numbers();
         let mut wider = [T::default(); N];
-        numbers.clone().for_each(|number| wider[Self::place(number >> 1)].merge(&self.values[Self::place(number)]));
+        numbers
+            .clone()
+            .for_each(|number| wider[Self::position(number >> 1)].merge(&self.values[Self::position(number)]));
         let first = numbers.start >> 1;
         let used = if numbers.is_empty() { 0 } else { ((numbers.end - 1) >> 1) - first + 1 };
         *self = Self { first, used: used as u16, shift: self.shift + 1, values: wider };
@@ -84,7 +86,7 @@ impl<T: Copy + Merge, const N: usize> Bins<T, N> {
 
     /// From the first bin in use to the last, each with its start.
     pub fn values(&self) -> impl Iterator<Item = (i64, &T)> {
-        self.numbers().map(|number| (number << self.shift, &self.values[Self::place(number)]))
+        self.numbers().map(|number| (number << self.shift, &self.values[Self::position(number)]))
     }
 }
 

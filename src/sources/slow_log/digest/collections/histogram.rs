@@ -140,9 +140,11 @@ impl Histogram {
     pub fn percentiles<'a>(all: impl Iterator<Item = &'a Self> + Clone, percents: [u64; 4]) -> [Option<u64>; 4] {
         // The first pass finds the power of two that holds a rank, and the second the bucket within it.
         const PARTS: usize = 1 << PRECISION_BITS;
-        let place = |bucket: u16| (usize::from(bucket) / PARTS, usize::from(bucket) % PARTS);
+        let position = |bucket: u16| (usize::from(bucket) / PARTS, usize::from(bucket) % PARTS);
         let mut by_power = [0; PARTS];
-        all.clone().flat_map(Self::buckets).for_each(|(bucket, count)| by_power[place(bucket).0] += u64::from(count));
+        all.clone()
+            .flat_map(Self::buckets)
+            .for_each(|(bucket, count)| by_power[position(bucket).0] += u64::from(count));
         let total: u64 = by_power.iter().sum();
         let holders =
             percents.map(|percent| holder_of((total * percent).div_ceil(100), &by_power).filter(|_| total > 0));
@@ -151,7 +153,7 @@ impl Histogram {
         let mut by_part = [[0; PARTS]; 5];
         (0..).zip(holders.iter().flatten()).for_each(|(list, &(power, _))| lists[power] = list);
         all.flat_map(Self::buckets).for_each(|(bucket, count)| {
-            by_part[usize::from(lists[place(bucket).0])][place(bucket).1] += u64::from(count);
+            by_part[usize::from(lists[position(bucket).0])][position(bucket).1] += u64::from(count);
         });
         holders.map(|holder| {
             let (power, rank) = holder?;
@@ -160,11 +162,11 @@ impl Histogram {
     }
 }
 
-/// The place of the count that holds the `rank`th value, and that value's rank within it.
+/// The position of the count that holds the `rank`th value, and that value's rank within it.
 fn holder_of(mut rank: u64, counts: &[u64]) -> Option<(usize, u64)> {
-    for (place, &count) in counts.iter().enumerate() {
+    for (position, &count) in counts.iter().enumerate() {
         if rank <= count {
-            return Some((place, rank));
+            return Some((position, rank));
         }
         rank -= count;
     }

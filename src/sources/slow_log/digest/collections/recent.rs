@@ -16,7 +16,7 @@ impl<'a, T: Copy> Recent<'a, T> {
     pub fn get_or(&mut self, text: &'a [u8], compute: impl FnOnce() -> T) -> T {
         match &mut self.0[text.len() % RECENT_TEXTS] {
             Some((known, value)) if *known == text => *value,
-            place => place.insert((text, compute())).1,
+            entry => entry.insert((text, compute())).1,
         }
     }
 }

@@ -120,7 +120,7 @@ struct Second {
     quartz: HashMap<(SetId, NameId), QuartzClient>,
     /// Each host's time, at that host's index in `PoolWatch::hosts`.
     host_us: Vec<u32>,
-    /// The places in `host_us` that are not 0.
+    /// The positions in `host_us` that are not 0.
     busy_hosts: Vec<u16>,
 }
 
@@ -128,7 +128,7 @@ struct Second {
 pub struct PoolWatch {
     /// A ring. A second is closed when another needs its place.
     open: Vec<Second>,
-    host_places: HashMap<NameId, u16>,
+    host_positions: HashMap<NameId, u16>,
     /// A host's statements often follow each other, and then need no lookup in `host_places`.
     last_host: Option<(NameId, Option<u16>)>,
     hosts: Vec<(NameId, PoolLevel)>,
@@ -145,7 +145,7 @@ impl PoolWatch {
     #[inline]
     fn add(&mut self, run: &StatementRun) {
         let Some(mut end_us) = run.end_us else { return };
-        let host = self.host_place(run);
+        let host = self.host_position(run);
         let start_us = end_us - run.duration_us.min(MAX_COUNTED_US) as i64;
         while end_us > start_us {
             let number = (end_us - 1).div_euclid(SECOND_US);
@@ -157,13 +157,13 @@ impl PoolWatch {
 
     /// `None` for a host past `MAX_POOL_HOSTS`.
     #[inline(always)]
-    fn host_place(&mut self, run: &StatementRun) -> Option<u16> {
+    fn host_position(&mut self, run: &StatementRun) -> Option<u16> {
         match self.last_host {
-            Some((host, place)) if host == run.host() => place,
+            Some((host, position)) if host == run.host() => position,
             _ => {
-                let place = self.host_places.get(&run.host()).copied().or_else(|| self.add_host(run));
-                self.last_host = Some((run.host(), place));
-                place
+                let position = self.host_positions.get(&run.host()).copied().or_else(|| self.add_host(run));
+                self.last_host = Some((run.host(), position));
+                position
             }
         }
     }
@@ -174,29 +174,29 @@ impl PoolWatch {
             self.pools.has_overflow = true;
             return None;
         }
-        let place = self.hosts.len() as u16;
-        self.host_places.insert(run.host(), place);
+        let position = self.hosts.len() as u16;
+        self.host_positions.insert(run.host(), position);
         self.hosts.push((run.host(), PoolLevel::default()));
         self.pools.users_as_hosts.extend((run.client == NameId::NONE).then_some(run.user));
-        Some(place)
+        Some(position)
     }
 
     #[inline]
     fn second(&mut self, number: i64) -> &mut Second {
-        let place = number as usize % OPEN_SECONDS;
-        if self.open.get(place).is_none_or(|open| open.start_us != number * SECOND_US) {
+        let position = number as usize % OPEN_SECONDS;
+        if self.open.get(position).is_none_or(|open| open.start_us != number * SECOND_US) {
             self.open.resize_with(OPEN_SECONDS, Second::default);
-            self.close(place);
-            self.open[place].start_us = number * SECOND_US;
+            self.close(position);
+            self.open[position].start_us = number * SECOND_US;
         }
-        &mut self.open[place]
+        &mut self.open[position]
     }
 
-    fn close(&mut self, place: usize) {
-        let Second { start_us, quartz, host_us, busy_hosts } = &mut self.open[place];
+    fn close(&mut self, position: usize) {
+        let Second { start_us, quartz, host_us, busy_hosts } = &mut self.open[position];
         let mut load = Load::default();
-        for place in busy_hosts.drain(..).map(usize::from) {
-            let ((host, level), busy_us) = (&mut self.hosts[place], std::mem::take(&mut host_us[place]).into());
+        for position in busy_hosts.drain(..).map(usize::from) {
+            let ((host, level), busy_us) = (&mut self.hosts[position], std::mem::take(&mut host_us[position]).into());
             level.add_second(*start_us, busy_us, || {
                 let on_host = quartz.values().filter(|client| client.host == *host);
                 on_host.fold([0; _], |sum: ByOperation, client| {
@@ -217,7 +217,7 @@ impl PoolWatch {
     }
 
     pub fn finish(mut self) -> (Pools, Timeline<Load>) {
-        (0..self.open.len()).for_each(|place| self.close(place));
+        (0..self.open.len()).for_each(|position| self.close(position));
         let pools = Pools { hosts: self.hosts.into_iter().collect(), ..self.pools };
         (pools, self.load.finish())
     }
@@ -226,13 +226,13 @@ impl PoolWatch {
 impl Second {
     #[inline]
     fn add(&mut self, run: &StatementRun, host: Option<u16>, busy_us: u32) {
-        if let Some(place) = host {
-            if self.host_us.len() <= place.into() {
-                self.host_us.resize(usize::from(place) + 1, 0);
+        if let Some(position) = host {
+            if self.host_us.len() <= position.into() {
+                self.host_us.resize(usize::from(position) + 1, 0);
             }
-            let sum = &mut self.host_us[usize::from(place)];
+            let sum = &mut self.host_us[usize::from(position)];
             if *sum == 0 {
-                self.busy_hosts.push(place);
+                self.busy_hosts.push(position);
             }
             *sum = sum.saturating_add(busy_us);
         }

@@ -126,7 +126,7 @@ pub struct BlockUsage {
 pub struct UsageRecorder {
     clients: HashMap<ClientKey, Work>,
     block: BlockUsage,
-    /// The places of the block's latest sums, by a few bits of their databases' ids.
+    /// The positions of the block's latest sums, by a few bits of their databases' ids.
     recent: [usize; RECENT_DATABASES],
 }
 
@@ -178,14 +178,14 @@ impl BlockUsage {
     #[inline(always)]
     fn add_to_database(&mut self, run: &StatementRun, end_us: i64, recent: &mut [usize; RECENT_DATABASES]) {
         let time_us = run.duration_us;
-        let place = &mut recent[run.database.bits() as usize % RECENT_DATABASES];
+        let position = &mut recent[run.database.bits() as usize % RECENT_DATABASES];
         let is_same =
             |(database, at_us, _): &(NameId, i64, Activity)| *database == run.database && share_a_bin(*at_us, end_us);
-        if !self.activities.get(*place).is_some_and(is_same) {
-            *place = self.activities.len();
+        if !self.activities.get(*position).is_some_and(is_same) {
+            *position = self.activities.len();
             self.activities.push((run.database, end_us, Activity::default()));
         }
-        let activity = &mut self.activities[*place].2;
+        let activity = &mut self.activities[*position].2;
         grow(&mut activity.time_us, time_us);
         match run.quartz() {
             Some((_, Operation::AcquireTriggers)) => {

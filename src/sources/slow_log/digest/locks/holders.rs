@@ -256,30 +256,30 @@ impl DatabaseWatch {
         self.by_id.get(&(set, lock.id.get())).copied()
     }
 
-    /// The place in `cells` of the set's cell for this time. An earlier cell goes to the history.
+    /// The position in `cells` of the set's cell for this time. An earlier cell goes to the history.
     fn open_cell(&mut self, set: SetId, at_us: i64, history: &mut LockHistory) -> usize {
         let number = at_us.div_euclid(CELL_US);
-        let place = self.cells.iter().position(|(cells_set, ..)| *cells_set == set).unwrap_or_else(|| {
+        let position = self.cells.iter().position(|(cells_set, ..)| *cells_set == set).unwrap_or_else(|| {
             self.cells.push((set, number, Burst::default()));
             self.cells.len() - 1
         });
-        let (_, open, cell) = &mut self.cells[place];
+        let (_, open, cell) = &mut self.cells[position];
         // A record can be a little out of order, and then stays with the open cell.
         if !(*open - 1..=*open).contains(&number) {
             *open = number;
             history.0.entry(set).or_default().add_cell(std::mem::take(cell));
         }
-        place
+        position
     }
 
     fn attempt(&mut self, run: &StatementRun, set: SetId, lock: Lock, history: &mut LockHistory) {
-        let place = self.open_cell(set, run.end_us.unwrap_or(0), history);
+        let position = self.open_cell(set, run.end_us.unwrap_or(0), history);
         let mut waits = Waits { attempts: 1, ..Waits::default() };
         let has_waited = run.duration_us >= WAIT_US;
         if has_waited {
             waits.add_wait(run.duration_us, run.end_us);
             waits.long_calls = u64::from(run.duration_us >= LONG_WAIT_US);
-            let cell = &mut self.cells[place].2;
+            let cell = &mut self.cells[position].2;
             cell.lock_names.entry(lock.name).or_default().add(run.duration_us, run.end_us);
             grow(&mut cell.moderate_us, if run.duration_us >= MODERATE_WAIT_US { run.duration_us } else { 0 });
         }
@@ -290,7 +290,7 @@ impl DatabaseWatch {
             // A wait that fails shows that the silence lasted this long, and that the holder is still the same.
             watched.note_activity(end_us, end_us, run.is_exact);
             if has_waited {
-                self.divide(index, place, &time_of(run), run.is_exact, &mut waits);
+                self.divide(index, position, &time_of(run), run.is_exact, &mut waits);
             }
             if !run.has_failed {
                 let watched = &mut self.locks[index];
@@ -299,7 +299,7 @@ impl DatabaseWatch {
                 self.grant(index, holder_of(run, HolderSource::Seen));
             }
         }
-        self.cells[place].2.waits.merge(&waits);
+        self.cells[position].2.waits.merge(&waits);
     }
 
     fn grant(&mut self, index: usize, holder: Holder) {
@@ -311,7 +311,7 @@ impl DatabaseWatch {
         }
     }
 
-    fn divide(&mut self, index: usize, place: usize, wait: &Range<i64>, is_exact: bool, waits: &mut Waits) {
+    fn divide(&mut self, index: usize, position: usize, wait: &Range<i64>, is_exact: bool, waits: &mut Waits) {
         let lock = &self.locks[index];
         let wait_us = wait.end.abs_diff(wait.start);
         for slow in self.slow_runs.iter().filter(|slow| slow.quartz.is_none_or(|(set, _)| set == lock.set)) {
@@ -323,7 +323,7 @@ impl DatabaseWatch {
                         || (wait.end - slow.run.end <= handover_us(is_exact) && shared_us >= wait_us / 2)));
             if is_under_lock && shared_us > 0 {
                 waits.behind_slow_us += shared_us;
-                self.cells[place].2.slow_statements.entry(operation).or_default().add(shared_us, Some(wait.end));
+                self.cells[position].2.slow_statements.entry(operation).or_default().add(shared_us, Some(wait.end));
             }
         }
         let unexplained_us = wait_us - waits.behind_slow_us;
@@ -337,7 +337,7 @@ impl DatabaseWatch {
         let longest = lock.silences.iter().max_by_key(|(silence, _)| overlap_us(silence, wait));
         let seen = longest.and_then(|(_, holder)| *holder);
         if let Some(holder) = self.holder_during(wait, seen, is_exact).filter(|_| silent_us > 0)
-            && let Some(held) = self.cells[place].2.holder(holder)
+            && let Some(held) = self.cells[position].2.holder(holder)
         {
             held.add(silent_us, Some(wait.end));
         }

@@ -66,7 +66,7 @@ impl ReportedWaits {
             *session == waiter && start_us(earlier).abs_diff(start_us(&wait)) <= SAME_START_US
         });
         match same {
-            Some(place) => self.seen[place] = (waiter, set, wait),
+            Some(position) => self.seen[position] = (waiter, set, wait),
             None if self.seen.len() < MAX_OPEN_WAITS => self.seen.push((waiter, set, wait)),
             None => {}
         }

@@ -93,7 +93,7 @@ impl Segment {
     }
 }
 
-/// The places of each unbroken run of `pace`. Unclear segments do not break a run, and only a gap breaks a storm.
+/// The positions of each unbroken run of `pace`. Unclear segments do not break a run, and only a gap breaks a storm.
 pub fn runs_of(
     segments: &[&Segment],
     pace_of: impl Fn(&Segment) -> Pace,
@@ -102,12 +102,12 @@ pub fn runs_of(
 ) -> Vec<Range<usize>> {
     let mut runs = Vec::<Range<usize>>::new();
     let mut end_us = None::<i64>;
-    for (place, segment) in segments.iter().enumerate() {
+    for (position, segment) in segments.iter().enumerate() {
         match (pace_of(segment), runs.last_mut()) {
             (segments_pace, last) if segments_pace == pace => {
                 match last.filter(|_| end_us.is_some_and(|end_us| segment.time_us.start - end_us <= max_gap_us)) {
-                    Some(run) => run.end = place + 1,
-                    None => runs.push(place..place + 1),
+                    Some(run) => run.end = position + 1,
+                    None => runs.push(position..position + 1),
                 }
                 end_us = end_us.max(Some(segment.time_us.end));
             }
@@ -178,8 +178,8 @@ impl SchedulerHistory {
                 let inner = run.first()?.time_us.start + MARGIN_US..run.last()?.time_us.end - MARGIN_US;
                 let is_inner = |at: &usize| run[*at].time_us.start >= inner.start && run[*at].time_us.end <= inner.end;
                 // The joined segment starts and ends with this pace, so that it leaves the run's gaps as they were.
-                let mut places = (0..run.len()).filter(is_inner).filter(|&at| run[at].pace() == pace);
-                Some(run[places.next()?].time_us.start..=run[places.next_back()?].time_us.start)
+                let mut positions = (0..run.len()).filter(is_inner).filter(|&at| run[at].pace() == pace);
+                Some(run[positions.next()?].time_us.start..=run[positions.next_back()?].time_us.start)
             };
             let middles: Vec<_> =
                 runs_of(&segments, Segment::pace, pace, max_gap_us).into_iter().filter_map(middle).collect();

@@ -34,7 +34,7 @@ impl Order {
 }
 
 /// Entries sort by server and then by time. An error comes last, as does a note on the whole file.
-fn place(entry: &io::Result<Entry>) -> (bool, &str, Option<i64>) {
+fn sort_key(entry: &io::Result<Entry>) -> (bool, &str, Option<i64>) {
     entry.as_ref().map_or((true, "", None), |entry| (entry.page.is_some(), &entry.host, entry.time.map(|time| time.us)))
 }
 
@@ -58,7 +58,7 @@ pub fn chronological<'a>(mut entries: impl Iterator<Item = io::Result<Entry>> + 
                 if order.is_newest_first {
                     part.reverse();
                 }
-                part.sort_by(|one, other| place(one).cmp(&place(other)));
+                part.sort_by(|one, other| sort_key(one).cmp(&sort_key(other)));
                 part.iter_mut().flatten().for_each(|entry| entry.is_reordered = true);
             }
             ready = part.into();

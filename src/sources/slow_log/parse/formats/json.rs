@@ -150,7 +150,7 @@ struct Reader<'a> {
     entries: Vec<io::Result<Entry>>,
 }
 
-/// Turns places in an object's text into lines of the file. Places mostly come in order.
+/// Turns offsets in an object's text into lines of the file. Offsets mostly come in order.
 struct Lines<'t> {
     text: &'t str,
     offset: usize,

@@ -16,36 +16,36 @@ use crate::sql::{Lexer, Token};
 /// The start of a side, or a line of a string that looks like one.
 struct Heading {
     process: Option<u64>,
-    place: Range<usize>,
+    range: Range<usize>,
 }
 
 /// Each side's statement, the victim's first. It ends early where it cannot tell a side from a string.
 pub fn statements(detail: &[u8]) -> Vec<&[u8]> {
     let headings = headings(detail);
     let Some(first) = headings.first() else { return Vec::new() };
-    let cycle: Vec<u64> = lines(&detail[..first.place.start]).filter_map(|(_, line)| first_number(line)).collect();
+    let cycle: Vec<u64> = lines(&detail[..first.range.start]).filter_map(|(_, line)| first_number(line)).collect();
     // A cycle has two processes at least. With fewer the list was cut, and any heading may be the next.
     let is_cycle_known = cycle.len() > 1;
     let mut statements = Vec::new();
-    let mut start = first.place.end;
+    let mut start = first.range.end;
     loop {
         let next_process = cycle.get(statements.len() + 1).copied();
         let mut candidates = headings
             .iter()
-            .filter(|heading| heading.place.start >= start && (!is_cycle_known || heading.process == next_process));
+            .filter(|heading| heading.range.start >= start && (!is_cycle_known || heading.process == next_process));
         let Some(next) = candidates.next() else {
             // If a side is missing here, the text after any other heading may be a later side.
-            let later = headings.iter().find(|heading| heading.place.start >= start && next_process.is_some());
-            statements.push(detail[start..later.map_or(detail.len(), |heading| heading.place.start)].trim_ascii());
+            let later = headings.iter().find(|heading| heading.range.start >= start && next_process.is_some());
+            statements.push(detail[start..later.map_or(detail.len(), |heading| heading.range.start)].trim_ascii());
             return statements;
         };
-        let statement = detail[start..next.place.start].trim_ascii();
+        let statement = detail[start..next.range.start].trim_ascii();
         statements.push(statement);
         let is_only_candidate = is_cycle_known && candidates.next().is_none();
         if !(is_only_candidate || ends_in_code(statement)) {
             return statements;
         }
-        start = next.place.end;
+        start = next.range.end;
     }
 }
 
@@ -58,7 +58,7 @@ fn headings(detail: &[u8]) -> Vec<Heading> {
     });
     let found = HEADING.find_iter(detail).take(MAX_HEADINGS + 1);
     let mut headings: Vec<Heading> =
-        found.map(|found| Heading { process: first_number(found.as_bytes()), place: found.range() }).collect();
+        found.map(|found| Heading { process: first_number(found.as_bytes()), range: found.range() }).collect();
     // No heading is known to be the only one of its process unless all were seen.
     if headings.len() > MAX_HEADINGS {
         headings.clear();

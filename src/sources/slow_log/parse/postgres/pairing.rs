@@ -26,7 +26,7 @@ pub struct Backends {
 #[derive(Default)]
 struct Backend {
     last_seen: u64,
-    /// The text hash and line of executions that no plan has claimed, as a ring. A hash of 0 is a free place.
+    /// The text hash and line of executions that no plan has claimed, as a ring. A hash of 0 is a free slot.
     recent: [(u64, u64); RECENT_EXECUTIONS],
     executions: usize,
     announced: Announced,
@@ -191,7 +191,7 @@ impl Backends {
             recent_hashes: backend
                 .newest_first()
                 .rev()
-                .map(|place| backend.recent[place].0)
+                .map(|position| backend.recent[position].0)
                 .filter(|&hash| hash != 0)
                 .collect(),
             announced: (backend.announced.kind == Some(Kind::Statement))
@@ -312,11 +312,11 @@ impl Backend {
 
     fn plan(&mut self, event: &mut Event) -> Option<EarlyPlan> {
         let is_announced = self.announced.kind == Some(Kind::Statement) && self.announced.text_hash == event.text_hash;
-        if let Some(place) =
-            self.newest_first().find(|&place| self.recent[place].0 == event.text_hash).filter(|_| !is_announced)
+        if let Some(position) =
+            self.newest_first().find(|&position| self.recent[position].0 == event.text_hash).filter(|_| !is_announced)
         {
             event.kind = Kind::Plan;
-            event.line = std::mem::take(&mut self.recent[place]).1;
+            event.line = std::mem::take(&mut self.recent[position]).1;
             return None;
         }
         event.kind = Kind::Open(Open::Spent);

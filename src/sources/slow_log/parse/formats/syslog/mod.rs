@@ -165,10 +165,10 @@ impl Assembly<'_> {
         }
         // Syslog drops lines under load. A piece whose start is gone must not join an earlier message.
         let newest = self.newest.get(&header.sender()).map(|index| index - self.released);
-        match newest.filter(|&place| self.waiting[place].number == numbers.map(|(message, _)| message)) {
+        match newest.filter(|&position| self.waiting[position].number == numbers.map(|(message, _)| message)) {
             // A piece that is no new line is the rest of one that was cut at 900 bytes.
-            Some(place) => {
-                self.extend(place, &piece, piece.starts_with(b"\t") || label.is_some() || !header.has_mark())
+            Some(position) => {
+                self.extend(position, &piece, piece.starts_with(b"\t") || label.is_some() || !header.has_mark())
             }
             None if self.engine == Some(Engine::MySql) => {}
             None => self.skip(Skip::Stray),
@@ -178,11 +178,11 @@ impl Assembly<'_> {
     fn add_relayed(&mut self, header: &Header) {
         let text = header.text();
         let sender = header.sender();
-        let place = self.newest.get(&sender).map(|index| index - self.released);
-        let open = self.engine.zip(place.map(|place| &self.waiting[place].entry.text[..]));
-        match (relayed::role(&text, open), place) {
+        let position = self.newest.get(&sender).map(|index| index - self.released);
+        let open = self.engine.zip(position.map(|position| &self.waiting[position].entry.text[..]));
+        match (relayed::role(&text, open), position) {
             (Role::Starts(engine), _) => self.start(header, text, engine),
-            (Role::Continues, Some(place)) => self.extend(place, &text, true),
+            (Role::Continues, Some(position)) => self.extend(position, &text, true),
             _ => drop(self.newest.remove(&sender)),
         }
     }
@@ -215,8 +215,8 @@ impl Assembly<'_> {
         });
     }
 
-    fn extend(&mut self, place: usize, piece: &[u8], is_new_line: bool) {
-        let message = &mut self.waiting[place];
+    fn extend(&mut self, position: usize, piece: &[u8], is_new_line: bool) {
+        let message = &mut self.waiting[position];
         message.last_piece_line = self.line;
         message.is_cut_off = self.is_cut_off;
         if message.entry.skipped.is_some() || message.entry.text.len() > MAX_RECORD_BYTES {
