@@ -3,14 +3,18 @@
 SET @is_wanted = "TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')
   AND '{{ table.schema }}' IN ('', LOWER(TABLE_SCHEMA)) AND IF('{{ table.name }}' <> '', LOWER(TABLE_NAME) = '{{ table.name }}',
     LOWER(TABLE_NAME) REGEXP 'job|task|quartz|sched' OR LOCATE(CONCAT('2C', HEX(UPPER(TABLE_SCHEMA)), '2C'), HEX(CONCAT(',', @databases, ','))))";
-SET @sums = "(SELECT JSON_OBJECT('qrtz', 'runs', {label}, 'task', task, 'day', day, 'runs', COUNT(*), 'failures', CAST(SUM(failed) AS UNSIGNED),
-    'first', DATE_FORMAT(MIN(at), '%Y-%m-%dT%T'), 'last', DATE_FORMAT(MAX(at), '%Y-%m-%dT%T'),
-    'recent', CONVERT(LEFT(GROUP_CONCAT(failed ORDER BY id DESC SEPARATOR ''), {{ RECENT_RUNS }}) USING utf8mb4),
-    'p95_ms', CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(GROUP_CONCAT(ms ORDER BY ms), ',', CEIL(0.95 * COUNT(ms))), ',', -1) AS SIGNED)) AS qrtz_digest_snapshot
-  FROM (SELECT id, IF(name REGEXP '^[A-Za-z_][A-Za-z0-9_$.]*(#[A-Za-z0-9_$]*)?$', name, '') AS task, failed, at, ms, {day} AS day FROM (
-    SELECT t.{id} AS id, CONVERT(LEFT(TRIM({task}), 200) USING utf8mb4) AS name, {failed} AS failed, {at} AS at, FLOOR({ms}) AS ms
-    FROM {table} t FORCE INDEX (PRIMARY) ORDER BY t.{id} DESC LIMIT {{ MAX_ROWS }}) newest WHERE failed IS NOT NULL) named
-  GROUP BY task, day ORDER BY MAX(id) DESC LIMIT {{ MAX_SUMS }})";
+-- MySQL 8.4 repeats one group's JSON for all groups if the same SELECT also sums and sorts them, so the sums are made first.
+SET @sums = "(SELECT JSON_OBJECT('qrtz', 'runs', {label}, 'task', task, 'day', day, 'runs', runs, 'failures', failures,
+    'first', first_at, 'last', last_at, 'recent', recent, 'p95_ms', p95_ms) AS qrtz_digest_snapshot
+  FROM (SELECT task, day, COUNT(*) AS runs, CAST(SUM(failed) AS UNSIGNED) AS failures, MAX(id) AS last_id,
+      DATE_FORMAT(MIN(at), '%Y-%m-%dT%T') AS first_at, DATE_FORMAT(MAX(at), '%Y-%m-%dT%T') AS last_at,
+      CONVERT(LEFT(GROUP_CONCAT(failed ORDER BY id DESC SEPARATOR ''), {{ RECENT_RUNS }}) USING utf8mb4) AS recent,
+      CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(GROUP_CONCAT(ms ORDER BY ms), ',', CEIL(0.95 * COUNT(ms))), ',', -1) AS SIGNED) AS p95_ms
+    FROM (SELECT id, IF(name REGEXP '^[A-Za-z_][A-Za-z0-9_$.]*(#[A-Za-z0-9_$]*)?$', name, '') AS task, failed, at, ms, {day} AS day FROM (
+      SELECT t.{id} AS id, CONVERT(LEFT(TRIM({task}), 200) USING utf8mb4) AS name, {failed} AS failed, {at} AS at, FLOOR({ms}) AS ms
+      FROM {table} t FORCE INDEX (PRIMARY) ORDER BY t.{id} DESC LIMIT {{ MAX_ROWS }}) newest WHERE failed IS NOT NULL) named
+    GROUP BY task, day) sums
+  ORDER BY last_id DESC LIMIT {{ MAX_SUMS }})";
 SET @sums = CONCAT(' UNION ALL ', REPLACE(@sums, '{day}', 'NULL'), ' UNION ALL ', REPLACE(@sums, '{day}', "DATE_FORMAT(at, '%Y-%m-%d')"));
 SET @run_tables = NULL, @run_sums = NULL;
 SET @sql = CONCAT("SELECT GROUP_CONCAT(quoted), GROUP_CONCAT(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(CONVERT(@sums USING utf8mb4),
