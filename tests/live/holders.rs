@@ -74,7 +74,7 @@ impl Drop for Scene<'_> {
     }
 }
 
-fn waiting_sessions(store: &Store) -> usize {
+pub fn waiting_sessions(store: &Store) -> usize {
     let count = store.sql(store.server.pick(
         "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE 'Waiting for%lock'
            OR ID IN (SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX WHERE trx_state = 'LOCK WAIT');",

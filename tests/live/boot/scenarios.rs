@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Pool;
 use super::scene::{Files, SYNC_JOBS, Scene};
 use crate::dba::Report;
+use crate::holders::waiting_sessions;
 use crate::process::eventually;
 use crate::run::{Desk, Run};
 use crate::server::Kind;
@@ -15,9 +16,9 @@ const WORKERS: usize = 5;
 const POOL_SIZE: usize = 10;
 /// No shorter silence is a stall, because an idle scheduler polls only this often. Quartz's settings cannot shorten that.
 const STALL: Duration = Duration::from_secs(30);
-/// The scheduler asks for the lock up to a second after the transaction took it. One wait is a finding from five seconds
-/// on, which the snapshot's five seconds alone would miss on a quick machine.
-const BLOCKED_BEFORE_SNAPSHOT: Duration = Duration::from_secs(3);
+/// One wait is a finding from five seconds on. They are counted from when the server shows the wait, as a loaded
+/// scheduler may ask for the lock seconds after the transaction took it.
+const BLOCKED_BEFORE_SNAPSHOT: Duration = Duration::from_secs(5);
 /// Twice as many as a log needs polls to judge them.
 const FIRINGS: usize = 10;
 /// A loaded machine can cause real lock waits at any time, but not in each of this many runs.
@@ -122,7 +123,8 @@ pub fn transaction_holds_the_lock(scene: &Scene) {
     let hold = || {
         node.fire(FIRINGS);
         node.expect("calling", 1, "place-order");
-        node.stay_silent(BLOCKED_BEFORE_SNAPSHOT);
+        node.wait_until("the scheduler to ask for the lock", || waiting_sessions(&scene.store) > 0);
+        std::thread::sleep(BLOCKED_BEFORE_SNAPSHOT);
     };
     let files = scene.record("transactional", hold, || {
         node.ask("answer-calls");
