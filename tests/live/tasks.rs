@@ -69,18 +69,22 @@ fn finds_tables_by_their_columns(store: &Store) {
            (4, 'mailTask.send()', NULL, '1', 'canary', NOW()), (5, 'canary@example.org x', '', '0', '', NOW());
          CREATE TABLE history (log_id bigint PRIMARY KEY, bean_name varchar(200), method_name varchar(200), params varchar(200),
            is_success {flag}, time bigint, create_time {time});
-         INSERT INTO history VALUES (1, 'cleanTask', 'run', 'canary', false, 5, NOW()), (2, 'cleanTask', 'run', 'canary', true, 70, NOW());
+         INSERT INTO history VALUES (1, 'cleanTask', 'run', 'canary', false, 5, NOW()), (2, 'cleanTask', 'run', 'canary', true, 70, NOW()),
+           (3, 'syncTask', 'run', 'canary', true, 9, NOW());
          CREATE TABLE sys_job (job_id bigint PRIMARY KEY, invoke_target varchar(500), status char(1), create_time {time});
          INSERT INTO sys_job VALUES (1, 'otherTask.run', '1', NOW());",
         store.server.pick("SET NAMES utf8mb4;", "SET client_encoding = 'UTF8';")
     ));
     let run = analyze(&take(store, &["--runs"]));
-    assert_eq!(tasks(&run), ["2|cleanTask|1|0.070000", "4|mailTask|3|0.376000"]);
+    assert_eq!(tasks(&run), ["1|syncTask|0|0.009000", "2|cleanTask|1|0.070000", "4|mailTask|3|0.376000"]);
     assert!(
         run.cells("findings.csv", &["severity", "rule", "task"]).contains(&"warning|job-failure|mailTask".to_owned())
     );
     assert!(run.cells("task_trend.csv", &["task", "runs", "failures"]).contains(&"mailTask|4|3".to_owned()));
-    assert_eq!(tasks(&analyze(&take(store, &["--runs", "history"]))), ["2|cleanTask|1|0.070000"]);
+    assert_eq!(
+        tasks(&analyze(&take(store, &["--runs", "history"]))),
+        ["1|syncTask|0|0.009000", "2|cleanTask|1|0.070000"]
+    );
     assert!(tasks(&analyze(&take(store, &[]))).is_empty());
 
     let lock = Transaction::begin(store, store.server.pick("LOCK TABLES history WRITE;", "LOCK TABLE history;"));

@@ -163,7 +163,7 @@ fn logged_statement<'a>(
     let table = chain.waiter.other_table.as_deref().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
     let has_waited =
         |class: &&Class| 2 * class.sums.lock_us.unwrap_or(0) > class.sums.time_us && class.text.contains(table);
-    tasks::logged_statements(evidence, context, span)
+    tasks::logged_statements(evidence, Some(context.set), span)
         .into_iter()
         .filter(has_waited)
         .max_by_key(|class| class.sums.lock_us)
@@ -176,17 +176,22 @@ fn finding(
     evidence: &Evidence,
 ) -> Option<Finding> {
     let wait_ms = chain.waiter.state_ms;
-    let is_as_old = |class: &JobClass| class.running.iter().any(|jobs| (jobs.oldest_ms - wait_ms).abs() <= SAME_AGE_MS);
-    let candidates = jobs::classes(scheduler)
-        .iter()
-        .filter(|class| class.oldest_running_ms() >= Some(wait_ms.min(LONG_WAIT_MS) - SAME_AGE_MS));
-    let class = candidates.max_by_key(|class| (is_as_old(class), class.running_jobs()))?;
+    let has_age =
+        |class: &JobClass, age_ms: i64| class.running.iter().any(|jobs| (jobs.oldest_ms - age_ms).abs() <= SAME_AGE_MS);
+    let is_as_old = |class: &JobClass| has_age(class, wait_ms);
     let (start_us, end_us) = context.view.span().bounds()?;
     let held_ms = chain.holder().map_or(0, |holder| holder.state_ms).max(chain.longest_wait_ms);
     let span = Span::between(start_us.min(end_us - held_ms * 1000), end_us);
     let mut workers = tasks::sightings(&tasks::dumps_around(evidence, &scheduler.name, span));
     let has_dumped_jobs = !workers.is_empty();
     workers.retain(|worker| worker.job.wait == Some(Wait::Database));
+    // A driver's timeout ends the run while its statement waits on, so only the newest wait is then as old as a job.
+    let may_wait = |class: &&JobClass| {
+        class.oldest_running_ms() >= Some(wait_ms.min(LONG_WAIT_MS) - SAME_AGE_MS)
+            || (!workers.is_empty() && has_age(class, chain.newest_wait_ms))
+    };
+    let candidates = jobs::classes(scheduler).iter().filter(may_wait);
+    let class = candidates.max_by_key(|class| (is_as_old(class), class.running_jobs()))?;
     let (severity, confidence) = match (!workers.is_empty(), is_as_old(class)) {
         (true, true) => (Severity::Warning, Confidence::Confirmed),
         (true, false) => (Severity::Warning, Confidence::Likely),
@@ -284,5 +289,18 @@ mod tests {
         assert!(found(blocked(30, 900)).is_empty());
         let elsewhere = Inputs::application(&dump(105, IDLE, &[IN_SOCKET, JOB])).with_snapshot(100, &blocked(30, 30));
         assert!(elsewhere.findings().is_empty());
+    }
+
+    #[test]
+    fn a_run_that_its_driver_cut_off_leaves_a_longer_wait_behind() {
+        let with_job_of = |age_s| {
+            let newest = json!({"id": 8, "is_waiting": 1, "wait": "row", "other_table": "stock", "state_ms": 2000});
+            let script = blocked(40, age_s)
+                .session(0..40, newest)
+                .during(0..40, json!({"qrtz": "wait", "waiter": "8", "holder": "88"}));
+            Inputs::application(&dump(105, IDLE, &[IN_SOCKET, IN_DRIVER, JOB])).with_snapshot(100, &script).findings()
+        };
+        assert_eq!(with_job_of(2), ["job-blocked likely"]);
+        assert!(with_job_of(6).is_empty());
     }
 }

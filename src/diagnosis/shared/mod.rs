@@ -4,6 +4,7 @@ pub mod advice;
 pub mod application;
 pub mod failures;
 pub mod jobs;
+pub mod pace;
 pub mod polls;
 pub mod pools;
 pub mod scans;

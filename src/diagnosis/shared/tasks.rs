@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::application::CodePlace;
 use crate::diagnosis::evidence::cluster::span_of;
 use crate::diagnosis::prelude::*;
+use crate::sources::application::stack::is_same_task;
 use crate::sources::application::threads::{Dump, RunningJob, Wait};
 use crate::sources::slow_log::digest::Class;
 use crate::topology::Node;
@@ -24,8 +25,18 @@ sentences! {
         Computes { node: String, code: CodePlace } =>
             "On {node} the task was at work in {code}.",
             "在 {node} 上，该任务正在执行 {code}。";
+        Statement { statement: Quoted, calls: u64, mean: Micros } =>
+            "Its time probably goes to the only slow statement of that time, which the slow log has {calls:+}, at {mean} each: {statement}.",
+            "它的时间很可能花在了当时唯一的慢语句上，慢日志中有 {calls} 次，平均 {mean}：{statement}。";
     }
 }
+
+pub const SPEED_UP_STATEMENT: Text =
+    Text("Make that statement faster, or run it less often.", "请优化这条语句，或减少它的执行次数。");
+pub const ENLARGE_EXECUTOR: Text = Text(
+    "The jobs hand their work to an executor of the application's, whose threads are all taken, so more Quartz workers do not help. If the tasks are meant to run this long, give that executor as many core threads as Quartz has workers. It grows beyond its core size only when its queue is full.",
+    "任务把工作交给了应用自己的线程池，而该线程池的线程已全部占用，因此增加 Quartz 的工作线程没有用。如果这些任务本来就需要运行这么久，请把该线程池的核心线程数调到与 Quartz 的工作线程数相同。线程池只有在队列已满时才会超过核心线程数。",
+);
 
 /// The value that most of `items` have, and how many do.
 pub fn commonest<T: Ord>(items: impl Iterator<Item = T>) -> Option<(T, u64)> {
@@ -40,14 +51,21 @@ fn by_frequency<T: Ord>(items: impl Iterator<Item = T>) -> Vec<(T, u64)> {
     counts
 }
 
-/// The waits that call for advice, the commonest first. Workers queue for a Java lock behind the one that has the real wait.
+/// The waits that call for advice, the commonest first. Workers queue for a Java lock, or for an executor, behind those that
+/// have the real wait.
 fn main_waits<'a>(jobs: impl Iterator<Item = &'a RunningJob>) -> Vec<(Option<Wait>, u64)> {
     let mut waits = by_frequency(jobs.map(|job| job.wait).filter(|wait| !wait.is_some_and(Wait::is_victims)));
     if let Some(deadlock) = waits.iter().find(|(wait, _)| *wait == Some(Wait::Deadlock)) {
         return vec![*deadlock];
     }
+    let queued = waits.extract_if(.., |(wait, _)| *wait == Some(Wait::Executor)).last();
     waits.truncate(if matches!(waits.first(), Some((Some(Wait::Monitor), _))) { 2 } else { 1 });
+    waits.extend(queued);
     waits
+}
+
+pub fn is_queued(job: &RunningJob) -> bool {
+    job.wait == Some(Wait::Executor)
 }
 
 pub fn wait_facts<'a>(jobs: impl Iterator<Item = &'a RunningJob>, span: Span) -> Vec<Observation> {
@@ -85,6 +103,7 @@ fn remedy(wait: Option<Wait>) -> Text {
             "Look in the dump for the thread that the task waits for, and give the wait at that line a time limit.",
             "请在线程转储中找出该任务等待的线程，并给这一行的等待设定时限。",
         ),
+        Some(Wait::Executor) => ENLARGE_EXECUTOR,
         Some(Wait::Worker | Wait::Connection | Wait::Lock | Wait::Completion) | None => Text(
             "The code at that line computes and waits for nothing. Look for a loop that does not end, or for more data than usual.",
             "这一行的代码在计算，并没有等待。请检查是否有死循环，或数据量是否远超平时。",
@@ -127,7 +146,7 @@ pub fn dumps_around<'a>(evidence: &'a Evidence, scheduler: &str, span: Span) -> 
 /// The workers of these dumps that were in a task.
 pub fn sightings<'a>(dumps: &[(&'a Node, &'a Dump)]) -> Vec<Sighting<'a>> {
     let of_dump = |&(node, dump): &(&'a Node, &'a Dump)| dump.jobs.iter().map(move |job| Sighting { node, dump, job });
-    dumps.iter().flat_map(of_dump).filter(|sighting| sighting.job.task.is_some()).collect()
+    dumps.iter().flat_map(of_dump).filter(|sighting| sighting.job.task.is_some() && !is_queued(sighting.job)).collect()
 }
 
 /// The sightings of the task that has more of them than all others together.
@@ -139,19 +158,37 @@ pub fn of_main_task(mut sightings: Vec<Sighting>) -> Vec<Sighting> {
 }
 
 /// The application's statements in the tables' database that the slow log has from about this time.
-pub fn logged_statements<'a>(evidence: &'a Evidence, context: &SnapshotContext, span: Span) -> Vec<&'a Class> {
+pub fn logged_statements<'a>(evidence: &'a Evidence, set: Option<&TableSet>, span: Span) -> Vec<&'a Class> {
     evidence.digest.classes(|class| {
-        let is_there = class.database.is_empty() || *class.database == context.set.database;
+        let is_there = class.database.is_empty() || set.is_none_or(|set| *class.database == set.database);
         class.statement().is_none() && is_there && class.sums.span.is_near(span, SAME_VISIT_US)
     })
 }
 
 /// The statement that a task waits for during `span`. No source links the two, so it must be the only slow one.
-pub fn slow_statement<'a>(evidence: &'a Evidence, context: &SnapshotContext, span: Span) -> Option<&'a Class> {
+pub fn slow_statement<'a>(evidence: &'a Evidence, set: Option<&TableSet>, span: Span) -> Option<&'a Class> {
     /// A log without a threshold has the quick statements too.
     const LEAST_SLOW_US: u64 = 100_000;
-    let mut slow = logged_statements(evidence, context, span);
+    let mut slow = logged_statements(evidence, set, span);
     slow.retain(|class| class.sums.calls > 0 && class.sums.time_us / class.sums.calls >= LEAST_SLOW_US);
     slow.retain(|class| 2 * class.sums.lock_us.unwrap_or(0) < class.sums.time_us);
     if let [only] = slow[..] { Some(only) } else { None }
+}
+
+pub fn statement_fact(class: &Class) -> Observation {
+    let sums = &class.sums;
+    let mean = (sums.time_us / sums.calls.max(1)).into();
+    Observation::in_log(TaskSeen::Statement { statement: Quoted::of(class), calls: sums.calls, mean }, sums.span)
+}
+
+/// Where the newest dumps show a task, and its slow statement, if all its workers waited for the database.
+pub fn in_slow_statement<'a>(
+    evidence: &'a Evidence,
+    cluster: &Cluster<'a>,
+    task: &str,
+) -> Option<(Sighting<'a>, &'a Class)> {
+    let mut workers = sightings(&cluster.newest_dumps());
+    workers.retain(|worker| worker.job.task.as_ref().is_some_and(|seen| is_same_task(seen, task)));
+    let last = workers.last().filter(|_| workers.iter().all(|worker| worker.job.wait == Some(Wait::Database)))?;
+    Some((*last, slow_statement(evidence, cluster.set, span_of(last.dump))?))
 }

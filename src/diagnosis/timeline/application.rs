@@ -181,7 +181,7 @@ fn log_event(node: &Node, sign: &Sign, &Burst { count: times, mut span }: &Burst
         Sign::TimeoutOf { .. } => LogEvent::OtherPoolTimedOut { times },
         Sign::JobRejected => LogEvent::JobRejected { times },
         Sign::ListenerFailed { .. } => LogEvent::ListenerFailed { times },
-        Sign::PoolStarted(_) => return None,
+        Sign::PoolStarted(_) | Sign::WorkerError => return None,
     };
     Some(Observation::in_application_log(fact, span))
 }

@@ -62,7 +62,11 @@ fn of_server(server: &Server) -> Vec<TaskRow> {
     }
     job_rows(std::slice::from_ref(server)).into_iter().for_each(|class| add_class(&mut rows, class));
     add_runs(&mut rows, server);
-    if server.application.nodes.iter().any(|node| node.has_log) {
+    // An error without a stack trace may be any task's failure.
+    let nodes = &server.application.nodes;
+    if nodes.iter().any(|node| node.has_log)
+        && !nodes.iter().any(|node| node.log.signs.contains_key(&Sign::WorkerError))
+    {
         rows.iter_mut().filter(|row| !row.task.is_empty()).for_each(|row| _ = row.failures.get_or_insert(0));
     }
     rows
@@ -183,7 +187,8 @@ fn add_class(rows: &mut Vec<TaskRow>, class: JobRow) {
 
 /// A task that waits for a slow statement gets the advice on that statement, which is drawn up after the diagnosis.
 pub fn add_advice(findings: &mut [Finding], advice: &Advice, lang: Lang) {
-    for finding in findings.iter_mut().filter(|finding| finding.task.is_some() && finding.rule == "stuck-triggers") {
+    // The statement of a blocked task is slow only by its wait, which that finding has explained.
+    for finding in findings.iter_mut().filter(|finding| finding.task.is_some() && finding.rule != "job-blocked") {
         let is_its = |row: &&AdviceRow| row.server == finding.server && row.query_id == finding.query_id;
         let Some(row) = advice.rows.iter().filter(|row| row.is_main_cause).find(is_its) else { continue };
         finding.evidence.push(row.cause_text(lang));

@@ -145,8 +145,17 @@ impl<'a> FrameText<'a> {
     }
 
     /// Generated proxies have `$$` in their names, and no line to look at.
-    fn is_own(&self) -> bool {
-        is_applications(self.class) && !self.is_proxy()
+    pub fn is_own(&self) -> bool {
+        self.is_applications() && !self.is_proxy()
+    }
+
+    pub fn is_applications(&self) -> bool {
+        is_applications(self.class)
+    }
+
+    /// The class that has this lambda, proxy or inner class.
+    pub fn top_level_class(&self) -> &'a str {
+        self.class.split('$').next().unwrap_or_default()
     }
 
     pub fn is_drivers(&self) -> bool {
@@ -197,7 +206,8 @@ pub fn simple_name(class: &str) -> &str {
 /// A table of runs often names a task by its bean, which by Spring's default is its class without the package.
 pub fn is_same_task(one: &str, other: &str) -> bool {
     let has_packages = one.contains('.') && other.contains('.');
-    one == other || (!has_packages && simple_name(one).eq_ignore_ascii_case(simple_name(other)))
+    let [one_name, other_name] = [one, other].map(|task| task.rsplit(['.', '$']).next().unwrap_or_default());
+    one == other || (!has_packages && one_name.eq_ignore_ascii_case(other_name))
 }
 
 /// A call by reflection from a dispatcher to a task.
@@ -230,6 +240,10 @@ fn called_class<'a>(stack: &[FrameText<'a>]) -> Option<&'a str> {
         }
         None => called.is_own().then(|| called.declaring_class()),
     }
+}
+
+pub fn has_dispatcher(stack: &[FrameText]) -> bool {
+    dispatch(stack).is_some()
 }
 
 /// The class that a dispatcher calls, or else the job's class.

@@ -88,3 +88,29 @@ pub fn dump(at_s: i64, scheduler_frame: &str, job_frames: &[&str]) -> String {
     ]
     .concat()
 }
+
+pub const FOR_RESULT: [&str; 4] = [
+    "jdk.internal.misc.Unsafe.park(Native Method)",
+    "java.util.concurrent.locks.LockSupport.park(LockSupport.java:211)",
+    "java.util.concurrent.FutureTask.get(FutureTask.java:190)",
+    "shop.jobs.DispatchJob.execute(DispatchJob.java:30)",
+];
+
+/// A thread of an executor, whose innermost frames are `frames`.
+pub fn executor_thread(name: &str, frames: &[&str]) -> String {
+    let outermost = "java.util.concurrent.ThreadPoolExecutor.runWorker(ThreadPoolExecutor.java:1136)";
+    let stack: String = frames.iter().chain([&outermost]).map(|frame| format!("\tat {frame}\n")).collect();
+    format!("\"{name}\" #40 prio=5 os_prio=0 runnable\n{stack}\n")
+}
+
+/// A dump in which both workers have used `cpu_ms` and wait for an executor. Its only thread runs a task by reflection, and
+/// is in `frames`.
+pub fn handed_over(at_s: i64, frames: &[&str], cpu_ms: u32) -> String {
+    let task = [
+        "shop.StockTask.sync(StockTask.java:7)",
+        "java.lang.reflect.Method.invoke(Method.java:569)",
+        "shop.jobs.TaskCall.run(TaskCall.java:12)",
+    ];
+    dump(at_s, FOR_WORKER, &FOR_RESULT).replace("os_prio=0", &format!("os_prio=0 cpu={cpu_ms}.00ms"))
+        + &executor_thread("task-1", &[frames, &task].concat())
+}

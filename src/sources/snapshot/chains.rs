@@ -27,6 +27,8 @@ pub struct LockChain {
     pub peak_waiters: usize,
     /// The longest that one of them had waited, at least.
     pub longest_wait_ms: i64,
+    /// How long the newest of them had waited in the last sample.
+    pub newest_wait_ms: i64,
 }
 
 /// How the session at the head of a chain is known.
@@ -161,6 +163,7 @@ impl Snapshot {
             seen_ms: sample.at_ms,
             peak_waiters: waiters.len(),
             longest_wait_ms: waiters.iter().map(|(waiter, _)| self.certain_ms(waiter.state_ms)).max()?,
+            newest_wait_ms: waiters.iter().map(|(waiter, _)| waiter.state_ms.unwrap_or(0)).min()?,
         })
     }
 

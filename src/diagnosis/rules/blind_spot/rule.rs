@@ -57,6 +57,9 @@ causes! {
         NoRuns = "no-runs" =>
             "A table of runs needs a numeric primary key, and known columns for the task, its outcome and its time. The snapshot passes over one that is locked, or that its user may not read.",
             "执行记录表需要有数值型主键，以及能够识别的任务、结果和时间列。被锁住或该用户无权读取的表会被跳过。";
+        UntracedErrors = "untraced-errors" =>
+            "An error without a stack trace shows neither its task nor whether that task failed.",
+            "不带异常堆栈的错误日志，既看不出属于哪个任务，也看不出任务是否失败。";
         NoQuartzTables = "no-quartz-tables" =>
             "Quartz's tables are in another database or on another server, or the user may not see them.",
             "Quartz 的表在其他数据库或服务器上，或该用户无权查看。";
@@ -173,6 +176,12 @@ sentences! {
         NameRunsTable =>
             "Check that its user may read the table, and name it with --runs TABLE. docs/tasks.md lists the known columns.",
             "请确认该用户有权读取这张表，并用 --runs TABLE 指定表名。能够识别的列见 docs/tasks.md。";
+        Errors { errors: u64 } =>
+            "Quartz's workers logged {errors} errors without a stack trace, as often as a task would that keeps failing",
+            "Quartz 的工作线程记录了 {errors} 条不带异常堆栈的错误日志，其频率与持续失败的任务相符";
+        ReadErrors =>
+            "Read the ERROR lines of the threads named _Worker- in the application's log. If the application records its runs in a table, `snapshot --runs` names the tasks that fail.",
+            "请查看应用日志中线程名含 _Worker- 的 ERROR 行。如果应用把每次执行记录在表中，`snapshot --runs` 可以指出失败的任务。";
         NoTables =>
             "The snapshot found no Quartz tables",
             "快照中没有找到 Quartz 的表";

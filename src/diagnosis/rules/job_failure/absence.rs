@@ -2,6 +2,7 @@
 
 use super::rule::RULE;
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::pace;
 use crate::topology::Node;
 
 sentences! {
@@ -12,12 +13,19 @@ sentences! {
         MayBeHidden =>
             "a node's log is missing, incomplete, or has none of Quartz's INFO messages, so it may hide a failure",
             "有节点的日志缺失、不完整，或没有 Quartz 的 INFO 级别信息，因此可能看不到失败";
+        Errors =>
+            "jobs keep logging errors without a stack trace, which may be failures",
+            "任务反复记录不带异常堆栈的错误日志，可能是执行失败";
     }
 }
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
     for cluster in evidence.clusters() {
+        if let Some(errors) = pace::unexplained_errors(evidence, &cluster) {
+            let why = Observation::in_application_log(NoFailure::Errors, errors.span);
+            claims.doubts.push(Caveat { rule: &RULE, subject: cluster.subject(), why, time_scope: TimeScope::Events });
+        }
         if !cluster.logged(|sign| sign.failed_task().is_some()).is_empty() {
             continue;
         }

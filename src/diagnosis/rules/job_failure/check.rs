@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::pace;
 use super::rule::{EXPECTED, FIND_HOLDER, Failed, FailureCause, RULE, TaskName};
 use crate::diagnosis::evidence::cluster::{self, Logged};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::{CodePlace, when};
 use crate::diagnosis::shared::jobs::LISTED;
+use crate::diagnosis::shared::{pace, tasks};
 use crate::sources::application::log::{Burst, Hindrance, JobTrace};
 use crate::sources::snapshot::Group;
 
@@ -22,7 +22,20 @@ pub fn check(evidence: &Evidence) -> Claims {
         claims.findings.extend(by_task.iter().filter_map(|(task, logged)| logged_finding(&cluster, task, logged)));
     }
     super::recorded::add(&mut claims, evidence);
+    claims.findings.iter_mut().for_each(|finding| add_slow_statement(finding, evidence));
     claims
+}
+
+/// A driver's or a transaction's timeout ends a statement that is too slow, and the task with it.
+fn add_slow_statement(finding: &mut Finding, evidence: &Evidence) {
+    let Some(task) = &finding.subject.task else { return };
+    let mut clusters = evidence.clusters().into_iter().filter(|cluster| cluster.subject().may_be(&finding.subject));
+    let Some((worker, statement)) = clusters.find_map(|cluster| tasks::in_slow_statement(evidence, &cluster, task))
+    else {
+        return;
+    };
+    finding.evidence.extend([worker.fact(), tasks::statement_fact(statement)]);
+    finding.query_id = Some(statement.query_id);
 }
 
 /// How often the task failed in each way, the commonest first.

@@ -3,7 +3,6 @@
 mod absence;
 mod check;
 mod listeners;
-mod pace;
 mod recorded;
 mod rule;
 #[cfg(test)]

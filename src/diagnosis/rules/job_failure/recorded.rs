@@ -3,10 +3,10 @@
 use jiff::SignedDuration;
 use jiff::tz::Offset;
 
-use super::pace::LEAST_IN_A_ROW;
-use super::rule::{EXPECTED, Failed, FailureCause, READ_TABLE, RULE, TaskName};
+use super::rule::{EXPECTED, Failed, FailureCause, READ_TABLE, RESUME, RULE, TaskName};
 use crate::diagnosis::evidence::snapshot_view::span_of;
 use crate::diagnosis::prelude::*;
+use crate::diagnosis::shared::pace::LEAST_IN_A_ROW;
 use crate::sources::application::stack::is_same_task;
 use crate::sources::snapshot::{Snapshot, TaskRuns};
 use crate::wording::join_present;
@@ -14,6 +14,9 @@ use crate::wording::join_present;
 /// A task that has not run for this long, nor for two of its usual gaps, has been paused or removed. This allows for a
 /// weekend, and for the table's unknown time zone.
 const RETIRED_AFTER: SignedDuration = SignedDuration::from_hours(4 * 24);
+
+/// A run may be late by a gap or two, and the gaps of a schedule need not be even.
+const STOPPED_AFTER_GAPS: i32 = 3;
 
 /// Adds to the findings from the log where they are about the same task.
 pub fn add(claims: &mut Claims, evidence: &Evidence) {
@@ -38,16 +41,19 @@ pub fn add(claims: &mut Claims, evidence: &Evidence) {
         if runs.sums.failures == 0 {
             continue;
         }
-        let severity =
-            if keeps_failing(runs) && !is_retired(runs, snapshot) { Severity::Warning } else { Severity::Info };
-        let fact = Observation::in_snapshot(fact(runs), span);
+        let pause = pause_after_failure(runs, tasks, snapshot);
+        let is_problem = (keeps_failing(runs) || pause.is_some()) && !is_retired(runs, snapshot);
+        let severity = if is_problem { Severity::Warning } else { Severity::Info };
+        let resume = pause.as_ref().map(|_| boxed(RESUME));
+        let facts = [fact(runs)].into_iter().chain(pause).map(|fact| Observation::in_snapshot(fact, span));
         let is_its = |finding: &&mut Finding| {
             finding.subject.may_be(&subject)
                 && finding.subject.task.as_ref().is_some_and(|task| is_same_task(task, &runs.task))
         };
         if let Some(finding) = claims.findings.iter_mut().find(is_its) {
             finding.severity = finding.severity.max(severity);
-            finding.evidence.push(fact);
+            finding.evidence.extend(facts);
+            finding.remedy.extend(resume);
             continue;
         }
         let task = subject.task.clone().map_or(TaskName::Unknown, |task| TaskName::Known { task });
@@ -56,8 +62,8 @@ pub fn add(claims: &mut Claims, evidence: &Evidence) {
             severity,
             time_scope: TimeScope::UntilChanged,
             periods: vec![span],
-            evidence: vec![fact],
-            remedy: vec![boxed(READ_TABLE)],
+            evidence: facts.collect(),
+            remedy: [boxed(READ_TABLE)].into_iter().chain(resume).collect(),
             expected: Some(EXPECTED),
             ..Finding::new(
                 &RULE,
@@ -95,11 +101,30 @@ fn keeps_failing(runs: &TaskRuns) -> bool {
     in_a_row(runs, true) >= LEAST_IN_A_ROW || (are_most && !has_recovered(runs))
 }
 
+fn usual_gap(runs: &TaskRuns) -> Option<SignedDuration> {
+    Some(runs.last?.duration_since(runs.first?).div_f64((runs.sums.runs - 1).max(1) as f64))
+}
+
+/// Some applications pause a job at its first failure, so it never fails again. The table's other tasks give the time now,
+/// in the table's own zone.
+fn pause_after_failure(runs: &TaskRuns, tasks: &[TaskRuns], snapshot: &Snapshot) -> Option<Failed> {
+    let schedulers = snapshot.sets.iter().flat_map(|tables| &tables.schedulers);
+    let paused = schedulers.map(Scheduler::paused_triggers).fold(0, u64::saturating_add);
+    let beside = tasks.iter().filter(|other| (&other.database, &other.table) == (&runs.database, &runs.table));
+    let silence = beside.filter_map(|other| other.last).max()?.duration_since(runs.last?);
+    let gap = usual_gap(runs).filter(SignedDuration::is_positive)?;
+    let micros = |length: SignedDuration| Micros::from_ms(length.as_millis() as i64);
+    (paused > 0 && in_a_row(runs, true) > 0 && silence > gap * STOPPED_AFTER_GAPS).then(|| Failed::Stopped {
+        silence: micros(silence),
+        gap: micros(gap),
+        paused,
+    })
+}
+
 fn is_retired(runs: &TaskRuns, snapshot: &Snapshot) -> bool {
     let now = jiff::Timestamp::from_millisecond(snapshot.ended_ms).ok().map(|now| Offset::UTC.to_datetime(now));
-    let Some(((first, last), now)) = runs.first.zip(runs.last).zip(now) else { return false };
-    let usual_gap = last.duration_since(first).div_f64((runs.sums.runs - 1).max(1) as f64);
-    now.duration_since(last) > RETIRED_AFTER.max(usual_gap * 2)
+    let Some(((last, gap), now)) = runs.last.zip(usual_gap(runs)).zip(now) else { return false };
+    now.duration_since(last) > RETIRED_AFTER.max(gap * 2)
 }
 
 fn fact(runs: &TaskRuns) -> Failed {

@@ -32,6 +32,14 @@ pub static RULE: Rule = Rule {
             ),
             value: Text("3, or most runs", "3 次，或多数执行"),
         },
+        Threshold {
+            source: Source::Snapshot,
+            measure: Text(
+                "The time without a run after a failure in that table, while a trigger is paused",
+                "有触发器处于暂停状态时，该表中失败之后再未执行的时长",
+            ),
+            value: Text("3 of the task's usual gaps", "该任务平常间隔的 3 倍"),
+        },
     ],
     notes: &[
         Text(
@@ -119,6 +127,9 @@ sentences! {
         InTable { table: String, name: String, failures: u64, runs: u64, streak: Count, last: String } =>
             "The table {table} has {failures} failure{failures:#} in {runs} run{runs:#} of {name}, {streak} of them since its last success. Its last run was at {last}.",
             "表 {table} 记录了 {name} 的 {runs} 次执行，其中 {failures} 次失败，最近一次成功之后已连续失败 {streak} 次。最近一次执行是在 {last}。";
+        Stopped { silence: Micros, gap: Micros, paused: u64 } =>
+            "It used to run every {gap}, and has not run in the {silence} since it failed. The scheduler has {paused} paused trigger{paused:#}, so the application may have paused it.",
+            "它原本每 {gap} 执行一次，失败之后的 {silence} 内却再未执行。调度器中有 {paused} 个触发器处于暂停状态，可能是应用在失败后暂停了它。";
         NotRun { node: String, failures: u64 } =>
             "On {node} a listener threw before a job {failures:+}, so the job was not run",
             "节点 {node} 上的监听器有 {failures} 次在任务执行前抛出异常，任务因此没有执行";
@@ -143,7 +154,9 @@ pub const CATCH_IN_LISTENER: Text = Text(
     "请让监听器自行捕获异常。之后如有必要，请手工补跑被跳过的任务，并采集快照确认是否有触发器停留在 BLOCKED 状态。",
 );
 pub const READ_TABLE: Text = Text(
-    "The table's newest rows of this task have the exception, and so has the application's log. Fix its cause, and then run the work that failed by hand if it is still needed.",
-    "该表中这个任务最新的记录和应用日志里都有异常信息。解决之后，如果仍有必要，请手工补跑失败的工作。",
+    "Look for the exception in the table's newest rows of this task, or in the application's log. Fix its cause, and then run the work that failed by hand if it is still needed.",
+    "请在该表中这个任务最新的记录或应用日志里查看异常信息。解决之后，如果仍有必要，请手工补跑失败的工作。",
 );
+pub const RESUME: Text =
+    Text("If its job is paused, resume it in the application.", "如果该任务已被暂停，请在应用中恢复它。");
 pub const EXPECTED: Text = Text("The task's next runs succeed.", "该任务之后的执行都能成功。");

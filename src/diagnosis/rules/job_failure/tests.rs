@@ -82,3 +82,49 @@ fn a_bean_in_the_table_and_its_class_in_the_log_are_one_task() {
     assert_eq!(inputs.findings(), ["job-failure:exception confirmed"]);
     assert!(inputs.evidence().contains("InvoiceTask.java:9") && inputs.evidence().contains("job_log"));
 }
+
+#[test]
+fn errors_that_a_worker_logs_at_each_run_leave_health_unknown() {
+    let with_errors = |times_s: &[i64], thread: &str, script: &Script| {
+        let error = |&at_s| logged(at_s, "The task failed").replace(" INFO ", "ERROR ").replace("[worker]", thread);
+        Inputs::application(&(started(0, "a") + &String::from_iter(times_s.iter().map(error))))
+            .with_snapshot(60, script)
+    };
+    let firing = Script::firing(MySql);
+    let recurring = with_errors(&[10, 20, 30], "[main_Worker-1]", &firing);
+    assert!(!recurring.is_healthy() && recurring.findings().is_empty());
+    assert!(recurring.assess().findings.iter().any(|finding| finding.cause_id() == "untraced-errors"));
+
+    assert!(with_errors(&[10, 47], "[main_Worker-1]", &firing).is_healthy());
+    assert!(with_errors(&[10, 20, 30], "[http-1]", &firing).is_healthy());
+    assert!(with_errors(&[10, 20, 30], "[main_Worker-1]", &recorded("0000", "2026-03-04T01:00:00")).is_healthy());
+}
+
+#[test]
+fn a_task_that_has_not_run_since_it_failed_may_have_been_paused() {
+    let other = serde_json::json!({"qrtz": "runs", "schema": "app", "table": "job_log", "task": "mailTask", "runs": 9,
+        "failures": 0, "first": "2026-03-04T00:00:00", "last": "2026-03-04T01:00:00", "recent": "000"});
+    let beside = |recent, last| recorded(recent, last).with(other.clone());
+    let paused = serde_json::json!({"qrtz": "triggers", "scheduler": "main", "state": "PAUSED", "total": 1, "due": 0,
+        "overdue": 0, "misfired": 0});
+    let with_pause = |recent, last| Inputs::snapshot(&beside(recent, last).in_both_readings(paused.clone()));
+    let stopped = with_pause("1000", "2026-03-03T12:00:00");
+    assert_eq!(stopped.findings(), ["job-failure:exception confirmed"]);
+    assert!(stopped.evidence().contains("1 paused trigger,") && stopped.remedy().contains("resume"));
+
+    assert!(with_pause("1000", "2026-03-04T00:30:00").findings().is_empty());
+    assert!(with_pause("0100", "2026-03-03T12:00:00").findings().is_empty());
+    assert!(found(beside("1000", "2026-03-03T12:00:00")).is_empty());
+}
+
+#[test]
+fn a_task_that_fails_in_the_only_slow_statement_gets_that_statement() {
+    let with_task_in = |frame| {
+        let log = Inputs::mysql().record("SELECT * FROM stock WHERE shelf = 3", 70.0, 12_000.0, (900_000, 1));
+        let script = recorded("111", "2026-03-04T01:00:00");
+        let task = "shop.InvoiceTask.send(InvoiceTask.java:9)";
+        log.with_application(&dump(65, IDLE, &[IN_SOCKET, frame, task])).with_snapshot(60, &script).evidence()
+    };
+    assert!(with_task_in("com.mysql.cj.NativeSession.execSQL(NativeSession.java:657)").contains("only slow statement"));
+    assert!(!with_task_in(IN_SOCKET).contains("only slow statement"));
+}

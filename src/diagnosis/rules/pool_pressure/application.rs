@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::leak::{Loss, early_leak};
+use super::leak::{Loss, early_leak, end_of_leak};
 use super::rule::{NO_TIMEOUTS, NOT_QUARTZS, PoolLogged, RULE, TIMEOUTS};
 use super::server_side::ServerSide;
 use crate::diagnosis::evidence::cluster::{self, Logged, span_of};
@@ -23,7 +23,9 @@ pub fn check(evidence: &Evidence) -> Claims {
         timeouts.retain(|logged| !come_from_outage(logged));
         let found = match timeouts.is_empty() {
             false => emptied(&cluster, &timeouts, evidence),
-            true => waiting_threads(&cluster).or_else(|| early_leak(&cluster)).or_else(|| other_pool(&cluster)),
+            true => {
+                waiting_threads(&cluster, evidence).or_else(|| early_leak(&cluster)).or_else(|| other_pool(&cluster))
+            }
         };
         claims.findings.extend(found.map(|mut finding| {
             // A log does not tell by which address the server knows the node.
@@ -56,7 +58,8 @@ fn other_pool(cluster: &Cluster) -> Option<Finding> {
 }
 
 fn emptied(cluster: &Cluster, timeouts: &[Logged], all_evidence: &Evidence) -> Option<Finding> {
-    let server = ServerSide::of(cluster, timeouts, all_evidence.pool_size);
+    let nodes: Vec<&Node> = timeouts.iter().map(|logged| logged.node).collect();
+    let server = ServerSide::of(cluster, &nodes, &cluster::periods(timeouts), all_evidence.pool_size);
     let mut dumps = cluster.newest_dumps();
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 0);
     let loss = Loss::of(timeouts, server, &dumps, all_evidence.pool_size);
@@ -78,7 +81,8 @@ fn emptied(cluster: &Cluster, timeouts: &[Logged], all_evidence: &Evidence) -> O
         finding.severity = Severity::Info;
     }
     if let Some(loss) = loss {
-        finding = loss.explain(finding, cluster, timeouts, all_evidence);
+        finding = loss.explain(finding, cluster, timeouts[0].node_name(), all_evidence);
+        finding.ended_us = end_of_leak(timeouts);
     }
     if may_be_other_pool {
         finding.confidence = Confidence::Possible;
@@ -145,19 +149,24 @@ fn dump_facts(dumps: &[(&Node, &Dump)]) -> Vec<Observation> {
 }
 
 /// c3p0 and Druid wait for ever by default, so only a dump shows their queue. A single thread may be opening a connection.
-fn waiting_threads(cluster: &Cluster) -> Option<Finding> {
+fn waiting_threads(cluster: &Cluster, evidence: &Evidence) -> Option<Finding> {
     let mut dumps = cluster.newest_dumps();
     dumps.retain(|(_, dump)| dump.waiting_for_connection > 1);
     let (node, dump) = dumps.iter().max_by_key(|(_, dump)| dump.waiting_for_connection)?;
-    let summary =
-        PoolLogged::Waiting { node: node.name_during(span_of(dump)).to_owned(), threads: dump.waiting_for_connection };
-    Some(Finding {
+    let span = span_of(dump);
+    let name = node.name_during(span).to_owned();
+    let summary = PoolLogged::Waiting { node: name.clone(), threads: dump.waiting_for_connection };
+    let mut finding = Finding {
         confidence: Confidence::Possible,
         time_scope: TimeScope::Moment,
         evidence: dump_facts(&dumps),
         reason: TIMEOUTS,
-        ..cluster.finding(&RULE, None, None, Observation::in_thread_dump(summary, span_of(dump)))
-    })
+        ..cluster.finding(&RULE, None, None, Observation::in_thread_dump(summary, span))
+    };
+    let server = ServerSide::of(cluster, &[node], &finding.periods, evidence.pool_size);
+    let Some(loss) = Loss::of(&[], server, &dumps, evidence.pool_size) else { return Some(finding) };
+    finding.evidence.extend(loss.idle.clone());
+    Some(loss.explain(finding, cluster, name, evidence))
 }
 
 #[cfg(test)]
@@ -268,6 +277,15 @@ mod tests {
         let waiting = Inputs::application(&dump(0, FOR_WORKER, &[FOR_CONNECTION, "shop.Job.execute(Job.java:1)"]));
         assert_eq!(waiting.findings(), ["pool-pressure possible"]);
         assert_eq!(waiting.summary(), "On a, 2 threads waited for a connection");
+    }
+
+    #[test]
+    fn threads_that_wait_for_a_pool_whose_connections_are_idle_show_a_leak() {
+        let waiting = || Inputs::application(&dump(245, FOR_WORKER, &[FOR_CONNECTION, "shop.Job.execute(Job.java:1)"]));
+        let leak = waiting().with_snapshot(245, &dead(idle_pool()));
+        assert_eq!(leak.findings()[0], "pool-pressure:leak likely");
+        assert!(leak.evidence().contains("all 10 connections"), "{}", leak.evidence());
+        assert_eq!(waiting().with_snapshot(245, &idle_pool()).findings(), ["pool-pressure possible"]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use super::rule::{PoolCause, PoolLogged, PoolRemedy, RULE};
 use super::server_side::{HALF_USUAL_POOL, ServerSide};
-use crate::diagnosis::evidence::cluster::{self, Logged};
+use crate::diagnosis::evidence::cluster::Logged;
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::CodePlace;
 use crate::diagnosis::shared::jobs::LISTED;
@@ -119,8 +119,8 @@ impl<'a> Loss<'a> {
         (!is_in_use && (!leaks.is_empty() || server.idle.is_some())).then_some(Self { leaks, idle: server.idle })
     }
 
-    /// Gives the finding on a pool's `timeouts` the leak as its cause.
-    pub fn explain(self, mut finding: Finding, cluster: &Cluster, timeouts: &[Logged], evidence: &Evidence) -> Finding {
+    /// Gives the finding on the empty pool of `node` the leak as its cause.
+    pub fn explain(self, mut finding: Finding, cluster: &Cluster, node: String, evidence: &Evidence) -> Finding {
         let Self { leaks, idle } = self;
         let is_proven = idle.is_some() && !leaks.is_empty();
         finding.evidence.splice(..0, leaks.iter().take(LISTED / 2).map(|leak| leak.fact(leaks[0].code)));
@@ -128,7 +128,7 @@ impl<'a> Loss<'a> {
             finding.evidence.push(Observation::in_application_log(PoolLogged::MayHang, Span::default()));
         }
         // A leak can grow for days, and harms nothing until the pool is nearly empty.
-        let span = cluster::total(timeouts).span;
+        let span = finding.summary.span;
         let harmful = span.first().map_or(i64::MIN, |first_us| first_us - BURST_GAP_US)..i64::MAX;
         let reported = leaks.iter().map(|leak| leak.span.within(&harmful));
         finding.periods.extend(reported.filter(|span| span.first().is_some()));
@@ -138,17 +138,17 @@ impl<'a> Loss<'a> {
                 vec![boxed(PoolRemedy::CloseConnections)],
             ),
             None => (
-                PoolLogged::NotReturned { node: timeouts[0].node_name() },
+                PoolLogged::NotReturned { node },
                 pools::leak_detection(evidence).into_iter().chain([boxed(PoolRemedy::FindLeak)]).collect(),
             ),
         };
-        let summary = Observation::in_application_log(summary, span);
+        let summary = Observation { source: finding.summary.source, ..Observation::in_application_log(summary, span) };
         Finding {
             severity: Severity::Critical,
             confidence: if is_proven { Confidence::Confirmed } else { Confidence::Likely },
             calls: finding.calls,
             has_own_cause: true,
-            ended_us: end_of_leak(timeouts),
+            time_scope: finding.time_scope,
             periods: finding.periods,
             evidence: finding.evidence,
             remedy,
@@ -158,7 +158,7 @@ impl<'a> Loss<'a> {
 }
 
 /// When the last process whose pool ran empty was replaced by one that has not begun to leak.
-fn end_of_leak(timeouts: &[Logged]) -> Option<i64> {
+pub fn end_of_leak(timeouts: &[Logged]) -> Option<i64> {
     let end_us = |logged: &Logged| {
         let replaced_us = logged.node.process_at(logged.total().span.last()).replaced_us;
         replaced_us.filter(|_| Leak::of(logged.node, None).is_none())

@@ -1,7 +1,6 @@
-//! What a snapshot shows of a pool that times out.
+//! What a snapshot shows of a pool that is empty.
 
 use super::rule::PoolLogged;
-use crate::diagnosis::evidence::cluster::{self, Logged};
 use crate::diagnosis::evidence::progress::Progress;
 use crate::diagnosis::prelude::*;
 use crate::sources::application::log::BURST_GAP_US;
@@ -13,7 +12,7 @@ pub const HALF_USUAL_POOL: u64 = 5;
 /// A thread waits up to 30 s by default before its timeout is logged.
 const TIMEOUT_DELAY_US: i64 = 30 * SECOND_US;
 
-/// What a snapshot saw of the database's clients while the pools timed out.
+/// What a snapshot saw of the database's clients while the pools were empty.
 #[derive(Default)]
 pub struct ServerSide {
     pub idle: Option<Observation>,
@@ -37,8 +36,8 @@ fn is_cut_off(node: &Node, scheduler: &Scheduler) -> bool {
 }
 
 impl ServerSide {
-    pub fn of(cluster: &Cluster, timeouts: &[Logged], pool_size: Option<u64>) -> Self {
-        let periods = cluster::periods(timeouts);
+    /// The pools of `nodes` were empty during `periods`.
+    pub fn of(cluster: &Cluster, nodes: &[&Node], periods: &[Span], pool_size: Option<u64>) -> Self {
         let is_during = |view: &&SnapshotView| {
             let (first_us, last_us) = view.span().bounds().unwrap_or_default();
             let began_before =
@@ -54,9 +53,8 @@ impl ServerSide {
         // A connection that the server or the garbage collector has closed still counts as borrowed, so the server may see fewer.
         let least_open = pool_size.map_or(HALF_USUAL_POOL, |size| size.min(HALF_USUAL_POOL));
         levels.retain(|level| level.databases.contains(&view.tables.database) && u64::from(level.open) >= least_open);
-        let has_starved_node = timeouts
-            .iter()
-            .any(|logged| view.tables.schedulers.iter().any(|scheduler| is_cut_off(logged.node, scheduler)));
+        let has_starved_node =
+            nodes.iter().any(|node| view.tables.schedulers.iter().any(|scheduler| is_cut_off(node, scheduler)));
         let idle = levels.iter().find(|level| has_starved_node && level.peak_in_use == 0).map(|level| {
             view.saw(PoolLogged::IdleOnServer {
                 client: format!("{}@{}", level.user, level.host),

@@ -10,7 +10,7 @@ use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::application::CodePlace;
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::diagnosis::shared::tasks::{self, SAME_VISIT_US};
-use crate::sources::application::threads::{Dump, Wait};
+use crate::sources::application::threads::{Dump, RunningJob, Wait};
 use crate::topology::{Node, Run, RunState};
 
 /// Spring pauses the scheduler first when it shuts down, and then gives each further phase 30 s by default.
@@ -29,7 +29,7 @@ pub fn check(evidence: &Evidence) -> Claims {
             let subject = Subject { schedulers: [scheduler.clone()].into(), ..cluster.subject() };
             let found = [
                 standby(&cluster, &scheduler, &mut claims).or_else(|| ended_standby(&cluster, &scheduler)),
-                busy_workers(&cluster, &scheduler),
+                busy_workers(evidence, &cluster, &scheduler),
             ];
             claims.findings.extend(found.into_iter().flatten().map(|finding| Finding {
                 subject: Subject { task: finding.subject.task.clone(), ..subject.clone() },
@@ -117,33 +117,56 @@ fn has_no_free_worker(dump: &Dump) -> bool {
     dump.scheduler_wait == Some(Wait::Worker) && 2 * victims < dump.jobs.len()
 }
 
-/// Empty unless a dump shows what the scheduler's workers wait for.
-pub fn remedies_by_wait(evidence: &Evidence, scheduler: &str) -> Vec<Box<dyn Sentence>> {
+/// `None` unless a dump shows what the scheduler's workers wait for.
+pub fn remedies_by_wait(evidence: &Evidence, scheduler: &str, client: Client) -> Option<Vec<Box<dyn Sentence>>> {
     let dumps = evidence.clusters().into_iter().flat_map(|cluster| cluster.newest_dumps());
     let full = dumps.filter(|(_, dump)| dump.scheduler == scheduler && has_no_free_worker(dump));
-    tasks::wait_remedies(full.flat_map(|(_, dump)| &dump.jobs))
+    let jobs: Vec<&RunningJob> = full.flat_map(|(_, dump)| &dump.jobs).collect();
+    (!jobs.is_empty()).then(|| remedies(&jobs, client))
+}
+
+fn remedies(jobs: &[&RunningJob], client: Client) -> Vec<Box<dyn Sentence>> {
+    let threads = Setting { name: "threadPool.threadCount", client };
+    let more = (!jobs.iter().any(|job| tasks::is_queued(job))).then_some(StallRemedy::MoreWorkers { threads });
+    let last_steps = [StallRemedy::FreeWorkers].into_iter().chain(more).map(boxed);
+    tasks::wait_remedies(jobs.iter().copied()).into_iter().chain(last_steps).collect()
 }
 
 /// For how long before its `newest` dump no worker of the node has moved. `None` if there is nothing to compare with.
-fn unmoved_us(node: &Node, newest: &Dump) -> Option<i64> {
+fn unmoved_us(cluster: &Cluster, node: &Node, newest: &Dump) -> Option<i64> {
     let stacks = |dump: &Dump| dump.jobs.iter().map(|job| job.stack_hash).collect::<BTreeSet<_>>();
     let mut earlier =
         dumps_up_to(node, newest).filter(|dump| dump.at_us.is_some() && dump.at_us < newest.at_us).peekable();
     earlier.peek()?;
-    let oldest_alike = earlier.take_while(|dump| stacks(dump) == stacks(newest)).last().unwrap_or(newest);
-    Some(newest.at_us? - oldest_alike.at_us?)
+    let start_us = last_start_us(cluster, newest);
+    let is_alike = |dump: &&Dump| stacks(dump) == stacks(newest) && dump.at_us >= start_us;
+    Some(newest.at_us? - earlier.take_while(is_alike).last().unwrap_or(newest).at_us?)
 }
 
-/// The place that most of the dumps' workers are at, and how many are.
+/// When a snapshot last saw a job start on the node before this dump. Runs that follow each other can have the same stack.
+fn last_start_us(cluster: &Cluster, dump: &Dump) -> Option<i64> {
+    let views = cluster.set.into_iter().flat_map(|set| &set.snapshots);
+    let schedulers = views.flat_map(|view| &view.tables.schedulers).filter(|known| known.name == dump.scheduler);
+    let starts_us = schedulers.flat_map(|scheduler| {
+        let running = jobs::classes(scheduler).iter().flat_map(|class| &class.running);
+        let on_node = running.filter(|running| Some(&running.node) == dump.node.as_ref());
+        on_node.map(|running| (scheduler.last.at_ms - running.oldest_ms) * 1000)
+    });
+    // A dump has its time in whole seconds.
+    starts_us.filter(|&start_us| Some(start_us) < dump.at_us).max().map(|start_us| start_us - SECOND_US)
+}
+
+/// The place that most of the dumps' workers are at, and how many are. Those in an executor's queue are not yet at any.
 fn commonest_place<'a>(dumps: impl Iterator<Item = &'a Dump>) -> Option<(CodePlace, u64)> {
-    let (code, jobs) = tasks::commonest(dumps.flat_map(|dump| &dump.jobs).map(|job| &job.code))?;
+    let started = dumps.flat_map(|dump| &dump.jobs).filter(|job| !tasks::is_queued(job));
+    let (code, jobs) = tasks::commonest(started.map(|job| &job.code))?;
     Some((CodePlace::of(code), jobs))
 }
 
-fn workers_fact(node: &Node, dump: &Dump) -> Option<Observation> {
+fn workers_fact(cluster: &Cluster, node: &Node, dump: &Dump) -> Option<Observation> {
     let (code, jobs) = commonest_place([dump].into_iter())?;
     let name = node.name_during(span_of(dump)).to_owned();
-    let fact = match unmoved_us(node, dump) {
+    let fact = match unmoved_us(cluster, node, dump) {
         None => NodeStall::NoFreeWorker { node: name, workers: dump.jobs.len() as u64, jobs, code },
         Some(0) => NodeStall::Moving { node: name },
         Some(length_us) => NodeStall::Unmoved { node: name, jobs, code, length: length_us.unsigned_abs().into() },
@@ -156,7 +179,7 @@ fn end_after(node: &Node, dump: &Dump) -> Option<i64> {
     node.process_of(dump).end_after(dump)
 }
 
-fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
+fn busy_workers<'a>(evidence: &'a Evidence, cluster: &Cluster<'a>, scheduler: &str) -> Option<Finding> {
     let mut all = cluster.newest_dumps();
     all.retain(|(_, dump)| dump.scheduler == scheduler);
     let (over, ongoing): (Vec<_>, Vec<_>) = all
@@ -175,12 +198,12 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     let (code, jobs) = commonest_place(dumps.iter().map(|(_, dump)| *dump))?;
     let span = Span::sum(&dumps.iter().map(|(_, dump)| span_of(dump)).collect::<Vec<_>>());
     // The nodes that have been stuck for longest are the ones to list.
-    dumps.sort_by_cached_key(|(node, dump)| Reverse(unmoved_us(node, dump)));
+    dumps.sort_by_cached_key(|(node, dump)| Reverse(unmoved_us(cluster, node, dump)));
     let all_jobs = || dumps.iter().flat_map(|(_, dump)| &dump.jobs);
-    let is_stuck = dumps.iter().any(|(node, dump)| unmoved_us(node, dump) >= Some(LEAST_STUCK_US))
+    let is_stuck = dumps.iter().any(|(node, dump)| unmoved_us(cluster, node, dump) >= Some(LEAST_STUCK_US))
         || all_jobs().any(|job| job.wait == Some(Wait::Deadlock));
-    let places = dumps.iter().take(LISTED).filter_map(|(node, dump)| workers_fact(node, dump));
-    let evidence = places.chain(tasks::wait_facts(all_jobs(), span)).collect();
+    let places = dumps.iter().take(LISTED).filter_map(|(node, dump)| workers_fact(cluster, node, dump));
+    let facts = places.chain(tasks::wait_facts(all_jobs(), span)).collect();
     let misfires = cluster.logged(|sign| matches!(sign, Sign::Misfires | Sign::MisfiresAtStart));
     let has_misfires =
         misfires.iter().flat_map(|logged| logged.bursts).any(|burst| burst.span.is_near(span, MISFIRE_GAP_US));
@@ -195,23 +218,28 @@ fn busy_workers(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
     };
     let workers = dumps.iter().map(|(_, dump)| dump.jobs.len() as u64).sum();
     let summary = NodeStall::WorkersAt { name: scheduler.to_owned(), workers, jobs, code };
-    let threads = Setting { name: "threadPool.threadCount", client: cluster.client() };
-    let again = (confidence == Confidence::Possible && end_us.is_none()).then_some(StallRemedy::DumpAgain);
+    let have_moved = dumps.iter().all(|(node, dump)| unmoved_us(cluster, node, dump) == Some(0));
+    let is_open = confidence == Confidence::Possible && end_us.is_none() && !have_moved;
+    let again = is_open.then_some(StallRemedy::DumpAgain);
     let summary = Observation::in_thread_dump(summary, span);
     let waits_for_database =
         all_jobs().filter_map(|job| job.wait).any(|wait| wait.is_victims() || wait == Wait::Database);
-    let last_steps = [StallRemedy::FreeWorkers { threads }].into_iter().chain(again).map(boxed);
     let mut finding = Finding {
         severity,
         confidence,
         time_scope: TimeScope::Moment,
         ended_us: end_us,
         has_own_cause: is_stuck && !waits_for_database,
-        evidence,
-        remedy: tasks::wait_remedies(all_jobs()).into_iter().chain(last_steps).collect(),
+        evidence: facts,
+        remedy: remedies(&Vec::from_iter(all_jobs()), cluster.client()).into_iter().chain(again.map(boxed)).collect(),
         ..cluster.finding(&RULE, Some(StallCause::WorkersBusy.cause()), Some(Table::Triggers), summary)
     };
     finding.subject.task = tasks::of_main_task(tasks::sightings(&dumps)).first().and_then(|main| main.job.task.clone());
+    let slow = finding.subject.task.as_ref().and_then(|task| tasks::in_slow_statement(evidence, cluster, task));
+    if let Some((_, statement)) = slow {
+        finding.evidence.push(tasks::statement_fact(statement));
+        finding.query_id = Some(statement.query_id);
+    }
     Some(finding)
 }
 
@@ -282,5 +310,29 @@ mod tests {
         let inputs = Inputs::application(&log).with_application(&dump(310, FOR_WORKER, &JOB));
         assert_eq!(inputs.findings(), ["scheduler-stalled:workers-busy likely"]);
         assert!(inputs.evidence().contains("As a result: The log shows 7 misfires"));
+    }
+
+    #[test]
+    fn a_job_that_started_between_two_dumps_shows_that_the_workers_move() {
+        let with_jobs_of = |age_s: i64| {
+            let script = Script::firing(MySql).running("shop.SyncJob", "a", 2, age_s * 1000);
+            let dumps = dump(80, FOR_WORKER, &JOB) + &dump(115, FOR_WORKER, &JOB);
+            Inputs::application(&dumps).with_snapshot(100, &script)
+        };
+        assert_eq!(with_jobs_of(60).findings(), ["scheduler-stalled:workers-busy confirmed"]);
+        let moving = with_jobs_of(8);
+        assert!(moving.findings().is_empty() && !moving.remedy().contains("two dumps"));
+    }
+
+    #[test]
+    fn a_task_on_an_executor_gets_the_advice_for_its_own_wait_and_none_for_more_workers() {
+        let inputs = Inputs::application(&(handed_over(0, &[IN_SOCKET], 5) + &handed_over(30, &[IN_SOCKET], 5)));
+        assert_eq!(inputs.findings(), ["scheduler-stalled:workers-busy confirmed"]);
+        assert!(inputs.summary().ends_with("1 of 2 were in shop.StockTask.sync(StockTask.java:7)"));
+        let remedy = inputs.remedy();
+        assert!(remedy.contains("a timeout") && remedy.contains("core threads") && !remedy.contains("threadCount"));
+
+        let woken = Inputs::application(&(handed_over(0, &[IN_SOCKET], 5) + &handed_over(30, &[IN_SOCKET], 9)));
+        assert_eq!(woken.findings(), ["scheduler-stalled:workers-busy possible"]);
     }
 }

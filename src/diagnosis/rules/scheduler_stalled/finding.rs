@@ -81,14 +81,12 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         cause => cause,
     };
     let is_busy = cause == StallCause::WorkersBusy;
-    let by_wait = if is_busy { super::application::remedies_by_wait(evidence, &scheduler.name) } else { Vec::new() };
+    let client = context.set.client();
+    let by_wait = is_busy.then(|| super::application::remedies_by_wait(evidence, &scheduler.name, client)).flatten();
     let remedy = match cause {
         StallCause::LeftBehind => StallRemedy::RemoveOldName,
         StallCause::AllPaused => StallRemedy::Resume,
-        StallCause::WorkersBusy => {
-            let threads = Setting { name: "threadPool.threadCount", client: context.set.client() };
-            if by_wait.is_empty() { StallRemedy::EndJobs { threads } } else { StallRemedy::FreeWorkers { threads } }
-        }
+        StallCause::WorkersBusy => StallRemedy::EndJobs { threads: Setting { name: "threadPool.threadCount", client } },
         StallCause::NotFiring => StallRemedy::LookAtThreads,
         _ if !connected.is_empty() => StallRemedy::LookAtPool,
         _ if has_successor => StallRemedy::StartOrRemove,
@@ -113,7 +111,7 @@ pub fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evid
         harm: progress.is_stalled.then(|| context.view.saw(standstill(context, scheduler, &progress))),
         figures: vec![figure(scheduler.last.waiting().overdue)],
         evidence: context.saw_all(facts(scheduler).into_iter().chain(connected)),
-        remedy: by_wait.into_iter().chain([boxed(remedy)]).chain(detection).collect(),
+        remedy: by_wait.unwrap_or_else(|| [boxed(remedy)].into_iter().chain(detection).collect()),
         expected: Some(EXPECTED),
         check_sql: probes::schedulers(context.set),
         ..context.finding(Some(cause.cause()), Some(scheduler), summary(cause, scheduler, &progress, busiest))

@@ -308,9 +308,12 @@ sentences! {
         EndJobs { threads: Setting } =>
             "Take a thread dump of a node to see what these jobs wait for, and then restart the node to free its workers. Give that call a timeout, and mark a job that must not pile up with DisallowConcurrentExecution. Raising {threads} helps only if the jobs are meant to run this long.",
             "先对节点做线程转储，查明这些任务在等待什么，再重启节点以释放工作线程。给该调用加上超时，并给不应堆积的任务加上 DisallowConcurrentExecution。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
-        FreeWorkers { threads: Setting } =>
-            "Mark a job that must not pile up with DisallowConcurrentExecution. Restarting the node frees its workers. Raising {threads} helps only if the jobs are meant to run this long.",
-            "给不应堆积的任务加上 DisallowConcurrentExecution。重启节点可以释放工作线程。只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
+        FreeWorkers =>
+            "Mark a job that must not pile up with DisallowConcurrentExecution. Restarting the node frees its workers.",
+            "给不应堆积的任务加上 DisallowConcurrentExecution。重启节点可以释放工作线程。";
+        MoreWorkers { threads: Setting } =>
+            "Raising {threads} helps only if the jobs are meant to run this long.",
+            "只有这些任务本来就需要运行这么久时，调大 {threads} 才有用。";
         DumpAgain =>
             "Workers can all be busy for a moment. To see whether they hang, analyse two dumps of the node that are at least 30 s apart.",
             "工作线程可能只是一时全部繁忙。要确认是否卡住，请分析同一节点间隔至少 30 秒的两次转储。";

@@ -7,7 +7,6 @@ use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::jobs::LISTED;
 use crate::diagnosis::shared::tasks::{self, Sighting};
 use crate::sources::application::threads::Wait;
-use crate::sources::slow_log::digest::Class;
 use crate::sources::snapshot::{JobClass, NameReason};
 
 /// A job that takes a little longer than its period now and then only delays its next run.
@@ -82,7 +81,7 @@ pub fn finding(
     let task = workers.first().and_then(|first| first.job.task.as_ref());
     let task = task.filter(|&task| workers.iter().all(|worker| worker.job.task.as_ref() == Some(task)));
     let is_in_database = task.is_some() && workers.iter().all(|worker| worker.job.wait == Some(Wait::Database));
-    let statement = is_in_database.then(|| tasks::slow_statement(evidence, context, run)).flatten();
+    let statement = is_in_database.then(|| tasks::slow_statement(evidence, Some(context.set), run)).flatten();
     let scans = statement.is_some_and(|class| 2 * class.sums.scan_calls > class.sums.calls);
     // A run that began late, because the one before it overran too, is younger than its trigger's delay.
     let behind_ms = behind_ms.filter(|_| scans).unwrap_or(0);
@@ -106,24 +105,18 @@ pub fn finding(
     let names = jobs::names(class, NameReason::Blocked, evidence);
     finding.evidence.extend(context.saw_all(jobs::running([class]).into_iter().chain(names)));
     finding.evidence.extend(workers.iter().rev().take(if task.is_some() { 1 } else { LISTED }).map(Sighting::fact));
-    finding.evidence.extend(statement.map(statement_fact));
+    finding.evidence.extend(statement.map(tasks::statement_fact));
     finding.query_id = statement.map(|class| class.query_id);
     finding.subject.about = About::Task { job_class: class.name.clone() };
     finding.subject.task = task.cloned();
     if task.is_some() {
         finding.remedy = match statement {
-            Some(_) => vec![boxed(StuckRemedy::SpeedUpStatement)],
+            Some(_) => vec![boxed(tasks::SPEED_UP_STATEMENT)],
             None => tasks::wait_remedies(workers.iter().map(|worker| worker.job)),
         };
         finding.remedy.push(boxed(StuckRemedy::AllowLonger));
     }
     Some(finding)
-}
-
-fn statement_fact(class: &Class) -> Observation {
-    let sums = &class.sums;
-    let mean = (sums.time_us / sums.calls.max(1)).into();
-    Observation::in_log(Stuck::Statement { statement: Quoted::of(class), calls: sums.calls, mean }, sums.span)
 }
 
 /// Tasks in a Java deadlock on a node that still has a free worker. Without one, the scheduler has stalled.

@@ -157,9 +157,6 @@ sentences! {
         Period { period: Micros } =>
             "It is due every {period}, and may not overlap itself, so it loses the runs that come due meanwhile.",
             "它每 {period} 到期一次，且禁止并发，因此其间到期的执行都会被耽误。";
-        Statement { statement: Quoted, calls: u64, mean: Micros } =>
-            "Its time probably goes to the only slow statement of that time, which the slow log has {calls:+}, at {mean} each: {statement}.",
-            "它的时间很可能花在了当时唯一的慢语句上，慢日志中有 {calls} 次，平均 {mean}：{statement}。";
         Deadlocked { task: String, node: String } =>
             "The task {task} is in a Java deadlock on {node}, and will never end",
             "任务 {task} 在 {node} 上陷入了 Java 死锁，永远不会结束";
@@ -215,9 +212,6 @@ sentences! {
         Reschedule =>
             "Their schedules are lost, so no SQL can restore them. Restore the detail rows from a backup. Or, for each trigger that the check SQL lists, first schedule a new trigger for its job under another name, and then remove the old one with unscheduleJob. Keep that order: removing a job's last trigger also deletes the job and its data, unless the job is durable.",
             "它们的调度规则已经丢失，SQL 无法恢复。请从备份中恢复明细行；或对检查 SQL 列出的每个触发器，先用另一个名字为其任务创建新触发器，再调用 unscheduleJob 删除旧的。顺序不能颠倒：除非任务是持久的（durable），删除其最后一个触发器时，任务及其数据也会被删除。";
-        SpeedUpStatement =>
-            "Make that statement faster, or run it less often.",
-            "请优化这条语句，或减少它的执行次数。";
         AllowLonger =>
             "If the task may take so long, schedule it less often, or mute this finding with task.",
             "若该任务本来就需要这么久，请降低调度频率，或用 task 将此问题静音。";

@@ -2,9 +2,12 @@
 
 use super::limit;
 use super::rule::{BacklogCause, BacklogRemedy, BacklogSeen, NONE_OVERDUE, RULE};
+use crate::diagnosis::evidence::cluster::span_of;
 use crate::diagnosis::evidence::progress::{CLEARLY_LATE_MS, LONG_OVERDUE_MS, Progress, SURELY_LATE_MS};
 use crate::diagnosis::prelude::*;
 use crate::diagnosis::shared::snapshot_context::cost_figures;
+use crate::diagnosis::shared::tasks::{self, Sighting};
+use crate::sources::application::threads::{Dump, Wait};
 use crate::sources::snapshot::Activity;
 
 /// Quartz handles this many misfires in one pass, so fewer are no storm.
@@ -20,7 +23,7 @@ pub fn check(evidence: &Evidence) -> Claims {
             .schedulers()
             .iter()
             .filter(|scheduler| has_backlog(scheduler, scan_rows))
-            .map(|scheduler| finding(&context, scheduler));
+            .map(|scheduler| finding(&context, scheduler, evidence));
         let readings = context.schedulers().iter().flat_map(|scheduler| [&scheduler.first, &scheduler.last]);
         let lateness_ms =
             context.schedulers().iter().map(|scheduler| Progress::of(scheduler).lateness_ms).max().unwrap_or(0);
@@ -55,7 +58,17 @@ fn has_backlog(scheduler: &Scheduler, scan_rows: u64) -> bool {
             || scheduler.lasting(|counts| counts.lateness_ms("WAITING")) >= least_wait_ms)
 }
 
-fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
+/// What the dumps show of a node without a free worker, if some of its workers queue for an executor. The snapshot would
+/// take the number of workers for the limit.
+fn executor_queue(evidence: &Evidence, context: &SnapshotContext, scheduler: &Scheduler) -> Vec<Observation> {
+    let dumps = tasks::dumps_around(evidence, &scheduler.name, context.view.span());
+    let is_held_up = |dump: &Dump| dump.scheduler_wait == Some(Wait::Worker) && dump.jobs.iter().any(tasks::is_queued);
+    let Some(&(node, dump)) = dumps.iter().rfind(|(_, dump)| is_held_up(dump)) else { return Vec::new() };
+    let running = tasks::of_main_task(tasks::sightings(&[(node, dump)]));
+    tasks::wait_facts(dump.jobs.iter(), span_of(dump)).into_iter().chain(running.first().map(Sighting::fact)).collect()
+}
+
+fn finding(context: &SnapshotContext, scheduler: &Scheduler, evidence: &Evidence) -> Finding {
     let view = context.view;
     let client = context.set.client();
     let name = scheduler.name.clone();
@@ -63,7 +76,8 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
     let lateness_ms = scheduler.last.lateness_ms("WAITING");
     let is_storm = now.misfired >= LEAST_OVERDUE.max(now.due / 2) && lateness_ms >= context.set.misfire_threshold_ms;
     let lateness = Micros::from_ms(lateness_ms);
-    let (pace, advice) = limit::advise(context, scheduler).filter(|_| !is_storm).unzip();
+    let queue = executor_queue(evidence, context, scheduler);
+    let (pace, advice) = limit::advise(context, scheduler).filter(|_| !is_storm && queue.is_empty()).unzip();
     let (cause, summary, remedy) = if is_storm {
         let batch = Setting { name: "jobStore.maxMisfiresToHandleAtATime", client };
         let summary = BacklogSeen::Misfired { misfired: now.misfired, triggers: scheduler.triggers(), lateness };
@@ -71,8 +85,12 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
     } else {
         let threads = BacklogRemedy::MoreThreads { threads: Setting { name: "threadPool.threadCount", client } };
         let summary = BacklogSeen::Due { due: now.due, triggers: scheduler.triggers(), lateness };
-        let in_general = || vec![boxed(threads), advice::fire_in_batches(client)];
-        (BacklogCause::Due, summary, advice.map_or_else(in_general, |steps| steps.into_iter().map(boxed).collect()))
+        let remedy = match advice {
+            Some(steps) => steps.into_iter().map(boxed).collect(),
+            None if queue.is_empty() => vec![boxed(threads), advice::fire_in_batches(client)],
+            None => vec![boxed(tasks::ENLARGE_EXECUTOR)],
+        };
+        (BacklogCause::Due, summary, remedy)
     };
     let trend = BacklogSeen::Trend {
         name,
@@ -93,6 +111,7 @@ fn finding(context: &SnapshotContext, scheduler: &Scheduler) -> Finding {
         evidence: facts
             .map(|fact| view.saw(fact))
             .chain(context.saw_all(pace.unwrap_or_default()))
+            .chain(queue)
             .chain(polls::measured(view))
             .chain(context.saw_all(jobs::running(jobs::classes(scheduler))))
             .collect(),

@@ -1,4 +1,5 @@
 use crate::diagnosis::testing::*;
+use crate::sources::application::testing::{IN_SOCKET, handed_over};
 
 #[test]
 fn fires_when_the_count_is_cheap_while_the_poll_scans() {
@@ -97,4 +98,14 @@ fn cheap_polls_do_not_show_that_triggers_fire_beside_a_finding_that_they_cannot(
     assert_eq!(status(held(held(Inputs::healthy_postgres(), 80.0), 101.0)), CheckStatus::NotChecked);
     let stalled = late(dead(Script::healthy(Postgres)), 9, 9, HOUR_MS);
     assert_eq!(status(Inputs::healthy_postgres().with_snapshot(60, &stalled)), CheckStatus::Failed);
+}
+
+#[test]
+fn workers_that_queue_for_an_executor_need_its_threads_and_no_more_workers() {
+    let backlog = || Inputs::mysql().with_snapshot(100, &late(Script::firing(MySql), 30, 0, 75_000));
+    assert!(backlog().remedy().contains("threadCount"));
+    let queued = backlog().with_application(&handed_over(105, &[IN_SOCKET], 5));
+    assert_eq!(queued.findings(), ["trigger-backlog:due confirmed"]);
+    assert!(queued.remedy().contains("core threads") && !queued.remedy().contains("threadCount"));
+    assert!(queued.evidence().contains("StockTask.java:7"));
 }

@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::from_fn;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
+use memchr::memmem::Finder;
 
 use super::calendar::Timing;
-use super::header::{AFTER_PROCESS_ID, HEADER_BYTES, Header, last_number};
+use super::header::{AFTER_PROCESS_ID, HEADER_BYTES, Header, Level, last_number};
 use super::layout::{self, header_at, line_starts, record_around, record_starts, starts_record};
 use super::messages::{self, ANY_FRAGMENT, Event};
+use super::sign::Sign;
 use super::stamp::Stamp;
 use crate::limits::MAX_TRACE_BYTES;
 
@@ -38,8 +40,16 @@ impl Found {
 pub fn search(text: &[u8], timing: &Timing) -> Found {
     let mut parser = Parser::default();
     let mut records = Vec::new();
-    let mut landmarks = landmarks(text, timing).into_iter().peekable();
-    let landmark = |start| Record { header: header_at(text, start), events: Arc::default() };
+    let errors = worker_errors(text);
+    let mut landmarks = landmarks(text, timing);
+    landmarks.extend(&errors);
+    let mut landmarks = landmarks.into_iter().peekable();
+    let worker_error: Arc<[Event]> = [Event::Sign(Sign::WorkerError, 1)].into();
+    let landmark = |start| {
+        let header = header_at(text, start);
+        let is_error = header.level == Some(Level::Error) && errors.binary_search(&start).is_ok();
+        Record { header, events: if is_error { worker_error.clone() } else { Arc::default() } }
+    };
     let mut searched = 0;
     while let Some((range, record)) = parser.next(text, searched) {
         searched = range.end;
@@ -107,6 +117,23 @@ impl<'a> Parser<'a> {
         }
         Record { header, events: messages::events(&message).into() }
     }
+}
+
+/// The starts of the lines that have the level ERROR and the name of a worker's thread, in their order. A dispatcher that
+/// keeps a task's exception in a table often logs no more than that.
+fn worker_errors(text: &[u8]) -> Vec<usize> {
+    static ERROR: LazyLock<Finder> = LazyLock::new(|| Finder::new("ERROR"));
+    static WORKER: LazyLock<Finder> = LazyLock::new(|| Finder::new("_Worker-"));
+    let mut starts = Vec::new();
+    let mut searched = 0;
+    while let Some(found) = ERROR.find(&text[searched..]) {
+        let start = layout::line_start(text, searched + found);
+        searched = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length);
+        if WORKER.find(&text[start..searched]).is_some() {
+            starts.push(start);
+        }
+    }
+    starts
 }
 
 /// The starts of the records that show how long each process lived, and how the days passed.

@@ -189,6 +189,8 @@ pub enum Sign {
         exception: Option<String>,
         has_job_run: bool,
     },
+    /// A worker logged an error that is no known message, and has no stack trace that leads to a task.
+    WorkerError,
 }
 
 impl Sign {
@@ -258,7 +260,7 @@ impl Sign {
 
     /// Whether a rule needs the time of each record, and not only when they began and ended.
     pub fn is_judged_by_pace(&self) -> bool {
-        matches!(self, Self::JobFailed { .. } | Self::CollectionPause)
+        matches!(self, Self::JobFailed { .. } | Self::WorkerError | Self::CollectionPause)
     }
 
     pub fn counted(&self) -> Option<Counted> {

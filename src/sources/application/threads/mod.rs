@@ -1,6 +1,7 @@
 //! Thread dumps from jstack, `jcmd`, `kill -3` and Spring's actuator, reduced to what Quartz's threads were doing.
 
 mod document;
+mod handoff;
 mod model;
 mod schedulers;
 #[cfg(test)]

@@ -29,6 +29,8 @@ pub enum Wait {
     Sleep,
     /// A result or a signal from another thread.
     Thread,
+    /// A free thread of the executor to which the job has handed its work.
+    Executor,
 }
 
 impl Wait {
@@ -59,6 +61,7 @@ impl Wait {
             Self::Deadlock => ("deadlock", Text("a lock in a Java deadlock", "已陷入死锁的进程内的锁")),
             Self::Sleep => ("sleep", Text("the end of a sleep", "休眠结束")),
             Self::Thread => ("thread", Text("another thread", "其他线程")),
+            Self::Executor => ("executor", Text("a free thread of the application's executor", "应用线程池的空闲线程")),
         }
     }
 }

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::handoff::running_jobs;
 use super::model::{Dump, Memory, Wait};
 use super::thread::{COLLECTOR_THREADS, Thread, is_caller};
 use crate::measures::SECOND_US;
@@ -94,13 +95,14 @@ pub fn of_threads(threads: &[Thread], extent: Extent, heap_used_percent: Option<
         let renamed = running.first().copied().filter(|_| running.len() == 1 && names.len() == 1);
         schedulers.extend(names.into_iter().map(|name| (name, renamed)));
     }
+    let jobs = running_jobs(threads);
     let dump = |&(name, scheduler): &(&str, Option<&Thread>)| {
         let details = scheduler.map_or("", |thread| thread.details);
         let worker_prefix = format!("{name}_Worker");
         let helper_prefix = format!("QuartzScheduler_{name}-");
         // Workers can be given any name, which matters only where the process has several schedulers.
         let is_own = |thread: &&Thread| schedulers.len() == 1 || thread.name.starts_with(&worker_prefix);
-        let of_scheduler = threads.iter().filter(is_own);
+        let own_jobs = jobs.iter().filter(|&(&index, _)| is_own(&&threads[index]));
         let node = |thread: &Thread| {
             Some(thread.name.strip_prefix(&helper_prefix)?.strip_suffix("_MisfireHandler")?.to_owned())
         };
@@ -109,8 +111,8 @@ pub fn of_threads(threads: &[Thread], extent: Extent, heap_used_percent: Option<
             age_us: THREAD_AGE.captures(details).and_then(|age| Some(age[1].parse::<i64>().ok()? * SECOND_US)),
             scheduler: name.to_owned(),
             node: threads.iter().find_map(node),
-            workers: of_scheduler.clone().filter(|thread| thread.is_worker()).count() as u64,
-            jobs: of_scheduler.filter_map(Thread::running_job).collect(),
+            workers: threads.iter().filter(is_own).filter(|thread| thread.is_worker()).count() as u64,
+            jobs: own_jobs.map(|(_, job)| job.clone()).collect(),
             // Between two polls the scheduler's thread waits for a signal, which is no fault.
             scheduler_wait: scheduler.and_then(Thread::wait).filter(|&wait| wait != Wait::Thread),
             scheduler_stack_hash: scheduler.map_or(0, Thread::stack_hash),

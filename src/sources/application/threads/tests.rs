@@ -118,3 +118,56 @@ fn the_plain_form_of_dump_to_file_is_read_as_java_21_and_25_write_it() {
         assert_eq!(Vec::from_iter(seen), [(1, JOB.to_owned()), (2, JOB.to_owned())]);
     }
 }
+
+#[test]
+fn a_thread_that_queues_for_the_lock_of_druid_waits_for_a_connection() {
+    let frames = [
+        "jdk.internal.misc.Unsafe.park(Native Method)",
+        "java.util.concurrent.locks.ReentrantLock.lockInterruptibly(ReentrantLock.java:372)",
+        "com.alibaba.druid.pool.DruidDataSource.getConnectionInternal(DruidDataSource.java:1723)",
+        JOB,
+    ];
+    assert_eq!(only_dump(&dump(0, IDLE, &frames)).waiting_for_connection, 2);
+}
+
+fn tasks_and_waits(text: &str) -> Vec<(Option<String>, Option<Wait>)> {
+    only_dump(text).jobs.into_iter().map(|job| (job.task, job.wait)).collect()
+}
+
+#[test]
+fn a_worker_that_waits_for_an_executor_has_the_task_that_runs_there() {
+    let text = handed_over(0, &[IN_SOCKET], 5);
+    let running = (Some("shop.StockTask".to_owned()), Some(Wait::Socket));
+    assert_eq!(tasks_and_waits(&text), [running.clone(), (None, Some(Wait::Executor))]);
+    let job = only_dump(&text).jobs.remove(0);
+    assert_eq!(job.class.as_deref(), Some("shop.jobs.DispatchJob"));
+    assert_eq!(Vec::from_iter(job.code.0.iter().map(Frame::text)), ["shop.StockTask.sync(StockTask.java:7)"]);
+
+    let idle = executor_thread("task-2", &["java.util.concurrent.ThreadPoolExecutor.getTask(A.java:1)"]);
+    assert_eq!(tasks_and_waits(&(text + &idle)), [running, (None, Some(Wait::Thread))]);
+}
+
+#[test]
+fn only_the_code_of_the_waiting_class_works_for_it() {
+    let periodic = "java.util.concurrent.FutureTask.runAndReset(FutureTask.java:305)";
+    for (frames, wait) in [
+        (&["shop.jobs.DispatchJob.lambda$execute$0(DispatchJob.java:29)"][..], Wait::Socket),
+        (
+            &["shop.Client.call(Client.java:3)", "shop.jobs.DispatchJob$$Lambda$7/0x08.run(Unknown Source)"],
+            Wait::Socket,
+        ),
+        (&["shop.jobs.Fetch.call(Fetch.java:3)"], Wait::Socket),
+        (&["shop.jobs.Consumer.run(Consumer.java:3)"], Wait::Thread),
+        (&["shop.mail.Fetch.call(Fetch.java:3)"], Wait::Thread),
+        (&["shop.jobs.DispatchJob$1.run(DispatchJob.java:9)", periodic], Wait::Thread),
+    ] {
+        let text = dump(0, IDLE, &FOR_RESULT) + &executor_thread("task-1", &[&[IN_SOCKET], frames].concat());
+        assert_eq!(tasks_and_waits(&text)[0], (Some("shop.jobs.DispatchJob".to_owned()), Some(wait)), "{frames:?}");
+    }
+}
+
+#[test]
+fn workers_that_wait_at_different_lines_are_not_told_apart_by_a_guess() {
+    let text = handed_over(0, &[IN_SOCKET], 5).replacen("DispatchJob.java:30", "DispatchJob.java:44", 1);
+    assert!(tasks_and_waits(&text).iter().all(|(_, wait)| *wait == Some(Wait::Thread)));
+}

@@ -18,9 +18,11 @@ const POOL_WAITS: [(&str, &str); 6] = [
     ("ConnectionPool", "borrowConnection"),
     ("ConnectionPool", "waitAvailableHandler"),
 ];
-/// DBCP waits in Commons Pool, as Redis's clients do, and Agroal before 2 in a method that also opens connections. So a
-/// thread waits for a connection if it is parked below one of these, and in no driver.
-const POOL_ENTRANCES: [(&str, &str); 4] = [
+/// DBCP waits in Commons Pool, as Redis's clients do, and Agroal before 2 in a method that also opens connections. Some
+/// versions of Druid queue for the lock of an empty pool, and never time out. So a thread waits for a connection if it is
+/// parked or blocked below one of these, and in no driver.
+const POOL_ENTRANCES: [(&str, &str); 5] = [
+    ("DruidDataSource", "getConnectionInternal"),
     ("PoolingDataSource", "getConnection"),
     ("ManagedDataSource", "getConnection"),
     ("InstanceKeyDataSource", "getConnection"),
@@ -60,7 +62,7 @@ pub struct Thread<'a> {
     pub is_deadlocked: bool,
 }
 
-impl Thread<'_> {
+impl<'a> Thread<'a> {
     pub fn is_in(&self, class: &str, method: &str) -> bool {
         self.stack.iter().any(|frame| frame.is(class, method))
     }
@@ -72,7 +74,7 @@ impl Thread<'_> {
             () if self.is_in("SimpleThreadPool", "blockForAvailableThreads") => Wait::Worker,
             () if is_in_any(&POOL_WAITS) => Wait::Connection,
             () if is_in_any(&POOL_ENTRANCES)
-                && self.wait_in_jvm() == Some(Wait::Thread)
+                && matches!(self.wait_in_jvm(), Some(Wait::Thread | Wait::Monitor))
                 && !self.stack.iter().any(FrameText::is_drivers) =>
             {
                 Wait::Connection
@@ -107,6 +109,7 @@ impl Thread<'_> {
     pub fn stack_hash(&self) -> u64 {
         let mut hash = Xxh3Default::new();
         hash.update(self.name.as_bytes());
+        hash.update(self.cpu_while_parked().unwrap_or_default().as_bytes());
         for frame in &self.stack {
             let place = frame.place().map_or([""; 3], |(file, number)| [file, ":", number]);
             let parts = [frame.class, ".", frame.method, "("].into_iter().chain(place).chain([")"]);
@@ -115,9 +118,20 @@ impl Thread<'_> {
         hash.digest()
     }
 
+    /// A thread that is parked without a time limit uses no processor. So its processor time tells one such wait from the
+    /// next at the same place.
+    fn cpu_while_parked(&self) -> Option<&str> {
+        self.stack.get(1).filter(|frame| frame.is("LockSupport", "park"))?;
+        self.details.split(' ').find(|word| word.starts_with("cpu="))
+    }
+
+    /// The frames of the job that the thread runs.
+    pub fn job_stack(&self) -> Option<&[FrameText<'a>]> {
+        Some(&self.stack[..self.stack.iter().position(|frame| frame.is("JobRunShell", "run"))?])
+    }
+
     pub fn running_job(&self) -> Option<RunningJob> {
-        let shell = self.stack.iter().position(|frame| frame.is("JobRunShell", "run"))?;
-        let stack = &self.stack[..shell];
+        let stack = self.job_stack()?;
         let wait = self.wait();
         Some(RunningJob {
             class: job_class(stack),

@@ -72,3 +72,15 @@ pub fn crowd(moments: &[Burst]) -> Option<u64> {
     }
     (most >= LEAST_IN_A_MINUTE).then_some(most)
 }
+
+/// The errors that the workers log without a stack trace, if they come as a failing task's would. A table of runs tells
+/// what they are.
+pub fn unexplained_errors(evidence: &Evidence, cluster: &Cluster) -> Option<Burst> {
+    let mut moments: Vec<Burst> =
+        cluster.nodes.iter().filter_map(|node| node.log.moments.get(&Sign::WorkerError)).flatten().copied().collect();
+    moments.sort_by_key(|moment| moment.span.first());
+    let has_runs =
+        evidence.snapshots.last().and_then(|snapshot| snapshot.runs.as_ref()).is_some_and(|runs| !runs.is_empty());
+    let recur = || streak(&moments, &Vec::from_iter(usual_periods_us())).is_some() || crowd(&moments).is_some();
+    (!has_runs && recur()).then(|| Burst::sum(&moments))
+}
