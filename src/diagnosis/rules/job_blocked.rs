@@ -103,6 +103,9 @@ sentences! {
         Waiters { waiters: u64 } =>
             "Up to {waiters} statement{waiters:#} waited at once.",
             "最多有 {waiters} 条语句同时在等待。";
+        CutOff =>
+            "That wait is older than any running job. A timeout in the application has probably ended its run, while the statement waits on.",
+            "这次等待比任何正在执行的任务都久：很可能是应用端的超时已结束了那次执行，而语句仍在等待。";
         Between { session: Session } =>
             "Ahead of it waits {session}.",
             "排在它前面等待的是{session}。";
@@ -179,6 +182,7 @@ fn finding(
     let has_age =
         |class: &JobClass, age_ms: i64| class.running.iter().any(|jobs| (jobs.oldest_ms - age_ms).abs() <= SAME_AGE_MS);
     let is_as_old = |class: &JobClass| has_age(class, wait_ms);
+    let is_old_enough = |class: &JobClass| class.oldest_running_ms() >= Some(wait_ms.min(LONG_WAIT_MS) - SAME_AGE_MS);
     let (start_us, end_us) = context.view.span().bounds()?;
     let held_ms = chain.holder().map_or(0, |holder| holder.state_ms).max(chain.longest_wait_ms);
     let span = Span::between(start_us.min(end_us - held_ms * 1000), end_us);
@@ -186,10 +190,8 @@ fn finding(
     let has_dumped_jobs = !workers.is_empty();
     workers.retain(|worker| worker.job.wait == Some(Wait::Database));
     // A driver's timeout ends the run while its statement waits on, so only the newest wait is then as old as a job.
-    let may_wait = |class: &&JobClass| {
-        class.oldest_running_ms() >= Some(wait_ms.min(LONG_WAIT_MS) - SAME_AGE_MS)
-            || (!workers.is_empty() && has_age(class, chain.newest_wait_ms))
-    };
+    let may_wait =
+        |class: &&JobClass| is_old_enough(class) || (!workers.is_empty() && has_age(class, chain.newest_wait_ms));
     let candidates = jobs::classes(scheduler).iter().filter(may_wait);
     let class = candidates.max_by_key(|class| (is_as_old(class), class.running_jobs()))?;
     let (severity, confidence) = match (!workers.is_empty(), is_as_old(class)) {
@@ -213,6 +215,7 @@ fn finding(
     };
     let statement = logged_statement(evidence, context, chain, span);
     let mut facts = context.saw_all(chain_facts(chain));
+    facts.extend(context.saw_all((!is_old_enough(class)).then_some(Blocked::CutOff)));
     facts.extend(workers.last().map(Sighting::fact));
     facts.extend(
         statement

@@ -57,7 +57,10 @@ pub fn add(claims: &mut Claims, evidence: &Evidence) {
             continue;
         }
         let task = subject.task.clone().map_or(TaskName::Unknown, |task| TaskName::Known { task });
-        let summary = Failed::Recorded { task, failures: runs.sums.failures, runs: runs.sums.runs };
+        let summary = match resume {
+            Some(_) => Failed::LastRun { task },
+            None => Failed::Recorded { task, failures: runs.sums.failures, runs: runs.sums.runs },
+        };
         claims.findings.push(Finding {
             severity,
             time_scope: TimeScope::UntilChanged,

@@ -124,6 +124,9 @@ sentences! {
         Recorded { task: TaskName, failures: u64, runs: u64 } =>
             "{task} failed in {failures} of its last {runs} run{runs:#}",
             "{task}最近的 {runs} 次执行中有 {failures} 次失败";
+        LastRun { task: TaskName } =>
+            "{task} has not run since it failed",
+            "{task}失败之后再未执行";
         InTable { table: String, name: String, failures: u64, runs: u64, streak: Count, last: String } =>
             "The table {table} has {failures} failure{failures:#} in {runs} run{runs:#} of {name}, {streak} of them since its last success. Its last run was at {last}.",
             "表 {table} 记录了 {name} 的 {runs} 次执行，其中 {failures} 次失败，最近一次成功之后已连续失败 {streak} 次。最近一次执行是在 {last}。";

@@ -110,6 +110,7 @@ fn a_task_that_has_not_run_since_it_failed_may_have_been_paused() {
     let with_pause = |recent, last| Inputs::snapshot(&beside(recent, last).in_both_readings(paused.clone()));
     let stopped = with_pause("1000", "2026-03-03T12:00:00");
     assert_eq!(stopped.findings(), ["job-failure:exception confirmed"]);
+    assert_eq!(stopped.summary(), "The task invoiceTask has not run since it failed");
     assert!(stopped.evidence().contains("1 paused trigger,") && stopped.remedy().contains("resume"));
 
     assert!(with_pause("1000", "2026-03-04T00:30:00").findings().is_empty());

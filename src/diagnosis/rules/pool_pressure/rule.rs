@@ -97,8 +97,8 @@ pub static RULE: Rule = Rule {
 causes! {
     enum PoolCause {
         Leak = "leak" =>
-            "Code takes connections from the pool and does not give them back. The pool's leak detector names it, or the pool times out while the server sees its connections idle.",
-            "有代码从连接池取走连接后没有归还。依据是连接池的泄漏检测指出了这段代码，或连接池超时的同时服务器看到这些连接都是空闲的。";
+            "Code takes connections from the pool and does not give them back. The pool's leak detector names it, or the pool is empty while the server sees its connections idle.",
+            "有代码从连接池取走连接后没有归还。依据是连接池的泄漏检测指出了这段代码，或连接池耗尽的同时服务器看到这些连接都是空闲的。";
     }
 }
 
