@@ -83,7 +83,7 @@ fn failures(engine: Engine) -> Vec<Choice> {
 }
 
 fn times() -> Vec<Choice> {
-    each("start_time begin_time started_at create_time created_at", |column| {
+    each("start_time begin_time started_at create_time create_date created_at", |column| {
         (format!("{column}:t"), format!("t.{column}"))
     })
 }

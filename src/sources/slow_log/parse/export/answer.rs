@@ -1,11 +1,23 @@
 //! What an API's answer says around its rows: what holds for all of them, and whether there are more pages.
 
+use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub type Fields<'a> = BTreeMap<String, &'a RawValue>;
+pub type Fields<'a> = BTreeMap<JsonText<'a>, &'a RawValue>;
+
+/// A string of JSON, which is copied only if it has an escape.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct JsonText<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl Borrow<str> for JsonText<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
 
 /// Fields of an enclosing object that count as columns of each row in it: the engine, the server, and Azure's time.
 const SHARED: [&str; 7] =
@@ -62,6 +74,6 @@ impl Paging {
 
 /// The fields that the rows inside an object inherit: its own, and then those that it inherited itself.
 pub fn shared_fields<'a>(fields: &Fields<'a>, inherited: &Fields<'a>) -> Fields<'a> {
-    let found = |name: &str| Some((name.to_owned(), *fields.get(name).or(inherited.get(name))?));
+    let found = |name: &'static str| Some((JsonText(name.into()), *fields.get(name).or(inherited.get(name))?));
     SHARED.into_iter().filter_map(found).collect()
 }

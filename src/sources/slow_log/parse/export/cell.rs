@@ -8,6 +8,9 @@ const GROUP_MARKS: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\''];
 
 /// `20009`, `20009.00`, `20,009`, `20 009` or `2.0009E+04`.
 pub fn count(text: &str) -> Option<u64> {
+    if let Ok(plain) = text.parse() {
+        return Some(plain);
+    }
     if text.contains(['e', 'E']) {
         return with_exponent(text).map(|number| number.round() as u64);
     }
@@ -23,6 +26,11 @@ pub fn count(text: &str) -> Option<u64> {
 /// `1234.5`, `1,234.5`, `1.234,5` or `1234,5`. `1,234` is read only in a file that is known to have decimal commas.
 pub fn amount(text: &str, has_decimal_comma: bool) -> Option<f64> {
     let text = text.trim();
+    if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && let Ok(plain) = text.parse()
+    {
+        return Some(plain);
+    }
     if text.contains(['e', 'E']) {
         return with_exponent(text);
     }

@@ -145,7 +145,8 @@ impl Repeats {
             self.hosts[row.host].list.add(row.id);
         }
         Some(entry.map(|entry| {
-            self.has_mysql_text |= !entry.omits_errors && starts_mysql_record(split_line(&entry.text).0);
+            self.has_mysql_text =
+                self.has_mysql_text || (!entry.omits_errors && starts_mysql_record(split_line(&entry.text).0));
             let text = if is_repeated && !self.has_mysql_text { Vec::new() } else { entry.text };
             Entry { text, is_repeated, ..entry }
         }))

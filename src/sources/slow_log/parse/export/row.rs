@@ -1,7 +1,10 @@
 //! One row of an export as native text: a slow log record, a jsonlog line, or the text that the row carries.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, Write};
+
+use csv::ByteRecord;
 
 use super::columns::{Field, Mapping, Unit, unit_is_needed};
 use super::start_time::{Execution, Meaning};
@@ -47,12 +50,12 @@ pub struct Rows<'a> {
 
 struct Row<'r> {
     mapping: &'r Mapping,
-    cells: &'r [Vec<u8>],
+    cells: &'r ByteRecord,
 }
 
 impl Row<'_> {
     fn get(&self, field: Field) -> &[u8] {
-        match self.mapping.get(field).and_then(|column| self.cells.get(column.index)).map_or(&b""[..], Vec::as_slice) {
+        match self.mapping.get(field).and_then(|column| self.cells.get(column.index)).unwrap_or_default() {
             b"NULL" | b"\\N" => b"",
             cell => cell,
         }
@@ -61,8 +64,11 @@ impl Row<'_> {
     /// The cell as one line. Each row has a dozen of these, so a cell that is such a line already is not copied.
     fn text(&self, field: Field) -> Cow<'_, str> {
         let cell = self.get(field);
+        if cell.is_empty() {
+            return Cow::default();
+        }
         match str::from_utf8(cell).map(str::trim) {
-            Ok(line) if !line.bytes().any(|byte| byte == b'\n' || byte == b'\r') => line.into(),
+            Ok(line) if memchr::memchr2(b'\n', b'\r', line.as_bytes()).is_none() => line.into(),
             _ => String::from_utf8_lossy(cell).trim().replace(['\n', '\r'], " ").into(),
         }
     }
@@ -78,7 +84,7 @@ impl<'a> Rows<'a> {
     }
 
     /// An error is a fault of the whole export, such as a missing unit.
-    pub fn entry(&mut self, mapping: &Mapping, cells: &[Vec<u8>], line: u64) -> io::Result<Entry> {
+    pub fn entry(&mut self, mapping: &Mapping, cells: &ByteRecord, line: u64) -> io::Result<Entry> {
         let row = Row { mapping, cells };
         let entry =
             if mapping.holds_statements() { self.statement(&row, line)? } else { self.carried_text(&row, line) };
@@ -247,7 +253,7 @@ fn user_and_client(row: &Row) -> (String, String) {
 }
 
 fn slow_log_record(row: &Row, duration_us: u64, lock_us: Option<u64>) -> io::Result<Vec<u8>> {
-    let seconds = |us: u64| format!("{}.{:06}", us / 1_000_000, us % 1_000_000);
+    let seconds = |us: u64| fmt::from_fn(move |out| write!(out, "{}.{:06}", us / 1_000_000, us % 1_000_000));
     /// The header of a record is seldom longer, so the record need not grow.
     const HEADER_BYTES: usize = 200;
     let mut record = Vec::with_capacity(HEADER_BYTES + row.get(Field::Sql).len());

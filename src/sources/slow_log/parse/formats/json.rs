@@ -1,14 +1,16 @@
 //! JSON that carries log text or statements: one object on each line, an array, or an API's answer that holds an array.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead};
 
+use csv::ByteRecord;
 use encoding_rs::UTF_8;
 use serde_json::value::RawValue;
 
 use crate::lang::say;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::sources::slow_log::parse::event::Skip;
-use crate::sources::slow_log::parse::export::answer::{Fields, Paging, shared_fields};
+use crate::sources::slow_log::parse::export::answer::{Fields, JsonText, Paging, shared_fields};
 use crate::sources::slow_log::parse::export::columns::Mapping;
 use crate::sources::slow_log::parse::export::order::chronological;
 use crate::sources::slow_log::parse::export::row::Rows;
@@ -53,8 +55,14 @@ fn is_from_server(line: &[u8]) -> bool {
 
 fn entries<'a>(source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
     let mut splitter = Splitter::default();
-    let mut reader =
-        Reader { rows: Rows::new(options), options, last: None, paging: Paging::default(), entries: Vec::new() };
+    let mut reader = Reader {
+        rows: Rows::new(options),
+        options,
+        last: None,
+        cells: ByteRecord::new(),
+        paging: Paging::default(),
+        entries: Vec::new(),
+    };
     let lines = numbered_lines(source).map(Some).chain([None]);
     Ok(chronological(start_time::settled(lines.flat_map(move |line| {
         let mut found = |line, object: Result<&[u8], Skip>| reader.object(line, object);
@@ -103,16 +111,20 @@ impl Splitter {
         }
         let mut start = 0;
         let mut in_string = false;
-        let mut is_escaped = false;
         let mut has_stray_text = false;
-        for (at, &byte) in line.iter().enumerate() {
+        let mut next = 0;
+        while let Some(&byte) = line.get(next) {
+            let at = next;
+            next += 1;
             match (byte, self.depth) {
                 (b'{', 0) => (start, self.first_line, self.depth, self.holds_rows) = (at, number, 1, false),
                 (_, 0) => has_stray_text |= !byte.is_ascii_whitespace() && !b"[],}".contains(&byte),
-                _ if std::mem::take(&mut is_escaped) => {}
-                (b'\\', _) => is_escaped = true,
-                (b'"', _) => in_string = !in_string,
-                _ if in_string => {}
+                (b'\\', _) => next += 1,
+                (b'"', _) => {
+                    let end = string_end(line, next);
+                    in_string = end.is_none();
+                    next = end.unwrap_or(line.len());
+                }
                 (b'{', _) => {
                     let before = Some(line[..at].trim_ascii_end()).filter(|before| !before.is_empty());
                     self.holds_rows |= before.unwrap_or_else(|| self.object.trim_ascii_end()).ends_with(b"[");
@@ -141,11 +153,24 @@ impl Splitter {
     }
 }
 
+/// The offset after the quote that ends the string whose text starts at `next`.
+fn string_end(line: &[u8], mut next: usize) -> Option<usize> {
+    loop {
+        let at = next + memchr::memchr2(b'"', b'\\', line.get(next..)?)?;
+        if line[at] == b'"' {
+            return Some(at + 1);
+        }
+        next = at + 2;
+    }
+}
+
 struct Reader<'a> {
     rows: Rows<'a>,
     options: &'a Options,
     /// The last object's keys and what they mean, which the next most likely shares.
     last: Option<(Vec<String>, Option<Mapping>)>,
+    /// These are the last object's, and are kept for their memory.
+    cells: ByteRecord,
     paging: Paging,
     entries: Vec<io::Result<Entry>>,
 }
@@ -201,10 +226,6 @@ impl Reader<'_> {
         match value.as_bytes().first() {
             _ if depth > MAX_DEPTH => false,
             Some(b'{') => serde_json::from_str::<Fields>(value).is_ok_and(|fields| {
-                let mut children: Vec<&str> = fields.values().map(|child| child.get()).collect();
-                children.sort_by_key(|child| child.as_ptr());
-                let is_empty_answer =
-                    LISTS_OF_ROWS.iter().filter_map(|&name| fields.get(name)).any(|list| is_empty_list(list));
                 // CloudNativePG's operator writes its own messages between the server's.
                 let is_operator =
                     fields.contains_key("msg") && fields.contains_key("level") && !fields.contains_key("record");
@@ -214,6 +235,10 @@ impl Reader<'_> {
                 if is_operator || self.row(columns, line) {
                     return true;
                 }
+                let mut children: Vec<&str> = fields.values().map(|child| child.get()).collect();
+                children.sort_by_key(|child| child.as_ptr());
+                let is_empty_answer =
+                    LISTS_OF_ROWS.iter().filter_map(|&name| fields.get(name)).any(|list| is_empty_list(list));
                 let shared = shared_fields(&fields, inherited);
                 let holds_rows = children.into_iter().filter(|child| self.search(child, depth + 1, &shared, lines));
                 let is_answer = holds_rows.count() > 0 || is_empty_answer;
@@ -242,30 +267,34 @@ impl Reader<'_> {
         }
     }
 
-    fn row<'v>(&mut self, fields: impl Iterator<Item = (String, &'v RawValue)>, line: u64) -> bool {
+    fn row<'v>(&mut self, fields: impl Iterator<Item = (JsonText<'v>, &'v RawValue)>, line: u64) -> bool {
         let mut is_answer = false;
         let mut names = Vec::new();
-        let mut cells = Vec::new();
-        for (name, value) in fields {
-            let cell = match value.get() {
+        let cells = &mut self.cells;
+        cells.clear();
+        for (JsonText(name), value) in fields {
+            let cell: Cow<str> = match value.get() {
                 // Cloud SQL names the server in there.
                 nested if name == "resource" && nested.starts_with('{') => {
                     serde_json::from_str::<serde_json::Value>(nested)
                         .ok()
                         .and_then(|resource| Some(resource["labels"]["database_id"].as_str()?.to_owned()))
                         .unwrap_or_default()
+                        .into()
                 }
                 nested if nested.starts_with(['{', '[']) => {
                     is_answer |= ["data", "items"].contains(&name.to_lowercase().as_str());
                     continue;
                 }
-                "null" => String::new(),
-                scalar => serde_json::from_str(scalar).unwrap_or_else(|_| scalar.to_owned()),
+                "null" => "".into(),
+                text if text.starts_with('"') => serde_json::from_str(text).map_or(text.into(), |JsonText(text)| text),
+                scalar => scalar.into(),
             };
             names.push(name);
-            cells.push(cell.into_bytes());
+            cells.push_field(cell.as_bytes());
         }
         if self.last.as_ref().is_none_or(|(last_names, _)| *last_names != names) {
+            let names: Vec<String> = names.into_iter().map(String::from).collect();
             let mapping =
                 Mapping::of(&names, &self.options.columns, |index: usize, test: fn(&[u8]) -> bool| test(&cells[index]));
             self.last = Some((names, mapping));
@@ -273,7 +302,7 @@ impl Reader<'_> {
         // An API's answer has a `Message` of its own beside its rows.
         let Some((_, Some(mapping))) = self.last.as_ref().filter(|_| !is_answer) else { return false };
         self.paging.add_row();
-        self.entries.push(self.rows.entry(mapping, &cells, line));
+        self.entries.push(self.rows.entry(mapping, cells, line));
         true
     }
 }
@@ -283,10 +312,11 @@ fn is_empty_list(value: &RawValue) -> bool {
 }
 
 /// CloudWatch Logs Insights writes a row as a list of these.
-fn insights_cell(item: &RawValue) -> Option<(String, &RawValue)> {
+fn insights_cell(item: &RawValue) -> Option<(JsonText<'_>, &RawValue)> {
     #[derive(serde::Deserialize)]
     struct Cell<'a> {
-        field: String,
+        #[serde(borrow)]
+        field: JsonText<'a>,
         #[serde(borrow)]
         value: &'a RawValue,
     }

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use csv::ByteRecord;
 use regex::bytes::Regex;
 
 use crate::lang::say;
@@ -101,7 +102,7 @@ fn header_layout(sample: &[u8], offset: usize, separator: u8, options: &Options)
     let number = mapping.get(if mapping.holds_statements() { Field::Duration } else { Field::End })?.index;
     let least_cells = headers.iter().rposition(|name| !name.is_empty())? + 1;
     // In a slice of a log, a line of SQL can list the same names. No rows follow it.
-    let is_row = |row: &csv::ByteRecord| match row.get(number) {
+    let is_row = |row: &ByteRecord| match row.get(number) {
         Some(cell) if row.len() >= least_cells => cell.iter().any(u8::is_ascii_digit),
         // The sample can end inside a cell.
         _ => row.iter().next_back().is_some_and(|last| last.contains(&b'\n')) || sample.len() == SAMPLE_BYTES as usize,
@@ -122,7 +123,7 @@ fn detect(sample: &[u8], options: &Options) -> Option<usize> {
 }
 
 /// A row's line and cells. `None` is a row over the limit.
-type Cells<'a> = Box<dyn Iterator<Item = io::Result<(u64, Option<Vec<Vec<u8>>>)>> + Send + 'a>;
+type Cells<'a> = Box<dyn Iterator<Item = io::Result<(u64, Option<ByteRecord>)>> + Send + 'a>;
 
 fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -> io::Result<Entries<'a>> {
     let mut sample = Vec::new();
@@ -147,10 +148,10 @@ fn entries<'a>(mut source: Box<dyn BufRead + Send + 'a>, options: &'a Options) -
     };
     let filled = cells
         .skip(usize::from(layout.has_header))
-        .filter(|row| !matches!(row, Ok((_, Some(cells))) if cells.iter().all(|cell| is_blank(cell))));
+        .filter(|row| !matches!(row, Ok((_, Some(cells))) if cells.iter().all(is_blank)));
     let is_servers_own = layout.escapes_with_backslashes && layout.separator == b',';
-    let is_whole = move |cells: &[Vec<u8>]| {
-        cells.len() >= *layout.cells.start() && cells.iter().skip(*layout.cells.end()).all(|cell| is_blank(cell))
+    let is_whole = move |cells: &ByteRecord| {
+        cells.len() >= *layout.cells.start() && cells.iter().skip(*layout.cells.end()).all(is_blank)
     };
     let entries = filled.map(move |row| match row? {
         (line, Some(cells)) if is_whole(&cells) => rows.entry(&layout.mapping, &cells, title_lines + line),
@@ -182,7 +183,7 @@ fn quoted_rows<'a>(
     options: &'a Options,
 ) -> Cells<'a> {
     let mut reader = csv_reader(source.take(0), separator);
-    let mut record = csv::ByteRecord::new();
+    let mut record = ByteRecord::new();
     Box::new(std::iter::from_fn(move || {
         reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
         let line = reader.position().line();
@@ -197,7 +198,7 @@ fn quoted_rows<'a>(
                 // The reader stops before the LF of a CRLF and before empty lines, so the row's start is found from its end.
                 let feeds = memchr::memchr_iter(b'\n', record.as_slice()).count() as u64 + u64::from(!ends_in_crlf);
                 let line = line.max(reader.position().line().saturating_sub(feeds));
-                Some(Ok((line, Some(record.iter().map(<[u8]>::to_vec).collect()))))
+                Some(Ok((line, Some(record.clone()))))
             }
             Ok(false) => None,
             Err(error) => Some(Err(error.into())),
@@ -211,14 +212,16 @@ fn escaped_rows<'a>(source: impl BufRead + Send + 'a, separator: u8) -> Cells<'a
     }))
 }
 
-fn escaped_cells(line: &[u8], separator: u8) -> Vec<Vec<u8>> {
-    let mut cells = Vec::new();
-    let mut cell = Vec::new();
+fn escaped_cells(mut line: &[u8], separator: u8) -> ByteRecord {
+    let mut cells = ByteRecord::with_capacity(line.len(), SLOW_LOG_COLUMNS.len());
+    let mut cell = Vec::with_capacity(line.len());
     let mut is_quoted = false;
-    let mut bytes = line.iter().copied();
-    while let Some(byte) = bytes.next() {
+    while let Some(at) = memchr::memchr3(b'\\', b'"', separator, line) {
+        cell.extend_from_slice(&line[..at]);
+        let byte = line[at];
+        line = &line[at + 1..];
         match byte {
-            b'\\' => match bytes.next() {
+            b'\\' => match line.split_off_first().copied() {
                 Some(b'n') => cell.push(b'\n'),
                 Some(b'r') => cell.push(b'\r'),
                 Some(b't') => cell.push(b'\t'),
@@ -227,11 +230,17 @@ fn escaped_cells(line: &[u8], separator: u8) -> Vec<Vec<u8>> {
                 other => cell.extend([byte].into_iter().chain(other)),
             },
             b'"' if separator != b'\t' => is_quoted = !is_quoted,
-            _ if byte == separator && !is_quoted => cells.push(std::mem::take(&mut cell)),
+            _ if byte == separator && !is_quoted => {
+                cells.push_field(&cell);
+                cell.clear();
+            }
             _ => cell.push(byte),
         }
     }
     // A cell whose quote never closes was cut off.
-    cells.extend((!is_quoted).then_some(cell));
+    if !is_quoted {
+        cell.extend_from_slice(line);
+        cells.push_field(&cell);
+    }
     cells
 }
