@@ -141,10 +141,11 @@ fn unmoved_us(node: &Node, newest: &Dump, job: &RunningJob) -> Option<u64> {
 
 fn add_dump(rows: &mut Vec<TaskRow>, of: &SchedulerName, node: &Node, dump: &Dump) {
     let mut jobs = Vec::from_iter(&dump.jobs);
-    // The last job of a task gives its row's wait and line, so the commonest come last, and after them a deadlock.
+    // The last job of a task gives its row's wait and line, so those in a queue come first, then the commonest, and last a
+    // deadlock.
     jobs.sort_by_cached_key(|job| {
         let alike = dump.jobs.iter().filter(|other| other.task == job.task && other.wait == job.wait);
-        (job.wait == Some(Wait::Deadlock), alike.count())
+        (job.wait == Some(Wait::Deadlock), job.wait != Some(Wait::Executor), alike.count())
     });
     for job in jobs {
         let Some(task) = &job.task else { continue };

@@ -221,7 +221,11 @@ struct Dispatch<'a> {
 /// The innermost one. A framework's proxies call the application by reflection too, and are no dispatchers.
 fn dispatch<'a>(stack: &[FrameText<'a>]) -> Option<Dispatch<'a>> {
     (0..stack.len()).filter(|&index| stack[index].is("Method", "invoke")).find_map(|index| {
-        let callee = stack[..index].iter().rposition(|frame| !frame.is_reflection())?;
+        let mut callee = stack[..index].iter().rposition(|frame| !frame.is_reflection())?;
+        // A task may rethrow the exception of an executor's thread, whose trace does not reach the task's own call.
+        if stack[callee].is("Thread", "run") || stack[callee].is("ForkJoinWorkerThread", "run") {
+            callee = stack[..callee].iter().rposition(FrameText::is_own)?;
+        }
         let caller = index + stack[index..].iter().position(|frame| !frame.is_reflection())?;
         let is_interceptor = matches!(stack[caller].method, "invoke" | "intercept")
             && stack.get(caller + 1).is_some_and(FrameText::is_proxy);
@@ -284,5 +288,18 @@ mod tests {
             assert_eq!(Frame::of_line(line).unwrap().text(), wanted);
         }
         assert_eq!(Frame::of_line("  at the office of ann@example.org (today)"), None);
+    }
+
+    #[test]
+    fn an_exception_from_an_executor_belongs_to_the_task_that_rethrew_it() {
+        let stack = [
+            "shop.FeedTask.lambda$run$0(FeedTask.java:8)",
+            "java.util.concurrent.ThreadPoolExecutor.runWorker(ThreadPoolExecutor.java:1136)",
+            "java.lang.Thread.run(Thread.java:840)",
+            "java.lang.reflect.Method.invoke(Method.java:569)",
+            "shop.DispatchJob.execute(DispatchJob.java:54)",
+        ]
+        .map(|frame| FrameText::parse(frame).unwrap());
+        assert_eq!([task(&stack), job_class(&stack)].map(Option::unwrap), ["shop.FeedTask", "shop.DispatchJob"]);
     }
 }

@@ -1,5 +1,7 @@
 //! A job that keeps its own trigger waiting, followed to its task and to what that waits for.
 
+use std::collections::BTreeSet;
+
 use super::rule::{RULE, Stuck, StuckCause, StuckRemedy};
 use super::snapshot::{self, is_stopped};
 use crate::diagnosis::evidence::cluster::span_of;
@@ -125,8 +127,12 @@ pub fn deadlocks(evidence: &Evidence) -> Claims {
     for cluster in evidence.clusters() {
         let mut dumps = cluster.newest_dumps();
         dumps.retain(|(_, dump)| dump.scheduler_wait != Some(Wait::Worker));
-        let workers = tasks::sightings(&dumps).into_iter().filter(|worker| worker.job.wait == Some(Wait::Deadlock));
-        claims.findings.extend(workers.filter_map(|worker| deadlock(&cluster, worker)));
+        let mut workers = tasks::sightings(&dumps);
+        let mut told = BTreeSet::new();
+        workers.retain(|Sighting { node, job, .. }| {
+            job.wait == Some(Wait::Deadlock) && told.insert((node.name(), &job.task))
+        });
+        claims.findings.extend(workers.into_iter().filter_map(|worker| deadlock(&cluster, worker)));
     }
     claims
 }
