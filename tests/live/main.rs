@@ -60,9 +60,9 @@ fn prove(server: &Server) {
 
     let listed = run::Desk::new().run(&["explain"]).stdout;
     let rules = listed.lines().skip(1).map_while(|line| line.split_whitespace().next());
-    // These are about files, and have no check to run on a server.
-    let rules =
-        rules.filter(|rule| !["stale-input", "misfires", "config-audit", "job-failure", "jvm-pressure"].contains(rule));
+    // These are about the application's files or settings, and have no check to run on a server.
+    let unchecked = ["stale-input", "misfires", "config-audit", "job-failure", "jvm-pressure", "missing-lock"];
+    let rules = rules.filter(|rule| !unchecked.contains(rule));
     let rules = rules.filter(|rule| !schedule::RULES.contains(rule) && *rule != tasks::RULE);
     // MariaDB and MySQL 5.7 log no errors. Those rules' checks meet MySQL 8 and PostgreSQL.
     let logs_errors = server.kind != Kind::MariaDb && !server.is_mysql_5();

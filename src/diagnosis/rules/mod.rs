@@ -17,6 +17,7 @@ mod lock_failure;
 mod lock_wait;
 mod misfires;
 mod missed_firings;
+mod missing_lock;
 mod poll_full_scan;
 mod pool_pressure;
 mod scheduler_stalled;
@@ -42,6 +43,7 @@ static RULES: &[&Rule] = &[
     &job_blocked::RULE,
     &scheduler_stalled::RULE,
     &unsafe_cluster::RULE,
+    &missing_lock::RULE,
     &poll_full_scan::RULE,
     &trigger_backlog::RULE,
     &large_job_data::RULE,

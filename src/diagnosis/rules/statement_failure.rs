@@ -380,4 +380,15 @@ mod tests {
         let refused = failed("java.net.ConnectException: Connection refused");
         assert_eq!(refused.findings(), ["statement-failure:no-connection confirmed"]);
     }
+
+    #[test]
+    fn a_start_that_fails_on_the_wrong_delegate_is_not_put_down_to_its_shutdown() {
+        use crate::sources::application::testing::{changed, failed_poll, logged, started};
+        let before_shutdown = |cause: &str| {
+            let log = [started(0, "a"), logged(9, &failed_poll(cause)), changed(9, "a", "shutting down")];
+            Inputs::application(&log.concat()).findings().len()
+        };
+        assert_eq!(before_shutdown("org.postgresql.util.PSQLException: Bad value for type long : \\x"), 1);
+        assert_eq!(before_shutdown("java.sql.SQLException: HikariDataSource has been closed."), 0);
+    }
 }

@@ -26,7 +26,7 @@ sentences! {
             "On {node} the task was at work in {code}.",
             "在 {node} 上，该任务正在执行 {code}。";
         Statement { statement: Quoted, calls: u64, mean: Micros } =>
-            "Its time probably goes to the only slow statement of that time, which the slow log has {calls:+}, at {mean} each: {statement}.",
+            "Its time probably goes to the only slow statement of that time, which the slow log has {calls:+}, at {mean} on average: {statement}.",
             "它的时间很可能花在了当时唯一的慢语句上，慢日志中有 {calls} 次，平均 {mean}：{statement}。";
     }
 }

@@ -187,7 +187,7 @@ impl Node {
         }
         let sign = match sign {
             _ if *known >= all.count => return,
-            Sign::StoreFailed { .. } if process.was_stopping(owner, all.span) => return,
+            Sign::StoreFailed { error, .. } if !error.is_permanent() && process.was_stopping(owner, all.span) => return,
             Sign::Misfires if process.was_catching_up(owner, all.span) => &Sign::MisfiresAtStart,
             sign => sign,
         };

@@ -16,7 +16,7 @@ const LEAST_PERIODS: i64 = 2;
 /// A job with a short period is often given it to run as often as it can.
 const LEAST_RUNNING_MS: i64 = 30_000;
 /// Less is worth telling where the cause is known and has a cure.
-const LEAST_SCANNING_MS: i64 = 10_000;
+pub const LEAST_SCANNING_MS: i64 = 10_000;
 
 struct Overrun {
     running_ms: i64,

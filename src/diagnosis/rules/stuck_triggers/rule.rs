@@ -75,6 +75,10 @@ pub static RULE: Rule = Rule {
             "An overrun is reported for each job class, names its task where a thread dump shows it, and can be muted with `job_class` or `task`.",
             "运行超时按任务类分别报告，有线程转储时会指出具体的任务，可用 `job_class` 或 `task` 静音。",
         ),
+        Text(
+            "A task that may overlap itself delays no trigger. If a thread dump shows it in a statement that takes 10 s, that is `info`.",
+            "允许并发的任务不会拖住触发器。若线程转储显示它正在执行一条耗时达到 10 秒的语句，级别为 info。",
+        ),
     ],
     example: Text(
         "The task shop.ReportTask has run for at least 45.9 s, and its next run is 36.0 s late",
@@ -97,7 +101,7 @@ pub static RULE: Rule = Rule {
         &["misfires"],
     )],
     tells_of_jobs: true,
-    checks: &[super::snapshot::check, super::application::check, super::overrun::deadlocks],
+    checks: &[super::snapshot::check, super::application::check, super::overrun::deadlocks, super::overlap::check],
     has_separate_causes: true,
     ..Rule::DEFAULTS
 };
@@ -157,6 +161,9 @@ sentences! {
         Period { period: Micros } =>
             "It is due every {period}, and may not overlap itself, so it loses the runs that come due meanwhile.",
             "它每 {period} 到期一次，且禁止并发，因此其间到期的执行都会被耽误。";
+        InStatement { task: String, mean: Micros } =>
+            "The task {task} seems to spend its time in a statement that takes {mean} on average",
+            "任务 {task} 的时间很可能花在了一条平均耗时 {mean} 的语句上";
         Deadlocked { task: String, node: String } =>
             "The task {task} is in a Java deadlock on {node}, and will never end",
             "任务 {task} 在 {node} 上陷入了 Java 死锁，永远不会结束";

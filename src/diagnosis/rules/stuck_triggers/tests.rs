@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use crate::diagnosis::testing::*;
+use crate::sources::application::testing::*;
 
 #[test]
 fn a_trigger_is_stuck_only_if_both_readings_show_it() {
@@ -43,7 +44,6 @@ fn sql_that_changes_triggers_is_commented_out_and_takes_no_odd_name() {
 
 /// A job that is due every 10 s has run for `running_s` at the end of a snapshot, and a dump shows it in `frames`.
 fn overrunning(running_s: i64, frames: &[&str]) -> Inputs {
-    use crate::sources::application::testing::{IDLE, dump};
     let start_ms = END_MS - running_s * 1000;
     let script = Script::firing(MySql)
         .running("shop.Dispatcher", "a", 1, running_s * 1000)
@@ -80,4 +80,27 @@ fn ten_seconds_are_enough_where_the_time_goes_to_a_scan() {
     );
     let ambiguous = inputs.record("SELECT * FROM users WHERE name = 1", 105.0, 1200.0, (2_000_000, 1));
     assert!(ambiguous.findings().is_empty() && in_database().findings().is_empty());
+}
+
+#[test]
+fn a_task_that_may_overlap_gets_its_slow_statement_in_a_note() {
+    let with_statement_of = |ms| {
+        let frames =
+            ["com.mysql.cj.NativeSession.execSQL(NativeSession.java:657)", "shop.SumJob.execute(SumJob.java:7)"];
+        let log = Inputs::mysql().record("SELECT * FROM stock WHERE shelf = 3", 100.0, ms, (900_000, 1));
+        log.with_application(&dump(105, IDLE, &frames)).with_snapshot(100, &Script::firing(MySql))
+    };
+    let has_note = |inputs: &Inputs| inputs.assess().findings.iter().any(|finding| finding.rule.id == "stuck-triggers");
+    let slow = with_statement_of(24_000.0);
+    assert!(has_note(&slow) && slow.is_healthy());
+    assert!(!has_note(&with_statement_of(2_000.0)));
+}
+
+#[test]
+fn a_task_that_is_deadlocked_on_two_workers_is_told_once() {
+    let deadlock = dump(0, IDLE, &["shop.MoveJob.execute(MoveJob.java:7)"])
+        + "Found one Java-level deadlock:\n===\n\"main_Worker-1\":\n\"main_Worker-2\":\n";
+    let inputs = Inputs::application(&deadlock);
+    assert_eq!(inputs.findings(), ["stuck-triggers:long-running-job confirmed"]);
+    assert_eq!(inputs.evidence().matches("MoveJob.java").count(), 1);
 }

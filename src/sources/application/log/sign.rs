@@ -80,6 +80,13 @@ pub enum StoreError {
     Cancelled,
 }
 
+impl StoreError {
+    /// Whether it comes from the build, the settings or the tables, so that no shutdown explains it.
+    pub fn is_permanent(self) -> bool {
+        matches!(self, Self::WrongDelegate | Self::MissingDetailRow | Self::MissingClass | Self::MissingTable)
+    }
+}
+
 /// What tells one pool of a process from another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PoolId {
