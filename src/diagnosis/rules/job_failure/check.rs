@@ -14,23 +14,24 @@ use crate::sources::snapshot::Group;
 
 pub fn check(evidence: &Evidence) -> Claims {
     let mut claims = Claims::default();
-    for cluster in evidence.clusters() {
+    let clusters = evidence.clusters();
+    for cluster in &clusters {
         let mut by_task = BTreeMap::<&str, Vec<Logged>>::new();
         for logged in cluster.logged(|sign| sign.failed_task().is_some()) {
             by_task.entry(logged.sign.failed_task().unwrap_or_default()).or_default().push(logged);
         }
-        claims.findings.extend(by_task.iter().filter_map(|(task, logged)| logged_finding(&cluster, task, logged)));
+        claims.findings.extend(by_task.iter().filter_map(|(task, logged)| logged_finding(cluster, task, logged)));
     }
     super::recorded::add(&mut claims, evidence);
-    claims.findings.iter_mut().for_each(|finding| add_slow_statement(finding, evidence));
+    claims.findings.iter_mut().for_each(|finding| add_slow_statement(finding, evidence, &clusters));
     claims
 }
 
 /// A driver's or a transaction's timeout ends a statement that is too slow, and the task with it.
-fn add_slow_statement(finding: &mut Finding, evidence: &Evidence) {
+fn add_slow_statement<'a>(finding: &mut Finding, evidence: &'a Evidence, clusters: &[Cluster<'a>]) {
     let Some(task) = &finding.subject.task else { return };
-    let mut clusters = evidence.clusters().into_iter().filter(|cluster| cluster.subject().may_be(&finding.subject));
-    let Some((worker, statement)) = clusters.find_map(|cluster| tasks::in_slow_statement(evidence, &cluster, task))
+    let mut clusters = clusters.iter().filter(|cluster| cluster.subject().may_be(&finding.subject));
+    let Some((worker, statement)) = clusters.find_map(|cluster| tasks::in_slow_statement(evidence, cluster, task))
     else {
         return;
     };

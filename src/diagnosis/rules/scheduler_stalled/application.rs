@@ -114,7 +114,8 @@ fn ended_standby(cluster: &Cluster, scheduler: &str) -> Option<Finding> {
 /// Workers that wait for a connection, for Quartz's lock or to record their job's end are the victims of another rule's problem.
 fn has_no_free_worker(dump: &Dump) -> bool {
     let victims = dump.jobs.iter().filter(|job| job.wait.is_some_and(Wait::is_victims)).count();
-    dump.scheduler_wait == Some(Wait::Worker) && 2 * victims < dump.jobs.len()
+    let started = dump.jobs.iter().filter(|job| !tasks::is_queued(job)).count();
+    dump.scheduler_wait == Some(Wait::Worker) && 2 * victims < started
 }
 
 /// `None` unless a dump shows what the scheduler's workers wait for.
@@ -334,5 +335,6 @@ mod tests {
 
         let woken = Inputs::application(&(handed_over(0, &[IN_SOCKET], 5) + &handed_over(30, &[IN_SOCKET], 9)));
         assert_eq!(woken.findings(), ["scheduler-stalled:workers-busy possible"]);
+        assert!(Inputs::application(&handed_over(0, &[FOR_CONNECTION], 5)).findings().is_empty());
     }
 }

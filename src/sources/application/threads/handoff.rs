@@ -3,7 +3,7 @@
 //! No dump says which thread works for which. So a thread is taken for a worker's only if its code belongs to the class
 //! in which that worker waits, and if it does not matter which of the waiting workers it serves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -32,12 +32,16 @@ pub fn running_jobs(threads: &[Thread]) -> BTreeMap<usize, RunningJob> {
             waiters.entry(class).or_default().push(index);
         }
     }
+    if waiters.is_empty() {
+        return jobs;
+    }
+    let with_room: BTreeSet<&str> = threads.iter().filter(|thread| is_idle(thread)).map(executor).collect();
     for (class, helpers) in helpers_by_class(threads, &waiters) {
         let indexes = &waiters[class];
         let first = &jobs[&indexes[0]];
         if indexes.iter().all(|index| jobs[index].task == first.task && jobs[index].code == first.code) {
             let workers: Vec<&Thread> = indexes.iter().map(|&index| &threads[index]).collect();
-            let followed = follow(&workers, &helpers, is_executor_full(threads, &helpers));
+            let followed = follow(&workers, &helpers, !with_room.contains(executor(helpers[0])));
             jobs.extend(indexes.iter().copied().zip(followed));
         }
     }
@@ -61,9 +65,11 @@ fn helpers_by_class<'a, 't>(
     threads: &'t [Thread<'a>],
     waiters: &BTreeMap<&'a str, Vec<usize>>,
 ) -> BTreeMap<&'a str, Vec<&'t Thread<'a>>> {
+    let mut by_package = BTreeMap::<&str, BTreeSet<&str>>::new();
+    waiters.keys().for_each(|&class| _ = by_package.entry(package(class)).or_default().insert(class));
     let mut helpers = BTreeMap::<_, Vec<&Thread>>::new();
-    for thread in threads.iter().filter(|thread| !waiters.is_empty() && is_helper(thread)) {
-        if let Some(class) = served_class(thread, waiters) {
+    for thread in threads.iter().filter(|thread| is_helper(thread)) {
+        if let Some(class) = served_class(thread, &by_package) {
             helpers.entry(class).or_default().push(thread);
         }
     }
@@ -79,24 +85,21 @@ fn is_helper(thread: &Thread) -> bool {
 
 /// A lambda or an inner class is of its class. A class of its own must be in the same package, and be a Callable or a
 /// dispatcher, as a package may also have a consumer that runs for ever.
-fn served_class<'a>(thread: &Thread<'a>, waiters: &BTreeMap<&'a str, Vec<usize>>) -> Option<&'a str> {
+fn served_class<'a>(thread: &Thread<'a>, by_package: &BTreeMap<&str, BTreeSet<&'a str>>) -> Option<&'a str> {
     let entry = thread.stack.iter().rfind(|frame| frame.is_applications())?;
     let class = entry.top_level_class();
-    if waiters.contains_key(class) {
-        return Some(class);
-    }
-    let mut neighbours = waiters.keys().copied().filter(|waiter| package(waiter) == package(class));
-    let only = neighbours.next().filter(|_| neighbours.next().is_none());
-    only.filter(|_| entry.method == "call" || has_dispatcher(&thread.stack))
+    let waiting = by_package.get(package(class))?;
+    let is_neighbour = || waiting.len() == 1 && (entry.method == "call" || has_dispatcher(&thread.stack));
+    waiting.get(class).or_else(|| waiting.first().filter(|_| is_neighbour())).copied()
 }
 
 /// The threads of one executor differ only in the number at the end of their names.
-fn is_executor_full(threads: &[Thread], helpers: &[&Thread]) -> bool {
-    let executor = |thread: &Thread| thread.name.trim_end_matches(|last: char| last.is_ascii_digit()).to_owned();
-    let name = executor(helpers[0]);
-    let is_idle =
-        |thread: &&Thread| thread.is_in("ThreadPoolExecutor", "getTask") || thread.is_in("ForkJoinPool", "awaitWork");
-    !threads.iter().filter(is_idle).any(|thread| executor(thread) == name)
+fn executor<'a>(thread: &Thread<'a>) -> &'a str {
+    thread.name.trim_end_matches(|last: char| last.is_ascii_digit())
+}
+
+fn is_idle(thread: &Thread) -> bool {
+    thread.is_in("ThreadPoolExecutor", "getTask") || thread.is_in("ForkJoinPool", "awaitWork")
 }
 
 /// One job for each of the workers, which all stand at the same place. Those without a helper are still in the queue.
