@@ -19,6 +19,8 @@ use crate::store::{Indexes, Store, now_ms};
 /// The rules whose checks meet a server here.
 pub const RULES: [&str; 2] = ["missed-firings", "crowded-schedule"];
 const DAY_MS: i64 = 86_400_000;
+/// Without this setting one of the two nodes may pause for half a minute at any time, so no pace can be repeated.
+const WITHIN_LOCK: &str = "-Dorg.quartz.jobStore.acquireTriggersWithinLock=true";
 
 /// A field with values from `least` to `most`, in one of the forms that every field has.
 fn field(dice: &mut TestRng, least: u32, most: u32) -> String {
@@ -244,7 +246,9 @@ fn pace(store: &Store, properties: &[&str]) -> f64 {
     let before = still_due(store);
     let start = Instant::now();
     std::thread::sleep(Duration::from_secs(6));
-    let per_s = f64::from(before - still_due(store)) / start.elapsed().as_secs_f64();
+    let after = still_due(store);
+    assert!(after > 0, "the backlog must outlast the measurement");
+    let per_s = f64::from(before - after) / start.elapsed().as_secs_f64();
     println!("{per_s:.1} a second with {properties:?}");
     per_s
 }
@@ -252,23 +256,22 @@ fn pace(store: &Store, properties: &[&str]) -> f64 {
 fn more_workers_halve_the_time(server: &Server) {
     let store = indexed_store(server, 250);
     let slow_jobs = "-DjobMillis=1000";
-    let backlog = Backlog::start(&store, &[slow_jobs]);
+    let backlog = Backlog::start(&store, &[slow_jobs, WITHIN_LOCK]);
     let advice = backlog.advice();
-    assert_eq!(advice, ["-Dorg.quartz.threadPool.threadCount=15"]);
+    assert_eq!(advice, ["-Dorg.quartz.threadPool.threadCount=15", WITHIN_LOCK]);
     let per_s = backlog.number_before("jobs a second");
     backlog.assert_clears_as_forecast();
-    assert!(pace(&store, &[slow_jobs, &advice[0]]) >= 2.0 * per_s);
+    assert!(pace(&indexed_store(server, 1000), &[slow_jobs, &advice[0], &advice[1]]) >= 2.0 * per_s);
 }
 
 fn batches_halve_the_time_where_the_poll_is_the_limit(server: &Server) {
     let store = indexed_store(server, 60_000);
-    let within_lock = "-Dorg.quartz.jobStore.acquireTriggersWithinLock=true";
-    let backlog = Backlog::start(&store, &[within_lock]);
+    let backlog = Backlog::start(&store, &[WITHIN_LOCK]);
     let advice = backlog.advice();
     let per_s = backlog.number_before("jobs a second");
     assert!(advice[0].contains("batchTriggerAcquisitionMaxCount"), "{advice:?}");
     drop(backlog);
-    assert!(pace(&store, &[within_lock, &advice[0], &advice[1]]) >= 2.0 * per_s);
+    assert!(pace(&store, &[WITHIN_LOCK, &advice[0], &advice[1]]) >= 2.0 * per_s);
 }
 
 fn no_setting_is_promised_where_the_lock_is_the_limit(server: &Server) {
@@ -284,8 +287,7 @@ fn no_setting_is_promised_where_the_lock_is_the_limit(server: &Server) {
          CREATE CONSTRAINT TRIGGER slow_commit AFTER INSERT OR UPDATE OR DELETE ON QRTZ_FIRED_TRIGGERS
            INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow_commit();",
     );
-    let within_lock = "-Dorg.quartz.jobStore.acquireTriggersWithinLock=true";
-    let backlog = Backlog::start(&store, &[within_lock]);
+    let backlog = Backlog::start(&store, &[WITHIN_LOCK]);
     assert!(backlog.finding["remedy"].starts_with("Spread the fire times"));
     backlog.assert_clears_as_forecast();
 }

@@ -205,18 +205,18 @@ pub struct Setting {
 
 /// A setting with its value, as a line for the application's properties.
 #[derive(Clone, Copy, Serialize)]
-pub struct Assignment {
+pub struct Assignment<Value = u64> {
     setting: Setting,
-    value: u64,
+    value: Value,
 }
 
-impl Assignment {
-    pub fn new(setting: Setting, value: u64) -> Self {
+impl<Value> Assignment<Value> {
+    pub fn new(setting: Setting, value: Value) -> Self {
         Self { setting, value }
     }
 }
 
-impl Show for Assignment {
+impl<Value: fmt::Display> Show for Assignment<Value> {
     fn show(&self, wording: &Wording) -> String {
         let line = format!("quartz.{}={}", self.setting.own_name(), self.value);
         match self.setting.client {

@@ -46,7 +46,8 @@ fn limit(context: &SnapshotContext, scheduler: &Scheduler, pace: &Throughput) ->
 /// The facts about the scheduler's pace, and the advice that follows from them. `None` where the snapshot cannot show the limit.
 pub fn advise(context: &SnapshotContext, scheduler: &Scheduler) -> Option<(Vec<Pace>, Vec<PaceRemedy>)> {
     let pace = scheduler.throughput().filter(|_| context.lacks_sessions().is_none())?;
-    let set = |name, value| Assignment::new(Setting { name, client: context.set.client() }, value);
+    let setting = |name| Setting { name, client: context.set.client() };
+    let set = |name, value| Assignment::new(setting(name), value);
     let per_s = pace.started_per_s;
     let workers = pace.most_running.div_ceil(pace.nodes);
     let spread = PaceRemedy::Spread { per_minute: (per_s * 60.0) as u64 };
@@ -70,8 +71,12 @@ pub fn advise(context: &SnapshotContext, scheduler: &Scheduler) -> Option<(Vec<P
                 threads: set("threadPool.threadCount", more),
                 pool: more.saturating_add(SPARE_CONNECTIONS),
             };
+            // A node that has lost the race for triggers runs no job, so only its check-in shows it.
+            let has_several_nodes = pace.nodes > 1 || scheduler.last.nodes.len() > 1;
+            let within_lock = Assignment::new(setting("jobStore.acquireTriggersWithinLock"), true);
+            let take_turns = has_several_nodes.then_some(PaceRemedy::TakeTurns { within_lock });
             let remedy = if 2.0 * per_s <= MOST_STARTS_PER_S {
-                vec![threads, spread]
+                [threads].into_iter().chain(take_turns).chain([spread]).collect()
             } else {
                 vec![spread, PaceRemedy::NoSetting]
             };

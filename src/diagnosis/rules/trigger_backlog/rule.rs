@@ -175,6 +175,9 @@ sentences! {
         Workers { threads: Assignment, pool: u64 } =>
             "Set {threads} on every node. That should at least halve the time, if what the jobs call can take the load. If the jobs use the database, give each node's pool {pool} connections. Larger batches will not help.",
             "在每个节点上设置 {threads}。只要任务依赖的系统承受得住，耗时应能至少减半。如果任务要访问数据库，每个节点的连接池需要 {pool} 个连接。加大批量没有作用。";
+        TakeTurns { within_lock: Assignment<bool> } =>
+            "A cluster also needs {within_lock} for that. Without it the nodes race for the same trigger, and one that loses three times in a row stops polling for up to idleWaitTime, 30 s by default.",
+            "集群还需要同时设置 {within_lock}。否则各节点会争抢同一个触发器，连续三次没有抢到的节点会暂停轮询，最长可达 idleWaitTime（默认 30 秒）。";
         Batches { size: Assignment, threads: Assignment } =>
             "On every node set {size}, at least {threads} so that a batch finds free workers, and jobStore.acquireTriggersWithinLock to true. One poll then serves several firings, which should at least halve the time.",
             "在每个节点上设置 {size}，至少设置 {threads}，让一批任务有空闲线程可用，并把 jobStore.acquireTriggersWithinLock 设为 true。这样一次轮询可供多次触发使用，耗时应能至少减半。";

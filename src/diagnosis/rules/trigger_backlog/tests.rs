@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use crate::diagnosis::testing::*;
 use crate::sources::application::testing::{IN_SOCKET, handed_over};
 
@@ -98,6 +100,24 @@ fn cheap_polls_do_not_show_that_triggers_fire_beside_a_finding_that_they_cannot(
     assert_eq!(status(held(held(Inputs::healthy_postgres(), 80.0), 101.0)), CheckStatus::NotChecked);
     let stalled = late(dead(Script::healthy(Postgres)), 9, 9, HOUR_MS);
     assert_eq!(status(Inputs::healthy_postgres().with_snapshot(60, &stalled)), CheckStatus::Failed);
+}
+
+#[test]
+fn more_workers_in_a_cluster_come_with_the_lock_that_keeps_each_node_polling() {
+    let busy_on = |nodes: &[&str]| {
+        let work =
+            |node, second: i64| json!({"qrtz": "work", "at_ms": START_MS + second * 1000, "node": node, "running": 5});
+        let readings = nodes.iter().flat_map(|node| (0..10).map(move |second| work(node, second)));
+        readings.fold(late(Script::firing(MySql), 30, 0, 75_000), Script::in_set)
+    };
+    let idle_node = json!({"qrtz": "node", "name": "b", "checked_in": START_MS, "interval_ms": 7500});
+    for (script, is_cluster) in
+        [(busy_on(&["a"]), false), (busy_on(&["a", "b"]), true), (busy_on(&["a"]).in_both_readings(idle_node), true)]
+    {
+        let remedy = Inputs::snapshot(&script).remedy();
+        assert!(remedy.contains("`org.quartz.threadPool.threadCount=15`"), "{remedy}");
+        assert_eq!(remedy.contains("`org.quartz.jobStore.acquireTriggersWithinLock=true`"), is_cluster, "{remedy}");
+    }
 }
 
 #[test]
